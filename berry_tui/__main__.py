@@ -1,0 +1,3 @@
+from berry_tui.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""What every layer needs: failures, folders, configuration and text."""

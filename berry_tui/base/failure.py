@@ -1,0 +1,27 @@
+"""The one kind of error that a person, a model or a calling routine is meant to read."""
+
+from msgspec import Struct
+
+
+class Problem(Struct, frozen=True):
+    """A failure as data. `message` says what failed, on what, and what to do; `code` is for programs."""
+
+    code: str
+    message: str
+
+
+class Failure(Exception):
+    """An expected failure. Front ends show its message, never a traceback."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Failure":
+        return cls(problem.code, problem.message)
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.code, self.message)

@@ -1,0 +1,39 @@
+"""The door through which outside text reaches a terminal or the store."""
+
+import re
+from collections.abc import Iterable
+
+# An unfinished sequence at the very end is dropped too, so text filtered while it streams never shows half of one.
+_SEQUENCE = re.compile(
+    r"\x1b\[[0-?]*[ -/]*(?:[@-~]|\Z)"
+    r"|\x1b[\]PX^_][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\|\x1b?\Z)"
+    r"|\x1b[ -/]*(?:[0-~]|\Z)"
+)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_BREAK = re.compile(r"\r\n?|[\u2028\u2029]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` without escape sequences, control characters or direction overrides. Tabs and newlines stay."""
+    if not _CONTROL.search(text):
+        return text
+    return _CONTROL.sub("", _BREAK.sub("\n", _SEQUENCE.sub("", text)))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """The printable start of `text` on one line, at most `limit` characters long."""
+    line = " ".join(printable(text[: limit * 4]).split())
+    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
+
+
+def well_formed(text: str) -> str:
+    """`text` with lone surrogates replaced, since UTF-8 cannot hold them."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def nearest(word: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `word` is most likely a slip for."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word, list(candidates), n=1)), None)

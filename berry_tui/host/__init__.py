@@ -1,0 +1,1 @@
+"""Owns sessions and serves clients, in the background or inside a command."""

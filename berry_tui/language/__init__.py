@@ -1,0 +1,1 @@
+"""Turns Markdown sources into checked, immutable builds. It needs no model and no network."""

@@ -1,0 +1,85 @@
+"""A routine after the build: checked, with every name resolved, and ready to run."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from berry_tui.base.limits import Limits
+from berry_tui.base.needs import ModelNeed
+from berry_tui.base.values import Json, JsonObject
+
+Kind = Literal["generator", "classifier", "code", "content"]
+
+LOAD = "load"
+"""The host tool that reads an address. As a target of `next` it stands where a routine's id would."""
+
+
+class Selection(Struct, frozen=True):
+    """A `{{$.…}}` in instructions, filled in on entering a position."""
+
+    path: str
+    source: Literal["input", "parent", "state", "session_state", "context"]
+    key: str = ""
+    """The State record that it reads."""
+
+
+class ToolUse(Struct, frozen=True, omit_defaults=True):
+    name: str
+    """What the routine calls it."""
+    routine: str = ""
+    """The callee's id; empty for a host tool."""
+    is_async: bool = False
+    output: bool = False
+    address: str = ""
+    """Set when it is deferred: loading this address offers its interface."""
+
+
+class Next(Struct, frozen=True, omit_defaults=True):
+    """Targets are routine ids, or `LOAD`."""
+
+    to: str = ""
+    select: str = ""
+    cases: dict[str, str | None] = {}
+    input: Json = "$.output"
+
+
+class Configure(Struct, frozen=True):
+    routine: str
+    fields: tuple[str, ...]
+
+
+class Port(Struct, frozen=True, omit_defaults=True):
+    input: bool = False
+    output: bool = False
+    limits: dict[str, int] = {}
+    """Of `messages`, `bytes` and `pending`, those that the author set."""
+
+
+class Routine(Struct, frozen=True, omit_defaults=True):
+    id: str
+    """Unique in its build, where names need not be."""
+    name: str
+    description: str
+    kind: Kind
+    file: str
+    """Its path in its folder tree, for messages."""
+    scope: str
+    """Who owns the application State that it reaches: its library, or its agents folder."""
+    body: tuple[str | Selection, ...] = ()
+    """Instructions with inclusions and references expanded. Content and code are one string."""
+    body_line: int = 1
+    """The line of `file` on which the body starts."""
+    language: str = ""
+    model: ModelNeed | None = None
+    effort: str | None = None
+    max_output_tokens: int | None = None
+    input: JsonObject | None = None
+    output: JsonObject | None = None
+    tools: tuple[ToolUse, ...] = ()
+    """As declared, then `load` where the language brings it in."""
+    references: dict[str, str] = {}
+    """Each address that it may load, with the id of the routine there."""
+    next: Next | None = None
+    configure: Configure | None = None
+    port: Port = Port()
+    limits: Limits = {}

@@ -1,0 +1,1 @@
+"""Connections to models, and the catalog that picks among them."""

@@ -1,0 +1,123 @@
+"""The one interface that every model is reached through."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import Json, JsonObject
+from berry_tui.protocol.events import ToolCall, Usage
+
+
+class Text(Struct, frozen=True):
+    text: str
+
+
+class Media(Struct, frozen=True):
+    media_type: str
+    base64: str
+
+
+class ToolResult(Struct, frozen=True):
+    id: str
+    value: Json = None
+    error: str | None = None
+
+
+Part = Text | Media | ToolCall | ToolResult
+
+
+class Message(Struct, dict=True):
+    """A message never changes once made, so a connection may keep its wire form in its `__dict__`.
+
+    An assistant's calls are all answered, in order, by the one `tool` message after it.
+    """
+
+    role: Literal["user", "assistant", "tool"]
+    parts: tuple[Part, ...]
+    reasoning: str = ""
+    origin: str = ""
+    """For an assistant's message, the model that wrote it. `opaque` goes back only there."""
+    opaque: Json = None
+
+
+class ToolSpec(Struct, frozen=True, dict=True):
+    """A tool under its own name and schema. The connection maps names, and wraps an input that is no object."""
+
+    name: str
+    description: str
+    input: JsonObject | None
+
+
+class Request(Struct, kw_only=True):
+    routine: str
+    input: Json
+    """The input of the position that asks, which scripted replies match on."""
+    instructions: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    allowed: Sequence[str] | None = None
+    """The tools that may be called now; None for all. Every definition is sent either way."""
+    schema: JsonObject | None = None
+    """The final answer is to be JSON of this schema, whatever its root type."""
+    questions: JsonObject | None = None
+    """For a System One connection: `{state, questions}`. The reply's text is the answers, as JSON."""
+    effort: str | None = None
+    thinking: bool | None = None
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    cache_key: str = ""
+
+
+class Reply(Struct, kw_only=True):
+    text: str = ""
+    """With a schema, JSON in that schema's own terms if the model complied. The runtime checks it."""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    truncated: bool = False
+    usage: Usage = Usage()
+    opaque: Json = None
+
+
+class ModelFailure(Failure):
+    """A request failed. Code `context_overflow` says that a shorter conversation may fit."""
+
+    def __init__(
+        self, code: str, message: str, *, retryable: bool = False, retry_after: float | None = None, opaque: Json = None
+    ) -> None:
+        super().__init__(code, message)
+        self.retryable = retryable
+        self.retry_after = retry_after
+        self.opaque = opaque
+
+
+class ModelInfo(Struct, frozen=True, kw_only=True):
+    provider: str
+    id: str
+    context: int | None = None
+    thinking: Literal["never", "always", "switchable"] = "never"
+    generates: bool = True
+    """False for a System One connection, which only answers `questions`."""
+    tools: Literal["yes", "barely", "no"] = "yes"
+    """A model that `barely` calls tools may be given them, but its default agent has none."""
+    input_modalities: tuple[str, ...] = ("text",)
+    supported_parameters: tuple[str, ...] = ()
+    tool_choice: tuple[str, ...] = ("auto", "none")
+    structured_output: bool = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}/{self.id}"
+
+
+OnDelta = Callable[[str, str], None]
+"""Takes more text and more reasoning, either of which may be empty."""
+
+
+class Connection(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    async def complete(self, request: Request, on_delta: OnDelta) -> Reply:
+        """Make one attempt, or raise `ModelFailure`. Cancelling it closes the request."""

@@ -1,0 +1,1 @@
+"""The commands, events and views that front ends and the host share."""

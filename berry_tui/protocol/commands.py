@@ -1,0 +1,201 @@
+"""What a client can ask of the host. A `Command[T]` is answered with a `T`, or refused with a `Failure`.
+
+A command that changes a session is answered only once the change is on disk.
+"""
+
+from typing import Generic, TypeVar
+
+from msgspec import Struct, field
+
+from berry_tui.base.values import Json
+from berry_tui.protocol.events import Settings
+from berry_tui.protocol.frames import Page
+
+Result = TypeVar("Result")
+
+
+class SessionInfo(Struct, omit_defaults=True):
+    id: str
+    title: str
+    agent: str
+    folder: str
+    updated: float
+    busy: bool = False
+    runs: int = 0
+    """Runs that have not ended."""
+    requests: int = 0
+    live: bool = False
+    """A process is working on it. With `runs` and without this, it was interrupted."""
+
+
+class AgentInfo(Struct):
+    name: str
+    description: str
+
+
+class ModelOffer(Struct, omit_defaults=True):
+    name: str
+    """As `--model` takes it."""
+    description: str
+    download_bytes: int = 0
+    """What must be downloaded before it can answer."""
+
+
+class HostStatus(Struct):
+    pid: int
+    version: str
+    started: float
+    clients: int
+    sessions: int
+    runs: int
+
+
+class Command(Struct, Generic[Result], tag_field="command", tag=str.lower, omit_defaults=True):
+    pass
+
+
+class Open(Command[str]):
+    """Follow a session instead of the one before, and learn its id. A `Snapshot` frame comes first.
+
+    A new session is stored with its first message.
+    """
+
+    settings: Settings = field(default_factory=Settings)
+    """The values that are set replace the session's own, but for `folder`, which is fixed."""
+    session: str = ""
+    """An id, or the start of one; empty for a new session."""
+    latest: bool = False
+    """Take the latest session of `settings.folder`, or a new one when it has none."""
+    create: bool = False
+    """Make `session` if there is none of that id."""
+    chat: bool = True
+    """Get the agent ready, and go on with an interrupted conversation."""
+    attended: bool = True
+    """A person is there to be asked for permission."""
+    trace: str = ""
+    """A file to append the trace to."""
+    after: int = 0
+    """Make the snapshot's page all shown events after this one."""
+
+
+class SessionCommand(Command[Result]):
+    session: str
+
+
+class Send(SessionCommand[None]):
+    """A message to the agent, or to one of its tasks."""
+
+    content: Json
+    key: str = ""
+    """Random. A message whose key the session has seen is accepted without being added again."""
+    queued: bool = False
+    to: str = ""
+
+
+class Withdraw(SessionCommand[None]):
+    """Take back a message that has not been read."""
+
+    mail: int
+
+
+class Answer(SessionCommand[None]):
+    """Answer a request: with a choice's id (a list of them for `multiple`), text, or a form's value."""
+
+    request: str = ""
+    """Empty for the oldest."""
+    value: Json = None
+    typed: bool = False
+    """`value` is a line as a person typed it: a choice's id, label or number, or JSON for a form."""
+    decline: bool = False
+
+
+class Press(SessionCommand[None]):
+    """Press a published button."""
+
+    surface: str
+    version: int
+    component: str
+    key: str = ""
+    """As in `Send`: one press acts once."""
+    data: Json = None
+    """The surface's data with what the person entered; null leaves it as published."""
+    scope: str = ""
+    """For a button in a templated list, the JSON Pointer of its item."""
+
+
+class Interrupt(SessionCommand[None]):
+    """End the turn, and leave tasks running."""
+
+
+class Cancel(SessionCommand[None]):
+    """End a task or a run, and all that it owns."""
+
+    call: str
+
+
+class Retry(SessionCommand[None]):
+    """Ask again after a turn that failed, or start on messages that could not be started on."""
+
+
+class Dismiss(SessionCommand[None]):
+    """Clear an effect of unknown outcome from view."""
+
+    call: str
+
+
+class Rename(SessionCommand[None]):
+    title: str
+
+
+class Older(SessionCommand[Page]):
+    """The shown events before this one."""
+
+    before: int
+
+
+class Start(SessionCommand[str]):
+    """Start one run of a routine, and learn its id."""
+
+    entry: str
+    input: Json = None
+    text: str | None = None
+    """Instead of `input`: text that fills the routine's input as a chat message would."""
+
+
+class Resume(SessionCommand[str]):
+    """Go on with the session's unfinished runs, and learn the id of the main one."""
+
+
+class ListAgents(SessionCommand[list[AgentInfo]]):
+    pass
+
+
+class ChooseAgent(SessionCommand[None]):
+    """Takes effect with the session's next run."""
+
+    name: str
+
+
+class ListModels(SessionCommand[list[ModelOffer]]):
+    pass
+
+
+class ChooseModel(SessionCommand[None]):
+    """Get a model ready, with `Progress` frames, then use it here and remember it for new sessions."""
+
+    name: str
+
+
+class ListSessions(Command[list[SessionInfo]]):
+    """Most recently changed first."""
+
+    folder: str = ""
+    limit: int = 200
+
+
+class Status(Command[HostStatus]):
+    pass
+
+
+class Stop(Command[None]):
+    """Stop the host. Its unfinished runs go on when it next starts."""

@@ -1,0 +1,371 @@
+"""Everything that happens in a session. The journal stores these, and every screen is a view of them.
+
+These classes are the stored format: a field may be added with a default, and anything else needs a migration.
+
+Each *step* of a call (a model request, a message read, a call that it makes) has an id: the call's id, a dot, and
+its number in the order of admission. A run's id is that of its root call, and has no dot.
+"""
+
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from berry_tui.base.failure import Problem
+from berry_tui.base.limits import Limits
+from berry_tui.base.values import Json, JsonObject
+
+Source = Literal["user", "timer", "action", "parent", "session", "completion", "input", "runtime"]
+"""Who a message is from. `input` is a position's own input, and `runtime` a correction or another notice."""
+
+RunMode = Literal["chat", "run", "side"]
+"""A message starts a `chat` run and a command a `run`. A `side` run, for an action, goes on beside either."""
+
+
+def parent_of(call: str) -> str:
+    """The call that admitted this step, or "" for a run."""
+    return call.rpartition(".")[0]
+
+
+def run_of(call: str) -> str:
+    return call.partition(".")[0]
+
+
+class Settings(Struct, frozen=True, omit_defaults=True):
+    """What the person chose for a session. An empty value stands for the default."""
+
+    folder: str = ""
+    agent: str = ""
+    paths: tuple[str, ...] = ()
+    model: str = ""
+    grants: tuple[str, ...] = ()
+    limits: Limits = {}
+    replies: str = ""
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of `input_tokens` that was read from the provider's cache."""
+    cost: float | None = None
+    """In dollars, where the price is known."""
+
+
+class ToolCall(Struct, frozen=True, omit_defaults=True):
+    id: str
+    name: str
+    input: Json
+    fault: str = ""
+    """Why the arguments cannot be used, when they were cut off or are not JSON."""
+
+
+class Choice(Struct, frozen=True, omit_defaults=True):
+    id: str
+    label: str
+    description: str = ""
+
+
+class Event(Struct, tag_field="kind", tag=str.lower, kw_only=True, omit_defaults=True):
+    BULK: ClassVar[str] = ""
+    """The field that may be large. The store keeps each such value once, by digest."""
+
+    seq: int = 0
+    """The event's number in its session, from 1."""
+    at: float = 0
+    """Seconds since the epoch."""
+    shown: bool = False
+    """It belongs in the session's transcript."""
+    thread: str = ""
+    """The model conversation that it extends: a resident's name, or `#` and an id for one that is not kept."""
+
+
+class Configured(Event):
+    settings: Settings
+
+
+class Titled(Event):
+    title: str
+
+
+class Posted(Event):
+    """A message was accepted. It waits in a mailbox until a `RunStarted` or a `Read` names its `seq`."""
+
+    BULK = "content"
+    content: Json = None
+    source: Source = "user"
+    to: str = ""
+    """A task's id, or "" for the session's agent."""
+    key: str = ""
+    """Chosen by the sender, so that sending again after a lost answer adds nothing."""
+    queued: bool = False
+    """It waits for the end of the turn instead of steering it."""
+
+
+class Withdrawn(Event):
+    mail: int
+
+
+class RunStarted(Event):
+    """Shown as the person's message when `source` is `user`."""
+
+    BULK = "input"
+    call: str
+    name: str
+    routine: str
+    revision: str
+    mode: RunMode
+    limits: Limits
+    input: Json = None
+    source: Source = "input"
+    mail: int = 0
+    hosted: bool = False
+    """The background host started it, and so restores it."""
+
+
+class Entered(Event):
+    """A call moved to a routine."""
+
+    BULK = "input"
+    call: str
+    name: str
+    routine: str
+    input: Json = None
+    steps: int = 0
+    """How many steps the call had admitted before."""
+    limits: Limits = {}
+
+
+class Started(Event):
+    """A call to a routine or a host tool, or a sleep, was admitted."""
+
+    BULK = "input"
+    call: str
+    name: str
+    routine: str = ""
+    """The routine's id in the build; empty for a host tool or a sleep."""
+    input: Json = None
+    task: bool = False
+    """It is async: this event is its receipt, and its `Ended` is a message to the caller."""
+    forward: bool = False
+    """What it emits reaches the session's output."""
+    slot: int = 0
+    """Which of a reply's tool calls it answers."""
+
+
+class Acting(Event):
+    """An outside effect is about to happen. With no `Ended` after it, its outcome is unknown."""
+
+    call: str
+    note: JsonObject = {}
+    """What the tool needs to clean up after a crash, such as a process group."""
+
+
+class Ended(Event):
+    """A call returned or failed. For a run, it is shown when its result or error is for the person to see."""
+
+    BULK = "value"
+    call: str
+    name: str
+    value: Json = None
+    error: Problem | None = None
+    task: bool = False
+    slot: int = 0
+    seconds: float = 0
+
+
+class Read(Event):
+    """A call took a message."""
+
+    BULK = "content"
+    call: str
+    source: Source
+    content: Json = None
+    mail: int = 0
+    """The `seq` of its `Posted`, or of a task's `Ended`; 0 when it did not come through the mailbox."""
+    sender: str = ""
+    """For a completion, the task's id."""
+    name: str = ""
+    """For a completion, the name of what was called."""
+    error: Problem | None = None
+
+
+class Asked(Event):
+    """A model request is about to be sent. Its messages are those of its `thread`."""
+
+    BULK = "instructions"
+    call: str
+    name: str
+    model: str
+    instructions: str = ""
+    tools: tuple[str, ...] = ()
+    allowed: tuple[str, ...] | None = None
+    effort: str | None = None
+    thinking: bool | None = None
+    excerpt: int = 0
+    """How many characters of one result the model is given."""
+    resent: bool = False
+    """It was in flight at a crash, and has been counted already."""
+
+
+class Replied(Event):
+    """A model request ended."""
+
+    BULK = "text"
+    call: str
+    name: str
+    model: str
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    truncated: bool = False
+    usage: Usage = Usage()
+    error: Problem | None = None
+    """Code `interrupted` keeps the partial text; any other error has none."""
+    retry_in: float | None = None
+    """Seconds until the request is sent again, after an error that may pass."""
+    opaque: Json = None
+    """What the connection needs back later, such as signed reasoning."""
+    seconds: float = 0
+
+
+class Summarised(Event):
+    """A conversation's messages before event `kept` were replaced by `text`. The journal keeps them."""
+
+    BULK = "text"
+    call: str
+    kept: int
+    text: str = ""
+
+
+class Emitted(Event):
+    """A routine wrote to its output port."""
+
+    BULK = "content"
+    call: str
+    name: str
+    content: Json = None
+
+
+class Logged(Event):
+    call: str
+    text: str
+
+
+class Requested(Event):
+    """A question to the person. With neither `choices` nor `schema`, the answer is text."""
+
+    call: str
+    """The request's id."""
+    asker: str
+    prompt: str
+    reason: Literal["question", "permission", "limit"] = "question"
+    """Only the runtime raises a `permission` or a `limit`; front ends draw those as no agent can."""
+    detail: str = ""
+    """For a permission: the command, or the diff when `detail_language` is `diff`."""
+    detail_language: str = ""
+    choices: tuple[Choice, ...] = ()
+    multiple: bool = False
+    other: bool = False
+    schema: JsonObject | None = None
+    expires_at: float | None = None
+
+
+class Answered(Event):
+    """A request was closed. It is `withdrawn` when its asker ended first."""
+
+    call: str
+    status: Literal["answered", "declined", "expired", "withdrawn"]
+    value: Json = None
+    asker: str = ""
+    prompt: str = ""
+    label: str = ""
+    """The answer as the person would say it."""
+
+
+class Published(Event):
+    """A surface as it now is, whole."""
+
+    BULK = "components"
+    surface: str
+    version: int
+    components: list[JsonObject] = []
+    data: Json = None
+    actions: JsonObject = {}
+    bound: int = 0
+    """The version in which `actions` last changed. A press on an older version is refused."""
+    removed: bool = False
+    name: str = ""
+    routine: str = ""
+    revision: str = ""
+
+
+class Interrupted(Event):
+    """The person ended the turn. Completions are held until they next write."""
+
+
+class TurnEnded(Event):
+    """The agent awaits input while its run goes on. The end of its run ends a turn too."""
+
+    failed: bool = False
+
+
+class Clocked(Event):
+    """A call with a deadline has been active for `seconds` in all."""
+
+    call: str
+    seconds: float
+
+
+class Renewed(Event):
+    """The person gave a run a fresh budget."""
+
+    call: str
+
+
+class Granted(Event):
+    """The person allowed a tool for the rest of the session."""
+
+    rule: str
+
+
+class Dismissed(Event):
+    """The person has seen an effect of unknown outcome."""
+
+    call: str
+
+
+class Noted(Event):
+    """Something that the runtime tells the person."""
+
+    text: str
+    level: Literal["info", "error"] = "info"
+    code: str = ""
+
+
+AnyEvent = (
+    Configured
+    | Titled
+    | Posted
+    | Withdrawn
+    | RunStarted
+    | Entered
+    | Started
+    | Acting
+    | Ended
+    | Read
+    | Asked
+    | Replied
+    | Summarised
+    | Emitted
+    | Logged
+    | Requested
+    | Answered
+    | Published
+    | Interrupted
+    | TurnEnded
+    | Clocked
+    | Renewed
+    | Granted
+    | Dismissed
+    | Noted
+)

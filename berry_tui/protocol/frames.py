@@ -1,0 +1,83 @@
+"""What the host tells a client without being asked, in order, about the one session that it has open."""
+
+from msgspec import Struct
+
+from berry_tui.base.failure import Problem
+from berry_tui.base.values import JsonObject
+from berry_tui.protocol.events import AnyEvent
+from berry_tui.protocol.state import SessionState
+
+
+class Frame(Struct, tag_field="frame", tag=str.lower, omit_defaults=True):
+    pass
+
+
+class Page(Struct, omit_defaults=True):
+    """Part of a transcript, oldest first."""
+
+    events: list[AnyEvent] = []
+    more: bool = False
+    """There are older events."""
+
+
+class Snapshot(Frame):
+    """The answer to `Open`, and the first frame after each reconnection. It replaces all that the client held."""
+
+    state: SessionState
+    page: Page
+    """The last shown events. Their effects are in `state` already."""
+    owner: int = 0
+    """The id of another process that owns the session, which can then be read and not written."""
+
+
+class Update(Frame):
+    """Events that are now on disk: all of them, shown or not, for `SessionState.apply`."""
+
+    events: list[AnyEvent]
+
+
+class Delta(Frame):
+    """More of the reply to the `Asked` with this `call`, for `SessionState.add_delta`. `Replied` has all of it."""
+
+    call: str
+    text: str = ""
+    reasoning: str = ""
+
+
+class Ready(Frame):
+    """Who will answer the next message, or what stands in the way. With code `no_model`, offer `ListModels`."""
+
+    agent: str = ""
+    description: str = ""
+    model: str = ""
+    context: int = 0
+    """The model's window in tokens, where it is known."""
+    why: str = ""
+    """Why this is not the usual default agent."""
+    form: JsonObject | None = None
+    """The schema of the agent's input, when a line of text cannot fill it."""
+    problem: Problem | None = None
+
+
+class Progress(Frame):
+    """A download or another slow preparation. A `total` of 0 is unknown; an empty `label` ends it."""
+
+    label: str = ""
+    done: int = 0
+    total: int = 0
+    """In bytes."""
+
+
+class Stalled(Frame):
+    """As of event `seq`, nothing in the session will happen until the person writes or answers."""
+
+    seq: int
+
+
+class Link(Frame):
+    """Made by the client: it lost the host and is reaching it again or, with a `problem`, has given up."""
+
+    problem: Problem | None = None
+
+
+AnyFrame = Snapshot | Update | Delta | Ready | Progress | Stalled | Link

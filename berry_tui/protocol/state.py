@@ -1,0 +1,293 @@
+"""What is true of a session now, folded from its events without I/O.
+
+The owner of a session and each of its clients hold one `SessionState` and apply the same events to it, so they
+cannot disagree. It holds what is open, never history: its size does not grow with the session.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec import Struct, field
+
+from berry_tui.base.failure import Problem
+from berry_tui.base.limits import Limits
+from berry_tui.base.values import Json, as_text
+from berry_tui.protocol import events
+from berry_tui.protocol.events import RunMode, Settings, Source, parent_of, run_of
+
+REMEMBERED_KEYS = 32
+
+
+class Budget(Struct, omit_defaults=True):
+    """Limits, and the totals at which each runs out."""
+
+    limits: Limits = {}
+    ceilings: Limits = {}
+
+    def lower(self, limits: Limits, spent: Limits) -> None:
+        for name, limit in limits.items():
+            if name not in self.limits or limit < self.limits[name]:
+                ceiling = spent.get(name, 0) + limit
+                self.limits[name] = limit
+                self.ceilings[name] = min(ceiling, self.ceilings.get(name, ceiling))
+
+    def renew(self, spent: Limits) -> None:
+        self.ceilings = {name: spent.get(name, 0) + limit for name, limit in self.limits.items()}
+
+
+class Work(Struct, omit_defaults=True):
+    """A call that has not ended. Its parent is `parent_of(id)`."""
+
+    id: str
+    name: str
+    started: float
+    position: str = ""
+    """The routine that it is in now; empty for a host tool."""
+    task: bool = False
+    spent: Limits = {}
+    """Its `calls`, `steps`, `cost`, `tokens` and active seconds (`deadline`), with those of all it owns."""
+    budget: Budget | None = None
+    messages: int = 0
+    """How many messages it has taken in, and their size."""
+    message_bytes: int = 0
+
+
+class Run(Struct, omit_defaults=True):
+    id: str
+    mode: RunMode
+    revision: str
+    budget: Budget
+    hosted: bool = False
+
+
+class Mail(Struct, omit_defaults=True):
+    """A message or a completion that has not been read."""
+
+    id: int
+    to: str
+    source: Source
+    content: Json = None
+    queued: bool = False
+    sender: str = ""
+    name: str = ""
+    error: Problem | None = None
+
+
+class Stream(Struct, omit_defaults=True):
+    """A model request in flight, and what has arrived of its reply."""
+
+    name: str
+    started: float
+    shown: bool = False
+    text: list[str] = []
+    reasoning: list[str] = []
+
+
+class SessionState(Struct, omit_defaults=True):
+    id: str
+    seq: int = 0
+    settings: Settings = field(default_factory=Settings)
+    title: str = ""
+    busy: bool = False
+    """A turn is going on."""
+    failed: bool = False
+    """The last turn failed."""
+    held: bool = False
+    """Completions wait for the person's next message."""
+    revision: str = ""
+    cost: float = 0
+    context_tokens: int = 0
+    """The size of the agent's conversation at its last reply."""
+    runs: dict[str, Run] = {}
+    work: dict[str, Work] = {}
+    streams: dict[str, Stream] = {}
+    mail: dict[int, Mail] = {}
+    requests: dict[str, events.Requested] = {}
+    surfaces: dict[str, events.Published] = {}
+    unknown: dict[str, events.Ended] = {}
+    """Effects of unknown outcome that the person has not dismissed."""
+    grants: list[str] = []
+    keys: list[str] = []
+
+    @property
+    def main_run(self) -> Run | None:
+        """The run that holds the session's ports."""
+        return next((run for run in self.runs.values() if run.mode != "side"), None)
+
+    def is_main(self, call: str) -> bool:
+        return call in self.runs and self.runs[call].mode != "side"
+
+    def lineage(self, call: str) -> Iterator[Work]:
+        """The open calls from this step up to its run."""
+        while call:
+            if work := self.work.get(call):
+                yield work
+            call = parent_of(call)
+
+    def apply(self, event: events.Event) -> None:
+        self.seq = event.seq
+        if handler := _HANDLERS.get(type(event)):
+            handler(self, event)
+
+    def add_delta(self, call: str, text: str, reasoning: str) -> None:
+        if stream := self.streams.get(call):
+            if text:
+                stream.text.append(text)
+            if reasoning:
+                stream.reasoning.append(reasoning)
+
+    def _spend(self, call: str, name: str, amount: float) -> None:
+        for work in self.lineage(call):
+            work.spent[name] = work.spent.get(name, 0) + amount
+
+    def _take(self, work: Work, mail_id: int) -> None:
+        mail = self.mail.pop(mail_id, None)
+        if mail and mail.source != "completion":
+            work.messages += 1
+            work.message_bytes += content_bytes(mail.content)
+
+    def _renew(self, run: str) -> None:
+        root = self.work[run]
+        self.runs[run].budget.renew(root.spent)
+        if root.budget:
+            root.budget.renew(root.spent)
+
+    def _configured(self, event: events.Configured) -> None:
+        self.settings = event.settings
+
+    def _titled(self, event: events.Titled) -> None:
+        self.title = event.title
+
+    def _posted(self, event: events.Posted) -> None:
+        self.mail[event.seq] = Mail(event.seq, event.to, event.source, event.content, event.queued)
+        if event.key:
+            self.keys = [*self.keys[1 - REMEMBERED_KEYS :], event.key]
+        if event.source == "user" and not event.to:
+            self.held = False
+
+    def _withdrawn(self, event: events.Withdrawn) -> None:
+        self.mail.pop(event.mail, None)
+
+    def _run_started(self, event: events.RunStarted) -> None:
+        budget = Budget(dict(event.limits), dict(event.limits))
+        self.runs[event.call] = Run(event.call, event.mode, event.revision, budget, event.hosted)
+        self.work[event.call] = Work(event.call, event.name, event.at)
+        self._take(self.work[event.call], event.mail)
+        if event.mode != "side":
+            self.busy, self.failed, self.held, self.revision = True, False, False, event.revision
+
+    def _entered(self, event: events.Entered) -> None:
+        work = self.work[event.call]
+        if event.limits:
+            work.budget = work.budget or Budget()
+            work.budget.lower(event.limits, work.spent)
+        work.position = event.name
+        self._spend(event.call, "steps", 1)
+
+    def _started(self, event: events.Started) -> None:
+        self.work[event.call] = Work(event.call, event.name, event.at, task=event.task)
+        if not event.routine:
+            self._spend(event.call, "steps", 1)
+
+    def _ended(self, event: events.Ended) -> None:
+        work = self.work.pop(event.call, None)
+        if event.error and event.error.code == "outcome_unknown" and not (work and work.position):
+            self.unknown[event.call] = event
+        if work and work.position and self.mail:
+            self.mail = {key: mail for key, mail in self.mail.items() if mail.to != event.call}
+        if event.task:
+            self.mail[event.seq] = Mail(
+                event.seq,
+                parent_of(event.call),
+                "completion",
+                event.value,
+                sender=event.call,
+                name=event.name,
+                error=event.error,
+            )
+        run = self.runs.pop(event.call, None)
+        if run and run.mode != "side":
+            self.busy, self.failed = False, event.error is not None
+
+    def _read(self, event: events.Read) -> None:
+        if not event.mail:
+            return
+        call = parent_of(event.call)
+        self._take(self.work[call], event.mail)
+        if self.is_main(call):
+            self.busy, self.failed = True, False
+            if event.source == "user":
+                self._renew(call)
+
+    def _asked(self, event: events.Asked) -> None:
+        self.streams[event.call] = Stream(event.name, event.at, event.shown)
+        if not event.resent:
+            self._spend(event.call, "calls", 1)
+
+    def _replied(self, event: events.Replied) -> None:
+        self.streams.pop(event.call, None)
+        if tokens := event.usage.input_tokens + event.usage.output_tokens:
+            self._spend(event.call, "tokens", tokens)
+            if event.shown and self.is_main(parent_of(event.call)):
+                self.context_tokens = tokens
+        if event.usage.cost:
+            self._spend(event.call, "cost", event.usage.cost)
+            self.cost += event.usage.cost
+
+    def _requested(self, event: events.Requested) -> None:
+        self.requests[event.call] = event
+
+    def _answered(self, event: events.Answered) -> None:
+        self.requests.pop(event.call, None)
+
+    def _published(self, event: events.Published) -> None:
+        if event.removed:
+            self.surfaces.pop(event.surface, None)
+        else:
+            self.surfaces[event.surface] = event
+
+    def _interrupted(self, event: events.Interrupted) -> None:
+        self.held = True
+
+    def _turn_ended(self, event: events.TurnEnded) -> None:
+        self.busy, self.failed = False, event.failed
+
+    def _clocked(self, event: events.Clocked) -> None:
+        self.work[event.call].spent["deadline"] = event.seconds
+
+    def _renewed(self, event: events.Renewed) -> None:
+        self._renew(run_of(event.call))
+
+    def _granted(self, event: events.Granted) -> None:
+        self.grants.append(event.rule)
+
+    def _dismissed(self, event: events.Dismissed) -> None:
+        self.unknown.pop(event.call, None)
+
+
+def content_bytes(content: Json) -> int:
+    return len(as_text(content).encode())
+
+
+_HANDLERS: dict[type, Callable[[SessionState, Any], None]] = {
+    events.Configured: SessionState._configured,
+    events.Titled: SessionState._titled,
+    events.Posted: SessionState._posted,
+    events.Withdrawn: SessionState._withdrawn,
+    events.RunStarted: SessionState._run_started,
+    events.Entered: SessionState._entered,
+    events.Started: SessionState._started,
+    events.Ended: SessionState._ended,
+    events.Read: SessionState._read,
+    events.Asked: SessionState._asked,
+    events.Replied: SessionState._replied,
+    events.Requested: SessionState._requested,
+    events.Answered: SessionState._answered,
+    events.Published: SessionState._published,
+    events.Interrupted: SessionState._interrupted,
+    events.TurnEnded: SessionState._turn_ended,
+    events.Clocked: SessionState._clocked,
+    events.Renewed: SessionState._renewed,
+    events.Granted: SessionState._granted,
+    events.Dismissed: SessionState._dismissed,
+}

@@ -1,0 +1,1 @@
+"""Runs routines: calls, ports, budgets, grants and recovery."""

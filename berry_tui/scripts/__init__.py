@@ -1,0 +1,1 @@
+"""Sandboxes for routines that are written in code."""

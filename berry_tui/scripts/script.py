@@ -1,0 +1,50 @@
+"""What the runtime knows of a running script, in any language.
+
+A script never acts. It runs until it must wait, and hands over what it wants; the runtime then feeds it one
+outcome at a time. Given the same start and the same outcomes in the same order, it asks for the same things.
+"""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from berry_tui.base.failure import Problem
+from berry_tui.base.values import Json
+
+
+class Program(Struct, frozen=True):
+    source: str
+    file: str
+    first_line: int
+    """The line of `file` on which `source` starts."""
+    tools: tuple[str, ...] = ()
+
+
+class Want(Struct, frozen=True):
+    id: int
+    operation: Literal["call", "receive", "emit", "sleep"]
+    name: str = ""
+    """The tool, for a `call`."""
+    input: Json = None
+    """A call's input, what to emit, or the seconds to sleep."""
+
+
+class Advance(Struct, frozen=True):
+    """What a script did until it had to wait, or ended."""
+
+    wants: tuple[Want, ...] = ()
+    logs: tuple[str, ...] = ()
+    done: bool = False
+    value: Json = None
+    error: Problem | None = None
+
+
+class Script(Protocol):
+    """`now` is what the script's clock reads, in seconds since the epoch. Cancelling an await stops the script."""
+
+    async def start(self, input: Json, *, seed: str, now: float) -> Advance: ...
+
+    async def resume(self, want: int, value: Json, error: Problem | None, *, now: float) -> Advance: ...
+
+    def close(self) -> None:
+        """Free it, whether or not it has ended."""

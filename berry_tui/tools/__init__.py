@@ -1,0 +1,1 @@
+"""Host tools that reach outside the runtime."""

@@ -1,0 +1,63 @@
+"""What the runtime knows of a host tool."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from berry_tui.base.home import Home
+from berry_tui.base.values import Json, JsonObject
+
+
+class ToolContext(Protocol):
+    @property
+    def folder(self) -> Path:
+        """The session's workspace."""
+
+    @property
+    def home(self) -> Home: ...
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        """For child processes: the person's environment without provider keys."""
+
+    @property
+    def memory(self) -> JsonObject:
+        """What tools remember for this session while it is in memory, each under a key of its own."""
+
+    async def note(self, note: JsonObject) -> None:
+        """Put on disk what `Tool.recover` will need, should Berry die before this call ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """What one call would do, for the policy and for the person who is asked."""
+
+    asks: bool = False
+    subject: str = ""
+    """What a rule can be narrowed to: a path, a command or a host."""
+    guarded: bool = False
+    """Only a rule that names the subject allows it."""
+    summary: str = ""
+    """Completes "Allow the agent to …?"."""
+    detail: str = ""
+    detail_language: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tool:
+    name: str
+    description: str
+    input: JsonObject | None
+    act: Callable[[ToolContext, Json], Awaitable[Json]]
+    """Gets an input that fits the schema, and raises `Failure`. When cancelled, it leaves nothing running."""
+    effect: Literal["read", "outside"]
+    """After a crash a `read` is run again, and an `outside` effect never is."""
+    access: Callable[[ToolContext, Json], Awaitable[Access]] | None = None
+    """Changes nothing. Without it the tool is granted."""
+    covers: Callable[[str, str], bool] = str.__eq__
+    """Whether the narrowed part of a rule, first, covers a subject."""
+    writes: Callable[[ToolContext, Json], str] | None = None
+    """Names what the call changes. Calls that name the same thing run in the order of their admission."""
+    recover: Callable[[JsonObject], None] | None = None
+    """Cleans up after a crash, given the call's last note."""

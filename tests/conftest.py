@@ -1,0 +1,29 @@
+"""Every test gets a home of its own, and an environment from which no real model can be found."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+from berry_tui.base.home import Home
+
+settings.register_profile("berry", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("berry")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN")) or name.startswith(("BERRY_", "OLLAMA_")):
+            monkeypatch.delenv(name)
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("BERRY_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("BERRY_LOCAL_SERVERS", "")
+    return Home.find()
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    folder = tmp_path / "work"
+    folder.mkdir()
+    return folder

@@ -1,0 +1,1 @@
+"""What tests share: servers, terminals and ways to write routines."""
