@@ -1,0 +1,208 @@
+"""`config.toml`. No message repeats a value from the file, since that value may be a key pasted in the wrong place."""
+
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.base.limits import DEFAULT_LIMITS, Limits
+from berry_tui.base.text import nearest, one_line
+
+MAX_BYTES = 1 << 20
+
+Count = Annotated[int, Meta(gt=0, description="a whole number above zero")]
+Amount = Annotated[float, Meta(ge=0, le=1e12, description="a number, zero or more")]
+ModelName = Annotated[str, Meta(pattern=r"^$|^[^/\s]+/\S", description='a name of the form "PROVIDER/ID"')]
+Rule = Annotated[str, Meta(pattern=r"^[^:\s]+(:.|\Z)", description='a rule of the form "TOOL" or "TOOL:SUBJECT"')]
+
+_KEY_FIELD = re.compile(r"(?i)(key|token|secret|password|authorization)$")
+_VARIABLE = re.compile(r"|[A-Za-z_]\w{0,19}|[A-Z0-9]*_[A-Z0-9_]+", re.ASCII)
+_BASE_URL = re.compile(r"|https?://[^/\s?#@]+(/[^\s?#]*)?")
+_KEY_ADVICE = (
+    "Keys do not belong in this file. Put the key in an environment variable and give that variable's name as "
+    "api_key_env, or give a command that prints it as api_key_cmd"
+)
+_KINDS = {str: "text in quotes", bool: "true or false", float: "a number"}
+
+
+class Price(Struct, frozen=True):
+    """Dollars for a million tokens."""
+
+    input: Amount = 0
+    output: Amount = 0
+    cached: Amount | None = None
+
+
+class ModelSettings(Struct, frozen=True, omit_defaults=True):
+    """What is known of one model. None leaves the matter to its server."""
+
+    id: str | None = None
+    context: Count | None = None
+    max_output_tokens: Count | None = None
+    thinking: Literal["never", "always", "switchable"] | None = None
+    tools: bool | None = None
+    input_modalities: tuple[str, ...] | None = None
+    supported_parameters: tuple[str, ...] | None = None
+    tool_choice: tuple[str, ...] | None = None
+    structured_output: bool | None = None
+    price: Price | None = None
+    route: tuple[str, ...] | None = None
+
+    def over(self, other: "ModelSettings") -> "ModelSettings":
+        stated = {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
+        return msgspec.structs.replace(other, **stated)
+
+
+class ProviderSettings(Struct, frozen=True):
+    api: Literal["openai-chat", "openai-responses", "anthropic", "system-one"] | None = None
+    base_url: str = ""
+    api_key_env: str = ""
+    api_key_cmd: str = ""
+    models: dict[str, ModelSettings] = {}
+
+
+class ModelChoices(Struct, frozen=True):
+    default: ModelName = ""
+    classifier: ModelName = ""
+    pool: tuple[ModelName, ...] = ()
+
+
+class Permissions(Struct, frozen=True):
+    allow: tuple[Rule, ...] = ()
+    deny: tuple[Rule, ...] = ()
+
+
+class UiSettings(Struct, frozen=True):
+    theme: str = ""
+    keys: dict[str, str] = {}
+
+
+class HostSettings(Struct, frozen=True):
+    idle_seconds: Amount = 300
+
+
+class Config(Struct, frozen=True):
+    models: ModelChoices = field(default_factory=ModelChoices)
+    providers: dict[str, ProviderSettings] = {}
+    limits: Limits = {}
+    """Only those that the file sets."""
+    permissions: Permissions = field(default_factory=Permissions)
+    ui: UiSettings = field(default_factory=UiSettings)
+    host: HostSettings = field(default_factory=HostSettings)
+
+
+_DEFAULTS = Config()
+_loaded: dict[Path, tuple[tuple[int, ...], Config]] = {}
+
+Table = TypeVar("Table", bound=Struct)
+
+
+def load_config(home: Home) -> Config:
+    """The configuration as it is on disk now. An unchanged file costs one `stat`."""
+    path = home.config_file
+    try:
+        status = path.stat()
+        stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if path not in _loaded or _loaded[path][0] != stamp:
+            if status.st_size > MAX_BYTES:
+                raise ValueError("it is larger than 1 MiB. Check that it is the right file")
+            _loaded[path] = (stamp, _parse(path.read_text("utf-8-sig")))
+    except FileNotFoundError:
+        return _DEFAULTS
+    except OSError as error:
+        raise Failure("config", f"Cannot read {path}: {error.strerror}. Make it a readable file.") from error
+    except UnicodeDecodeError:
+        raise Failure("config", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise Failure("config", f"{path}: {error}.") from None
+    return _loaded[path][1]
+
+
+def read_table(kind: type[Table], value: object, where: str) -> Table:
+    """`value` as a `kind`, or a ValueError that names the key at fault and what it takes."""
+    return cast(Table, _read(kind, value, where))
+
+
+def _parse(text: str) -> Config:
+    import tomllib
+
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"{error}. Correct the TOML there; text goes in quotes") from None
+    except RecursionError:
+        raise ValueError("its lists or tables are nested too deeply. Flatten them") from None
+    config = read_table(Config, document, "")
+    for name, amount in config.limits.items():
+        if name not in DEFAULT_LIMITS:
+            raise _unknown(name, "limits", tuple(DEFAULT_LIMITS))
+        if not 0 < amount < math.inf:
+            raise ValueError(f"limits.{name} must be a number above zero")
+        if name not in ("cost", "deadline") and amount % 1:
+            raise ValueError(f"limits.{name} must be a whole number")
+        config.limits[name] = document["limits"][name]
+    for name, provider in config.providers.items():
+        _check_provider(name, provider)
+    return config
+
+
+def _check_provider(name: str, provider: ProviderSettings) -> None:
+    where = _inside("providers", name)
+    if name == "local" or not re.fullmatch(r"[^/\s]+", name):
+        raise ValueError(f'{where} needs another name: one without a slash or a space, and not "local"')
+    if not _VARIABLE.fullmatch(provider.api_key_env):
+        raise ValueError(f"{where}.api_key_env is not the name of a variable. {_KEY_ADVICE}")
+    if not _BASE_URL.fullmatch(provider.base_url):
+        raise ValueError(
+            f'{where}.base_url must be an address like "http://127.0.0.1:8080/v1", with no password or query in it'
+        )
+    if provider.api_key_env and provider.api_key_cmd:
+        raise ValueError(f"{where} has both api_key_env and api_key_cmd. Keep one")
+
+
+def _read(kind: Any, value: object, where: str) -> object:
+    if type(None) in get_args(kind):
+        kind = get_args(kind)[0]
+    is_struct = isinstance(kind, type) and issubclass(kind, Struct)
+    if is_struct or get_origin(kind) is dict:
+        if not isinstance(value, dict):
+            raise ValueError(f"{where} must be a table of keys and values")
+        if not is_struct:
+            return {key: _read(get_args(kind)[1], item, _inside(where, key)) for key, item in value.items()}
+        fields = kind.__annotations__
+        for key in value:
+            if key not in fields:
+                raise _unknown(key, where, tuple(fields))
+        return kind(**{key: _read(fields[key], item, _inside(where, key)) for key, item in value.items()})
+    if get_origin(kind) is tuple:
+        if not isinstance(value, list):
+            raise ValueError(f"{where} must be a list in square brackets")
+        return tuple(_read(get_args(kind)[0], item, f"{where}[{index}]") for index, item in enumerate(value))
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        raise ValueError(f"{where} must be {_described(kind)}") from None
+
+
+def _described(kind: Any) -> str:
+    if get_origin(kind) is Literal:
+        return "one of " + ", ".join(f'"{option}"' for option in get_args(kind))
+    return str(get_args(kind)[1].description) if get_origin(kind) is Annotated else _KINDS[kind]
+
+
+def _inside(where: str, key: str) -> str:
+    return f"{where}.{one_line(key, 60)}" if where else one_line(key, 60)
+
+
+def _unknown(key: str, where: str, known: tuple[str, ...]) -> ValueError:
+    place = _inside(where, key)
+    if _KEY_FIELD.search(key) and where != "ui":
+        return ValueError(f"{place} is not allowed. {_KEY_ADVICE}")
+    if guess := nearest(key, known):
+        return ValueError(f"{place} is not a known key. Change it to {guess}")
+    return ValueError(f"{place} is not a known key. Use one of {', '.join(known)}")

@@ -1,0 +1,149 @@
+"""Which model answers. Data goes only to one that the person picked: a failure never moves on to another."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping
+
+from berry_tui.base.config import Config
+from berry_tui.base.failure import Failure
+from berry_tui.base.needs import ModelNeed
+from berry_tui.base.text import one_line
+from berry_tui.models.capabilities import shortfalls
+from berry_tui.models.connection import Connection
+from berry_tui.models.engine.weights import KNOWN, Progress
+from berry_tui.models.presets import HOSTED
+from berry_tui.models.remembered import remember, usual_model
+from berry_tui.models.scripted import ReplyScript
+from berry_tui.models.sources import Sources
+from berry_tui.protocol.commands import ModelOffer
+
+_CURRENT = ""
+
+
+def secret_names(config: Config) -> frozenset[str]:
+    """The environment variables that hold provider keys."""
+    usual = {name for preset in HOSTED.values() for name in preset.key_variables}
+    configured = {provider.api_key_env for provider in config.providers.values() if provider.api_key_env}
+    return frozenset(usual | configured)
+
+
+class Catalog:
+    def __init__(
+        self,
+        sources: Sources,
+        config: Config,
+        environment: Mapping[str, str],
+        model: str,
+        script: ReplyScript | None,
+        progress: Progress,
+    ) -> None:
+        self._sources = sources
+        self._config = config
+        self._environment = environment
+        self._model = model
+        self._script = script
+        self._progress = progress
+        self._known: dict[str, Connection] = {}
+        self._connecting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def current(self) -> Connection:
+        """The session's model, else the person's usual one, else the first that can be found."""
+        return self._script or await self._connection(_CURRENT)
+
+    async def select(self, need: ModelNeed) -> Connection:
+        """The first of the person's models that meets `need`."""
+        if self._script:
+            if missed := shortfalls(need, self._script.info_for(need)):
+                raise _unmet({self._script.info.name: missed}, "Change $model in the replies.")
+            return self._script
+        refused: dict[str, list[str]] = {}
+        for name in self._candidates(need):
+            try:
+                connection = await self._connection(name)
+            except Failure as failure:
+                if failure.code == "no_model" and self._config.models.pool:
+                    continue
+                raise
+            missed = shortfalls(need, connection.info)
+            if not (need.provider and need.id):
+                missed += _misnamed(need, connection)
+            if not missed:
+                return connection
+            refused[connection.info.name] = missed
+        raise _unmet(
+            refused,
+            "Choose another with /model or --model, add one to the pool under [models] in "
+            f"{self._sources.home.config_file}, or declare there what this one can do.",
+        )
+
+    async def offers(self) -> list[ModelOffer]:
+        """The models that are configured, those that can be found, and those that Berry can run itself."""
+        choices = self._config.models
+        found = await self._sources.providers.offers(self._config, self._environment)
+        found += [weights.offer(self._sources.home) for weights in KNOWN.values()]
+        chosen = [self._model, usual_model(self._sources.home, choices.default), choices.default, *choices.pool]
+        offers = {name: ModelOffer(name, "Configured") for name in chosen if name}
+        return list((offers | {offer.name: offer for offer in found}).values())
+
+    async def choose(self, name: str) -> None:
+        """Get a model ready, and make it the one that this catalog and new sessions use."""
+        connection = await self._connect(name, start=True)
+        if not connection.info.generates:
+            raise Failure("unmet_requirement", f"{name} only classifies. Set it as the classifier under [models].")
+        remember(self._sources.home, connection.info.name, self._config.models.default)
+        self._known[_CURRENT] = connection
+
+    def _candidates(self, need: ModelNeed) -> list[str]:
+        choices = self._config.models
+        if need.provider and need.id:
+            name = f"{need.provider}/{need.id}"
+            picked = (self._model, choices.default, choices.classifier, *choices.pool)
+            weights = KNOWN.get(name)
+            if weights and name not in self._known and name not in picked and not weights.present(self._sources.home):
+                raise _unmet({name: ["is not downloaded"]}, f"Get it once, with /model or --model {name}.")
+            return [name]
+        first = [choices.classifier] if need.operation == "classification" and choices.classifier else []
+        return [*first, _CURRENT, *choices.pool]
+
+    async def _connection(self, name: str) -> Connection:
+        if name not in self._known:
+            async with self._connecting[name]:
+                if name not in self._known:
+                    self._known[name] = await self._connect(name or await self._current_name())
+        return self._known[name]
+
+    async def _current_name(self) -> str:
+        home, default = self._sources.home, self._config.models.default
+        if name := self._model or usual_model(home, default):
+            return name
+        if name := await self._sources.providers.first_model(self._config, self._environment):
+            remember(home, name, default)
+            return name
+        raise Failure(
+            "no_model",
+            "No model is set up. Set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, start a local server such as "
+            "Ollama, or let Berry download a model with --model local/standard or --model local/tiny.",
+        )
+
+    async def _connect(self, name: str, *, start: bool = False) -> Connection:
+        provider, _, model = name.partition("/")
+        if not provider or not model:
+            raise Failure(
+                "unknown_model", f'"{one_line(name, 80)}" is no model name. Write PROVIDER/ID, as in local/tiny.'
+            )
+        if provider == "local":
+            return await self._sources.engines.connect(name, self._environment, self._progress, start=start)
+        found = await self._sources.providers.named(provider, self._config, self._environment)
+        return await found.connect(model, check=start)
+
+
+def _misnamed(need: ModelNeed, connection: Connection) -> list[str]:
+    pairs = (("provider", need.provider, connection.info.provider), ("id", need.id, connection.info.id))
+    return [
+        f"requires {key} {wanted}, but it has {actual}" for key, wanted, actual in pairs if wanted not in ("", actual)
+    ]
+
+
+def _unmet(refused: dict[str, list[str]], fix: str) -> Failure:
+    reasons = " ".join(f"{name}: {'; '.join(missed)}." for name, missed in refused.items())
+    return Failure("unmet_requirement", f"No model meets the requirements. {reasons} {fix}")

@@ -1,0 +1,32 @@
+"""What all the sessions of one process share."""
+
+from collections.abc import Mapping
+
+from berry_tui.base.config import Config
+from berry_tui.base.home import Home
+from berry_tui.models.catalog import Catalog
+from berry_tui.models.engine.weights import Progress
+from berry_tui.models.scripted import ReplyScript
+from berry_tui.models.sources import Sources
+
+
+class Models:
+    """Owns the HTTP clients, the embedded engines, and what servers have said about themselves."""
+
+    def __init__(self, home: Home) -> None:
+        self._sources = Sources(home)
+
+    def catalog(
+        self,
+        config: Config,
+        environment: Mapping[str, str],
+        *,
+        model: str = "",
+        script: ReplyScript | None = None,
+        progress: Progress = lambda label, done, total: None,
+    ) -> Catalog:
+        """The models as one session sees them for one turn."""
+        return Catalog(self._sources, config, environment, model, script, progress)
+
+    async def close(self) -> None:
+        await self._sources.close()

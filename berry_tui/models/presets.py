@@ -1,0 +1,106 @@
+"""The providers that need no table, and how each bends the wire format."""
+
+from msgspec import Struct
+
+from berry_tui.base.config import ModelSettings
+
+
+class Dialect(Struct, frozen=True, kw_only=True):
+    """The defaults are those that an unknown server is most likely to accept."""
+
+    name: str = ""
+    limit_field: str = "max_tokens"
+    reports_usage_on_request: bool = True
+    schema_with_tools: bool = False
+    """A schema on the wire still lets the model call tools."""
+    grammar: bool = False
+    """A schema becomes a grammar, which can hold bounds."""
+    template_thinking: bool = False
+    """Thinking is switched in the chat template."""
+    think_tags: bool = True
+    """Reasoning may turn up in the text, between tags."""
+
+
+GENERIC = Dialect()
+OPENAI = Dialect(name="openai", limit_field="max_completion_tokens", schema_with_tools=True, think_tags=False)
+ANTHROPIC = Dialect(name="anthropic", think_tags=False)
+GEMINI = Dialect(name="gemini", think_tags=False)
+OPENROUTER = Dialect(name="openrouter", reports_usage_on_request=False)
+DEEPSEEK = Dialect(name="deepseek", think_tags=False)
+OLLAMA = Dialect(name="ollama", grammar=True)
+LM_STUDIO = Dialect(name="lmstudio", grammar=True)
+LLAMA_CPP = Dialect(name="llamacpp", grammar=True, template_thinking=True)
+VLLM = Dialect(name="vllm", grammar=True, template_thinking=True)
+
+BY_OWNER = {"library": OLLAMA, "organization_owner": LM_STUDIO, "llamacpp": LLAMA_CPP, "vllm": VLLM}
+"""A server tells what it is by the `owned_by` of its models."""
+
+BASIC_PARAMETERS = ("temperature", "max_output_tokens")
+REASONING_PARAMETERS = (*BASIC_PARAMETERS, "effort")
+
+
+class Preset(Struct, frozen=True):
+    title: str
+    base_url: str
+    dialect: Dialect = GENERIC
+    key_variables: tuple[str, ...] = ()
+    url_variable: str = ""
+    favourite: str = ""
+    """A pattern for the family whose newest listed model is taken when only a key is given."""
+    facts: ModelSettings = ModelSettings()
+    api: str = "openai-chat"
+
+
+_SEES = ("text", "image")
+
+HOSTED = {
+    "anthropic": Preset(
+        "Anthropic",
+        "https://api.anthropic.com/v1",
+        ANTHROPIC,
+        ("ANTHROPIC_API_KEY",),
+        "ANTHROPIC_BASE_URL",
+        r"claude-sonnet-[\d-]+",
+        ModelSettings(context=200_000, input_modalities=_SEES, supported_parameters=("max_output_tokens",)),
+    ),
+    "openai": Preset(
+        "OpenAI",
+        "https://api.openai.com/v1",
+        OPENAI,
+        ("OPENAI_API_KEY",),
+        "OPENAI_BASE_URL",
+        r"gpt-[\d.]+(-(?!pro|nano|mini|codex|turbo)[a-z]+)?",
+        ModelSettings(input_modalities=_SEES, tool_choice=("auto", "none", "required", "allowed_tools")),
+    ),
+    "openrouter": Preset(
+        "OpenRouter",
+        "https://openrouter.ai/api/v1",
+        OPENROUTER,
+        ("OPENROUTER_API_KEY",),
+        favourite=r"anthropic/claude-sonnet-[\d.]+",
+    ),
+    "gemini": Preset(
+        "Gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        GEMINI,
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        favourite=r"gemini-[\d.]+-flash",
+        facts=ModelSettings(thinking="always", input_modalities=_SEES, supported_parameters=REASONING_PARAMETERS),
+    ),
+    "deepseek": Preset(
+        "DeepSeek",
+        "https://api.deepseek.com/v1",
+        DEEPSEEK,
+        ("DEEPSEEK_API_KEY",),
+        favourite=r"deepseek-.*",
+        facts=ModelSettings(supported_parameters=REASONING_PARAMETERS),
+    ),
+    "typesafe": Preset("TypeSafe", "https://api.typesafe.ai/v1", key_variables=("TYPESAFE_API_KEY",), api="system-one"),
+}
+
+LOCAL = {
+    "ollama": Preset("Ollama", "http://127.0.0.1:11434/v1", OLLAMA),
+    "lmstudio": Preset("LM Studio", "http://127.0.0.1:1234/v1", LM_STUDIO),
+    "llamacpp": Preset("llama.cpp", "http://127.0.0.1:8080/v1", LLAMA_CPP),
+    "vllm": Preset("vLLM", "http://127.0.0.1:8000/v1", VLLM),
+}

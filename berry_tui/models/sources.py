@@ -1,0 +1,33 @@
+"""The two places that models come from. Each is imported on first use, so a scripted run loads no HTTP stack."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from berry_tui.base.home import Home
+
+if TYPE_CHECKING:
+    from berry_tui.models.engine.engines import Engines
+    from berry_tui.models.providers import Providers
+
+
+class Sources:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+
+    @cached_property
+    def providers(self) -> "Providers":
+        from berry_tui.models.providers import Providers
+
+        return Providers(self.home)
+
+    @cached_property
+    def engines(self) -> "Engines":
+        from berry_tui.models.engine.engines import Engines
+
+        return Engines(self.home, self.providers.clients)
+
+    async def close(self) -> None:
+        if "engines" in vars(self):
+            await self.engines.close()
+        if "providers" in vars(self):
+            await self.providers.clients.close()

@@ -1,0 +1,186 @@
+"""A Chat Completions server on loopback.
+
+    with ModelServer(lambda body: ["Hello ", "there", Call("files_read", {"path": "a"})]) as server:
+        server.configure(home)
+
+`respond(body)` returns one piece, a list of them, or yields them; it runs in the request's thread and may block.
+A piece is text, `Reasoning`, `Call`, `Finish`, a dict (sent as one event), bytes (sent as they are, and the server then
+adds no ending of its own), or, as the first piece, `HttpError` or `Whole`.
+"""
+
+import itertools
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Reasoning:
+    text: str
+
+
+@dataclass
+class Call:
+    """As on the wire: `files.read` is `files_read`, and an input that is no object is under `input`."""
+
+    name: str
+    arguments: object = field(default_factory=dict)
+    """A string is sent as it is, and anything else as JSON."""
+    id: str = ""
+
+
+@dataclass
+class Finish:
+    reason: str
+
+
+@dataclass
+class HttpError:
+    status: int
+    message: str = "Something went wrong"
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Whole:
+    """A response that is not streamed: JSON, or bytes."""
+
+    body: object
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+def history_fault(messages):
+    """What a real provider would refuse this history for."""
+    waiting = []
+    for message in [*messages, {"role": "end"}]:
+        if message["role"] == "tool":
+            if message["tool_call_id"] not in waiting:
+                return "A message with role 'tool' must answer a preceding tool call"
+            waiting.remove(message["tool_call_id"])
+        elif waiting:
+            return "An assistant message with 'tool_calls' must be followed by tool messages"
+        else:
+            waiting = [call["id"] for call in message.get("tool_calls", [])]
+    return None
+
+
+class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    def log_message(self, *arguments):
+        pass
+
+    def do_GET(self):
+        self.server.visits.append(self.path)
+        page = self.server.pages.get(self.path, HttpError(404, "Not found"))
+        self.send_whole(page if isinstance(page, HttpError | Whole) else Whole(page))
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path in self.server.pages:
+            return self.do_GET()
+        self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
+        self.server.requests.append(body)
+        if fault := history_fault(body.get("messages", [])):
+            return self.send_whole(HttpError(400, fault))
+        answer = self.server.respond(body)
+        single = isinstance(answer, str | bytes | dict) or not hasattr(answer, "__iter__")
+        pieces = iter([answer] if single else answer)
+        first = next(pieces, "")
+        if isinstance(first, HttpError | Whole):
+            return self.send_whole(first)
+        try:
+            return self.send_stream(itertools.chain([first], pieces))
+        except ConnectionError:
+            return self.server.disconnected.set()
+
+    def send_whole(self, whole):
+        if isinstance(whole, HttpError):
+            whole = Whole({"error": {"message": whole.message}}, whole.status, whole.headers)
+        content = whole.body if isinstance(whole.body, bytes) else json.dumps(whole.body).encode()
+        with suppress(ConnectionError):
+            self.send_response(whole.status)
+            headers = {"Content-Type": "application/json", "Content-Length": len(content), **whole.headers}
+            for name, value in headers.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(content)
+
+    def send_stream(self, pieces):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        reason, calls, raw = "stop", 0, False
+        for piece in pieces:
+            match piece:
+                case str():
+                    self.send_delta({"content": piece})
+                case Reasoning(text):
+                    self.send_delta({"reasoning_content": text})
+                case Call(name, arguments, call_id):
+                    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+                    call_id = call_id or f"call_{next(self.server.call_numbers)}"
+                    call = {"index": calls, "id": call_id, "function": {"name": name, "arguments": text}}
+                    self.send_delta({"tool_calls": [call]})
+                    reason, calls = "tool_calls", calls + 1
+                case Finish():
+                    reason = piece.reason
+                case dict():
+                    self.send_event(piece)
+                case bytes():
+                    raw = True
+                    self.wfile.write(piece)
+        if not raw:
+            self.send_event({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})
+            self.send_event({"choices": [], "usage": self.server.usage})
+            self.wfile.write(b"data: [DONE]\n\n")
+
+    def send_delta(self, delta):
+        self.send_event({"choices": [{"index": 0, "delta": delta}]})
+
+    def send_event(self, event):
+        self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+
+
+class ModelServer(ThreadingHTTPServer):
+    request_queue_size = 1024
+    block_on_close = False
+
+    def __init__(self, respond=lambda body: "ok"):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.respond = respond
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.requests = []
+        """The decoded body of each model request; `headers` has their headers."""
+        self.headers = []
+        self.pages = {"/v1/models": {"data": [{"id": "mock"}]}}
+        """What other paths answer; `visits` lists those asked for."""
+        self.visits = []
+        self.usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+        self.disconnected = threading.Event()
+        """Set when a write finds that the client has gone."""
+        self.call_numbers = itertools.count(1)
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *failure):
+        self.shutdown()
+        self.server_close()
+
+    def configure(self, home, *, provider="", model="", rest=""):
+        """Make `test/mock`, which can do everything, the default. The arguments are more lines of TOML."""
+        home.settings.mkdir(parents=True, exist_ok=True)
+        home.config_file.write_text(
+            f'[models]\ndefault = "test/mock"\n\n'
+            f'[providers.test]\nbase_url = "{self.url}"\n{provider}\n\n'
+            "[providers.test.models.mock]\n"
+            'input_modalities = ["text", "image"]\n'
+            'supported_parameters = ["effort", "temperature", "max_output_tokens"]\n'
+            'tool_choice = ["auto", "none", "required", "allowed_tools"]\n'
+            f"{model}\n\n{rest}\n"
+        )
