@@ -1,0 +1,212 @@
+"""What publishing and pressing do to a surface. Both decide only: the runtime records and acts."""
+
+from collections.abc import Collection
+from functools import lru_cache
+
+import msgspec
+from msgspec import Struct
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json, JsonObject
+from berry_tui.protocol.events import Published
+from berry_tui.protocol.surfaces import pointer
+from berry_tui.protocol.surfaces.catalog import MAX_BYTES, MAX_DEPTH
+from berry_tui.protocol.surfaces.check import MAX_PROBLEMS, choose, quoted, tree_problems
+from berry_tui.protocol.surfaces.functions import list_of, text_of
+from berry_tui.protocol.surfaces.inputs import misfit
+from berry_tui.protocol.surfaces.tree import Node, Tree, expand, label_of, same
+
+PUBLISH_DESCRIPTION = """\
+Show a panel beside the chat; publish the same `surface` again to update it. `components` is a flat A2UI list of \
+{id, component, ...}, one with id "root"; children are ids. Column/Row{children}, Card{child}, Text{text}, \
+Progress{value,max,label}, Table{columns,rows}, Chart{values,variant:line|bar|sparkline}, Diff{diff}, \
+CheckBox/TextField{label,value}, Button{child,action:{event:{name,context}}}. A value may be {"@path":"/key"}, \
+read from `data`; send `data` alone to update it. Example: {"surface":"job","components":[{"id":"root",\
+"component":"Progress","value":{"@path":"/done"},"max":9}],"data":{"done":2}}"""
+
+PUBLISH_INPUT: JsonObject = {
+    "type": "object",
+    "properties": {
+        "surface": {"type": "string"},
+        "components": {"type": "array", "items": {"type": "object"}},
+        "data": {"type": "object"},
+        "actions": {"type": "object", "description": 'For each event name: {"send":true} or {"call":TOOL}'},
+        "remove": {"type": "boolean"},
+    },
+    "required": ["surface"],
+    "additionalProperties": False,
+}
+
+
+class Pressed(Struct, frozen=True):
+    action: JsonObject
+    """The binding: `{call}` or `{send}`."""
+    name: str
+    context: JsonObject
+    label: str
+    """The press as the person would say it: the event's `userMessage`, or else the button's label."""
+
+
+def publish(previous: Published | None, input: JsonObject, *, tools: Collection[str]) -> Published:
+    """The surface's next whole state.
+
+    `components` and `actions` replace those before. `data` is merged by top-level key, and null deletes a key.
+    Give a removed surface as `previous` too, so that its versions go on and no old press fits the new one.
+    """
+    given = _read(input)
+    name, version = given["surface"], previous.version + 1 if previous else 1
+    if given.get("remove"):
+        return Published(surface=name, version=version, bound=version, removed=True)
+    if previous is None or previous.removed:
+        if "components" not in given:
+            raise _invalid([f"There is no surface {quoted(name)} to update. Give `components` to make it."])
+        previous = Published(surface=name, version=version, bound=version)
+
+    components, actions = given.get("components", previous.components), given.get("actions", previous.actions)
+    changes = given.get("data", {})
+    data = {key: value for key, value in ((previous.data or {}) | changes).items() if value is not None}
+    rebuilt = "components" in given and not (previous.components and same(components, previous.components))
+    problems = tree_problems(components) if rebuilt else []
+    if rebuilt or "actions" in given:
+        problems += _unbound(components, actions)
+    problems += _binding_problems(actions, tools)
+    if len(msgspec.json.encode((components, data, actions))) > MAX_BYTES:
+        problems.append(f"With the data it has, it is over {MAX_BYTES:,} bytes. Set keys it no longer needs to null.")
+    if problems:
+        raise _invalid(problems)
+    try:
+        latest = _latest_tree(name)
+        latest[0] = expand(components, data, latest[0])
+    except Failure as failure:
+        raise _invalid([failure.message]) from failure
+
+    rebound = actions != previous.actions or (rebuilt and _buttons_changed(previous.components, components))
+    bound = version if rebound else previous.bound
+    return Published(surface=name, version=version, components=components, data=data, actions=actions, bound=bound)
+
+
+def press(surface: Published, *, version: int, component: str, data: Json, scope: str) -> Pressed:
+    """What a press does. `data` is the data that the person saw at `version`, with what they entered."""
+    changed = Failure("stale_action", f"{quoted(surface.surface)} changed before the press. Look, and press again.")
+    if surface.removed:
+        raise Failure("stale_action", f"{quoted(surface.surface)} has been removed, so nothing was done.")
+    if not surface.bound <= version <= surface.version:
+        raise changed
+    tree = expand(surface.components, surface.data)
+    if data is not None:
+        if fault := _size_fault(data):
+            raise Failure("stale_action", fault)
+        tree = expand(surface.components, _entered(tree, data), tree)
+    button = _button(tree, component, scope)
+    if button is None:
+        missing = f"{quoted(surface.surface)} has no button {quoted(component)} that sends an event. Look again."
+        raise Failure("stale_action", missing)
+    event, label = button.properties["event"], label_of(button)
+    if version < surface.version and (scope or data is not None):
+        # New data can put another item under the same button, or change what it sends.
+        seen = _button(expand(surface.components, data, tree), component, scope)
+        if seen is None or not same(seen.properties["event"], event) or label_of(seen) != label:
+            raise changed
+    if button.faults:
+        raise Failure("stale_action", f"Cannot press {quoted(label)} yet. {' '.join(button.faults)}")
+    said = one_line(text_of(event.get("userMessage")))
+    return Pressed(surface.actions[event["name"]], event["name"], event["context"], said or label)
+
+
+@lru_cache(32)
+def _latest_tree(surface: str) -> list[Tree | None]:
+    """A slot that spares an update from expanding what it leaves alone. No result depends on what is in it."""
+    return [None]
+
+
+def _invalid(problems: list[str]) -> Failure:
+    listed = problems[:MAX_PROBLEMS] + ["There are more. Fix these first."] * (len(problems) > MAX_PROBLEMS)
+    return Failure("invalid_surface", "\n- ".join(["The surface was not published:", *listed]))
+
+
+def _size_fault(value: Json) -> str:
+    try:
+        if len(msgspec.json.encode(value)) > 2 * MAX_BYTES:
+            return f"It is over {MAX_BYTES:,} bytes. Show less at once."
+    except (TypeError, ValueError, RecursionError) as error:
+        return f"It is not JSON that can be stored ({one_line(str(error))}). Send plain, valid JSON."
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = (item for item in level if isinstance(item, dict | list))
+        level = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
+    return f"Its JSON is nested over {MAX_DEPTH} deep. Flatten it." if level else ""
+
+
+def _read(input: JsonObject) -> JsonObject:
+    """A copy of the input that the caller cannot change, without the nulls that models write for absent keys."""
+    if not isinstance(input, dict):
+        raise _invalid(["The input must be an object: {surface, components?, data?, actions?, remove?}."])
+    if fault := _size_fault(input):
+        raise _invalid([fault])
+    given = {key: value for key, value in msgspec.json.decode(msgspec.json.encode(input)).items() if value is not None}
+    keys = PUBLISH_INPUT["properties"]
+    unknown = [key for key in given if key not in keys][:MAX_PROBLEMS]
+    problems = [f"There is no input {quoted(key)}. {choose(key, keys)}" for key in unknown]
+    name = given.get("surface")
+    if not (isinstance(name, str) and name.strip() and len(name) <= 100 and name.isprintable()):
+        problems.append('`surface` must be a name of 1 to 100 printable characters, such as "plan".')
+    for key in ("data", "actions"):
+        if not isinstance(given.get(key, {}), dict):
+            problems.append(f"`{key}` must be an object, not {quoted(given[key])}.")
+    if not isinstance(given.get("remove", False), bool):
+        problems.append("`remove` must be true or false.")
+    if problems:
+        raise _invalid(problems)
+    return given
+
+
+def _unbound(components: Json, actions: JsonObject) -> list[str]:
+    names = (pointer.read(component, "/action/event/name") for component in list_of(components))
+    return [
+        f'The event {quoted(name)} is not bound. Add it to `actions` with {{"call": TOOL}} or {{"send": true}}.'
+        for name in dict.fromkeys(name for name in names if isinstance(name, str) and name not in actions)
+    ]
+
+
+def _binding_problems(actions: JsonObject, tools: Collection[str]) -> list[str]:
+    problems = []
+    for name, binding in actions.items():
+        if isinstance(binding, dict) and binding.keys() == {"call"} and isinstance(binding["call"], str):
+            if binding["call"] not in tools:
+                problems.append(
+                    f"The action {quoted(name)} calls {quoted(binding['call'])}, which is not among this routine's "
+                    f"tools ({one_line(', '.join(sorted(tools))) or 'none'}). Add it to `tools`, or call one of those."
+                )
+        elif not same(binding, {"send": True}):
+            problems.append(f'The action {quoted(name)} must be {{"call": TOOL}} or {{"send": true}}.')
+    return problems
+
+
+def _buttons_changed(before: list[JsonObject], after: list[JsonObject]) -> bool:
+    """Whether a button that may be on someone's screen is gone, or says or does something else."""
+    old, new = ({component["id"]: component for component in components} for components in (before, after))
+    return any(
+        new.get(name, {}).get("action") != button["action"]
+        or new[name]["child"] != button["child"]
+        or new[button["child"]] != old[button["child"]]
+        for name, button in old.items()
+        if button["component"] == "Button"
+    )
+
+
+def _entered(tree: Tree, data: Json) -> Json:
+    """The published data with those values of `data` that an input is bound to."""
+    merged = tree.data
+    for node in tree.root.walk():
+        value = pointer.read(data, node.pointer) if node.pointer else None
+        if value is not None and not same(value, pointer.read(merged, node.pointer)):
+            if fault := misfit(node, value):
+                raise Failure("stale_action", f"{node.properties.get('label') or node.id}: {fault}")
+            merged = pointer.write(merged, node.pointer, value)
+    return merged
+
+
+def _button(tree: Tree, component: str, scope: str) -> Node | None:
+    found = (node for node in tree.root.walk() if (node.id, node.scope) == (component, scope))
+    return next((node for node in found if "event" in node.properties), None)
