@@ -14,6 +14,7 @@ from berry_tui.base.limits import DEFAULT_LIMITS, Limits
 from berry_tui.base.text import nearest, one_line
 
 MAX_BYTES = 1 << 20
+BASE_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[^\s?#]*)?")
 
 Count = Annotated[int, Meta(gt=0, description="a whole number above zero")]
 Amount = Annotated[float, Meta(ge=0, le=1e12, description="a number, zero or more")]
@@ -22,7 +23,6 @@ Rule = Annotated[str, Meta(pattern=r"^[^:\s]+(:.|\Z)", description='a rule of th
 
 _KEY_FIELD = re.compile(r"(?i)(key|token|secret|password|authorization)$")
 _VARIABLE = re.compile(r"|[A-Za-z_]\w{0,19}|[A-Z0-9]*_[A-Z0-9_]+", re.ASCII)
-_BASE_URL = re.compile(r"|https?://[^/\s?#@]+(/[^\s?#]*)?")
 _KEY_ADVICE = (
     "Keys do not belong in this file. Put the key in an environment variable and give that variable's name as "
     "api_key_env, or give a command that prints it as api_key_cmd"
@@ -157,7 +157,7 @@ def _check_provider(name: str, provider: ProviderSettings) -> None:
         raise ValueError(f'{where} needs another name: one without a slash or a space, and not "local"')
     if not _VARIABLE.fullmatch(provider.api_key_env):
         raise ValueError(f"{where}.api_key_env is not the name of a variable. {_KEY_ADVICE}")
-    if not _BASE_URL.fullmatch(provider.base_url):
+    if provider.base_url and not BASE_URL.fullmatch(provider.base_url):
         raise ValueError(
             f'{where}.base_url must be an address like "http://127.0.0.1:8080/v1", with no password or query in it'
         )

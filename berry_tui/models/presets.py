@@ -10,7 +10,6 @@ class Dialect(Struct, frozen=True, kw_only=True):
 
     name: str = ""
     limit_field: str = "max_tokens"
-    reports_usage_on_request: bool = True
     schema_with_tools: bool = False
     """A schema on the wire still lets the model call tools."""
     grammar: bool = False
@@ -25,7 +24,7 @@ GENERIC = Dialect()
 OPENAI = Dialect(name="openai", limit_field="max_completion_tokens", schema_with_tools=True, think_tags=False)
 ANTHROPIC = Dialect(name="anthropic", think_tags=False)
 GEMINI = Dialect(name="gemini", think_tags=False)
-OPENROUTER = Dialect(name="openrouter", reports_usage_on_request=False)
+OPENROUTER = Dialect(name="openrouter")
 DEEPSEEK = Dialect(name="deepseek", think_tags=False)
 OLLAMA = Dialect(name="ollama", grammar=True)
 LM_STUDIO = Dialect(name="lmstudio", grammar=True)

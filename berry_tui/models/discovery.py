@@ -1,0 +1,148 @@
+"""What servers tell of their models. Any of it may be missing, or in another shape than expected."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from berry_tui.base.config import ModelSettings, Price
+from berry_tui.base.values import Json, JsonObject
+from berry_tui.models.connection import ModelFailure
+from berry_tui.models.endpoint import Endpoint
+from berry_tui.models.presets import (
+    BASIC_PARAMETERS,
+    LLAMA_CPP,
+    LM_STUDIO,
+    OLLAMA,
+    OPENAI,
+    OPENROUTER,
+    REASONING_PARAMETERS,
+    Dialect,
+)
+
+SECONDS = 5
+PASSING = ("unreachable", "unavailable", "certificate", "bad_key", "missing_key", "network")
+"""Failures which say nothing of whether the server could tell more another time."""
+
+_NOT_FOR_CHAT = re.compile(r"embed|rerank|whisper|tts|dall-e|moderation|realtime|transcribe|imagen|gpt-image|sora|veo-")
+_OLLAMA_SMALLEST_CONTEXT = 4096
+
+
+async def ask(endpoint: Endpoint, path: str, body: Json = None, *, seconds: float = SECONDS) -> Json:
+    try:
+        async with asyncio.timeout(seconds):
+            return await endpoint.fetch(path, body)
+    except TimeoutError:
+        message = f"{endpoint.title} did not answer within {seconds} seconds. Check it, or choose another model."
+        raise ModelFailure("timeout", message) from None
+
+
+async def list_models(endpoint: Endpoint, *, seconds: float = SECONDS) -> dict[str, JsonObject]:
+    """The server's entries for its models, by id."""
+    match await ask(endpoint, "models?limit=1000" if endpoint.anthropic else "models", seconds=seconds):
+        case {"data": list(entries)}:
+            named = (entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("id"), str))
+            return {re.sub("^models/(?=gem)", "", entry["id"]): entry for entry in named}
+    return {}
+
+
+def chat_models(listing: dict[str, JsonObject], favourite: str) -> list[str]:
+    """The models to talk to, with the newest of the favourite family first."""
+
+    def version(name: str) -> tuple[list[int], int]:
+        return [int(number) for number in re.findall(r"\b\d{1,3}\b", name)], -len(name)
+
+    names = [name for name in listing if not _NOT_FOR_CHAT.search(name)]
+    best = max((name for name in names if re.fullmatch(favourite, name)), key=version, default=None)
+    return sorted(names, key=lambda name: name != best)
+
+
+async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: JsonObject) -> tuple[ModelSettings, bool]:
+    """What the server says of a model, and whether that is final: one that is not loaded has no context size yet."""
+    facts = ModelSettings()
+    try:
+        with suppress(TypeError, AttributeError, KeyError, ValueError):
+            facts = _listed(entry)
+            if dialect is OLLAMA:
+                return await _ollama(endpoint, model)
+            if dialect is LM_STUDIO:
+                return await _lm_studio(endpoint, model)
+            if dialect is LLAMA_CPP:
+                facts = _llama_cpp(await ask(endpoint, "/props")).over(facts)
+            elif dialect is OPENROUTER:
+                facts = _openrouter(entry).over(facts)
+            elif dialect is OPENAI and re.match(r"gpt-[5-9]|o\d", model):
+                parameters = ("effort", "max_output_tokens")
+                facts = ModelSettings(thinking="always", supported_parameters=parameters).over(facts)
+    except ModelFailure as failure:
+        return facts, failure.code not in PASSING
+    return facts, True
+
+
+def _count(*values: Json) -> int | None:
+    return next((value for value in values if type(value) is int and value > 0), None)
+
+
+def _modalities(sees: Json) -> tuple[str, ...]:
+    return ("text", "image") if sees else ("text",)
+
+
+def _listed(entry: JsonObject) -> ModelSettings:
+    sizes = map(entry.get, ("context_length", "max_model_len", "max_input_tokens", "context_window"))
+    stated = (entry.get("architecture") or {}).get("input_modalities")
+    return ModelSettings(
+        context=_count((entry.get("meta") or {}).get("n_ctx"), *sizes),
+        input_modalities=_modalities("image" in stated) if stated else None,
+    )
+
+
+def _openrouter(entry: JsonObject) -> ModelSettings:
+    has, prices = entry["supported_parameters"], entry.get("pricing") or {}
+    ours = {"temperature": "temperature", "max_tokens": "max_output_tokens", "reasoning": "effort"}
+    rates = [
+        float(prices[key]) * 1e6 if key in prices else None for key in ("prompt", "completion", "input_cache_read")
+    ]
+    must_reason = (entry.get("reasoning") or {}).get("mandatory")
+    return ModelSettings(
+        tools="tools" in has,
+        thinking=("always" if must_reason else "switchable") if "reasoning" in has else "never",
+        structured_output="structured_outputs" in has,
+        supported_parameters=tuple(name for theirs, name in ours.items() if theirs in has),
+        tool_choice=("auto", "none") if "tool_choice" in has else ("auto",),
+        price=Price(rates[0], rates[1] or 0, rates[2]) if rates[0] is not None and rates[0] >= 0 else None,
+    )
+
+
+def _llama_cpp(props: JsonObject) -> ModelSettings:
+    able = props.get("chat_template_caps") or {}
+    return ModelSettings(
+        context=_count(props["default_generation_settings"].get("n_ctx")),
+        tools=able.get("supports_tools"),
+        thinking="switchable" if "enable_thinking" in props.get("chat_template", "") else None,
+        input_modalities=_modalities((props.get("modalities") or {}).get("vision")),
+        supported_parameters=REASONING_PARAMETERS if able.get("supports_reasoning_effort") else BASIC_PARAMETERS,
+    )
+
+
+async def _ollama(endpoint: Endpoint, model: str) -> tuple[ModelSettings, bool]:
+    shown, running = await ask(endpoint, "/api/show", {"model": model}), await ask(endpoint, "/api/ps")
+    able = shown.get("capabilities") or ["tools"]
+    names = (model, f"{model}:latest")
+    loaded = _count(*(entry.get("context_length") for entry in running["models"] if entry.get("name") in names))
+    # Never the trained size: Ollama loads less, and silently drops what does not fit.
+    stated = re.search(r"num_ctx\s+(\d+)", shown.get("parameters") or "")
+    facts = ModelSettings(
+        context=loaded or (int(stated[1]) if stated else _OLLAMA_SMALLEST_CONTEXT),
+        tools="tools" in able,
+        thinking="switchable" if "thinking" in able else "never",
+        input_modalities=_modalities("vision" in able),
+        supported_parameters=REASONING_PARAMETERS if "thinking" in able else BASIC_PARAMETERS,
+    )
+    return facts, bool(loaded or stated)
+
+
+async def _lm_studio(endpoint: Endpoint, model: str) -> tuple[ModelSettings, bool]:
+    entries = (await ask(endpoint, "/api/v1/models"))["models"]
+    entry: JsonObject = next((entry for entry in entries if entry.get("key") == model), {})
+    loaded = _count(*(instance["config"].get("context_length") for instance in entry.get("loaded_instances") or ()))
+    sees = (entry.get("capabilities") or {}).get("vision")
+    return ModelSettings(context=loaded, input_modalities=_modalities(sees)), bool(loaded)

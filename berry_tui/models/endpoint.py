@@ -1,0 +1,123 @@
+"""One server, whatever its API: requests go out with its key, and failures come back as `ModelFailure`."""
+
+from collections.abc import Callable, Mapping
+
+import httpx
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json
+from berry_tui.models import wire_json
+from berry_tui.models.connection import ModelFailure
+from berry_tui.models.errors import complaint, refusal
+from berry_tui.models.keys import Key
+
+MAX_RESPONSE_BYTES = 128 << 20
+_MAX_ERROR_BYTES = 64 << 10
+
+
+class Endpoint:
+    def __init__(
+        self, client: httpx.AsyncClient, title: str, base_url: str, key: Key, *, anthropic: bool = False
+    ) -> None:
+        self.base_url = base_url.rstrip("/")
+        self.title = title
+        self._client = client
+        self._key = key
+        self.anthropic = anthropic
+        self._sent_key = ""
+        self._headers = {"content-type": "application/json"}
+        self._urls: dict[str, httpx.URL] = {}
+
+    async def fetch(self, path: str, body: Json = None) -> Json:
+        """The JSON at `path`, which is under the base URL or, with a leading slash, beside its `/v1`."""
+        chunks: list[bytes] = []
+        await self.stream(path, b"" if body is None else wire_json.encode(body), chunks.append)
+        try:
+            return wire_json.decode(b"".join(chunks))
+        except ValueError:
+            raise self.bad_response("is not JSON") from None
+
+    async def stream(self, path: str, body: bytes, take: Callable[[bytes], bool | None]) -> None:
+        """Hand the response to `take` as it arrives, until it ends or `take` returns true."""
+        try:
+            response = await self._client.send(await self._request(path, body), stream=True)
+            try:
+                await self._read(response, take)
+            finally:
+                await response.aclose()
+        except httpx.ConnectError as error:
+            raise self._unreachable(self._safe(str(error))) from error
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise self.broken(self._safe(str(error))) from error
+        except ModelFailure:
+            raise
+        except Failure as failure:
+            raise ModelFailure(failure.code, failure.message) from failure
+
+    def refusal(self, status: int, body: Json, headers: Mapping[str, str]) -> ModelFailure:
+        said = self._safe(complaint(body)) or "no reason given"
+        failure = refusal(self.title, status, body, said, headers, self._key.fix)
+        if failure.code == "bad_key":
+            failure.retryable = self._key.refused()
+        return failure
+
+    def broken(self, reason: str) -> ModelFailure:
+        message = f"The connection to {self.title} broke before the answer was complete: {reason}. Try again."
+        return ModelFailure("connection", message, retryable=True)
+
+    def bad_response(self, what: str) -> ModelFailure:
+        message = f"The response of {self.title} {what}. Check that {self.base_url} is the base_url of its API."
+        return ModelFailure("bad_response", message)
+
+    async def _request(self, path: str, body: bytes) -> httpx.Request:
+        if path not in self._urls:
+            base = self.base_url.removesuffix("/v1") if path.startswith("/") else f"{self.base_url}/"
+            try:
+                self._urls[path] = httpx.URL(base + path)
+            except httpx.InvalidURL as error:
+                raise Failure("config", f"The address of {self.title} is not valid: {error}. Correct it.") from error
+        headers = self._headers
+        if key := await self._key.get():
+            self._sent_key = key
+            headers = headers | {"authorization": f"Bearer {key}"}
+            if self.anthropic:
+                headers |= {"x-api-key": key, "anthropic-version": "2023-06-01"}
+        return httpx.Request("POST" if body else "GET", self._urls[path], headers=headers, content=body)
+
+    async def _read(self, response: httpx.Response, take: Callable[[bytes], bool | None]) -> None:
+        if response.headers.get("server") == "llama.cpp":
+            # It drops some requests that follow a stream on the same connection.
+            self._headers["connection"] = "close"
+        assert isinstance(response.stream, httpx.AsyncByteStream)
+        size, error, succeeded = 0, b"", response.is_success
+        async for chunk in response.stream:
+            size += len(chunk)
+            if not succeeded:
+                error += chunk
+                if size > _MAX_ERROR_BYTES:
+                    break
+            elif size > MAX_RESPONSE_BYTES:
+                raise self.bad_response(f"is larger than {MAX_RESPONSE_BYTES >> 20} MiB")
+            elif take(chunk):
+                break
+        if not succeeded:
+            try:
+                body = wire_json.decode(error)
+            except ValueError:
+                body = response.reason_phrase if error.lstrip().startswith(b"<") else error.decode(errors="replace")
+            raise self.refusal(response.status_code, body, response.headers)
+
+    def _unreachable(self, reason: str) -> ModelFailure:
+        what = f"Cannot reach {self.title} at {self.base_url}: {reason}."
+        if "certificate" in reason:
+            return ModelFailure(
+                "certificate", f"{what} If you trust its issuer, name that certificate in SSL_CERT_FILE."
+            )
+        fix = "Check that it is running and that the address and any proxy are right, or choose another model."
+        return ModelFailure("unreachable", f"{what} {fix}", retryable=True)
+
+    def _safe(self, text: str) -> str:
+        # A short key is a placeholder such as "none", and hiding it would garble the sentence.
+        hidden = text.replace(self._sent_key, "[key]") if len(self._sent_key) > 5 else text
+        return one_line(hidden, 500).rstrip(".")

@@ -1,0 +1,69 @@
+"""Child processes that end with this one, even on kill -9: each exits when its input closes.
+
+A child reads its orders as one JSON line, so that no key is in its arguments, and reports in JSON lines.
+"""
+
+import asyncio
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from subprocess import PIPE
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import JsonObject
+from berry_tui.models import wire_json
+
+_SESSION_VARIABLES = ("HOME", "PATH", "TMPDIR", "XDG_CACHE_HOME", "LD_LIBRARY_PATH", "DYLD_", "CUDA_", "GGML_")
+# These tell the interpreter where its packages are, so they are this process's own.
+_INTERPRETER_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE")
+
+
+class Child:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        self._process = process
+
+    @classmethod
+    async def start(
+        cls, task: str, orders: JsonObject, log: Path, environment: Mapping[str, str], also: tuple[str, ...] = ()
+    ) -> "Child":
+        """`also` holds the starts of the names of further variables that the child needs."""
+        passed = {name: value for name, value in environment.items() if name.startswith(_SESSION_VARIABLES + also)}
+        passed |= {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
+        # From the folder that holds the package, so that the child runs this Berry and none of a workspace's files.
+        root = Path(__file__).parents[3]
+        try:
+            with log.open("ab" if log.exists() and log.stat().st_size < 1 << 20 else "wb") as errors:
+                process = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-m", f"{__package__}.worker", task),
+                    stdin=PIPE,
+                    stdout=PIPE,
+                    stderr=errors,
+                    cwd=root,
+                    env=passed,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise Failure("engine", f"Cannot start the local model's process: {error}.") from error
+        assert process.stdin
+        process.stdin.write(wire_json.encode(orders) + b"\n")
+        return cls(process)
+
+    @property
+    def running(self) -> bool:
+        return self._process.returncode is None
+
+    async def report(self) -> JsonObject | None:
+        """The child's next report, or None when it has ended."""
+        assert self._process.stdout
+        line = await self._process.stdout.readline()
+        return wire_json.decode(line) if line else None
+
+    async def stop(self) -> None:
+        assert self._process.stdin
+        self._process.stdin.close()
+        with suppress(ProcessLookupError):
+            if self.running:
+                self._process.kill()
+        await self._process.wait()

@@ -1,0 +1,86 @@
+"""One model file, served by a child process that starts with the first request and again if it dies."""
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import structs
+
+from berry_tui.base.config import ModelSettings
+from berry_tui.base.failure import Failure
+from berry_tui.models import discovery
+from berry_tui.models.capabilities import with_settings
+from berry_tui.models.chat import ChatConnection
+from berry_tui.models.connection import ModelFailure, ModelInfo, OnDelta, Reply, Request
+from berry_tui.models.endpoint import Endpoint
+from berry_tui.models.engine.child import Child
+from berry_tui.models.engine.weights import STANDARD, TINY
+from berry_tui.models.keys import Key
+from berry_tui.models.presets import BASIC_PARAMETERS, LLAMA_CPP
+from berry_tui.models.target import Target
+from berry_tui.models.transport import Clients
+
+_OWN_CONTEXT = 16_384
+_FACTS = {
+    STANDARD.name: ModelSettings(context=32_768, thinking="switchable"),
+    # Left alone, it can repeat itself until its context is full.
+    TINY.name: ModelSettings(context=8192, max_output_tokens=1024),
+}
+
+
+class Engine:
+    def __init__(self, name: str, path: Path, log: Path, clients: Clients, environment: Mapping[str, str]) -> None:
+        self._path = path
+        self._log = log
+        self._clients = clients
+        self._environment = dict(environment)
+        self._settings = _FACTS.get(name, ModelSettings(context=_OWN_CONTEXT))
+        info = ModelInfo(provider="local", id=name.removeprefix("local/"), supported_parameters=BASIC_PARAMETERS)
+        self.info = with_settings(structs.replace(info, tools="barely" if name == TINY.name else "yes"), self._settings)
+        self._child: Child | None = None
+        self._chat: ChatConnection | None = None
+        self._starting = asyncio.Lock()
+
+    async def complete(self, request: Request, on_delta: OnDelta) -> Reply:
+        chat = await self.start()
+        try:
+            return await chat.complete(request, on_delta)
+        except ModelFailure as failure:
+            if failure.code not in ("unreachable", "connection"):
+                raise
+            message = f"{self.info.name} stopped, perhaps for lack of memory. Try again, or see {self._log}."
+            raise ModelFailure("unreachable", message, retryable=True) from failure
+
+    async def start(self) -> ChatConnection:
+        async with self._starting:
+            if not (self._chat and self._child and self._child.running):
+                await self.stop()
+                try:
+                    self._chat = await self._serve()
+                except Failure as failure:
+                    raise ModelFailure(failure.code, failure.message) from failure
+                finally:
+                    if self._chat is None:
+                        await self.stop()
+            return self._chat
+
+    async def stop(self) -> None:
+        child, self._child, self._chat = self._child, None, None
+        if child:
+            await child.stop()
+
+    async def _serve(self) -> ChatConnection:
+        name, key = self.info.name, secrets.token_urlsafe(24)
+        template = Path(__file__).with_name("tiny.jinja").read_text("utf-8") if name == TINY.name else ""
+        orders = {"path": str(self._path), "key": key, "context": self._settings.context, "template": template}
+        self._child = await Child.start("serve", orders, self._log, self._environment)
+        report = await self._child.report() or {"error": "the engine stopped, perhaps for lack of memory"}
+        if "error" in report:
+            raise Failure("engine", f"Cannot run {name}: {report['error']}. The log is {self._log}.")
+        endpoint = Endpoint(self._clients.of({}), name, f"{report['url']}/v1", Key(key, "Start Berry again"))
+        # This also shows the endpoint that it is talking to llama.cpp, before any stream.
+        told, _ = await discovery.describe(endpoint, LLAMA_CPP, "", {})
+        if name not in _FACTS:
+            self.info = with_settings(self.info, told)
+        return ChatConnection(endpoint, Target(self.info, self._settings, LLAMA_CPP))

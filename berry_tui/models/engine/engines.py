@@ -1,0 +1,86 @@
+"""The models named `local/…`, downloaded when they are first wanted."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.base.text import one_line
+from berry_tui.models.engine.child import Child
+from berry_tui.models.engine.engine import Engine
+from berry_tui.models.engine.weights import KNOWN, Progress, Weights
+from berry_tui.models.network import NETWORK_VARIABLES
+from berry_tui.models.transport import Clients
+
+
+class Engines:
+    def __init__(self, home: Home, clients: Clients) -> None:
+        self._home = home
+        self._clients = clients
+        self._engines: dict[str, Engine] = {}
+        self._downloading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._downloads: set[Child] = set()
+
+    async def connect(self, name: str, environment: Mapping[str, str], progress: Progress, *, start: bool) -> Engine:
+        if weights := KNOWN.get(name):
+            path = weights.path(self._home)
+            if name not in self._engines or start:
+                async with self._downloading[name]:
+                    if not weights.present(self._home):
+                        await self._download(weights, environment, progress)
+        else:
+            path = _own_file(name, environment)
+            name = f"local/{path}"
+        if name not in self._engines:
+            log = self._home.folder("logs") / "engine.log"
+            self._engines[name] = Engine(name, path, log, self._clients, environment)
+        # What a person's own file can do is known only once it is loaded.
+        if start or not weights:
+            await self._engines[name].start()
+        return self._engines[name]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(child.stop() for child in self._downloads))
+        await asyncio.gather(*(engine.stop() for engine in self._engines.values()))
+
+    async def _download(self, weights: Weights, environment: Mapping[str, str], progress: Progress) -> None:
+        log = self._home.folder("logs") / "download.log"
+        orders = {"name": weights.name, "path": str(self._home.folder("models") / weights.file)}
+        child = await Child.start("download", orders, log, environment, ("HF_", "HUGGING", *NETWORK_VARIABLES))
+        self._downloads.add(child)
+        try:
+            progress(f"Downloading {weights.name}", 0, weights.download_bytes)
+            while (report := await child.report()) and "error" not in report:
+                progress(report["label"], min(report["done"], weights.download_bytes), weights.download_bytes)
+        finally:
+            self._downloads.discard(child)
+            progress("", 0, 0)
+            await child.stop()
+        if report and report.get("engine"):
+            raise Failure("engine", f"Cannot run {weights.name}: {report['error']}.")
+        if not weights.present(self._home):
+            reason = report["error"] if report else f"the download stopped (see {log})"
+            other = next(other for other in KNOWN.values() if other is not weights)
+            size = "downloaded" if other.present(self._home) else other.size
+            raise Failure(
+                "download",
+                f"Cannot download {weights.name} from {weights.repository}: {reason}. "
+                f"Try again, or choose {other.name} ({size}).",
+            )
+
+
+def _own_file(name: str, environment: Mapping[str, str]) -> Path:
+    written = name.removeprefix("local/")
+    if not written.lower().endswith(".gguf"):
+        raise Failure(
+            "unknown_model", f"There is no model {one_line(name)}. Use {', '.join(KNOWN)} or local/PATH.gguf."
+        )
+    if written.startswith("~/"):
+        written = environment.get("HOME", "~") + written[1:]
+    # The host's own folder means nothing to the person, so a relative path starts where their shell is.
+    path = Path(environment.get("PWD", "."), written).absolute()
+    if not path.is_file():
+        raise Failure("unknown_model", f"There is no file {path}. Write its whole path, as in local//models/my.gguf.")
+    return path

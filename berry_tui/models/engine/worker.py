@@ -1,0 +1,76 @@
+"""The child's side: `download` fetches a model, and `serve` runs llama.cpp's server on it."""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+Orders = dict[str, Any]
+Report = Callable[[Orders], None]
+
+
+def _serve(orders: Orders, report: Report) -> None:
+    import xllamacpp  # type: ignore[import-untyped]
+
+    parameters = xllamacpp.CommonParams()
+    parameters.model.path = orders["path"]
+    parameters.hostnames, parameters.port = ["127.0.0.1"], 0
+    parameters.api_keys = [orders["key"]]
+    parameters.n_ctx, parameters.n_parallel = orders["context"], 1
+    parameters.cache_ram_mib = 512
+    parameters.ui = parameters.endpoint_slots = False
+    if orders["template"]:
+        parameters.chat_template = orders["template"]
+    try:
+        server = xllamacpp.Server(parameters)
+    except RuntimeError:
+        report({"error": "llama.cpp could not load it. Check that it is a whole GGUF file that fits in memory"})
+        return
+    report({"url": server.listening_address})
+    threading.Event().wait()
+
+
+def _engine_fault() -> str:
+    try:
+        import xllamacpp  # noqa: F401
+    except ImportError as error:
+        if "libgomp" in str(error):
+            return (
+                "the engine needs the system library libgomp. Install it with `apt install libgomp1`, "
+                "`dnf install libgomp` or the like"
+            )
+        return f"the engine does not load on this computer ({error}). Use a local server such as Ollama instead"
+    return ""
+
+
+def _exit_with_parent() -> None:
+    while os.read(0, 1024):
+        pass
+    os._exit(0)
+
+
+def main() -> None:
+    # Whatever libraries print goes to the log, and the real output carries only reports.
+    reports = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+
+    def report(news: Orders) -> None:
+        reports.write(json.dumps(news) + "\n")
+
+    orders = json.loads(sys.stdin.buffer.readline())
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # Before a download too: gigabytes are of no use without the engine.
+    if fault := _engine_fault():
+        report({"error": fault, "engine": True})
+    elif sys.argv[1] == "serve":
+        _serve(orders, report)
+    else:
+        from berry_tui.models.engine.download import download
+
+        download(orders, report)
+
+
+if __name__ == "__main__":
+    main()

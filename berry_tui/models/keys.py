@@ -1,0 +1,87 @@
+"""Where a provider's key comes from. The key itself is in no message."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Mapping
+from contextlib import suppress
+from subprocess import DEVNULL, PIPE
+
+from berry_tui.base.failure import Failure
+
+COMMAND_SECONDS = 60
+
+
+class Key:
+    def __init__(self, value: str, fix: str) -> None:
+        self._value = value
+        self.fix = fix
+        """What to do when the server refuses it."""
+
+    async def get(self) -> str:
+        return self._value
+
+    def refused(self) -> bool:
+        """Note that the server refused the key, and say whether another try could bring a better one."""
+        return False
+
+
+def key_from_variable(provider: str, names: tuple[str, ...], environment: Mapping[str, str]) -> Key:
+    for name in names:
+        if value := environment.get(name, "").strip():
+            return Key(_checked(value, name), f"Put a valid key in {name} and start Berry again")
+    raise Failure(
+        "missing_key",
+        f"{names[0]} is not set, and {provider} needs its key. Set it and start Berry again, or choose another model.",
+    )
+
+
+class CommandKey(Key):
+    """Runs `api_key_cmd` once, and again after a refusal, since such keys often expire."""
+
+    def __init__(self, provider: str, command: str, environment: Mapping[str, str]) -> None:
+        self._source = f"providers.{provider}.api_key_cmd"
+        super().__init__("", f"Check that {self._source} prints a valid key")
+        self._command = command
+        self._environment = dict(environment)
+        self._running = asyncio.Lock()
+        self._uses = 0
+
+    async def get(self) -> str:
+        async with self._running:
+            if not self._value:
+                self._value, self._uses = await self._run(), 0
+            self._uses += 1
+            return self._value
+
+    def refused(self) -> bool:
+        self._value = ""
+        return self._uses > 1
+
+    async def _run(self) -> str:
+        process = await asyncio.create_subprocess_shell(
+            self._command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=self._environment, start_new_session=True
+        )
+        try:
+            output, _ = await asyncio.wait_for(process.communicate(), COMMAND_SECONDS)
+        except TimeoutError:
+            raise self._failure(f"did not end within {COMMAND_SECONDS} seconds") from None
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                await process.wait()
+        if process.returncode:
+            raise self._failure(f"ended with status {process.returncode}")
+        if not (lines := output.decode(errors="replace").strip().splitlines()):
+            raise self._failure("printed nothing")
+        return _checked(lines[0].strip(), f"The output of {self._source}")
+
+    def _failure(self, what: str) -> Failure:
+        return Failure("missing_key", f"{self._source} {what}. Run it in a shell, and see that it prints the key.")
+
+
+def _checked(key: str, source: str) -> str:
+    if not (key.isascii() and key.isprintable()):
+        raise Failure("missing_key", f"{source} holds characters that no key has. Copy the key again.")
+    return key

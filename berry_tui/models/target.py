@@ -1,0 +1,26 @@
+"""One model on one server, as a back end needs to know it."""
+
+from msgspec import Struct
+
+from berry_tui.base.config import ModelSettings
+from berry_tui.models.connection import ModelInfo
+from berry_tui.models.presets import Dialect
+from berry_tui.protocol.events import Usage
+
+
+class Target(Struct, frozen=True):
+    info: ModelInfo
+    settings: ModelSettings
+    dialect: Dialect
+
+    @property
+    def wire_id(self) -> str:
+        return self.settings.id or self.info.id
+
+    def usage(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0, cost: float | None = None) -> Usage:
+        """Usage at the model's price, unless the server reported a cost."""
+        if cost is None and (price := self.settings.price):
+            cached_price = price.input if price.cached is None else price.cached
+            fresh_tokens = input_tokens - cached_tokens
+            cost = (fresh_tokens * price.input + cached_tokens * cached_price + output_tokens * price.output) / 1e6
+        return Usage(input_tokens, output_tokens, cached_tokens, cost)
