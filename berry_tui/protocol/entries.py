@@ -1,0 +1,270 @@
+"""What a transcript says about each shown event, for every front end.
+
+One-line fields and what the `*_line` helpers return are printable. Bodies (`text`, `reasoning`, `detail`, `value`) are
+as they were recorded, and whoever draws them passes them through `base.text.printable`.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from berry_tui.base.failure import Problem
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json, as_text
+from berry_tui.protocol import events
+
+_TELLING_FIELDS = ("command", "pattern", "query", "path", "url", "prompt", "task")
+
+
+class Message(Struct, frozen=True):
+    """What the person wrote."""
+
+    text: str
+
+
+class Reply(Struct, frozen=True):
+    """The agent's Markdown. Until it is `ended`, its text arrives as deltas for `call`."""
+
+    call: str
+    text: str = ""
+    reasoning: str = ""
+    ended: bool = False
+    note: str = ""
+    """Why it stops short, if it does."""
+
+
+class ToolUse(Struct, frozen=True):
+    call: str
+    name: str
+    input: Json = None
+    value: Json = None
+    error: Problem | None = None
+    seconds: float = 0
+    status: Literal["running", "background", "done", "failed", "cancelled"] = "running"
+
+
+class Output(Struct, frozen=True):
+    """A run's result, or what a routine emitted: Markdown, or JSON when `language` says so."""
+
+    text: str
+    language: Literal["markdown", "json"] = "markdown"
+
+
+class Fault(Struct, frozen=True):
+    text: str
+
+
+class Notice(Struct, frozen=True):
+    """A quiet line, which may unfold to `detail`."""
+
+    text: str
+    mark: str = "·"
+    detail: str = ""
+
+
+class Answer(Struct, frozen=True):
+    question: str
+    answer: str
+    given: bool = True
+    """False when `answer` says why there is none."""
+
+
+Entry = Message | Reply | ToolUse | Output | Fault | Notice | Answer
+
+
+def entry_of(event: events.Event) -> Entry | None:
+    """What this event alone adds to the transcript."""
+    reader = _READERS.get(type(event)) if event.shown else None
+    return reader(event) if reader else None
+
+
+def awaited_call(entry: Entry) -> str:
+    """The call whose end will replace this entry, or "" if it is final."""
+    if isinstance(entry, Reply):
+        return "" if entry.ended else entry.call
+    return entry.call if isinstance(entry, ToolUse) and entry.status == "running" else ""
+
+
+def step_of(event: events.Event) -> str:
+    """The call whose entry this event begins or ends, or ""."""
+    return event.call if isinstance(event, events.Asked | events.Replied | events.Started | events.Ended) else ""
+
+
+def merged(begun: Entry, ended: Entry) -> Entry:
+    """The entry of a call's end, with what only its beginning knew."""
+    if isinstance(begun, ToolUse) and isinstance(ended, ToolUse):
+        return replace(ended, input=begun.input)
+    return ended
+
+
+def entries_of(recorded: Iterable[events.Event]) -> list[Entry]:
+    """A whole transcript, with each call's end in the place of its beginning and no empty replies."""
+    entries: list[Entry] = []
+    awaited: dict[str, int] = {}
+    for event in recorded:
+        if (entry := entry_of(event)) is None:
+            continue
+        index = awaited.pop(step_of(event), len(entries))
+        entries[index : index + 1] = [merged(entries[index], entry) if index < len(entries) else entry]
+        if call := awaited_call(entry):
+            awaited[call] = index
+    return [entry for entry in entries if not isinstance(entry, Reply) or entry.text or entry.reasoning or entry.note]
+
+
+def content_text(content: Json) -> str:
+    """Any content as text to read: parts joined, a placeholder for each image, and other JSON indented."""
+    if isinstance(content, str):
+        return content
+    if _has_parts(content):
+        return "\n".join(_part_text(part) for part in content["parts"])
+    return "" if content is None else msgspec.json.format(as_text(_without_media(content)), indent=2)
+
+
+def output_of(content: Json) -> Output:
+    return Output(content_text(content), "markdown" if isinstance(content, str) or _has_parts(content) else "json")
+
+
+def subject_line(value: Json) -> str:
+    """The part of a call's input that tells it from other calls: a path, a command, a query."""
+    if isinstance(value, dict) and not _has_parts(value):
+        texts = [text for text in (*map(value.get, _TELLING_FIELDS), *value.values()) if text and isinstance(text, str)]
+        value = texts[0] if texts else as_text(_without_media(value)) if value else None
+    return one_line(content_text(value))
+
+
+def duration_line(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{max(1, round(seconds * 1000))} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def outcome_line(use: ToolUse) -> str:
+    """Such as `4 ms ✓`."""
+    if use.status in ("done", "failed"):
+        return f"{duration_line(use.seconds)} {'✓' if use.status == 'done' else '✗'}"
+    return "started in the background" if use.status == "background" else use.status
+
+
+def tool_line(use: ToolUse) -> str:
+    """Such as `▸ files.read CHANGELOG.md  4 ms ✓`, followed by the error if it failed."""
+    call = f"▸ {use.name} {subject_line(use.input)}".rstrip()
+    reason = f" {one_line(use.error.message)}" if use.error and use.status == "failed" else ""
+    return f"{call}  {outcome_line(use)}{reason}"
+
+
+def _has_parts(content: Json) -> bool:
+    parts = content.get("parts") if isinstance(content, dict) and len(content) == 1 else None
+    return isinstance(parts, list) and all(_is_media(part) or _is_text(part) for part in parts)
+
+
+def _is_text(part: Json) -> bool:
+    return isinstance(part, dict) and isinstance(part.get("text"), str)
+
+
+def _is_media(part: Json) -> bool:
+    return isinstance(part, dict) and isinstance(part.get("mediaType"), str) and not _is_text(part)
+
+
+def _part_text(part: Json) -> str:
+    if _is_text(part):
+        return str(part["text"])
+    kind = "image" if part["mediaType"].startswith("image/") else "attachment"
+    return f"[{kind}: {one_line(str(part.get('name') or part['mediaType']), 80)}]"
+
+
+def _without_media(value: Json, depth: int = 32) -> Json:
+    if not depth:
+        return value
+    if isinstance(value, dict):
+        if _is_media(value) and "data" in value:
+            return _part_text(value)
+        return {key: _without_media(item, depth - 1) for key, item in value.items()}
+    return [_without_media(item, depth - 1) for item in value] if isinstance(value, list) else value
+
+
+def _with_subject(lead: str, content: Json) -> str:
+    subject = subject_line(content)
+    return f"{lead}: {subject}" if subject else lead
+
+
+def _incoming(source: events.Source, content: Json, otherwise: str) -> Entry:
+    if source == "user":
+        return Message(content_text(content))
+    if source == "timer":
+        return Notice(_with_subject("Timer", content), "◷")
+    return Notice(_with_subject("Action" if source == "action" else otherwise, content))
+
+
+def _run_started(event: events.RunStarted) -> Entry:
+    if event.source == "completion":
+        return Notice(f"{one_line(event.name)} woke for a task's result")
+    return _incoming(event.source, event.input, f"Started {one_line(event.name)}")
+
+
+def _read(event: events.Read) -> Entry:
+    if event.source != "completion":
+        return _incoming(event.source, event.content, "Message")
+    name = one_line(event.name) or "A task"
+    if event.error is None:
+        return Notice(f"{name} finished", "✓", content_text(event.content))
+    if event.error.code == "cancelled":
+        return Notice(f"{name} was cancelled")
+    return Notice(f"{name} failed: {one_line(event.error.message, 500)}", "✗")
+
+
+def _replied(event: events.Replied) -> Entry:
+    note = "Cut off at the model's output limit" if event.truncated else ""
+    if event.error and event.error.code == "interrupted":
+        note = "Interrupted"
+    elif event.error and event.retry_in is not None:
+        return Notice(f"Trying again in {duration_line(event.retry_in)}: {one_line(event.error.message)}", "↻")
+    elif event.error:
+        return Fault(event.error.message)
+    return Reply(event.call, event.text, event.reasoning, ended=True, note=note)
+
+
+def _started(event: events.Started) -> Entry:
+    return ToolUse(event.call, one_line(event.name), event.input, status="background" if event.task else "running")
+
+
+def _ended(event: events.Ended) -> Entry | None:
+    if event.task:
+        return None
+    cancelled = event.error is not None and event.error.code in ("cancelled", "interrupted")
+    if events.parent_of(event.call):
+        use = ToolUse(event.call, one_line(event.name), None, event.value, event.error, event.seconds)
+        return replace(use, status="cancelled" if cancelled else "failed" if event.error else "done")
+    if event.error:
+        return Notice("Cancelled") if cancelled else Fault(event.error.message)
+    return _output(event.value)
+
+
+def _output(content: Json) -> Entry | None:
+    return None if content in (None, "") else output_of(content)
+
+
+def _answered(event: events.Answered) -> Entry:
+    question = one_line(event.prompt, 500)
+    if event.status != "answered":
+        return Answer(question, event.status.capitalize(), given=False)
+    return Answer(question, one_line(event.label or content_text(event.value), 2000))
+
+
+_READERS: dict[type, Callable[[Any], Entry | None]] = {
+    events.RunStarted: _run_started,
+    events.Read: _read,
+    events.Asked: lambda event: Reply(event.call),
+    events.Replied: _replied,
+    events.Started: _started,
+    events.Ended: _ended,
+    events.Emitted: lambda event: _output(event.content),
+    events.Answered: _answered,
+    events.Summarised: lambda event: Notice("Summarised the earlier conversation", detail=event.text),
+    events.Noted: lambda event: Fault(event.text) if event.level == "error" else Notice(one_line(event.text, 2000)),
+}

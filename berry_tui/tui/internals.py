@@ -1,0 +1,88 @@
+"""Every use of Textual's private API. The version of Textual is bounded for the sake of this module."""
+
+from rich.console import Console
+from textual._compositor import CompositorUpdate
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+
+class _Sequence(CompositorUpdate):
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def render_segments(self, console: Console) -> str:
+        return self.text
+
+
+class Painter:
+    """Writes a widget's changed rows straight to the terminal.
+
+    That skips the compositor, and leaves Textual's frame timer free for keys. Whenever anything covers the widget or
+    is about to move it, the rows go through Textual instead.
+    """
+
+    def __init__(self, widget: Widget) -> None:
+        self._widget = widget
+        self._trusted = False
+        """The terminal shows the rows of the last call, and Textual has none of them still to draw."""
+
+    def forget(self) -> None:
+        """The rows changed without `paint`."""
+        self._trusted = False
+
+    def paint(self, old: list[Strip], new: list[Strip]) -> None:
+        widget = self._widget
+        region = self._exposed_region()
+        if region is None or (region.height, region.width) != (len(new), new[0].cell_length):
+            self._trusted = False
+            changed = [y for y, strip in enumerate(new) if y >= len(old) or strip is not old[y]]
+            if changed:
+                widget.refresh(*(Region(0, y, new[y].cell_length, 1) for y in changed))
+            return
+        shown: list[Strip | None] = [*old] if self._trusted else [None] * len(new)
+        parts = []
+        # A terminal moves whole lines, so nothing may stand beside the widget.
+        if self._trusted and region.width == widget.app.size.width and (shift := _shift(old, new)):
+            parts.append(f"\x1b[{region.y + 1};{region.bottom}r\x1b[{region.y + 1}H")
+            parts.append(f"\x1b[{abs(shift)}{'M' if shift > 0 else 'L'}\x1b[r")
+            shown = [old[y] if 0 <= y < len(old) else None for y in range(shift, len(old) + shift)]
+        console = widget.app.console
+        for y, strip in enumerate(new):
+            if strip is not shown[y]:
+                parts.append(f"\x1b[{region.y + y + 1};{region.x + 1}H{strip.render(console)}")
+        self._trusted = True
+        if parts:
+            widget._styles_cache.clear()
+            widget.app._display(widget.screen, _Sequence("".join(parts)))  # type: ignore[arg-type]
+
+    def _exposed_region(self) -> Region | None:
+        widget = self._widget
+        app, screen = widget.app, widget.screen
+        if app.is_headless or app.is_inline or app._batch_count or app._screen_stack[-1:] != [screen]:
+            return None
+        visible = screen._compositor.visible_widgets
+        if screen._layout_required or screen._scroll_required or widget not in visible:
+            return None
+        region, clip = visible[widget]
+        for other, (other_region, _) in visible.items():  # From front to back.
+            if other is widget:
+                break
+            if other_region.overlaps(region):
+                return None
+        return region.shrink(widget.styles.gutter) if clip.contains_region(region) else None
+
+
+def _shift(old: list[Strip], new: list[Strip]) -> int:
+    """By how many rows the content moved up, if moving the terminal's lines saves writing them."""
+
+    def kept(shift: int) -> int:
+        return sum([a is b for a, b in zip(old[max(0, shift) :], new[max(0, -shift) :], strict=False)])
+
+    unmoved = kept(0)
+    if unmoved >= len(new) - 3:
+        return 0
+    positions = {id(strip): y for y, strip in enumerate(old)}
+    moves = [positions[id(strip)] - y for y, strip in enumerate(new) if id(strip) in positions]
+    likeliest = max(set(moves), key=moves.count, default=0)
+    return likeliest if kept(likeliest) > unmoved else 0

@@ -1,0 +1,85 @@
+"""Syntax highlighting, in the palette's roles."""
+
+import re
+from functools import cache, lru_cache
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from berry_tui.tui.transcript.rows import Spans, split_lines, text_of
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+# Some lexers take quadratic time on a long line.
+_LONG_LINE = re.compile(r"^.{1000}", re.MULTILINE)
+_SPANS_LINES = re.compile(r"\"\"\"|'''|/\*|<!--")
+_DIFF_ROLES = {"+++": "muted", "---": "muted", "@@": "secondary", "+": "added", "-": "removed"}
+_TOKEN_ROLES = {
+    "Comment": "comment",
+    "Comment.Preproc": "keyword",
+    "Keyword": "keyword",
+    "Keyword.Constant": "constant",
+    "Keyword.Type": "type",
+    "Operator.Word": "keyword",
+    "Name.Attribute": "function",
+    "Name.Builtin": "function",
+    "Name.Class": "type",
+    "Name.Constant": "constant",
+    "Name.Decorator": "type",
+    "Name.Exception": "type",
+    "Name.Function": "function",
+    "Name.Tag": "function",
+    "Name.Variable": "constant",
+    "Literal.Number": "constant",
+    "Literal.String": "string",
+    "Literal.String.Escape": "constant",
+    "Literal.String.Interpol": "constant",
+    "Generic.Heading": "heading2",
+    "Generic.Subheading": "heading2",
+    "Generic.Prompt": "muted",
+}
+
+
+def highlight(code: str, language: str, *, growing: bool) -> list[Spans]:
+    """The lines of `code`. While it grows, each line is read once and alone unless something spans lines."""
+    if language in ("diff", "patch"):
+        return [((line, diff_role(line)),) for line in code.split("\n")]
+    if language not in languages() or _LONG_LINE.search(code):
+        return split_lines([(code, "")])
+    if growing and not _SPANS_LINES.search(code):
+        return [_lex(line, language)[0] for line in code.split("\n")]
+    return _lex(code, language)
+
+
+def diff_role(line: str) -> str:
+    return next((role for prefix, role in _DIFF_ROLES.items() if line.startswith(prefix)), "")
+
+
+@cache
+def languages() -> frozenset[str]:
+    """Asking Pygments for a name that it lacks would search every installed package for plug-ins."""
+    from pygments.lexers import get_all_lexers
+
+    return frozenset(alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases)
+
+
+@cache
+def _lexer(language: str) -> "Lexer":
+    from pygments.lexers import get_lexer_by_name
+
+    return get_lexer_by_name(language, stripnl=False, startinline=True)
+
+
+@lru_cache(256)
+def _lex(code: str, language: str) -> list[Spans]:
+    tokens = _lexer(language).get_tokens(code + "\n")
+    runs = groupby(tokens, key=lambda token: _role(token[0]))
+    spans = [("".join([text for _, text in run]), role) for role, run in runs]
+    # A few lexers drop or rewrite text, and the text matters more than its colours.
+    return split_lines(spans)[:-1] if text_of(spans) == code + "\n" else split_lines([(code, "")])
+
+
+@cache
+def _role(token_type: tuple[str, ...]) -> str:
+    names = (".".join(token_type[:length]) for length in range(len(token_type), 0, -1))
+    return next((_TOKEN_ROLES[name] for name in names if name in _TOKEN_ROLES), "")

@@ -1,0 +1,138 @@
+"""The entries of a transcript, and the rows around a place in them.
+
+Nothing has a distance from the top, since that would need everything above it laid out. A place names an entry, a
+block and a row instead, so it stays put when older entries load or when those above it change height.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+
+from berry_tui.protocol.entries import Fault, Reply, awaited_call, entry_of, merged, step_of
+from berry_tui.protocol.events import Event
+from berry_tui.protocol.state import Stream
+from berry_tui.tui.transcript.blocks import Block
+from berry_tui.tui.transcript.items import Item
+from berry_tui.tui.transcript.layout import lay_out
+from berry_tui.tui.transcript.rows import Row
+
+Place = tuple[int, int, int]
+"""An item's number, which never changes, the index of one of its blocks, and that of a row."""
+
+Placed = tuple[Place, Row]
+
+_GAP = Block("gap")
+_ONE_LINERS = ("label", "line")
+
+
+class Document:
+    def __init__(self) -> None:
+        self.width = 80
+        self.unfolded = False
+        self.items: list[Item] = []
+        self.first = 0
+        """The number of the oldest item. It goes below zero as older ones load."""
+        self._awaited: dict[str, Item] = {}
+        self._unbegun: dict[str, Item] = {}
+        """Calls whose beginning is on a page that has not loaded."""
+
+    @property
+    def start(self) -> Place:
+        return self.first, 0, 0
+
+    @property
+    def end(self) -> Place:
+        return self.first + len(self.items), 0, 0
+
+    def item(self, number: int) -> Item:
+        return self.items[number - self.first]
+
+    def apply(self, events: Iterable[Event]) -> bool:
+        """Whether any of them is shown."""
+        changed = False
+        for event in events:
+            if (entry := entry_of(event)) is None:
+                continue
+            changed, step, awaited = True, step_of(event), awaited_call(entry)
+            if item := self._awaited.pop(step, None):
+                item.update(merged(item.entry, entry))
+            elif isinstance(entry, Fault) and self.items and self.items[-1].entry == entry:
+                continue  # A failed request fails its run too, with the same words.
+            else:
+                item = Item(entry, self.unfolded)
+                self.items.append(item)
+                if step and not awaited:
+                    self._unbegun.setdefault(step, item)
+            if awaited:
+                self._awaited[awaited] = item
+        return changed
+
+    def resume(self, streams: Mapping[str, Stream]) -> None:
+        for call, stream in streams.items():
+            if stream.shown:
+                if call not in self._awaited:
+                    self._awaited[call] = Item(Reply(call), self.unfolded)
+                    self.items.append(self._awaited[call])
+                self.add_delta(call, "".join(stream.text), "".join(stream.reasoning))
+
+    def add_delta(self, call: str, text: str, reasoning: str) -> bool:
+        """Whether that reply is shown."""
+        if item := self._awaited.get(call):
+            item.add_delta(text, reasoning)
+        return item is not None
+
+    def prepend(self, events: Iterable[Event]) -> None:
+        older = Document()
+        older.unfolded = self.unfolded
+        older.apply(events)
+        for call, begun in older._awaited.items():
+            if known := self._unbegun.pop(call, None):
+                known.update(merged(begun.entry, known.entry))
+            if known or call in self._awaited:
+                older.items.remove(begun)
+            else:
+                self._awaited[call] = begun
+        self._unbegun |= older._unbegun
+        self.items[:0] = older.items
+        self.first -= len(older.items)
+
+    def blocks_from(self, place: Place, step: int = 1) -> Iterator[tuple[int, int, Block]]:
+        """Each block from the one at `place` onwards, or backwards, with its item's number and its index."""
+        last = self.end[0] - 1
+        numbers = range(place[0], last + 1) if step > 0 else range(min(place[0], last), self.first - 1, -1)
+        for number in numbers:
+            blocks = self.item(number).blocks
+            count = len(blocks) + self._has_gap_after(number)
+            here = place[1] if number == place[0] else 0 if step > 0 else count
+            for index in range(here, count) if step > 0 else range(min(here, count - 1), -1, -1):
+                yield number, index, blocks[index] if index < len(blocks) else _GAP
+
+    def rows_from(self, place: Place, count: int) -> list[Placed]:
+        rows = (
+            ((number, index, position), row)
+            for number, index, block in self.blocks_from(place)
+            for position, row in enumerate(lay_out(block, self.width))
+            if (number, index, position) >= place
+        )
+        return list(islice(rows, count))
+
+    def rows_before(self, place: Place, count: int) -> list[Placed]:
+        found: list[Placed] = []
+        for number, index, block in self.blocks_from(place, -1):
+            rows = lay_out(block, self.width)
+            if index == place[1] and number == place[0]:
+                rows = rows[: place[2]]
+            found[:0] = [((number, index, position), row) for position, row in enumerate(rows)]
+            if len(found) >= count:
+                break
+        return found[max(0, len(found) - count) :]
+
+    def _has_gap_after(self, number: int) -> bool:
+        """A run of tool calls and notices is set close. The gap goes below, so that older entries move nothing."""
+        blocks = self.item(number).blocks
+        if not blocks or blocks[-1].kind == "edge":
+            return False
+        if blocks[-1].kind not in _ONE_LINERS:
+            return True
+        later = (self.item(other).blocks for other in range(number + 1, self.end[0]))
+        following = next(filter(None, later), None)
+        return following is None or following[0].kind not in _ONE_LINERS
