@@ -1,7 +1,6 @@
 """The transcript as a widget."""
 
 import asyncio
-import gc
 from collections.abc import Iterable, Mapping, Sequence
 from time import monotonic
 
@@ -29,14 +28,6 @@ _FRAME_SECONDS = 0.012
 _WHEEL_ROWS = 3
 _HINT = " ↓ more below "
 _BLANK = Row()
-
-
-def warm() -> None:
-    """Loads what the first reply will need, and spares the collector from walking all that start-up made."""
-    inline.inline("*warm*")
-    code.languages()
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 class Transcript(ScrollView, can_focus=False):
@@ -69,6 +60,12 @@ class Transcript(ScrollView, can_focus=False):
         self._pointer = Offset()
         self._drag_timer: Timer | None = None
         self._copies_source = True
+
+    @staticmethod
+    def warm() -> None:
+        """Loads what the first reply will need. Call it after the first paint."""
+        inline.parser()
+        code.languages()
 
     @property
     def is_empty(self) -> bool:
