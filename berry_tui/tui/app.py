@@ -1,0 +1,259 @@
+"""The chat: it holds the parts, and redraws them when the session changes."""
+
+import gc
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.theme import Theme
+from textual.timer import Timer
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.protocol.client import Client
+from berry_tui.protocol.commands import Command, Older, Open
+from berry_tui.tui.bars import MIN_COLUMNS, MIN_ROWS, Header, Hints, TooSmall
+from berry_tui.tui.body import Body
+from berry_tui.tui.composer import Composer
+from berry_tui.tui.feed import follow_frames, open_session
+from berry_tui.tui.keyboard import Keyboard
+from berry_tui.tui.lines import TICK_SECONDS
+from berry_tui.tui.outbox import Outbox
+from berry_tui.tui.preferences import Preferences
+from berry_tui.tui.session import Session
+from berry_tui.tui.status import Status
+from berry_tui.tui.themes import Palette
+from berry_tui.tui.transcript.view import Transcript
+from berry_tui.tui.welcome import welcome
+from berry_tui.tui.wording import count
+
+if TYPE_CHECKING:
+    from berry_tui.tui.card import Card
+    from berry_tui.tui.picker import Menu, Sheet
+
+WARM_AFTER_SECONDS = 0.05
+"""Keys typed during start-up are echoed first."""
+
+
+class ChatApp(App[Failure], inherit_bindings=False):
+    """It exits with the `Failure` of a first `Open` that was refused."""
+
+    TITLE = "Berry"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = "Composer"
+    CSS = """
+    Screen { overflow: hidden; }
+    Body { layout: horizontal; height: 1fr; }
+    Editor { height: auto; max-height: 40vh; background: $background; scrollbar-size: 0 0; }
+    Editor .text-area--cursor { color: $foreground; background: $background; text-style: reverse; }
+    Composer { border: round $border-blurred; }
+    Composer:focus { border: round $primary; }
+    """
+
+    def __init__(self, client: Client, opening: Open, home: Home, *, pick_session: bool = False) -> None:
+        self.preferences = Preferences(home)
+        super().__init__(ansi_color=True if self.preferences.colorless else None)
+        self.register_theme(self.preferences.theme)
+        self.set_reactive(App.theme, self.preferences.theme.name)  # type: ignore[arg-type]
+        self.stylesheet.set_variables(self.get_css_variables())
+        self.palette = Palette(self.preferences.theme)
+        self.keymap = self.preferences.keymap
+        self.home = home
+        self.session = Session(client, opening)
+        self.outbox = Outbox(self)
+        self.keyboard = Keyboard(self)
+        self.header, self.body, self.status, self.hints = Header(), Body(), Status(), Hints()
+        self.transcript, self.composer = Transcript(), Composer()
+        self.card: Card | None = None
+        self.picker: Sheet | None = None
+        self.menu: Menu | None = None
+        self._too_small: TooSmall | None = None
+        self._ticker: Timer | None = None
+        self._pick_session = pick_session
+
+    def compose(self) -> ComposeResult:
+        yield from (self.header, self.body, self.status, self.composer, self.hints)
+
+    def on_mount(self) -> None:
+        opening = self.session.opening
+        self.spawn(open_session(self))
+        self.spawn(follow_frames(self))
+        self.tell("\n".join(self.preferences.problems), error=True)
+        if self._pick_session:
+            self.command("/sessions")
+        elif not opening.session and not opening.latest:
+            self.greet()
+            with self.reporting():
+                self.outbox.recover()
+
+    def on_ready(self) -> None:
+        gc.freeze()
+        gc.enable()
+        self.set_timer(WARM_AFTER_SECONDS, self.transcript.warm)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self.app_focus, taken = True, True
+            with self.reporting():
+                taken = (
+                    await self.keyboard.press(event)
+                    if isinstance(event, events.Key)
+                    else self.keyboard.paste(event.text)
+                )
+            if taken:
+                return
+        await super().on_event(event)
+        if isinstance(event, events.Resize) and self.composer.is_mounted:
+            self.greet()
+            self.redraw()
+
+    @property
+    def cramped(self) -> bool:
+        return self.size.width < MIN_COLUMNS or self.size.height < MIN_ROWS
+
+    @property
+    def spare_rows(self) -> int:
+        """What is left for a card or a list, inside its frame, with one row of the conversation in view."""
+        composer = min(self.composer.wrapped_document.height + 2, self.size.height * 2 // 5)
+        return self.size.height - self.header.rows - self.status.rows - composer - self.hints.rows - 3
+
+    @property
+    def list_rows(self) -> int:
+        return self.spare_rows - (self.card.FOLDED_ROWS if self.card and self.card.request else 0)
+
+    def redraw(self) -> None:
+        """Bring everything but the transcript up to date. A part that has not changed paints nothing."""
+        if not self.screen_stack or not self.composer.is_attached:
+            return
+        if not self.card and (self.session.state.requests or self.session.ready.form is not None):
+            from berry_tui.tui.card import Card
+
+            self.card = Card()
+            self.screen.mount(self.card, after=self.status)
+        if self.cramped and not self._too_small:
+            self._too_small = TooSmall()
+            self.screen.mount(self._too_small)
+        if self._too_small:
+            self._too_small.display = self.cramped
+        self.body.update()
+        self.status.redraw()
+        if self.card:
+            self.card.update()
+        in_view = self.focused and all(node.display for node in self.focused.ancestors_with_self)
+        if self.app_focus and (self.cramped or not in_view):
+            self.screen.set_focus(self.composer)
+        for part in (self.header, self.picker, self.menu, self.hints, self._too_small):
+            if part:
+                part.redraw()
+        self._keep_time()
+
+    def _keep_time(self) -> None:
+        moving = self.status.moving or self.body.moving
+        if moving and not self._ticker:
+            self._ticker = self.set_interval(TICK_SECONDS, self._tick)
+        elif self._ticker and not moving:
+            self._ticker.stop()
+            self._ticker = None
+
+    def _tick(self) -> None:
+        self.status.redraw()
+        if self.body.work and self.body.moving:
+            self.body.work.update()
+
+    def draft_changed(self) -> None:
+        draft = self.composer.text
+        self.outbox.save()
+        if not self.menu and draft.startswith("/"):
+            from berry_tui.tui.commands import command_items
+            from berry_tui.tui.picker import Menu
+
+            self.menu = Menu(command_items())
+            self.screen.mount(self.menu, before=self.composer)
+        if self.menu:
+            self.menu.follow(draft)
+        if self.card:
+            self.card.redraw()
+        self.hints.redraw()
+
+    def greet(self) -> None:
+        self.transcript.set_welcome(welcome(self.session, self.palette, self.console, self.size.width))
+
+    def tell(self, text: str, *, error: bool = False) -> None:
+        """Show a notice by the composer. An error stays until the next message; anything else until the next key."""
+        self.status.notice, self.status.notice_is_error = text, error
+        self.status.redraw()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Failure as failure:
+            self.tell(failure.message, error=True)
+
+    def spawn(self, work: Awaitable[object]) -> None:
+        async def reported() -> None:
+            with self.reporting():
+                await work
+
+        self.run_worker(reported())
+
+    def ask(self, command: Command[Any]) -> None:
+        self.spawn(self.session.client.request(command))
+
+    def when_attached(self, work: Callable[[str], Awaitable[object]]) -> None:
+        """Do something with the session's id, once there is one."""
+
+        async def attached() -> None:
+            await self.session.attached.wait()
+            await work(self.session.id)
+
+        self.spawn(attached())
+
+    def command(self, line: str) -> None:
+        from berry_tui.tui.commands import run_command
+
+        run_command(self, line)
+
+    def open_sheet(self, sheet: "Sheet", *, focus: bool = True) -> None:
+        self.close_sheet()
+        self.picker = sheet
+        self.screen.mount(sheet, before=self.composer)
+        if focus:
+            self.screen.set_focus(sheet)
+        self.redraw()
+
+    def close_sheet(self, *, chosen: bool = False) -> None:
+        if sheet := self.picker:
+            self.picker = None
+            self.screen.set_focus(self.composer)
+            sheet.remove()
+            if not chosen:
+                sheet.dismissed()
+            self.redraw()
+
+    def use_theme(self, theme: Theme) -> None:
+        self.register_theme(theme)
+        self.theme, self.palette = theme.name, Palette(theme)
+        self.greet()
+        self.redraw()
+
+    def copy(self, text: str) -> None:
+        self.copy_to_clipboard(text)
+        self.tell(f"Copied {count(len(text), 'character')}.")
+
+    def on_text_selected(self) -> None:
+        if text := self.screen.get_selected_text() or self.composer.selected_text:
+            self.copy(text)
+
+    def on_descendant_focus(self) -> None:
+        self.redraw()
+
+    def on_transcript_older_wanted(self, wanted: Transcript.OlderWanted) -> None:
+        async def fetch(session: str) -> None:
+            page = await self.session.client.request(Older(session, wanted.before))
+            if session == self.session.id:
+                self.transcript.prepend(page)
+
+        self.when_attached(fetch)

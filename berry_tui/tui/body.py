@@ -1,0 +1,128 @@
+"""The conversation and the panes beside it, which are made when they first have content and are tabs when narrow."""
+
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from berry_tui.protocol.commands import Press
+from berry_tui.protocol.events import Published
+from berry_tui.tui.lines import Hint, Part
+from berry_tui.tui.outbox import new_key
+from berry_tui.tui.work_rows import has_work
+
+if TYPE_CHECKING:
+    from berry_tui.tui.surfaces.pane import SurfacePane
+    from berry_tui.tui.work import WorkPane
+
+TABS_UNDER_COLUMNS = 100
+
+
+class Side(Part):
+    DEFAULT_CSS = """
+    Side { height: 100%; border-left: solid $border-blurred; }
+    Side.-tab { border-left: none; }
+    Side > SurfacePane { width: 100%; height: 1fr; }
+    Side.-both > SurfacePane { border-top: solid $border-blurred; }
+    """
+
+    def hints(self) -> list[Hint]:
+        label = self.chat.keymap.label
+        return [("enter", "press"), (label("next"), "next"), (label("interrupt"), "back")]
+
+    def on_surface_pane_pressed(self, pressed: "SurfacePane.Pressed") -> None:
+        session = self.chat.session.id
+        self.chat.ask(
+            Press(session, pressed.surface, pressed.version, pressed.component, new_key(), pressed.data, pressed.scope)
+        )
+
+
+class Body(Part):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tab = "chat"
+        self.work: WorkPane | None = None
+        self.surfaces: SurfacePane | None = None
+        self._side: Side | None = None
+        self._published: dict[str, Published] = {}
+
+    def compose(self) -> ComposeResult:
+        yield self.chat.transcript
+
+    def tabs(self) -> dict[str, str]:
+        """The panes that have content, with their labels."""
+        tabs = {"chat": "Chat"}
+        if self.work and self.work.tree_rows:
+            marks = {row.activity for row in self.work.tree_rows}
+            total = sum(not row.branch for row in self.work.tree_rows)
+            tabs["work"] = f"Work {total}" + (" !" if "unknown" in marks else " ?" if "asking" in marks else "")
+        if self._published:
+            tabs["surfaces"] = "Surfaces"
+        return tabs
+
+    @property
+    def tabbed(self) -> bool:
+        return self.app.size.width < TABS_UNDER_COLUMNS and len(self.tabs()) > 1
+
+    @property
+    def side_width(self) -> int:
+        width = self.app.size.width
+        return min(60, max(40, width // 3)) if width >= TABS_UNDER_COLUMNS and len(self.tabs()) > 1 else 0
+
+    @property
+    def moving(self) -> bool:
+        return self.work is not None and self.work.display and self.work.moving
+
+    def panes(self) -> dict[str, Widget]:
+        tabs = self.tabs()
+        return {
+            name: pane for name, pane in (("work", self.work), ("surfaces", self.surfaces)) if pane and name in tabs
+        }
+
+    def show_tab(self, name: str) -> None:
+        if name != self.tab:
+            self.tab = name
+            self.chat.redraw()
+
+    def update(self) -> None:
+        state = self.chat.session.state
+        if not self.work and has_work(state):
+            from berry_tui.tui.work import WorkPane
+
+            self.work = WorkPane()
+            self._add(self.work, before=0)
+        if not self.surfaces and state.surfaces:
+            from berry_tui.tui.surfaces.pane import SurfacePane
+
+            self.surfaces = SurfacePane()
+            self._add(self.surfaces)
+        if self.work:
+            self.work.update()
+        if self.surfaces and state.surfaces != self._published:
+            self._published = dict(state.surfaces)
+            self.surfaces.call_later(self.surfaces.show, self._published)
+        if self._side:
+            self._arrange(self._side)
+
+    def _add(self, pane: Widget, before: int | None = None) -> None:
+        if not self._side:
+            self._side = Side()
+            self.mount(self._side)
+        self._side.mount(pane, before=before if self._side.children else None)
+
+    def _arrange(self, side: Side) -> None:
+        tabbed, panes = self.tabbed, self.panes()
+        if self.tab not in panes or not tabbed:
+            self.tab = "chat"
+        shown = {name for name in panes if not tabbed or name == self.tab}
+        self.chat.transcript.display = self.tab == "chat"
+        side.display = bool(shown)
+        side.styles.width = self.side_width or "100%"
+        side.set_class(tabbed, "-tab")
+        side.set_class(len(shown) == 2, "-both")
+        if self.surfaces:
+            self.surfaces.display = "surfaces" in shown
+        if self.work:
+            self.work.display = "work" in shown
+            shared = min(self.work.natural_height, max(3, self.app.size.height // 3))
+            self.work.styles.height = shared if len(shown) == 2 else "1fr"

@@ -1,0 +1,299 @@
+"""The card above the composer that shows one open request.
+
+It never takes the focus, and gives it up whenever its request goes: a key can only answer what the person moved to.
+"""
+
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json
+from berry_tui.protocol.commands import Answer
+from berry_tui.protocol.events import Requested
+from berry_tui.tui.composer import Editor
+from berry_tui.tui.lines import Hint, Lines, Part, clipped, controls
+from berry_tui.tui.request_view import OTHER, RequestView
+
+if TYPE_CHECKING:
+    from berry_tui.tui.surfaces.form import SchemaForm
+
+AGENT_INPUT = ""
+"""The id under which the form for an agent's own input queues with the requests."""
+
+
+class CardText(Lines):
+    def __init__(self, card: "Card") -> None:
+        super().__init__()
+        self._card = card
+
+    def draw(self) -> list[Text]:
+        if not (view := self._card.view):
+            return []
+        (width, height), focused = self.app.size, self._card.entered
+        if self._card.folded:
+            return [clipped(Text(one_line(view.request.prompt)), width - 4)]
+        room = min(self.chat.spare_rows, height * 3 // 4 if focused else height * 2 // 5)
+        room = room // 4 if view.request.schema is not None else room - self._card.editor_rows
+        return view.draw(self.app.console, self.palette, width - 4, room, focused=focused)
+
+    def clicked(self, target: int | str) -> None:
+        self._card.choose(int(target))
+        self.chat.redraw()
+
+
+class Card(Part, can_focus=True):
+    DEFAULT_CSS = """
+    Card {
+        height: auto; padding: 0 1; border: round $secondary;
+        border-title-color: $secondary; border-title-style: bold; border-subtitle-color: $foreground;
+    }
+    Card.-guarded { border: double $warning; border-title-color: $warning; border-title-style: bold reverse; }
+    Card > Editor, Card > Editor:focus { border: none; padding: 0; max-height: 4; }
+    Card > SchemaForm { height: auto; overflow-y: auto; }
+    """
+
+    FOLDED_ROWS = 3
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.view: RequestView | None = None
+        self._views: dict[str, RequestView] = {}
+        self._forms: dict[str, SchemaForm] = {}
+        self._text = CardText(self)
+        self._editor = Editor("Your answer")
+        self._titles = ("", "")
+
+    def compose(self) -> ComposeResult:
+        yield self._text
+        yield self._editor
+
+    def on_mount(self) -> None:
+        self.call_later(self.chat.redraw)
+
+    @property
+    def request(self) -> Requested | None:
+        return self.view.request if self.view else None
+
+    @property
+    def entered(self) -> bool:
+        return self.chat.keyboard.part is self
+
+    @property
+    def folded(self) -> bool:
+        """It is down to one line, to leave room for what the person is looking at."""
+        chat = self.chat
+        return not self.entered and bool(chat.picker or (chat.menu and chat.menu.matches) or chat.body.tab != "chat")
+
+    @property
+    def editor_rows(self) -> int:
+        return min(4, self._editor.wrapped_document.height) if self._editor.display else 0
+
+    def stops(self) -> list[Widget]:
+        """Where tab goes in the card."""
+        if not self.view:
+            return []
+        if form := self._forms.get(self.view.request.call):
+            return controls(form)
+        return [self._editor if self.view.wants_text else self]
+
+    def update(self) -> None:
+        if not self.is_mounted:
+            self.display = False
+            return
+        requests = self._open_requests()
+        for call in [call for call, view in self._views.items() if requests.get(call) != view.request]:
+            self._drop(call)
+        for call, request in requests.items():
+            if call not in self._views:
+                self._views[call] = RequestView(request)
+        if not self.view and self._views:
+            self._show(next(iter(self._views.values())))
+        self.display = self.view is not None
+        self.redraw()
+
+    def redraw(self) -> None:
+        if view := self.view:
+            self._editor.display = view.wants_text and not self.folded
+            for call, form in self._forms.items():
+                form.display = call == view.request.call and not self.folded
+                form.styles.max_height = max(3, self.chat.spare_rows - self._text.rows - 1)
+            if self.entered and view.request.schema is None:
+                self.screen.set_focus(self.stops()[0])
+            self._entitle(view)
+            self._text.redraw()
+
+    def _open_requests(self) -> dict[str, Requested]:
+        state, ready = self.chat.session.state, self.chat.session.ready
+        if ready.form is None or state.busy:
+            return state.requests
+        form = Requested(AGENT_INPUT, ready.agent, ready.description or "Fill in its input.", schema=ready.form)
+        return {**state.requests, AGENT_INPUT: form}
+
+    def _drop(self, call: str) -> None:
+        view = self._views.pop(call)
+        if view is self.view:
+            if self.entered:
+                self.screen.set_focus(self.chat.composer)
+            self.view = None
+        if form := self._forms.pop(call, None):
+            form.remove()
+        self.chat.composer.restore(view.typed)
+
+    def _show(self, view: RequestView) -> None:
+        self.view, request = view, view.request
+        self._editor.put(view.typed)
+        if request.schema is not None and request.call not in self._forms:
+            from berry_tui.tui.surfaces.form import SchemaForm
+
+            self._forms[request.call] = SchemaForm(request.schema)
+            self.mount(self._forms[request.call])
+        self.set_class(request.reason != "question", "-guarded")
+
+    def _entitle(self, view: RequestView) -> None:
+        asker, queue = one_line(view.request.asker, 40), list(self._views.values())
+        title = {"question": f"{asker} asks", "permission": f" PERMISSION · {asker} ", "limit": f" LIMIT · {asker} "}
+        notes = [f"{queue.index(view) + 1} of {len(queue)}"] if len(queue) > 1 else []
+        if not self.entered:
+            notes.append(f"{self.chat.keymap.label('next')} to answer")
+        titles = (title[view.request.reason], " · ".join(notes))
+        if titles != self._titles:
+            self._titles = titles
+            self.border_title, self.border_subtitle = Text(titles[0]), Text(titles[1])
+
+    def hints(self) -> list[Hint]:
+        label, view = self.chat.keymap.label, self.view
+        if not view:
+            return []
+        hints = [("enter", "answer")]
+        if view.request.schema is not None:
+            hints = [(label("next"), "next field")]
+        elif view.request.multiple and not view.wants_text:
+            hints.insert(0, ("space", "tick"))
+        elif view.options:
+            hints.insert(0, ("↑↓", "choose"))
+        if view.scrolls:
+            hints.append((label("page_down"), "read on"))
+        if len(self._views) > 1:
+            hints.append((label("tabs") if view.wants_text or not view.options else "←→", "other requests"))
+        return [*hints, (label("decline"), "decline"), (label("interrupt"), "later")]
+
+    async def take_key(self, event: events.Key, action: str) -> bool:
+        if not (view := self.view):
+            return False
+        sideways = {"left": -1, "right": 1}.get(event.key, 0) if view.options and not view.wants_text else 0
+        if action == "decline":
+            self._answer(None, decline=True)
+        elif action in ("page_up", "page_down"):
+            self._page(view, 1 if action == "page_down" else -1)
+        elif step := sideways or int(action == "tabs" and len(self._views) > 1):
+            queue = list(self._views.values())
+            self.screen.set_focus(self)
+            self._show(queue[(queue.index(view) + step) % len(queue)])
+        elif view.request.schema is not None:
+            return False
+        elif event.key == "enter":
+            self._submit(view)
+        elif view.options and event.key in ("up", "down"):
+            view.index = (view.index + (1 if event.key == "down" else -1)) % len(view.options)
+        elif view.wants_text:
+            taken = await self._editor.edit_with(event, action)
+            view.typed = self._editor.text
+            return taken
+        else:
+            return self._choice_key(view, event.key)
+        return True
+
+    def _page(self, view: RequestView, direction: int) -> None:
+        if view.scrolls:
+            view.top += direction * view.page
+        elif view.options:
+            view.index = max(0, min(view.index + direction * 10, len(view.options) - 1))
+
+    def _choice_key(self, view: RequestView, key: str) -> bool:
+        total = len(view.options)
+        if key in ("home", "end"):
+            view.index = 0 if key == "home" else total - 1
+        elif key == "space" and view.request.multiple:
+            self.choose(view.index)
+        elif key.isdecimal() and total > 9:
+            # A number may have more digits to come, so it only moves.
+            number = next((n for n in (int(view.number + key), int(key)) if 0 < n <= total), view.index + 1)
+            view.index, view.number = number - 1, str(number)
+            return True
+        elif key.isdecimal() and 0 < int(key) <= total:
+            self.choose(int(key) - 1)
+        else:
+            return False
+        view.number = ""
+        return True
+
+    def take_paste(self, text: str) -> bool:
+        if not self.view or not self.view.wants_text:
+            return False
+        self._editor.write(text)
+        self.view.typed = self._editor.text
+        return True
+
+    def choose(self, index: int) -> None:
+        if (view := self.view) and index < len(view.options):
+            view.index = index
+            if view.options[index] is OTHER:
+                return
+            if view.request.multiple:
+                view.ticked ^= {index}
+            else:
+                self._submit(view)
+
+    def _submit(self, view: RequestView) -> None:
+        text = view.typed.strip()
+        if view.request.multiple and view.options:
+            self._answer([view.options[index].id for index in sorted(view.ticked)] + ([text] if text else []))
+        elif not view.wants_text:
+            self._answer(view.options[view.index].id)
+        elif text:
+            self._answer(text)
+
+    def _answer(self, value: Json, *, decline: bool = False) -> None:
+        if not (view := self.view):
+            return
+        chat = self.chat
+        self.screen.set_focus(chat.composer)
+        if view.request.call == AGENT_INPUT:
+            if not decline:
+                chat.outbox.send(value)
+            return
+        typed, view.typed = view.typed, ""
+
+        async def answer(session: str) -> None:
+            try:
+                await chat.session.client.request(Answer(session, view.request.call, value, decline=decline))
+            except Failure:
+                if view.request.call in self._views:
+                    view.typed = typed
+                else:
+                    chat.composer.restore(typed)
+                raise
+
+        chat.when_attached(answer)
+
+    def on_schema_form_submitted(self, submitted: "SchemaForm.Submitted") -> None:
+        self._answer(submitted.value)
+
+    def on_schema_form_cancelled(self) -> None:
+        self._answer(None, decline=True)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._scroll_by(-1)
+
+    def on_mouse_scroll_down(self) -> None:
+        self._scroll_by(1)
+
+    def _scroll_by(self, direction: int) -> None:
+        if self.view:
+            self._page(self.view, direction)
+            self.redraw()

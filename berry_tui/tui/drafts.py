@@ -1,0 +1,139 @@
+"""What was typed and has not reached the host, kept on disk.
+
+Each terminal writes a file of its own and holds a lock on it. A file that nobody holds was left by a terminal that
+ended, and the next one to open the same place takes it over.
+"""
+
+import fcntl
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.base.values import Json
+
+HISTORY_ENTRIES = 1000
+
+
+class Unsent(msgspec.Struct):
+    key: str
+    content: Json
+    queued: bool = False
+
+
+class Draft(msgspec.Struct):
+    text: str = ""
+    unsent: list[Unsent] = []
+
+
+def _prefix(place: str) -> str:
+    name = os.fsencode(place)
+    return f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}"
+
+
+def _cannot_keep(home: Home, error: OSError) -> Failure:
+    return Failure("drafts", f"Cannot keep drafts in {home.data / 'drafts'}: {error.strerror}.")
+
+
+class DraftFile:
+    """`place` is a session's id or, for a session that is not stored yet, its folder."""
+
+    def __init__(self, home: Home, place: str) -> None:
+        self.place = place
+        self._home = home
+        self._held: tuple[Path, int] | None = None
+        self._length = 0
+
+    def save(self, draft: Draft) -> None:
+        try:
+            if not draft.text and not draft.unsent:
+                self.discard()
+                return
+            if not self._held:
+                path = self._home.folder("drafts") / f"{_prefix(self.place)}-{os.urandom(6).hex()}.json"
+                self._held, self._length = (path, os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)), 0
+                fcntl.flock(self._held[1], fcntl.LOCK_EX)
+            # One write, padded over what was there: a kill finds the old draft or the new one, and it is cheap
+            # enough for every key.
+            data = msgspec.json.encode(draft)
+            os.pwrite(self._held[1], data.ljust(self._length), 0)
+            if len(data) < self._length:
+                os.ftruncate(self._held[1], len(data))
+            self._length = len(data)
+        except OSError as error:
+            raise _cannot_keep(self._home, error) from error
+
+    def take_over(self, draft: Draft) -> Draft:
+        """What ended terminals left in this place. It is saved here, with `draft`, before their files go."""
+        found = Draft()
+        for path in sorted((self._home.data / "drafts").glob(f"{_prefix(self.place)}-*.json")):
+            with suppress(OSError, msgspec.DecodeError), path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                left = msgspec.json.decode(file.read(), type=Draft)
+                found = Draft(joined(found.text, left.text), found.unsent + left.unsent)
+                self.save(Draft(joined(found.text, draft.text), found.unsent + draft.unsent))
+                path.unlink()
+        return found
+
+    def discard(self) -> None:
+        if self._held:
+            self._held[0].unlink(missing_ok=True)
+        self.release()
+
+    def release(self) -> None:
+        if self._held:
+            os.close(self._held[1])
+            self._held = None
+
+
+class History:
+    """What was sent or cleared, newest last, and a place in it while the person browses."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._file = home.data / "drafts" / "history.jsonl"
+        self._entries: list[str] = []
+        self._position = 0
+
+    def add(self, text: str) -> None:
+        self._entries = []
+        if not text.strip():
+            return
+        try:
+            self._home.folder("drafts")
+            with self._file.open("ab") as file:
+                file.write(msgspec.json.encode(text) + b"\n")
+        except OSError as error:
+            raise _cannot_keep(self._home, error) from error
+
+    def step(self, draft: str, by: int) -> str | None:
+        """The entry before or after the one shown. A draft that it replaces becomes an entry."""
+        if not self._entries or draft != self._entries[self._position]:
+            if by > 0:
+                return None
+            self.add(draft)
+            self._entries = [*self._read(), ""]
+            self._position = len(self._entries) - (2 if draft.strip() else 1)
+        if not 0 <= self._position + by < len(self._entries):
+            return None
+        self._position += by
+        return self._entries[self._position]
+
+    def _read(self) -> list[str]:
+        entries: dict[str, None] = {}
+        with suppress(OSError):
+            lines = self._file.read_bytes().splitlines(keepends=True)
+            if len(lines) > 2 * HISTORY_ENTRIES:
+                self._file.write_bytes(b"".join(lines[-HISTORY_ENTRIES:]))
+            for line in reversed(lines[-HISTORY_ENTRIES:]):
+                with suppress(msgspec.DecodeError):
+                    entries[msgspec.json.decode(line, type=str)] = None
+        return list(reversed(entries))
+
+
+def joined(*texts: str) -> str:
+    return "\n".join(text for text in texts if text)

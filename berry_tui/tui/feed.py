@@ -1,0 +1,52 @@
+"""From the host's frames to the screen."""
+
+from typing import TYPE_CHECKING
+
+from berry_tui.base.failure import Failure
+from berry_tui.protocol import frames
+
+if TYPE_CHECKING:
+    from berry_tui.tui.app import ChatApp
+
+
+async def open_session(chat: "ChatApp") -> None:
+    try:
+        await chat.session.client.request(chat.session.opening)
+    except Failure as failure:
+        chat.exit(failure)
+
+
+async def follow_frames(chat: "ChatApp") -> None:
+    session, transcript = chat.session, chat.transcript
+    while True:
+        changed = False
+        for frame in await session.client.receive():
+            if isinstance(frame, frames.Delta):
+                session.state.add_delta(frame.call, frame.text, frame.reasoning)
+                transcript.add_delta(frame.call, frame.text, frame.reasoning)
+            elif not isinstance(frame, frames.Stalled):
+                changed = True
+                with chat.reporting():
+                    _show(chat, frame)
+        if changed:
+            chat.redraw()
+
+
+def _show(chat: "ChatApp", frame: frames.AnyFrame) -> None:
+    session, before, needed_model = chat.session, chat.session.ready, chat.session.needs_model
+    session.take(frame)
+    match frame:
+        case frames.Update():
+            chat.transcript.apply(frame.events)
+            chat.outbox.follow_session()
+        case frames.Snapshot():
+            chat.transcript.load(frame.page, frame.state.streams)
+            chat.outbox.follow_session()
+        case frames.Ready():
+            chat.greet()
+            if frame.why and frame.why != before.why and not chat.transcript.is_empty:
+                chat.tell(frame.why)
+            if session.needs_model and not needed_model:
+                from berry_tui.tui.model_choice import offer_models
+
+                offer_models(chat)

@@ -1,0 +1,194 @@
+"""Where each key goes.
+
+Keys are handled here one at a time, in the order pressed. Were they posted to widgets, a fast `hello⏎` could be sent
+before its letters arrived, and letters after a key that moves the focus could reach the widget that had it.
+"""
+
+import re
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.widget import Widget
+
+from berry_tui.protocol.commands import Interrupt
+from berry_tui.tui.drafts import History
+from berry_tui.tui.lines import Part, controls
+
+if TYPE_CHECKING:
+    from berry_tui.tui.app import ChatApp
+
+_COMMAND = re.compile(r"/[a-z]+(\s|$)")
+
+
+class Keyboard:
+    def __init__(self, chat: "ChatApp") -> None:
+        self._chat = chat
+        self._history = History(chat.home)
+        self.quitting = False
+
+    @property
+    def part(self) -> Part | None:
+        """The part that has the focus, unless that is the composer."""
+        focused = self._chat.focused
+        if focused is None or focused is self._chat.composer:
+            return None
+        parts = [node for node in focused.ancestors_with_self if isinstance(node, Part)]
+        return next((part for part in parts if type(part).hints is not Part.hints), None)
+
+    @property
+    def _in_control(self) -> bool:
+        """The focus is on a control of a form or a surface, which reads keys as Textual's widgets do."""
+        return self.part is not None and not isinstance(self._chat.focused, Part)
+
+    async def press(self, event: events.Key) -> bool:
+        """Act on a key, or say that it is for the focused control."""
+        chat, part = self._chat, self.part
+        action = chat.keymap.actions.get(event.key, "")
+        quitting, self.quitting = self.quitting, False
+        if chat.status.notice and not chat.status.notice_is_error:
+            chat.tell("")
+        if part and await part.take_key(event, action):
+            chat.redraw()
+        elif self._in_control and action not in ("next", "previous", "interrupt", "tabs", "clear", "quit"):
+            return False
+        elif not part and await self._compose(event, action):
+            chat.draft_changed()
+        elif part and event.is_printable:
+            chat.screen.set_focus(chat.composer)
+            await chat.composer.edit_with(event, action)
+            chat.draft_changed()
+            chat.redraw()
+        elif action == "clear" and quitting:
+            chat.exit()
+        else:
+            self._act(action)
+            chat.redraw()
+        return True
+
+    def paste(self, text: str) -> bool:
+        chat, part = self._chat, self.part
+        if self._in_control:
+            return False
+        if not part or not part.take_paste(text):
+            chat.screen.set_focus(chat.composer)
+            chat.composer.write(text)
+            chat.draft_changed()
+        chat.redraw()
+        return True
+
+    def submit(self, *, queued: bool = False) -> None:
+        chat, text = self._chat, self._chat.composer.text
+        if not text.strip():
+            return
+        chat.tell("")
+        if _COMMAND.match(text):
+            chat.command(text)
+            chat.composer.put("")
+            chat.draft_changed()
+            chat.redraw()
+            return
+        chat.composer.put("")
+        chat.outbox.send(text.strip(), queued=queued)
+        chat.transcript.follow()
+        chat.body.show_tab("chat")
+        if chat.picker and chat.session.needs_model:
+            chat.screen.set_focus(chat.picker)
+        chat.redraw()
+        self._history.add(text)
+
+    async def _compose(self, event: events.Key, action: str) -> bool:
+        chat, composer = self._chat, self._chat.composer
+        if chat.focused is not composer:
+            chat.screen.set_focus(composer)
+        if self._complete(event.key, action):
+            return True
+        if action in ("send", "queue"):
+            self.submit(queued=action == "queue")
+        elif event.character == "?" and not composer.text:
+            chat.command("/help")
+        elif (step := composer.history_step(event.key)) and not action:
+            if (entry := self._history.step(composer.text, step)) is not None:
+                composer.put(entry)
+        else:
+            return await composer.edit_with(event, action)
+        return True
+
+    def _complete(self, key: str, action: str) -> bool:
+        menu, composer = self._chat.menu, self._chat.composer
+        if not menu or not menu.matches:
+            return False
+        if key in ("up", "down"):
+            menu.move(1 if key == "down" else -1)
+        elif action == "next":
+            composer.put(f"{menu.selected} ")
+        elif action == "send":
+            composer.put(menu.selected)
+            self.submit()
+        elif action == "interrupt":
+            menu.close()
+        else:
+            return False
+        return True
+
+    def _act(self, action: str) -> None:
+        chat = self._chat
+        match action:
+            case "interrupt":
+                self._back()
+            case "next" | "previous":
+                self._move_focus(1 if action == "next" else -1)
+            case "tabs" if chat.body.tabbed:
+                tabs = list(chat.body.tabs())
+                chat.body.show_tab(tabs[(tabs.index(chat.body.tab) + 1) % len(tabs)])
+            case "take_back":
+                chat.spawn(chat.outbox.take_back())
+            case "editor":
+                from berry_tui.tui.external_editor import edit_draft
+
+                edit_draft(chat)
+            case "page_up":
+                chat.transcript.page_up()
+            case "page_down":
+                chat.transcript.page_down()
+            case "follow":
+                chat.transcript.follow()
+            case "details":
+                chat.transcript.toggle_details()
+            case "find" | "sessions" | "help" | "quit":
+                chat.command(f"/{action}")
+            case "clear" if self.part:
+                self._back()
+            case "clear":
+                self.quitting = True
+                self._history.add(chat.composer.text)
+                chat.composer.put("")
+                chat.draft_changed()
+
+    def _back(self) -> None:
+        chat, part = self._chat, self.part
+        if chat.picker and part is chat.picker:
+            chat.close_sheet()
+        elif part or chat.body.tab != "chat":
+            chat.screen.set_focus(chat.composer)
+            chat.body.show_tab("chat")
+        elif chat.session.state.busy:
+            chat.ask(Interrupt(chat.session.id))
+        else:
+            chat.tell("")
+
+    def _move_focus(self, step: int) -> None:
+        """Composer, list, request, work, surfaces, and round again. A pane that is a tab is shown on the way."""
+        chat = self._chat
+        if chat.cramped:
+            return
+        stops: list[tuple[Widget, str]] = [(chat.composer, "chat")]
+        stops += [(chat.picker, "chat")] if chat.picker else []
+        stops += [(stop, "chat") for stop in chat.card.stops()] if chat.card else []
+        for name, pane in chat.body.panes().items():
+            stops += [(stop, name) for stop in controls(pane)]
+        position = next((index for index, (stop, _) in enumerate(stops) if stop is chat.focused), 0)
+        stop, tab = stops[(position + step) % len(stops)]
+        if stop is not chat.picker and chat.focused is chat.picker:
+            chat.close_sheet()
+        chat.body.show_tab(tab)
+        chat.screen.set_focus(stop)

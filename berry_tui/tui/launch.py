@@ -1,0 +1,51 @@
+"""The way into the full-screen chat."""
+
+import asyncio
+import gc
+from typing import TYPE_CHECKING
+
+from berry_tui.base.home import Home
+from berry_tui.base.text import one_line
+from berry_tui.protocol.client import Client
+from berry_tui.protocol.commands import Open
+
+if TYPE_CHECKING:
+    from berry_tui.tui.app import ChatApp
+
+
+def run_chat(client: Client, opening: Open, home: Home, *, pick_session: bool = False) -> int:
+    """Show the chat until the person quits, and give the exit code. A refused `opening` is raised."""
+    # Start-up makes many objects and no garbage. Collection starts again once the prompt is live.
+    gc.disable()
+    from berry_tui.tui.app import ChatApp
+
+    chat = ChatApp(client, opening, home, pick_session=pick_session)
+    asyncio.run(_run(chat))
+    if chat.return_value:
+        raise chat.return_value
+    if line := farewell(chat):
+        from rich.console import Console
+
+        Console().print(line, style="dim", markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return chat.return_code or 0
+
+
+async def _run(chat: "ChatApp") -> None:
+    try:
+        await chat.run_async()
+    finally:
+        await chat.session.client.close()
+
+
+def farewell(chat: "ChatApp") -> str:
+    session, state = chat.session, chat.session.state
+    has_draft = bool(chat.composer.text.strip() or chat.outbox.unsent)
+    if not session.stored:
+        return "Your draft is kept. Run berry in this folder to go on with it." if has_draft else ""
+    if state.requests:
+        lead = "A question is waiting for you. "
+    elif state.busy or any(work.task for work in state.work.values()):
+        lead = "Work goes on in the background. "
+    else:
+        lead = "Your draft is kept. " if has_draft else ""
+    return f"{lead}Come back with: berry --resume {one_line(session.id)}"

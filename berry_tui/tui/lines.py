@@ -1,0 +1,134 @@
+"""The base of everything around the transcript: a widget that is a few lines of styled text.
+
+Lines are assembled from plain strings and styles, so nothing in them is ever parsed as markup.
+"""
+
+import time
+from typing import TYPE_CHECKING, cast
+
+from rich.console import Console
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.strip import Strip
+from textual.widget import Widget
+
+from berry_tui.base.text import printable
+from berry_tui.tui.themes import Palette
+
+if TYPE_CHECKING:
+    from berry_tui.tui.app import ChatApp
+
+Hint = tuple[str, str]
+"""A key, and what it would do."""
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+TICK_SECONDS = 0.125
+
+
+def spinner() -> str:
+    return SPINNER[int(time.monotonic() / TICK_SECONDS) % len(SPINNER)]
+
+
+def clipped(line: Text, width: int) -> Text:
+    line.truncate(max(1, width), overflow="ellipsis")
+    return line
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """One line with `right` at its end. `left` gives way."""
+    clipped(left, width - right.cell_len - (2 if right else 0))
+    return Text.assemble(left, " " * (width - left.cell_len - right.cell_len), right)
+
+
+def wrapped(console: Console, text: str, width: int, limit: int = 0) -> list[str]:
+    """The printable part of `text` in lines of `width` cells, and at most `limit` of them if that is given."""
+    width = max(2, width)
+    shown = printable(text[: (limit + 1) * width * 4] if limit else text)
+    lines = [line.plain for line in Text(shown).wrap(console, width, tab_size=4)]
+    if limit and len(lines) > limit:
+        lines[limit - 1 :] = [clipped(Text(lines[limit - 1].rstrip() + " …"), width).plain]
+    return lines
+
+
+def window(selected: int, total: int, height: int) -> range:
+    """The rows of a list to show, with the selected one near the middle."""
+    top = max(0, min(selected - height // 2, total - height))
+    return range(top, min(total, top + height))
+
+
+def clickable(line: Text, target: int | str) -> Text:
+    line.stylize(Style(meta={"target": target}))
+    return line
+
+
+def controls(widget: Widget) -> list[Widget]:
+    """What can take the focus in a widget, whether or not that is shown."""
+    inner = [control for child in widget.displayed_children for control in controls(child)]
+    return inner or ([widget] if widget.focusable else [])
+
+
+class Part(Widget):
+    """A widget of the chat."""
+
+    @property
+    def chat(self) -> "ChatApp":
+        return cast("ChatApp", self.app)
+
+    @property
+    def palette(self) -> Palette:
+        return self.chat.palette
+
+    async def take_key(self, event: events.Key, action: str) -> bool:
+        """Offered each key while the focus is in this part. `action` is what the key is bound to, if anything."""
+        return False
+
+    def take_paste(self, text: str) -> bool:
+        return False
+
+    def hints(self) -> list[Hint]:
+        return []
+
+
+class Lines(Part):
+    """As tall as its lines. Redrawing costs no layout unless their number changes, and no paint unless they do."""
+
+    ALLOW_SELECT = False
+    FITS_LINES = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.set_reactive(Widget.auto_links, False)
+        self._drawn: list[Text] = []
+        if self.FITS_LINES:
+            self.styles.height = 0
+
+    @property
+    def rows(self) -> int:
+        return len(self._drawn)
+
+    def draw(self) -> list[Text]:
+        raise NotImplementedError
+
+    def clicked(self, target: int | str) -> None:
+        """A click on something that was drawn `clickable`."""
+
+    def redraw(self) -> None:
+        lines = self.draw()
+        if lines != self._drawn:
+            if self.FITS_LINES and len(lines) != len(self._drawn):
+                self.styles.height = len(lines)
+            self._drawn = lines
+            self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        segments = self._drawn[y].render(self.app.console) if y < len(self._drawn) else ()
+        return Strip(segments).adjust_cell_length(self.size.width, Style()).apply_style(self.rich_style)
+
+    def on_mount(self) -> None:
+        self.redraw()
+
+    def on_click(self, event: events.Click) -> None:
+        if (target := event.style.meta.get("target")) is not None:
+            event.stop()
+            self.clicked(target)

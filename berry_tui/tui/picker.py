@@ -1,0 +1,247 @@
+"""Lists above the composer: one to choose from, and the one that completes a /command."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+from textual import events
+
+from berry_tui.base.text import one_line
+from berry_tui.tui.lines import Hint, Lines, clickable, clipped, spread, window, wrapped
+from berry_tui.tui.themes import Palette
+
+
+class Item(NamedTuple):
+    value: str
+    label: str
+    description: str = ""
+    note: str = ""
+    """Drawn at the right edge."""
+    urgent: bool = False
+
+
+def item_lines(items: Sequence[Item], selected: int, height: int, width: int, palette: Palette) -> list[Text]:
+    shown = window(selected, len(items), height)
+    labels = {index: one_line(items[index].label) for index in shown}
+    column = min(max(map(cell_len, labels.values()), default=0), width // 2)
+    lines = []
+    for index in shown:
+        item, chosen = items[index], index == selected
+        label = Text.assemble((labels[index], palette.heading if chosen else palette.text))
+        if item.description:
+            label.truncate(max(1, column), overflow="ellipsis", pad=True)
+        left = Text.assemble(("❯ " if chosen else "  ", palette.primary), label)
+        left.append(f"  {one_line(item.description)}", palette.muted)
+        note = Text.assemble((one_line(item.note), palette.warning if item.urgent else palette.muted))
+        line = spread(left, note, width)
+        if chosen:
+            line.stylize(palette.selected)
+        lines.append(clickable(line, index))
+    return lines
+
+
+def edited(query: str, event: events.Key) -> str | None:
+    """A short query after a key, or None when the key is not one that edits."""
+    if event.is_printable and event.character:
+        return query + event.character
+    return {"backspace": query[:-1], "ctrl+u": "", "ctrl+w": query.rstrip().rpartition(" ")[0]}.get(event.key)
+
+
+class Sheet(Lines, can_focus=True):
+    """A framed part that takes the keys until it is closed. There is one at a time."""
+
+    DEFAULT_CSS = """
+    Sheet {
+        box-sizing: content-box; padding: 0 1; border: round $border-blurred;
+        border-title-color: $primary; border-title-style: bold; border-subtitle-color: $muted;
+    }
+    Sheet:focus { border: round $primary; }
+    """
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.border_title = Text(title)
+        self.query_text = ""
+
+    def set_query(self, query: str) -> None:
+        raise NotImplementedError
+
+    def dismissed(self) -> None:
+        """It was closed with nothing chosen."""
+
+    def take_paste(self, text: str) -> bool:
+        self.set_query(self.query_text + one_line(text))
+        return True
+
+    def query_line(self, invitation: str, note: str) -> Text:
+        palette = self.palette
+        line = Text.assemble(("/ ", palette.muted), (one_line(self.query_text + "▏"), palette.text))
+        line.append("" if self.query_text else invitation, palette.muted)
+        return spread(line, Text.assemble((note, palette.muted)), self.app.size.width - 4)
+
+
+class Picker(Sheet):
+    """With an `introduction` it has come unasked, so it has no filter and leaves typing to the composer."""
+
+    def __init__(
+        self,
+        title: str,
+        choose: Callable[[str], object],
+        *,
+        introduction: str = "",
+        preview: Callable[[str], object] = lambda value: None,
+        cancel: Callable[[], object] = lambda: None,
+    ) -> None:
+        super().__init__(title)
+        self.introduction = introduction
+        self._choose, self._preview, self._cancel = choose, preview, cancel
+        self._items: list[tuple[str, Item]] | None = None
+        self._matches: list[Item] = []
+        self._index = 0
+
+    @property
+    def _selected(self) -> str:
+        return self._matches[self._index].value if self._matches else ""
+
+    @property
+    def _rows(self) -> int:
+        return max(1, min(self.chat.list_rows - (4 if self.introduction else 1), 20))
+
+    def fill(self, items: Sequence[Item], current: str = "") -> None:
+        """Show these, and stay on the one selected if there is one."""
+        current = self._selected or current
+        self._items = [(f"{item.label} {item.description} {item.note}".casefold(), item) for item in items]
+        self._filter()
+        self._index = next((index for index, item in enumerate(self._matches) if item.value == current), 0)
+        self.redraw()
+
+    def set_query(self, query: str) -> None:
+        self.query_text, self._index = query, 0
+        self._filter()
+        self._move(0)
+
+    def take_paste(self, text: str) -> bool:
+        return not self.introduction and super().take_paste(text)
+
+    def _filter(self) -> None:
+        words = self.query_text.casefold().split()
+        self._matches = [item for text, item in self._items or () if all(word in text for word in words)]
+
+    def _move(self, step: int) -> None:
+        self._index = max(0, min(self._index + step, len(self._matches) - 1))
+        if self._matches:
+            self._preview(self._selected)
+        self.redraw()
+
+    def draw(self) -> list[Text]:
+        palette, width = self.palette, self.app.size.width - 4
+        if self.introduction:
+            lines = [Text(line) for line in (*wrapped(self.app.console, self.introduction, width, 3), "")]
+        else:
+            place = f"{self._index + 1} of {len(self._matches):,}" if len(self._matches) > self._rows else ""
+            lines = [self.query_line("Type to filter", place)]
+        rows = item_lines(self._matches, self._index, self._rows, width, palette)
+        if not rows:
+            empty = "Loading…" if self._items is None else "Nothing matches." if self._items else "There are none yet."
+            rows = [Text.assemble((f"  {empty}", palette.muted))]
+        # The frame keeps its height while the filter narrows the list.
+        return lines + rows + [Text()] * (min(self._rows, len(self._items or ())) - len(rows))
+
+    def hints(self) -> list[Hint]:
+        return [("↑↓", "move"), ("enter", "choose"), (self.chat.keymap.label("interrupt"), "close")]
+
+    async def take_key(self, event: events.Key, action: str) -> bool:
+        total = len(self._matches)
+        steps = {"up": -1, "down": 1, "page_up": -self._rows, "page_down": self._rows, "home": -total, "end": total}
+        if event.key == "enter":
+            self.clicked(self._index)
+        elif (step := steps.get(action or event.key)) is not None:
+            self._move(step)
+        elif not self.introduction and (query := edited(self.query_text, event)) is not None:
+            self.set_query(query)
+        else:
+            return False
+        return True
+
+    def clicked(self, target: int | str) -> None:
+        if int(target) < len(self._matches):
+            self.chat.close_sheet(chosen=True)
+            self._choose(self._matches[int(target)].value)
+
+    def dismissed(self) -> None:
+        self._cancel()
+
+    def on_mouse_scroll_up(self) -> None:
+        self._move(-1)
+
+    def on_mouse_scroll_down(self) -> None:
+        self._move(1)
+
+
+class Finder(Sheet):
+    def __init__(self) -> None:
+        super().__init__("Find")
+        self._found = True
+
+    def set_query(self, query: str, *, backwards: bool = True) -> None:
+        self.query_text = query
+        self._found = bool(self.chat.transcript.search(query, backwards=backwards)) or not query
+        self.redraw()
+
+    def draw(self) -> list[Text]:
+        return [self.query_line("Text in this conversation", "" if self._found else "not found")]
+
+    def hints(self) -> list[Hint]:
+        return [("enter ↑", "earlier"), ("↓", "later"), (self.chat.keymap.label("interrupt"), "close")]
+
+    async def take_key(self, event: events.Key, action: str) -> bool:
+        if event.key in ("enter", "up", "down"):
+            self.set_query(self.query_text, backwards=event.key != "down")
+        elif (query := edited(self.query_text, event)) is not None:
+            self.set_query(query)
+        else:
+            return False
+        return True
+
+    def dismissed(self) -> None:
+        self.chat.transcript.search("", backwards=True)
+
+
+class Menu(Lines):
+    """The commands that the draft is the start of. The composer keeps the focus."""
+
+    def __init__(self, commands: Sequence[Item]) -> None:
+        super().__init__()
+        self.matches: list[Item] = []
+        self._commands = commands
+        self._draft = ""
+        self._index = 0
+
+    @property
+    def selected(self) -> str:
+        return self.matches[self._index].value
+
+    def follow(self, draft: str) -> None:
+        if draft != self._draft:
+            self._draft, self._index = draft, 0
+            self.matches = [item for item in self._commands if draft and item.value.startswith(draft)]
+            self.redraw()
+
+    def close(self) -> None:
+        self.matches = []
+        self.redraw()
+
+    def move(self, step: int) -> None:
+        self._index = (self._index + step) % len(self.matches)
+        self.redraw()
+
+    def draw(self) -> list[Text]:
+        width = self.app.size.width
+        lines = item_lines(self.matches, self._index, max(1, self.chat.list_rows + 2), width - 4, self.palette)
+        return [clipped(Text.assemble("  ", line), width) for line in lines]
+
+    def clicked(self, target: int | str) -> None:
+        self._index = int(target)
+        self.chat.composer.put(self.selected)
+        self.chat.keyboard.submit()

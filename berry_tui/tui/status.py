@@ -1,0 +1,113 @@
+"""What stands between the conversation and the composer: the turn, waiting messages, progress and problems."""
+
+import time
+
+from rich.style import Style
+from rich.text import Text
+
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json, as_text
+from berry_tui.protocol.events import run_of
+from berry_tui.tui.lines import Lines, clipped, spinner, spread, wrapped
+from berry_tui.tui.wording import clock, size
+
+SHOWN_WAITING = 3
+
+
+class Status(Lines):
+    def __init__(self) -> None:
+        super().__init__()
+        self.notice = ""
+        self.notice_is_error = False
+        self.moving = False
+        self._turn_began = 0.0
+
+    def draw(self) -> list[Text]:
+        self.moving = False
+        # The line of the turn stays when it is empty, so that a turn's start and end do not move the conversation.
+        return [*self._problems(), *self._progress(), *self._waiting(), *self._turn()] or [Text()]
+
+    def _problems(self) -> list[Text]:
+        session, palette = self.chat.session, self.palette
+        problem = session.link.problem if session.link else session.ready.problem
+        lines: list[Text] = []
+        if session.link and not problem:
+            lines = self._message("◌", "Lost the background host. Reaching it again…", palette.warning)
+        elif session.owner:
+            message = f"Read-only: process {session.owner} is running this session. /new starts another."
+            lines = self._message("◌", message, palette.warning)
+        elif problem and problem.code == "no_model":
+            if not self.chat.picker and not session.progress.label:
+                lines = self._message("!", "There is no model yet. /model lists them.", palette.warning)
+        elif problem and not (self.notice and problem.message in self.notice):
+            lines = self._message("✗", problem.message, palette.error)
+        if self.notice:
+            mark, style = ("✗", palette.error) if self.notice_is_error else ("·", palette.muted)
+            lines += self._message(mark, self.notice, style)
+        return lines
+
+    def _message(self, mark: str, text: str, style: Style) -> list[Text]:
+        width, height = self.app.size
+        lines = wrapped(self.app.console, text, width - 5, max(2, height // 4))
+        return [Text.assemble((f"  {' ' if index else mark} {line}", style)) for index, line in enumerate(lines)]
+
+    def _progress(self) -> list[Text]:
+        progress, palette, width = self.chat.session.progress, self.palette, self.app.size.width
+        if not progress.label:
+            return []
+        label = Text.assemble("  ", ("↓ ", palette.primary), (one_line(progress.label), palette.text))
+        if not progress.total:
+            self.moving = True
+            return [clipped(Text.assemble("  ", (spinner(), palette.primary), label[3:]), width)]
+        share = min(1, progress.done / progress.total)
+        amount = Text.assemble((f"{size(progress.done)} of {size(progress.total)} · {share:.0%}", palette.muted))
+        length = min(width, 80) - 6
+        filled = round(share * length)
+        bar = Text.assemble("    ", ("━" * filled, palette.primary), ("─" * (length - filled), palette.border))
+        return [spread(label, amount, length + 4), bar]
+
+    def _waiting(self) -> list[Text]:
+        session = self.chat.session
+        waiting: list[tuple[Json, str]] = [
+            (mail.content, "queued" if mail.queued else "waiting") for mail in session.waiting_mail
+        ]
+        unsent = self.chat.outbox.unsent
+        waiting += [(message.content, "sending") for message in unsent if message.key not in session.state.keys]
+        palette, width = self.palette, self.app.size.width
+        lines = [
+            clipped(
+                Text.assemble((f"  ↳ {state}  ", palette.secondary), (one_line(as_text(content)), palette.muted)),
+                width - 1,
+            )
+            for content, state in waiting[-SHOWN_WAITING:]
+        ]
+        if len(waiting) > SHOWN_WAITING:
+            lines.insert(0, Text.assemble((f"  ↳ {len(waiting) - SHOWN_WAITING} more", palette.secondary)))
+        return lines
+
+    def _turn(self) -> list[Text]:
+        session, palette = self.chat.session, self.palette
+        state, run = session.state, session.state.main_run
+        if not state.busy or not run or not session.live:
+            self._turn_began = 0
+            return []
+        if not self._turn_began:
+            self._turn_began = next((s.started for s in state.streams.values() if s.shown), time.time())
+        stop = (f"{self.chat.keymap.label('interrupt')} to interrupt", palette.muted)
+        if any(session.requests_in_turn()):
+            return [Text.assemble(("  ? ", palette.warning), ("Waiting for you", palette.text), "  ", stop)]
+        self.moving = True
+        elapsed = (f"  {clock(time.time() - self._turn_began)} · ", palette.muted)
+        return [
+            Text.assemble("  ", (spinner(), palette.primary), (f" {self._doing(run.id)}", palette.text), elapsed, stop)
+        ]
+
+    def _doing(self, run: str) -> str:
+        state = self.chat.session.state
+        for stream in state.streams.values():
+            if stream.shown:
+                return "Writing" if stream.text else "Thinking"
+        for work in reversed(state.work.values()):
+            if work.id != run and run_of(work.id) == run and not any(owner.task for owner in state.lineage(work.id)):
+                return f"Running {one_line(work.name, 30)}"
+        return "Working"

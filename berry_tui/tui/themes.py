@@ -1,0 +1,139 @@
+"""Themes: YAML files of named colours, the shipped ones and the person's."""
+
+from pathlib import Path
+
+import msgspec
+from rich.style import Style
+from textual.color import Color, ColorParseError
+from textual.theme import Theme
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home, shipped
+from berry_tui.base.yaml_values import load_yaml
+
+DEFAULT_THEME = "dark"
+COLORLESS_THEME = "terminal"
+
+
+class ThemeFile(msgspec.Struct, forbid_unknown_fields=True):
+    description: str = ""
+    dark: bool = True
+    colors: dict[str, str] = {}
+    """One that is left out is that of the shipped `dark` or `light`."""
+
+
+class Palette:
+    """A theme as the styles that lines are drawn with."""
+
+    def __init__(self, theme: Theme) -> None:
+        def color(value: str | None) -> Style:
+            return Style(color=Color.parse(value or "ansi_default").rich_color)
+
+        self.text = color(theme.foreground)
+        self.strong = self.text + Style(bold=True)
+        self.muted = color(theme.variables["muted"]) + Style(dim=theme.ansi)
+        self.border = color(theme.variables["border-blurred"])
+        self.primary = color(theme.primary)
+        self.heading = self.primary + Style(bold=True)
+        self.secondary = color(theme.secondary)
+        self.accent = color(theme.accent)
+        self.success = color(theme.success)
+        self.warning = color(theme.warning)
+        self.error = color(theme.error)
+        self.selected = Style(bgcolor=color(theme.panel).color)
+
+
+def theme_files(home: Home) -> dict[str, Path]:
+    return {file.stem: file for folder in (shipped("themes"), home.themes) for file in sorted(folder.glob("*.yaml"))}
+
+
+def read_theme(file: Path) -> ThemeFile:
+    try:
+        return msgspec.convert(load_yaml(file.read_text("utf-8-sig"), str(file)), ThemeFile)
+    except (OSError, UnicodeError, msgspec.ValidationError) as error:
+        raise Failure("theme", f"Cannot use the theme {file}: {error}. Fix it, or pick another with /theme.") from error
+
+
+def load_theme(home: Home, name: str) -> Theme:
+    files = theme_files(home)
+    if name not in files:
+        raise Failure("theme", f"There is no theme named {name!r}. The themes are {', '.join(files)}.")
+    return _build(files[name])
+
+
+def shipped_theme(name: str) -> Theme:
+    return _build(shipped("themes") / f"{name}.yaml")
+
+
+def remembered_theme(home: Home) -> str:
+    """The last choice made with /theme."""
+    try:
+        return (home.data / "theme").read_text("utf-8", "replace").strip()
+    except OSError:
+        return ""
+
+
+def remember_theme(home: Home, name: str) -> None:
+    try:
+        (home.folder() / "theme").write_text(name, "utf-8")
+    except OSError as error:
+        raise Failure("theme", f"Cannot remember the theme in {home.data}: {error.strerror}.") from error
+
+
+def _build(file: Path) -> Theme:
+    source = read_theme(file)
+    base = shipped("themes") / ("dark.yaml" if source.dark else "light.yaml")
+    colors = source.colors if file == base else read_theme(base).colors
+    for role, value in source.colors.items():
+        if role not in colors:
+            raise Failure("theme", f"The theme {file} sets {role!r}. The colours are {', '.join(colors)}.")
+        try:
+            colors[role] = Color.parse(value).hex
+        except (ColorParseError, ValueError) as error:
+            raise Failure("theme", f'In the theme {file}, {role} is {value!r}. Write it like "#e87fb0".') from error
+    ansi = colors["background"].startswith("ansi_")
+    selection = (
+        "ansi_magenta" if ansi else Color.parse(colors["background"]).blend(Color.parse(colors["primary"]), 0.35).hex
+    )
+    variables = {
+        "muted": colors["muted"],
+        "border": colors["primary"],
+        "border-blurred": colors["border"],
+        "scrollbar": colors["border"],
+        "scrollbar-hover": colors["muted"],
+        "scrollbar-active": colors["primary"],
+        "scrollbar-background": colors["background"],
+        "scrollbar-background-hover": colors["background"],
+        "scrollbar-background-active": colors["background"],
+        "input-cursor-foreground": colors["foreground"],
+        "input-cursor-background": colors["background"],
+        "input-cursor-text-style": "reverse",
+        "input-selection-background": selection,
+        "screen-selection-background": selection,
+    }
+    if ansi:
+        variables |= {
+            "ansi-background": "ansi_black",
+            "ansi-foreground": "ansi_white",
+            "input-selection-foreground": "ansi_bright_white",
+            "screen-selection-foreground": "ansi_bright_white",
+        }
+    else:
+        variables |= {"text-muted": colors["muted"], "foreground-muted": colors["muted"]}
+    return Theme(
+        # Textual makes a CSS class of the name, so a file's name cannot be it.
+        name="berry-" + str(file).encode().hex(),
+        primary=colors["primary"],
+        secondary=colors["secondary"],
+        accent=colors["accent"],
+        success=colors["success"],
+        warning=colors["warning"],
+        error=colors["error"],
+        foreground=colors["foreground"],
+        background=colors["background"],
+        surface=colors["surface"],
+        panel=colors["panel"],
+        dark=source.dark,
+        ansi=ansi,
+        variables=variables,
+    )

@@ -1,0 +1,35 @@
+"""Numbers and paths as people say them."""
+
+from pathlib import Path
+
+from berry_tui.base.text import one_line
+
+
+def count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def clock(seconds: float) -> str:
+    minutes, second = divmod(max(0, int(seconds)), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+
+
+def ago(seconds: float) -> str:
+    for length, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= length:
+            return f"{seconds // length:.0f} {unit} ago"
+    return "just now"
+
+
+def size(size_bytes: int) -> str:
+    return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:.0f} MB"
+
+
+def dollars(cost: float) -> str:
+    return "<$0.01" if cost < 0.005 else f"${cost:,.2f}"
+
+
+def short_path(folder: str) -> str:
+    path, home = Path(folder), Path.home()
+    return one_line(str("~" / path.relative_to(home) if path.is_relative_to(home) else path))

@@ -1,0 +1,60 @@
+"""The rows of the work pane, from a session's state."""
+
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+from berry_tui.protocol.events import parent_of
+from berry_tui.protocol.state import SessionState
+
+Activity = Literal["working", "asking", "unknown"]
+
+
+class WorkRow(NamedTuple):
+    call: str
+    branch: str
+    """The lines of the tree to its left."""
+    activity: Activity
+    stream: str = ""
+    """Its model request in flight."""
+
+
+def has_work(state: SessionState) -> bool:
+    return bool(state.unknown) or any(_is_background(state, call) for call in state.work)
+
+
+def work_rows(state: SessionState) -> list[WorkRow]:
+    """Effects of unknown outcome, then each task and side run with what it owns. A turn's own calls are left out."""
+    children: dict[str, list[str]] = defaultdict(list)
+    for call, work in state.work.items():
+        if work.name != "runtime.user.request":
+            owner = next(state.lineage(parent_of(call)), None)
+            children[owner.id if owner else ""].append(call)
+    streams = {parent_of(call): call for call in state.streams}
+    asking = {work.id for call in state.requests for work in state.lineage(call)}
+    rows = [WorkRow(call, "", "unknown") for call in state.unknown]
+
+    def add(call: str, branch: str, indent: str) -> bool:
+        """Add a call and all that it owns, and say whether any of it is working."""
+        position, owned = len(rows), children[call]
+        rows.append(WorkRow(call, branch, "working", streams.get(call, "")))
+        working = call not in asking or call in streams
+        for child in owned:
+            last = child == owned[-1]
+            working |= add(child, indent + ("└ " if last else "├ "), indent + ("  " if last else "│ "))
+        if not working:
+            rows[position] = WorkRow(call, branch, "asking")
+        return working
+
+    def find(owner: str) -> None:
+        for call in children[owner]:
+            if _is_background(state, call):
+                add(call, "", "")
+            else:
+                find(call)
+
+    find("")
+    return rows
+
+
+def _is_background(state: SessionState, call: str) -> bool:
+    return state.work[call].task or (call in state.runs and state.runs[call].mode == "side")
