@@ -22,6 +22,9 @@ class Grid:
             for column, value in zip(columns, first, strict=True)
         ]
 
+    def narrow(self, columns: int) -> None:
+        del self.keys[columns:], self.headings[columns:], self.at_end[columns:]
+
     def cells(self, index: int) -> list[str]:
         return [one_line(text_of(value), 1000) for value in self._values(self.rows[index])]
 

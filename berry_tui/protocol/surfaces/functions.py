@@ -14,8 +14,23 @@ _EMAIL = re.compile(r"[\w.%+-]{1,64}@[\w.-]{1,255}\.[^\W\d_]{2,63}")
 _URL = re.compile(r"https?://(?:[^\s/?#\\]*@)?([^\s/?#@\\]+)(?:[/?#]\S*)?", re.IGNORECASE)
 _CURRENCIES = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "KRW": "₩"}
 _DATE_FIELDS = {
-    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%-m", "EEEE": "%A", "EEE": "%a"},
-    **{"E": "%a", "dd": "%d", "d": "%-d", "HH": "%H", "H": "%-H", "hh": "%I", "h": "%-I", "mm": "%M", "ss": "%S"},
+    "yyyy": "%Y",
+    "yy": "%y",
+    "MMMM": "%B",
+    "MMM": "%b",
+    "MM": "%m",
+    "M": "%-m",
+    "EEEE": "%A",
+    "EEE": "%a",
+    "E": "%a",
+    "dd": "%d",
+    "d": "%-d",
+    "HH": "%H",
+    "H": "%-H",
+    "hh": "%I",
+    "h": "%-I",
+    "mm": "%M",
+    "ss": "%S",
     "a": "%p",
 }
 _DATE_FIELD = re.compile("|".join(("'[^']*'", *_DATE_FIELDS)))

@@ -1,0 +1,1 @@
+"""Published surfaces and forms, drawn as lines in one widget each."""

@@ -1,0 +1,143 @@
+"""One surface on screen: what was published, and what the person has done to it since."""
+
+from dataclasses import dataclass
+
+from berry_tui.base.values import Json
+from berry_tui.protocol.events import Published
+from berry_tui.protocol.surfaces import inputs, pointer
+from berry_tui.protocol.surfaces.catalog import MAX_SHOWN
+from berry_tui.protocol.surfaces.tree import Node, Tree, expand, same
+from berry_tui.tui.surfaces.blocks import Block
+from berry_tui.tui.surfaces.editor import Editor
+
+FIELDS = ("TextField", "DateTimeInput")
+
+
+@dataclass
+class Edit:
+    node: Node
+    value: Json
+    over: Json
+    """The published value that it covers."""
+    half_typed: bool
+    """It is text that no press has sent yet, so an update leaves it alone."""
+
+
+class LiveSurface:
+    def __init__(self, published: Published) -> None:
+        self.published = published
+        self.tree = self._as_published = expand(published.components, published.data)
+        self.focused: tuple[str, int] | None = None
+        """The key and part that keys go to, while the board has the focus."""
+        self.tabs: dict[str, int] = {}
+        self.opened: set[str] = set()
+        self.filters: dict[str, Editor] = {}
+        self.complaints: dict[str, str] = {}
+        self.touched: set[str] = set()
+        """Inputs whose faults are shown. One is not scolded for a field before leaving it."""
+        self._edits: dict[str, Edit] = {}
+        self._unbound: dict[str, Json] = {}
+        self._editors: dict[str, Editor] = {}
+        self._drawn: dict[str, tuple[Node, dict[tuple[int, int], Block]]] = {}
+
+    @property
+    def name(self) -> str:
+        return self.published.surface
+
+    def update(self, published: Published) -> None:
+        bare = expand(published.components, published.data, self._as_published)
+        edits = self._surviving(bare)
+        self.tree = self._with(edits, bare)
+        self.published, self._as_published, self._edits = published, bare, edits
+        if len(self._drawn) > 2 * MAX_SHOWN:
+            self._drawn.clear()
+
+    def value(self, node: Node) -> Json:
+        published = node.properties.get("value")
+        return published if node.pointer else self._unbound.get(node.key, published)
+
+    def enter(self, node: Node, value: Json) -> None:
+        if self.complaints.pop(node.key, None) or not node.pointer:
+            self.redraw(node)
+        if not node.pointer:
+            self._unbound[node.key] = value
+            return
+        over = pointer.read(self._as_published.data, node.pointer)
+        edits = self._edits | {node.pointer: Edit(node, value, over, node.kind in FIELDS)}
+        self.tree, self._edits = self._with(edits, self._as_published), edits
+
+    def editor(self, field: Node) -> Editor:
+        value, editor = self.value(field), self._editors.get(field.key)
+        if editor is None or not same(editor.value, value):
+            text = inputs.field_text(field, value)
+            editor = self._editors[field.key] = Editor(text, len(text), value)
+        return editor
+
+    def misfits(self) -> list[Node]:
+        """The inputs that hold something the host would refuse."""
+        return [edit.node for edit in self._edits.values() if inputs.misfit(edit.node, edit.value)]
+
+    def fault(self, node: Node) -> str:
+        """What to say under an input."""
+        if node.key not in self.touched:
+            return self.complaints.get(node.key, "")
+        misfit = node.pointer in self._edits and inputs.misfit(node, self.value(node))
+        return self.complaints.get(node.key) or misfit or next(iter(node.faults), "")
+
+    def touch(self, node: Node) -> None:
+        if node.key not in self.touched:
+            self.touched.add(node.key)
+            if self.fault(node):
+                self.redraw(node)
+
+    def sent(self) -> None:
+        for edit in self._edits.values():
+            edit.half_typed = False
+
+    def drawings(self, node: Node) -> dict[tuple[int, int], Block]:
+        """Where to keep `node` as drawn, for as long as it is unchanged."""
+        kept = self._drawn.get(node.key)
+        if kept is None or (kept[0] is not node and not _alike(kept[0], node)):
+            kept = self._drawn[node.key] = (node, {})
+        return kept[1]
+
+    def redraw(self, node: Node) -> None:
+        """Says that `node` looks different though its data is the same."""
+
+        def forget(outer: Node) -> bool:
+            inside = sum(map(forget, outer.children))
+            if found := bool(inside) or outer.key == node.key:
+                self._drawn.pop(outer.key, None)
+            return found
+
+        forget(self.tree.root)
+
+    def _with(self, edits: dict[str, Edit], bare: Tree) -> Tree:
+        if not edits:
+            return bare
+        data = bare.data
+        for target, edit in edits.items():
+            data = pointer.write(data, target, edit.value)
+        return expand(bare.components, data, self.tree)
+
+    def _surviving(self, bare: Tree) -> dict[str, Edit]:
+        """Edits follow their input, and give way when the publisher changes the value."""
+        if not self._edits:
+            return {}
+        nodes = {node.key: node for node in bare.root.walk() if node.pointer}
+        targets = {node.pointer: node for node in nodes.values() if not node.scope}
+        edits = {}
+        for edit in self._edits.values():
+            node = nodes.get(edit.node.key) or targets.get(edit.node.pointer)
+            if node and node.kind == edit.node.kind:
+                now = pointer.read(bare.data, node.pointer)
+                if edit.half_typed or same(now, edit.over):
+                    edits[node.pointer] = Edit(node, edit.value, now, edit.half_typed)
+        return edits
+
+
+def _alike(old: Node, new: Node) -> bool:
+    """Spares the leaves of a tree that was published again whole."""
+    if old.children or new.children or (old.kind, old.scope, old.pointer) != (new.kind, new.scope, new.pointer):
+        return False
+    return old.faults == new.faults and same(old.properties, new.properties)
