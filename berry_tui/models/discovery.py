@@ -20,7 +20,7 @@ from berry_tui.models.presets import (
 )
 
 SECONDS = 5
-PASSING = ("unreachable", "unavailable", "certificate", "bad_key", "missing_key", "network")
+PASSING = ("unreachable", "unavailable", "timeout", "rate_limited", "certificate", "bad_key", "missing_key", "network")
 """Failures which say nothing of whether the server could tell more another time."""
 
 _NOT_FOR_CHAT = re.compile(r"embed|rerank|whisper|tts|dall-e|moderation|realtime|transcribe|imagen|gpt-image|sora|veo-")

@@ -7,13 +7,14 @@ from msgspec import structs
 
 from berry_tui.base.config import ModelSettings, ProviderSettings
 from berry_tui.base.failure import Failure
+from berry_tui.base.text import nearest, one_line
 from berry_tui.base.values import JsonObject
 from berry_tui.models import discovery
 from berry_tui.models.capabilities import with_settings
 from berry_tui.models.chat import ChatConnection
 from berry_tui.models.connection import Connection, ModelFailure, ModelInfo
 from berry_tui.models.endpoint import Endpoint
-from berry_tui.models.presets import BASIC_PARAMETERS, BY_OWNER, GENERIC, Dialect, Preset
+from berry_tui.models.presets import BASIC_PARAMETERS, BY_OWNER, GENERIC, LLAMA_CPP, Dialect, Preset
 from berry_tui.models.system_one import SystemOneConnection
 from berry_tui.models.target import Target
 
@@ -85,8 +86,21 @@ class Provider:
         if self._listing is not None:
             wire_id = stated.id or model
             dialect = dialect_of(self._listing, dialect) if dialect is GENERIC else dialect
+            if check and model not in self.settings.models and dialect is not LLAMA_CPP:
+                self._check_listed(model, self._listing)
             told, final = await discovery.describe(self._endpoint, dialect, wire_id, self._listing.get(wire_id, {}))
         settings = stated.over(told.over(self.preset.facts))
         info = with_settings(info, settings)
         sendable = tuple(kind for kind in info.input_modalities if kind in ("text", "image"))
         return Target(structs.replace(info, input_modalities=sendable), settings, dialect), final
+
+    def _check_listed(self, model: str, listing: dict[str, JsonObject]) -> None:
+        # An alias leaves off a listed name's date or tag, and a variant adds a tag.
+        aliased = any(name.startswith((f"{model}-", f"{model}:")) for name in listing)
+        if listing and not (aliased or model in listing or model.rpartition(":")[0] in listing):
+            example = one_line(nearest(model, listing) or next(iter(listing)))
+            raise Failure(
+                "unknown_model",
+                f"{self.preset.title} lists no model {one_line(model)}. "
+                f"Choose one that it has, such as {self.name}/{example}.",
+            )

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from berry_tui.models.engine.engines import Engines
     from berry_tui.models.providers import Providers
 
+# httpx loads its command line whenever click, rich and pygments are installed: 40 ms and several MiB.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
 
 class Sources:
     def __init__(self, home: Home) -> None:
@@ -17,8 +20,6 @@ class Sources:
 
     @cached_property
     def providers(self) -> "Providers":
-        # httpx loads its command line whenever click, rich and pygments are installed: 40 ms and several MiB.
-        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         from berry_tui.models.providers import Providers
 
         return Providers(self.home)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 from pyreqwest.client import Client, ClientBuilder
-from pyreqwest.exceptions import ConnectError, ConnectTimeoutError, PyreqwestError
+from pyreqwest.exceptions import ConnectTimeoutError, PyreqwestError
 from pyreqwest.proxy import ProxyBuilder
 from pyreqwest.request import StreamRequest
 from pyreqwest.response import Response
@@ -18,7 +18,7 @@ from berry_tui import __version__
 from berry_tui.base.failure import Failure
 from berry_tui.models.network import CA_FILE_VARIABLES, NETWORK_VARIABLES
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 5
 SILENCE_SECONDS = 600
 _NEVER_PROXIED = "localhost,127.0.0.0/8,::1,0.0.0.0"
 
@@ -80,9 +80,10 @@ class _Body(httpx.AsyncByteStream):
 
 
 def _translated(error: PyreqwestError) -> httpx.TransportError:
-    causes = (getattr(error, "details", None) or {}).get("causes")
-    reason = causes[-1]["message"] if causes else error.message
-    return (httpx.ConnectError if isinstance(error, ConnectError | ConnectTimeoutError) else httpx.ReadError)(reason)
+    causes = [cause["message"] for cause in (getattr(error, "details", None) or {}).get("causes") or ()]
+    # pyreqwest's ConnectError also stands for a connection that was made and then dropped.
+    never_connected = isinstance(error, ConnectTimeoutError) or "client error (Connect)" in causes
+    return (httpx.ConnectError if never_connected else httpx.ReadError)(causes[-1] if causes else error.message)
 
 
 def _build_client(scheme: str, environment: Mapping[str, str]) -> Client:

@@ -15,6 +15,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.values import JsonObject
 from berry_tui.models import wire_json
 
+_STOP_SECONDS = 2
 _SESSION_VARIABLES = ("HOME", "PATH", "TMPDIR", "XDG_CACHE_HOME", "LD_LIBRARY_PATH", "DYLD_", "CUDA_", "GGML_")
 # These tell the interpreter where its packages are, so they are this process's own.
 _INTERPRETER_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE")
@@ -63,7 +64,9 @@ class Child:
     async def stop(self) -> None:
         assert self._process.stdin
         self._process.stdin.close()
-        with suppress(ProcessLookupError):
-            if self.running:
+        try:
+            await asyncio.wait_for(self._process.wait(), _STOP_SECONDS)
+        except TimeoutError:
+            with suppress(ProcessLookupError):
                 self._process.kill()
-        await self._process.wait()
+            await self._process.wait()

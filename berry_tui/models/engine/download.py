@@ -19,7 +19,8 @@ from berry_tui.models.engine.worker import Orders, Report
 _REPORT_SECONDS = 0.1
 
 
-def download(orders: Orders, report: Report) -> None:
+def download(orders: Orders, report: Report, leftovers: list[Path]) -> None:
+    """`leftovers` lists what must be removed if the process is told to end."""
     weights, target = KNOWN[orders["name"]], Path(orders["path"])
     scratch = target.with_suffix(".download")
     try:
@@ -30,12 +31,14 @@ def download(orders: Orders, report: Report) -> None:
                 report({"label": f"Waiting for another download of {weights.name}", "done": 0})
                 fcntl.flock(lock, fcntl.LOCK_EX)
             shutil.rmtree(scratch, ignore_errors=True)
+            leftovers.append(scratch)
             try:
                 if not target.is_file():
                     scratch.mkdir()
                     _make(weights, scratch, report).replace(target)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
+                leftovers.clear()
     except Exception as error:  # noqa: BLE001 - The hub raises its HTTP library's errors as well as its own.
         traceback.print_exc()
         report({"error": _reason(error)})

@@ -49,6 +49,9 @@ class Engine:
         except ModelFailure as failure:
             if failure.code not in ("unreachable", "connection"):
                 raise
+            # Its exit may not have been noticed yet, and the next request must start a new one.
+            if self._chat is chat:
+                await self.stop()
             message = f"{self.info.name} stopped, perhaps for lack of memory. Try again, or see {self._log}."
             raise ModelFailure("unreachable", message, retryable=True) from failure
 

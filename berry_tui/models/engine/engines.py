@@ -48,6 +48,7 @@ class Engines:
     async def _download(self, weights: Weights, environment: Mapping[str, str], progress: Progress) -> None:
         log = self._home.folder("logs") / "download.log"
         orders = {"name": weights.name, "path": str(self._home.folder("models") / weights.file)}
+        environment = {"HF_HUB_DISABLE_TELEMETRY": "1", **environment}
         child = await Child.start("download", orders, log, environment, ("HF_", "HUGGING", *NETWORK_VARIABLES))
         self._downloads.add(child)
         try:

@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 Orders = dict[str, Any]
@@ -45,9 +47,11 @@ def _engine_fault() -> str:
     return ""
 
 
-def _exit_with_parent() -> None:
+def _exit_with_parent(leftovers: list[Path]) -> None:
     while os.read(0, 1024):
         pass
+    for folder in leftovers:
+        shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)
 
 
@@ -60,7 +64,8 @@ def main() -> None:
         reports.write(json.dumps(news) + "\n")
 
     orders = json.loads(sys.stdin.buffer.readline())
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    leftovers: list[Path] = []
+    threading.Thread(target=_exit_with_parent, args=(leftovers,), daemon=True).start()
     # Before a download too: gigabytes are of no use without the engine.
     if fault := _engine_fault():
         report({"error": fault, "engine": True})
@@ -69,7 +74,7 @@ def main() -> None:
     else:
         from berry_tui.models.engine.download import download
 
-        download(orders, report)
+        download(orders, report, leftovers)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,64 @@
+import socket
+from pathlib import Path
+
+import pytest
+
+from berry_tui.base.config import load_config
+from berry_tui.models.connection import Message, Request, Text
+from berry_tui.models.pool import Models
+from tests.support.model_server import ModelServer
+
+
+@pytest.fixture
+async def models(home):
+    models = Models(home)
+    yield models
+    await models.close()
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def dead_url():
+    """A port of our own on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        port = held.getsockname()[1]
+    return f"http://127.0.0.1:{port}/v1"
+
+
+@pytest.fixture
+def catalog(models, home):
+    """A new turn's catalog, after `config` is written if it is given."""
+
+    def catalog(config=None, environment=None, **options):
+        if config is not None:
+            home.settings.mkdir(exist_ok=True)
+            home.config_file.write_text(config)
+        return models.catalog(load_config(home), {"BERRY_LOCAL_SERVERS": "", **(environment or {})}, **options)
+
+    return catalog
+
+
+@pytest.fixture
+async def chat(server, home, catalog):
+    server.configure(home)
+    return await catalog().current()
+
+
+@pytest.fixture
+def ask():
+    async def ask(connection, text="Hello", on_delta=lambda text, reasoning: None, **fields):
+        usual = {"routine": "chat", "input": text, "instructions": "", "messages": [Message("user", (Text(text),))]}
+        return await connection.complete(Request(**usual | fields), on_delta)
+
+    return ask
+
+
+@pytest.fixture
+def capture():
+    return lambda name: (Path(__file__).parent / "captures" / name).read_bytes()

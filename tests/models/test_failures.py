@@ -1,0 +1,148 @@
+import shutil
+import ssl
+import subprocess
+
+import pytest
+
+from berry_tui.base.failure import Failure
+from berry_tui.models import endpoint
+from berry_tui.models.connection import ModelFailure
+from berry_tui.models.retry import retry_delay
+from tests.support.model_server import Finish, HttpError, ModelServer, Whole
+
+KEY = "sk-very-secret-key"
+
+
+@pytest.fixture
+def failure_of(ask):
+    async def failure_of(connection):
+        with pytest.raises(ModelFailure) as caught:
+            await ask(connection)
+        return caught.value
+
+    return failure_of
+
+
+def waits(failure):
+    return [delay for attempt in range(1, 20) if (delay := retry_delay(failure, attempt)) is not None]
+
+
+@pytest.mark.parametrize(
+    ("pieces", "code", "retried", "says"),
+    [
+        ([HttpError(401, f"Incorrect key {KEY[:12]}…")], "bad_key", False, "Put a valid key in TEST_KEY"),
+        ([Whole([{"error": {"message": "API key not valid"}}], 400)], "bad_key", False, "TEST_KEY"),
+        ([HttpError(403, f"{KEY} may not\x1b[2J")], "model_error", False, "[key] may not."),
+        ([HttpError(404, "No such model")], "model_error", False, "No such model. Check the model's name"),
+        ([HttpError(429, "Slow down")], "rate_limited", True, "Slow down"),
+        ([HttpError(429, "insufficient_quota")], "no_credit", False, "Add credit"),
+        ([HttpError(429, "Tomorrow", {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"})], "rate_limited", False, ""),
+        ([HttpError(500, "No", {"x-should-retry": "false"})], "model_error", False, "No"),
+        ([HttpError(307, "", {"Location": "/elsewhere"})], "model_error", False, "redirects"),
+        ([Whole(b"<html>Oops</html>", 502)], "model_error", True, "502: Bad Gateway"),
+        ([HttpError(400, "Prompt is too long")], "context_overflow", False, "too long"),
+        (["Par", {"error": {"message": "Overloaded", "code": 529}}], "model_error", True, "Overloaded"),
+        (["Par", {"error": "maximum context length is 8"}], "context_overflow", False, "length is 8"),
+        (["Par", Finish("error")], "model_error", True, "failed"),
+        ([Finish("MALFORMED_FUNCTION_CALL")], "model_error", True, "malformed_function_call"),
+        ([{"choices": [{"delta": {"refusal": "I will not"}}]}], "refused", False, "I will not"),
+        (["Par", b""], "connection", True, "before the answer was complete"),
+        (["Par", b'data: {"choi'], "connection", True, "before the answer was complete"),
+        ([Whole(b'{"choi', headers={"Content-Length": 99})], "connection", True, "before the answer was complete"),
+        ([Whole(b"<html>Welcome</html>")], "bad_response", False, "base_url"),
+        ([Whole({"hello": 1})], "bad_response", False, "base_url"),
+        ([{"choices": [{"delta": {"content": 5}}]}], "bad_response", False, "Chat Completions"),
+    ],
+)
+async def test_a_failure_says_why_and_is_retried_only_if_it_may_pass(
+    server, home, catalog, failure_of, pieces, code, retried, says
+):
+    server.configure(home, provider="api_key_env = 'TEST_KEY'")
+    server.respond = lambda body: pieces
+    failure = await failure_of(await catalog(environment={"TEST_KEY": KEY + "\n"}).current())
+    assert (failure.code, bool(waits(failure))) == (code, retried)
+    assert says in failure.message
+    assert KEY[:10] not in failure.message
+    assert server.headers[0]["authorization"] == f"Bearer {KEY}"
+
+
+async def test_real_errors_are_understood(server, chat, capture, failure_of):
+    server.respond = lambda body: Whole(capture("error_context_overflow.json"), 400)
+    assert (await failure_of(chat)).code == "context_overflow"
+    server.respond = lambda body: Whole(capture("error_template_no_user.json"), 500)
+    assert not (await failure_of(chat)).retryable
+
+
+async def test_waits_follow_the_server_or_grow_and_then_end(server, chat, failure_of):
+    server.respond = lambda body: HttpError(429, headers={"retry-after-ms": "1500", "retry-after": "9"})
+    assert waits(await failure_of(chat)) == [1.5] * 5
+    server.respond = lambda body: HttpError(500)
+    growing = waits(await failure_of(chat))
+    assert (len(growing), growing) == (5, sorted(growing))
+    assert growing[-1] <= 8
+
+
+async def test_a_dead_server_is_reported_after_two_short_waits(catalog, dead_url, failure_of):
+    failure = await failure_of(
+        await catalog(f"[providers.office]\nbase_url = '{dead_url}'", model="office/m").current()
+    )
+    assert f"Cannot reach office at {dead_url}" in failure.message
+    assert waits(failure) == [0.2, 0.6]
+
+
+async def test_an_endless_response_is_stopped(server, chat, failure_of, monkeypatch):
+    monkeypatch.setattr(endpoint, "MAX_RESPONSE_BYTES", 1 << 20)
+    server.respond = lambda body: iter(lambda: b"data: " + b"x" * 65536, None)
+    assert "larger than 1 MiB" in (await failure_of(chat)).message
+
+
+async def test_a_key_command_runs_once_and_again_when_its_key_expires(server, home, catalog, ask, failure_of, tmp_path):
+    server.configure(home, provider='api_key_cmd = \'read key < "$KEY_FILE"; echo "$key"\'')
+    (tmp_path / "key").write_text("first\n")
+    chat = await catalog(environment={"KEY_FILE": str(tmp_path / "key")}).current()
+    (tmp_path / "key").write_text("second\n")
+    await ask(chat)
+    server.respond = lambda body: HttpError(401)
+    assert (await failure_of(chat)).retryable
+    assert not (await failure_of(chat)).retryable
+    assert [headers["authorization"] for headers in server.headers] == ["Bearer first", "Bearer first", "Bearer second"]
+
+
+async def test_a_failed_key_command_is_named_without_its_output(server, home, catalog):
+    server.configure(home, provider=f"api_key_cmd = 'echo {KEY}; exit 3'")
+    with pytest.raises(Failure, match=r"providers\.test\.api_key_cmd ended with status 3") as caught:
+        await catalog().current()
+    assert KEY not in caught.value.message
+
+
+async def test_the_sessions_proxy_is_used_except_for_this_computer(server, home, catalog, ask):
+    with ModelServer(lambda body: "by proxy") as proxy:
+        environment = {"HTTP_PROXY": proxy.url.removesuffix("/v1")}
+        server.configure(home)
+        assert (await ask(await catalog(environment=environment).current())).text == "ok"
+        # The same server, under a spelling that does not look like this computer.
+        server.url = server.url.replace("127.0.0.1", "[::ffff:7f00:1]")
+        server.configure(home)
+        assert (await ask(await catalog(environment=environment).current())).text == "by proxy"
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is needed to make a certificate")
+async def test_a_certificate_is_trusted_only_when_the_session_says_so(home, catalog, ask, failure_of, tmp_path):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    for command in (
+        "-keyout ca.key -out ca.pem -subj /CN=authority",
+        f"-keyout {key.name} -out {certificate.name} -subj /CN=server -CA ca.pem -CAkey ca.key "
+        "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -addext extendedKeyUsage=serverAuth",
+    ):
+        arguments = f"openssl req -x509 -newkey rsa:2048 -nodes -days 2 {command}".split()
+        subprocess.run(arguments, cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    server = ModelServer()
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    server.url = server.url.replace("http:", "https:")
+    with server:
+        server.configure(home)
+        assert "SSL_CERT_FILE" in (await failure_of(await catalog().current())).message
+        trusting = await catalog(environment={"SSL_CERT_FILE": str(tmp_path / "ca.pem")}).current()
+        assert (await ask(trusting)).text == "ok"
