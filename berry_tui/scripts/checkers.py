@@ -8,6 +8,8 @@ Fault = tuple[int, str]
 # A module's imports are loaded after it is parsed and before it runs, so one that cannot load stops it in between.
 _STOPPER = 'import "berry:check";'
 _IMPORT = re.compile(r"(?<![\w$])import(?![\w$])")
+_REEXPORT = re.compile(r"""\bfrom\s*["']""")
+_NO_IMPORTS = "a routine cannot import; list other routines under `tools` and call them"
 _LINE = re.compile(r"<input>:(\d+)")
 
 
@@ -32,7 +34,14 @@ def check_javascript(source: str) -> Fault | None:
         return fault
     # `enum` is a reserved word with no use: it is harmless in strings, comments and property names, and nowhere else.
     if "import" in source and (fault := parse(_IMPORT.sub("enum", source))):
-        return fault[0], "a routine cannot import; list other routines under `tools` and call them"
+        return fault[0], _NO_IMPORTS
+    # `export … from` imports without the word. The first module that cannot be loaded is the one that is named.
+    if reexport := _REEXPORT.search(source):
+        try:
+            context.module(f"{source}\n{_STOPPER}")
+        except _quickjs.JSException as error:
+            if "berry:check" not in str(error):
+                return source.count("\n", 0, reexport.start()) + 1, _NO_IMPORTS
     # A second default export is an error only if there is a first.
     if not parse(source + "\nexport default 0"):
         return 1, "no default export; write `export default function (input, tools, context) { … }`"

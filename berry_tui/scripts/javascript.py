@@ -6,7 +6,7 @@ import _quickjs  # type: ignore[import-not-found]
 
 from berry_tui.scripts.wire import MEMORY_MIB
 
-_STACK_BYTES = 2 << 20
+_STACK_BYTES = 4 << 20
 _RESERVE_MIB = 16
 _START, _RESUME, _REPORT, _FAIL = range(4)
 _NEVER_SETTLES = "awaits a promise that can never settle; only `tools` and `context` give something to wait for."

@@ -19,7 +19,7 @@ from berry_tui.base.values import Json, to_json
 from berry_tui.scripts.history import History, Step
 from berry_tui.scripts.pool import Pool
 from berry_tui.scripts.script import Advance, Program, Script
-from berry_tui.scripts.wire import COMPUTE_SECONDS
+from berry_tui.scripts.wire import COMPUTE_SECONDS, REPLAY, STEP
 from berry_tui.scripts.worker import Loss, Worker
 
 _ENGINES = {"javascript": ("berry_tui.scripts.javascript", "_quickjs")}
@@ -112,7 +112,7 @@ class _Script:
             if self._closed:
                 raise self._stopped()
             if isinstance(answer, bytes):
-                return self._read(answer)
+                return _decode(answer)
             self._leave()
             if answer == "out of time":
                 return self._fail(
@@ -131,24 +131,17 @@ class _Script:
             worker = self._worker = self._pool.worker()
             self._key = worker.admit()
             for block in self._history.blocks():
-                answer = await worker.ask(self._key, block)
+                answer = await worker.ask(REPLAY, self._key, block)
                 if not isinstance(answer, bytes):
                     return answer
-                if self._closed or not self._can_stay(worker):
-                    return "moved"
                 if _decode(answer).done:
                     return "crashed"
-        return await worker.ask(self._key, steps)
+                if self._closed or not self._can_stay(worker):
+                    return "moved"
+        return await worker.ask(STEP, self._key, steps)
 
     def _can_stay(self, worker: Worker) -> bool:
-        return worker.alive and not (worker.stuck and self._pool.has_room)
-
-    def _read(self, answer: bytes) -> Advance:
-        advance = _decode(answer)
-        if advance.done and self._worker:
-            # A worker frees an ended script unasked.
-            self._worker.keys.discard(self._key)
-        return advance
+        return worker.alive and self._key in worker.keys and not (worker.stuck and self._pool.has_room)
 
     def _leave(self) -> None:
         worker, self._worker = self._worker, None

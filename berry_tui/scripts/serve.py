@@ -12,7 +12,7 @@ import os
 import select
 import time
 
-from berry_tui.scripts.wire import FORGET, STEPS, frame, take_frames
+from berry_tui.scripts.wire import FORGET, FREED, KEPT, STEP, frame, take_frames
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 
 _LIFELINE = 0
 _SLOW_SECONDS = 0.02
+# Past this many scripts, one that takes no time to replay is not worth its memory while it waits.
+_CROWD = 500
+_CHEAP_SECONDS = 0.005
 
 
 def serve(make_engine: Callable[[], Engine], channel: int, compute_seconds: float) -> None:
@@ -55,10 +58,11 @@ class _Server:
         self._requests: list[tuple[int, int, bytes]] = []
         self._forgotten: set[int] = set()
         self._engines: dict[int, Engine] = {}
+        self._spent: dict[int, float] = {}
         self._spare: Engine | None = make_engine()
 
     def run(self) -> None:
-        self._send(0, "")
+        self._send(KEPT, 0, "")
         while True:
             self._spare = self._spare or self._make_engine()
             self._receive()
@@ -79,18 +83,26 @@ class _Server:
     def _handle(self, kind: int, key: int, body: bytes) -> None:
         if kind == FORGET:
             self._forgotten.discard(key)
-            self._engines.pop(key, None)
+            self._free(key)
         elif key in self._forgotten:
-            self._send(key, "")
+            self._send(FREED, key, "")
         else:
-            began = time.monotonic()
-            self._send(key, self._feed(key, marshal.loads(body)))
-            if self._engines[key].done:
-                del self._engines[key]
+            began = time.process_time()
+            answer = self._feed(key, marshal.loads(body))
+            took = time.process_time() - began
+            spent = self._spent[key] = self._spent.get(key, 0) + took
+            freed = self._engines[key].done or (kind == STEP and len(self._engines) > _CROWD and spent < _CHEAP_SECONDS)
+            self._send(FREED if freed else KEPT, key, answer)
+            if freed:
+                self._free(key)
             # Scripts that waited behind a slow one may have moved on, and their work need not be done twice.
-            if time.monotonic() - began > _SLOW_SECONDS:
+            if took > _SLOW_SECONDS:
                 while self._poll.poll(0):
                     self._receive()
+
+    def _free(self, key: int) -> None:
+        self._engines.pop(key, None)
+        self._spent.pop(key, None)
 
     def _feed(self, key: int, steps: list[tuple[Any, ...]]) -> str:
         for step in steps:
@@ -107,7 +119,7 @@ class _Server:
         _signal.setitimer(_signal.ITIMER_PROF, 0)
         return answer
 
-    def _send(self, key: int, answer: str) -> None:
-        unsent = frame(STEPS, key, answer.encode())
+    def _send(self, kind: int, key: int, answer: str) -> None:
+        unsent = frame(kind, key, answer.encode())
         while unsent:
             unsent = unsent[os.write(self._channel, unsent) :]

@@ -3,10 +3,16 @@
 COMPUTE_SECONDS = 10
 MEMORY_MIB = 256
 
-STEPS = 0
-"""Feed these steps to the script, and answer with what the last one did."""
-FORGET = 1
-"""Free the script. It has no answer."""
+STEP = 0
+"""Feed the script its next step, and answer with what it did."""
+REPLAY = 1
+"""Feed it steps that it has had before, and answer with what the last one did."""
+FORGET = 2
+"""Free it. There is no answer."""
+
+KEPT = 3
+FREED = 4
+"""The two kinds of answer, which say whether the worker still holds the script."""
 
 _HEADER = 13
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Literal
 
-from berry_tui.scripts.wire import FORGET, STEPS, frame, take_frames
+from berry_tui.scripts.wire import FORGET, FREED, frame, take_frames
 
 STUCK_SECONDS = 0.05
 
@@ -66,8 +66,8 @@ class Worker:
         self.keys.add(key)
         return key
 
-    def ask(self, key: int, steps: bytes) -> asyncio.Future[bytes | Loss]:
-        self._send(frame(STEPS, key, steps))
+    def ask(self, kind: int, key: int, steps: bytes) -> asyncio.Future[bytes | Loss]:
+        self._send(frame(kind, key, steps))
         if not self._asked:
             self._progress_at = self._loop.time()
         answer: asyncio.Future[bytes | Loss] = self._loop.create_future()
@@ -128,7 +128,9 @@ class Worker:
         elif self.alive:
             self._progress_at = self._loop.time()
             self._incoming += received
-            for _, _, body in take_frames(self._incoming):
+            for kind, key, body in take_frames(self._incoming):
+                if kind == FREED:
+                    self.keys.discard(key)
                 self._answer(body)
             self._keep_watch()
 

@@ -1,0 +1,18 @@
+"""Waiting for processes, which give no event to those who did not start them."""
+
+import asyncio
+
+import psutil
+
+
+async def until(condition, seconds=20):
+    async with asyncio.timeout(seconds):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+def is_gone(process_id):
+    try:
+        return psutil.Process(process_id).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
