@@ -38,6 +38,7 @@ _FIXES = {
     "mapping values are not allowed": "put quotes around text that holds ': ', or check the indentation",
     "cannot start any token": "indent with spaces, not tabs, and put quotes around text that starts with @, ` or %",
     "tab character": "indent with spaces",
+    "nesting depth": "flatten it",
     "escape": "use single quotes around text that holds backslashes",
 }
 

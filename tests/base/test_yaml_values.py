@@ -48,7 +48,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ("a: !ref b", "tag !ref"),
         ("<<: 3", "merges only maps"),
         ("a: 1\n---\nb: 2", "f:2: a second document"),
-        pytest.param("[" * 100_000, "deeper than 64", id="deep"),
+        pytest.param("[" * 100_000, "nesting.*; flatten it", id="deep"),
         pytest.param(f"- &a {'[' * 40}{']' * 40}\n- {'[' * 40}*a{']' * 40}", "deeper than 64", id="deep alias"),
         pytest.param(BOMB, "aliases expand", id="bomb"),
     ],
