@@ -1,1 +1,61 @@
-"""The `berry` command."""
+"""The `berry` command. Only the module of the command that is asked for is imported."""
+
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from berry_tui import __version__
+from berry_tui.cli.overview import COMMANDS, overview
+
+FAILED, USAGE, INTERRUPTED = 1, 2, 130
+_RUN_FAILURES = {"storage", "host", "internal"}
+
+
+def main() -> NoReturn:
+    try:
+        code = dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    except BrokenPipeError:
+        # Whoever read our output has had enough, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    sys.exit(code)
+
+
+def dispatch(words: list[str]) -> int:
+    first = words[0] if words else ""
+    if first in ("--version", "-V"):
+        print(f"berry {__version__}")
+        return 0
+    if first in ("--help", "-h", "help"):
+        if words[1:]:
+            return dispatch([words[1], "--help"])
+        print(overview())
+        return 0
+    return _run(first, words[1:]) if first and not first.startswith("-") else _run("chat", words)
+
+
+def _run(name: str, words: list[str]) -> int:
+    from argparse import ArgumentParser, RawDescriptionHelpFormatter
+
+    from berry_tui.base.failure import Failure
+    from berry_tui.base.text import nearest, printable
+
+    try:
+        if name not in COMMANDS:
+            near = nearest(name, COMMANDS)
+            hint = f"Did you mean 'berry {near}'?" if near else f"To talk to an agent, use 'berry chat {name}'."
+            raise Failure("usage", f"There is no command {name!r}. {hint} See 'berry --help'.")
+        command = import_module(f"berry_tui.cli.{name}")
+        parser = ArgumentParser(
+            f"berry {name}", description=command.__doc__, formatter_class=RawDescriptionHelpFormatter
+        )
+        command.add_arguments(parser)
+        code: int = command.run(parser.parse_intermixed_args(words))
+    except Failure as failure:
+        print(printable(failure.message if failure.code == "build" else f"error: {failure.message}"), file=sys.stderr)
+        return FAILED if failure.code in _RUN_FAILURES else USAGE
+    return code

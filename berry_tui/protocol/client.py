@@ -19,9 +19,20 @@ class Client(ABC):
     @abstractmethod
     async def close(self) -> None: ...
 
+    async def request_once(self, command: Command[Result]) -> Result:
+        """Carry out one command, and close."""
+        try:
+            return await self.request(command)
+        finally:
+            await self.close()
+
     async def receive(self) -> list[AnyFrame]:
         """Wait for frames, and take all that have arrived."""
         await self._arrived.wait()
+        return self.take()
+
+    def take(self) -> list[AnyFrame]:
+        """The frames that have arrived, which include all those sent before the last answer."""
         self._arrived.clear()
         frames, self._frames = self._frames, []
         return frames

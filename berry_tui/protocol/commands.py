@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct, field
 
+from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json
 from berry_tui.protocol.events import Settings
 from berry_tui.protocol.frames import Page
@@ -74,6 +75,8 @@ class Open(Command[str]):
     """A person is there to be asked for permission."""
     trace: str = ""
     """A file to append the trace to."""
+    again: bool = False
+    """This is a reconnection: a stored session's settings may have changed since, and are left as they are."""
     after: int = 0
     """Make the snapshot's page all shown events after this one."""
 
@@ -164,6 +167,9 @@ class Start(SessionCommand[str]):
 
 class Resume(SessionCommand[str]):
     """Go on with the session's unfinished runs, and learn the id of the main one."""
+
+    limits: Limits = {}
+    """Replace those that the runs were started with."""
 
 
 class ListAgents(SessionCommand[list[AgentInfo]]):

@@ -120,6 +120,9 @@ class RunStarted(Event):
     mail: int = 0
     hosted: bool = False
     """The background host started it, and so restores it."""
+    tool: str = ""
+    """For an action: the one tool of `routine` that the run calls, instead of entering it."""
+    key: str = ""
 
 
 class Entered(Event):
@@ -218,6 +221,8 @@ class Replied(Event):
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     truncated: bool = False
+    generated: bool = True
+    """False when `text` holds a System One model's answers."""
     usage: Usage = Usage()
     error: Problem | None = None
     """Code `interrupted` keeps the partial text; any other error has none."""
@@ -255,7 +260,7 @@ class Requested(Event):
     """A question to the person. With neither `choices` nor `schema`, the answer is text."""
 
     call: str
-    """The request's id."""
+    """The request's id: the step that asks."""
     asker: str
     prompt: str
     reason: Literal["question", "permission", "limit"] = "question"
@@ -322,6 +327,13 @@ class Renewed(Event):
     call: str
 
 
+class Limited(Event):
+    """The person changed some of a run's limits. What it has spent still counts."""
+
+    call: str
+    limits: Limits
+
+
 class Granted(Event):
     """The person allowed a tool for the rest of the session."""
 
@@ -365,6 +377,7 @@ AnyEvent = (
     | TurnEnded
     | Clocked
     | Renewed
+    | Limited
     | Granted
     | Dismissed
     | Noted

@@ -47,6 +47,8 @@ class Work(Struct, omit_defaults=True):
     spent: Limits = {}
     """Its `calls`, `steps`, `cost`, `tokens` and active seconds (`deadline`), with those of all it owns."""
     budget: Budget | None = None
+    unread: int = 0
+    """How much mail is addressed to it."""
     messages: int = 0
     """How many messages it has taken in, and their size."""
     message_bytes: int = 0
@@ -94,7 +96,11 @@ class SessionState(Struct, omit_defaults=True):
     """The last turn failed."""
     held: bool = False
     """Completions wait for the person's next message."""
+    agent: str = ""
+    """The entry of the last main run, and its revision."""
     revision: str = ""
+    chat: bool = False
+    """It has had a conversation, and not only runs."""
     cost: float = 0
     context_tokens: int = 0
     """The size of the agent's conversation at its last reply."""
@@ -140,11 +146,26 @@ class SessionState(Struct, omit_defaults=True):
         for work in self.lineage(call):
             work.spent[name] = work.spent.get(name, 0) + amount
 
-    def _take(self, work: Work, mail_id: int) -> None:
+    def _post(self, mail: Mail) -> None:
+        self.mail[mail.id] = mail
+        if work := self.work.get(mail.to):
+            work.unread += 1
+
+    def _remove(self, mail_id: int) -> Mail | None:
         mail = self.mail.pop(mail_id, None)
+        if mail and (work := self.work.get(mail.to)):
+            work.unread -= 1
+        return mail
+
+    def _take(self, work: Work, mail_id: int) -> None:
+        mail = self._remove(mail_id)
         if mail and mail.source != "completion":
             work.messages += 1
             work.message_bytes += content_bytes(mail.content)
+
+    def _remember(self, key: str) -> None:
+        if key:
+            self.keys = [*self.keys[1 - REMEMBERED_KEYS :], key]
 
     def _renew(self, run: str) -> None:
         root = self.work[run]
@@ -159,22 +180,23 @@ class SessionState(Struct, omit_defaults=True):
         self.title = event.title
 
     def _posted(self, event: events.Posted) -> None:
-        self.mail[event.seq] = Mail(event.seq, event.to, event.source, event.content, event.queued)
-        if event.key:
-            self.keys = [*self.keys[1 - REMEMBERED_KEYS :], event.key]
-        if event.source == "user" and not event.to:
-            self.held = False
+        self._post(Mail(event.seq, event.to, event.source, event.content, event.queued))
+        self._remember(event.key)
+        if event.source == "runtime" or (event.source == "user" and not event.to):
+            self.held, self.chat = False, True
 
     def _withdrawn(self, event: events.Withdrawn) -> None:
-        self.mail.pop(event.mail, None)
+        self._remove(event.mail)
 
     def _run_started(self, event: events.RunStarted) -> None:
         budget = Budget(dict(event.limits), dict(event.limits))
         self.runs[event.call] = Run(event.call, event.mode, event.revision, budget, event.hosted)
         self.work[event.call] = Work(event.call, event.name, event.at)
         self._take(self.work[event.call], event.mail)
+        self._remember(event.key)
         if event.mode != "side":
-            self.busy, self.failed, self.held, self.revision = True, False, False, event.revision
+            self.busy, self.failed, self.held = True, False, False
+            self.agent, self.revision = event.name, event.revision
 
     def _entered(self, event: events.Entered) -> None:
         work = self.work[event.call]
@@ -191,20 +213,14 @@ class SessionState(Struct, omit_defaults=True):
 
     def _ended(self, event: events.Ended) -> None:
         work = self.work.pop(event.call, None)
-        if event.error and event.error.code == "outcome_unknown" and not (work and work.position):
+        is_tool = work and not work.position and event.call not in self.runs
+        if is_tool and event.error and event.error.code == "outcome_unknown":
             self.unknown[event.call] = event
-        if work and work.position and self.mail:
+        if work and work.unread:
             self.mail = {key: mail for key, mail in self.mail.items() if mail.to != event.call}
         if event.task:
-            self.mail[event.seq] = Mail(
-                event.seq,
-                parent_of(event.call),
-                "completion",
-                event.value,
-                sender=event.call,
-                name=event.name,
-                error=event.error,
-            )
+            to = parent_of(event.call)
+            self._post(Mail(event.seq, to, "completion", event.value, False, event.call, event.name, event.error))
         run = self.runs.pop(event.call, None)
         if run and run.mode != "side":
             self.busy, self.failed = False, event.error is not None
@@ -217,6 +233,7 @@ class SessionState(Struct, omit_defaults=True):
         if self.is_main(call):
             self.busy, self.failed = True, False
             if event.source == "user":
+                self.held = False
                 self._renew(call)
 
     def _asked(self, event: events.Asked) -> None:
@@ -258,6 +275,12 @@ class SessionState(Struct, omit_defaults=True):
     def _renewed(self, event: events.Renewed) -> None:
         self._renew(run_of(event.call))
 
+    def _limited(self, event: events.Limited) -> None:
+        budget = self.runs[event.call].budget
+        for name, limit in event.limits.items():
+            budget.ceilings[name] += limit - budget.limits[name]
+            budget.limits[name] = limit
+
     def _granted(self, event: events.Granted) -> None:
         self.grants.append(event.rule)
 
@@ -288,6 +311,7 @@ _HANDLERS: dict[type, Callable[[SessionState, Any], None]] = {
     events.TurnEnded: SessionState._turn_ended,
     events.Clocked: SessionState._clocked,
     events.Renewed: SessionState._renewed,
+    events.Limited: SessionState._limited,
     events.Granted: SessionState._granted,
     events.Dismissed: SessionState._dismissed,
 }

@@ -1,0 +1,34 @@
+"""Starting the background host. It imports little, so that the host can start alongside the first paint."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from berry_tui.base.home import Home
+from berry_tui.base.locks import FileLock
+
+LARGEST_LOG_BYTES = 1 << 20
+
+
+def host_lock(home: Home) -> FileLock:
+    return FileLock(home.folder() / "host.lock")
+
+
+def host_log(home: Home) -> Path:
+    return home.folder("logs") / "host.log"
+
+
+def spawn_host(home: Home) -> "subprocess.Popen[bytes]":
+    """In a session of its own, so that closing the terminal does not reach it."""
+    log = host_log(home)
+    if log.exists() and log.stat().st_size > LARGEST_LOG_BYTES:
+        log.replace(log.with_suffix(".old"))
+    with log.open("ab") as output:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "berry_tui.host", str(home.settings), str(home.data)],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            cwd=home.data,
+            start_new_session=True,
+        )

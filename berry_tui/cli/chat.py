@@ -1,0 +1,75 @@
+"""Open the chat. The agent lives in a background process, so its work goes on when you leave.
+
+examples:
+  berry                          a new session with the default agent
+  berry --continue               the latest session of this folder
+  berry chat helper --path .     an agent of your own
+  echo Hello | berry chat        each line of input is a message
+"""
+
+import gc
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.base.host_process import host_lock, spawn_host
+from berry_tui.base.text import well_formed
+from berry_tui.cli.options import add_run_options, opening
+
+if TYPE_CHECKING:
+    from berry_tui.protocol.commands import Open
+
+PICK = "\0"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("agent", nargs="?", default="", metavar="AGENT", help="a routine's name, or its .md file")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("-c", "--continue", dest="latest", action="store_true", help="the latest session of this folder")
+    which.add_argument("-r", "--resume", nargs="?", const=PICK, default="", metavar="ID", help="another session")
+    parser.add_argument("--plain", action="store_true", help="line mode, for screen readers and native scrollback")
+    add_run_options(parser)
+
+
+def run(options: Namespace) -> int:
+    home = Home.find()
+    terminal = sys.stdin.isatty()
+    full_screen = terminal and sys.stdout.isatty() and not options.plain
+    if options.resume == PICK and not full_screen:
+        raise Failure("usage", "Line mode needs the session's id after --resume. Run 'berry sessions' to list them.")
+    # Before anything heavy is imported, so that the host starts while the screen does.
+    starting = spawn_host(home) if terminal and not host_lock(home).holder() else None
+    if full_screen:
+        gc.disable()
+    command = opening(options, agent=options.agent)
+    command.latest, command.session = options.latest, well_formed(options.resume.strip(PICK))
+    if not terminal:
+        return _piped(home, command)
+
+    from berry_tui.protocol.socket_client import SocketClient
+
+    client = SocketClient(home, starting=starting, catch_up=not full_screen)
+    if full_screen:
+        from berry_tui.tui.launch import run_chat
+
+        return run_chat(client, command, home, pick_session=options.resume == PICK)
+
+    import asyncio
+
+    from berry_tui.plain.interactive import InteractiveChat
+
+    return asyncio.run(InteractiveChat(client, home).run(command))
+
+
+def _piped(home: Home, command: "Open") -> int:
+    import asyncio
+
+    from berry_tui.cli.reaching import client_for
+    from berry_tui.plain.piped import piped_chat
+
+    async def chat() -> int:
+        return await piped_chat(await client_for(home, command), command)
+
+    return asyncio.run(chat())

@@ -1,0 +1,49 @@
+"""The commands, and the help that introduces them. Each is a module here with `add_arguments` and `run`."""
+
+GROUPS = {
+    "Talk and run": {
+        "chat": "Open the chat (the default)",
+        "run": "Run a routine once and print its result",
+        "resume": "Finish a run that was interrupted or is waiting",
+        "answer": "Answer a session's oldest open request",
+        "send": "Send a message to a session",
+    },
+    "Write agents": {
+        "new": "Start an agent from a template",
+        "build": "Check sources and print their revision",
+        "test": "Run scripted test cases",
+        "graph": "Draw how routines connect",
+        "add": "Pin a library from a folder or a git URL",
+        "guide": "Read how to design with routines",
+        "schema": "Print the frontmatter's JSON Schema, for editors",
+    },
+    "Look and manage": {
+        "sessions": "List sessions",
+        "trace": "Show what a session did, with time, tokens and cost",
+        "host": "Show, stop or run the background process",
+    },
+}
+COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
+
+_INTRODUCTION = """\
+Berry is a terminal chat client for agents that stay: they work in the background
+while you talk, ask when they need you, and go on when the terminal closes.
+
+Start here:
+  berry                        open the chat; it finds a model, or offers one
+  berry --continue             come back to the last session in this folder
+  berry run chat "Say hello"   one answer, for a script
+  berry new helper             write an agent of your own, in Markdown
+"""
+_CLOSING = """\
+'berry COMMAND --help' has the options and examples of each.
+Exit codes: 0 done, 1 the run failed, 2 usage or build error, 3 waiting for you, 130 interrupted.
+BERRY_HOME, when set, holds the configuration and all that Berry stores."""
+
+
+def overview() -> str:
+    groups = (
+        "\n".join([f"{title}:", *(f"  {name:<11}{summary}" for name, summary in group.items()), ""])
+        for title, group in GROUPS.items()
+    )
+    return "\n".join([_INTRODUCTION, *groups, _CLOSING])

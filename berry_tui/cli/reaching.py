@@ -1,0 +1,48 @@
+"""Reaching a stored session: through the background host if it is the host's, and otherwise in this process."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.base.host_process import host_lock
+from berry_tui.host.listing import session_lock
+from berry_tui.protocol.client import Client
+from berry_tui.protocol.commands import Open
+from berry_tui.store.database import Database
+from berry_tui.store.listing import find_session, hosted_sessions, latest_chat
+
+
+@asynccontextmanager
+async def open_database(home: Home) -> AsyncIterator[Database]:
+    home.folder()
+    database = await Database.open(home.database)
+    try:
+        yield database
+    finally:
+        await database.close()
+
+
+async def client_for(home: Home, opening: Open) -> Client:
+    if (opening.session or opening.latest) and await _belongs_to_host(home, opening):
+        from berry_tui.protocol.socket_client import SocketClient
+
+        return SocketClient(home, catch_up=True)
+    from berry_tui.host.local import LocalClient
+
+    return LocalClient(home)
+
+
+async def _belongs_to_host(home: Home, opening: Open) -> bool:
+    async with open_database(home) as database:
+        try:
+            if opening.latest:
+                session = await latest_chat(database, opening.settings.folder)
+            else:
+                session = await find_session(database, opening.session)
+        except Failure:
+            return False
+        if session is None or (opening.create and session != opening.session):
+            return False
+        owner = session_lock(home, session).holder()
+        return owner == host_lock(home).holder() if owner else session in await hosted_sessions(database)

@@ -1,0 +1,70 @@
+"""Run a routine once. Its result alone goes to stdout; progress and errors go to stderr.
+
+examples:
+  berry run chat "Name three berries"
+  git diff | berry run chat "Write a commit message for this"
+  berry run review --path agents --input '{"goal": "a haiku"}' --json
+  berry run deploy --session nightly --grant process.run
+"""
+
+import asyncio
+import sys
+from argparse import ArgumentParser, Namespace
+
+import msgspec
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.base.text import well_formed
+from berry_tui.cli.options import add_run_options, entry_name, opening
+from berry_tui.cli.reaching import client_for
+from berry_tui.language.limits import MAX_PAYLOAD_BYTES
+from berry_tui.plain.single_run import SingleRun
+from berry_tui.protocol.commands import Open, Resume, Start
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("entry", metavar="ENTRY", help="a routine's name, or its .md file")
+    parser.add_argument("text", nargs="?", type=well_formed, metavar="TEXT", help="its input; piped text is added")
+    parser.add_argument("--input", type=well_formed, metavar="JSON", help="its input, as JSON")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON value")
+    parser.add_argument(
+        "--session", type=well_formed, default="", metavar="ID", help="a session to run in, or to create"
+    )
+    add_run_options(parser)
+
+
+def run(options: Namespace) -> int:
+    command = opening(options)
+    command.session, command.create = options.session, True
+    return see_through(command, _start(options), as_json=options.json)
+
+
+def see_through(command: Open, start: Start | Resume, *, as_json: bool) -> int:
+    async def go() -> int:
+        return await SingleRun(await client_for(Home.find(), command), as_json=as_json).run(command, start)
+
+    command.chat = False
+    return asyncio.run(go())
+
+
+def _start(options: Namespace) -> Start:
+    entry = entry_name(options.entry)
+    if options.input is None:
+        text = "\n\n".join(filter(None, (options.text, _piped_text())))
+        return Start("", entry, {}, text or None)
+    if options.text is not None:
+        raise Failure("usage", "Give TEXT or --input, not both.")
+    try:
+        return Start("", entry, msgspec.json.decode(options.input))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Failure("usage", f"--input is not JSON: {error}. For plain text, leave out --input.") from error
+
+
+def _piped_text() -> str:
+    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
+    if len(data) > MAX_PAYLOAD_BYTES:
+        raise Failure(
+            "too_large", f"The piped input is over {MAX_PAYLOAD_BYTES >> 20} MiB. Pass a part, or a file's path."
+        )
+    return data.decode("utf-8-sig", "replace").rstrip("\r\n")

@@ -1,0 +1,125 @@
+"""One client of the background host, on its socket."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import msgspec
+
+from berry_tui import __version__
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.values import as_text
+from berry_tui.host.host import Host
+from berry_tui.host.watching import Peer
+from berry_tui.protocol import commands, events
+from berry_tui.protocol.frames import AnyFrame, Page, Snapshot, Update
+from berry_tui.protocol.wire import Ask, Channel, Done, Hello, Welcome, encode
+
+UNSENT_BYTES = 1 << 26
+"""A client this far behind is dropped. It reconnects to a snapshot, and has delayed nothing."""
+CLIPPED_CHARACTERS = 20_000
+REPLACED_SECONDS, STOPPED_SECONDS = 60, 5
+"""How long outside effects in flight may take to end."""
+
+_COMMANDS = [
+    kind
+    for kind in vars(commands).values()
+    if isinstance(kind, type) and issubclass(kind, commands.Command) and not kind.__subclasses__()
+]
+_decode_command = msgspec.json.Decoder(reduce(or_, _COMMANDS)).decode
+log = logging.getLogger(__name__)
+
+
+class Connection:
+    def __init__(self, host: Callable[[], Awaitable[Host]], stop: Callable[[float], None]) -> None:
+        self.channel = Channel(self._greeted, self._closed)
+        self._open_host = host
+        self._host: Host | None = None
+        self._stop = stop
+        self._peer = Peer(self._send, {})
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def _greeted(self, message: bytes) -> None:
+        hello = msgspec.json.decode(message, type=Hello)
+        self.channel.send(encode(Welcome(__version__, os.getpid())))
+        if hello.version == __version__:
+            self._peer.environment, self.channel.on_message = hello.environment, self._asked
+        else:
+            self.channel.transport.close()
+            if hello.replace:
+                self._stop(REPLACED_SECONDS)
+
+    def _closed(self) -> None:
+        if self._host:
+            self._host.leave(self._peer)
+
+    def _asked(self, message: bytes) -> None:
+        task = asyncio.create_task(self._answer(msgspec.json.decode(message, type=Ask)))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _answer(self, ask: Ask) -> None:
+        try:
+            command = _decode_command(ask.command)
+            if isinstance(command, commands.Stop):
+                self._stop(STOPPED_SECONDS)  # The connection's end is the answer.
+                return
+            done = Done(ask.id, msgspec.Raw(encode(_lighter(await self._handle(command)))))
+        except Failure as failure:
+            done = Done(ask.id, problem=failure.problem)
+        except msgspec.DecodeError as error:
+            done = Done(
+                ask.id,
+                problem=Problem("protocol", f"The host cannot read that command: {error}. Run 'berry host stop'."),
+            )
+        except Exception as error:
+            log.exception("A command failed")
+            done = Done(
+                ask.id, problem=Problem("internal", f"Berry hit a fault of its own: {error!r}. Please report it.")
+            )
+        self.channel.send(encode(done))
+
+    async def _handle(self, command: commands.Command[Any]) -> Any:
+        host = self._host or await self._open_host()
+        if not self._host and not self.channel.transport.is_closing():
+            self._host = host
+            host.join(self._peer)
+        return await host.handle(self._peer, command)
+
+    def _send(self, frame: AnyFrame) -> None:
+        if self.channel.transport.get_write_buffer_size() > UNSENT_BYTES:
+            self.channel.transport.abort()
+        else:
+            self.channel.send(encode(_lighter(frame)))
+
+
+def _lighter(message: Any) -> Any:
+    """Without the bulk that no screen shows. The journal has it."""
+    match message:
+        case Update():
+            return Update([_clipped(event) for event in message.events])
+        case Page():
+            return Page([_clipped(event) for event in message.events], message.more)
+        case Snapshot():
+            return Snapshot(message.state, _lighter(message.page), message.owner)
+    return message
+
+
+def _clipped(event: events.AnyEvent) -> events.AnyEvent:
+    match event:
+        case events.Asked():
+            return msgspec.structs.replace(event, instructions="")
+        case events.Entered():
+            return msgspec.structs.replace(event, input=None)
+        case events.Started() | events.Ended() if "." in event.call:
+            text = as_text(getattr(event, event.BULK))
+            if len(text) > CLIPPED_CHARACTERS:
+                cut = (
+                    f"{text[:CLIPPED_CHARACTERS]}\n… {len(text) - CLIPPED_CHARACTERS} more characters are in the trace"
+                )
+                return msgspec.structs.replace(event, **{event.BULK: cut})
+    return event

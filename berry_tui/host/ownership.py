@@ -1,0 +1,98 @@
+"""The sessions that this process owns. Each has one owner at a time, by an operating-system lock."""
+
+import asyncio
+import re
+from collections.abc import Callable
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.locks import FileLock
+from berry_tui.host.listing import session_lock
+from berry_tui.runtime.services import Services
+from berry_tui.runtime.session import Session
+from berry_tui.store.history import History
+
+_SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+
+class OwnedElsewhere(Failure):
+    def __init__(self, session: str, pid: int) -> None:
+        super().__init__("owned", f"Session {session} is in use by process {pid}. Wait for that to end, or stop it.")
+        self.pid = pid
+
+
+class Owned:
+    def __init__(self, services: Services, on_change: Callable[[], None]) -> None:
+        self.sessions: dict[str, Session] = {}
+        self._services = services
+        self._on_change = on_change
+        self._locks: dict[str, FileLock] = {}
+        self._users: dict[str, int] = {}
+        self._turn = asyncio.Lock()
+        self._chores: set[asyncio.Task[None]] = set()
+
+    async def hold(self, session_id: str) -> Session:
+        """Own a session, and keep it in memory until `let_go`. One that is not stored is new."""
+        if session_id not in self.sessions:
+            async with self._turn:
+                if session_id not in self.sessions:
+                    self.sessions[session_id] = await self._load(session_id)
+        self._users[session_id] = self._users.get(session_id, 0) + 1
+        return self.sessions[session_id]
+
+    def let_go(self, session: Session) -> None:
+        if not session.closed:
+            self._users[session.id] -= 1
+            self._tidy(session)
+
+    async def _load(self, session_id: str) -> Session:
+        if not _SESSION_ID.fullmatch(session_id):
+            raise Failure(
+                "usage", f"{session_id!r} cannot name a session. Use up to 64 letters, digits, '.', '_' or '-'."
+            )
+        # A lock that is still here belongs to a session whose last writes are on their way to the disk.
+        lock = self._locks.pop(session_id, None) or self._lock(session_id)
+        try:
+            await self._services.database.flush()
+            state = await History(self._services.database, session_id).state()
+        except BaseException:
+            lock.release()
+            raise
+        self._locks[session_id] = lock
+        session = Session(self._services, state)
+        session.on_quiet = lambda: self._tidy(session)
+        return session
+
+    def _lock(self, session_id: str) -> FileLock:
+        lock = session_lock(self._services.home, session_id)
+        if not lock.acquire():
+            raise OwnedElsewhere(session_id, lock.holder())
+        return lock
+
+    def _tidy(self, session: Session) -> None:
+        if not (session.closed or self._users[session.id] or session.runs) and session.quiet:
+            del self.sessions[session.id], self._users[session.id]
+            session.close()
+            chore = asyncio.create_task(self._unlock(session.id))
+            self._chores.add(chore)
+            chore.add_done_callback(self._chores.discard)
+        self._on_change()
+
+    async def _unlock(self, session_id: str) -> None:
+        async with self._turn:
+            try:
+                await self._services.database.flush()
+            except Failure:
+                return
+            if session_id not in self.sessions and (lock := self._locks.pop(session_id, None)):
+                lock.release()
+
+    def drop_all(self) -> list[asyncio.Task[None]]:
+        """Stop every session where it is. The tasks returned have yet to unwind."""
+        tasks = [task for session in self.sessions.values() for task in session.close()]
+        self.sessions.clear()
+        self._users.clear()
+        return [*tasks, *self._chores]
+
+    def unlock_all(self) -> None:
+        while self._locks:
+            self._locks.popitem()[1].release()

@@ -1,0 +1,77 @@
+"""Carrying out the commands that address one session."""
+
+import asyncio
+from typing import Any
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
+from berry_tui.language.inputs import input_from_text
+from berry_tui.protocol import commands
+from berry_tui.protocol.events import Dismissed, Posted, Settings, Titled
+from berry_tui.runtime import requests, starting
+from berry_tui.runtime.session import Session
+
+
+async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> Any:
+    match command:
+        case commands.Send():
+            session.agent.post(Posted(command.content, "user", command.to, command.key, command.queued))
+        case commands.Withdraw():
+            session.agent.withdraw(command.mail)
+        case commands.Answer():
+            requests.answer(session, command)
+        case commands.Press():
+            await starting.press(session, command)
+        case commands.Interrupt():
+            session.agent.interrupt()
+        case commands.Cancel():
+            await session.agent.cancel(command.call)
+        case commands.Retry():
+            await session.agent.retry()
+        case commands.Dismiss():
+            session.record(Dismissed(command.call))
+        case commands.Rename():
+            session.record(Titled(one_line(command.title) or "Untitled"))
+        case commands.Start():
+            return await _start(session, command)
+        case commands.Resume():
+            return await _resume(session, command)
+        case commands.ListAgents():
+            return [commands.AgentInfo(*agent) for agent in session.services.sources(session.state.settings).agents()]
+        case commands.ChooseAgent():
+            session.link(command.name)
+            session.configure(Settings(agent=command.name))
+            session.agent.get_ready()
+        case commands.ListModels():
+            session.refresh()
+            return await session.catalog.offers()
+        case commands.ChooseModel():
+            # In a task of the session's own, so that a download goes on when its client leaves.
+            await asyncio.shield(session.work_on(_choose_model(session, command.name)))
+    return None
+
+
+async def _start(session: Session, command: commands.Start) -> str:
+    session.refresh()
+    linked = session.link(command.entry)
+    input = command.input if command.text is None else input_from_text(linked.entry, command.text)
+    if not session.state.settings.agent and not session.state.chat:
+        session.configure(Settings(agent=command.entry))
+    return await starting.start(session, linked, input)
+
+
+async def _resume(session: Session, command: commands.Resume) -> str:
+    state = session.state
+    if not state.runs:
+        raise Failure("usage", f"Session {session.id} has no unfinished run. See 'berry trace {session.id}'.")
+    run = state.main_run or next(iter(state.runs.values()))
+    session.refresh()
+    if stopped := [run for run in state.runs if run not in session.runs]:
+        await starting.restore(session, stopped, limits=command.limits)
+    return run.id
+
+
+async def _choose_model(session: Session, name: str) -> None:
+    await session.catalog.choose(name)
+    session.configure(Settings(model=name))
+    session.agent.get_ready()

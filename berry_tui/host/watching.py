@@ -1,0 +1,86 @@
+"""Following a session from a snapshot onwards, with no event missed or heard twice."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+
+import msgspec
+
+from berry_tui.base.failure import Failure
+from berry_tui.protocol.frames import AnyFrame, Delta, Page, Snapshot, Update
+from berry_tui.protocol.state import SessionState
+from berry_tui.runtime.session import Session
+from berry_tui.runtime.trace import Tracer
+from berry_tui.store.history import History
+
+Listener = Callable[[AnyFrame], None]
+
+
+class Peer:
+    """A client, as the host knows it."""
+
+    def __init__(self, send: Listener, environment: Mapping[str, str]) -> None:
+        self.send = send
+        self.environment = environment
+        self.session: Session | None = None
+        self.listeners: list[Listener] = []
+
+    def hear(self, frame: AnyFrame) -> None:
+        if isinstance(frame, Delta):
+            stream = self.session.state.streams.get(frame.call) if self.session else None
+            if not (stream and stream.shown):
+                return
+        self.send(frame)
+
+
+async def page_of(history: History, seq: int, after: int) -> Page:
+    return await (history.shown_between(after, seq) if after else history.page(seq + 1))
+
+
+async def watch(session: Session, peer: Peer, after: int) -> None:
+    state = msgspec.json.decode(msgspec.json.encode(session.state), type=SessionState)
+
+    async def catch_up() -> None:
+        peer.send(Snapshot(state, await page_of(session.history, state.seq, after)))
+
+    await _follow(session, peer, catch_up, peer.hear)
+
+
+async def trace(session: Session, peer: Peer, path: Path) -> None:
+    """Append the trace of what happens from now on to a file."""
+    tracer, last = Tracer(), session.state.seq
+    try:
+        path.touch(0o600)
+    except OSError as error:
+        raise Failure("usage", f"Cannot write the trace to {path}: {error.strerror}. Name another file.") from error
+
+    async def catch_up() -> None:
+        async for event in session.history.since(1, "seq <= ?", last):
+            tracer.apply(event)
+
+    def write(frame: AnyFrame) -> None:
+        if isinstance(frame, Update):
+            lines = [line for event in frame.events for line in tracer.apply(event)]
+            with path.open("ab") as file:
+                file.write(msgspec.json.Encoder().encode_lines(lines))
+
+    await _follow(session, peer, catch_up, write)
+
+
+async def _follow(session: Session, peer: Peer, catch_up: Callable[[], Awaitable[None]], listener: Listener) -> None:
+    """`catch_up` covers the events up to now, and `listener` gets all that follows."""
+    last, listeners = session.state.seq, session.journal.listeners
+    held: list[AnyFrame] = []
+    listeners.append(held.append)
+    try:
+        await session.flush()
+        await catch_up()
+    finally:
+        listeners.remove(held.append)
+    for frame in held:
+        if not isinstance(frame, Update):
+            listener(frame)
+        elif later := [event for event in frame.events if event.seq > last]:
+            listener(Update(later))
+    if peer.session is session:
+        listeners.append(listener)
+        peer.listeners.append(listener)

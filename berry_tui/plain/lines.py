@@ -1,0 +1,142 @@
+"""What a typed line means: a message, an answer, or a /command."""
+
+import os
+from collections.abc import Awaitable, Callable
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json
+from berry_tui.plain.follower import Follower
+from berry_tui.plain.printer import Write, request_lines
+from berry_tui.protocol import commands
+
+
+class Lines:
+    def __init__(self, follower: Follower, say: Write) -> None:
+        self._follower = follower
+        self._request = follower.client.request
+        self._say = say
+        self._entered: dict[str, Json] = {}
+        """Each surface's data, with what was typed into it."""
+        self.commands: dict[str, tuple[str, str, Callable[[str], Awaitable[None]]]] = {
+            "/press": ("ID", "press a published button", self._press),
+            "/set": ("ID VALUE", "fill in a published input", self._set),
+            "/requests": ("", "list the open requests", self._requests),
+            "/answer": ("N VALUE", "answer the Nth open request", self._answer),
+            "/decline": ("[N]", "decline a request", self._decline),
+            "/say": ("TEXT", "send a message, even while a request is open", self._send),
+            "/tasks": ("", "list the work in progress", self._tasks),
+            "/tell": ("ID TEXT", "send a message to a task", self._tell),
+            "/cancel": ("ID", "cancel a task", self._cancel),
+            "/retry": ("", "try the last turn again", self._retry),
+            "/model": ("[NAME]", "list the models, or choose one", self._model),
+            "/agent": ("[NAME]", "list the agents, or choose one", self._agent),
+            "/help": ("", "list these commands", self._help),
+        }
+
+    @property
+    def _session(self) -> str:
+        return self._follower.state.id
+
+    async def handle(self, line: str, answering: str | None) -> None:
+        """`answering` is the request that a line which is no command answers."""
+        word, _, rest = line.partition(" ")
+        if word in self.commands:
+            await self.commands[word][2](rest.strip())
+        elif answering:
+            await self._request(commands.Answer(self._session, answering, line, typed=True))
+        elif line.strip():
+            await self._send(line)
+        self._follower.catch_up()
+
+    async def _send(self, text: str, to: str = "") -> None:
+        self._follower.problem = None
+        await self._request(commands.Send(self._session, text, os.urandom(8).hex(), to=to))
+
+    async def _tell(self, rest: str) -> None:
+        task, _, text = rest.partition(" ")
+        await self._send(text, self._work(task))
+
+    async def _press(self, name: str) -> None:
+        from berry_tui.protocol.surfaces.text import buttons
+
+        found = [(surface, button) for surface in self._follower.state.surfaces.values() for button in buttons(surface)]
+        matches = [(surface, one) for surface, one in found if name in (one.id, f"{surface.surface}/{one.id}")]
+        if len(matches) != 1:
+            known = ", ".join(f"{surface.surface}/{one.id}" for surface, one in matches or found) or "none"
+            raise Failure("usage", f"{name!r} does not name one button. There are: {known}.")
+        surface, button = matches[0]
+        data, key = self._entered.pop(surface.surface, None), os.urandom(8).hex()
+        await self._request(
+            commands.Press(self._session, surface.surface, surface.version, button.component, key, data, button.scope)
+        )
+
+    async def _set(self, rest: str) -> None:
+        from berry_tui.protocol.surfaces.text import enter, fields
+
+        name, _, text = rest.partition(" ")
+        for surface in self._follower.state.surfaces.values():
+            if field := next((one for one in fields(surface) if name in (one.id, f"{surface.surface}/{one.id}")), None):
+                self._entered[surface.surface] = enter(surface, self._entered.get(surface.surface), field.id, text)
+                return
+        raise Failure("usage", f"There is no input {name!r}. An input's id is in brackets after it.")
+
+    async def _requests(self, _: str) -> None:
+        requests = self._follower.state.requests.values()
+        blocks = [f"[{number}] " + "\n".join(request_lines(request)) for number, request in enumerate(requests, 1)]
+        self._say("\n".join(blocks) or "No request is open.")
+
+    def _numbered_request(self, number: str) -> str:
+        numbered = {str(number): call for number, call in enumerate(self._follower.state.requests, 1)}
+        if number not in numbered:
+            raise Failure("usage", f"There is no open request {number!r}. /requests lists them.")
+        return numbered[number]
+
+    async def _answer(self, rest: str) -> None:
+        number, _, value = rest.partition(" ")
+        await self._request(commands.Answer(self._session, self._numbered_request(number), value, typed=True))
+
+    async def _decline(self, number: str) -> None:
+        await self._request(commands.Answer(self._session, self._numbered_request(number or "1"), decline=True))
+
+    async def _tasks(self, _: str) -> None:
+        state = self._follower.state
+        lines = [
+            f"{'  ' * work.id.count('.')}{work.id} {one_line(work.position or work.name)}, "
+            + ("needs you" if work.id in state.requests else f"{work.spent.get('calls', 0):g} model calls")
+            for work in sorted(state.work.values(), key=lambda work: [int(number) for number in work.id.split(".")])
+        ]
+        self._say("\n".join(lines) or "Nothing is running.")
+
+    def _work(self, call: str) -> str:
+        if call not in self._follower.state.work:
+            raise Failure("usage", f"Nothing with the id {call!r} is running. /tasks lists what is.")
+        return call
+
+    async def _cancel(self, call: str) -> None:
+        await self._request(commands.Cancel(self._session, self._work(call)))
+
+    async def _retry(self, _: str) -> None:
+        self._follower.problem = None
+        await self._request(commands.Retry(self._session))
+
+    async def _model(self, name: str) -> None:
+        if name:
+            self._follower.problem = None
+            await self._request(commands.ChooseModel(self._session, name))
+            self._say(f"· Using {name}.")
+            return
+        for offer in await self._request(commands.ListModels(self._session)):
+            size = f" ({offer.download_bytes / 1e6:,.0f} MB to download)" if offer.download_bytes else ""
+            self._say(f"/model {one_line(offer.name)}  {one_line(offer.description)}{size}")
+
+    async def _agent(self, name: str) -> None:
+        if name:
+            self._follower.problem = None
+            await self._request(commands.ChooseAgent(self._session, name))
+            return
+        for agent in await self._request(commands.ListAgents(self._session)):
+            self._say(f"/agent {one_line(agent.name)}  {one_line(agent.description)}")
+
+    async def _help(self, _: str) -> None:
+        self._say("\n".join(f"{f'{name} {words}':<18}{what}" for name, (words, what, _) in self.commands.items()))

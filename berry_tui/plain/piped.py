@@ -1,0 +1,63 @@
+"""Line mode with no terminal: each line of input is taken when the agent is ready for it."""
+
+import asyncio
+import sys
+import threading
+from collections.abc import AsyncIterator
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import printable
+from berry_tui.plain.follower import Follower
+from berry_tui.plain.lines import Lines
+from berry_tui.plain.output import to_stderr, to_stdout
+from berry_tui.plain.printer import Printer
+from berry_tui.protocol.client import Client
+from berry_tui.protocol.commands import Open
+
+WAITING = 3
+
+
+async def piped_chat(client: Client, opening: Open) -> int:
+    follower = Follower(client, Printer(to_stdout, to_stderr).frame)
+    try:
+        await follower.open(opening)
+        await follower.until(lambda: follower.ready and not follower.problem)
+        lines = Lines(follower, to_stdout)
+        async for line in _input_lines():
+            await follower.until(lambda: follower.state.requests or _awaits_input(follower))
+            try:
+                await lines.handle(line, next(iter(follower.state.requests), None))
+            except Failure as failure:
+                to_stderr(printable(f"error: {failure.message}"))
+        await follower.until(lambda: not follower.problem and (follower.stalled or _at_rest(follower)))
+    finally:
+        await follower.close()
+    if follower.state.requests:
+        to_stderr(f"Waiting for an answer. Give it with: berry --resume {follower.state.id}")
+        return WAITING
+    return int(follower.state.failed)
+
+
+def _awaits_input(follower: Follower) -> bool:
+    state = follower.state
+    unread = any(mail.source != "completion" and not mail.to for mail in state.mail.values())
+    return not follower.problem and (follower.stalled or not (state.busy or unread))
+
+
+def _at_rest(follower: Follower) -> bool:
+    return not (follower.state.runs or follower.state.mail)
+
+
+async def _input_lines() -> AsyncIterator[str]:
+    """Read in a thread that cannot keep the process from ending, since a read cannot be cancelled."""
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str | None]()
+
+    def read() -> None:
+        with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as source:
+            for line in source:
+                loop.call_soon_threadsafe(lines.put_nowait, line.rstrip("\n"))
+        loop.call_soon_threadsafe(lines.put_nowait, None)
+
+    threading.Thread(target=read, daemon=True).start()
+    while (line := await lines.get()) is not None:
+        yield line

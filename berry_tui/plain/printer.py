@@ -1,0 +1,134 @@
+"""A session as lines of text. Replies are printed a whole line at a time, which is what screen readers follow best."""
+
+from collections.abc import Callable
+
+from berry_tui.base.text import one_line, printable
+from berry_tui.base.values import to_json
+from berry_tui.protocol import entries, events
+from berry_tui.protocol.frames import AnyFrame, Delta, Link, Progress, Snapshot, Update
+
+Write = Callable[[str], None]
+
+
+def request_lines(request: events.Requested) -> list[str]:
+    """Only a permission or a limit starts at the margin with `!!`: an agent's own words are indented."""
+    head = (
+        f"? {one_line(request.asker)} asks:" if request.reason == "question" else f"!! {request.reason.capitalize()}:"
+    )
+    lines = [head, *(f"    {line}" for line in printable(f"{request.prompt}\n{request.detail}").strip().split("\n"))]
+    for number, choice in enumerate(request.choices, 1):
+        lines.append(
+            f"  {number}. {one_line(choice.label)}" + (f": {one_line(choice.description)}" * bool(choice.description))
+        )
+    if request.schema is not None:
+        lines.append(f"  Answer with JSON of this schema: {one_line(to_json(request.schema), 2000)}")
+    elif request.multiple or request.other:
+        ways = ["Several, with commas between"] * request.multiple + ["Or answer in your own words"] * request.other
+        lines.append(f"  {'. '.join(ways)}.")
+    return lines
+
+
+class Printer:
+    def __init__(self, say: Write, note: Write, *, history: bool = False) -> None:
+        """`say` takes the conversation, and `note` errors and progress."""
+        self._say: Write = lambda text: say(printable(text))
+        self._note: Write = lambda text: note(printable(text))
+        self._history = history
+        self._opened = False
+        self._streams: dict[str, tuple[int, str]] = {}
+        """For each reply in progress: how much of it has been printed, and the start of its next line."""
+        self._calls: dict[str, entries.Entry] = {}
+        self._surfaces: dict[str, list[str]] = {}
+        self._requests: set[str] = set()
+        self._tenths = "", 0
+
+    def frame(self, frame: AnyFrame) -> None:
+        match frame:
+            case Snapshot():
+                self._snapshot(frame)
+            case Update():
+                for event in frame.events:
+                    self.event(event)
+            case Delta():
+                self._delta(frame.call, frame.text)
+            case Progress():
+                self._progress(frame)
+            case Link(problem=None):
+                self._note("· Lost the host; starting it again.")
+
+    def _snapshot(self, snapshot: Snapshot) -> None:
+        if self._opened or self._history:
+            for event in snapshot.page.events:
+                self.event(event, own_messages=not self._opened)
+        self._opened = True
+        for standing in (*snapshot.state.surfaces.values(), *snapshot.state.requests.values()):
+            self.event(standing)
+        for call, stream in snapshot.state.streams.items():
+            if stream.shown and call not in self._streams:
+                self._delta(call, "".join(stream.text))
+        for ended in snapshot.state.unknown.values():
+            self._note(f"! The outcome of {ended.name} ({ended.call}) is unknown. Check it before repeating it.")
+
+    def event(self, event: events.Event, *, own_messages: bool = False) -> None:
+        if isinstance(event, events.Requested) and event.call not in self._requests:
+            self._requests.add(event.call)
+            self._say("\n".join(request_lines(event)))
+        elif isinstance(event, events.Published):
+            self._surface(event)
+        elif entry := entries.entry_of(event):
+            if isinstance(event, events.Asked | events.Replied) and not (
+                isinstance(entry, entries.Reply) and entry.ended
+            ):
+                self._streams.pop(event.call, None)
+            if own_messages or not isinstance(entry, entries.Message):
+                self._entry(entry)
+
+    def _entry(self, entry: entries.Entry) -> None:
+        match entry:
+            case entries.Message():
+                self._say(f"› {entry.text}")
+            case entries.Reply(ended=True):
+                printed, _ = self._streams.pop(entry.call, (0, ""))
+                if rest := entry.text[printed:].rstrip():
+                    self._say(rest)
+                if entry.note:
+                    self._note(f"· {entry.note}")
+            case entries.ToolUse(status="running"):
+                self._calls[entry.call] = entry
+            case entries.ToolUse():
+                whole = entries.merged(self._calls.pop(entry.call, entry), entry)
+                assert isinstance(whole, entries.ToolUse)
+                self._note(entries.tool_line(whole))
+            case entries.Output():
+                self._say(entry.text)
+            case entries.Fault():
+                self._note(f"error: {entry.text}")
+            case entries.Notice():
+                self._note(f"{entry.mark} {entry.text}")
+            case entries.Answer():
+                self._note(f"· {entry.question} → {entry.answer}")
+
+    def _delta(self, call: str, text: str) -> None:
+        printed, pending = self._streams.get(call, (0, ""))
+        pending += text
+        if "\n" in text:
+            lines, _, pending = pending.rpartition("\n")
+            printed += len(lines) + 1
+            self._say(lines)
+        self._streams[call] = printed, pending
+
+    def _surface(self, surface: events.Published) -> None:
+        from berry_tui.protocol.surfaces.text import surface_lines
+
+        lines = surface_lines(surface)
+        if lines != self._surfaces.get(surface.surface):
+            self._surfaces[surface.surface] = lines
+            title = f"┌ {one_line(surface.surface)}" + " was removed" * surface.removed
+            self._say("\n".join([title, *(f"│ {line}" for line in lines)]))
+
+    def _progress(self, progress: Progress) -> None:
+        tenths = progress.done * 10 // progress.total if progress.total else 0
+        if progress.label and (progress.label, tenths) != self._tenths:
+            size = f" [{'#' * tenths:-<10}] of {progress.total / 1e6:,.0f} MB" if progress.total else ""
+            self._note(f"{progress.label}{size}")
+        self._tenths = progress.label, tenths

@@ -1,0 +1,63 @@
+"""Tools for a caller's own tasks, and for writing to the session's agent."""
+
+from typing import Any
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import Json
+from berry_tui.protocol.events import Posted
+from berry_tui.runtime.builtin.define import STRING, builtin, fields
+from berry_tui.runtime.step import CANCELLED, Step
+from berry_tui.runtime.tool_step import ToolStep
+
+
+def _own_tasks(step: ToolStep) -> dict[str, Step[Any]]:
+    return {task.id: task for task in step.caller.steps.values() if task.is_task and task is not step}
+
+
+def _own_task(step: ToolStep, call: str) -> Step[Any]:
+    tasks = _own_tasks(step)
+    if call not in tasks:
+        raise Failure("no_task", f"You have no running task {call!r}. Running: {', '.join(tasks) or 'none'}.")
+    return tasks[call]
+
+
+async def _list(step: ToolStep, input: Json) -> Json:
+    works = (step.session.state.work[task] for task in _own_tasks(step))
+    now = step.session.clock.now()
+    return [
+        {"call": work.id, "name": work.name, "position": work.position, "seconds": round(now - work.started, 1)}
+        for work in works
+    ]
+
+
+async def _send(step: ToolStep, input: Json) -> Json:
+    step.session.agent.post(Posted(input["content"], "parent", _own_task(step, input["call"]).id))
+    return {"accepted": True}
+
+
+async def _cancel(step: ToolStep, input: Json) -> Json:
+    _own_task(step, input["call"]).stop(CANCELLED)
+    return {"cancelled": True}
+
+
+async def _send_to_session(step: ToolStep, input: Json) -> Json:
+    step.session.agent.post(Posted(input["content"], "session"))
+    return {"accepted": True}
+
+
+TASK_TOOLS = [
+    builtin("runtime.task.list", "List your tasks that are still running.", fields(), _list),
+    builtin(
+        "runtime.task.send",
+        "Send a message to one of your running tasks.",
+        fields(["call", "content"], call=STRING, content={}),
+        _send,
+    ),
+    builtin("runtime.task.cancel", "Cancel one of your running tasks.", fields(["call"], call=STRING), _cancel),
+    builtin(
+        "runtime.session.send",
+        "Send a message to this session's agent.",
+        fields(["content"], content={}),
+        _send_to_session,
+    ),
+]

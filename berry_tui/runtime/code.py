@@ -1,0 +1,118 @@
+"""A position in code: the script asks, the runtime does, and the script hears the outcomes one at a time.
+
+Outcomes are always fed in the order of their events, so a restored script sees what it saw before: the same
+winner of a race, and the same clock.
+"""
+
+import heapq
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.values import Json
+from berry_tui.language.instructions import render
+from berry_tui.language.routine import ToolUse
+from berry_tui.protocol.events import Emitted, Ended, Event, Logged, Read, Started
+from berry_tui.runtime.conversation import receipt
+from berry_tui.runtime.invocation import Refusal, Sleep
+from berry_tui.runtime.mailbox import Receive
+from berry_tui.runtime.step import CANCELLED, Step
+from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.scripts.script import Program, Want
+
+if TYPE_CHECKING:
+    from berry_tui.runtime.call import Call
+
+EMIT, SLEEP = "context.emit", "context.sleep"
+
+
+async def run_code(call: "Call") -> Json:
+    routine, entered, session = call.routine, call.entered, call.session
+    assert entered
+    program = Program(render(routine, {}), routine.file, routine.body_line, tuple(use.name for use in routine.tools))
+    wants = _Wants(call)
+    cause: Event = entered
+    with closing(session.services.sandbox.open(routine.language, program)) as script:
+        advance = await script.start(call.input, seed=f"{session.id} {entered.seq} {entered.at}", now=entered.at)
+        while True:
+            if advance.logs and (cause.seq > call.run.restored_at or not call.past.steps):
+                session.record(Logged(call.id, "\n".join(advance.logs)))
+            for want in advance.wants:
+                wants.admit(want)
+            if advance.error:
+                raise Failure.of(advance.error)
+            if advance.done:
+                await wants.wind_down()
+                return advance.value
+            want_id, cause = await wants.next_response()
+            advance = await script.resume(want_id, *_as_result(cause), now=cause.at)
+
+
+class _Wants:
+    def __init__(self, call: "Call") -> None:
+        self._call = call
+        self._uses = {use.name: use for use in call.routine.tools}
+        self._waiting: dict[Step[Any], int] = {}
+        self._responses: list[tuple[int, int, Event]] = []
+        call.on_response = self._responded
+
+    def admit(self, want: Want) -> None:
+        call = self._call
+        if want.operation == "emit" and call.routine.port.output:
+            emitted = call.instant(Emitted("", call.routine.name, want.input, shown=call.connected))
+            heapq.heappush(self._responses, (emitted.seq, want.id, emitted))
+            return
+        step = self._step_for(want)
+        step.begin()
+        self._waiting[step] = want.id
+        self._responded(step)
+
+    def _step_for(self, want: Want) -> Step[Any]:
+        call = self._call
+        if want.operation == "receive":
+            return Receive(call)
+        if want.operation == "sleep":
+            return Sleep(call, Started(call.next_id(), SLEEP, input=want.input))
+        if want.operation == "emit":
+            failure = Failure("no_output", f"{call.routine.name} emits, but has no output port. Add port.output.")
+            return Refusal(call, Started(call.next_id(), EMIT), failure)
+        if use := self._uses.get(want.name):
+            return call.invoke(use, want.input)
+        failure = Failure("unknown_tool", f"{call.routine.name} does not declare {want.name}. Add it to `tools`.")
+        return call.invoke(ToolUse(want.name), want.input, refusal=failure)
+
+    def _responded(self, step: Step[Any]) -> None:
+        if step in self._waiting and (response := step.response):
+            heapq.heappush(self._responses, (response.seq, self._waiting.pop(step), response))
+
+    async def next_response(self) -> tuple[int, Event]:
+        await self._call.session.breathe()
+        await self._call.wait_until(lambda: self._responses)
+        return heapq.heappop(self._responses)[1:]
+
+    async def wind_down(self) -> None:
+        """A write that was not awaited still happens; what only lost a race is cancelled."""
+        for step in list(self._waiting):
+            if not isinstance(step, ToolStep) or step.started.name == "runtime.user.request":
+                self._waiting.pop(step)
+                step.stop(CANCELLED)
+        await self._call.wait_until(lambda: not self._waiting)
+        self._call.on_response = None
+
+
+def _as_result(event: Event) -> tuple[Json, Problem | None]:
+    match event:
+        case Started():
+            return receipt(event), None
+        case Ended():
+            return event.value, event.error
+        case Read(source="runtime", error=error) if error:
+            return None, error
+        case Read():
+            message = {"source": event.source, "content": event.content}
+            if event.sender:
+                message["call"] = event.sender
+            if event.error:
+                message["error"] = {"code": event.error.code, "message": event.error.message}
+            return message, None
+    return None, None

@@ -1,0 +1,159 @@
+"""A position in a generator: decide, run the batch of calls, and decide again until there is an answer."""
+
+from typing import TYPE_CHECKING
+
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.values import Json
+from berry_tui.language.routine import LOAD, ToolUse
+from berry_tui.models.connection import ModelInfo, Request
+from berry_tui.protocol.events import Emitted, Replied, ToolCall
+from berry_tui.runtime.configure import Choices, choose
+from berry_tui.runtime.contracts import check_output, json_answer
+from berry_tui.runtime.dialogue import Dialogue
+from berry_tui.runtime.inference import Prompt
+from berry_tui.runtime.invocation import Invocation, Slot
+from berry_tui.runtime.mailbox import Receive, expects_mail, steering
+from berry_tui.runtime.selections import instructions
+
+if TYPE_CHECKING:
+    from berry_tui.runtime.call import Call
+
+
+async def generate(call: "Call") -> Json:
+    routine = call.routine
+    resident = call.is_main and routine.port.input
+    dialogue = call.dialogue = await _resident_dialogue(call) if resident else Dialogue(call)
+    _tell_input(dialogue)
+    generator = _Generator(dialogue, await instructions(call))
+    while True:
+        problem: Problem | None = None
+        try:
+            answer = await generator.turn()
+        except Failure as failure:
+            # A resident's failure ends only its turn while it has tasks or messages to stay for.
+            if not (resident and expects_mail(call)):
+                raise
+            problem = failure.problem
+        else:
+            if routine.next or not expects_mail(call):
+                return answer
+        dialogue.conversation.apply(await Receive(call, problem).result())
+
+
+def _tell_input(dialogue: Dialogue) -> None:
+    """A resident's input stands for the message that started the run, and has its source."""
+    call = dialogue.call
+    opening = call.take_opening()
+    if opening is None:
+        dialogue.tell(call.input)
+    else:
+        dialogue.tell(None if opening.source == "runtime" else call.input, opening.source, opening.mail)
+
+
+async def _resident_dialogue(call: "Call") -> Dialogue:
+    assert call.entered
+    name = call.routine.name
+    return Dialogue(call, name, await call.session.conversation(name, before=call.entered.seq))
+
+
+class _Generator:
+    def __init__(self, dialogue: Dialogue, instructions: str) -> None:
+        self._dialogue = dialogue
+        self._call = dialogue.call
+        self._routine = dialogue.call.routine
+        self._instructions = instructions + _deferred_listing(dialogue.call)
+        self._decisions = 0
+
+    async def turn(self) -> Json:
+        dialogue, call, routine = self._dialogue, self._call, self._routine
+        dialogue.corrections = 0
+        while True:
+            for read in steering(call):
+                dialogue.conversation.apply(read)
+            self._decisions += 1
+            choices = await choose(dialogue, [use.name for use in self._offered()], self._decisions)
+            if dialogue.corrections:
+                choices.allowed = []
+            reply = await dialogue.ask(self._prompt(choices), may_summarise=True)
+            if reply.calls:
+                await self._run_batch(reply, choices)
+                if dialogue.corrections:
+                    dialogue.correct(Failure("invalid_output", f"{routine.name} called a tool instead of answering."))
+            elif routine.output is None:
+                return reply.text
+            else:
+                try:
+                    check_output(routine, value := json_answer(reply))
+                except Failure as failure:
+                    dialogue.correct(failure)
+                else:
+                    if routine.port.output:
+                        call.instant(Emitted("", routine.name, value, shown=call.connected))
+                    return value
+
+    def _offered(self) -> list[ToolUse]:
+        conversation = self._dialogue.conversation
+        offered = [use for use in self._routine.tools if not use.address or use.address in conversation.loaded]
+        if conversation.has_excerpts and not any(use.name == LOAD for use in offered):
+            offered.append(ToolUse(LOAD))
+        return offered
+
+    def _prompt(self, choices: Choices) -> Prompt:
+        call, routine = self._call, self._routine
+
+        def request(_: ModelInfo) -> Request:
+            tools = [call.run.linked.spec(use) for use in self._offered()]
+            masked = choices.allowed is not None and len(choices.allowed) < len(tools)
+            return Request(
+                routine=routine.name,
+                input=call.input,
+                instructions=self._instructions,
+                messages=(),
+                tools=tools,
+                allowed=choices.allowed if masked else None,
+                schema=routine.output,
+                effort=choices.effort,
+                max_output_tokens=choices.max_output_tokens,
+                cache_key=call.session.id,
+            )
+
+        return Prompt(choices.need, request, shown=call.speaks and routine.output is None)
+
+    async def _run_batch(self, reply: Replied, choices: Choices) -> None:
+        offered = {use.name: use for use in self._offered()}
+        steps = []
+        for index, asked in enumerate(reply.calls):
+            use = offered.get(asked.name, ToolUse(asked.name))
+            refusal = self._refusal(asked, reply, offered, choices)
+            steps.append(step := self._call.invoke(use, asked.input, Slot(self._dialogue.thread, index), refusal))
+            step.begin()
+        for step in steps:
+            await self._hear(step)
+
+    async def _hear(self, step: Invocation) -> None:
+        await self._call.wait_until(lambda: step.response)
+        assert step.response
+        self._dialogue.conversation.apply(step.response)
+
+    def _refusal(
+        self, asked: ToolCall, reply: Replied, offered: dict[str, ToolUse], choices: Choices
+    ) -> Failure | None:
+        if asked.name not in offered:
+            deferred = next((use for use in self._routine.tools if use.name == asked.name), None)
+            hint = f"Load {deferred.address} first." if deferred else f"There are: {', '.join(offered) or 'none'}."
+            return Failure("unknown_tool", f"There is no tool {asked.name} to call. {hint}")
+        if choices.allowed is not None and asked.name not in choices.allowed:
+            allowed = ", ".join(choices.allowed) or "none"
+            return Failure("masked_tool", f"{asked.name} is not allowed in this step. Allowed: {allowed}.")
+        if asked.fault or reply.truncated:
+            fault = asked.fault or "the reply was cut off by the output limit"
+            return Failure("invalid_input", f"{asked.name} was not run: {fault}")
+        return None
+
+
+def _deferred_listing(call: "Call") -> str:
+    linked = call.run.linked
+    lines = [
+        f"- {use.name} ({use.address}): {linked.callee(use).description}" for use in call.routine.tools if use.address
+    ]
+    return "\n\nMore tools. To call one, first load its address:\n" + "\n".join(lines) if lines else ""

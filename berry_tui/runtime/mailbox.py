@@ -1,0 +1,120 @@
+"""Messages: accepting them for a session or a task, and handing each to a call exactly once."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.values import Json
+from berry_tui.language.routine import Routine
+from berry_tui.protocol.events import Noted, Read, TurnEnded
+from berry_tui.protocol.state import Mail, SessionState, Work, content_bytes
+from berry_tui.runtime.step import Step
+
+if TYPE_CHECKING:
+    from berry_tui.runtime.call import Call
+
+DEFAULT_PENDING = 1000
+
+
+def check_port(state: SessionState, routine: Routine, work: Work | None, to: str, content: Json) -> None:
+    """Refuse a message that would pass one of the port's limits."""
+    waiting = [mail for mail in state.mail.values() if mail.to == to and mail.source != "completion"]
+    limits = {"pending": DEFAULT_PENDING, **routine.port.limits}
+    totals = {"pending": len(waiting) + 1, "messages": len(waiting) + 1 + (work.messages if work else 0)}
+    if "bytes" in limits:
+        sizes = sum(content_bytes(mail.content) for mail in waiting) + content_bytes(content)
+        totals["bytes"] = sizes + (work.message_bytes if work else 0)
+    for name, limit in limits.items():
+        if totals[name] > limit:
+            fix = "Send less" if name == "bytes" else "Wait for it to catch up"
+            raise Failure(
+                "port_limit",
+                f"{routine.name} did not take the message: it would pass its port's `{name}` limit of {limit}. "
+                f"{fix}, or raise port.limits.{name} in {routine.file}.",
+            )
+
+
+def _mail_for(call: "Call") -> Iterator[Mail]:
+    hears_session = call.is_main and call.routine.port.input
+    if hears_session or call.session.state.work[call.id].unread:
+        for mail in call.session.state.mail.values():
+            if mail.to == call.id or (hears_session and not mail.to):
+                yield mail
+
+
+def _next_mail(call: "Call", *, turn_ended: bool) -> Read | None:
+    for mail in _mail_for(call):
+        if (turn_ended or not mail.queued) and (mail.source == "user" or not call.interrupted):
+            shown = call.connected and mail.source != "runtime"
+            thread = call.dialogue.thread if call.dialogue else ""
+            return Read(
+                "", mail.source, mail.content, mail.id, mail.sender, mail.name, mail.error, shown=shown, thread=thread
+            )
+    return None
+
+
+def _recorded_mail(call: "Call") -> Read | None:
+    past = call.peek_past()
+    return past.outcome if past and isinstance(past.outcome, Read) and past.outcome.mail else None
+
+
+def steering(call: "Call") -> Iterator[Read]:
+    """Take what waits, without waiting. A step on record that is no message means that none was waiting then."""
+    while read := _recorded_mail(call) if call.peek_past() else _next_mail(call, turn_ended=False):
+        yield call.instant(read)
+
+
+def expects_mail(call: "Call") -> bool:
+    if call.peek_past():
+        return _recorded_mail(call) is not None
+    return call.has_tasks or any(True for _ in _mail_for(call))
+
+
+class Receive(Step[Read]):
+    """Waits for the next message. For the session's agent, that ends its turn."""
+
+    OUTCOME = Read
+    INTERRUPTIBLE = False
+    caller: "Call"
+
+    def __init__(self, caller: "Call", after: Problem | None = None) -> None:
+        step = caller.next_id()
+        super().__init__(caller.run, caller, step, caller.take_past(step))
+        self._after = after
+        self._opening = caller.take_opening() if self.past.outcome is None else None
+
+    async def act(self) -> Read:
+        call = self.caller
+        if not (read := self._opening):
+            call.receivers.append(self)
+            self._end_turn()
+            await self.wait_until(lambda: call.receivers[0] is self and self._available())
+            read = self._available()
+        assert read
+        read.call = self.id
+        return read
+
+    def _available(self) -> Read | None:
+        call = self.caller
+        if read := _next_mail(call, turn_ended=True):
+            return read
+        if not (call.routine.port.input or call.has_tasks):
+            message = f"{call.routine.name} waits for a message, but has no task and no input port. Add port.input."
+            return Read("", "runtime", error=Problem("no_input", message))
+        return None
+
+    def _end_turn(self) -> None:
+        call, session = self.caller, self.session
+        if call.is_main and call.routine.port.input and session.state.busy:
+            if self._after and self._after != call.reported:
+                session.record(Noted(self._after.message, "error", self._after.code, shown=True))
+            if not self._available():
+                session.record(TurnEnded(failed=self._after is not None))
+
+    def failed(self, problem: Problem) -> None:
+        return None
+
+    def release(self) -> None:
+        if self in self.caller.receivers:
+            self.caller.receivers.remove(self)
+            self.caller.mail_arrived()

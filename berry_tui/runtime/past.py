@@ -1,0 +1,70 @@
+"""What the journal holds of unfinished runs, arranged for their steps to find.
+
+Only open calls are kept, and of those only the current position, so a loop of a million transfers restores in
+constant memory.
+"""
+
+from dataclasses import dataclass, field
+
+from berry_tui.base.values import Json
+from berry_tui.protocol import events
+from berry_tui.protocol.events import Event, parent_of
+
+
+@dataclass(slots=True)
+class Past:
+    """What is on record for one step."""
+
+    opening: events.Started | events.RunStarted | None = None
+    intent: events.Asked | events.Acting | None = None
+    answer: events.Answered | None = None
+    outcome: Event | None = None
+    parent_input: Json = None
+    position: events.Entered | None = None
+    steps: dict[str, "Past"] = field(default_factory=dict)
+    input_read: bool = False
+    """For a run: a position has taken the message that started it."""
+
+    @property
+    def is_open_task(self) -> bool:
+        return self.outcome is None and isinstance(self.opening, events.Started) and self.opening.task
+
+
+class PastReader:
+    """Folds events, in order, into the `Past` of each run that they leave open."""
+
+    def __init__(self) -> None:
+        self.runs: dict[str, Past] = {}
+        self._open: dict[str, Past] = {}
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case events.RunStarted():
+                self.runs[event.call] = self._open[event.call] = Past(opening=event)
+            case events.Entered() if call := self._open.get(event.call):
+                call.position = event
+                call.steps = {step: past for step, past in call.steps.items() if past.is_open_task}
+            case events.Started() if step := self._step(event.call):
+                position = self._open[parent_of(event.call)].position
+                step.opening, step.parent_input = event, position.input if position else None
+                self._open[event.call] = step
+            case events.Asked() | events.Acting() if step := self._step(event.call):
+                step.intent = event
+            case events.Answered() if step := self._open.get(event.call):
+                step.answer = event
+            case events.Ended() if call := self._open.pop(event.call, None):
+                call.outcome, call.position, call.steps = event, None, {}
+                self.runs.pop(event.call, None)
+            case events.Replied() | events.Read() | events.Emitted() | events.Summarised():
+                self._settle(event)
+
+    def _settle(self, event: events.Replied | events.Read | events.Emitted | events.Summarised) -> None:
+        if step := self._step(event.call):
+            step.outcome = event
+            caller = self._open[parent_of(event.call)]
+            if isinstance(event, events.Read) and caller.opening and event.mail == caller.opening.seq:
+                caller.input_read = True
+
+    def _step(self, step: str) -> Past | None:
+        caller = self._open.get(parent_of(step))
+        return caller.steps.setdefault(step, Past()) if caller else None

@@ -1,0 +1,28 @@
+"""Filling in a position's instructions. State and context are read as steps, and so are on record."""
+
+from typing import TYPE_CHECKING
+
+from berry_tui.base.values import JsonObject
+from berry_tui.language.instructions import render
+from berry_tui.language.routine import Selection, ToolUse
+
+if TYPE_CHECKING:
+    from berry_tui.runtime.call import Call
+
+
+async def instructions(call: "Call") -> str:
+    state: JsonObject = {}
+    session_state: JsonObject = {}
+    root: JsonObject = {"input": call.input, "state": state, "session": {"state": session_state}}
+    if call.caller:
+        root["parent"] = {"input": call.parent_input}
+    for piece in call.routine.body:
+        if not isinstance(piece, Selection):
+            continue
+        if piece.source == "state" and piece.key not in state:
+            state[piece.key] = await call.use(ToolUse("runtime.state.read"), {"key": piece.key})
+        elif piece.source == "session_state" and piece.key not in session_state:
+            session_state[piece.key] = await call.use(ToolUse("runtime.session.state.read"), {"key": piece.key})
+        elif piece.source == "context" and "context" not in root:
+            root["context"] = await call.use(ToolUse("runtime.context.read"), {})
+    return render(call.routine, root)

@@ -1,0 +1,92 @@
+"""What all the sessions of one process share."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from berry_tui.base.home import Home, shipped
+from berry_tui.language.sources import Sources
+from berry_tui.models.pool import Models
+from berry_tui.protocol.events import Settings
+from berry_tui.scripts.checkers import CHECKERS
+from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.store.database import Database
+from berry_tui.tools.tool import Tool
+
+LONGEST_SLEEP_SECONDS = 60
+
+
+class Clock(Protocol):
+    def now(self) -> float: ...
+
+    async def sleep_until(self, moment: float) -> None: ...
+
+
+class SystemClock:
+    now = staticmethod(time.time)
+
+    async def sleep_until(self, moment: float) -> None:
+        # The loop's timers stand still while the machine is suspended, so a long sleep looks at the clock again.
+        while (left := moment - time.time()) > 0:
+            await asyncio.sleep(min(left, LONGEST_SLEEP_SECONDS))
+
+
+def routine_folders(home: Home, settings: Settings) -> tuple[Path, ...]:
+    """In order of priority. A workspace's own agents come last, where they can replace no other."""
+    return (*map(Path, settings.paths), home.agents, shipped("agents"), Path(settings.folder, ".berry", "agents"))
+
+
+def open_sources(home: Home, folders: tuple[Path, ...], tools: Mapping[str, Tool]) -> Sources:
+    return Sources(folders, libraries=home.folder("libraries"), checkers=CHECKERS, host_tools=tools.__contains__)
+
+
+class Effects:
+    """The outside effects in flight, so that a host can stop without cutting one short."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._draining = False
+        self._none = asyncio.Event()
+
+    @asynccontextmanager
+    async def one(self) -> AsyncIterator[None]:
+        if self._draining:
+            await asyncio.Future()  # The next host does it.
+        self._count += 1
+        self._none.clear()
+        try:
+            yield
+        finally:
+            self._count -= 1
+            if not self._count:
+                self._none.set()
+
+    async def drain(self, seconds: float) -> None:
+        self._draining = True
+        if self._count:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._none.wait(), seconds)
+
+
+@dataclass
+class Services:
+    home: Home
+    database: Database
+    models: Models
+    sandbox: Sandbox
+    tools: Mapping[str, Tool]
+    clock: Clock
+    hosted: bool
+    """This is the background host."""
+    effects: Effects = field(default_factory=Effects)
+    _sources: dict[tuple[Path, ...], Sources] = field(default_factory=dict)
+
+    def sources(self, settings: Settings) -> Sources:
+        folders = routine_folders(self.home, settings)
+        if folders not in self._sources:
+            self._sources[folders] = open_sources(self.home, folders, self.tools)
+        return self._sources[folders]

@@ -1,0 +1,213 @@
+"""A session that this process owns: its journal, its runs, and what they share."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from berry_tui.base.config import Config, load_config
+from berry_tui.base.values import JsonObject
+from berry_tui.language.build import Build
+from berry_tui.models.catalog import Catalog, secret_names
+from berry_tui.models.scripted import ReplyScript
+from berry_tui.protocol.events import Configured, Ended, Event, Settings
+from berry_tui.protocol.frames import Progress, Stalled
+from berry_tui.protocol.state import SessionState
+from berry_tui.runtime.agent import Agent
+from berry_tui.runtime.conversation import Conversation
+from berry_tui.runtime.linking import Linked
+from berry_tui.runtime.run import Run
+from berry_tui.runtime.services import Services
+from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.store.history import History
+from berry_tui.store.journal import Journal
+from berry_tui.store.records import keep_build, kept_build
+
+BREATH_SECONDS = 0.002
+
+
+class Session:
+    def __init__(self, services: Services, state: SessionState) -> None:
+        self.services = services
+        self.state = state
+        self.id = state.id
+        self.clock = services.clock
+        self.journal = Journal(services.database, state, services.clock.now, hosted=services.hosted)
+        self.history = History(services.database, state.id)
+        self.flush = self.journal.flush
+        self.agent = Agent(self)
+        self.runs: dict[str, Run] = {}
+        """Those of `state.runs` that are running here."""
+        self.attended = True
+        self.closed = False
+        self.on_quiet: Callable[[], None] = lambda: None
+        self.tool_memory: JsonObject = {}
+        self.writers: dict[str, dict[str, ToolStep]] = {}
+        """For each thing that tools are changing, the calls in line for it."""
+        self.script: ReplyScript | None = None
+        self._environment: Mapping[str, str] = os.environ
+        self._catalog: Catalog | None = None
+        self._config: Config | None = None
+        self._linked: Linked | None = None
+        self._kept_revision = ""
+        self._conversations: dict[str, Conversation] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._active = 0
+        self._breathed = 0.0
+
+    @property
+    def quiet(self) -> bool:
+        """Nothing will happen until the person acts."""
+        return not self._active
+
+    def record(self, event: Event, *, synced: bool = False) -> None:
+        if not self.state.seq:
+            self.journal.record(Configured(self.state.settings))
+        self.journal.record(event, synced=synced)
+
+    def configure(self, settings: Settings) -> None:
+        """Take the values that are set."""
+        changes = {name: value for name, value in msgspec.structs.asdict(settings).items() if value}
+        current = self.state.settings
+        changes |= {"folder": current.folder or settings.folder, "limits": current.limits | settings.limits}
+        if settings.replies and (not self.script or settings.replies != current.replies):
+            self.script = ReplyScript.load(Path(settings.replies))
+        elif settings.model:
+            changes["replies"], self.script = settings.replies, self.script if settings.replies else None
+        merged = msgspec.structs.replace(current, **changes)
+        if merged != current and self.state.seq:
+            self.record(Configured(merged))
+        self.state.settings = merged
+        self._catalog = None
+
+    def use_environment(self, environment: Mapping[str, str]) -> None:
+        if environment is not self._environment:
+            self._environment, self._catalog = environment, None
+
+    def child_environment(self) -> dict[str, str]:
+        secrets = secret_names(self.config)
+        return {name: value for name, value in self._environment.items() if name not in secrets}
+
+    def refresh(self) -> None:
+        """Read the configuration again. Until the next time, running work keeps what it has."""
+        self._config, self._catalog = load_config(self.services.home), None
+
+    @property
+    def config(self) -> Config:
+        if self._config is None:
+            self._config = load_config(self.services.home)
+        return self._config
+
+    @property
+    def catalog(self) -> Catalog:
+        if self._catalog is None:
+            settings = self.state.settings
+            if settings.replies and not self.script:
+                self.script = ReplyScript.load(Path(settings.replies))
+            self._catalog = self.services.models.catalog(
+                self.config,
+                self._environment,
+                model=settings.model,
+                script=self.script,
+                progress=lambda label, done, total: self.journal.tell(Progress(label, done, total)),
+            )
+        return self._catalog
+
+    def link(self, entry: str) -> Linked:
+        """The current source of a routine and all that it reaches."""
+        build = self.services.sources(self.state.settings).build(entry)
+        if not self._linked or self._linked.build is not build:
+            self._linked = Linked(build, self.services.tools)
+        return self._linked
+
+    async def link_revision(self, revision: str) -> Linked:
+        if self._linked and self._linked.revision == revision:
+            return self._linked
+        await self.flush()
+        return Linked(Build.load(await kept_build(self.services.database, revision)), self.services.tools)
+
+    def keep(self, linked: Linked) -> None:
+        if linked.revision != self._kept_revision:
+            keep_build(self.services.database, linked.revision, linked.build.dump())
+            self._kept_revision = linked.revision
+
+    async def conversation(self, thread: str, *, before: int) -> Conversation:
+        if thread not in self._conversations:
+            await self.flush()
+            conversation = Conversation()
+            for event in await self.history.thread(thread, before):
+                conversation.apply(event)
+            self._conversations[thread] = conversation
+        return self._conversations[thread]
+
+    def run_ended(self, run: Run) -> None:
+        del self.runs[run.id]
+        if run.root.is_main:
+            if isinstance(run.root.outcome, Ended) and run.root.outcome.error:
+                # A run that was stopped did not hear its last events, so the journal knows better.
+                self._conversations.clear()
+            self.agent.attend_to_mail()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def work_on(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Do something outside any step, during which the session is not quiet."""
+        self.count_active(1)
+        task = self.spawn(work)
+        task.add_done_callback(lambda _: self.count_active(-1))
+        return task
+
+    @contextmanager
+    def alarm(self, moment: float, ring: Callable[[], None]) -> Iterator[Callable[[], bool]]:
+        """Gives a way to ask whether `moment` has come."""
+        rung = False
+
+        async def wait() -> None:
+            nonlocal rung
+            await self.clock.sleep_until(moment)
+            rung = True
+            ring()
+
+        task = self.work_on(wait())
+        try:
+            yield lambda: rung
+        finally:
+            task.cancel()
+
+    async def breathe(self) -> None:
+        """Let other work and the disk have their turn, if they have not had one lately."""
+        if (now := time.monotonic()) - self._breathed > BREATH_SECONDS:
+            self._breathed = now
+            await asyncio.sleep(0)
+            await self.services.database.keep_up()
+
+    def count_active(self, change: int) -> None:
+        self._active += change
+        if self.quiet and not self.closed:
+            self.spawn(self._announce_quiet())
+
+    async def _announce_quiet(self) -> None:
+        seq = -1
+        while self.quiet and seq != self.state.seq:
+            seq = self.state.seq
+            await self.flush()
+        if self.quiet:
+            self.journal.tell(Stalled(seq))
+            self.on_quiet()
+
+    def close(self) -> list[asyncio.Task[Any]]:
+        """Stop everything and record no more, as a crash would. The tasks returned have yet to unwind."""
+        self.closed = True
+        self.journal.close()
+        for task in self._tasks:
+            task.cancel()
+        return list(self._tasks)

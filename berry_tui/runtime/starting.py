@@ -1,0 +1,97 @@
+"""Starting runs, and restoring those that a process left unfinished."""
+
+from typing import TYPE_CHECKING
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.limits import DEFAULT_LIMITS, Limits
+from berry_tui.base.values import Json
+from berry_tui.protocol.commands import Press
+from berry_tui.protocol.events import Limited, Noted, Posted, Replied, RunMode, RunStarted, Titled
+from berry_tui.runtime.abandon import stop_leftovers
+from berry_tui.runtime.contracts import check_input
+from berry_tui.runtime.linking import Linked
+from berry_tui.runtime.past import PastReader
+from berry_tui.runtime.run import Run
+
+if TYPE_CHECKING:
+    from berry_tui.runtime.session import Session
+
+
+def new_run(session: "Session", linked: Linked, mode: RunMode, input: Json) -> RunStarted:
+    limits = DEFAULT_LIMITS | session.config.limits | session.state.settings.limits
+    entry = linked.entry
+    return RunStarted("", entry.name, entry.id, linked.revision, mode, limits, input, hosted=session.services.hosted)
+
+
+def launch(session: "Session", linked: Linked, started: RunStarted) -> str:
+    state = session.state
+    if started.mode != "side" and state.agent == started.name and state.revision != linked.revision:
+        session.record(Noted(f"The source of {started.name} has changed; this run takes the new one.", shown=True))
+    if not state.title:
+        session.record(Titled(started.name))
+    session.keep(linked)
+    started.call = str(state.seq + 1)
+    run = session.runs[started.call] = Run(session, linked, started)
+    run.root.begin()
+    return run.id
+
+
+async def start(session: "Session", linked: Linked, input: Json) -> str:
+    """One run, by command."""
+    check_input(linked.entry, input)
+    await linked.prepare(session.config, session.catalog)
+    if session.state.main_run:
+        raise Failure(
+            "usage", f"Session {session.id} has a run that has not ended. Finish it with 'berry resume {session.id}'."
+        )
+    started = new_run(session, linked, "run", input)
+    started.shown = True
+    return launch(session, linked, started)
+
+
+async def press(session: "Session", command: Press) -> None:
+    """Do what a published button is bound to."""
+    from berry_tui.protocol.surfaces.publish import press as resolve
+
+    surface = session.state.surfaces.get(command.surface)
+    if surface is None:
+        raise Failure("stale_action", f"The surface {command.surface!r} has been removed.")
+    pressed = resolve(
+        surface, version=command.version, component=command.component, data=command.data, scope=command.scope
+    )
+    if tool := pressed.action.get("call"):
+        linked = await session.link_revision(surface.revision)
+        started = new_run(session, linked, "side", pressed.context)
+        started.name, started.routine, started.tool, started.source = tool, surface.routine, tool, "action"
+        started.key, started.shown = command.key, True
+        if command.key not in session.state.keys:
+            launch(session, linked, started)
+    else:
+        event = {"surface": command.surface, "name": pressed.name, "context": pressed.context}
+        session.agent.post(Posted(event, "action", key=command.key))
+
+
+async def restore(session: "Session", runs: list[str], *, prepare: bool = True, limits: Limits | None = None) -> None:
+    """Go on with runs from the journal, on the revisions that they were accepted with."""
+    linked = {run: await session.link_revision(session.state.runs[run].revision) for run in runs}
+    if prepare:
+        for one in linked.values():
+            await one.prepare(session.config, session.catalog)
+    reader = PastReader()
+    seq = min(map(int, runs))
+    # Answers may be accepted while the journal is being read, so read until it has nothing more.
+    while seq <= session.state.seq:
+        await session.flush()
+        async for event in session.history.since(seq):
+            reader.apply(event)
+            seq = event.seq + 1
+            if session.script and isinstance(event, Replied):
+                session.script.skip(event.opaque)
+    for run in runs:
+        past = reader.runs.get(run)
+        if past and isinstance(past.opening, RunStarted) and run not in session.runs:
+            if limits:
+                session.record(Limited(run, limits))
+            stop_leftovers(session, past)
+            session.runs[run] = Run(session, linked[run], past.opening, past)
+            session.runs[run].root.begin()

@@ -1,0 +1,187 @@
+"""The process's one writer. Changes queue, and one transaction carries all that is ready.
+
+Whatever is queued without an await in between commits together, and in order: after a crash the database holds a
+prefix of what was queued. If a commit fails, nothing after it is written until `recover` is called.
+"""
+
+import asyncio
+import logging
+import os
+import sqlite3
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+
+from berry_tui.base.failure import Failure
+from berry_tui.store.opening import connect, storage_failure
+
+GATHER_SECONDS = 0.02
+"""How long a change that nobody waits for may wait for company."""
+BACKLOG = 2000
+
+log = logging.getLogger(__name__)
+
+Row = Sequence[Any]
+Check = Callable[[], Awaitable[None]]
+
+
+class _Batch:
+    def __init__(self) -> None:
+        self.tables: dict[str, list[tuple[str, list[Row]]]] = {}
+        self.checks: list[tuple[Check, asyncio.Future[None]]] = []
+        self.committed: list[Callable[[], None]] = []
+        self.waiters: list[asyncio.Future[None]] = []
+        self.size = 0
+        self.synced = False
+
+
+class Database:
+    def __init__(self, path: Path, connection: aiosqlite.Connection, users: int) -> None:
+        self.path = path
+        self.failure: Failure | None = None
+        self.on_failure: Callable[[Failure], None] = lambda failure: None
+        self._connection = connection
+        self._users = users
+        self._batch = _Batch()
+        self._writing: _Batch | None = None
+        self._synced = False
+        self._due = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._loop = asyncio.get_running_loop()
+        self._writer = self._loop.create_task(self._write_forever())
+
+    @classmethod
+    async def open(cls, path: Path) -> "Database":
+        return cls(path, *await connect(path))
+
+    async def close(self) -> None:
+        with suppress(Failure):
+            await self.flush()
+        self._writer.cancel()
+        await self._connection.close()
+        os.close(self._users)
+
+    async def read(self, query: str, *parameters: Any) -> list[Row]:
+        """Sees what is committed or being committed: `flush` first to see all that is queued."""
+        try:
+            return list(await self._connection.execute_fetchall(query, parameters))
+        except sqlite3.Error as error:
+            raise storage_failure(self.path, error) from error
+
+    def write(self, table: str, statement: str, row: Row) -> None:
+        """Queue a change. Changes to one table are made in order."""
+        batch = self._batch
+        statements = batch.tables.setdefault(table, [])
+        if statements and statements[-1][0] is statement:
+            statements[-1][1].append(row)
+        else:
+            statements.append((statement, [row]))
+        batch.size += 1
+        if self._timer is None:
+            self._timer = self._loop.call_later(GATHER_SECONDS, self._due.set)
+
+    @property
+    def transaction(self) -> object:
+        """Stands for the transaction that the next change will join."""
+        return self._batch
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        self._batch.committed.append(callback)
+
+    def hurry(self, *, synced: bool = False) -> None:
+        """Commit what is queued now. A `synced` commit survives the loss of power too."""
+        self._batch.synced |= synced
+        self._due.set()
+
+    async def flush(self) -> None:
+        """Wait until all that is queued is committed."""
+        if self.failure:
+            raise self.failure
+        batch = self._batch if self._batch.size else self._writing
+        if batch:
+            batch.waiters.append(waiter := self._loop.create_future())
+            self._due.set()
+            await waiter
+
+    async def keep_up(self) -> None:
+        """Hold back work that outruns the disk, so that the queue stays small."""
+        if self._batch.size > BACKLOG:
+            await self.flush()
+
+    async def exclusively(self, check: Check) -> None:
+        """Run `check` where no other process can write. What it reads holds until what it queues is committed."""
+        if self.failure:
+            raise self.failure
+        self._batch.checks.append((check, done := self._loop.create_future()))
+        self._due.set()
+        await done
+
+    def recover(self) -> None:
+        """Take changes again after a failure, once all that was built on the lost ones has been dropped."""
+        self._batch, self.failure = _Batch(), None
+
+    async def _write_forever(self) -> None:
+        while await self._due.wait():
+            self._due.clear()
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
+            if self.failure or not (self._batch.size or self._batch.checks):
+                continue
+            batch = self._writing = self._batch
+            self._batch = _Batch()
+            try:
+                await self._commit(batch)
+            except (sqlite3.Error, OSError) as error:
+                with suppress(sqlite3.Error):
+                    await self._connection.rollback()
+                self._fail(batch, storage_failure(self.path, error))
+            else:
+                self._writing = None
+                for callback in batch.committed:
+                    try:
+                        callback()
+                    except Exception:
+                        log.exception("A listener failed")
+                for waiter in batch.waiters:
+                    if not waiter.done():
+                        waiter.set_result(None)
+
+    async def _commit(self, batch: _Batch) -> None:
+        # A check may draw in later changes that ask for a sync, and the mode cannot change inside a transaction.
+        synced = batch.synced or bool(batch.checks)
+        if synced != self._synced:
+            await self._connection.execute(f"PRAGMA synchronous={'FULL' if synced else 'NORMAL'}")
+            self._synced = synced
+        if batch.checks:
+            await self._connection.execute("BEGIN IMMEDIATE")
+        await self._execute(batch)
+        for check, done in batch.checks:
+            batch.waiters.append(done)
+            try:
+                await check()
+            except Exception as error:  # noqa: BLE001 - It belongs to the caller, and must not stop the writer.
+                if not done.done():
+                    done.set_exception(error)
+            later, self._batch = self._batch, _Batch()
+            self._batch.checks = later.checks
+            batch.committed += later.committed
+            batch.waiters += later.waiters
+            await self._execute(later)
+        await self._connection.commit()
+
+    async def _execute(self, batch: _Batch) -> None:
+        for statements in batch.tables.values():
+            for statement, rows in statements:
+                await self._connection.executemany(statement, rows)
+
+    def _fail(self, batch: _Batch, failure: Failure) -> None:
+        self.failure, self._writing, later = failure, None, self._batch
+        self.on_failure(failure)
+        for lost in (batch, later):
+            for waiter in (*lost.waiters, *(done for _, done in lost.checks)):
+                if not waiter.done():
+                    waiter.set_exception(failure)

@@ -1,0 +1,141 @@
+"""Writing one session's events. Only the session's owner has a journal."""
+
+import asyncio
+from collections.abc import Callable
+from hashlib import blake2b
+
+import msgspec
+
+from berry_tui.base.failure import Failure
+from berry_tui.protocol import events
+from berry_tui.protocol.events import Event
+from berry_tui.protocol.frames import AnyFrame, Delta, Update
+from berry_tui.protocol.state import SessionState
+from berry_tui.store.database import Database
+
+BULK_BYTES = 256
+REMEMBERED_DIGESTS = 256
+CHECKPOINT_EVENTS = 2000
+PARTIAL_SECONDS = 0.25
+
+_ADD_EVENT = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)"
+_ADD_BULK = "INSERT OR IGNORE INTO bulk VALUES (?, ?, ?)"
+_ADD_PARTIAL = "INSERT INTO partials VALUES (?, ?, ?, ?)"
+_DROP_PARTIALS = "DELETE FROM partials WHERE session = ? AND call = ?"
+_LIST = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_CHECKPOINT = "INSERT OR REPLACE INTO checkpoints VALUES (?, ?)"
+
+_LISTED = {events.Configured, events.Titled, events.Posted, events.Withdrawn, events.Requested, events.Answered}
+_encode = msgspec.json.Encoder().encode
+
+
+class Journal:
+    """`state` runs ahead of the disk; listeners hear of an event only once it is committed."""
+
+    def __init__(self, database: Database, state: SessionState, now: Callable[[], float], *, hosted: bool) -> None:
+        self.database = database
+        self.state = state
+        self.listeners: list[Callable[[AnyFrame], None]] = []
+        self._now = now
+        self._hosted = hosted
+        self._checkpoint = state.seq
+        self._unannounced: list[Event] = []
+        self._announcing: object = None
+        self._digests: set[bytes] = set()
+        self._saved: dict[str, tuple[int, int]] = dict.fromkeys(state.streams, (1, 1))
+        """For each streaming reply with text on disk, how many pieces of text and of reasoning that is."""
+        self._partial_timer: asyncio.TimerHandle | None = None
+        self._closed = False
+
+    def record(self, event: Event, *, synced: bool = False) -> None:
+        self._require_open()
+        state, database = self.state, self.database
+        event.seq, event.at = state.seq + 1, self._now()
+        was = state.busy, len(state.runs)
+        self._store(event)
+        state.apply(event)
+        if type(event) in _LISTED or was != (state.busy, len(state.runs)):
+            self._list(event)
+            database.hurry()
+        if synced or event.shown:
+            database.hurry(synced=synced)
+        if isinstance(event, events.Asked | events.Replied) and event.call in self._saved:
+            del self._saved[event.call]
+            database.write("partials", _DROP_PARTIALS, (state.id, event.call))
+        if state.seq - self._checkpoint > CHECKPOINT_EVENTS + 10 * (len(state.work) + len(state.mail)):
+            self._save_checkpoint()
+        self._announce_later(event)
+
+    async def flush(self) -> None:
+        """Wait until all that was recorded is on disk."""
+        await self.database.flush()
+        self._require_open()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise Failure("storage", "The session was closed before this was saved. Try again.")
+
+    def stream(self, call: str, text: str, reasoning: str) -> None:
+        """Streamed text goes to listeners at once, and to the disk a few times a second."""
+        self.state.add_delta(call, text, reasoning)
+        self.tell(Delta(call, text, reasoning))
+        if self._partial_timer is None:
+            self._partial_timer = asyncio.get_running_loop().call_later(PARTIAL_SECONDS, self._save_partials)
+
+    def tell(self, frame: AnyFrame) -> None:
+        for listener in self.listeners:
+            listener(frame)
+
+    def close(self) -> None:
+        if self._partial_timer:
+            self._partial_timer.cancel()
+        if not self._closed and self.state.seq > self._checkpoint:
+            self._save_checkpoint()
+        self._closed = True
+
+    def _store(self, event: Event) -> None:
+        digest = None
+        if event.BULK and len(value := _encode(getattr(event, event.BULK))) >= BULK_BYTES:
+            digest = self._store_bulk(value)
+            event = msgspec.structs.replace(event, **{event.BULK: type(getattr(event, event.BULK))()})
+        thread = event.thread if event.thread and event.thread[0] != "#" else None
+        row = (self.state.id, event.seq, event.__struct_config__.tag, event.shown, thread, _encode(event), digest)
+        self.database.write("events", _ADD_EVENT, row)
+
+    def _store_bulk(self, value: bytes) -> bytes:
+        digest = blake2b(value, digest_size=16).digest()
+        if digest not in self._digests:
+            if len(self._digests) > REMEMBERED_DIGESTS:
+                self._digests.clear()
+            self._digests.add(digest)
+            self.database.write("bulk", _ADD_BULK, (self.state.id, digest, value))
+        return digest
+
+    def _list(self, event: Event) -> None:
+        state = self.state
+        hosted = any(run.hosted for run in state.runs.values()) or (
+            self._hosted and not state.runs and bool(state.mail)
+        )
+        row = (state.id, state.title, state.agent or state.settings.agent, state.settings.folder, event.at, state.busy)
+        self.database.write("sessions", _LIST, (*row, len(state.runs), len(state.requests), hosted, state.chat))
+
+    def _save_checkpoint(self) -> None:
+        self._checkpoint = self.state.seq
+        self.database.write("checkpoints", _CHECKPOINT, (self.state.id, _encode(self.state)))
+
+    def _save_partials(self) -> None:
+        self._partial_timer = None
+        for call, stream in self.state.streams.items():
+            saved, now = self._saved.get(call, (0, 0)), (len(stream.text), len(stream.reasoning))
+            if saved != now:
+                self._saved[call] = now
+                row = (self.state.id, call, "".join(stream.text[saved[0] :]), "".join(stream.reasoning[saved[1] :]))
+                self.database.write("partials", _ADD_PARTIAL, row)
+
+    def _announce_later(self, event: Event) -> None:
+        if self._announcing is not self.database.transaction:
+            self._announcing = self.database.transaction
+            update = Update([])
+            self._unannounced = update.events  # type: ignore[assignment]
+            self.database.after_commit(lambda: self.tell(update))
+        self._unannounced.append(event)

@@ -1,0 +1,44 @@
+"""What is kept by key beside the journal: versioned State, and builds."""
+
+import msgspec
+
+from berry_tui.base.values import Json
+from berry_tui.store.database import Database
+
+_PUT = "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)"
+_DELETE = "DELETE FROM state WHERE scope = ? AND key = ?"
+_KEEP_BUILD = "INSERT OR IGNORE INTO builds VALUES (?, ?)"
+
+
+class StateRecords:
+    """The records of one scope. To change one that may be shared, read and write it in `Database.exclusively`."""
+
+    def __init__(self, database: Database, scope: str) -> None:
+        self._database = database
+        self._scope = scope
+
+    async def get(self, key: str) -> tuple[Json, int]:
+        """A record's value and version; an absent one is null at version 0."""
+        rows = await self._database.read(
+            "SELECT value, version FROM state WHERE scope = ? AND key = ?", self._scope, key
+        )
+        return (msgspec.json.decode(rows[0][0]), rows[0][1]) if rows else (None, 0)
+
+    async def versions(self, prefix: str = "") -> dict[str, int]:
+        query = "SELECT key, version FROM state WHERE scope = ?1 AND key >= ?2 AND substr(key, 1, length(?2)) = ?2"
+        return {row[0]: row[1] for row in await self._database.read(f"{query} ORDER BY key", self._scope, prefix)}
+
+    def put(self, key: str, value: Json, version: int) -> None:
+        self._database.write("state", _PUT, (self._scope, key, msgspec.json.encode(value), version))
+
+    def delete(self, key: str) -> None:
+        self._database.write("state", _DELETE, (self._scope, key))
+
+
+def keep_build(database: Database, revision: str, body: bytes) -> None:
+    database.write("builds", _KEEP_BUILD, (revision, body))
+
+
+async def kept_build(database: Database, revision: str) -> bytes:
+    rows = await database.read("SELECT body FROM builds WHERE revision = ?", revision)
+    return bytes(rows[0][0])
