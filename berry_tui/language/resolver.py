@@ -65,7 +65,7 @@ class Resolver:
     def enter(self, tree: Tree) -> None:
         if tree not in self._entered:
             self._entered.add(tree)
-            self.errors += tree.errors
+            self.errors += tree.manifest.errors
             self.warnings += tree.manifest.warnings
 
     def add(self, tree: Tree, file: SourceFile) -> str:
@@ -78,6 +78,7 @@ class Resolver:
     def own(self, tree: Tree, name: str) -> str | None:
         """The routine of that name in `tree`."""
         if not (files := self._shelf.named(tree, name)):
+            self.errors += tree.overflow
             return None
         for other in files[1:]:
             self.errors.append(other.note(("name",), f"'{name}' is also the name of {files[0].path}; rename one"))

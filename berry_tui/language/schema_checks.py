@@ -93,6 +93,7 @@ def _malformed(schema: JsonObject) -> list[Fault]:
     faults: dict[Place, str] = {}
     for whole in islice(Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(schema), 200):
         error = best_match([whole])
+        error = next((branch for branch in error.context or () if branch.validator == "enum"), error)
         place = tuple(error.absolute_path)
         if "type" in place[-2:] and error.instance is None:
             text = "null without quotes is not the name of a type; write 'null'"

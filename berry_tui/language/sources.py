@@ -61,7 +61,7 @@ class Sources:
             self._shelf.stamps = {}
             tree = copy(self._trees_in(folder)[0])
             tree.scope = ""
-            if not tree.errors and not tree.manifest.exports:
+            if not tree.manifest.errors and not tree.manifest.exports:
                 raise Failure(
                     "usage",
                     f"This is not a library. Its {MANIFEST} needs a name and exports, like "
@@ -185,6 +185,7 @@ class Sources:
         trees = self._trees_in(folder)
         resolver = self._resolver(self._trees(trees))
         for tree in trees:
+            resolver.errors += tree.overflow
             for file in self._shelf.files(tree):
                 resolver.add(tree, file)
                 resolver.own(tree, file.name)

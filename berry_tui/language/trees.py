@@ -40,7 +40,8 @@ class Tree:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.manifest = Manifest(folder)
-        self.errors = list(self.manifest.errors)
+        self.overflow: list[Note] = []
+        """An error for whoever needs a file that the scan may have stopped short of."""
         self.paths: dict[str, list[str]] = {}
         """Markdown files by their name without `.md`."""
         self.real, inside = folder.resolve(), shipped("agents").resolve()
@@ -83,7 +84,7 @@ def scan(folder: Path) -> tuple[list[Tree], Stamps]:
         if (count := count + len(entries)) > MAX_TREE_ENTRIES:
             text = f"the folder holds more than {MAX_TREE_ENTRIES:,} files; give the routines a folder of their own"
             for tree in trees:
-                tree.errors.append(Note(str(folder), 1, text))
+                tree.overflow.append(Note(str(folder), 1, text))
             break
     return trees, stamps
 
