@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from berry_tui.base.failure import Problem
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, as_text
+from berry_tui.base.values import Json, to_json
 from berry_tui.protocol import events
 
 _TELLING_FIELDS = ("command", "pattern", "query", "path", "url", "prompt", "task")
@@ -120,7 +120,9 @@ def content_text(content: Json) -> str:
         return content
     if _has_parts(content):
         return "\n".join(_part_text(part) for part in content["parts"])
-    return "" if content is None else msgspec.json.format(as_text(_without_media(content)), indent=2)
+    if _is_media(content) and "data" in content:
+        return _part_text(content)
+    return "" if content is None else msgspec.json.format(to_json(_without_media(content)), indent=2)
 
 
 def output_of(content: Json) -> Output:
@@ -129,9 +131,10 @@ def output_of(content: Json) -> Output:
 
 def subject_line(value: Json) -> str:
     """The part of a call's input that tells it from other calls: a path, a command, a query."""
-    if isinstance(value, dict) and not _has_parts(value):
-        texts = [text for text in (*map(value.get, _TELLING_FIELDS), *value.values()) if text and isinstance(text, str)]
-        value = texts[0] if texts else as_text(_without_media(value)) if value else None
+    if isinstance(value, dict) and not _has_parts(value) and not _is_media(value):
+        fields = (*map(value.get, _TELLING_FIELDS), *value.values())
+        texts = (text for text in fields if text and isinstance(text, str))
+        value = next(texts, None) or (to_json(_without_media(value)) if value else None)
     return one_line(content_text(value))
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # Some lexers take quadratic time on a long line.
 _LONG_LINE = re.compile(r"^.{1000}", re.MULTILINE)
-_SPANS_LINES = re.compile(r"\"\"\"|'''|/\*|<!--")
+_SPANS_LINES = re.compile(r"/\*(?!.*\*/)|<!--(?!.*-->)|^(?!.*([\"'])\1\1.*\1{3}).*([\"'])\2\2", re.MULTILINE)
 _DIFF_ROLES = {"+++": "muted", "---": "muted", "@@": "secondary", "+": "added", "-": "removed"}
 _TOKEN_ROLES = {
     "Comment": "comment",

@@ -116,15 +116,16 @@ class Document:
         return list(islice(rows, count))
 
     def rows_before(self, place: Place, count: int) -> list[Placed]:
-        found: list[Placed] = []
+        found: list[Placed] = []  # Newest first.
         for number, index, block in self.blocks_from(place, -1):
             rows = lay_out(block, self.width)
-            if index == place[1] and number == place[0]:
-                rows = rows[: place[2]]
-            found[:0] = [((number, index, position), row) for position, row in enumerate(rows)]
+            position = min(place[2], len(rows)) if index == place[1] and number == place[0] else len(rows)
+            while position:
+                position -= 1
+                found.append(((number, index, position), rows[position]))
             if len(found) >= count:
                 break
-        return found[max(0, len(found) - count) :]
+        return found[:count][::-1]
 
     def _has_gap_after(self, number: int) -> bool:
         """A run of tool calls and notices is set close. The gap goes below, so that older entries move nothing."""

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _MARKS = re.compile(r"[*_`~\[<&\\]")
+_OPENERS = re.compile(r"[*_`~\[<]")
+_SENTENCE = re.compile(r"[.!?] (?=\w)")
 _ADDRESS = re.compile(r"(?:https?://|mailto:)[!-~]{1,2000}", re.IGNORECASE)
 _BARE_ADDRESS = re.compile(r"(https?://(?:[\w\-.~:/?#@!$&*+,;=%]|\([\w\-.%]*\))+(?<![.,;:!?*]))", re.ASCII)
 _LINE_BREAK = re.compile(r"<br ?/?>")
@@ -26,15 +28,33 @@ def parser() -> "MarkdownIt":
     return MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
 
 
-@lru_cache(256)
 def inline(text: str) -> Spans:
-    if not _MARKS.search(text):
-        return tuple(_linked(text, ""))
-    return tuple(_spans(parser().parseInline(text)[0].children or []))
+    """Leading sentences that leave no mark open are read apart, so a growing paragraph reads only its last again."""
+    spans: Spans = ()
+    start = 0
+    for sentence in _SENTENCE.finditer(text):
+        settled = _settled(text[start : sentence.end()])
+        if settled is None:
+            break
+        spans, start = spans + settled, sentence.end()
+    return spans + _read(text[start:])
 
 
 def address_in(roles: str) -> str | None:
     return next((role[1:] for role in roles.split() if role.startswith("@")), None)
+
+
+@lru_cache(256)
+def _settled(text: str) -> Spans | None:
+    spans = _read(text)
+    return None if any(_OPENERS.search(piece) for piece, roles in spans if not roles.startswith("code")) else spans
+
+
+@lru_cache(256)
+def _read(text: str) -> Spans:
+    if not _MARKS.search(text):
+        return tuple(_linked(text, ""))
+    return tuple(_spans(parser().parseInline(text)[0].children or []))
 
 
 def _spans(tokens: list["Token"]) -> Iterator[Span]:
@@ -63,7 +83,7 @@ def _spans(tokens: list["Token"]) -> Iterator[Span]:
 
 
 def _link_role(address: str) -> str:
-    return f"link @{address}" if _ADDRESS.fullmatch(address) else "code"
+    return f"link @{address}" if _ADDRESS.fullmatch(address) else "secondary"
 
 
 def _linked(text: str, roles: str) -> Iterator[Span]:

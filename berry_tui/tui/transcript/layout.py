@@ -18,7 +18,7 @@ def lay_out(block: Block, width: int) -> list[Row]:
     return _lay_out(block, block.table.columns if block.table else (), width)
 
 
-@lru_cache(400)
+@lru_cache(256)
 def _lay_out(block: Block, columns: tuple[Column, ...], width: int) -> list[Row]:
     lead, hang = block.lead, block.hang
     while (indent := cells(text_of(lead))) > width // 2:
@@ -48,7 +48,7 @@ def _fill(block: Block, diff_line: str) -> str:
     return f"{role}-line" if role in ("added", "removed") else block.fill
 
 
-@lru_cache(256)
+@lru_cache(128)
 def _wrapped(line: Spans, lead: Spans, hang: Spans, room: int, fill: str) -> list[Row]:
     pieces = wrap(line, room - 1 if fill and room > 8 else room)
     return [Row(spans, hang if index else lead, tail, fill) for index, (spans, tail) in enumerate(pieces)]

@@ -54,7 +54,8 @@ class Markdown(Feed):
 
     def _match(self, rest: str) -> tuple[str, int]:
         """The line without the prefixes of the open containers that it continues, and how many those are."""
-        for matched, container in enumerate(self._state.containers):
+        state = self._state
+        for matched, container in enumerate(state.containers):
             if not container.marker:
                 if not (quote := _QUOTE.match(rest)):
                     return rest, matched
@@ -62,11 +63,14 @@ class Markdown(Feed):
                 continue
             rest = TAB + rest[1:] if rest.startswith("\t") else rest
             indent = len(rest) - len(rest.lstrip(" "))
-            # Models often indent bullets under a numbered item by two spaces, one fewer than CommonMark asks for.
-            if indent < container.indent and rest.strip() and not (indent >= 2 and rest[indent:][:2] in ("- ", "* ")):
-                return rest, matched
+            if indent < container.indent and rest.strip():
+                # Models often indent bullets under a numbered item by two spaces, fewer than CommonMark asks for.
+                if indent < 2 or not rest.startswith(("- ", "* "), indent) or container.number is None or state.code:
+                    return rest, matched
+                narrowed = replace(container, indent=indent)
+                state.containers = (*state.containers[:matched], narrowed, *state.containers[matched + 1 :])
             rest = rest[min(indent, container.indent) :]
-        return rest, len(self._state.containers)
+        return rest, len(state.containers)
 
     def _open(self, rest: str, matched: int) -> tuple[str, list[Container]]:
         known = self._state.containers

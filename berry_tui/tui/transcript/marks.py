@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from berry_tui.protocol.entries import Message, Output, Reply
+from berry_tui.protocol.entries import Entry, Message, Output, Reply
 from berry_tui.tui.transcript.blocks import Block
 from berry_tui.tui.transcript.document import Document, Place
 from berry_tui.tui.transcript.layout import lay_out
@@ -67,34 +67,42 @@ class Search:
         self.text = text
         self.current: Range | None = None
         self._pattern = re.compile(re.escape(text), re.IGNORECASE)
-        # Marks may stand between the words in the source, so only a single word can rule a block out unseen.
-        self._clue = re.compile(max(_LETTERS.findall(text), key=len, default=""), re.IGNORECASE)
+        self._words = [re.compile(word, re.IGNORECASE) for word in _LETTERS.findall(text)]
 
     def matches(self, document: Document, number: int, index: int, block: Block) -> list[Range]:
-        if not self._clue.search(block.text + text_of(block.spans + block.status)):
+        if not self._may_be_in(block.text + text_of(block.spans + block.status)):
             return []
         rows = lay_out(block, document.width)
         return [_range(number, index, rows, match) for match in self._pattern.finditer(_unwrapped(rows))]
 
-    def advance(self, document: Document, origin: Point, *, backwards: bool) -> Range | None:
-        """Moves to the nearest match beyond `origin`, going round the end."""
+    def advance(self, document: Document, origin: Point, *, backwards: bool, wraps: bool) -> Range | None:
+        """Moves to the nearest match beyond `origin`, going round the end if it `wraps`."""
         step, first, last = -1 if backwards else 1, document.first, document.end[0] - 1
         onward = self._all(document, range(min(origin[0][0], last), first - 1 if backwards else last + 1, step))
         beyond = (found for found in onward if (found.start < origin if backwards else found.start > origin))
-        self.current = next(beyond, None) or next(self._all(document, range(first, last + 1)[::step]), None)
-        return self.current
+        again = self._all(document, range(first, last + 1)[::step] if wraps else range(0))
+        nearest = next(beyond, None) or next(again, None)
+        self.current = nearest or self.current
+        return nearest
+
+    def _may_be_in(self, source: str) -> bool:
+        """Rules text out without laying it out. Marks may stand between the words, so each is looked for alone."""
+        return all(word.search(source) for word in self._words)
 
     def _all(self, document: Document, numbers: range) -> Iterator[Range]:
         for number in numbers if document.items else ():
             item = document.item(number)
-            entry = item.entry
-            is_only_text = isinstance(entry, Message | Output) or (
-                isinstance(entry, Reply) and entry.ended and not entry.reasoning and not entry.note
-            )
-            if is_only_text and not self._clue.search(entry.text):
+            if (body := _only_text(item.entry)) and not self._may_be_in(body):
                 continue
             for index in range(len(item.blocks))[:: numbers.step]:
                 yield from self.matches(document, number, index, item.blocks[index])[:: numbers.step]
+
+
+def _only_text(entry: Entry) -> str:
+    """The entry's text, if it shows nothing else."""
+    if isinstance(entry, Reply):
+        return "" if entry.reasoning or entry.note else entry.text
+    return entry.text if isinstance(entry, Message | Output) else ""
 
 
 def _part(block: Block, where: tuple[int, int], selected: Range, width: int, *, as_source: bool) -> str | None:

@@ -19,6 +19,8 @@ _READABLE_CONTRAST = 4.5
 def role_styles(variables: Mapping[str, str], background: Color, *, coloured: bool) -> dict[str, Style]:
     """The style of each role. The role "" is that of plain text."""
     foreground = Color.parse(variables["foreground"])
+    if background.ansi is not None and foreground.ansi is None:
+        foreground = Color.parse("ansi_default")
     # The terminal's own colours are unknown, so they cannot be mixed: dimness stands in, and bands are left out.
     mixable = foreground.ansi is None and background.ansi is None
     hues = {name: Color.parse(variables[name]) for name in _HUES}
@@ -34,7 +36,8 @@ def role_styles(variables: Mapping[str, str], background: Color, *, coloured: bo
 
     primary, secondary, accent, success, warning, error = (ink(hues[name]) for name in _HUES)
     bold, italic, dim, reverse = Style(bold=True), Style(italic=True), Style(dim=True), Style(reverse=True)
-    muted = ink(background.blend(foreground, 0.58, 1)) if mixable and coloured else dim
+    grey = Color.parse(variables["muted"]) if "muted" in variables else background.blend(foreground, 0.58, 1)
+    muted = ink(grey) if mixable and coloured else dim
     faint = Style(color=background.blend(foreground, 0.25, 1).rich_color) if mixable else dim
     return {
         "": Style(color=foreground.rich_color, bgcolor=background.rich_color),

@@ -42,22 +42,14 @@ def cells(text: str) -> int:
 def graphemes(text: str) -> tuple[list[int], list[int]]:
     """Each place where `text` may be cut, from 0 to its end: as offsets, and as cells."""
     offsets, widths, half_flag = [0], [0], False
-    for start, end, width in split_graphemes(text)[0]:
+    for start, end, width in split_graphemes(text.replace("\t", " "))[0]:  # Rich gives a tab no width.
         is_flag = "\U0001f1e6" <= text[start] <= "\U0001f1ff"
         if is_flag and half_flag:
             offsets[-1] = end
             widths[-1] += width
-        elif "\t" in text[start:end]:
-            # Rich gives a tab no width, and joins it to the character before.
-            tab = text.index("\t", start)
-            if tab > start:
-                offsets.append(tab)
-                widths.append(width)
-            offsets.extend(range(tab + 1, end + 1))
-            widths.extend(map(cells, text[tab:end]))
         else:
             offsets.append(end)
-            widths.append(width)
+            widths.append(len(TAB) if text[start] == "\t" else width)
         half_flag = is_flag and not half_flag
     return offsets, list(accumulate(widths))
 

@@ -43,6 +43,9 @@ class Transcript(ScrollView, can_focus=False):
             super().__init__()
             self.before = before
 
+    class Found(Message):
+        """A search that went on into older pages has reached a match."""
+
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._viewport = Viewport()
@@ -52,7 +55,11 @@ class Transcript(ScrollView, can_focus=False):
         self._strips: list[Strip] = []
         self._drawn_size = Size()
         self._welcome: list[Text] = []
+        self._has_older = False
         self._older_before: int | None = None
+        """What to ask for next; None once it has been asked for."""
+        self._seeking = False
+        """A search has reached the oldest loaded entry, and goes on in each page that comes."""
         self._frame: asyncio.TimerHandle | None = None
         self._next_frame_at = 0.0
         self._grip: marks.Range | None = None
@@ -81,12 +88,18 @@ class Transcript(ScrollView, can_focus=False):
         document.unfolded = before.unfolded
         document.apply(page.events)
         document.resume(streams)
-        self._viewport, self._grip = Viewport(), None
+        self._viewport, self._grip, self._seeking = Viewport(), None, False
         self._viewport.document = document
         self._note_older(page)
 
     def prepend(self, page: Page) -> None:
-        self._viewport.document.prepend(page.events)
+        """Adds older entries without moving the view."""
+        viewport = self._viewport
+        searched_to = viewport.document.start, 0
+        viewport.document.prepend(page.events)
+        if self._seeking and viewport.find_from(searched_to, backwards=True, wraps=not page.more):
+            self._seeking = False
+            self.post_message(self.Found())
         self._note_older(page)
 
     def apply(self, events: Iterable[Event]) -> None:
@@ -122,11 +135,16 @@ class Transcript(ScrollView, can_focus=False):
         return printable(next(filter(str.strip, texts), ""))
 
     def search(self, text: str, *, backwards: bool = False) -> bool:
-        """Shows the next match in what is loaded and not folded, whatever its case. An empty text ends the search."""
-        found = self._viewport.find(text, backwards=backwards)
+        """Shows the next match in what is not folded, whatever its case. An empty text ends the search.
+
+        Says whether a match is known now. One in a page that has yet to load is reported by `Found`.
+        """
+        viewport = self._viewport
+        moved = viewport.find(text, backwards=backwards, wraps=not (backwards and self._has_older))
+        self._seeking = bool(text) and not moved and self._has_older
         self._draw()
         self._want_older()
-        return found
+        return bool(viewport.search and viewport.search.current)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._catch_up():
@@ -182,9 +200,15 @@ class Transcript(ScrollView, can_focus=False):
         if self._grip and self._cell(event) != self._pointer:
             self._pointer = self._cell(event)
             self._drag()
+        # A link's label need not say where it leads.
+        address = self._viewport.address_at(*self._cell(event))
+        self.tooltip = Text(address) if address else None
 
     def on_mouse_up(self) -> None:
         self.release_mouse()
+        if self._grip and self.text_selection:
+            # The screen posts this too, but maybe before the last moves of the drag have been handled.
+            self.post_message(events.TextSelected())
         self._grip = None
 
     def on_click(self, event: events.Click) -> None:
@@ -209,7 +233,7 @@ class Transcript(ScrollView, can_focus=False):
         """Extends the selection to the pointer, and keeps scrolling for as long as that is held beyond an edge."""
         if self._drag_timer:
             self._drag_timer.stop()
-        if self._grip is None:
+        if self._grip is None or self.app.mouse_captured is not self:
             return
         y, viewport = self._pointer.y, self._viewport
         if beyond := min(y, 0) or max(y - viewport.height + 1, 0):
@@ -230,7 +254,8 @@ class Transcript(ScrollView, can_focus=False):
         self._want_older()
 
     def _note_older(self, page: Page) -> None:
-        self._older_before = page.events[0].seq if page.more and page.events else None
+        self._has_older = page.more and bool(page.events)
+        self._older_before = page.events[0].seq if self._has_older else None
         self._draw()
         self._want_older()
 
@@ -238,7 +263,8 @@ class Transcript(ScrollView, can_focus=False):
         viewport = self._viewport
         if self._older_before is None or not viewport.height:
             return
-        if len(viewport.visible) < viewport.height or (not self.is_following and viewport.is_near_start()):
+        has_room = len(viewport.visible) < viewport.height
+        if self._seeking or has_room or (not self.is_following and viewport.is_near_start()):
             self.post_message(self.OlderWanted(self._older_before))
             self._older_before = None
 

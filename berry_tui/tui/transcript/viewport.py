@@ -8,8 +8,10 @@ from berry_tui.protocol.entries import Reply
 from berry_tui.tui.transcript.document import Document, Place, Placed
 from berry_tui.tui.transcript.inline import address_in
 from berry_tui.tui.transcript.items import Item
-from berry_tui.tui.transcript.marks import Range, Search
+from berry_tui.tui.transcript.marks import Point, Range, Search
 from berry_tui.tui.transcript.rows import Row, cells, cut, marked, offset_at, text_of
+
+_LAST_CELL = 1 << 30
 
 
 class Viewport:
@@ -50,20 +52,22 @@ class Viewport:
         wanted = 2 * self.height
         return not self.visible or len(self.document.rows_before(self.visible[0][0], wanted)) < wanted
 
-    def find(self, text: str, *, backwards: bool) -> bool:
+    def find(self, text: str, *, backwards: bool, wraps: bool) -> bool:
         self._settle()
         before = self.search
-        if not text or not self.visible:
-            self.search = None
+        self.search = before if before and before.text == text else Search(text) if text else None
+        if not self.visible:
             return False
-        origin = (self.visible[-1][0], 1 << 30) if backwards else (self.visible[0][0], -1)
+        origin = (self.visible[-1][0], _LAST_CELL) if backwards else (self.visible[0][0], -1)
         if before and before.current:
             # A search that is still being typed keeps its match for as long as that fits.
             place, offset = before.current.start
             origin = place, offset if before.text == text else offset + (1 if backwards else -1)
-        self.search = Search(text)
-        found = self.search.advance(self.document, origin, backwards=backwards)
-        if found and not self.visible[0][0] <= found.start[0] <= found.end[0] < self.visible[-1][0]:
+        return self.find_from(origin, backwards=backwards, wraps=wraps)
+
+    def find_from(self, origin: Point, *, backwards: bool, wraps: bool) -> bool:
+        found = self.search.advance(self.document, origin, backwards=backwards, wraps=wraps) if self.search else None
+        if found and not (self.visible and self.visible[0][0] <= found.start[0] <= found.end[0] < self.visible[-1][0]):
             above = self.document.rows_before(found.start[0], self.height // 2)
             self.top = above[0][0] if above else found.start[0]
         return found is not None
@@ -91,7 +95,7 @@ class Viewport:
         if not self.visible:
             return None
         place, row = self.visible[max(0, min(y, len(self.visible) - 1))]
-        start, end = offset_at(row.text, x - cells(text_of(row.lead)) if y < len(self.visible) else 1 << 30)
+        start, end = offset_at(row.text, x - cells(text_of(row.lead)) if y < len(self.visible) else _LAST_CELL)
         return Range((place, start), (place, end))
 
     def address_at(self, x: int, y: int) -> str | None:

@@ -1,0 +1,49 @@
+import json
+import os
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+import pyte
+
+COLUMNS, ROWS = 70, 24
+
+
+def test_painting_past_textual_leaves_the_screen_as_textual_would_draw_it():
+    terminal, device = os.openpty()
+    termios.tcsetwinsize(device, (ROWS, COLUMNS))
+    child = subprocess.Popen(
+        [sys.executable, "-m", "tests.tui.transcript.streaming_app"],
+        stdin=device,
+        stdout=device,
+        stderr=device,
+        cwd=Path(__file__).parents[3],
+        env=os.environ | {"TERM": "xterm-256color", "COLUMNS": str(COLUMNS), "LINES": str(ROWS)},
+    )
+    os.close(device)
+    screen = pyte.Screen(COLUMNS, ROWS)
+    stream, unread, seen, shifted = pyte.ByteStream(screen), b"", {}, set()
+    try:
+        while "padded" not in seen:
+            while unread.count(b"\0") < 2:
+                data = os.read(terminal, 1 << 16)
+                assert data, unread
+                unread += data
+            output, report, unread = unread.split(b"\0", 2)
+            name, count, expected = json.loads(report)
+            stream.feed(output)
+            assert screen.display == expected, name
+            seen[name] = "\n".join(expected)
+            assert f"item {count} " in seen[name] or name in ("paged up", "toast"), name
+            if b"M\x1b[r" in output or b"L\x1b[r" in output:
+                shifted.add(name)
+            os.write(terminal, b"n")
+    finally:
+        child.kill()
+        child.wait()
+        os.close(terminal)
+    for name, text in {"side pane": "side 9", "overlay": "Menu", "toast": "A toast", "dialog": "A dialog"}.items():
+        assert text in seen[name]
+        assert text not in seen[f"{name} gone"]
+    assert "paged up" in shifted
