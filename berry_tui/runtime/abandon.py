@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Problem
-from berry_tui.protocol.events import Acting, Answered, Asked, Ended, Replied, Started
+from berry_tui.protocol.events import Acting, Asked, Ended, Replied, Started
 from berry_tui.runtime.past import Past
-from berry_tui.runtime.step import CANCELLED
+from berry_tui.runtime.step import CANCELLED, withdraw
 
 if TYPE_CHECKING:
     from berry_tui.runtime.session import Session
@@ -23,8 +23,7 @@ def abandon(session: "Session", call: Past) -> None:
         if past.outcome:
             continue
         abandon(session, past)
-        if request := session.state.requests.get(step):
-            session.record(Answered(step, "withdrawn", asker=request.asker, prompt=request.prompt))
+        withdraw(session, step)
         if isinstance(opening, Started):
             error = outcome_unknown(opening.name) if isinstance(intent, Acting) else CANCELLED
             ended = Ended(step, opening.name, error=error, task=opening.task, slot=opening.slot)

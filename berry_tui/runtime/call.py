@@ -106,12 +106,12 @@ class Call(Invocation):
             self.routine, self.input = self.run.linked.build.routines[transfer[0]], transfer[1]
             self.entered = self.dialogue = None
             check_input(self.routine, self.input)
+            # A loop whose positions never wait would otherwise keep every other call, and its own deadline, out.
+            await self.session.breathe()
         await self.wait_until(lambda: not self.steps)
         return self.ended(output)
 
     async def _enter(self) -> None:
-        # A loop whose positions never wait would otherwise keep every other call, and its own deadline, out.
-        await self.session.breathe()
         await budget.require(self, self, "steps")
         routine = self.routine
         if "deadline" in routine.limits:

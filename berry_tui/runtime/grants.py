@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.protocol.events import Choice, Granted, Requested
-from berry_tui.runtime.policy import matching_rule, narrow_rule
+from berry_tui.runtime.policy import allowed, denied, narrow_rule
 from berry_tui.runtime.requests import ask
+from berry_tui.runtime.step import withdraw
 from berry_tui.store.records import StateRecords
 from berry_tui.tools.tool import Access, Tool
 
@@ -20,9 +21,14 @@ _GRANTED = Access()
 async def authorize(step: "ToolStep", tool: Tool) -> None:
     session = step.session
     access = await tool.access(step, step.started.input) if tool.access else _GRANTED
-    if rule := matching_rule(session.config.permissions.deny, tool, access):
+    if rule := denied(session.config.permissions.deny, tool, access):
         raise Failure("denied", f"{tool.name} is denied by the rule {rule!r} under [permissions] in config.toml.")
+    if step.past.request and step.past.request.detail != access.detail:
+        # What would be done has changed since the person was shown it, before a restart.
+        withdraw(session, step.id)
+        step.answer = None
     if not access.asks or (not step.answer and await _covered(step, tool, access)):
+        withdraw(session, step.id)
         return
     narrow = narrow_rule(tool, access)
     if not step.answer and not session.attended:
@@ -49,10 +55,10 @@ def _lasting_grants(step: "ToolStep") -> StateRecords:
 async def _covered(step: "ToolStep", tool: Tool, access: Access) -> bool:
     session = step.session
     rules = (*session.config.permissions.allow, *session.state.settings.grants, *session.state.grants)
-    if matching_rule(rules, tool, access, narrowed_only=access.guarded):
+    if allowed(rules, tool, access):
         return True
     await session.flush()
-    return bool(matching_rule(await _lasting_grants(step).versions(), tool, access, narrowed_only=access.guarded))
+    return allowed(await _lasting_grants(step).versions(), tool, access)
 
 
 def _permission(step: "ToolStep", tool: Tool, access: Access) -> Requested:

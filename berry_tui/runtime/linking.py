@@ -10,7 +10,7 @@ from berry_tui.language.routine import Routine, ToolUse
 from berry_tui.models.catalog import Catalog
 from berry_tui.models.connection import ToolSpec
 from berry_tui.runtime.inference import check_settings
-from berry_tui.runtime.policy import denies_outright
+from berry_tui.runtime.policy import denied_outright
 from berry_tui.tools.tool import Tool
 
 _ASYNC = " It runs in the background: you get a receipt at once, and its result later as a new message."
@@ -54,6 +54,6 @@ class Linked:
             if name not in self._tools:
                 near = nearest(name, self._tools)
                 problems.append(f"there is no host tool {name}; {f'did you mean {near}?' if near else 'remove it.'}")
-            elif rule := denies_outright(config.permissions.deny, name):
+            elif rule := denied_outright(config.permissions.deny, name):
                 problems.append(f"{name} is denied by {rule!r} under [permissions] in config.toml; drop one of them.")
         return problems

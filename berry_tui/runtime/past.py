@@ -17,6 +17,7 @@ class Past:
 
     opening: events.Started | events.RunStarted | None = None
     intent: events.Asked | events.Acting | None = None
+    request: events.Requested | None = None
     answer: events.Answered | None = None
     outcome: Event | None = None
     parent_input: Json = None
@@ -50,7 +51,9 @@ class PastReader:
                 self._open[event.call] = step
             case events.Asked() | events.Acting() if step := self._step(event.call):
                 step.intent = event
-            case events.Answered() if step := self._open.get(event.call):
+            case events.Requested() if step := self._open.get(event.call):
+                step.request, step.answer = event, None
+            case events.Answered() if event.status != "withdrawn" and (step := self._open.get(event.call)):
                 step.answer = event
             case events.Ended() if call := self._open.pop(event.call, None):
                 call.outcome, call.position, call.steps = event, None, {}

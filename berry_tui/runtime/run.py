@@ -13,7 +13,7 @@ from berry_tui.runtime.contracts import check_input
 from berry_tui.runtime.invocation import value_of
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.past import Past
-from berry_tui.runtime.step import NO_PAST, Step
+from berry_tui.runtime.step import NO_PAST, Step, withdraw
 
 if TYPE_CHECKING:
     from berry_tui.runtime.session import Session
@@ -79,5 +79,4 @@ class RootCall(Call):
 
     def release(self) -> None:
         super().release()
-        if request := self.session.state.requests.get(budget.request_id(self.id)):
-            self.session.record(Answered(request.call, "withdrawn", asker=request.asker, prompt=request.prompt))
+        withdraw(self.session, budget.request_id(self.id))

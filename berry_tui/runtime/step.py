@@ -20,6 +20,7 @@ from berry_tui.runtime.past import Past
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
     from berry_tui.runtime.run import Run
+    from berry_tui.runtime.session import Session
 
 Outcome = TypeVar("Outcome", bound=Event)
 
@@ -36,6 +37,12 @@ def diverged(step: str, recorded: str, asked: str) -> Failure:
         f"Step {step} is on record as {recorded}, but the restored code asked for {asked}. "
         "Code must take the same path when given the same results; start a new run.",
     )
+
+
+def withdraw(session: "Session", request_id: str) -> None:
+    """Close a request that is no longer wanted, if it is open."""
+    if request := session.state.requests.get(request_id):
+        session.record(Answered(request_id, "withdrawn", asker=request.asker, prompt=request.prompt))
 
 
 class Step(ABC, Generic[Outcome]):
@@ -129,8 +136,7 @@ class Step(ABC, Generic[Outcome]):
             return
         self._task = None
         self.release()
-        if request := self.session.state.requests.get(self.id):
-            self.session.record(Answered(self.id, "withdrawn", asker=request.asker, prompt=request.prompt))
+        withdraw(self.session, self.id)
         if outcome:
             self.session.record(outcome)
         self.outcome = outcome

@@ -17,7 +17,7 @@ from berry_tui.base.values import JsonObject
 from berry_tui.tools import disk
 from berry_tui.tools.edits import replace_once, unified_diff
 from berry_tui.tools.tool import Access, Tool, ToolContext
-from berry_tui.tools.workspace import Place, covers_path, locate, resolve
+from berry_tui.tools.workspace import Place, covers_path, locate, resolve, within_path
 
 MOST_LINES = 2000
 MOST_READ_BYTES = 256 << 10
@@ -209,6 +209,7 @@ def _changing_tool(name: str, description: str, change: _Change, **properties: J
         effect="outside",
         access=partial(_off_loop, partial(_preview, change)),
         covers=covers_path,
+        touches=within_path,
         writes=_target,
     )
 
@@ -226,6 +227,7 @@ FILE_TOOLS = (
         effect="read",
         access=partial(_may_look, "read"),
         covers=covers_path,
+        touches=within_path,
     ),
     Tool(
         name="files.list",
@@ -235,6 +237,7 @@ FILE_TOOLS = (
         effect="read",
         access=partial(_may_look, "list"),
         covers=covers_path,
+        touches=within_path,
     ),
     _changing_tool(
         "files.write",

@@ -165,6 +165,17 @@ def covers_command(prefix: str, command: str) -> bool:
     return bool(words) and shlex.split(command)[: len(words)] == words
 
 
+def mentions_command(prefix: str, command: str) -> bool:
+    """Whether the words of `prefix` stand together anywhere in `command`, however it chains, quotes or nests."""
+    wanted, words = _words(prefix), _words(command)
+    return any(words[start : start + len(wanted)] == wanted for start in range(len(words)))
+
+
+def _words(line: str) -> list[str]:
+    unquoted = re.sub(r"""['"\\]""", "", line)
+    return [word.rpartition("/")[2] or word for word in re.findall(r"[^\s;&|()<>`$]+", unquoted)]
+
+
 RUN_TOOL = Tool(
     name="process.run",
     description=(
@@ -189,5 +200,6 @@ RUN_TOOL = Tool(
     effect="outside",
     access=_access,
     covers=covers_command,
+    touches=mentions_command,
     recover=_recover,
 )

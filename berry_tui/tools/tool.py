@@ -56,7 +56,9 @@ class Tool:
     access: Callable[[ToolContext, Json], Awaitable[Access]] | None = None
     """Changes nothing. Without it the tool is granted."""
     covers: Callable[[str, str], bool] = str.__eq__
-    """Whether the narrowed part of a rule, first, covers a subject."""
+    """Whether the narrowed part of a grant, first, surely covers a subject."""
+    touches: Callable[[str, str], bool] = str.__eq__
+    """Whether the narrowed part of a deny rule, first, may concern a subject."""
     writes: Callable[[ToolContext, Json], str] | None = None
     """Names what the call changes. Calls that name the same thing run in the order of their admission."""
     recover: Callable[[JsonObject], None] | None = None

@@ -62,6 +62,13 @@ def locate(context: ToolContext, given: str) -> Place:
 
 
 def covers_path(rule: str, subject: str) -> bool:
+    """As `within_path`, but a folder's grant stops at the secrets and protected folders in it that it does not name."""
+    named = {name.lower() for name in PurePath(_expand(rule)).parts}
+    unnamed = {name.lower() for name in PurePath(subject).parts} - named
+    return within_path(rule, subject) and not (unnamed & _PROTECTED or any(map(_SECRET.fullmatch, unnamed)))
+
+
+def within_path(rule: str, subject: str) -> bool:
     """Whether `subject` is the file or lies in the folder that `rule` names. A relative rule stays in the workspace."""
     named = PurePath(os.path.normpath(_expand(rule)))
     if named.is_absolute() != PurePath(subject).is_absolute():

@@ -1,0 +1,1 @@
+"""Berry from Python."""
