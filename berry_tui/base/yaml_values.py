@@ -81,7 +81,10 @@ def parse_yaml(text: str, file: str, *, first_line: int = 1, tags: Tags | None =
         # What was left open is noticed only later, and the place to fix is where it began.
         unclosed = any(word in (error.context or "") for word in ("flow", "quoted", "simple key"))
         mark = (error.context_mark if unclosed else None) or error.problem_mark
-        raise YamlFailure(file, first_line + (mark.line if mark else 0), f"{problem}; {fix}") from error
+        index = mark.line if mark else 0
+        if any("\xa0".encode() in line for line in source.split(b"\n", index + 1)[index : index + 1]):
+            fix = f"replace the no-break space on this line with a plain one, or {fix}"
+        raise YamlFailure(file, first_line + index, f"{problem}; {fix}") from error
     except yaml.reader.ReaderError as error:
         line = first_line + source.count(b"\n", 0, error.position)
         raise YamlFailure(file, line, f"{error.reason}; remove it and save the file as UTF-8") from error
@@ -108,7 +111,10 @@ class _Reader:
         return Document(value, self._lines)
 
     def _failure(self, event: Any, text: str) -> YamlFailure:
-        return YamlFailure(self._file, self._first_line + event.start_mark.line, text)
+        return YamlFailure(self._file, self._line(event), text)
+
+    def _line(self, event: Any) -> int:
+        return self._first_line + int(event.start_mark.line)
 
     def _value(self, event: Any, place: Place) -> Json:
         kind = type(event)
@@ -147,7 +153,7 @@ class _Reader:
         items: list[Json] = []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             inner = (*place, len(items))
-            self._lines[inner] = self._first_line + event.start_mark.line
+            self._lines[inner] = self._line(event)
             items.append(self._value(event, inner))
         return items
 
@@ -162,7 +168,7 @@ class _Reader:
             if key in own:
                 first = self._lines[inner]
                 raise self._failure(event, f"the key '{one_line(key)}' is already on line {first}; keep one of them")
-            self._lines[inner] = self._first_line + event.start_mark.line
+            self._lines[inner] = self._line(event)
             value = self._value(self._next(), inner)
             if key != "<<" or event.style:
                 own[key] = value

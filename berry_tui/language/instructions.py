@@ -23,7 +23,7 @@ _NAME = r"(?=[0-9_.-]{0,200}[A-Za-z])[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}"
 _FORM = re.compile(
     r"(?P<escape>\\\{\{)"
     rf"|\{{\{{ *+(?P<selection>\$[.\[][^\n]{{0,{MAX_PATH_CHARACTERS}}}?)\}}\}}"
-    rf"|^[ \t]*+\{{\{{ *+(?P<inclusion>{_NAME}) *+\}}\}}[ \t]*+$"
+    rf"|^[^\S\n]*+\{{\{{ *+(?P<inclusion>{_NAME}) *+\}}\}}[^\S\n]*+$"
     rf"|\[\[(?P<reference>{_NAME})\]\]",
     re.MULTILINE,
 )

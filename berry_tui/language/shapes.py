@@ -71,9 +71,9 @@ def _wrong_type(value: Json, definition: JsonObject) -> str:
 
 def _wrong_value(value: Json, definition: JsonObject) -> str | None:
     if (allowed := definition.get("enum")) and value not in allowed:
-        return f"cannot be '{one_line(value, 60)}'; {suggest(value, allowed, 'use ' + ' or '.join(allowed))}"
+        return f"cannot be {value[:60]!r}; {suggest(value, allowed, 'use ' + ' or '.join(allowed))}"
     if "pattern" in definition and not re.fullmatch(definition["pattern"], value):
-        return f"cannot be '{one_line(value, 60)}'; use {definition['$comment']}"
+        return f"cannot be {value[:60]!r}; use {definition['$comment']}"
     if "minimum" in definition and value < definition["minimum"]:
         return f"cannot be {value}; use {definition['minimum']} or more"
     if "exclusiveMinimum" in definition and value <= definition["exclusiveMinimum"]:
@@ -92,7 +92,7 @@ def _map(value: JsonObject, definition: JsonObject, place: Place, faults: list[t
         inner = properties.get(key, definition["additionalProperties"])
         if inner is False:
             fix = suggest(key, properties, f"use one of {', '.join(properties)}")
-            faults.append(((*place, key), f"unknown key '{one_line(_label((*place, key)))}'; {fix}"))
+            faults.append(((*place, key), f"unknown key {_label((*place, key))[:200]!r}; {fix}"))
         elif (checked := item if inner is True else _check(item, inner, (*place, key), faults)) is not _FAULTY:
             kept[key] = checked
     for key in definition.get("required", ()):

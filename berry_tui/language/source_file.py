@@ -16,8 +16,8 @@ from berry_tui.language.routine import Kind
 from berry_tui.language.shapes import sound_parts
 
 # Loose enough for UTF-16, so that such a routine is reported rather than passed over like a README.
-_HAS_FRONTMATTER = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*+(?:-\0?){3}[ \t\0]*+(?:[\r\n]|\Z)")
-_DASHES = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_HAS_FRONTMATTER = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*+(?:-\0?){3}[ \t\0\xc2\xa0]*+(?:[\r\n]|\Z)")
+_DASHES = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
 _NAME_LINE = re.compile(r"^name: +([\w.-]+) *$", re.MULTILINE)
 
 Role = Literal["tool", "next", "configure", "inclusion", "reference"]

@@ -39,6 +39,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ("a: 'open\nb: 1\nc: 2", "f:1: "),
         ("a:\n\tb: 1", "f:2: .*spaces"),
         ("a: é\nb: \x01", "f:2: control characters"),
+        ("a: 1\nb:\xa0c\nd: 2", "f:2: .*no-break space"),
         ("a: .inf", "no number"),
         ("a: 1e999", "no number"),
         ("a: " + "9" * 5000, "no number"),

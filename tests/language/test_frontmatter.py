@@ -71,6 +71,7 @@ def test_a_model_is_asked_only_for_what_the_author_wrote(folder):
     [
         ("limit: {}", "5: unknown key 'limit'; did you mean 'limits'"),
         ("port:\n  inptu: true", "6: unknown key 'port.inptu'; did you mean 'input'"),
+        ("\xa0port: {}", r"5: unknown key '\\xa0port'; did you mean 'port'"),
         ("port: {input: yes}", "5: port.input must be true or false"),
         ("limits: {calls: true}", "5: limits.calls must be a whole number"),
         ("limits: {deadline: 0}", "5: limits.deadline cannot be 0"),

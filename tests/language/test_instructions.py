@@ -12,7 +12,7 @@ def tool_names(routine):
 def test_an_inclusion_stands_alone_on_its_line(folder):
     folder.content("tone", "Be kind.\n{{style.brief}}")
     folder.content("style.brief", "Be brief.")
-    folder.generator("desk", body="Start.\n  {{ tone }}  \nNot {{tone}} here.")
+    folder.generator("desk", body="Start.\n  {{ tone }} \xa0\nNot {{tone}} here.")
     desk = folder.routine("desk")
     assert desk.body == ("Start.\nBe kind.\nBe brief.\nNot {{tone}} here.",)
     assert (desk.tools, desk.references) == ((), {})

@@ -109,7 +109,7 @@ def test_the_revision_is_of_content_and_the_scope_is_of_place(folder, make_folde
     folder.generator("desk", body="Read\n[[rules]].")
     copy = make_folder("copy")
     for file in folder.path.iterdir():
-        copy.write(f"sub/{file.name}", "\ufeff\r\n" + file.read_text().replace("---", "---  ").replace("\n", "\r\n"))
+        copy.write(f"sub/{file.name}", "\ufeff\r\n" + file.read_text().replace("---", "--- \xa0").replace("\n", "\r\n"))
     before = folder.build("desk")
     assert copy.build("desk").revision == before.revision
     assert copy.routine("desk").scope != folder.routine("desk").scope
