@@ -56,7 +56,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self.preferences = Preferences(home)
         super().__init__(ansi_color=True if self.preferences.colorless else None)
         self.register_theme(self.preferences.theme)
-        self.set_reactive(App.theme, self.preferences.theme.name)  # type: ignore[arg-type]
+        self.set_reactive(App.theme, self.preferences.theme.name)
         self.stylesheet.set_variables(self.get_css_variables())
         self.palette = Palette(self.preferences.theme)
         self.keymap = self.preferences.keymap
@@ -93,17 +93,18 @@ class ChatApp(App[Failure], inherit_bindings=False):
         gc.enable()
         self.set_timer(WARM_AFTER_SECONDS, self.transcript.warm)
 
+    def on_unmount(self) -> None:
+        self.outbox.file.release()
+
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
-            self.app_focus, taken = True, True
+            self.app_focus = True
             with self.reporting():
-                taken = (
+                if isinstance(event, events.Key):
                     await self.keyboard.press(event)
-                    if isinstance(event, events.Key)
-                    else self.keyboard.paste(event.text)
-                )
-            if taken:
-                return
+                else:
+                    self.keyboard.paste(event.text)
+            return
         await super().on_event(event)
         if isinstance(event, events.Resize) and self.composer.is_mounted:
             self.greet()
@@ -184,6 +185,10 @@ class ChatApp(App[Failure], inherit_bindings=False):
         """Show a notice by the composer. An error stays until the next message; anything else until the next key."""
         self.status.notice, self.status.notice_is_error = text, error
         self.status.redraw()
+
+    def notify(self, message: str, *, severity: str = "information", **_: Any) -> None:
+        """A widget's toast is a notice too, and so never markup."""
+        self.tell(message, error=severity == "error")
 
     @contextmanager
     def reporting(self) -> Iterator[None]:

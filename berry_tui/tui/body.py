@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import ComposeResult
 from textual.widget import Widget
 
 from berry_tui.protocol.commands import Press
 from berry_tui.protocol.events import Published
+from berry_tui.tui.boards import offer_key, offer_paste
 from berry_tui.tui.lines import Hint, Part
 from berry_tui.tui.outbox import new_key
 from berry_tui.tui.work_rows import has_work
@@ -23,12 +25,18 @@ class Side(Part):
     Side { height: 100%; border-left: solid $border-blurred; }
     Side.-tab { border-left: none; }
     Side > SurfacePane { width: 100%; height: 1fr; }
-    Side.-both > SurfacePane { border-top: solid $border-blurred; }
+    Side.-both > SurfacePane { margin-top: 1; }
     """
 
     def hints(self) -> list[Hint]:
         label = self.chat.keymap.label
         return [("enter", "press"), (label("next"), "next"), (label("interrupt"), "back")]
+
+    async def take_key(self, event: events.Key, action: str) -> bool:
+        return bool(self.chat.body.surfaces and offer_key(self.chat.body.surfaces, event, action))
+
+    def take_paste(self, text: str) -> bool:
+        return bool(self.chat.body.surfaces and offer_paste(self.chat.body.surfaces, text))
 
     def on_surface_pane_pressed(self, pressed: "SurfacePane.Pressed") -> None:
         session = self.chat.session.id
@@ -92,15 +100,15 @@ class Body(Part):
             self.work = WorkPane()
             self._add(self.work, before=0)
         if not self.surfaces and state.surfaces:
-            from berry_tui.tui.surfaces.pane import SurfacePane
+            from berry_tui.tui.surface_tab import SurfaceTab
 
-            self.surfaces = SurfacePane()
+            self.surfaces = SurfaceTab()
             self._add(self.surfaces)
         if self.work:
             self.work.update()
         if self.surfaces and state.surfaces != self._published:
             self._published = dict(state.surfaces)
-            self.surfaces.call_later(self.surfaces.show, self._published)
+            self.surfaces.show(self._published)
         if self._side:
             self._arrange(self._side)
 

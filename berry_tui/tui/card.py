@@ -15,8 +15,9 @@ from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.protocol.commands import Answer
 from berry_tui.protocol.events import Requested
+from berry_tui.tui.boards import offer_key, offer_paste
 from berry_tui.tui.composer import Editor
-from berry_tui.tui.lines import Hint, Lines, Part, clipped, controls
+from berry_tui.tui.lines import Hint, Lines, Part, clipped
 from berry_tui.tui.request_view import OTHER, RequestView
 
 if TYPE_CHECKING:
@@ -93,13 +94,14 @@ class Card(Part, can_focus=True):
     def editor_rows(self) -> int:
         return min(4, self._editor.wrapped_document.height) if self._editor.display else 0
 
-    def stops(self) -> list[Widget]:
-        """Where tab goes in the card."""
-        if not self.view:
-            return []
-        if form := self._forms.get(self.view.request.call):
-            return controls(form)
-        return [self._editor if self.view.wants_text else self]
+    @property
+    def entrance(self) -> Widget:
+        """What takes the focus when the person moves to the card."""
+        return self._form or (self._editor if self.view and self.view.wants_text else self)
+
+    @property
+    def _form(self) -> "SchemaForm | None":
+        return self._forms.get(self.view.request.call) if self.view else None
 
     def update(self) -> None:
         if not self.is_mounted:
@@ -122,8 +124,8 @@ class Card(Part, can_focus=True):
             for call, form in self._forms.items():
                 form.display = call == view.request.call and not self.folded
                 form.styles.max_height = max(3, self.chat.spare_rows - self._text.rows - 1)
-            if self.entered and view.request.schema is None:
-                self.screen.set_focus(self.stops()[0])
+            if self.entered:
+                self.screen.set_focus(self.entrance)
             self._entitle(view)
             self._text.redraw()
 
@@ -188,14 +190,14 @@ class Card(Part, can_focus=True):
         sideways = {"left": -1, "right": 1}.get(event.key, 0) if view.options and not view.wants_text else 0
         if action == "decline":
             self._answer(None, decline=True)
-        elif action in ("page_up", "page_down"):
+        elif action in ("page_up", "page_down") and (view.scrolls or not self._form):
             self._page(view, 1 if action == "page_down" else -1)
         elif step := sideways or int(action == "tabs" and len(self._views) > 1):
             queue = list(self._views.values())
             self.screen.set_focus(self)
             self._show(queue[(queue.index(view) + step) % len(queue)])
-        elif view.request.schema is not None:
-            return False
+        elif self._form:
+            return offer_key(self._form, event, action)
         elif event.key == "enter":
             self._submit(view)
         elif view.options and event.key in ("up", "down"):
@@ -233,6 +235,8 @@ class Card(Part, can_focus=True):
         return True
 
     def take_paste(self, text: str) -> bool:
+        if self._form:
+            return offer_paste(self._form, text)
         if not self.view or not self.view.wants_text:
             return False
         self._editor.write(text)
@@ -282,10 +286,12 @@ class Card(Part, can_focus=True):
         chat.when_attached(answer)
 
     def on_schema_form_submitted(self, submitted: "SchemaForm.Submitted") -> None:
-        self._answer(submitted.value)
+        if self._form and self.entered:
+            self._answer(submitted.value)
 
     def on_schema_form_cancelled(self) -> None:
-        self._answer(None, decline=True)
+        if self._form and self.entered:
+            self._answer(None, decline=True)
 
     def on_mouse_scroll_up(self) -> None:
         self._scroll_by(-1)

@@ -55,7 +55,7 @@ def _new(chat: "ChatApp", agent: str) -> None:
 
 def _open(chat: "ChatApp", settings: Settings, session: str) -> None:
     opening = Open(settings, session, attended=chat.session.opening.attended, trace=chat.session.opening.trace)
-    chat.spawn(chat.outbox.open(opening))
+    chat.outbox.open(opening)
 
 
 def _sessions(chat: "ChatApp", query: str) -> None:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from textual import events
 from textual.widget import Widget
 
+from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Interrupt
 from berry_tui.tui.drafts import History
-from berry_tui.tui.lines import Part, controls
+from berry_tui.tui.lines import Part
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
@@ -35,13 +36,7 @@ class Keyboard:
         parts = [node for node in focused.ancestors_with_self if isinstance(node, Part)]
         return next((part for part in parts if type(part).hints is not Part.hints), None)
 
-    @property
-    def _in_control(self) -> bool:
-        """The focus is on a control of a form or a surface, which reads keys as Textual's widgets do."""
-        return self.part is not None and not isinstance(self._chat.focused, Part)
-
-    async def press(self, event: events.Key) -> bool:
-        """Act on a key, or say that it is for the focused control."""
+    async def press(self, event: events.Key) -> None:
         chat, part = self._chat, self.part
         action = chat.keymap.actions.get(event.key, "")
         quitting, self.quitting = self.quitting, False
@@ -49,8 +44,6 @@ class Keyboard:
             chat.tell("")
         if part and await part.take_key(event, action):
             chat.redraw()
-        elif self._in_control and action not in ("next", "previous", "interrupt", "tabs", "clear", "quit"):
-            return False
         elif not part and await self._compose(event, action):
             chat.draft_changed()
         elif part and event.is_printable:
@@ -63,31 +56,30 @@ class Keyboard:
         else:
             self._act(action)
             chat.redraw()
-        return True
 
-    def paste(self, text: str) -> bool:
+    def paste(self, text: str) -> None:
         chat, part = self._chat, self.part
-        if self._in_control:
-            return False
         if not part or not part.take_paste(text):
             chat.screen.set_focus(chat.composer)
             chat.composer.write(text)
             chat.draft_changed()
         chat.redraw()
-        return True
 
     def submit(self, *, queued: bool = False) -> None:
         chat, text = self._chat, self._chat.composer.text
         if not text.strip():
             return
         chat.tell("")
+        chat.composer.put("")
         if _COMMAND.match(text):
-            chat.command(text)
-            chat.composer.put("")
+            try:
+                chat.command(text)
+            except Failure as failure:
+                chat.composer.put(text)
+                chat.tell(failure.message, error=True)
             chat.draft_changed()
             chat.redraw()
             return
-        chat.composer.put("")
         chat.outbox.send(text.strip(), queued=queued)
         chat.transcript.follow()
         chat.body.show_tab("chat")
@@ -183,9 +175,8 @@ class Keyboard:
             return
         stops: list[tuple[Widget, str]] = [(chat.composer, "chat")]
         stops += [(chat.picker, "chat")] if chat.picker else []
-        stops += [(stop, "chat") for stop in chat.card.stops()] if chat.card else []
-        for name, pane in chat.body.panes().items():
-            stops += [(stop, name) for stop in controls(pane)]
+        stops += [(chat.card.entrance, "chat")] if chat.card and chat.card.request else []
+        stops += [(pane, name) for name, pane in chat.body.panes().items()]
         position = next((index for index, (stop, _) in enumerate(stops) if stop is chat.focused), 0)
         stop, tab = stops[(position + step) % len(stops)]
         if stop is not chat.picker and chat.focused is chat.picker:

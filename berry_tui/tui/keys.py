@@ -42,8 +42,8 @@ class Keymap:
                 raise Failure("keys", f"ui.keys has no action {action!r}. The actions are {', '.join(KEYS)}.")
             self.keys[action] = [_checked(action, key) for key in _split(keys)]
         self.actions: dict[str, str] = {}
-        for action, keys in self.keys.items():
-            for key in keys:
+        for action, bound in self.keys.items():
+            for key in bound:
                 if (other := self.actions.setdefault(key, action)) != action:
                     raise Failure("keys", f"ui.keys gives {key} to both {other} and {action}. Rebind one of them.")
 

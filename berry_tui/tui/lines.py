@@ -62,12 +62,6 @@ def clickable(line: Text, target: int | str) -> Text:
     return line
 
 
-def controls(widget: Widget) -> list[Widget]:
-    """What can take the focus in a widget, whether or not that is shown."""
-    inner = [control for child in widget.displayed_children for control in controls(child)]
-    return inner or ([widget] if widget.focusable else [])
-
-
 class Part(Widget):
     """A widget of the chat."""
 
@@ -129,6 +123,7 @@ class Lines(Part):
         self.redraw()
 
     def on_click(self, event: events.Click) -> None:
-        if (target := event.style.meta.get("target")) is not None:
+        # The second half of a double click would land on whatever has taken the place of the first one's target.
+        if event.chain == 1 and (target := event.style.meta.get("target")) is not None:
             event.stop()
             self.clicked(target)

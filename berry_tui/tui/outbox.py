@@ -36,11 +36,13 @@ class Outbox:
         self.save()
         self._chat.spawn(self._deliver(message))
 
-    async def open(self, opening: Open) -> None:
-        """Go to another session, once the messages for this one have left."""
-        async with self._in_order:
-            if await self._session.client.request(opening) != self._session.id:
-                self._session.attached.clear()
+    def open(self, opening: Open) -> None:
+        """Go to another session. The draft stays with this one, and what is typed from now on is for the other."""
+        self.file.save(Draft(self._chat.composer.text))
+        self.file.release()
+        self._chat.composer.put("")
+        self.save()
+        self._chat.spawn(self._switch(opening))
 
     async def take_back(self) -> None:
         if waiting := self._session.waiting_mail:
@@ -58,10 +60,6 @@ class Outbox:
         previous, self._session_id = self._session_id, self._session.id
         if self._place() != self.file.place:
             left, self.file = self.file, DraftFile(self._chat.home, self._place())
-            if previous and previous != self._session_id:
-                left.save(Draft(self._chat.composer.text))
-                left.release()
-                self._chat.composer.put("")
             self.save()
             left.discard()
         if previous != self._session_id:
@@ -77,6 +75,20 @@ class Outbox:
 
     def _place(self) -> str:
         return self._session.id if self._session.stored else self._session.state.settings.folder
+
+    async def _switch(self, opening: Open) -> None:
+        async with self._in_order:
+            await self._session.attached.wait()
+            before = self._session.id
+            try:
+                opened = await self._session.client.request(opening)
+            except Failure:
+                self.recover()
+                raise
+            if opened == before:
+                self.recover()
+            elif opened != self._session.id:
+                self._session.attached.clear()  # Until its snapshot has been taken.
 
     async def _deliver(self, message: Unsent) -> None:
         async with self._in_order:

@@ -166,8 +166,10 @@ class Picker(Sheet):
 
     def clicked(self, target: int | str) -> None:
         if int(target) < len(self._matches):
-            self.chat.close_sheet(chosen=True)
-            self._choose(self._matches[int(target)].value)
+            chat = self.chat
+            chat.close_sheet(chosen=True)
+            with chat.reporting():
+                self._choose(self._matches[int(target)].value)
 
     def dismissed(self) -> None:
         self._cancel()

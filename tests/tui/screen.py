@@ -106,3 +106,14 @@ class PlayedHost(Client):
 
     async def close(self):
         pass
+
+
+def call(name, input):
+    return {"calls": [{"name": name, "input": input}]}
+
+
+def asks(prompt, **more):
+    return call("runtime.user.request", {"prompt": prompt, **more})
+
+
+SLOW = {"text": "Too late.", "delay": 600}

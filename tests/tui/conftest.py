@@ -1,0 +1,72 @@
+import json
+from contextlib import asynccontextmanager
+
+import pytest
+
+from berry_tui.host.local import LocalClient
+from berry_tui.protocol.commands import Open
+from berry_tui.protocol.events import Settings
+from tests.tui.screen import PlayedHost, open_chat
+
+ROUTINES = {
+    "lead": """---
+name: lead
+description: Leads the work.
+model: {}
+port: {input: true, output: true, limits: {bytes: 400}}
+tools: [runtime.user.request, runtime.ui.publish, process.run, {worker: {async: true}}]
+---
+Lead.
+""",
+    "worker": "---\nname: worker\ndescription: Works.\nmodel: {}\ntools: [runtime.user.request]\n---\nWork.\n",
+    "sizer": """---
+name: sizer
+description: Multiplies two sides.
+language: javascript
+input: {type: object, properties: {wide: {type: integer}, high: {type: integer}}, required: [wide, high]}
+---
+export default (input) => `area ${input.wide * input.high}`
+""",
+}
+
+
+@pytest.fixture
+def script(tmp_path, workspace):
+    """Write the routines and these replies, and give the settings of a session on them."""
+
+    def write(**replies):
+        (tmp_path / "agents").mkdir(exist_ok=True)
+        for name, source in ROUTINES.items():
+            (tmp_path / "agents" / f"{name}.md").write_text(source)
+        (tmp_path / "replies.json").write_text(json.dumps(replies))
+        return Settings(str(workspace), "lead", (str(tmp_path / "agents"),), replies=str(tmp_path / "replies.json"))
+
+    return write
+
+
+@pytest.fixture
+def berry(home, script):
+    """The chat on a real host, with scripted replies by routine."""
+
+    @asynccontextmanager
+    async def start(size=(80, 24), latest=False, pick_session=False, **replies):
+        client, opening = LocalClient(home), Open(script(**replies), latest=latest)
+        try:
+            async with open_chat(client, opening, home, size, pick_session=pick_session) as screen:
+                await screen.shows("● lead")
+                yield screen
+        finally:
+            await client.close()
+
+    return start
+
+
+@pytest.fixture
+def host():
+    return PlayedHost()
+
+
+@pytest.fixture
+def played(home, host):
+    """The chat on `host`."""
+    return lambda size=(80, 24): open_chat(host, host.opening, home, size)

@@ -1,0 +1,63 @@
+"""The chat in a real terminal, on the background host."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.terminal import ENTER, Terminal, control
+from tests.tui.screen import SLOW
+
+
+@pytest.fixture
+def terminal(script, workspace):
+    def start(*arguments, env=None, **replies):
+        settings = script(**replies)
+        options = ("--path", settings.paths[0], "--replies", settings.replies)
+        return Terminal("chat", "lead", *options, *arguments, cwd=workspace, env=env)
+
+    yield start
+    subprocess.run([sys.executable, "-m", "berry_tui", "host", "stop"], capture_output=True, check=False)
+
+
+def test_keys_typed_during_start_up_survive_and_quitting_says_how_to_come_back(terminal):
+    with terminal(lead=[SLOW]) as window:
+        window.send("early bird")
+        window.wait_for("› early bird")
+        window.send(ENTER)
+        window.wait_for("Thinking")
+        window.send(control("d"))
+        assert window.wait_for_exit() == 0
+        assert re.search(r"Work goes on in the background. Come back with: berry --resume \w+", window.text)
+
+
+def test_a_draft_survives_a_kill(terminal):
+    with terminal() as window:
+        window.wait_for("● lead")
+        window.paste("two\rlines")
+        window.wait_for("lines")
+        window.process.kill()
+    with terminal() as window:
+        window.wait_for("› two")
+        window.wait_for("lines")
+
+
+def test_the_draft_goes_through_the_editor(terminal):
+    with terminal(env={"VISUAL": "printf ' and more\\n' >>"}) as window:
+        window.wait_for("● lead")
+        window.send("some" + control("g"))
+        window.wait_for("› some and more")
+        window.resize(20, 5)
+        window.wait_for("40×14")
+        window.resize(80, 24)
+        window.wait_for("› some and more")
+
+
+def test_no_color_writes_no_colour(terminal):
+    with terminal(env={"NO_COLOR": "1"}, lead=[{"text": "Plain `code`."}]) as window:
+        window.wait_for("● lead")
+        window.send("hi" + ENTER)
+        window.wait_for("Plain")
+        cells = [cell for row in window.screen.buffer.values() for cell in row.values()]
+        assert {cell.fg for cell in cells} | {cell.bg for cell in cells} == {"default"}

@@ -1,0 +1,85 @@
+from berry_tui.base.failure import Problem
+from berry_tui.protocol.commands import Dismiss
+from berry_tui.protocol.events import Dismissed, Ended, RunStarted, Started
+from tests.tui.screen import SLOW, call
+
+WIDE = (120, 30)
+STARTS_A_TASK = [call("worker", "go"), {"text": "Started."}, {"text": "Heard."}]
+BOARD = {
+    "surface": "release",
+    "components": [
+        {"id": "root", "component": "Column", "children": ["title", "go"]},
+        {"id": "title", "component": "Text", "text": "Checklist"},
+        {"id": "label", "component": "Text", "text": "Ship it"},
+        {"id": "go", "component": "Button", "child": "label", "action": {"event": {"name": "ship"}}},
+    ],
+    "actions": {"ship": {"send": True}},
+}
+
+
+async def test_a_plain_turn_shows_no_pane(berry):
+    async with berry(size=WIDE, lead=[SLOW]) as screen:
+        await screen.type("go\n")
+        await screen.shows("Thinking")
+        assert "│ Work" not in screen.text
+
+
+async def test_a_task_shows_while_the_agent_answers_and_is_cancelled_on_a_second_press(berry):
+    async with berry(size=WIDE, lead=[*STARTS_A_TASK, {"text": "It was cancelled."}], worker=[SLOW]) as screen:
+        await screen.type("go\n")
+        await screen.shows("Started.", "│ Work", "1 call")
+        await screen.type("more\n")
+        await screen.shows("Heard.", "│ Work")
+        await screen.press("tab", "ctrl+x")
+        await screen.shows("cancel it?")
+        await screen.press("ctrl+x")
+        await screen.hides("│ Work")
+        await screen.type("still here")
+        assert screen.draft == "still here"
+
+
+async def test_panes_are_tabs_in_a_narrow_window(berry):
+    async with berry(lead=STARTS_A_TASK, worker=[SLOW]) as screen:
+        await screen.type("go\n")
+        await screen.shows("[Chat]", "Work 1", "Started.")
+        await screen.press("ctrl+t")
+        await screen.shows("[Work 1]", "1 call")
+        assert "Started." not in screen.text
+        await screen.click("Chat")
+        await screen.shows("Started.")
+        await screen.pilot.resize_terminal(*WIDE)
+        await screen.shows("Started.", "│ Work")
+
+
+async def test_a_published_button_is_pressed_by_keyboard_from_its_tab(berry):
+    async with berry(lead=[call("runtime.ui.publish", BOARD), {"text": "Shown."}, {"text": "Shipping."}]) as screen:
+        await screen.type("go\n")
+        await screen.shows("Shown.", "Surfaces")
+        await screen.press("tab")
+        await screen.shows("[Surfaces]", "Checklist", "Ship it")
+        await screen.press("enter", "escape")
+        await screen.shows("Shipping.")
+
+
+async def test_hundreds_of_tasks_scroll(played, host):
+    async with played(WIDE) as screen:
+        host.tell(RunStarted("r", "a", "a", "v", "chat", {}))
+        host.tell(
+            *(Started(f"r.{n}", f"task_{n}", "t", task=True) for n in range(300)), Started("r.299.1", "files.read")
+        )
+        await screen.shows("task_0", "of 301")
+        await screen.press("tab", "end")
+        await screen.shows("task_299", "└")
+
+
+async def test_an_unknown_outcome_stays_until_dismissed(played, host):
+    async with played(WIDE) as screen:
+        cut = Ended("r.1", "process.run", error=Problem("outcome_unknown", "Cut short."))
+        host.tell(RunStarted("r", "a", "a", "v", "chat", {}), Started("r.1", "process.run"), cut, Ended("r", "a"))
+        await screen.shows("outcome unknown")
+        await screen.press("tab")
+        await screen.shows("Check before you", "dismiss")
+        await screen.press("ctrl+x")
+        assert [command.call for command in host.sent(Dismiss)] == ["r.1"]
+        host.tell(Dismissed("r.1"))
+        await screen.hides("outcome unknown")
