@@ -76,9 +76,9 @@ def misfit(node: Node, value: Json) -> str:
             return "" if fits else f"Enter a number from {short_number(least)} to {short_number(most)}."
         case "ChoicePicker":
             values = [option["value"] for option in node.properties["options"]]
-            if isinstance(value, list) and len(value) <= (len(values) if is_multiple(node) else 1):
-                if set(chosen(value)) <= set(values) and len(set(chosen(value))) == len(value):
-                    return ""
+            known = set(chosen(value)).intersection(values)
+            if isinstance(value, list) and len(known) == len(value) and (is_multiple(node) or len(known) <= 1):
+                return ""
             return one_line(f"Choose {'any' if is_multiple(node) else 'one'} of: {', '.join(values)}.")
         case "TextField" if node.properties.get("variant") == "number":
             return "" if value == "" or type(value) in (int, float) else "Enter a number."

@@ -69,8 +69,7 @@ def publish(previous: Published | None, input: JsonObject, *, tools: Collection[
     rebuilt = "components" in given and not (previous.components and same(components, previous.components))
     problems = tree_problems(components) if rebuilt else []
     if rebuilt or "actions" in given:
-        problems += _unbound(components, actions)
-    problems += _binding_problems(actions, tools)
+        problems += _unbound(components, actions) + _binding_problems(actions, tools)
     if len(msgspec.json.encode((components, data, actions))) > MAX_BYTES:
         problems.append(f"With the data it has, it is over {MAX_BYTES:,} bytes. Set keys it no longer needs to null.")
     if problems:

@@ -67,7 +67,7 @@ def clip(text: str, width: int) -> str:
 
 def fit(line: Line, width: int, fill: Span | None = None) -> Line:
     """`line` cut or filled to exactly `width` cells."""
-    fitted = []
+    fitted: Line = []
     for span in line:
         if (size := cell_len(span.text)) > width:
             return [*fitted, span._replace(text=set_cell_size(span.text, max(width, 0)))]

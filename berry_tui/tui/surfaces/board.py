@@ -17,6 +17,8 @@ from berry_tui.tui.surfaces.controls import FILTER, field_rows
 from berry_tui.tui.surfaces.editor import Editor
 from berry_tui.tui.surfaces.live import FIELDS, LiveSurface
 
+UNSIZED_WIDTH = 60
+"""Keys that come before the first layout must already find their field."""
 _STEPS = {"tab": 1, "shift+tab": -1, "down": 1, "up": -1, "right": 1, "left": -1}
 
 
@@ -34,9 +36,9 @@ class Board(Canvas, can_focus=True):
         raise NotImplementedError
 
     def redraw(self) -> None:
-        if self.drawing_width <= 0:
+        if not (self.drawing_width or self.current):
             return
-        drawing = self.lay_out(self.drawing_width)
+        drawing = self.lay_out(self.drawing_width or UNSIZED_WIDTH)
         if before := self.current:
             found = (placed for placed in drawing.stops() if placed[1].place == before.place)
             self._current_line, self.current = next(found, (self._current_line, None))
@@ -190,6 +192,8 @@ class Board(Canvas, can_focus=True):
         stop, step = self.current, _STEPS.get(key, 0)
         if key in ("enter", "space") and stop:
             self._activate(stop)
+        elif key in ("backspace", "delete") and stop and stop.node.kind == "ChoicePicker":
+            self._enter(stop, [])
         elif key in ("tab", "shift+tab"):
             return self._tab(step)
         elif key in ("up", "down"):

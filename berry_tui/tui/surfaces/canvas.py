@@ -9,7 +9,12 @@ from textual.strip import Strip
 from berry_tui.tui.surfaces.blocks import Block, Line, Span, Stop, block, fit
 
 _COLOURS = ("muted", "accent", "rule", "code", "link", "added", "removed", "field", "focus", "cursor")
-_ATTRIBUTES = {"bold": Style(bold=True), "italic": Style(italic=True), "strike": Style(strike=True)}
+_ATTRIBUTES = {
+    "bold": Style(bold=True),
+    "italic": Style(italic=True),
+    "strike": Style(strike=True),
+    "underline": Style(underline=True),
+}
 
 
 class Canvas(ScrollView):
@@ -23,10 +28,10 @@ class Canvas(ScrollView):
         scrollbar-size-vertical: 1;
         scrollbar-gutter: stable;
         scrollbar-background: transparent;
-        & > .canvas--muted { color: $foreground 62%; }
+        & > .canvas--muted { color: $foreground-muted; }
         & > .canvas--rule { color: $foreground 25%; }
         & > .canvas--accent { color: $text-primary; }
-        & > .canvas--code { color: $text-secondary; }
+        & > .canvas--code { color: $text-accent; }
         & > .canvas--link { color: $text-primary; text-style: underline; }
         & > .canvas--added { color: $text-success; }
         & > .canvas--removed { color: $text-error; }

@@ -88,7 +88,7 @@ def field(live: LiveSurface, node: Node, width: int) -> Block:
             spans = _with_cursor(Editor(text, cursor - start, None), stop)
         else:
             spans = [Span(text, "field steady", stop)]
-        return _box(spans, "" if y or editor.text else hint, stop, width)
+        return _box(spans, "" if y or editor.text else hint, stop, width, last=y + 1 == len(rows))
 
     return Block(width, len(rows), line, lambda: [(0, stop)])
 
@@ -134,6 +134,7 @@ def _with_cursor(row: Editor, stop: Stop) -> Line:
     ]
 
 
-def _box(spans: Line, hint: str, stop: Stop, width: int) -> Line:
-    edge = Span(" ", "field steady", stop)
+def _box(spans: Line, hint: str, stop: Stop, width: int, *, last: bool = True) -> Line:
+    """The underline keeps fields that touch apart."""
+    edge = Span(" ", "field rule underline steady" if last else "field steady", stop)
     return fit([edge, *spans, Span(hint, "field muted steady", stop)], width, edge)

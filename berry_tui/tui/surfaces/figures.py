@@ -32,7 +32,8 @@ def table(node: Node, width: int) -> Block:
     wanted = [max(map(cell_len, column)) for column in zip(grid.headings, *map(grid.cells, sampled), strict=True)]
     room = width - 2 * (len(wanted) - 1)
     widths = share(wanted, room)
-    widths[grid.at_end.index(False) if False in grid.at_end else 0] += room - sum(widths)
+    spare = room - sum(widths)
+    widths = [size + (spare + index) // len(widths) for index, size in enumerate(widths)]
 
     def row(cells: list[str], roles: str) -> Line:
         texts = []

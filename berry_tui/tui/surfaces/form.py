@@ -10,7 +10,7 @@ from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.events import Published
 from berry_tui.protocol.surfaces.tree import Node
 from berry_tui.tui.surfaces.blocks import BLANK, Block, stack
-from berry_tui.tui.surfaces.board import Board
+from berry_tui.tui.surfaces.board import UNSIZED_WIDTH, Board
 from berry_tui.tui.surfaces.layout import draw
 from berry_tui.tui.surfaces.live import LiveSurface
 from berry_tui.tui.surfaces.schema import FormPlan
@@ -38,8 +38,7 @@ class SchemaForm(Board):
         except Failure:  # It is too large to show as controls, but its value can still be typed as JSON.
             self._plan, self._live = _prepare({})
         self.surfaces = {self._live.name: self._live}
-        # Keys that come before the first layout must already find a field.
-        self.drawing = self.lay_out(60)
+        self.drawing = self.lay_out(UNSIZED_WIDTH)
         self.current = next((stop for _, stop in self.drawing.stops() if not stop.url), None)
 
     def lay_out(self, width: int) -> Block:
@@ -63,7 +62,7 @@ class SchemaForm(Board):
     def _submit(self) -> None:
         live = self._live
         faults: dict[str, str] = {}
-        value = self._plan.value.read(live.tree.data, faults)
+        value = self._plan.value.read(live.tree.data, self._plan.data, faults)
         changed = faults.keys() | live.complaints.keys()
         live.complaints = faults
         nodes = [node for node in live.tree.root.walk() if node.key in changed]

@@ -104,6 +104,8 @@ def _labelled(live: LiveSurface, node: Node, width: int, label_width: int) -> Bl
     label = node.properties.get("label", "") if _has_side_label(node) else ""
     own = _side_label_width(node, width)
     margin = max(own, label_width) if own else 0
+    if node.kind == "CheckBox" and label_width + 4 + cell_len(node.properties["label"]) <= width:
+        margin = label_width
     parts = [_BODIES[node.kind](live, node, width - margin)]
     if description := node.properties.get("description"):
         parts.append(paragraph(description, width - margin, "muted italic"))
@@ -118,17 +120,23 @@ def _stands_apart(node: Node) -> bool:
     return node.kind in ("Table", "Diff", "Tabs") or (node.kind == "Chart" and not _has_side_label(node))
 
 
+def _is_buttons(node: Node) -> bool:
+    return not node.scope and all(one.kind == "Button" for one in (node.children if _is_row(node) else [node]))
+
+
 def _column(live: LiveSurface, node: Node, width: int) -> Block:
     label_width = max((_side_label_width(child, width) for child in node.children), default=0)
     align = {"center": 1, "end": 2}.get(node.properties.get("align", ""), 0)
     parts: list[Block] = []
     above = None
     for child in node.children:
-        part = draw(live, child, width, label_width if _has_side_label(child) else 0)
+        part = draw(live, child, width, label_width if child.kind in INPUTS or _has_side_label(child) else 0)
         if not part.height:
             continue
         if above and not is_heading(above) and {above.kind, child.kind}.isdisjoint(("Divider", "Card")):
-            parts += [BLANK] if _stands_apart(above) or _stands_apart(child) or is_heading(child) else []
+            ends = _stands_apart(above) or (above.kind == "Text" and "\n\n" in above.properties["text"])
+            starts = _stands_apart(child) or is_heading(child) or (_is_buttons(child) and not _is_buttons(above))
+            parts += [BLANK] if ends or starts else []
         parts.append(indent(part, Span(" " * ((width - part.width) * align // 2))) if align else part)
         above = child
     return stack(parts)

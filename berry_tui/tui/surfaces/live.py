@@ -1,11 +1,15 @@
 """One surface on screen: what was published, and what the person has done to it since."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from berry_tui.base.values import Json
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import Json, to_json
 from berry_tui.protocol.events import Published
 from berry_tui.protocol.surfaces import inputs, pointer
 from berry_tui.protocol.surfaces.catalog import MAX_SHOWN
+from berry_tui.protocol.surfaces.publish import Pressed, press
 from berry_tui.protocol.surfaces.tree import Node, Tree, expand, same
 from berry_tui.tui.surfaces.blocks import Block
 from berry_tui.tui.surfaces.editor import Editor
@@ -19,8 +23,8 @@ class Edit:
     value: Json
     over: Json
     """The published value that it covers."""
-    half_typed: bool
-    """It is text that no press has sent yet, so an update leaves it alone."""
+    sent: bool = False
+    """The latest press carried it."""
 
 
 class LiveSurface:
@@ -36,6 +40,7 @@ class LiveSurface:
         self.touched: set[str] = set()
         """Inputs whose faults are shown. One is not scolded for a field before leaving it."""
         self._edits: dict[str, Edit] = {}
+        self._press: Callable[[Published], Pressed] | None = None
         self._unbound: dict[str, Json] = {}
         self._editors: dict[str, Editor] = {}
         self._drawn: dict[str, tuple[Node, dict[tuple[int, int], Block]]] = {}
@@ -46,7 +51,7 @@ class LiveSurface:
 
     def update(self, published: Published) -> None:
         bare = expand(published.components, published.data, self._as_published)
-        edits = self._surviving(bare)
+        edits = self._surviving(bare, self._press_fits(published))
         self.tree = self._with(edits, bare)
         self.published, self._as_published, self._edits = published, bare, edits
         if len(self._drawn) > 2 * MAX_SHOWN:
@@ -63,7 +68,7 @@ class LiveSurface:
             self._unbound[node.key] = value
             return
         over = pointer.read(self._as_published.data, node.pointer)
-        edits = self._edits | {node.pointer: Edit(node, value, over, node.kind in FIELDS)}
+        edits = self._edits | {node.pointer: Edit(node, value, over)}
         self.tree, self._edits = self._with(edits, self._as_published), edits
 
     def editor(self, field: Node) -> Editor:
@@ -90,9 +95,21 @@ class LiveSurface:
             if self.fault(node):
                 self.redraw(node)
 
-    def sent(self) -> None:
+    def sent(self, button: Node) -> None:
+        context = to_json(button.properties["event"]["context"])
+        self._press = partial(
+            press, version=self.published.version, component=button.id, data=self.tree.data, scope=button.scope
+        )
         for edit in self._edits.values():
-            edit.half_typed = False
+            edit.sent = to_json(edit.value) in context
+
+    def _press_fits(self, published: Published) -> bool:
+        """Whether the latest press holds for this version. Text that went with a refused press must not be lost."""
+        attempt, self._press = self._press, None
+        try:
+            return bool(attempt and attempt(published))
+        except Failure:
+            return False
 
     def drawings(self, node: Node) -> dict[tuple[int, int], Block]:
         """Where to keep `node` as drawn, for as long as it is unchanged."""
@@ -120,8 +137,8 @@ class LiveSurface:
             data = pointer.write(data, target, edit.value)
         return expand(bare.components, data, self.tree)
 
-    def _surviving(self, bare: Tree) -> dict[str, Edit]:
-        """Edits follow their input, and give way when the publisher changes the value."""
+    def _surviving(self, bare: Tree, delivered: bool) -> dict[str, Edit]:
+        """Edits follow their input. Text stays until it is delivered, and others until the publisher changes them."""
         if not self._edits:
             return {}
         nodes = {node.key: node for node in bare.root.walk() if node.pointer}
@@ -131,8 +148,9 @@ class LiveSurface:
             node = nodes.get(edit.node.key) or targets.get(edit.node.pointer)
             if node and node.kind == edit.node.kind:
                 now = pointer.read(bare.data, node.pointer)
-                if edit.half_typed or same(now, edit.over):
-                    edits[node.pointer] = Edit(node, edit.value, now, edit.half_typed)
+                stays = not (edit.sent and delivered) if node.kind in FIELDS else same(now, edit.over)
+                if stays and not same(now, edit.value):
+                    edits[node.pointer] = Edit(node, edit.value, now)
         return edits
 
 

@@ -108,5 +108,5 @@ class SurfacePane(Board):
             reasons = button.faults or [f"Correct {misfits[0].properties.get('label') or misfits[0].id} first."]
             self.notify(" ".join(reasons), markup=False)
         elif "event" in button.properties:
-            live.sent()
+            live.sent(button)
             self.post_message(self.Pressed(live.name, live.published.version, button.id, live.tree.data, button.scope))

@@ -29,10 +29,10 @@ class Field:
     choices: list[Json] = field(default_factory=list)
     members: dict[str, "Field"] = field(default_factory=dict)
 
-    def read(self, data: JsonObject, faults: dict[str, str]) -> Json:
+    def read(self, data: JsonObject, defaults: JsonObject, faults: dict[str, str]) -> Json:
         """The value entered, or `ABSENT`. What is wrong goes to `faults`, by id."""
         if self.kind == "object":
-            return self._read_object(data, faults)
+            return self._read_object(data, defaults, faults)
         entered = data.get(self.id)
         value: Json = ABSENT
         try:
@@ -53,14 +53,15 @@ class Field:
             faults[self.id] = "Required."
         return value
 
-    def _read_object(self, data: JsonObject, faults: dict[str, str]) -> Json:
-        if not self.required and not self._entered(data):
+    def _read_object(self, data: JsonObject, defaults: JsonObject, faults: dict[str, str]) -> Json:
+        if not self.required and not self._entered(data, defaults):
             return ABSENT
-        values = {name: member.read(data, faults) for name, member in self.members.items()}
+        values = {name: member.read(data, defaults, faults) for name, member in self.members.items()}
         return {name: value for name, value in values.items() if value is not ABSENT}
 
-    def _entered(self, data: JsonObject) -> bool:
-        return bool(data.get(self.id)) or any(member._entered(data) for member in self.members.values())
+    def _entered(self, data: JsonObject, defaults: JsonObject) -> bool:
+        changed = (data.get(self.id) or None) != (defaults.get(self.id) or None)
+        return changed or any(member._entered(data, defaults) for member in self.members.values())
 
     def _parse(self, text: str) -> Json:
         if self.kind == "string":
@@ -164,6 +165,8 @@ class FormPlan:
         if item.get("type") in _SCALARS:
             made.kind = item["type"]
         else:
+            if default is None and made.required and (made.many or item.get("type") == "object"):
+                default = [] if made.many else {}
             made.many = False
         if default is not None:
             show = text_of if made.kind == "string" else to_json

@@ -1,0 +1,43 @@
+"""A composer above one surface widget, to press keys at."""
+
+from textual.app import App
+from textual.widgets import Input
+
+
+class Stage(App):
+    def __init__(self, widget):
+        super().__init__()
+        self.widget = widget
+        self.messages = []
+        self.urls = []
+
+    def compose(self):
+        yield Input(compact=True)
+        yield self.widget
+
+    def open_url(self, url, **_):
+        self.urls.append(url)
+
+    def on_surface_pane_pressed(self, message):
+        self.messages.append(message)
+
+    def on_schema_form_submitted(self, message):
+        self.messages.append(message.value)
+
+    def on_schema_form_cancelled(self):
+        self.messages.append("cancelled")
+
+    @property
+    def lines(self):
+        """What the widget has on screen."""
+        return [strip.text.rstrip() for strip in self.widget.render_lines(self.widget.outer_size.region)]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+
+async def click(pilot, words, *, along=0, times=1):
+    y, line = next((y, line) for y, line in enumerate(pilot.app.lines) if words in line)
+    await pilot.click(pilot.app.widget, offset=(line.index(words) + along, y), times=times)
+    await pilot.pause()
