@@ -61,7 +61,9 @@ def _single(block: Block, room: int) -> Row:
         case "rule":
             return Row(lead=(("─" * room, "faint"),))
         case "opening" if block.text:
-            return Row(lead=with_role(clipped(((f" {block.text}", "muted"),), room), "panel"), tail="", fill=block.fill)
+            return Row(
+                lead=with_role(clipped(((f" {block.text} ", "muted"),), room), "panel"), tail="", fill=block.fill
+            )
         case "opening" | "closing" | "edge":
             edge = {"opening": "▄", "closing": "▀"}.get(block.kind, block.text)
             return Row(tail="", fill=block.fill, edge=edge)

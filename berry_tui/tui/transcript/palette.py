@@ -10,7 +10,7 @@ from textual.filter import LineFilter
 from textual.strip import Strip
 
 from berry_tui.tui.transcript.inline import address_in
-from berry_tui.tui.transcript.rows import TAB, Row, cells
+from berry_tui.tui.transcript.rows import Row, cells, drawn
 
 _HUES = ("primary", "secondary", "accent", "success", "warning", "error")
 _READABLE_CONTRAST = 4.5
@@ -21,7 +21,7 @@ def role_styles(variables: Mapping[str, str], background: Color, *, coloured: bo
     foreground = Color.parse(variables["foreground"])
     if background.ansi is not None and foreground.ansi is None:
         foreground = Color.parse("ansi_default")
-    # The terminal's own colours are unknown, so they cannot be mixed: dimness stands in, and bands are left out.
+    # The terminal's own colours are unknown, so they cannot be mixed: dimness, bold and rules stand in.
     mixable = foreground.ansi is None and background.ansi is None
     hues = {name: Color.parse(variables[name]) for name in _HUES}
 
@@ -66,7 +66,7 @@ def role_styles(variables: Mapping[str, str], background: Color, *, coloured: bo
         "constant": warning,
         "added": success,
         "removed": error,
-        "band": wash(foreground.blend(hues["primary"], 0.5), 0.12),
+        "band": wash(foreground.blend(hues["primary"], 0.5), 0.12) or bold,
         "panel": wash(foreground, 0.05),
         "added-line": wash(hues["success"], 0.14),
         "removed-line": wash(hues["error"], 0.14),
@@ -94,10 +94,13 @@ class Palette:
     def _strip(self, row: Row, width: int, margin: int) -> Strip:
         style, fill = self._style, row.fill
         segments = [Segment(" " * margin, style("", ""))] if margin else []
-        segments += [Segment(text, style("", roles)) for text, roles in row.lead]
-        segments += [Segment(text.replace("\t", TAB), style(fill, roles)) for text, roles in row.spans if text]
+        segments += [Segment(drawn(text), style("", roles)) for text, roles in row.lead]
+        segments += [Segment(drawn(text), style(fill, roles)) for text, roles in row.spans if text]
         spare = width - margin - sum([cells(segment.text) for segment in segments])
-        if spare > 0 and row.edge and self.styles[fill]:
+        is_washed = self.styles[fill].bgcolor is not None
+        if spare > 0 and fill == "panel" and not row.tail and not row.spans and not is_washed:
+            segments.append(Segment("─" * spare, style("", "faint")))
+        elif spare > 0 and row.edge and is_washed:
             edge = Style(color=style(fill, "").bgcolor, bgcolor=style("", "").bgcolor)
             segments.append(Segment(row.edge * spare, edge))
         elif spare > 0 and fill:

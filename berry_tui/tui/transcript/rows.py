@@ -1,5 +1,6 @@
 """Styled text, and how it is cut into screen rows by display cells."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
@@ -8,6 +9,7 @@ from msgspec import Struct
 from rich.cells import cell_len, split_graphemes
 
 TAB = "    "
+_STRAY_JOINER = re.compile(r"\u200d(?![^\x00-\x7f])")
 
 Span = tuple[str, str]
 """Text, and its roles in the palette, separated by spaces. A role that starts with `@` is a link's address."""
@@ -35,14 +37,20 @@ def text_of(spans: Iterable[Span]) -> str:
     return "".join([text for text, _ in spans])
 
 
+def drawn(text: str, tab: str = TAB) -> str:
+    """`text` as Rich and a terminal both measure it. Rich gives no width to a tab, or to whatever follows a joiner."""
+    text = text.replace("\t", tab)
+    return _STRAY_JOINER.sub("\u200b", text) if "\u200d" in text else text
+
+
 def cells(text: str) -> int:
-    return (len(text) - text.count("\t") if text.isascii() else cell_len(text)) + len(TAB) * text.count("\t")
+    return len(text) if text.isascii() and "\t" not in text else cell_len(drawn(text))
 
 
 def graphemes(text: str) -> tuple[list[int], list[int]]:
     """Each place where `text` may be cut, from 0 to its end: as offsets, and as cells."""
     offsets, widths, half_flag = [0], [0], False
-    for start, end, width in split_graphemes(text.replace("\t", " "))[0]:  # Rich gives a tab no width.
+    for start, end, width in split_graphemes(drawn(text, " "))[0]:
         is_flag = "\U0001f1e6" <= text[start] <= "\U0001f1ff"
         if is_flag and half_flag:
             offsets[-1] = end

@@ -113,7 +113,7 @@ async def test_escape_sequences_never_reach_the_screen():
 
 @pytest.mark.parametrize("width", [40, 8, 3, 1])
 async def test_wide_characters_fill_each_row_exactly(width):
-    text = "漢字" * 30 + " 👩‍🔬 e\u0301"
+    text = "漢字" * 30 + " 👩‍🔬 e\u0301 a\u200d\tb"
     nested = replied(f"> 1. - {text}\n\n```\n\t{text}\n```\n\na|b\n-|-\n{text}|{text}")
     async with showing(*everywhere(text), nested, size=(40, 200)) as (transcript, pilot):
         await pilot.resize_terminal(width, 200)
@@ -182,6 +182,8 @@ async def test_colours_follow_the_theme():
         await until(pilot, lambda: style_of(transcript, "plain").bgcolor.is_default)
         assert style_of(transcript, "plain").color.is_default
         assert style_of(transcript, "Title").color.number == 4
+        transcript.apply([replied("```text\nframed\n```")])
+        assert screen(transcript).endswith(f"text {'─' * 50}\n    framed\n   {'─' * 56}")
 
 
 @pytest.mark.parametrize("ansi_color", [None, True])
