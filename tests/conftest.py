@@ -19,6 +19,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.setenv("BERRY_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("BERRY_LOCAL_SERVERS", "")
+    monkeypatch.setenv("BERRY_NOTIFY", "")
     return Home.find()
 
 

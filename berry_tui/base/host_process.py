@@ -18,6 +18,10 @@ def host_log(home: Home) -> Path:
     return home.folder("logs") / "host.log"
 
 
+def host_command(home: Home) -> list[str]:
+    return [sys.executable, "-P", "-m", "berry_tui.host", str(home.settings), str(home.data)]
+
+
 def spawn_host(home: Home) -> "subprocess.Popen[bytes]":
     """In a session of its own, so that closing the terminal does not reach it."""
     log = host_log(home)
@@ -25,7 +29,7 @@ def spawn_host(home: Home) -> "subprocess.Popen[bytes]":
         log.replace(log.with_suffix(".old"))
     with log.open("ab") as output:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "berry_tui.host", str(home.settings), str(home.data)],
+            host_command(home),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

@@ -4,13 +4,11 @@ example:
   berry answer nightly later && berry resume nightly
 """
 
-import asyncio
 from argparse import ArgumentParser, Namespace
 
-from berry_tui.base.home import Home
 from berry_tui.base.text import well_formed
-from berry_tui.cli.reaching import client_for
-from berry_tui.protocol.commands import Answer, Open
+from berry_tui.cli.reaching import command_session
+from berry_tui.protocol.commands import Answer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,9 +17,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    async def answer() -> None:
-        client = await client_for(Home.find(), Open(session=options.session))
-        await client.request_once(Answer(options.session, value=options.value, typed=True))
-
-    asyncio.run(answer())
+    command_session(Answer(options.session, value=options.value, typed=True))
     return 0

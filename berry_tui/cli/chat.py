@@ -60,7 +60,7 @@ def run(options: Namespace) -> int:
 
     from berry_tui.plain.interactive import InteractiveChat
 
-    return asyncio.run(InteractiveChat(client, home).run(command))
+    return asyncio.run(InteractiveChat(client).run(command))
 
 
 def _piped(home: Home, command: "Open") -> int:

@@ -1,8 +1,11 @@
 """The background process that owns your sessions. The chat starts it, and it leaves when it has long been idle.
 
-status   say whether it runs; exit code 1 if not
-stop     stop it; unfinished work goes on when it next starts
-serve    run it in the foreground, until it is stopped
+actions:
+  status     say whether it runs; exit code 1 if not
+  stop       stop it; unfinished work goes on when it next starts
+  serve      run it in the foreground, until it is stopped
+  install    start it at login (systemd or launchd), so that schedules survive a reboot
+  uninstall  undo that
 """
 
 import asyncio
@@ -17,7 +20,9 @@ from berry_tui.protocol.socket_client import SocketClient
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", choices=["status", "stop", "serve"], default="status")
+    parser.add_argument(
+        "action", nargs="?", choices=["status", "stop", "serve", "install", "uninstall"], default="status"
+    )
     parser.add_argument("--json", action="store_true")
 
 
@@ -25,6 +30,11 @@ def run(options: Namespace) -> int:
     home = Home.find()
     if options.action == "serve":
         return _serve(home)
+    if options.action in ("install", "uninstall"):
+        from berry_tui.cli.login_service import install, uninstall
+
+        print(install(home) if options.action == "install" else uninstall(home))
+        return 0
     client = SocketClient(home, may_start=False)
     try:
         if options.action == "stop":

@@ -18,9 +18,13 @@ GROUPS = {
         "schema": "Print the frontmatter's JSON Schema, for editors",
     },
     "Look and manage": {
-        "sessions": "List sessions",
+        "sessions": "List, search, rename or delete sessions",
         "trace": "Show what a session did, with time, tokens and cost",
-        "host": "Show, stop or run the background process",
+        "export": "Print a session as Markdown or JSON",
+        "schedules": "List, pause, resume or delete schedules",
+        "models": "List the models, or choose one",
+        "doctor": "Check the set-up, and say how to fix it",
+        "host": "Show, stop, run or install the background process",
     },
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}

@@ -1,14 +1,16 @@
 """Reaching a stored session: through the background host if it is the host's, and otherwise in this process."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
 from berry_tui.host.listing import session_lock
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Open
+from berry_tui.protocol.commands import Open, SessionCommand
 from berry_tui.store.database import Database
 from berry_tui.store.listing import find_session, hosted_sessions, latest_chat
 
@@ -31,6 +33,15 @@ async def client_for(home: Home, opening: Open) -> Client:
     from berry_tui.host.local import LocalClient
 
     return LocalClient(home)
+
+
+def command_session(command: SessionCommand[Any]) -> None:
+    """Carry out one command, wherever its session is."""
+
+    async def carry_out() -> None:
+        await (await client_for(Home.find(), Open(session=command.session))).request_once(command)
+
+    asyncio.run(carry_out())
 
 
 async def _belongs_to_host(home: Home, opening: Open) -> bool:

@@ -1,29 +1,55 @@
-"""List sessions, the most recent first. Open one with 'berry --resume ID'."""
+"""List sessions, the most recent first, or search, rename or delete them. Open one with 'berry --resume ID'.
+
+examples:
+  berry sessions
+  berry sessions search release notes
+  berry sessions rename 3f9a Release notes
+  berry sessions delete 3f9a
+"""
 
 import asyncio
 from argparse import ArgumentParser, Namespace
 
+from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.text import well_formed
 from berry_tui.cli.options import count, workspace
-from berry_tui.cli.reaching import open_database
+from berry_tui.cli.reaching import command_session, open_database
 from berry_tui.cli.tables import local_time, print_json, print_table
 from berry_tui.host.listing import sessions_now
-from berry_tui.protocol.commands import SessionInfo
+from berry_tui.protocol.commands import Delete, Rename, SessionInfo
+from berry_tui.store.search import search
+
+LISTED = 30
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--here", action="store_true", help="only those of this folder")
-    parser.add_argument("--limit", type=count, metavar="N", help="how many; by default 30, or all with --json")
+    parser.add_argument("action", nargs="?", choices=["list", "search", "rename", "delete"], default="list")
+    parser.add_argument("words", nargs="*", type=well_formed, metavar="WORD", help="as in the examples")
+    parser.add_argument("--here", action="store_true", help="list only those of this folder")
+    parser.add_argument("--limit", type=count, metavar="N", help=f"by default {LISTED}; --json lists all sessions")
     parser.add_argument("--json", action="store_true")
 
 
 def run(options: Namespace) -> int:
-    async def find() -> list[SessionInfo]:
-        home, limit = Home.find(), options.limit or (-1 if options.json else 30)
-        async with open_database(home) as database:
-            return await sessions_now(home, database, folder=workspace() if options.here else "", limit=limit)
+    match options.action, options.words:
+        case "list", []:
+            asyncio.run(_list(options))
+        case "search", [_, *_]:
+            asyncio.run(_search(options))
+        case "rename", [session, *title] if title:
+            command_session(Rename(session, " ".join(title)))
+        case "delete", [session] if session:
+            command_session(Delete(session))
+        case _:
+            raise Failure("usage", "Use 'search WORDS', 'rename ID TITLE' or 'delete ID'. See 'berry sessions --help'.")
+    return 0
 
-    found = asyncio.run(find())
+
+async def _list(options: Namespace) -> None:
+    home, limit = Home.find(), options.limit or (-1 if options.json else LISTED)
+    async with open_database(home) as database:
+        found = await sessions_now(home, database, folder=workspace() if options.here else "", limit=limit)
     if options.json:
         print_json(found)
     elif found:
@@ -31,7 +57,17 @@ def run(options: Namespace) -> int:
         print_table(("ID", "STATE", "CHANGED", "AGENT", "TITLE"), rows)
     else:
         print("There are no sessions yet. Run 'berry' to start one.")
-    return 0
+
+
+async def _search(options: Namespace) -> None:
+    async with open_database(Home.find()) as database:
+        hits = await search(database, " ".join(options.words), options.limit or LISTED)
+    if options.json:
+        print_json(hits)
+    elif hits:
+        print_table(("ID", "TITLE", "MESSAGE"), ((hit.session.id, hit.session.title, hit.snippet) for hit in hits))
+    else:
+        print("No message has all those words.")
 
 
 def _state(info: SessionInfo) -> str:

@@ -8,23 +8,31 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from berry_tui import __version__
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.host.inbox import Inboxes
 from berry_tui.host.listing import sessions_now
 from berry_tui.host.ownership import Owned, OwnedElsewhere
+from berry_tui.host.reading_commands import new_session_id, read
+from berry_tui.host.scheduler import Scheduler
 from berry_tui.host.session_commands import carry_out
-from berry_tui.host.watching import Peer, page_of, trace, watch
+from berry_tui.host.watching import Peer, follow, page_of, trace, watch
 from berry_tui.models.pool import Models
 from berry_tui.protocol import commands
+from berry_tui.protocol.events import Event, Scheduled
 from berry_tui.protocol.frames import Ready, Snapshot, Stalled
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
+from berry_tui.runtime.schedules import drop_replaced
 from berry_tui.runtime.services import Clock, Services, SystemClock
 from berry_tui.runtime.session import Session
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
-from berry_tui.store.listing import find_session, hosted_sessions, latest_chat
+from berry_tui.store.listing import find_session, hosted_sessions, latest_chat, list_schedules
+from berry_tui.store.search import search
 from berry_tui.tools.tool import Tool
 
 log = logging.getLogger(__name__)
@@ -38,7 +46,12 @@ class Host:
         """Called when it may have become idle."""
         self._database = services.database
         self._database.on_failure = self._storage_failed
-        self._owned = Owned(services, lambda: self.on_change())
+        self._owned = Owned(services, lambda: self.on_change(), self._heard)
+        self._inboxes = Inboxes(self._database, self.peers)
+        # Only the background host fires schedules, unless the time is not the real one.
+        fires = services.hosted or not isinstance(services.clock, SystemClock)
+        self._scheduler = Scheduler(services, self._owned) if fires else None
+        self._waking: asyncio.Task[None] | None = None
         self._started = time.time()
         self._reopening: asyncio.Future[Any] | None = None
 
@@ -52,25 +65,30 @@ class Host:
 
     async def close(self) -> None:
         """Unfinished runs stay in the journal as they are, to be restored."""
+        if self._scheduler:
+            self._scheduler.close()
+        self._inboxes.close()
         await asyncio.gather(*self._owned.drop_all(), return_exceptions=True)
         await self._database.close()
         self._owned.unlock_all()
         await asyncio.gather(self.services.models.close(), self.services.sandbox.close())
+        if self._waking:
+            await self._waking
 
     @property
     def idle(self) -> bool:
-        return not self.peers and all(session.quiet for session in self._owned.sessions.values())
+        if self.peers or (self._scheduler and self._scheduler.waiting):
+            return False
+        return all(session.quiet for session in self._owned.sessions.values())
 
     async def restore(self) -> None:
         """Go on with what the last background host left unfinished."""
         for session_id in await hosted_sessions(self._database):
             try:
-                session = await self._owned.hold(session_id)
+                async with self._owned.holding(session_id) as session:
+                    session.agent.get_ready()
             except Failure as failure:
                 log.warning("Session %s was not restored: %s", session_id, failure.message)
-            else:
-                session.agent.get_ready()
-                self._owned.let_go(session)
 
     def join(self, peer: Peer) -> None:
         self.peers.add(peer)
@@ -81,41 +99,81 @@ class Host:
         self.on_change()
 
     async def handle(self, peer: Peer, command: commands.Command[Any]) -> Any:
+        database = self._database
         match command:
             case commands.Open():
                 return await self._open(peer, command)
-            case commands.Older():
-                return await History(self._database, command.session).page(command.before)
             case commands.SessionCommand():
                 return await self._in_session(peer, command)
+            case commands.ReadingCommand():
+                command.session = await self._find(command.session)
+                return await read(self.services, command)
             case commands.ListSessions():
-                return await sessions_now(
-                    self.services.home, self._database, folder=command.folder, limit=command.limit
-                )
+                return await sessions_now(self.services.home, database, folder=command.folder, limit=command.limit)
+            case commands.Search():
+                return await search(database, command.words, command.limit)
+            case commands.ListSchedules():
+                return await list_schedules(database)
+            case commands.WatchInbox():
+                peer.watches_inbox = True
+                return self._inboxes.changed()
+            case commands.Wake():
+                return await self._wake()
             case commands.Status():
                 sessions = self._owned.sessions.values()
-                runs = sum(len(session.runs) for session in sessions)
-                return commands.HostStatus(
-                    os.getpid(), __version__, self._started, len(self.peers) - 1, len(sessions), runs
-                )
+                counts = len(self.peers) - 1, len(sessions), sum(len(session.runs) for session in sessions)
+                return commands.HostStatus(os.getpid(), __version__, self._started, *counts)
         raise Failure("usage", f"Only the background host takes {type(command).__name__}.")
 
     async def _in_session(self, peer: Peer, command: commands.SessionCommand[Any]) -> Any:
         known = command.session in self._owned.sessions
-        session = await self._owned.hold(command.session if known else await self._find(command.session))
-        try:
+        async with self._owned.holding(command.session if known else await self._find(command.session)) as session:
+            if isinstance(command, commands.Follow):
+                return await follow(session, peer, command.call)
+            if isinstance(command, commands.Delete):
+                return await self._delete(session)
             session.use_environment(peer.environment)
             result = await carry_out(session, command)
             if self.services.hosted:
                 session.agent.attend_to_stopped()
             await session.flush()
             return result
-        finally:
-            self._owned.let_go(session)
+
+    async def _delete(self, session: Session) -> None:
+        watching = self._watching(session)
+        await self._owned.delete(session)
+        self._inboxes.changed()
+        await asyncio.gather(*(self._open(peer, replace(opening, chat=True)) for peer, opening in watching))
 
     async def _find(self, start: str) -> str:
         await self._database.flush()
-        return await find_session(self._database, start)
+        return start if start in self._owned.sessions else await find_session(self._database, start)
+
+    def _heard(self, session: Session, event: Event) -> None:
+        self._inboxes.heard(session, event)
+        if isinstance(event, Scheduled):
+            if self._scheduler:
+                self._scheduler.wake()
+            elif event.schedule.status == "active":
+                self._waking = asyncio.create_task(self._wake_background(self._waking))
+            for other in self._owned.sessions.values() if event.created and event.schedule.claim else ():
+                other.spawn(drop_replaced(other))
+
+    async def _wake(self) -> None:
+        for session in list(self._owned.sessions.values()):
+            await drop_replaced(session)
+        if self._scheduler:
+            self._scheduler.wake()
+
+    async def _wake_background(self, earlier: asyncio.Task[None] | None) -> None:
+        from berry_tui.protocol.socket_client import SocketClient
+
+        if earlier:
+            await earlier
+        try:
+            await SocketClient(self.services.home).request_once(commands.Wake())
+        except Failure as failure:
+            log.error("The schedule is stored, but fires only once the host runs. %s", failure.message)
 
     async def _open(self, peer: Peer, command: commands.Open) -> str:
         session_id = await self._choose(command)
@@ -144,7 +202,7 @@ class Host:
         if command.session:
             return command.session if command.create else await self._find(command.session)
         latest = await latest_chat(self._database, command.settings.folder) if command.latest else None
-        return latest or os.urandom(4).hex()
+        return latest or new_session_id()
 
     async def _attach(self, peer: Peer, session: Session, command: commands.Open) -> None:
         peer.session = session
@@ -152,6 +210,7 @@ class Host:
         session.use_environment(peer.environment)
         if command.trace:
             await trace(session, peer, Path(command.trace))
+        await drop_replaced(session)
         await watch(session, peer, command.after)
         if session.agent.ready and not session.agent.ready.problem:
             peer.send(session.agent.ready)
@@ -164,15 +223,23 @@ class Host:
         if session := peer.session:
             for listener in peer.listeners:
                 session.journal.listeners.remove(listener)
-            peer.session, peer.listeners = None, []
+            peer.session, peer.listeners, peer.following = None, [], ""
             # With no client, a background session's questions wait for one.
             session.attended |= self.services.hosted
             self._owned.let_go(session)
 
+    def _watching(self, only: Session | None = None) -> list[tuple[Peer, commands.Open]]:
+        """The clients of sessions that are about to be dropped, each with how to open its session afresh."""
+        return [
+            (peer, commands.Open(session.state.settings, session.id, create=True, chat=False, again=True))
+            for peer in self.peers
+            if (session := peer.session) and only in (None, session)
+        ]
+
     def _storage_failed(self, failure: Failure) -> None:
         """Memory has run ahead of the disk, so all work stops and each client is shown what the disk holds."""
         log.error("%s", failure.message)
-        watching = [(peer, peer.session.id, peer.session.state.settings) for peer in self.peers if peer.session]
+        watching = self._watching()
         self._owned.drop_all()
         self._owned.unlock_all()
         self._database.recover()
@@ -183,8 +250,4 @@ class Host:
             finally:
                 peer.send(Ready(problem=failure.problem))
 
-        openings = (
-            reopen(peer, commands.Open(settings, session, create=True, chat=False, again=True))
-            for peer, session, settings in watching
-        )
-        self._reopening = asyncio.gather(*openings, return_exceptions=True)
+        self._reopening = asyncio.gather(*(reopen(*pair) for pair in watching), return_exceptions=True)

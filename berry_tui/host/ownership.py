@@ -2,13 +2,17 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.locks import FileLock
 from berry_tui.host.listing import session_lock
+from berry_tui.protocol.events import Event
+from berry_tui.protocol.frames import AnyFrame, Update
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
+from berry_tui.store.copying import delete
 from berry_tui.store.history import History
 
 _SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -21,10 +25,13 @@ class OwnedElsewhere(Failure):
 
 
 class Owned:
-    def __init__(self, services: Services, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, services: Services, on_change: Callable[[], None], on_event: Callable[[Session, Event], None]
+    ) -> None:
         self.sessions: dict[str, Session] = {}
         self._services = services
-        self._on_change = on_change
+        self.on_change = on_change
+        self._on_event = on_event
         self._locks: dict[str, FileLock] = {}
         self._users: dict[str, int] = {}
         self._turn = asyncio.Lock()
@@ -38,6 +45,14 @@ class Owned:
                     self.sessions[session_id] = await self._load(session_id)
         self._users[session_id] = self._users.get(session_id, 0) + 1
         return self.sessions[session_id]
+
+    @asynccontextmanager
+    async def holding(self, session_id: str) -> AsyncIterator[Session]:
+        session = await self.hold(session_id)
+        try:
+            yield session
+        finally:
+            self.let_go(session)
 
     def let_go(self, session: Session) -> None:
         if not session.closed:
@@ -60,7 +75,25 @@ class Owned:
         self._locks[session_id] = lock
         session = Session(self._services, state)
         session.on_quiet = lambda: self._tidy(session)
+        session.journal.listeners.append(lambda frame: self._heard(session, frame))
         return session
+
+    def _heard(self, session: Session, frame: AnyFrame) -> None:
+        if isinstance(frame, Update):
+            for event in frame.events:
+                self._on_event(session, event)
+
+    async def delete(self, session: Session) -> None:
+        async with self._turn:
+            del self.sessions[session.id], self._users[session.id]
+            try:
+                await asyncio.gather(*session.close(), return_exceptions=True)
+                await delete(self._services.database, session.id)
+                for draft in self._services.home.folder("drafts").glob(f"{session.id}@*"):
+                    draft.unlink(missing_ok=True)
+            finally:
+                if lock := self._locks.pop(session.id, None):
+                    lock.release()
 
     def _lock(self, session_id: str) -> FileLock:
         lock = session_lock(self._services.home, session_id)
@@ -75,7 +108,7 @@ class Owned:
             chore = asyncio.create_task(self._unlock(session.id))
             self._chores.add(chore)
             chore.add_done_callback(self._chores.discard)
-        self._on_change()
+        self.on_change()
 
     async def _unlock(self, session_id: str) -> None:
         async with self._turn:

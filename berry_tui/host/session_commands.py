@@ -8,8 +8,9 @@ from berry_tui.base.text import one_line
 from berry_tui.language.inputs import input_from_text
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Dismissed, Posted, Settings, Titled
-from berry_tui.runtime import requests, starting
+from berry_tui.runtime import requests, schedules, starting
 from berry_tui.runtime.session import Session
+from berry_tui.runtime.shell import run_line
 
 
 async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> Any:
@@ -32,6 +33,10 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
             session.record(Dismissed(command.call))
         case commands.Rename():
             session.record(Titled(one_line(command.title) or "Untitled"))
+        case commands.Shell():
+            run_line(session, command)
+        case commands.ChangeSchedule():
+            schedules.change(session, command.schedule, command.change)
         case commands.Start():
             return await _start(session, command)
         case commands.Resume():

@@ -6,11 +6,15 @@ from pathlib import Path
 import msgspec
 
 from berry_tui.base.failure import Failure
-from berry_tui.protocol.frames import AnyFrame, Delta, Page, Snapshot, Update
-from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.events import parent_of, run_of
+from berry_tui.protocol.following import seen_from
+from berry_tui.protocol.frames import AnyFrame, Delta, Followed, Page, Snapshot, Update
+from berry_tui.protocol.state import SessionState, Stream
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.trace import Tracer
-from berry_tui.store.history import History
+from berry_tui.store.history import History, field
+
+FOLLOWED_EVENTS = 500
 
 Listener = Callable[[AnyFrame], None]
 
@@ -23,11 +27,13 @@ class Peer:
         self.environment = environment
         self.session: Session | None = None
         self.listeners: list[Listener] = []
+        self.following = ""
+        self.watches_inbox = False
 
     def hear(self, frame: AnyFrame) -> None:
         if isinstance(frame, Delta):
             stream = self.session.state.streams.get(frame.call) if self.session else None
-            if not (stream and stream.shown):
+            if not (stream and (stream.shown or parent_of(frame.call) == self.following)):
                 return
         self.send(frame)
 
@@ -42,7 +48,24 @@ async def watch(session: Session, peer: Peer, after: int) -> None:
     async def catch_up() -> None:
         peer.send(Snapshot(state, await page_of(session.history, state.seq, after)))
 
-    await _follow(session, peer, catch_up, peer.hear)
+    await _join(session, peer, catch_up, peer.hear)
+
+
+async def follow(session: Session, peer: Peer, call: str) -> None:
+    peer.following, seq = "", session.state.seq
+    if not call:
+        return
+    await session.flush()
+    own = f"seq BETWEEN ? AND ? AND ({field('call')} = ? OR rtrim({field('call')}, '0123456789') = ?)"
+    found = await session.history.latest(FOLLOWED_EVENTS, own, int(run_of(call)), seq, call, f"{call}.")
+    page = Page([seen for event in reversed(found) if (seen := seen_from(call, event))])
+    streams = {
+        step: Stream(stream.name, stream.started, True, list(stream.text), list(stream.reasoning))
+        for step, stream in session.state.streams.items()
+        if parent_of(step) == call
+    }
+    peer.following = call
+    peer.send(Followed(call, seq, page, streams))
 
 
 async def trace(session: Session, peer: Peer, path: Path) -> None:
@@ -63,10 +86,10 @@ async def trace(session: Session, peer: Peer, path: Path) -> None:
             with path.open("ab") as file:
                 file.write(msgspec.json.Encoder().encode_lines(lines))
 
-    await _follow(session, peer, catch_up, write)
+    await _join(session, peer, catch_up, write)
 
 
-async def _follow(session: Session, peer: Peer, catch_up: Callable[[], Awaitable[None]], listener: Listener) -> None:
+async def _join(session: Session, peer: Peer, catch_up: Callable[[], Awaitable[None]], listener: Listener) -> None:
     """`catch_up` covers the events up to now, and `listener` gets all that follows."""
     last, listeners = session.state.seq, session.journal.listeners
     held: list[AnyFrame] = []

@@ -6,11 +6,10 @@ from contextlib import suppress
 from prompt_toolkit import PromptSession
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.history import FileHistory
+from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import Home
 from berry_tui.base.text import one_line, printable, well_formed
 from berry_tui.plain.follower import Follower
 from berry_tui.plain.lines import Lines
@@ -22,13 +21,13 @@ from berry_tui.protocol.frames import AnyFrame, Link, Ready
 
 
 class InteractiveChat:
-    def __init__(self, client: Client, home: Home) -> None:
+    def __init__(self, client: Client) -> None:
         self._printer = Printer(to_stdout, to_stdout, history=True)
         self._follower = Follower(client, self._frame)
-        self._lines = Lines(self._follower, to_stdout)
+        self._lines = Lines(self._follower, to_stdout, shell=True)
         self._prompt: PromptSession[str] = PromptSession(
             lambda: "answer › " if self._answering else "› ",
-            history=FileHistory(home.folder() / "plain-history"),
+            history=InMemoryHistory(),
             completer=WordCompleter([*self._lines.commands, "/quit"], sentence=True),
             complete_while_typing=False,
             enable_open_in_editor=True,

@@ -12,7 +12,9 @@ from berry_tui.protocol import commands
 
 
 class Lines:
-    def __init__(self, follower: Follower, say: Write) -> None:
+    def __init__(self, follower: Follower, say: Write, *, shell: bool = False) -> None:
+        """With `shell`, a line that starts with ! is run. Piped text may be anybody's, so it never is."""
+        self._shell = shell
         self._follower = follower
         self._request = follower.client.request
         self._say = say
@@ -28,6 +30,7 @@ class Lines:
             "/tasks": ("", "list the work in progress", self._tasks),
             "/tell": ("ID TEXT", "send a message to a task", self._tell),
             "/cancel": ("ID", "cancel a task", self._cancel),
+            "/schedules": ("[pause|resume|delete ID]", "list the schedules, or change one", self._schedules),
             "/retry": ("", "try the last turn again", self._retry),
             "/model": ("[NAME]", "list the models, or choose one", self._model),
             "/agent": ("[NAME]", "list the agents, or choose one", self._agent),
@@ -43,6 +46,8 @@ class Lines:
         word, _, rest = line.partition(" ")
         if word in self.commands:
             await self.commands[word][2](rest.strip())
+        elif line.startswith("!") and line[1:].strip() and self._shell:
+            await self._request(commands.Shell(self._session, line[1:].strip(), os.urandom(8).hex()))
         elif answering:
             await self._request(commands.Answer(self._session, answering, line, typed=True))
         elif line.strip():
@@ -116,6 +121,18 @@ class Lines:
     async def _cancel(self, call: str) -> None:
         await self._request(commands.Cancel(self._session, self._work(call)))
 
+    async def _schedules(self, rest: str) -> None:
+        match rest.split():
+            case ["pause" | "resume" | "delete" as change, schedule]:
+                await self._request(commands.ChangeSchedule(self._session, schedule, change))
+            case []:
+                schedules = self._follower.state.schedules.values()
+                self._say(
+                    "\n".join(f"{one.id} {one_line(one.name)}, {one.status}" for one in schedules) or "There are none."
+                )
+            case _:
+                raise Failure("usage", "Use /schedules, or /schedules pause, resume or delete with an id.")
+
     async def _retry(self, _: str) -> None:
         self._follower.problem = None
         await self._request(commands.Retry(self._session))
@@ -139,4 +156,4 @@ class Lines:
             self._say(f"/agent {one_line(agent.name)}  {one_line(agent.description)}")
 
     async def _help(self, _: str) -> None:
-        self._say("\n".join(f"{f'{name} {words}':<18}{what}" for name, (words, what, _) in self.commands.items()))
+        self._say("\n".join(f"{f'{name} {words}':<37}{what}" for name, (words, what, _) in self.commands.items()))

@@ -3,13 +3,13 @@
 A command that changes a session is answered only once the change is on disk.
 """
 
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct, field
 
 from berry_tui.base.limits import Limits
-from berry_tui.base.values import Json
-from berry_tui.protocol.events import Settings
+from berry_tui.base.values import Json, JsonObject
+from berry_tui.protocol.events import RunStarted, Schedule, Settings
 from berry_tui.protocol.frames import Page
 
 Result = TypeVar("Result")
@@ -27,6 +27,18 @@ class SessionInfo(Struct, omit_defaults=True):
     requests: int = 0
     live: bool = False
     """A process is working on it. With `runs` and without this, it was interrupted."""
+
+
+class Hit(Struct):
+    session: SessionInfo
+    seq: int
+    snippet: str
+    """One printable line around the words."""
+
+
+class ScheduleInfo(Struct):
+    session: str
+    schedule: Schedule
 
 
 class AgentInfo(Struct):
@@ -150,10 +162,64 @@ class Rename(SessionCommand[None]):
     title: str
 
 
-class Older(SessionCommand[Page]):
+class Shell(SessionCommand[None]):
+    """Run a line in the session's folder, show its output, and share that with the agent."""
+
+    line: str
+    key: str = ""
+
+
+class ChangeSchedule(SessionCommand[None]):
+    schedule: str
+    change: Literal["pause", "resume", "delete"]
+
+
+class Follow(SessionCommand[None]):
+    """Read a task or a side run as it goes on, instead of the one before. A `Followed` frame comes first."""
+
+    call: str = ""
+    """Empty to stop."""
+
+
+class Delete(SessionCommand[None]):
+    """Stop a session and remove all its text from the disk. Its clients get the snapshot of an empty session."""
+
+
+class ReadingCommand(Command[Result]):
+    """It works whoever owns the session."""
+
+    session: str
+
+
+class Older(ReadingCommand[Page]):
     """The shown events before this one."""
 
     before: int
+
+
+class ListRuns(ReadingCommand[list[RunStarted]]):
+    """The latest, newest first."""
+
+
+class Trace(ReadingCommand[list[JsonObject]]):
+    """The last trace lines of a run or a call: its path, each choice, and each request as it was sent."""
+
+    call: str
+
+
+class Export(ReadingCommand[str]):
+    format: Literal["markdown", "json"] = "markdown"
+
+
+class Fork(ReadingCommand[str]):
+    """Make a new session with this one's messages and session State as of a turn boundary, and learn its id."""
+
+    before: int = 0
+    """The shown event of one of the person's messages; 0 for the end of the last whole turn."""
+
+
+class ListMessages(ReadingCommand[list[Hit]]):
+    """The person's latest messages, newest first: the places to fork from. Each `snippet` is the whole text."""
 
 
 class Start(SessionCommand[str]):
@@ -197,6 +263,25 @@ class ListSessions(Command[list[SessionInfo]]):
 
     folder: str = ""
     limit: int = 200
+
+
+class Search(Command[list[Hit]]):
+    """The newest messages, in any session, that hold all these words. The last may be the start of a word."""
+
+    words: str
+    limit: int = 50
+
+
+class ListSchedules(Command[list[ScheduleInfo]]):
+    pass
+
+
+class WatchInbox(Command[None]):
+    """Ask for `Inbox` frames. A client asks again by itself after a reconnection."""
+
+
+class Wake(Command[None]):
+    """Another process has changed the schedules."""
 
 
 class Status(Command[HostStatus]):

@@ -14,11 +14,14 @@ from berry_tui.base.failure import Problem
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, JsonObject
 
-Source = Literal["user", "timer", "action", "parent", "session", "completion", "input", "runtime"]
+Source = Literal["user", "timer", "action", "parent", "session", "shell", "completion", "input", "runtime"]
 """Who a message is from. `input` is a position's own input, and `runtime` a correction or another notice."""
 
 RunMode = Literal["chat", "run", "side"]
-"""A message starts a `chat` run and a command a `run`. A `side` run, for an action, goes on beside either."""
+"""A message starts a `chat` run and a command a `run`. A `side` run goes on beside either.
+
+It is an action, a schedule's occurrence or a shell line.
+"""
 
 
 def parent_of(call: str) -> str:
@@ -65,6 +68,30 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     description: str = ""
 
 
+class Schedule(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    id: str
+    name: str
+    status: Literal["active", "paused", "failed", "done", "deleted"] = "active"
+    version: int = 1
+    next: float | None = None
+    interval: float | None = None
+    cron: str = ""
+    timezone: str = ""
+    key: str = ""
+    claim: str = ""
+    """Its key, with the application and the folder in which that is unique."""
+    session: str = ""
+    """The session whose agent gets `input`. Without it, each occurrence is a run of `routine`."""
+    routine: str = ""
+    revision: str = ""
+    input: Json = None
+    limits: Limits = {}
+    running: str = ""
+    """The occurrence that has not ended."""
+    failures: int = 0
+    """In a row."""
+
+
 class Event(Struct, tag_field="kind", tag=str.lower, kw_only=True, omit_defaults=True):
     BULK: ClassVar[str] = ""
     """The field that may be large. The store keeps each such value once, by digest."""
@@ -99,6 +126,7 @@ class Posted(Event):
     """Chosen by the sender, so that sending again after a lost answer adds nothing."""
     queued: bool = False
     """It waits for the end of the turn instead of steering it."""
+    schedule: str = ""
 
 
 class Withdrawn(Event):
@@ -123,6 +151,9 @@ class RunStarted(Event):
     tool: str = ""
     """For an action: the one tool of `routine` that the run calls, instead of entering it."""
     key: str = ""
+    schedule: str = ""
+    grants: tuple[str, ...] = ()
+    """Rules for this run alone."""
 
 
 class Entered(Event):
@@ -304,6 +335,19 @@ class Published(Event):
     revision: str = ""
 
 
+class Scheduled(Event):
+    """A schedule as it now is, whole."""
+
+    schedule: Schedule
+    created: bool = False
+
+
+class Forked(Event):
+    """The events before this one are copies of `origin`'s. Nothing that they left open goes on here."""
+
+    origin: str
+
+
 class Interrupted(Event):
     """The person ended the turn. Completions are held until they next write."""
 
@@ -373,6 +417,8 @@ AnyEvent = (
     | Requested
     | Answered
     | Published
+    | Scheduled
+    | Forked
     | Interrupted
     | TurnEnded
     | Clocked

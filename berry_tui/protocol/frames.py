@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from berry_tui.base.failure import Problem
 from berry_tui.base.values import JsonObject
-from berry_tui.protocol.events import AnyEvent
-from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.events import AnyEvent, Requested
+from berry_tui.protocol.state import SessionState, Stream
 
 
 class Frame(Struct, tag_field="frame", tag=str.lower, omit_defaults=True):
@@ -74,10 +74,34 @@ class Stalled(Frame):
     seq: int
 
 
+class Followed(Frame):
+    """The answer to `Follow`: a call's own transcript up to event `seq`, and its replies in progress.
+
+    From here on its deltas are sent too. `following.seen_from` says what later events add to it.
+    """
+
+    call: str
+    seq: int
+    page: Page
+    streams: dict[str, Stream] = {}
+
+
+class Waiting(Struct):
+    session: str
+    title: str
+    request: Requested
+
+
+class Inbox(Frame):
+    """The open requests of all sessions, oldest first. It is sent after `WatchInbox`, and whenever it changes."""
+
+    waiting: list[Waiting] = []
+
+
 class Link(Frame):
     """Made by the client: it lost the host and is reaching it again or, with a `problem`, has given up."""
 
     problem: Problem | None = None
 
 
-AnyFrame = Snapshot | Update | Delta | Ready | Progress | Stalled | Link
+AnyFrame = Snapshot | Update | Delta | Ready | Progress | Stalled | Followed | Inbox | Link

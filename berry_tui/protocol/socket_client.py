@@ -16,7 +16,7 @@ from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_log, spawn_host
 from berry_tui.base.text import well_formed
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Command, Open, Result, Start, Stop
+from berry_tui.protocol.commands import Command, Open, Result, Start, Stop, WatchInbox
 from berry_tui.protocol.frames import AnyFrame, Link, Snapshot, Update
 from berry_tui.protocol.wire import ANOTHER_HOST, Ask, Channel, Done, Hello, Welcome, encode, result_type, unix_socket
 
@@ -41,6 +41,7 @@ class SocketClient(Client):
         self._ids = count(1)
         self._pending: dict[int, tuple[Command[Any], asyncio.Future[Any]]] = {}
         self._opened: Open | None = None
+        self._watches_inbox = False
         self._seq = 0
         self._losses: deque[float] = deque(maxlen=LOSSES)
         self._closed = False
@@ -81,6 +82,8 @@ class SocketClient(Client):
             self._channel, channel.on_message = channel, self._received
             if self._opened:
                 channel.send(_ask(0, msgspec.structs.replace(self._opened, after=self._seq * self._catch_up)))
+            if self._watches_inbox:
+                channel.send(_ask(0, WatchInbox()))
             for number, (command, done) in self._pending.items():
                 if not done.done():
                     channel.send(_ask(number, command))
@@ -185,6 +188,7 @@ class SocketClient(Client):
             value = msgspec.json.decode(answer.value, type=result_type(command))
             if isinstance(command, Open):
                 self._opened = msgspec.structs.replace(command, session=value, latest=False, create=True, again=True)
+            self._watches_inbox |= isinstance(command, WatchInbox)
             done.set_result(value)
 
 

@@ -112,6 +112,11 @@ class SessionState(Struct, omit_defaults=True):
     surfaces: dict[str, events.Published] = {}
     unknown: dict[str, events.Ended] = {}
     """Effects of unknown outcome that the person has not dismissed."""
+    schedules: dict[str, events.Schedule] = {}
+    timer: str = ""
+    """The schedule that last sent the agent a message."""
+    spoken: float = 0
+    """When the person last wrote."""
     grants: list[str] = []
     keys: list[str] = []
 
@@ -182,6 +187,8 @@ class SessionState(Struct, omit_defaults=True):
     def _posted(self, event: events.Posted) -> None:
         self._post(Mail(event.seq, event.to, event.source, event.content, event.queued))
         self._remember(event.key)
+        self.timer = event.schedule or self.timer
+        self.spoken = event.at if event.source == "user" else self.spoken
         if event.source == "runtime" or (event.source == "user" and not event.to):
             self.held, self.chat = False, True
 
@@ -263,6 +270,17 @@ class SessionState(Struct, omit_defaults=True):
         else:
             self.surfaces[event.surface] = event
 
+    def _scheduled(self, event: events.Scheduled) -> None:
+        if event.schedule.status == "deleted":
+            self.schedules.pop(event.schedule.id, None)
+        else:
+            self.schedules[event.schedule.id] = event.schedule
+
+    def _forked(self, event: events.Forked) -> None:
+        fresh = SessionState(self.id, event.seq, self.settings, self.title, chat=True, spoken=event.at)
+        for name in self.__struct_fields__:
+            setattr(self, name, getattr(fresh, name))
+
     def _interrupted(self, event: events.Interrupted) -> None:
         self.held = True
 
@@ -307,6 +325,8 @@ _HANDLERS: dict[type, Callable[[SessionState, Any], None]] = {
     events.Requested: SessionState._requested,
     events.Answered: SessionState._answered,
     events.Published: SessionState._published,
+    events.Scheduled: SessionState._scheduled,
+    events.Forked: SessionState._forked,
     events.Interrupted: SessionState._interrupted,
     events.TurnEnded: SessionState._turn_ended,
     events.Clocked: SessionState._clocked,

@@ -10,7 +10,17 @@ from berry_tui.language.inputs import input_from_text, takes_text
 from berry_tui.language.routine import Routine
 from berry_tui.language.schemas import check_payload
 from berry_tui.models.connection import Text
-from berry_tui.protocol.events import Entered, Interrupted, Posted, RunStarted, Titled, Withdrawn, run_of
+from berry_tui.protocol.events import (
+    Ended,
+    Entered,
+    Interrupted,
+    Posted,
+    RunStarted,
+    Settings,
+    Titled,
+    Withdrawn,
+    run_of,
+)
 from berry_tui.protocol.frames import Ready
 from berry_tui.protocol.state import Mail
 from berry_tui.runtime.call import Call
@@ -20,6 +30,7 @@ from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.mailbox import check_port
 from berry_tui.runtime.starting import launch, new_run, restore
 from berry_tui.runtime.step import CANCELLED, INTERRUPTED
+from berry_tui.store.history import field
 
 if TYPE_CHECKING:
     from berry_tui.runtime.session import Session
@@ -40,6 +51,7 @@ class Agent:
         self.ready: Ready | None = None
         self._attending: asyncio.Task[None] | None = None
         self._again = False
+        self._model = ""
 
     @property
     def _root(self) -> Call | None:
@@ -84,6 +96,12 @@ class Agent:
         if mail not in self._state.mail:
             raise Failure("too_late", "That message has been read already.")
         self._session.record(Withdrawn(mail), synced=True)
+
+    def run_ended(self, ended: Ended) -> None:
+        if self._model and not ended.error and not self._state.settings.model:
+            # From its first answer on, a session keeps its model whatever is chosen in another.
+            self._session.configure(Settings(model=self._model))
+        self.attend_to_mail()
 
     def attend_to_mail(self) -> None:
         if self._waiting() and not self._root:
@@ -136,6 +154,7 @@ class Agent:
         if need := entry.model or next((one.model for one in linked.build.routines.values() if one.model), None):
             info = (await session.catalog.select(need)).info
             ready.model, ready.context = info.name, info.context or 0
+            self._model = "" if need.provider or session.script else (await session.catalog.current()).info.name
         self._announce(ready)
         return linked
 
@@ -191,9 +210,9 @@ class Agent:
         session.refresh()
         linked = await self._prepare()
         await session.flush()
-        last = await session.history.last(RunStarted, "json_extract(CAST(body AS TEXT), '$.mode') != 'side'")
+        last = await session.history.last(RunStarted, f"{field('mode')} != 'side'")
         assert isinstance(last, RunStarted)
-        position = await session.history.last(Entered, "json_extract(CAST(body AS TEXT), '$.call') = ?", last.call)
+        position = await session.history.last(Entered, f"{field('call')} = ?", last.call)
         routine = linked.build.routines.get(position.routine) if isinstance(position, Entered) else None
         started = new_run(session, linked, "chat", last.input)
         if routine and isinstance(position, Entered) and routine.kind == "generator" and routine.port.input:

@@ -55,7 +55,7 @@ def _lasting_grants(step: "ToolStep") -> StateRecords:
 async def _covered(step: "ToolStep", tool: Tool, access: Access) -> bool:
     session = step.session
     rules = (*session.config.permissions.allow, *session.state.settings.grants, *session.state.grants)
-    if allowed(rules, tool, access):
+    if allowed((*rules, *step.run.started.grants), tool, access):
         return True
     await session.flush()
     return allowed(await _lasting_grants(step).versions(), tool, access)

@@ -4,25 +4,28 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from berry_tui.base.config import Config, load_config
+from berry_tui.base.failure import Failure
 from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.models.catalog import Catalog, secret_names
 from berry_tui.models.scripted import ReplyScript
-from berry_tui.protocol.events import Configured, Ended, Event, Settings
+from berry_tui.protocol.events import Configured, Event, Settings
 from berry_tui.protocol.frames import Progress, Stalled
 from berry_tui.protocol.state import SessionState
 from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.conversation import Conversation
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.run import Run
+from berry_tui.runtime.schedules import occurrence_ended
 from berry_tui.runtime.services import Services
+from berry_tui.runtime.shell import share_output
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.store.history import History
 from berry_tui.store.journal import Journal
@@ -129,11 +132,11 @@ class Session:
         if self._linked and self._linked.revision == revision:
             return self._linked
         await self.flush()
-        return Linked(Build.load(await kept_build(self.services.database, revision)), self.services.tools)
+        return Linked(Build.load(await kept_build(self.services.database, self.id, revision)), self.services.tools)
 
     def keep(self, linked: Linked) -> None:
         if linked.revision != self._kept_revision:
-            keep_build(self.services.database, linked.revision, linked.build.dump())
+            keep_build(self.services.database, self.id, linked.revision, linked.build.dump())
             self._kept_revision = linked.revision
 
     async def conversation(self, thread: str, *, before: int) -> Conversation:
@@ -147,11 +150,21 @@ class Session:
 
     def run_ended(self, run: Run) -> None:
         del self.runs[run.id]
+        ended = run.root.outcome
+        assert ended
         if run.root.is_main:
-            if isinstance(run.root.outcome, Ended) and run.root.outcome.error:
+            if ended.error:
                 # A run that was stopped did not hear its last events, so the journal knows better.
-                self._conversations.clear()
-            self.agent.attend_to_mail()
+                self.forget_conversations()
+            self.agent.run_ended(ended)
+        elif run.started.schedule:
+            occurrence_ended(self, run.started.schedule, ended.error)
+        elif run.started.source == "shell":
+            with suppress(Failure):  # The agent's port may refuse it. The person has seen it all the same.
+                share_output(self, run.started, ended)
+
+    def forget_conversations(self) -> None:
+        self._conversations.clear()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

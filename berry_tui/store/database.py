@@ -16,7 +16,7 @@ from typing import Any
 import aiosqlite
 
 from berry_tui.base.failure import Failure
-from berry_tui.store.opening import connect, storage_failure
+from berry_tui.store.opening import BUSY_SECONDS, connect, storage_failure
 
 GATHER_SECONDS = 0.02
 """How long a change that nobody waits for may wait for company."""
@@ -118,6 +118,12 @@ class Database:
         self._batch.checks.append((check, done := self._loop.create_future()))
         self._due.set()
         await done
+
+    async def empty_log(self) -> None:
+        """Leave nothing that was deleted in the write-ahead log."""
+        await self.flush()
+        async with aiosqlite.connect(self.path, timeout=BUSY_SECONDS) as other:
+            await other.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def recover(self) -> None:
         """Take changes again after a failure, once all that was built on the lost ones has been dropped."""

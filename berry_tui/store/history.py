@@ -15,6 +15,11 @@ _CHUNK_EVENTS = 1000
 _decode_event = msgspec.json.Decoder(AnyEvent).decode
 
 
+def field(name: str) -> str:
+    """An event's field, in a condition."""
+    return f"json_extract(CAST(body AS TEXT), '$.{name}')"
+
+
 class History:
     def __init__(self, database: Database, session: str) -> None:
         self._database = database
@@ -47,9 +52,15 @@ class History:
 
     async def last(self, kind: type[Event], condition: str = "1", *parameters: Any) -> AnyEvent | None:
         tag = kind.__struct_config__.tag
-        return next(
-            iter(await self._select(f"kind = ? AND {condition} ORDER BY seq DESC LIMIT 1", tag, *parameters)), None
-        )
+        return next(iter(await self.latest(1, f"kind = ? AND {condition}", tag, *parameters)), None)
+
+    async def latest(self, count: int, condition: str, *parameters: Any) -> list[AnyEvent]:
+        """Newest first."""
+        return await self._select(f"{condition} ORDER BY seq DESC LIMIT ?", *parameters, count)
+
+    async def messages(self, count: int) -> list[AnyEvent]:
+        """The person's latest."""
+        return await self.latest(count, f"shown AND kind IN ('runstarted', 'read') AND {field('source')} = 'user'")
 
     async def page(self, before: int) -> Page:
         found = await self._select(f"shown AND seq < ? ORDER BY seq DESC LIMIT {PAGE_EVENTS + 1}", before)

@@ -12,20 +12,19 @@ from berry_tui.protocol.events import Event
 from berry_tui.protocol.frames import AnyFrame, Delta, Update
 from berry_tui.protocol.state import SessionState
 from berry_tui.store.database import Database
+from berry_tui.store.views import update_views
 
 BULK_BYTES = 256
 REMEMBERED_DIGESTS = 256
 CHECKPOINT_EVENTS = 2000
 PARTIAL_SECONDS = 0.25
 
-_ADD_EVENT = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)"
+_ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
 _ADD_BULK = "INSERT OR IGNORE INTO bulk VALUES (?, ?, ?)"
 _ADD_PARTIAL = "INSERT INTO partials VALUES (?, ?, ?, ?)"
 _DROP_PARTIALS = "DELETE FROM partials WHERE session = ? AND call = ?"
-_LIST = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _CHECKPOINT = "INSERT OR REPLACE INTO checkpoints VALUES (?, ?)"
 
-_LISTED = {events.Configured, events.Titled, events.Posted, events.Withdrawn, events.Requested, events.Answered}
 _encode = msgspec.json.Encoder().encode
 
 
@@ -54,9 +53,7 @@ class Journal:
         was = state.busy, len(state.runs)
         self._store(event)
         state.apply(event)
-        if type(event) in _LISTED or was != (state.busy, len(state.runs)):
-            self._list(event)
-            database.hurry()
+        update_views(database, state, event, listed=was != (state.busy, len(state.runs)), hosted=self._hosted)
         if synced or event.shown:
             database.hurry(synced=synced)
         if isinstance(event, events.Asked | events.Replied) and event.call in self._saved:
@@ -110,14 +107,6 @@ class Journal:
             self._digests.add(digest)
             self.database.write("bulk", _ADD_BULK, (self.state.id, digest, value))
         return digest
-
-    def _list(self, event: Event) -> None:
-        state = self.state
-        hosted = any(run.hosted for run in state.runs.values()) or (
-            self._hosted and not state.runs and bool(state.mail)
-        )
-        row = (state.id, state.title, state.agent or state.settings.agent, state.settings.folder, event.at, state.busy)
-        self.database.write("sessions", _LIST, (*row, len(state.runs), len(state.requests), hosted, state.chat))
 
     def _save_checkpoint(self) -> None:
         self._checkpoint = self.state.seq

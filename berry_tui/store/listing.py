@@ -1,23 +1,54 @@
 """Finding sessions."""
 
+import msgspec
+
 from berry_tui.base.failure import Failure
-from berry_tui.protocol.commands import SessionInfo
-from berry_tui.store.database import Database
+from berry_tui.protocol.commands import ScheduleInfo, SessionInfo
+from berry_tui.protocol.events import Requested, Schedule
+from berry_tui.protocol.frames import Waiting
+from berry_tui.store.database import Database, Row
+
+_INFO = "SELECT id, title, agent, folder, updated, busy, runs, requests FROM sessions"
+INBOX_SIZE = 500
 
 
 async def list_sessions(database: Database, *, folder: str, limit: int) -> list[SessionInfo]:
+    rows = await database.read(f"{_INFO} WHERE ? IN ('', folder) ORDER BY updated DESC LIMIT ?", folder, limit)
+    return list(map(_info, rows))
+
+
+async def session_info(database: Database, session: str) -> SessionInfo | None:
+    return next(map(_info, await database.read(f"{_INFO} WHERE id = ?", session)), None)
+
+
+def _info(row: Row) -> SessionInfo:
+    session, title, agent, folder, updated, busy, runs, requests = row
+    return SessionInfo(session, title, agent, folder, updated, bool(busy), runs, requests)
+
+
+async def open_requests(database: Database) -> list[Waiting]:
+    query = "SELECT session, title, body FROM requests JOIN sessions ON id = session ORDER BY requests.rowid LIMIT ?"
+    rows = await database.read(query, INBOX_SIZE)
+    return [Waiting(session, title, msgspec.json.decode(body, type=Requested)) for session, title, body in rows]
+
+
+async def list_schedules(database: Database, session: str = "") -> list[ScheduleInfo]:
+    condition, parameters = ("session = ?", [session]) if session else ("1", [])
+    rows = await database.read(f"SELECT session, body FROM schedules WHERE {condition} ORDER BY due", *parameters)
+    return [ScheduleInfo(home, msgspec.json.decode(body, type=Schedule)) for home, body in rows]
+
+
+async def next_due(database: Database, count: int) -> list[tuple[float, str, str]]:
+    """The time, session and id of the schedules that start soonest."""
     rows = await database.read(
-        "SELECT id, title, agent, folder, updated, busy, runs, requests FROM sessions"
-        " WHERE ? IN ('', folder) ORDER BY updated DESC LIMIT ?",
-        folder,
-        limit,
+        "SELECT due, session, id FROM schedules WHERE due IS NOT NULL ORDER BY due LIMIT ?", count
     )
-    return [SessionInfo(*row[:5], bool(row[5]), *row[6:]) for row in rows]  # type: ignore[call-arg]
+    return [(due, session, schedule) for due, session, schedule in rows]
 
 
 async def latest_chat(database: Database, folder: str) -> str | None:
     rows = await database.read(
-        "SELECT id FROM sessions WHERE folder = ? AND chat ORDER BY updated DESC LIMIT 1", folder
+        "SELECT id FROM sessions WHERE folder = ? AND spoken ORDER BY spoken DESC LIMIT 1", folder
     )
     return rows[0][0] if rows else None
 

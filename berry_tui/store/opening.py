@@ -11,6 +11,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.store.schema import MIGRATIONS
 
 BUSY_SECONDS = 60
+_SETTINGS = "PRAGMA synchronous=NORMAL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=8388608"
 
 
 def storage_failure(path: Path, error: Exception) -> Failure:
@@ -40,7 +41,7 @@ async def connect(path: Path) -> tuple[aiosqlite.Connection, int]:
         if isinstance(error, sqlite3.Error | OSError):
             raise storage_failure(path, error) from error
         raise
-    await connection.executescript("PRAGMA synchronous=NORMAL; PRAGMA fullfsync=ON; PRAGMA journal_size_limit=8388608")
+    await connection.executescript(_SETTINGS)
     return connection, users
 
 

@@ -2,12 +2,17 @@
 
 import msgspec
 
+from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
 from berry_tui.store.database import Database
 
 _PUT = "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)"
 _DELETE = "DELETE FROM state WHERE scope = ? AND key = ?"
-_KEEP_BUILD = "INSERT OR IGNORE INTO builds VALUES (?, ?)"
+_KEEP_BUILD = "INSERT OR REPLACE INTO builds VALUES (?, ?, ?)"
+
+
+def session_scope(session: str) -> str:
+    return f"session:{session}"
 
 
 class StateRecords:
@@ -35,10 +40,14 @@ class StateRecords:
         self._database.write("state", _DELETE, (self._scope, key))
 
 
-def keep_build(database: Database, revision: str, body: bytes) -> None:
-    database.write("builds", _KEEP_BUILD, (revision, body))
+def keep_build(database: Database, session: str, revision: str, body: bytes) -> None:
+    database.write("builds", _KEEP_BUILD, (revision, session, body))
 
 
-async def kept_build(database: Database, revision: str) -> bytes:
-    rows = await database.read("SELECT body FROM builds WHERE revision = ?", revision)
+async def kept_build(database: Database, session: str, revision: str) -> bytes:
+    """The session's own, or else another's."""
+    query = "SELECT body FROM builds WHERE revision = ? ORDER BY session = ? DESC LIMIT 1"
+    rows = await database.read(query, revision, session)
+    if not rows:
+        raise Failure("no_revision", f"No build with the revision {revision!r} is stored here. Name one that has run.")
     return bytes(rows[0][0])

@@ -4,6 +4,7 @@ MIGRATIONS: list[str] = [
     """
     -- The journal. An event's large value is in `bulk`, under `digest`.
     CREATE TABLE events (
+        id INTEGER PRIMARY KEY,
         session TEXT NOT NULL,
         seq INTEGER NOT NULL,
         kind TEXT NOT NULL,
@@ -19,7 +20,13 @@ MIGRATIONS: list[str] = [
     CREATE TABLE bulk (session TEXT NOT NULL, digest BLOB NOT NULL, value BLOB NOT NULL);
     CREATE UNIQUE INDEX bulk_by_digest ON bulk (session, digest);
 
-    CREATE TABLE builds (revision TEXT PRIMARY KEY, body BLOB NOT NULL);
+    -- By session, since two folders with the same sources have one revision and State of their own.
+    CREATE TABLE builds (
+        revision TEXT NOT NULL,
+        session TEXT NOT NULL,
+        body BLOB NOT NULL,
+        PRIMARY KEY (revision, session)
+    );
 
     CREATE TABLE state (
         scope TEXT NOT NULL,
@@ -44,8 +51,23 @@ MIGRATIONS: list[str] = [
         runs INTEGER NOT NULL,
         requests INTEGER NOT NULL,
         hosted INTEGER NOT NULL,
-        chat INTEGER NOT NULL
+        spoken REAL NOT NULL
     ) WITHOUT ROWID;
+
+    CREATE TABLE requests (session TEXT NOT NULL, call TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (session, call));
+
+    CREATE TABLE schedules (
+        id TEXT PRIMARY KEY,
+        session TEXT NOT NULL,
+        claim TEXT UNIQUE,
+        due REAL,
+        body BLOB NOT NULL
+    );
+    CREATE INDEX schedules_due ON schedules (due) WHERE due IS NOT NULL;
+    CREATE INDEX schedules_of_session ON schedules (session);
+
+    -- The words of each message, by the id of its event. It holds no text.
+    CREATE VIRTUAL TABLE search USING fts5 (words, content='', detail=none, columnsize=0, tokenize='unicode61');
 
     -- A session's folded state, so that opening it need not read all its events. Safe to empty.
     CREATE TABLE checkpoints (session TEXT PRIMARY KEY, state BLOB NOT NULL);

@@ -2,8 +2,11 @@
 
 from berry_tui.runtime.builtin.person import PERSON_TOOLS
 from berry_tui.runtime.builtin.reading import READING_TOOLS
+from berry_tui.runtime.builtin.scheduling import SCHEDULING_TOOLS
 from berry_tui.runtime.builtin.state import STATE_TOOLS
 from berry_tui.runtime.builtin.tasks import TASK_TOOLS
 from berry_tui.tools.registry import HOST_TOOLS
 
-ALL_TOOLS = {tool.name: tool for tool in (*READING_TOOLS, *PERSON_TOOLS, *STATE_TOOLS, *TASK_TOOLS)} | HOST_TOOLS
+ALL_TOOLS = {
+    tool.name: tool for tool in (*READING_TOOLS, *PERSON_TOOLS, *STATE_TOOLS, *TASK_TOOLS, *SCHEDULING_TOOLS)
+} | HOST_TOOLS

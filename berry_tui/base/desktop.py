@@ -1,0 +1,42 @@
+"""Desktop notifications."""
+
+import asyncio
+import shutil
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from html import escape
+
+from berry_tui.base.text import one_line
+
+WAIT_SECONDS = 10
+_APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
+
+
+def _command(title: str, body: str, environment: Mapping[str, str]) -> list[str]:
+    if "BERRY_NOTIFY" in environment:
+        return [environment["BERRY_NOTIFY"], title, body]
+    if sys.platform == "darwin":
+        return ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), "--", title, body]
+    return ["notify-send", "--app-name=Berry", "--", title, escape(body, quote=False)]
+
+
+async def notify_desktop(title: str, body: str, environment: Mapping[str, str]) -> bool:
+    """Whether it was shown. BERRY_NOTIFY names another program to take the title and body, or is empty for none."""
+    program, *arguments = _command(one_line(title, 100), one_line(body, 500), environment)
+    if not (found := shutil.which(program, path=environment.get("PATH"))):
+        return False
+    nowhere = asyncio.subprocess.DEVNULL
+    try:
+        process = await asyncio.create_subprocess_exec(
+            found, *arguments, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=environment
+        )
+    except OSError:
+        return False
+    try:
+        return await asyncio.wait_for(process.wait(), WAIT_SECONDS) == 0
+    except TimeoutError:
+        return False
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()

@@ -1,0 +1,55 @@
+"""List the schedules of all sessions, or pause, resume or delete one.
+
+examples:
+  berry schedules
+  berry schedules pause 7c01d2aa
+"""
+
+import asyncio
+from argparse import ArgumentParser, Namespace
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.base.host_process import host_lock
+from berry_tui.cli.reaching import command_session, open_database
+from berry_tui.cli.tables import local_time, print_json, print_table
+from berry_tui.protocol.commands import ChangeSchedule, ScheduleInfo
+from berry_tui.store.listing import list_schedules
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("change", nargs="?", choices=["pause", "resume", "delete"])
+    parser.add_argument("schedule", nargs="?", default="", metavar="ID")
+    parser.add_argument("--json", action="store_true")
+
+
+def run(options: Namespace) -> int:
+    async def find() -> list[ScheduleInfo]:
+        async with open_database(home) as database:
+            return [info for info in await list_schedules(database) if info.schedule.status != "done"]
+
+    home = Home.find()
+    found = asyncio.run(find())
+    if options.change:
+        named = [info for info in found if options.schedule and info.schedule.id.startswith(options.schedule)]
+        if len(named) != 1:
+            raise Failure(
+                "usage", f"{options.schedule!r} does not name one schedule. Run 'berry schedules' to list them."
+            )
+        command_session(ChangeSchedule(named[0].session, named[0].schedule.id, options.change))
+    elif options.json:
+        print_json(found)
+    elif found:
+        print_table(("ID", "STATE", "NEXT", "REPEATS", "SESSION", "WHAT"), map(_row, found))
+        if not host_lock(home).holder():
+            print("Nothing fires while the host is stopped. 'berry' starts it, and 'berry host install' does at login.")
+    else:
+        print("There are no schedules. An agent makes one with runtime.schedule.create.")
+    return 0
+
+
+def _row(info: ScheduleInfo) -> tuple[str, ...]:
+    one = info.schedule
+    repeats = f"{one.cron} {one.timezone}" if one.cron else f"every {one.interval:g} s" if one.interval else "once"
+    next_start = local_time(one.next) if one.next and one.status == "active" else ""
+    return one.id, "running" if one.running else one.status, next_start, repeats, info.session, one.name

@@ -1,0 +1,65 @@
+"""A session as a document."""
+
+import re
+from collections.abc import AsyncIterator
+
+import msgspec
+
+from berry_tui.base.text import one_line, printable
+from berry_tui.protocol import entries
+from berry_tui.protocol.events import AnyEvent
+from berry_tui.store.history import History
+
+
+async def as_json(history: History) -> AsyncIterator[str]:
+    """One object, with every event of the journal."""
+    state = await history.state()
+    head = msgspec.json.encode({"id": state.id, "title": state.title, "settings": state.settings}).decode()
+    yield f'{head[:-1]},"events":['
+    async for event in history.since(1):
+        yield f"{',' * (event.seq > 1)}\n{msgspec.json.encode(event).decode()}"
+    yield "\n]}\n"
+
+
+async def as_markdown(history: History) -> AsyncIterator[str]:
+    state = await history.state()
+    yield f"# {one_line(state.title)}\n"
+    turn: list[AnyEvent] = []
+    async for event in history.since(1, "shown"):
+        if isinstance(entries.entry_of(event), entries.Message):
+            yield _turn(turn)
+            turn = []
+        turn.append(event)
+    yield _turn(turn)
+    if state.surfaces:
+        from berry_tui.protocol.surfaces.text import surface_lines
+
+        for name, surface in state.surfaces.items():
+            yield printable(f"\n## {one_line(name)}\n\n{_fenced(chr(10).join(surface_lines(surface)))}\n")
+
+
+def _turn(shown: list[AnyEvent]) -> str:
+    return printable("".join(f"\n{block}\n" for entry in entries.entries_of(shown) if (block := _block(entry))))
+
+
+def _block(entry: entries.Entry) -> str:
+    match entry:
+        case entries.Message():
+            return "## You\n\n" + "\n".join(f"> {line}" for line in entry.text.splitlines())
+        case entries.Reply():
+            return "\n\n".join(filter(None, (entry.text.strip(), entry.note and f"*{entry.note}*")))
+        case entries.Output():
+            return entry.text.strip() if entry.language == "markdown" else _fenced(entry.text, entry.language)
+        case entries.ToolUse():
+            return f"    {entries.tool_line(entry)}"
+        case entries.Fault():
+            return _fenced(f"Error: {entry.text}")
+        case entries.Notice():
+            return f"    {entry.mark} {entry.text}"
+        case entries.Answer():
+            return f"    ? {entry.question} → {entry.answer}"
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

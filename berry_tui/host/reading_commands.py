@@ -1,0 +1,54 @@
+"""Carrying out the commands that only read a session, and so need not own it."""
+
+import os
+from collections import deque
+from typing import Any
+
+from berry_tui.base.values import JsonObject
+from berry_tui.host.export import as_json, as_markdown
+from berry_tui.protocol import commands, events
+from berry_tui.protocol.entries import content_text
+from berry_tui.protocol.events import run_of
+from berry_tui.runtime.services import Services
+from berry_tui.runtime.trace import Tracer
+from berry_tui.store.copying import fork
+from berry_tui.store.history import History
+from berry_tui.store.listing import session_info
+
+LISTED = 200
+TRACE_LINES = 2000
+
+
+def new_session_id() -> str:
+    return os.urandom(4).hex()
+
+
+async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any:
+    database = services.database
+    history = History(database, command.session)
+    match command:
+        case commands.Older():
+            return await history.page(command.before)
+        case commands.ListRuns():
+            return await history.latest(LISTED, "kind = 'runstarted'")
+        case commands.ListMessages() if info := await session_info(database, command.session):
+            messages = await history.messages(LISTED)
+            return [commands.Hit(info, event.seq, content_text(getattr(event, event.BULK))) for event in messages]
+        case commands.Trace():
+            return await _trace(history, command.call)
+        case commands.Export():
+            return "".join([part async for part in (as_json if command.format == "json" else as_markdown)(history)])
+        case commands.Fork():
+            await fork(database, command.session, copy := new_session_id(), command.before, services.clock.now)
+            return copy
+    return []
+
+
+async def _trace(history: History, call: str) -> list[JsonObject]:
+    tracer, lines = Tracer(), deque[JsonObject](maxlen=TRACE_LINES)
+    async for event in history.since(int(run_of(call))):
+        if f"{getattr(event, 'call', '')}.".startswith(f"{call}."):
+            lines.extend(tracer.apply(event))
+            if isinstance(event, events.Ended) and event.call == call:
+                break
+    return list(lines)

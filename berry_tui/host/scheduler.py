@@ -1,0 +1,93 @@
+"""Firing schedules. It holds nothing for each: the database knows which comes next."""
+
+import asyncio
+import logging
+
+from berry_tui.base.failure import Failure
+from berry_tui.host.ownership import Owned, OwnedElsewhere
+from berry_tui.runtime import schedules
+from berry_tui.runtime.services import Services
+from berry_tui.runtime.session import Session
+from berry_tui.store.listing import find_session, next_due
+
+BATCH = 64
+RETRY_SECONDS = 2
+"""How soon to look again at a session that another process owns, or after the disk failed."""
+
+log = logging.getLogger(__name__)
+
+
+class Scheduler:
+    def __init__(self, services: Services, owned: Owned) -> None:
+        self.waiting = True
+        """Some schedule has a start ahead."""
+        self._services = services
+        self._owned = owned
+        self._changed = asyncio.Event()
+        self._put_off: dict[str, float] = {}
+        self._task = asyncio.create_task(self._run())
+
+    def wake(self) -> None:
+        self.waiting = True
+        self._changed.set()
+
+    def close(self) -> None:
+        self._task.cancel()
+
+    async def _run(self) -> None:
+        clock = self._services.clock
+        while True:
+            self._changed.clear()
+            try:
+                soonest = await self._fire_due()
+            except Failure as failure:
+                log.error("Schedules wait: %s", failure.message)
+                soonest = clock.now() + RETRY_SECONDS
+            self.waiting = soonest is not None or self._changed.is_set()
+            self._owned.on_change()
+            alarm = asyncio.create_task(self._ring_at(soonest)) if soonest is not None else None
+            try:
+                await self._changed.wait()
+            finally:
+                if alarm:
+                    alarm.cancel()
+
+    async def _ring_at(self, moment: float) -> None:
+        await self._services.clock.sleep_until(moment)
+        self._changed.set()
+
+    async def _fire_due(self) -> float | None:
+        """Fire what is due, and say when to look again."""
+        database, now = self._services.database, self._services.clock.now()
+        await database.flush()
+        self._put_off = {schedule: until for schedule, until in self._put_off.items() if until > now}
+        later = list(self._put_off.values())
+        for due, session, schedule in await next_due(database, BATCH + len(self._put_off)):
+            if schedule in self._put_off:
+                continue
+            later.append(due)
+            if due > now:
+                break
+            try:
+                await self._fire(session, schedule)
+            except OwnedElsewhere:
+                self._put_off[schedule] = now + RETRY_SECONDS
+        return min(later, default=None)
+
+    async def _fire(self, session_id: str, schedule_id: str) -> None:
+        async with self._owned.holding(session_id) as home:
+            await schedules.drop_replaced(home)
+            schedule = home.state.schedules.get(schedule_id)
+            if schedule and schedule.session:
+                await self._send(home, schedule_id, schedule.session)
+            elif schedule:
+                await schedules.start_occurrence(home, schedule)
+
+    async def _send(self, home: Session, schedule_id: str, target_id: str) -> None:
+        try:
+            await find_session(self._services.database, target_id)
+        except Failure as failure:
+            schedules.skip_occurrence(home, schedule_id, failure.problem)
+            return
+        async with self._owned.holding(target_id) as target:
+            schedules.send_occurrence(home, schedule_id, target)

@@ -1,0 +1,82 @@
+"""Full-text search over what people and agents have said."""
+
+import re
+
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json
+from berry_tui.protocol import events
+from berry_tui.protocol.commands import Hit
+from berry_tui.store.database import Database, Row
+from berry_tui.store.history import History
+from berry_tui.store.listing import session_info
+
+MOST_WORDS = 16
+SHORTEST_PREFIX = 3
+SNIPPET_CHARACTERS = 160
+
+_EVENT = "FROM events WHERE session = ? AND seq = ?"
+_INDEX = f"INSERT INTO search (rowid, words) SELECT id, ? {_EVENT}"
+_UNINDEX = f"INSERT INTO search (search, rowid, words) SELECT 'delete', id, ? {_EVENT}"
+_FIND = (
+    "SELECT session, seq FROM events JOIN"
+    " (SELECT rowid FROM search WHERE search MATCH ? ORDER BY rowid DESC LIMIT ?) AS hits ON id = hits.rowid"
+    " ORDER BY id DESC"
+)
+# These scripts put no spaces between words, so each of their characters is indexed as one.
+_UNSPACED = re.compile(r"([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
+_WORD = re.compile(r"[^\W_]+")
+
+
+def said(event: events.Event) -> str:
+    """The text of a shown event that is searched. Removing it from the index needs the same text, so this is format."""
+    match event:
+        case events.RunStarted(source="user"):
+            return _text(event.input)
+        case events.Read(source="user") | events.Emitted():
+            return _text(event.content)
+        case events.Replied():
+            return event.text
+        case events.Ended() if "." not in event.call:
+            return _text(event.value)
+    return ""
+
+
+def _text(value: Json) -> str:
+    if isinstance(value, dict):
+        return "" if "mediaType" in value else _text(list(value.values()))
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(_text, value)))
+    return value if isinstance(value, str) else ""
+
+
+def _spaced(text: str) -> str:
+    return text if text.isascii() else _UNSPACED.sub(r" \1 ", text)
+
+
+def index(database: Database, session: str, event: events.Event, *, remove: bool = False) -> None:
+    if text := said(event):
+        database.write("search", _UNINDEX if remove else _INDEX, (_spaced(text), session, event.seq))
+
+
+async def search(database: Database, query: str, limit: int) -> list[Hit]:
+    words = _WORD.findall(_spaced(query))[:MOST_WORDS]
+    if not words:
+        return []
+    await database.flush()
+    match = " ".join(f'"{word}"' for word in words)
+    rows = await database.read(_FIND, match, limit)
+    # A prefix of a common word is slow, and the word itself has filled the list by then.
+    if len(rows) < limit and len(words[-1]) >= SHORTEST_PREFIX:
+        rows = await database.read(_FIND, f"{match}*", limit)
+    return [hit for row in rows if (hit := await _hit(database, row, words))]
+
+
+async def _hit(database: Database, row: Row, words: list[str]) -> Hit | None:
+    session, seq = row
+    info, event = await session_info(database, session), await History(database, session).at(seq)
+    if not (info and event):
+        return None
+    text = said(event)
+    found = re.search("|".join(map(re.escape, sorted(words, key=len, reverse=True))), text, re.IGNORECASE)
+    start = max((found.start() if found else 0) - SNIPPET_CHARACTERS // 4, 0)
+    return Hit(info, seq, "…" * bool(start) + one_line(text[start:], SNIPPET_CHARACTERS))

@@ -1,0 +1,57 @@
+"""The tables that change with the journal, in the same transaction: sessions, requests, schedules and search."""
+
+import msgspec
+
+from berry_tui.protocol import events
+from berry_tui.protocol.state import SessionState
+from berry_tui.store.database import Database
+from berry_tui.store.search import index
+
+_LIST = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_OPEN_REQUEST = "INSERT OR REPLACE INTO requests VALUES (?, ?, ?)"
+_CLOSE_REQUEST = "DELETE FROM requests WHERE session = ? AND call = ?"
+# Replacing takes the claim from any other session's schedule, which then never fires again.
+_ADD_SCHEDULE = "INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?)"
+_CHANGE_SCHEDULE = "UPDATE schedules SET due = ?, body = ? WHERE id = ?"
+_DROP_SCHEDULE = "DELETE FROM schedules WHERE id = ?"
+
+_LISTED = {
+    events.Configured,
+    events.Titled,
+    events.Posted,
+    events.Withdrawn,
+    events.Requested,
+    events.Answered,
+    events.Forked,
+}
+
+
+def update_views(database: Database, state: SessionState, event: events.Event, *, listed: bool, hosted: bool) -> None:
+    """`listed` says that the event changed whether the session is busy, or its number of runs."""
+    if event.shown:
+        index(database, state.id, event)
+    if listed or type(event) in _LISTED:
+        to_restore = any(run.hosted for run in state.runs.values()) or (hosted and not state.runs and bool(state.mail))
+        names = state.id, state.title, state.agent or state.settings.agent, state.settings.folder
+        activity = state.busy, len(state.runs), len(state.requests), to_restore, state.spoken
+        database.write("sessions", _LIST, (*names, event.at, *activity))
+        database.hurry()
+    if isinstance(event, events.Requested):
+        database.write("requests", _OPEN_REQUEST, (state.id, event.call, msgspec.json.encode(event)))
+    elif isinstance(event, events.Answered):
+        database.write("requests", _CLOSE_REQUEST, (state.id, event.call))
+    elif isinstance(event, events.Scheduled):
+        _schedule(database, state.id, event)
+
+
+def _schedule(database: Database, session: str, event: events.Scheduled) -> None:
+    schedule = event.schedule
+    due = schedule.next if schedule.status == "active" and not schedule.running else None
+    body = msgspec.json.encode(schedule)
+    if schedule.status == "deleted":
+        database.write("schedules", _DROP_SCHEDULE, (schedule.id,))
+    elif event.created:
+        database.write("schedules", _ADD_SCHEDULE, (schedule.id, session, schedule.claim or None, due, body))
+    else:
+        database.write("schedules", _CHANGE_SCHEDULE, (due, body, schedule.id))
+    database.hurry()
