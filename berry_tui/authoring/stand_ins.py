@@ -1,0 +1,89 @@
+"""What a case has instead of a model and of the world."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
+
+from berry_tui.authoring.cases import Case
+from berry_tui.authoring.verdict import brief, fits
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import Json
+from berry_tui.models.scripted import ReplyScript
+from berry_tui.runtime.builtin.registry import ALL_TOOLS
+from berry_tui.tools.tool import Access, Tool, ToolContext
+
+_CONTAINED = (
+    "load",
+    "runtime.context.*",
+    "runtime.state.*",
+    "runtime.session.*",
+    "runtime.task.*",
+    "runtime.user.*",
+    "runtime.ui.*",
+    "files.read",
+    "files.list",
+    "files.search",
+)
+"""Tools that reach nothing but the case's own home and workspace. Any other needs a script or a grant."""
+
+
+class CaseReplies(ReplyScript):
+    def leftovers(self) -> Iterator[str]:
+        for routine, unused in self._unused.items():
+            if unused:
+                numbers = ", ".join(str(index + 1) for index in unused)
+                yield f"{routine} never asked for scripted reply {numbers}. Remove it, or check the routine's name."
+
+
+class CaseTools:
+    def __init__(self, case: Case) -> None:
+        self.faults: list[str] = []
+        """They fail the case even if the routine handles the error."""
+        self._unused = {name: list(results) for name, results in case.tools.items()}
+        real = (*_CONTAINED, *(rule.partition(":")[0] for rule in case.grants))
+        self.tools = {
+            name: _confined(tool)
+            for name, tool in ALL_TOOLS.items()
+            if name not in case.tools and any(fnmatchcase(name, pattern) for pattern in real)
+        }
+        self.tools |= {name: self._scripted(name) for name in (*ALL_TOOLS, *case.tools) if name not in self.tools}
+
+    def leftovers(self) -> Iterator[str]:
+        for name, unused in self._unused.items():
+            if unused:
+                yield f"No call to the host tool {name} took the scripted {brief(unused[0])}. Remove it."
+
+    def _scripted(self, name: str) -> Tool:
+        real = ALL_TOOLS.get(name)
+        description, input = (real.description, real.input) if real else (name, None)
+        return Tool(name=name, description=description, input=input, act=partial(self._answer, name), effect="read")
+
+    async def _answer(self, name: str, context: ToolContext, input: Json) -> Json:
+        unused = self._unused.get(name, [])
+        for index, result in enumerate(unused):
+            if "when" not in result or fits(result["when"], input):
+                del unused[index]
+                if "error" in result:
+                    raise Failure(result.get("code", "tool_error"), result["error"])
+                return result["value"]
+        self.faults.append(
+            f"{name} was called with {brief(input)}, and no result is scripted for that.\n"
+            f"Add one, as in `tools: {{{name}: [{{value: …}}]}}`"
+            + ("." if name in self._unused else f", or use the true tool with `grants: [{name}]`.")
+        )
+        raise Failure("not_scripted", f"This case scripts no result for {name}.")
+
+
+def _confined(tool: Tool) -> Tool:
+    """No grant, in the case or in the person's configuration, lets a file tool leave the workspace."""
+    if not (tool.name.startswith("files.") and (check := tool.access)):
+        return tool
+
+    async def access(context: ToolContext, input: Json) -> Access:
+        found = await check(context, input)
+        if found.subject.startswith("/"):
+            raise Failure("refused", f"A case cannot reach {found.subject}, which is outside its workspace.")
+        return found
+
+    return replace(tool, access=access)
