@@ -19,6 +19,8 @@ MAX_SHOWN = 5_000
 MAX_DEPTH = 32
 MAX_TEXT = 50_000
 MAX_CHARACTERS = 2_000_000
+TEXT_COST = 5
+"""How many times a Text's characters count, since Markdown is slow to lay out."""
 
 Shape = Any
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.protocol.surfaces import pointer
-from berry_tui.protocol.surfaces.catalog import MAX_CHARACTERS, MAX_DEPTH
+from berry_tui.protocol.surfaces.catalog import MAX_CHARACTERS, MAX_DEPTH, TEXT_COST
 from berry_tui.protocol.surfaces.functions import PURE, compiled, number_of, text_of, verdict
 
 EVERYTHING = "/*"
@@ -16,7 +16,7 @@ EVERYTHING = "/*"
 _STEP_COST = 10
 _OPENING = re.compile(r"\\?\$\{")
 _TOKEN = re.compile(r"""\s*(\$\{|[(),:}]|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[\w/.@~+-]+)""")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -34,7 +34,8 @@ class Evaluator:
         if self.spent > MAX_CHARACTERS:
             raise Failure(
                 "invalid_surface",
-                f"With its bindings filled in, it has over {MAX_CHARACTERS:,} characters. Show less at once.",
+                f"With its bindings filled in, it has over {MAX_CHARACTERS:,} characters, or "
+                f"{MAX_CHARACTERS // TEXT_COST:,} in Text components. Show less at once.",
             )
 
     def read(self, path: str, scope: str) -> Json:

@@ -11,7 +11,7 @@ from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.events import Published
 from berry_tui.protocol.surfaces import pointer
-from berry_tui.protocol.surfaces.catalog import MAX_BYTES, MAX_DEPTH
+from berry_tui.protocol.surfaces.catalog import MAX_BYTES, MAX_DEPTH, child_ids
 from berry_tui.protocol.surfaces.check import MAX_PROBLEMS, choose, quoted, tree_problems
 from berry_tui.protocol.surfaces.functions import list_of, text_of
 from berry_tui.protocol.surfaces.inputs import misfit
@@ -185,13 +185,13 @@ def _binding_problems(actions: JsonObject, tools: Collection[str]) -> list[str]:
 def _buttons_changed(before: list[JsonObject], after: list[JsonObject]) -> bool:
     """Whether a button that may be on someone's screen is gone, or says or does something else."""
     old, new = ({component["id"]: component for component in components} for components in (before, after))
-    return any(
-        new.get(name, {}).get("action") != button["action"]
-        or new[name]["child"] != button["child"]
-        or new[button["child"]] != old[button["child"]]
-        for name, button in old.items()
-        if button["component"] == "Button"
-    )
+    buttons = [button for button in before if button["component"] == "Button"]
+    if any(new.get(button["id"], {}).get(key) != button[key] for button in buttons for key in ("action", "child")):
+        return True
+    labels = {button["child"] for button in buttons}
+    while labels and all(new.get(name) == old[name] for name in labels):
+        labels = {child for name in labels for child in child_ids(old[name])}
+    return bool(labels)
 
 
 def _entered(tree: Tree, data: Json) -> Json:

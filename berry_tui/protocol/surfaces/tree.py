@@ -158,6 +158,7 @@ class _Expander:
                 if len(found["text"]) > catalog.MAX_TEXT:
                     limit = f"{catalog.MAX_TEXT:,} characters"
                     raise Failure("invalid_surface", f"The text of {component['id']} is over {limit}. Shorten it.")
+                self.evaluator.spend((catalog.TEXT_COST - 1) * len(found["text"]))
             case "Diff":
                 found["diff"] = printable(text_of(found["diff"]))
             case "Image" | "Video" | "AudioPlayer":

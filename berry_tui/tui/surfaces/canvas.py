@@ -30,13 +30,13 @@ class Canvas(ScrollView):
         scrollbar-background: transparent;
         & > .canvas--muted { color: $foreground-muted; }
         & > .canvas--rule { color: $foreground 25%; }
-        & > .canvas--accent { color: $text-primary; }
-        & > .canvas--code { color: $text-accent; }
-        & > .canvas--link { color: $text-primary; text-style: underline; }
-        & > .canvas--added { color: $text-success; }
-        & > .canvas--removed { color: $text-error; }
+        & > .canvas--accent { color: $primary; }
+        & > .canvas--code { color: $secondary; }
+        & > .canvas--link { color: $primary; text-style: underline; }
+        & > .canvas--added { color: $success; }
+        & > .canvas--removed { color: $error; }
         & > .canvas--field { background: $foreground 9%; }
-        & > .canvas--focus { color: $text-primary; text-style: bold reverse; }
+        & > .canvas--focus { color: $primary; text-style: bold reverse; }
         & > .canvas--cursor { text-style: reverse; }
         &:ansi > .canvas--muted, &:ansi > .canvas--rule { color: ansi_default; text-style: dim; }
         &:ansi > .canvas--field, &:nocolor > .canvas--field { background: transparent; text-style: underline; }

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_MARKDOWN = re.compile(r"[*`]|~~|\]\(|<http|\b_|^\s*(?:[#>+-]|\d+\. )", re.MULTILINE)
+_MARKDOWN = re.compile(r"[*`]|~~|\]\(|<http|\b_|^ *(?:[#>+-]|\d+\. )", re.MULTILINE)
 _HEADING = re.compile(r"#{1,6} ")
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike"}
 

@@ -104,7 +104,7 @@ def repeated(text):
         (chain(2001, 1), {}, "2,000 components"),
         (chain(30, 2), {}, "5,000 components"),
         (repeated("x"), {"a": [0] * 5000}, "5,000 components"),
-        (repeated(at("/b")), {"a": [0] * 100, "b": "x" * 40_000}, "2,000,000 characters"),
+        (repeated(at("/b")), {"a": [0] * 11, "b": "x" * 40_000}, "400,000 in Text"),
         (repeated(at("/b")), {"a": [0], "b": "x" * 60_000}, "50,000 characters"),
         (repeated("x"), {"b": "x" * 1_100_000}, "1,000,000 bytes"),
         (repeated("x"), {"b": nested(200)}, "nested over 32"),
@@ -156,6 +156,14 @@ def test_a_press_is_refused_when_its_button_has_another_job(change):
     second = update(surface(*button("go", "Start")), **change)
     assert "changed before the press" in stale(second, version=1)
     assert pressing(second).name in ("go", "other")
+
+
+def test_a_press_is_refused_when_words_deep_inside_its_button_change():
+    def parts(words):
+        go = part("go", "Button", child="face", action={"event": {"name": "go"}})
+        return go, part("face", "Row", children=["words"]), part("words", "Text", text=words)
+
+    stale(update(surface(*parts("Start")), components=column(*parts("Stop"))), version=1)
 
 
 def test_a_press_outlives_changes_that_leave_its_button_alone():
