@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 
 from berry_tui.base.home import Home
+from tests.support.harness import berry  # noqa: F401 - It is a fixture.
+from tests.support.hosts import stop_host
 
 settings.register_profile("berry", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("berry")
@@ -20,7 +22,9 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("BERRY_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("BERRY_LOCAL_SERVERS", "")
     monkeypatch.setenv("BERRY_NOTIFY", "")
-    return Home.find()
+    home = Home.find()
+    yield home
+    stop_host(home)
 
 
 @pytest.fixture

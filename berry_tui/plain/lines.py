@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json
 from berry_tui.plain.follower import Follower
 from berry_tui.plain.printer import Write, request_lines
 from berry_tui.protocol import commands
@@ -18,8 +17,8 @@ class Lines:
         self._follower = follower
         self._request = follower.client.request
         self._say = say
-        self._entered: dict[str, Json] = {}
-        """Each surface's data, with what was typed into it."""
+        self._entered: dict[str, dict[str, str]] = {}
+        """What was typed into each surface's inputs since its last press."""
         self.commands: dict[str, tuple[str, str, Callable[[str], Awaitable[None]]]] = {
             "/press": ("ID", "press a published button", self._press),
             "/set": ("ID VALUE", "fill in a published input", self._set),
@@ -63,7 +62,7 @@ class Lines:
         await self._send(text, self._work(task))
 
     async def _press(self, name: str) -> None:
-        from berry_tui.protocol.surfaces.text import buttons
+        from berry_tui.protocol.surfaces.text import buttons, enter
 
         found = [(surface, button) for surface in self._follower.state.surfaces.values() for button in buttons(surface)]
         matches = [(surface, one) for surface, one in found if name in (one.id, f"{surface.surface}/{one.id}")]
@@ -71,10 +70,13 @@ class Lines:
             known = ", ".join(f"{surface.surface}/{one.id}" for surface, one in matches or found) or "none"
             raise Failure("usage", f"{name!r} does not name one button. There are: {known}.")
         surface, button = matches[0]
-        data, key = self._entered.pop(surface.surface, None), os.urandom(8).hex()
+        data, key = None, os.urandom(8).hex()
+        for field, text in self._entered.get(surface.surface, {}).items():
+            data = enter(surface, data, field, text)
         await self._request(
             commands.Press(self._session, surface.surface, surface.version, button.component, key, data, button.scope)
         )
+        self._entered.pop(surface.surface, None)
 
     async def _set(self, rest: str) -> None:
         from berry_tui.protocol.surfaces.text import enter, fields
@@ -82,7 +84,8 @@ class Lines:
         name, _, text = rest.partition(" ")
         for surface in self._follower.state.surfaces.values():
             if field := next((one for one in fields(surface) if name in (one.id, f"{surface.surface}/{one.id}")), None):
-                self._entered[surface.surface] = enter(surface, self._entered.get(surface.surface), field.id, text)
+                enter(surface, None, field.id, text)
+                self._entered.setdefault(surface.surface, {})[field.id] = text
                 return
         raise Failure("usage", f"There is no input {name!r}. An input's id is in brackets after it.")
 

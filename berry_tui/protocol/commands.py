@@ -41,6 +41,20 @@ class ScheduleInfo(Struct):
     schedule: Schedule
 
 
+class Grant(Struct):
+    rule: str
+    scope: Literal["session", "always", "configuration", "denied"]
+    """The last two are in config.toml, and can be changed only there."""
+
+
+class Snippet(Struct):
+    """A message that a /command writes: an MCP server's prompt or resource, or a skill."""
+
+    name: str
+    description: str
+    arguments: tuple[str, ...] = ()
+
+
 class AgentInfo(Struct):
     name: str
     description: str
@@ -172,6 +186,49 @@ class Shell(SessionCommand[None]):
 class ChangeSchedule(SessionCommand[None]):
     schedule: str
     change: Literal["pause", "resume", "delete"]
+
+
+class SetMode(SessionCommand[None]):
+    mode: Literal["read-only", "ask", "accept-edits"]
+
+
+class ListGrants(SessionCommand[list[Grant]]):
+    pass
+
+
+class AddGrant(SessionCommand[None]):
+    grant: Grant
+
+
+class Revoke(SessionCommand[None]):
+    grant: Grant
+
+
+class Trust(SessionCommand[None]):
+    """Let the workspace's own agents, servers and settings take effect, or stop that."""
+
+    trusted: bool = True
+
+
+class Compact(SessionCommand[None]):
+    """Summarise the agent's conversation now."""
+
+
+class Undo(SessionCommand[list[str]]):
+    """Take back the agent's file edits since an event, and learn what became of each file."""
+
+    since: int
+
+
+class ListSnippets(SessionCommand[list[Snippet]]):
+    """It may start MCP servers, so it is asked when the person opens the list and not before."""
+
+
+class ExpandSnippet(SessionCommand[Json]):
+    """The content to send for a snippet, given what the person typed after its name."""
+
+    name: str
+    text: str = ""
 
 
 class Follow(SessionCommand[None]):

@@ -43,6 +43,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     grants: tuple[str, ...] = ()
     limits: Limits = {}
     replies: str = ""
+    mode: Literal["", "read-only", "ask", "accept-edits"] = ""
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):

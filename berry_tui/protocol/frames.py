@@ -56,7 +56,16 @@ class Ready(Frame):
     """Why this is not the usual default agent."""
     form: JsonObject | None = None
     """The schema of the agent's input, when a line of text cannot fill it."""
+    untrusted: tuple[str, ...] = ()
+    """What the workspace brings that waits for `Trust`, a line each."""
     problem: Problem | None = None
+
+
+class Printed(Frame):
+    """The last lines that a running tool has printed, or its progress. It replaces those before."""
+
+    call: str
+    tail: str
 
 
 class Progress(Frame):
@@ -104,4 +113,4 @@ class Link(Frame):
     problem: Problem | None = None
 
 
-AnyFrame = Snapshot | Update | Delta | Ready | Progress | Stalled | Followed | Inbox | Link
+AnyFrame = Snapshot | Update | Delta | Printed | Ready | Progress | Stalled | Followed | Inbox | Link

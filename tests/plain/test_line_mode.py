@@ -1,0 +1,149 @@
+"""Line mode, piped and in a terminal, and `berry run`."""
+
+import json
+import threading
+
+import pytest
+
+from berry_tui.cli.overview import COMMANDS
+from tests.support.harness import PORTS, js, run_command, write_routines
+from tests.support.model_server import Call, HttpError, ModelServer
+from tests.support.terminal import ENTER, Terminal, control
+
+ASKS = js(
+    "return (await tools['runtime.user.request']({prompt: 'Which [/b]', choices: ['red', 'blue']})).value + '!'",
+    "runtime.user.request",
+)
+HOSTILE = "a\x1b[?1049h\x1b[2J\x1b]0;title\x07b"
+
+
+@pytest.fixture
+def server(home):
+    with ModelServer(lambda body: ["About\n", body["messages"][-1]["content"]]) as running:
+        running.configure(home)
+        yield running
+
+
+def test_piped_lines_are_messages_however_the_file_was_saved(server):
+    done = run_command("chat", "chat", input="\ufeffone\r\n\r\ntwo")
+    assert (done.returncode, done.stdout) == (0, "About\none\nAbout\ntwo\n")
+
+
+def test_a_piped_line_is_never_run_as_a_command(server, workspace):
+    assert "!touch made" in run_command("chat", "chat", input="!touch made\n", cwd=workspace).stdout
+    assert not (workspace / "made").exists()
+
+
+def test_escape_sequences_never_reach_the_output_even_when_split(server):
+    server.respond = lambda body: list(HOSTILE)
+    assert run_command("chat", "chat", input="hi\n").stdout == "ab\n"
+
+
+def test_piped_chat_exits_with_1_after_a_failed_turn_and_3_with_an_open_request(server, workspace):
+    server.respond = lambda body: HttpError(401, "Incorrect API key")
+    done = run_command("chat", "chat", input="hi\n")
+    assert done.returncode == 1 and done.stderr.count("error:") == 1 and "key" in done.stderr
+    write_routines(workspace, {"asks": ASKS})
+    assert run_command("chat", "asks", "--path", workspace, input="go\n", cwd=workspace).returncode == 3
+    assert run_command("chat", "--continue", input="blue\n", cwd=workspace).stdout.endswith("blue!\n")
+
+
+def test_a_published_input_can_be_filled_and_its_button_pressed(workspace):
+    components = [
+        {"id": "root", "component": "Column", "children": ["who", "go"]},
+        {"id": "who", "component": "TextField", "label": "Name", "value": {"@path": "/who"}},
+        {"id": "label", "component": "Text", "text": "Greet"},
+        {"id": "go", "component": "Button", "child": "label"}
+        | {"action": {"event": {"name": "greet", "context": {"who": {"@path": "/who"}}}}},
+    ]
+    surface = {"surface": "form", "components": components, "data": {"who": ""}, "actions": {"greet": {"call": "hi"}}}
+    board = js(f"await tools['runtime.ui.publish']({json.dumps(surface)})", "runtime.ui.publish", "hi", port=PORTS)
+    write_routines(workspace, {"board": board, "hi": js("return `Hello, ${input.who}`")})
+    done = run_command("chat", "board", "--path", workspace, input="show\n/set who Åsa\n/press nothing\n/press go\n")
+    assert "[ Greet ] /press go" in done.stdout and done.stdout.endswith("Hello, Åsa\n")
+    assert "There are: form/go" in done.stderr
+
+
+def test_run_prints_the_result_alone_and_adds_piped_text(server):
+    done = run_command("run", "chat", "Summarise", input="a diff\n")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "About\nSummarise\n\na diff\n", "")
+    assert json.loads(run_command("run", "chat", "--json", input="hi").stdout) == "About\nhi"
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        (["run", "caht", "hi"], "chat"),
+        (["run", "chat", "--input", "{oops"], "not JSON"),
+        (["run", "chat", "hi", "--session", "../up"], "cannot name a session"),
+        (["run", "chat", "hi", "--path", "nowhere"], "not a folder"),
+        (["run", "chat", "hi", "--replies", "nowhere.yaml"], "nowhere.yaml"),
+        (["run", "chat", "hi", "--trace", "no/where"], "Cannot write the trace"),
+        (["run", "chat", "hi", "--max-calls", "0"], "above 0"),
+        (["run", "chat", "hi"], "model"),
+        (["resume", "nothing"], "berry sessions"),
+        (["sesions"], "berry sessions"),
+    ],
+)
+def test_a_mistake_gets_one_message_with_its_fix(words, says, workspace):
+    done = run_command(*words, cwd=workspace)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert says in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_broken_configuration_names_its_file(home):
+    home.folder().joinpath("config.toml").write_text("[models\n")
+    done = run_command("chat", input="hi\n")
+    assert done.returncode == 2 and "config.toml" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_help_teaches_and_every_command_has_its_own():
+    overview = run_command("--help").stdout
+    assert "berry --continue" in overview
+    assert run_command("--version").stdout.startswith("berry 0.")
+    for name in COMMANDS:
+        assert f"  {name} " in overview
+        assert run_command(name, "--help").stdout.startswith(f"usage: berry {name}")
+
+
+def test_run_asks_at_a_terminal_and_keeps_its_result_harmless(workspace):
+    write_routines(workspace, {"asks": ASKS | {"next": "shout"}, "shout": js(f"return input + {json.dumps(HOSTILE)}")})
+    with Terminal("run", "asks", "--path", workspace) as terminal:
+        terminal.wait_for("answer ›")
+        terminal.send(f"green{ENTER}")
+        terminal.wait_for("Answer with one of: red, blue")
+        terminal.send(f"2{ENTER}")
+        assert terminal.wait_for_exit() == 0
+    assert "Which [/b]" in terminal.text and "blue!ab" in terminal.text and "]0;title" not in terminal.output
+
+
+def test_a_question_that_appears_while_typing_takes_none_of_the_line(server, workspace):
+    typing = threading.Event()
+
+    def respond(body):
+        last = body["messages"][-1]
+        if "Do the task" in body["messages"][0]["content"]:
+            typing.wait(30)
+            return "answered" if last["role"] == "tool" else Call("runtime_user_request", {"prompt": "Delete it"})
+        return Call("worker", {"task": "x"}) if last["content"] == "go" else f"Heard {last['content'][:20]}"
+
+    server.respond = respond
+    with Terminal("chat", "--plain", cwd=workspace) as terminal:
+        terminal.wait_for("line mode")
+        terminal.send(f"go{ENTER}")
+        terminal.wait_for("Heard")
+        terminal.send("yes")
+        terminal.wait_for("› yes")
+        typing.set()
+        terminal.wait_for("Delete it")
+        terminal.send(f" 1 more thing{ENTER}")
+        terminal.wait_for("Heard yes 1 more thing")
+        terminal.send(f"/tasks{ENTER}")
+        terminal.wait_for("needs you")
+        terminal.wait_for("answer ›")
+        terminal.send(f"no{ENTER}")
+        terminal.wait_for("worker finished")
+        terminal.send(control("d"))
+        assert terminal.wait_for_exit() == 0
+    with Terminal("--continue", "--plain", cwd=workspace) as terminal:
+        terminal.wait_for("› yes 1 more thing")

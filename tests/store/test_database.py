@@ -1,0 +1,93 @@
+"""The database under bad conditions, and across versions."""
+
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from berry_tui.base.failure import Failure
+from berry_tui.protocol import commands
+from berry_tui.store import schema
+from berry_tui.store.database import Database
+from tests.support.harness import command_line, js, run_command, write_routines
+
+
+async def test_a_large_value_is_stored_once(berry):
+    berry.serve()
+    await berry.chat("chat")
+    for message in ("a long message " * 1000, "two", "three"):
+        await berry.say(message)
+    database = berry.host.services.database
+    assert await database.read("SELECT count(*) FROM bulk WHERE instr(value, CAST('a long' AS BLOB))") == [(1,)]
+    assert await database.read("SELECT max(length(body)) < 500 FROM events") == [(1,)]
+
+
+async def test_a_full_disk_stops_work_and_loses_nothing_that_was_accepted(berry):
+    berry.serve(lambda body: "x" * 200_000 if "much" in body["messages"][-1]["content"] else "ok")
+    await berry.chat("chat")
+    await berry.say("first")
+    database = berry.host.services.database
+    ((pages,),) = await database.read("PRAGMA page_count")
+    await database.read(f"PRAGMA max_page_count = {pages + 5}")
+    with pytest.raises(Failure, match="Free some disk space"):
+        await berry.send("y" * 200_000)
+    await berry.until(lambda: berry.follower.problem)
+    await berry.send("say much")
+    berry.follower.problem = None
+    await berry.until(lambda: berry.follower.problem)
+    assert berry.follower.problem.code == "storage" and berry.state.busy
+
+    await database.read("PRAGMA max_page_count = 1000000")
+    berry.follower.problem = None
+    await berry.do(commands.Retry)
+    await berry.turn_end()
+    await berry.open(berry.session)
+    assert [len(said) for said in berry.said] == [2, 200_000]
+
+
+def test_a_damaged_database_is_reported_and_left_as_it_is(home):
+    home.folder()
+    home.database.write_bytes(damaged := b"This was a database once. " * 400)
+    for words in (["sessions"], ["run", "chat", "hi"], ["send", "s1", "hi"]):
+        done = run_command(*words)
+        assert done.returncode == 1 and "damaged" in done.stderr and "Traceback" not in done.stderr
+    assert home.database.read_bytes() == damaged
+
+
+def test_a_home_that_cannot_be_made_names_the_fix(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("BERRY_HOME", str(tmp_path / "file" / "home"))
+    done = run_command("sessions")
+    assert done.returncode == 2 and "BERRY_HOME" in done.stderr and "Traceback" not in done.stderr
+
+
+async def test_migrations_run_in_order_but_never_under_a_running_berry(home, monkeypatch):
+    home.folder()
+    running = await Database.open(home.database)
+    released = list(schema.MIGRATIONS)
+    monkeypatch.setattr("berry_tui.store.opening.MIGRATIONS", [*released, "CREATE TABLE later (x);"])
+    with pytest.raises(Failure, match="berry host stop"):
+        await Database.open(home.database)
+    await running.close()
+    upgraded = await Database.open(home.database)
+    assert await upgraded.read("SELECT * FROM later") == []
+    await upgraded.close()
+    monkeypatch.setattr("berry_tui.store.opening.MIGRATIONS", released)
+    with pytest.raises(Failure, match="newer Berry"):
+        await Database.open(home.database)
+
+
+def test_processes_that_share_state_lose_no_update(home, workspace):
+    counting = """
+        for (let done = 0; done < 15;) {
+          const {value, version} = await tools['runtime.state.read']({key: 'n'});
+          await tools['runtime.state.write']({key: 'n', value: value + 1, version}).then(() => done++, () => {});
+        }
+    """
+    write_routines(workspace, {"count": js(counting, "runtime.state.read", "runtime.state.write")})
+    line = command_line("run", "count", "--path", workspace)
+    runs = [subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) for _ in range(3)]
+    assert [run.wait(60) for run in runs] == [0, 0, 0]
+    with closing(sqlite3.connect(home.database)) as database:
+        assert database.execute("SELECT value, version FROM state").fetchall() == [(b"45", 45)]
