@@ -33,11 +33,11 @@ class Streaming(App):
 
     def on_mount(self):
         self.count = 0
-        self.proceed = asyncio.Event()
+        self.keys = asyncio.Queue()
         self.run_worker(self.play())
 
-    def on_key(self):
-        self.proceed.set()
+    def on_key(self, event):
+        self.keys.put_nowait(event.key)
 
     async def play(self):
         transcript, side, overlay = self.query_one(Transcript), self.query_one("#side"), Static("Menu", classes="box")
@@ -70,15 +70,15 @@ class Streaming(App):
             await asyncio.sleep(0.007)
 
     async def report(self, name, transcript):
-        while transcript._frame:
-            await asyncio.sleep(0.01)
-        for widget in (transcript, self.screen, transcript, self.screen):
-            await widget.wait_for_refresh()
-        update = self.screen._compositor.render_update(full=True, screen_stack=self._background_screens)
-        rows = ["".join(strip.text for strip in line) for line in update.strips]
-        self._driver.write(f"\0{json.dumps([name, self.count, rows])}\0")
-        await self.proceed.wait()
-        self.proceed.clear()
+        """Reports again for as long as the test asks: behind a dialog, rows take several frames to arrive."""
+        key = ""
+        while key != "n":
+            await asyncio.sleep(0.02)
+            await transcript.wait_for_refresh()
+            update = self.screen._compositor.render_update(full=True, screen_stack=self._background_screens)
+            rows = ["".join(strip.text for strip in line) for line in update.strips]
+            self._driver.write(f"\0{json.dumps([name, self.count, rows])}\0")
+            key = await self.keys.get()
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import termios
+from collections import Counter
 from pathlib import Path
 
 import pyte
@@ -24,6 +25,7 @@ def test_painting_past_textual_leaves_the_screen_as_textual_would_draw_it():
     os.close(device)
     screen = pyte.Screen(COLUMNS, ROWS)
     stream, unread, seen, shifted = pyte.ByteStream(screen), b"", {}, set()
+    attempts = Counter()
     try:
         while "padded" not in seen:
             while unread.count(b"\0") < 2:
@@ -33,12 +35,14 @@ def test_painting_past_textual_leaves_the_screen_as_textual_would_draw_it():
             output, report, unread = unread.split(b"\0", 2)
             name, count, expected = json.loads(report)
             stream.feed(output)
-            assert screen.display == expected, name
-            seen[name] = "\n".join(expected)
-            assert f"item {count} " in seen[name] or name in ("paged up", "toast"), name
             if b"M\x1b[r" in output or b"L\x1b[r" in output:
                 shifted.add(name)
-            os.write(terminal, b"n")
+            attempts[name] += 1
+            is_complete = f"item {count} " in "".join(expected) or name in ("paged up", "toast")
+            if (screen.display == expected and is_complete) or attempts[name] == 100:
+                assert (screen.display, is_complete) == (expected, True), name
+                seen[name] = "\n".join(expected)
+            os.write(terminal, b"n" if name in seen else b"a")
     finally:
         child.kill()
         child.wait()
