@@ -29,7 +29,7 @@ from berry_tui.runtime.conversation import content_parts
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.mailbox import check_port
 from berry_tui.runtime.starting import launch, new_run, restore
-from berry_tui.runtime.step import CANCELLED, INTERRUPTED
+from berry_tui.runtime.step import INTERRUPTED
 from berry_tui.store.history import field
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Agent:
             return
         check_payload(message.content)
         call = self._task(message.to) if message.to else self._root
-        if call and (message.to or call.routine.port.input):
+        if call and (message.to or call.port.input):
             check_port(state, call.routine, state.work[call.id], message.to, message.content)
         else:
             entry = session.link(self._name or DEFAULT_AGENT).entry
@@ -180,7 +180,7 @@ class Agent:
         root = self._root
         if not root or not self._state.busy:
             return
-        if not root.routine.port.input:
+        if not root.port.input:
             root.stop(INTERRUPTED)
             return
         self._session.record(Interrupted())
@@ -191,8 +191,8 @@ class Agent:
         session, run = self._session, run_of(call)
         if run in self._state.runs and run not in session.runs:
             await restore(session, [run], prepare=False)
-        if run in session.runs and (step := session.runs[run].root.find(call)):
-            step.stop(CANCELLED)
+        if run in session.runs:
+            session.runs[run].cancel(call)
 
     async def retry(self) -> None:
         session, state = self._session, self._state

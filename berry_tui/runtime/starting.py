@@ -79,14 +79,17 @@ async def restore(session: "Session", runs: list[str], *, prepare: bool = True, 
             await one.prepare(session.config, session.catalog)
     reader = PastReader()
     seq = min(map(int, runs))
+    if script := session.script:
+        # A chat has one script for all its runs, and each `berry run` has its own.
+        async for event in session.history.since(1 if session.state.chat else seq, "kind = 'replied'"):
+            assert isinstance(event, Replied)
+            script.skip(event.opaque)
     # Answers may be accepted while the journal is being read, so read until it has nothing more.
     while seq <= session.state.seq:
         await session.flush()
         async for event in session.history.since(seq):
             reader.apply(event)
             seq = event.seq + 1
-            if session.script and isinstance(event, Replied):
-                session.script.skip(event.opaque)
     for run in runs:
         past = reader.runs.get(run)
         if past and isinstance(past.opening, RunStarted) and run not in session.runs:

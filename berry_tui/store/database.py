@@ -47,6 +47,7 @@ class Database:
         self._users = users
         self._batch = _Batch()
         self._writing: _Batch | None = None
+        self._reads = 0
         self._synced = False
         self._due = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
@@ -66,10 +67,18 @@ class Database:
 
     async def read(self, query: str, *parameters: Any) -> list[Row]:
         """Sees what is committed or being committed: `flush` first to see all that is queued."""
+        self._reads += 1
         try:
             return list(await self._connection.execute_fetchall(query, parameters))
         except sqlite3.Error as error:
             raise storage_failure(self.path, error) from error
+        finally:
+            self._reads -= 1
+
+    @property
+    def idle(self) -> bool:
+        """Nothing is queued, being written or being read."""
+        return not (self._reads or self._writing or self._batch.size or self._batch.checks)
 
     def write(self, table: str, statement: str, row: Row) -> None:
         """Queue a change. Changes to one table are made in order."""
