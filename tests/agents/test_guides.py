@@ -73,6 +73,11 @@ CASES = load_yaml(
       - {when: bread, text: Bake.}
       - {when: toast, text: Bake and grill.}
   expect: {output: Bake and grill., path: [from_scratch, from_scratch]}
+- name: recursion past its depth fails as a whole
+  run: from_scratch
+  input: {food: toast}
+  replies: {from_scratch: [&deeper {calls: [{name: from_scratch, input: {food: more}}]}, *deeper, *deeper, *deeper]}
+  expect: {error: depth, path: [from_scratch, from_scratch, from_scratch, from_scratch]}
 - name: parallel results keep their order and a failure stays apart
   run: menu_cards
   input: {menu: Soup, languages: [French, Welsh]}
