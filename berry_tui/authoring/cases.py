@@ -121,16 +121,21 @@ def read_cases(path: Path) -> list[Case]:
     """All of a file's cases, or a failure with all of its faults."""
     file = str(path)
     try:
-        document = parse_yaml(path.read_text("utf-8-sig"), file)
+        return parse_cases(path.read_text("utf-8-sig"), file)
     except OSError as error:
         raise Failure("usage", f"Cannot read {file}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError:
         raise build_failure([Note(file, 1, "this is not UTF-8 text; save it as UTF-8")]) from None
+
+
+def parse_cases(text: str, file: str) -> list[Case]:
+    try:
+        document = parse_yaml(text, file)
     except Failure as failure:
         raise Failure("build", failure.message) from failure
     if not isinstance(document.value, list) or not document.value:
         raise build_failure([Note(file, 1, "a file holds a list of cases; start each with '- name: …'")])
-    if notes := [Note(file, document.line(place), text) for place, text in _faults(document)]:
+    if notes := [Note(file, document.line(place), fault) for place, fault in _faults(document)]:
         raise build_failure(notes)
     return [
         msgspec.convert(value | {"file": file, "line": document.line((index,))}, Case)

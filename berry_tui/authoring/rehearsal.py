@@ -24,12 +24,11 @@ from berry_tui.plain.lines import Lines
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Settings
 from berry_tui.protocol.frames import AnyFrame, Update
-from berry_tui.runtime.builtin.state import session_scope
 from berry_tui.runtime.call import Call
 from berry_tui.runtime.inference import Inference
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.step import Step
-from berry_tui.store.records import StateRecords
+from berry_tui.store.records import StateRecords, session_scope
 
 SESSION = "case"
 """Always the same, as the clock is, so that a script's random numbers are too."""

@@ -1,0 +1,94 @@
+"""Start an agent from a template, with a test case that passes. Nothing is overwritten.
+
+templates:
+  resident     an agent to chat with (the default)
+  generator    one model request
+  classifier   a choice among alternatives
+  code         JavaScript, with no model
+  flow         three routines: draft, review and finish
+
+example:
+  berry new announce --template flow
+"""
+
+import os
+import re
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home, shipped
+from berry_tui.base.text import printable
+from berry_tui.base.values import to_json
+from berry_tui.language.frontmatter import NAME, is_reserved
+
+_TEMPLATES = Path(__file__).parents[1] / "authoring" / "templates"
+_FIRST_INPUT = {
+    "resident": "",
+    "generator": "The launch moves to Friday, because the parts are late.",
+    "classifier": "The site is down.",
+    "code": "one two three",
+    "flow": "Dark mode",
+}
+LONGEST_NAME = 100
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("-t", "--template", choices=list(_FIRST_INPUT), default="resident")
+    parser.add_argument("--path", type=Path, metavar="DIR", help="where to write; by default .berry/agents")
+
+
+def run(options: Namespace) -> int:
+    name, folder = options.name.removesuffix(".md"), (options.path or Path(".berry", "agents")).expanduser()
+    if not re.fullmatch(NAME["pattern"], name) or len(name) > LONGEST_NAME or is_reserved(name):
+        raise Failure(
+            "usage",
+            f"{name[:LONGEST_NAME]!r} cannot name a routine. Use up to {LONGEST_NAME} {NAME['$comment']}, "
+            "and not a host tool's name.",
+        )
+    files = {
+        folder / template.stem.replace("NAME", name.rpartition(".")[2]): _filled(template, name)
+        for template in sorted((_TEMPLATES / options.template).iterdir())
+    }
+    # A workspace's agent cannot replace one of these, so a new one of that name would never run.
+    ahead = [] if options.path else [Home.find().agents, shipped("agents")]
+    for path in files:
+        rivals = (rival for tree in (folder, *ahead) for rival in tree.rglob(path.name) if path.suffix == ".md")
+        if taken := path if os.path.lexists(path) else next((one for one in rivals if _names(one, name)), None):
+            raise Failure("usage", f"{taken} exists already, so nothing was written. Choose another name.")
+    _write(folder, files)
+    where = f" --path {shlex.quote(str(folder))}" if options.path else ""
+    text = _FIRST_INPUT[options.template]
+    lines = [
+        *(f"Wrote {path}" for path in files),
+        "\nNext:",
+        f"  berry test{where.replace(' --path', '', 1)}",
+        f"  berry graph {name}{where}",
+        f"  berry run {name} {shlex.quote(text)}{where}" if text else f"  berry chat {name}{where}",
+    ]
+    print(printable("\n".join(lines)))
+    return 0
+
+
+def _names(file: Path, name: str) -> bool:
+    return file.is_file() and bool(re.search(rf"^name:\W*{re.escape(name)}".encode(), file.read_bytes(), re.MULTILINE))
+
+
+def _filled(template: Path, name: str) -> str:
+    def as_yaml(found: re.Match[str]) -> str:
+        whole = name + found[1]
+        return to_json(whole) if whole[0].isdigit() or whole.lower() in ("true", "false", "null") else whole
+
+    return re.sub(r"NAME(\w*)", as_yaml, template.read_text("utf-8"))
+
+
+def _write(folder: Path, files: dict[Path, str]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, text in files.items():
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+    except OSError as error:
+        raise Failure("usage", f"Cannot write {error.filename}: {error.strerror}. Give another --path.") from error
