@@ -11,12 +11,12 @@ from prompt_toolkit.patch_stdout import patch_stdout
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable, well_formed
-from berry_tui.plain.follower import Follower
 from berry_tui.plain.lines import Lines
 from berry_tui.plain.output import to_stdout
 from berry_tui.plain.printer import Printer
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Interrupt, Open
+from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Link, Ready
 
 

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
-from berry_tui.plain.follower import Follower
 from berry_tui.plain.printer import Write, request_lines
 from berry_tui.protocol import commands
+from berry_tui.protocol.follower import Follower
 
 
 class Lines:

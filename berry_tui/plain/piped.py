@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable
-from berry_tui.plain.follower import Follower
 from berry_tui.plain.lines import Lines
 from berry_tui.plain.output import to_stderr, to_stdout
 from berry_tui.plain.printer import Printer
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
+from berry_tui.protocol.follower import Follower
 
 WAITING = 3
 

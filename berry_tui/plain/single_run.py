@@ -7,12 +7,12 @@ import sys
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable, well_formed
 from berry_tui.base.values import Json
-from berry_tui.plain.follower import Follower
 from berry_tui.plain.output import to_stderr, to_stdout
 from berry_tui.plain.piped import WAITING
 from berry_tui.plain.printer import Printer
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.client import Client
+from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Delta, Update
 
 INTERRUPTED = 130

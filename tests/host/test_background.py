@@ -16,9 +16,9 @@ import pytest
 from berry_tui import __version__
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.plain.follower import Follower
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Replied, Settings
+from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import Inbox, Link, Snapshot, Update
 from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.wire import Ask, Hello, encode, unix_socket
