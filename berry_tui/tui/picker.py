@@ -106,7 +106,7 @@ class Picker(Sheet):
 
     @property
     def _rows(self) -> int:
-        return max(1, min(self.chat.list_rows - (4 if self.introduction else 1), 20))
+        return max(2, min(self.chat.list_rows - (7 if self.introduction else 1), 20))
 
     def fill(self, items: Sequence[Item], current: str = "") -> None:
         """Show these, and stay on the one selected if there is one."""
@@ -138,13 +138,18 @@ class Picker(Sheet):
         palette, width = self.palette, self.app.size.width - 4
         if self.introduction:
             lines = [Text(line) for line in (*wrapped(self.app.console, self.introduction, width, 3), "")]
+            lines = lines[: max(0, self.chat.list_rows - self._rows - 3)]
         else:
             place = f"{self._index + 1} of {len(self._matches):,}" if len(self._matches) > self._rows else ""
             lines = [self.query_line("Type to filter", place)]
-        rows = item_lines(self._matches, self._index, self._rows, width, palette)
+        listed = [item._replace(description="") for item in self._matches] if self.introduction else self._matches
+        rows = item_lines(listed, self._index, self._rows, width, palette)
         if not rows:
             empty = "Loading…" if self._items is None else "Nothing matches." if self._items else "There are none yet."
             rows = [Text.assemble((f"  {empty}", palette.muted))]
+        if self.introduction and self._matches and self.chat.list_rows >= self._rows + 3:
+            about = wrapped(self.app.console, self._matches[self._index].description, width - 2, 2)
+            rows += [Text.assemble((f"  {line}", palette.muted)) for line in ["", *about, ""][:3]]
         # The frame keeps its height while the filter narrows the list.
         return lines + rows + [Text()] * (min(self._rows, len(self._items or ())) - len(rows))
 
