@@ -36,6 +36,7 @@ class Price(Struct, frozen=True):
     input: Amount = 0
     output: Amount = 0
     cached: Amount | None = None
+    cache_write: Amount | None = None
 
 
 class ModelSettings(Struct, frozen=True, omit_defaults=True):
@@ -45,12 +46,16 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True):
     context: Count | None = None
     max_output_tokens: Count | None = None
     thinking: Literal["never", "always", "switchable"] | None = None
+    thinking_budget: bool | None = None
+    efforts: tuple[str, ...] | None = None
     tools: bool | None = None
     input_modalities: tuple[str, ...] | None = None
     supported_parameters: tuple[str, ...] | None = None
     tool_choice: tuple[str, ...] | None = None
     structured_output: bool | None = None
     price: Price | None = None
+    long_prompt: Count | None = None
+    long_price: Price | None = None
     route: tuple[str, ...] | None = None
 
     def over(self, other: "ModelSettings") -> "ModelSettings":

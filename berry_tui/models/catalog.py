@@ -11,6 +11,7 @@ from berry_tui.base.text import one_line
 from berry_tui.models.capabilities import shortfalls
 from berry_tui.models.connection import Connection
 from berry_tui.models.engine.weights import KNOWN, Progress
+from berry_tui.models.listed import Listed
 from berry_tui.models.presets import HOSTED
 from berry_tui.models.remembered import remember, usual_model
 from berry_tui.models.scripted import ReplyScript
@@ -76,14 +77,17 @@ class Catalog:
             f"{self._sources.home.config_file}, or declare there what this one can do.",
         )
 
-    async def offers(self) -> list[ModelOffer]:
+    async def listed(self) -> list[Listed]:
         """The models that are configured, those that can be found, and those that Berry can run itself."""
         choices = self._config.models
-        found = await self._sources.providers.offers(self._config, self._environment)
-        found += [weights.offer(self._sources.home) for weights in KNOWN.values()]
+        found = await self._sources.providers.listed(self._config, self._environment)
+        found += [weights.listed(self._sources.home) for weights in KNOWN.values()]
         chosen = [self._model, usual_model(self._sources.home, choices.default), choices.default, *choices.pool]
-        offers = {name: ModelOffer(name, "Configured") for name in chosen if name}
-        return list((offers | {offer.name: offer for offer in found}).values())
+        models = {name: Listed(name, "Configured") for name in chosen if name}
+        return list((models | {model.name: model for model in found}).values())
+
+    async def offers(self) -> list[ModelOffer]:
+        return [model.offer() for model in await self.listed()]
 
     async def choose(self, name: str) -> None:
         """Get a model ready, and make it the one that this catalog and new sessions use."""

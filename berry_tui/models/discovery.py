@@ -5,7 +5,9 @@ import re
 from contextlib import suppress
 
 from berry_tui.base.config import ModelSettings, Price
+from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject
+from berry_tui.models.apis.draft import EFFORTS
 from berry_tui.models.connection import ModelFailure
 from berry_tui.models.endpoint import Endpoint
 from berry_tui.models.presets import (
@@ -23,8 +25,13 @@ SECONDS = 5
 PASSING = ("unreachable", "unavailable", "timeout", "rate_limited", "certificate", "bad_key", "missing_key", "network")
 """Failures which say nothing of whether the server could tell more another time."""
 
-_NOT_FOR_CHAT = re.compile(r"embed|rerank|whisper|tts|dall-e|moderation|realtime|transcribe|imagen|gpt-image|sora|veo-")
-_OLLAMA_SMALLEST_CONTEXT = 4096
+_NOT_FOR_CHAT = re.compile(
+    r"embed|rerank|whisper|tts|dall-e|moderation|realtime|transcribe|imagen|gpt-image|sora|veo-|^(babbage|davinci)-"
+)
+OLLAMA_CONTEXT = 32_768
+_OLLAMA_LEAST_VERSION = (0, 12, 6)
+# A model's own maximum can be so large that little of its context is left for the prompt.
+_LARGEST_USUAL_OUTPUT = 32_000
 
 
 async def ask(endpoint: Endpoint, path: str, body: Json = None, *, seconds: float = SECONDS) -> Json:
@@ -63,10 +70,12 @@ async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: Json
         with suppress(TypeError, AttributeError, KeyError, ValueError):
             facts = _listed(entry)
             if dialect is OLLAMA:
-                return await _ollama(endpoint, model)
+                return await _ollama(endpoint, model), True
             if dialect is LM_STUDIO:
                 return await _lm_studio(endpoint, model)
-            if dialect is LLAMA_CPP:
+            if endpoint.anthropic and "max_input_tokens" in entry:
+                facts = _anthropic(entry).over(facts)
+            elif dialect is LLAMA_CPP:
                 facts = _llama_cpp(await ask(endpoint, "/props")).over(facts)
             elif dialect is OPENROUTER:
                 facts = _openrouter(entry).over(facts)
@@ -95,16 +104,38 @@ def _listed(entry: JsonObject) -> ModelSettings:
     )
 
 
+def _anthropic(entry: JsonObject) -> ModelSettings:
+    def has(table: JsonObject, name: str) -> bool:
+        return bool((table.get(name) or {}).get("supported"))
+
+    limit = _count(entry.get("max_tokens"))
+    facts = ModelSettings(max_output_tokens=limit and min(limit, _LARGEST_USUAL_OUTPUT))
+    if not (able := entry.get("capabilities")):
+        return facts
+    types = (able.get("thinking") or {}).get("types") or {}
+    adaptive = has(types, "adaptive")
+    thinks = adaptive or has(types, "enabled")
+    return ModelSettings(
+        thinking=("switchable" if has(types, "disabled") or not adaptive else "always") if thinks else "never",
+        thinking_budget=not adaptive,
+        efforts=tuple(effort for effort in EFFORTS if has(able.get("effort") or {}, effort)),
+        input_modalities=_modalities(has(able, "image_input")),
+        structured_output=has(able, "structured_outputs"),
+        supported_parameters=("max_output_tokens", *(["effort"] if thinks or has(able, "effort") else [])),
+    ).over(facts)
+
+
 def _openrouter(entry: JsonObject) -> ModelSettings:
     has, prices = entry["supported_parameters"], entry.get("pricing") or {}
     ours = {"temperature": "temperature", "max_tokens": "max_output_tokens", "reasoning": "effort"}
     rates = [
         float(prices[key]) * 1e6 if key in prices else None for key in ("prompt", "completion", "input_cache_read")
     ]
-    must_reason = (entry.get("reasoning") or {}).get("mandatory")
+    reasoning = entry.get("reasoning") or {}
     return ModelSettings(
         tools="tools" in has,
-        thinking=("always" if must_reason else "switchable") if "reasoning" in has else "never",
+        thinking=("always" if reasoning.get("mandatory") else "switchable") if "reasoning" in has else "never",
+        efforts=tuple(reasoning.get("supported_efforts") or ()) or None,
         structured_output="structured_outputs" in has,
         supported_parameters=tuple(name for theirs, name in ours.items() if theirs in has),
         tool_choice=("auto", "none") if "tool_choice" in has else ("auto",),
@@ -123,21 +154,44 @@ def _llama_cpp(props: JsonObject) -> ModelSettings:
     )
 
 
-async def _ollama(endpoint: Endpoint, model: str) -> tuple[ModelSettings, bool]:
+async def is_ollama(endpoint: Endpoint, listing: dict[str, JsonObject]) -> bool:
+    """Its listing names no owner that tells, unless a model is from its own library. But every name has a tag."""
+    return bool(listing and all(":" in name for name in listing) and await _ollama_version(endpoint))
+
+
+async def check_ollama(endpoint: Endpoint) -> None:
+    # A build from source calls itself 0.0.0.
+    if (0, 0, 0) < await _ollama_version(endpoint) < _OLLAMA_LEAST_VERSION:
+        least = ".".join(map(str, _OLLAMA_LEAST_VERSION))
+        raise Failure("old_server", f"This Ollama silently drops what does not fit. Upgrade it to {least} or later.")
+
+
+async def _ollama_version(endpoint: Endpoint) -> tuple[int, ...]:
+    with suppress(ModelFailure):
+        match await ask(endpoint, "/api/version"):
+            case {"version": str(version)}:
+                return tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))
+    return ()
+
+
+async def _ollama(endpoint: Endpoint, model: str) -> ModelSettings:
+    """The context is the one that Berry will ask for: what Ollama loads unasked can be too small for an agent."""
     shown, running = await ask(endpoint, "/api/show", {"model": model}), await ask(endpoint, "/api/ps")
     able = shown.get("capabilities") or ["tools"]
     names = (model, f"{model}:latest")
     loaded = _count(*(entry.get("context_length") for entry in running["models"] if entry.get("name") in names))
-    # Never the trained size: Ollama loads less, and silently drops what does not fit.
+    sizes = (shown.get("model_info") or {}).items()
+    trained = _count(*(size for name, size in sizes if name.partition(".")[2] == "context_length"))
     stated = re.search(r"num_ctx\s+(\d+)", shown.get("parameters") or "")
-    facts = ModelSettings(
-        context=loaded or (int(stated[1]) if stated else _OLLAMA_SMALLEST_CONTEXT),
+    wanted = int(stated[1]) if stated else max(loaded or 0, OLLAMA_CONTEXT)
+    return ModelSettings(
+        context=min(wanted, trained or wanted),
+        efforts=("low", "medium", "high"),
         tools="tools" in able,
         thinking="switchable" if "thinking" in able else "never",
         input_modalities=_modalities("vision" in able),
         supported_parameters=REASONING_PARAMETERS if "thinking" in able else BASIC_PARAMETERS,
     )
-    return facts, bool(loaded or stated)
 
 
 async def _lm_studio(endpoint: Endpoint, model: str) -> tuple[ModelSettings, bool]:

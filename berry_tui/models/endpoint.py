@@ -13,6 +13,7 @@ from berry_tui.models.errors import complaint, refusal
 from berry_tui.models.keys import Key
 
 MAX_RESPONSE_BYTES = 128 << 20
+ANTHROPIC_VERSION = "2026-10-21"
 _MAX_ERROR_BYTES = 64 << 10
 
 
@@ -27,6 +28,8 @@ class Endpoint:
         self.anthropic = anthropic
         self._sent_key = ""
         self._headers = {"content-type": "application/json"}
+        if anthropic:
+            self._headers["anthropic-version"] = ANTHROPIC_VERSION
         self._urls: dict[str, httpx.URL] = {}
 
     async def fetch(self, path: str, body: Json = None) -> Json:
@@ -80,9 +83,7 @@ class Endpoint:
         headers = self._headers
         if key := await self._key.get():
             self._sent_key = key
-            headers = headers | {"authorization": f"Bearer {key}"}
-            if self.anthropic:
-                headers |= {"x-api-key": key, "anthropic-version": "2023-06-01"}
+            headers = headers | ({"x-api-key": key} if self.anthropic else {"authorization": f"Bearer {key}"})
         return httpx.Request("POST" if body else "GET", self._urls[path], headers=headers, content=body)
 
     async def _read(self, response: httpx.Response, take: Callable[[bytes], bool | None]) -> None:

@@ -11,13 +11,22 @@ from berry_tui.models.connection import ModelFailure
 
 _OVERFLOW = re.compile(
     "prompt is too long|context_length_exceeded|exceeds the context window|maximum context length is"
-    "|input token count.{0,80}exceeds the maximum|exceeds the available context size|greater than the context length",
+    "|input token count.{0,80}exceeds the maximum|exceeds the available context size|greater than the context length"
+    "|exceeds the context length|exceed context limit",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile("API key not valid|valid API key|invalid_api_key|authentication_error", re.IGNORECASE)
 _NO_CREDIT = re.compile("insufficient_quota|credit balance is too low", re.IGNORECASE)
 # llama.cpp answers these with a 500, though the same request would fail again.
 _LASTING = re.compile("Jinja Exception|Failed to parse tool call")
+_STATUS_OF_KINDS = {
+    "authentication": 401,
+    "billing": 402,
+    "permission": 403,
+    "not_found": 404,
+    "rate_limit": 429,
+    "invalid|image|policy|too_large|mismatch": 400,
+}
 
 
 def complaint(body: Json) -> str:
@@ -37,8 +46,9 @@ def stream_status(event: Json) -> int:
     match event:
         case {"error": {"code": int(status)}} if 400 <= status < 600:
             return status
-        case {"error": {"type": "invalid_request_error"}}:
-            return 400
+        case {"error": dict(error)}:
+            kind = f"{error.get('type')} {error.get('code')}"
+            return next((status for words, status in _STATUS_OF_KINDS.items() if re.search(words, kind)), 500)
     return 500
 
 

@@ -22,7 +22,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
 
 GENERIC = Dialect()
 OPENAI = Dialect(name="openai", limit_field="max_completion_tokens", schema_with_tools=True, think_tags=False)
-ANTHROPIC = Dialect(name="anthropic", think_tags=False)
+ANTHROPIC = Dialect(name="anthropic", schema_with_tools=True, think_tags=False)
 GEMINI = Dialect(name="gemini", think_tags=False)
 OPENROUTER = Dialect(name="openrouter")
 DEEPSEEK = Dialect(name="deepseek", think_tags=False)
@@ -48,6 +48,8 @@ class Preset(Struct, frozen=True):
     """A pattern for the family whose newest listed model is taken when only a key is given."""
     facts: ModelSettings = ModelSettings()
     api: str = "openai-chat"
+    seller: str = ""
+    """Its id in genai-prices."""
 
 
 _SEES = ("text", "image")
@@ -61,6 +63,8 @@ HOSTED = {
         "ANTHROPIC_BASE_URL",
         r"claude-sonnet-[\d-]+",
         ModelSettings(context=200_000, input_modalities=_SEES, supported_parameters=("max_output_tokens",)),
+        api="anthropic",
+        seller="anthropic",
     ),
     "openai": Preset(
         "OpenAI",
@@ -70,6 +74,8 @@ HOSTED = {
         "OPENAI_BASE_URL",
         r"gpt-[\d.]+(-(?!pro|nano|mini|codex|turbo)[a-z]+)?",
         ModelSettings(input_modalities=_SEES, tool_choice=("auto", "none", "required", "allowed_tools")),
+        api="openai-responses",
+        seller="openai",
     ),
     "openrouter": Preset(
         "OpenRouter",
@@ -84,7 +90,14 @@ HOSTED = {
         GEMINI,
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         favourite=r"gemini-[\d.]+-flash",
-        facts=ModelSettings(thinking="always", input_modalities=_SEES, supported_parameters=REASONING_PARAMETERS),
+        facts=ModelSettings(
+            context=1 << 20,
+            thinking="always",
+            efforts=("low", "medium", "high"),
+            input_modalities=_SEES,
+            supported_parameters=REASONING_PARAMETERS,
+        ),
+        seller="google",
     ),
     "deepseek": Preset(
         "DeepSeek",
@@ -92,7 +105,10 @@ HOSTED = {
         DEEPSEEK,
         ("DEEPSEEK_API_KEY",),
         favourite=r"deepseek-.*",
-        facts=ModelSettings(supported_parameters=REASONING_PARAMETERS),
+        facts=ModelSettings(
+            thinking="switchable", efforts=("low", "high", "max"), supported_parameters=REASONING_PARAMETERS
+        ),
+        seller="deepseek",
     ),
     "typesafe": Preset("TypeSafe", "https://api.typesafe.ai/v1", key_variables=("TYPESAFE_API_KEY",), api="system-one"),
 }

@@ -1,7 +1,8 @@
 """One server and the connections to its models."""
 
 import asyncio
-from collections.abc import Callable
+import re
+from urllib.parse import urlsplit
 
 from msgspec import structs
 
@@ -10,18 +11,15 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import nearest, one_line
 from berry_tui.base.values import JsonObject
 from berry_tui.models import discovery
+from berry_tui.models.apis.exchange import ApiConnection
+from berry_tui.models.apis.system_one import SystemOneConnection
 from berry_tui.models.capabilities import with_settings
-from berry_tui.models.chat import ChatConnection
 from berry_tui.models.connection import Connection, ModelFailure, ModelInfo
 from berry_tui.models.endpoint import Endpoint
-from berry_tui.models.presets import BASIC_PARAMETERS, BY_OWNER, GENERIC, LLAMA_CPP, Dialect, Preset
-from berry_tui.models.system_one import SystemOneConnection
+from berry_tui.models.listed import Listed
+from berry_tui.models.presets import BASIC_PARAMETERS, BY_OWNER, GENERIC, LLAMA_CPP, OLLAMA, Dialect, Preset
+from berry_tui.models.prices import Prices
 from berry_tui.models.target import Target
-
-_BACK_ENDS: dict[str, Callable[[Endpoint, Target], Connection]] = {
-    "openai-chat": ChatConnection,
-    "system-one": SystemOneConnection,
-}
 
 
 def dialect_of(listing: dict[str, JsonObject], presumed: Dialect) -> Dialect:
@@ -29,22 +27,26 @@ def dialect_of(listing: dict[str, JsonObject], presumed: Dialect) -> Dialect:
     return next((BY_OWNER[owner] for owner in owners if owner in BY_OWNER), presumed)
 
 
+def _entry(listing: dict[str, JsonObject], model: str) -> JsonObject:
+    """An alias leaves off a listed name's date, and a variant adds a tag."""
+    dated = (entry for name, entry in listing.items() if re.sub(r"-\d{8}$", "", name) == model)
+    return listing.get(model) or listing.get(model.rpartition(":")[0]) or next(dated, {})
+
+
 class Provider:
-    def __init__(self, name: str, preset: Preset, settings: ProviderSettings, endpoint: Endpoint) -> None:
+    def __init__(
+        self, name: str, preset: Preset, settings: ProviderSettings, endpoint: Endpoint, prices: Prices
+    ) -> None:
         self.name = name
         self.preset = preset
         self.settings = settings
         self._endpoint = endpoint
+        self._prices = prices
         self._api = settings.api or preset.api
+        self._dialect = preset.dialect
         self._listing: dict[str, JsonObject] | None = None
         self._connections: dict[str, Connection] = {}
         self._discovering = asyncio.Lock()
-        if self._api not in _BACK_ENDS:
-            raise Failure(
-                "unsupported_api",
-                f'Berry does not speak the "{self._api}" API yet. Set providers.{name}.api to "openai-chat", '
-                "which OpenAI and Anthropic also serve.",
-            )
 
     @property
     def generates(self) -> bool:
@@ -53,7 +55,31 @@ class Provider:
     async def chat_models(self) -> list[str]:
         """The models that the server lists now, the likeliest choice first."""
         self._listing = await discovery.list_models(self._endpoint)
+        if self._dialect is GENERIC:
+            self._dialect = dialect_of(self._listing, GENERIC)
+        if self._dialect is GENERIC and await discovery.is_ollama(self._endpoint, self._listing):
+            self._dialect = OLLAMA
+        if self._dialect is OLLAMA:
+            try:
+                await discovery.check_ollama(self._endpoint)
+            except Failure:
+                self._listing = None
+                raise
         return discovery.chat_models(self._listing, self.preset.favourite)
+
+    async def listed(self) -> list[Listed]:
+        """Its configured models and those that the server lists now, with what is known of each."""
+        try:
+            found = await self.chat_models()
+        except ModelFailure as failure:
+            if failure.code in discovery.PASSING:
+                raise
+            found, self._listing = [], {}
+        models = list(dict.fromkeys([*self.settings.models, *found]))
+        await self._published(models)
+        place = f"{self.preset.title}, at {urlsplit(self.preset.base_url).netloc}"
+        described = await asyncio.gather(*(self._discover(model, False) for model in models))
+        return [Listed.of(target.info, place, target.settings.price) for target, _ in described]
 
     async def connect(self, model: str, *, check: bool = False) -> Connection:
         """With `check`, a server that is down or refuses the key fails now instead of at the first request."""
@@ -63,7 +89,11 @@ class Provider:
             if model in self._connections and not check:
                 return self._connections[model]
             target, final = await self._discover(model, check)
-            connection = _BACK_ENDS[self._api](self._endpoint, target)
+            api = "ollama" if target.dialect is OLLAMA else self._api
+            endpoint = self._endpoint
+            connection = (
+                ApiConnection(api, endpoint, target) if self.generates else SystemOneConnection(endpoint, target)
+            )
             if final:
                 self._connections[model] = connection
             return connection
@@ -74,7 +104,7 @@ class Provider:
         if not self.generates:
             info = structs.replace(info, generates=False, tools="no", supported_parameters=(), tool_choice=())
             return Target(with_settings(info, stated), stated, GENERIC), True
-        told, final, dialect = ModelSettings(), False, self.preset.dialect
+        told, final, wire_id = ModelSettings(), False, stated.id or model
         try:
             if self._listing is None or check:
                 await self.chat_models()
@@ -84,15 +114,32 @@ class Provider:
             elif check or failure.code == "missing_key":
                 raise
         if self._listing is not None:
-            wire_id = stated.id or model
-            dialect = dialect_of(self._listing, dialect) if dialect is GENERIC else dialect
-            if check and model not in self.settings.models and dialect is not LLAMA_CPP:
+            if check and model not in self.settings.models and self._dialect is not LLAMA_CPP:
                 self._check_listed(model, self._listing)
-            told, final = await discovery.describe(self._endpoint, dialect, wire_id, self._listing.get(wire_id, {}))
-        settings = stated.over(told.over(self.preset.facts))
-        info = with_settings(info, settings)
-        sendable = tuple(kind for kind in info.input_modalities if kind in ("text", "image"))
-        return Target(structs.replace(info, input_modalities=sendable), settings, dialect), final
+            told, final = await discovery.describe(
+                self._endpoint, self._dialect, wire_id, _entry(self._listing, wire_id)
+            )
+        usual = ModelSettings(context=discovery.OLLAMA_CONTEXT) if self._dialect is OLLAMA else self.preset.facts
+        published = {} if stated.price and stated.context else await self._published([wire_id])
+        settings = told.over(published.get(wire_id, ModelSettings()).over(usual))
+        settings = stated.over(structs.replace(settings, long_price=None) if stated.price else settings)
+        return Target(self._sendable(with_settings(info, settings)), settings, self._dialect), final
+
+    async def _published(self, models: list[str]) -> dict[str, ModelSettings]:
+        address = self.preset.base_url
+        hosted = self._dialect is GENERIC and re.match(r"https://[\w.-]+\.[a-z]+(/|$)", address)
+        seller = self.preset.seller or (address if hosted else "")
+        return await self._prices.of(seller, models) if seller else {}
+
+    def _sendable(self, info: ModelInfo) -> ModelInfo:
+        """Without what is claimed for the model, but has no form in its API."""
+        lacking = {"anthropic": ("temperature", "allowed_tools")}.get(self._api, ())
+        return structs.replace(
+            info,
+            input_modalities=tuple(kind for kind in info.input_modalities if kind in ("text", "image")),
+            supported_parameters=tuple(name for name in info.supported_parameters if name not in lacking),
+            tool_choice=tuple(name for name in info.tool_choice if name not in lacking),
+        )
 
     def _check_listed(self, model: str, listing: dict[str, JsonObject]) -> None:
         # An alias leaves off a listed name's date or tag, and a variant adds a tag.

@@ -13,10 +13,11 @@ from berry_tui.base.text import nearest, one_line
 from berry_tui.models import discovery
 from berry_tui.models.endpoint import Endpoint
 from berry_tui.models.keys import CommandKey, Key, key_from_variable
+from berry_tui.models.listed import Listed
 from berry_tui.models.presets import ANTHROPIC, GENERIC, HOSTED, LOCAL, Preset
+from berry_tui.models.prices import Prices
 from berry_tui.models.provider import Provider, dialect_of
 from berry_tui.models.transport import Clients
-from berry_tui.protocol.commands import ModelOffer
 
 Environment = Mapping[str, str]
 
@@ -28,6 +29,7 @@ class Providers:
     def __init__(self, home: Home) -> None:
         self.clients = Clients()
         self._home = home
+        self._prices = Prices(home)
         self._providers: dict[tuple[object, ...], Provider] = {}
         self._running: dict[tuple[Preset, ...], dict[str, Preset]] = {}
 
@@ -45,8 +47,9 @@ class Providers:
                 key = key_from_variable(preset.title, variables, environment)
             else:
                 key = Key("", f"It needs one: set api_key_env under [providers.{name}] in {self._home.config_file}")
-            endpoint = Endpoint(client, preset.title, preset.base_url, key, anthropic=preset.dialect is ANTHROPIC)
-            known = self._providers[identity] = Provider(name, preset, settings, endpoint)
+            anthropic = preset.dialect is ANTHROPIC or settings.api == "anthropic"
+            endpoint = Endpoint(client, preset.title, preset.base_url, key, anthropic=anthropic)
+            known = self._providers[identity] = Provider(name, preset, settings, endpoint, self._prices)
         return known
 
     async def first_model(self, config: Config, environment: Environment) -> str:
@@ -59,27 +62,27 @@ class Providers:
                 return model
         return ""
 
-    async def offers(self, config: Config, environment: Environment) -> list[ModelOffer]:
-        names = dict.fromkeys([*config.providers, *_with_keys(environment), *await self._probe(environment)])
-        lists = await asyncio.gather(*(self._offers_of(name, config, environment) for name in names))
-        return [offer for offers in lists for offer in offers]
+    async def names(self, config: Config, environment: Environment) -> list[str]:
+        return list(dict.fromkeys([*config.providers, *_with_keys(environment), *await self._probe(environment)]))
+
+    async def listed(self, config: Config, environment: Environment) -> list[Listed]:
+        names = await self.names(config, environment)
+        lists = await asyncio.gather(*(self._listed_by(name, config, environment) for name in names))
+        return [model for models in lists for model in models]
 
     async def _likeliest(self, name: str, config: Config, environment: Environment) -> str:
         provider = await self.named(name, config, environment)
         models = provider.generates and (list(provider.settings.models) or await provider.chat_models())
         return f"{name}/{models[0]}" if models else ""
 
-    async def _offers_of(self, name: str, config: Config, environment: Environment) -> list[ModelOffer]:
-        models = list(config.providers.get(name, _NO_TABLE).models)
+    async def _listed_by(self, name: str, config: Config, environment: Environment) -> list[Listed]:
         try:
             provider = await self.named(name, config, environment)
-            if not provider.generates:
-                return []
-            description = f"{provider.preset.title}, at {urlsplit(provider.preset.base_url).netloc}"
-            models += await provider.chat_models()
+            return await provider.listed() if provider.generates else []
         except Failure as failure:
-            description = failure.message if failure.code in discovery.PASSING else "Configured"
-        return [ModelOffer(f"{name}/{model}", description) for model in models]
+            return [
+                Listed(f"{name}/{model}", failure.message) for model in config.providers.get(name, _NO_TABLE).models
+            ]
 
     async def _preset(self, name: str, settings: ProviderSettings, config: Config, environment: Environment) -> Preset:
         preset = HOSTED.get(name) or LOCAL.get(name)

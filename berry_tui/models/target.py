@@ -17,10 +17,22 @@ class Target(Struct, frozen=True):
     def wire_id(self) -> str:
         return self.settings.id or self.info.id
 
-    def usage(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0, cost: float | None = None) -> Usage:
-        """Usage at the model's price, unless the server reported a cost."""
-        if cost is None and (price := self.settings.price):
-            cached_price = price.input if price.cached is None else price.cached
-            fresh_tokens = input_tokens - cached_tokens
-            cost = (fresh_tokens * price.input + cached_tokens * cached_price + output_tokens * price.output) / 1e6
+    def usage(
+        self,
+        input_tokens: int,
+        output_tokens: int,
+        cached_tokens: int = 0,
+        cost: float | None = None,
+        written_tokens: int = 0,
+    ) -> Usage:
+        """Usage at the model's price, unless the server reported a cost. The input includes both kinds of cached."""
+        settings = self.settings
+        is_long = settings.long_prompt and input_tokens > settings.long_prompt
+        if cost is None and (price := (settings.long_price if is_long else None) or settings.price):
+            cost = (
+                (input_tokens - cached_tokens - written_tokens) * price.input
+                + cached_tokens * (price.input if price.cached is None else price.cached)
+                + written_tokens * (price.input if price.cache_write is None else price.cache_write)
+                + output_tokens * price.output
+            ) / 1e6
         return Usage(input_tokens, output_tokens, cached_tokens, cost)

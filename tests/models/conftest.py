@@ -17,8 +17,13 @@ async def models(home):
 
 
 @pytest.fixture
-def server():
-    with ModelServer() as server:
+def api():
+    return "openai-chat"
+
+
+@pytest.fixture
+def server(api):
+    with ModelServer(api=api) as server:
         yield server
 
 
@@ -62,3 +67,14 @@ def ask():
 @pytest.fixture
 def capture():
     return lambda name: (Path(__file__).parent / "captures" / name).read_bytes()
+
+
+@pytest.fixture
+def hosted(server, catalog):
+    """A built-in provider, at the mock's address."""
+
+    def hosted(name, model="", table=""):
+        config = f"[providers.{name}]\nbase_url = '{server.url}'\n{table}"
+        return catalog(config, {f"{name.upper()}_API_KEY": "k"}, model=model and f"{name}/{model}").current()
+
+    return hosted

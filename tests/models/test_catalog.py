@@ -78,17 +78,6 @@ async def test_llama_cpp_is_found_with_its_context_and_its_lack_of_tools(server,
         await found.select(ModelNeed(tools=True))
 
 
-async def test_ollama_has_the_context_that_it_loaded(server, catalog):
-    server.pages["/v1/models"] = listing("nomic-embed-text", "qwen3:8b", owned_by="library")
-    server.pages["/api/show"] = {"capabilities": ["tools", "thinking", "vision"]}
-    server.pages["/api/ps"] = {"models": []}
-    environment = {"BERRY_LOCAL_SERVERS": server.url}
-    info = (await catalog(environment=environment).current()).info
-    assert (info.name, info.context, info.thinking) == ("ollama/qwen3:8b", 4096, "switchable")
-    server.pages["/api/ps"] = {"models": [{"name": "qwen3:8b", "context_length": 32768}]}
-    assert (await catalog(environment=environment).current()).info.context == 32768
-
-
 @pytest.mark.parametrize(("owner", "name"), [("vllm", "vllm/m"), ("organization_owner", "lmstudio/m"), ("x", "{}/m")])
 async def test_other_local_servers_tell_their_context(server, catalog, owner, name):
     server.pages["/v1/models"] = listing("m", owned_by=owner, max_model_len=None if name == "lmstudio/m" else 9000)
@@ -149,26 +138,16 @@ async def test_each_session_sends_its_own_key(server, home, catalog, ask):
         ("", "local//nowhere/my.gguf", "no file /nowhere/my.gguf"),
         ("", "ollama/qwen3", "No Ollama is running"),
         ("[providers.x]", "x/m", "Add its base_url"),
-        ("[providers.x]\napi = 'anthropic'\nbase_url = 'DEAD'", "x/m", 'does not speak the "anthropic" API yet'),
     ],
 )
-async def test_a_model_that_cannot_be_had_says_why(catalog, dead_url, config, model, says):
+async def test_a_model_that_cannot_be_had_says_why(catalog, config, model, says):
     with pytest.raises(Failure, match=says):
-        await catalog(config.replace("DEAD", dead_url), model=model).current()
+        await catalog(config, model=model).current()
 
 
-@pytest.fixture
-def hosted(server, catalog):
-    def hosted(name, model="", table=""):
-        config = f"[providers.{name}]\nbase_url = '{server.url}'\n{table}"
-        return catalog(config, {f"{name.upper()}_API_KEY": "k"}, model=model and f"{name}/{model}").current()
-
-    return hosted
-
-
-async def test_openai_gets_its_own_parameters(server, hosted, ask):
+async def test_openai_over_chat_gets_its_own_parameters(server, hosted, ask):
     server.pages["/v1/models"] = listing("gpt-4.1", "gpt-5.6-mini", "gpt-5.6", "gpt-6-pro", "gpt-image-9", "whisper-1")
-    chat = await hosted("openai")
+    chat = await hosted("openai", table="api = 'openai-chat'")
     await ask(chat, effort="high", temperature=0.1, max_output_tokens=9, cache_key="c")
     await ask(chat, effort="high", tools=[ToolSpec("a", "", None)], schema={"type": "string"})
     plain, with_tools = server.requests
@@ -208,6 +187,6 @@ from berry_tui.base.home import Home
 from berry_tui.models.pool import Sources
 assert "httpx" not in sys.modules
 Sources(Home.find()).engines
-assert not {"numpy", "huggingface_hub", "xllamacpp", "rich", "yaml"} & sys.modules.keys()
+assert not {"numpy", "huggingface_hub", "xllamacpp", "rich", "yaml", "genai_prices"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == ""

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berry_tui.models.sse import EventSplitter
-from berry_tui.models.think_tags import ThinkTags
+from berry_tui.models.apis.sse import EventSplitter
+from berry_tui.models.apis.think_tags import ThinkTags
 
 LINE = st.text(st.sampled_from("a :\u2028\x85\x0b\x1c😀"), max_size=6).map(str.encode)
 CUTS = st.lists(st.integers(0, 120), max_size=40) | st.just(list(range(300)))

@@ -1,4 +1,4 @@
-"""A Chat Completions server on loopback.
+"""A model server on loopback.
 
     with ModelServer(lambda body: ["Hello ", "there", Call("files_read", {"path": "a"})]) as server:
         server.configure(home)
@@ -6,6 +6,9 @@
 `respond(body)` returns one piece, a list of them, or yields them; it runs in the request's thread and may block.
 A piece is text, `Reasoning`, `Call`, `Finish`, a dict (sent as one event), bytes (sent as they are, and the server then
 adds no ending of its own), or, as the first piece, `HttpError` or `Whole`.
+
+`api` is one of `APIS`. The pieces are the same for each, and `messages_of(body)` and `tool_names(body)`, from
+`model_apis`, read a request of any.
 """
 
 import itertools
@@ -15,10 +18,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.model_apis import AnthropicStream, ResponsesStream, messages_of
+
+APIS = ("openai-chat", "openai-responses", "anthropic")
+
 
 @dataclass
 class Reasoning:
     text: str
+    signature: str = ""
+    """Where the API signs reasoning; by default one that only this server accepts."""
 
 
 @dataclass
@@ -67,6 +76,39 @@ def history_fault(messages):
     return None
 
 
+class _ChatStream:
+    UNANSWERED = ""
+
+    def __init__(self, server, send):
+        self.server, self.send, self.calls = server, send, itertools.count()
+
+    @staticmethod
+    def fault(body, signatures):
+        return None
+
+    def delta(self, **delta):
+        self.send({"choices": [{"index": 0, "delta": delta}]})
+
+    def text(self, text):
+        self.delta(content=text)
+
+    def reasoning(self, text, signature):
+        self.delta(reasoning_content=text)
+
+    def call(self, call_id, name, arguments):
+        function = {"name": name, "arguments": arguments}
+        self.delta(tool_calls=[{"index": next(self.calls), "id": call_id, "type": "function", "function": function}])
+
+    def end(self, reason):
+        self.send({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})
+        self.send({"choices": [], "usage": self.server.usage})
+        self.send("[DONE]")
+
+
+_STREAMS = dict(zip(APIS, (_ChatStream, ResponsesStream, AnthropicStream), strict=True))
+_PATHS = dict(zip(APIS, ("/chat/completions", "/responses", "/messages"), strict=True))
+
+
 class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
@@ -75,7 +117,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.visits.append(self.path)
-        page = self.server.pages.get(self.path, HttpError(404, "Not found"))
+        pages = self.server.pages
+        page = pages.get(self.path, pages.get(self.path.partition("?")[0], HttpError(404, "Not found")))
         self.send_whole(page if isinstance(page, HttpError | Whole) else Whole(page))
 
     def do_POST(self):
@@ -84,7 +127,12 @@ class _Handler(BaseHTTPRequestHandler):
             return self.do_GET()
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         self.server.requests.append(body)
-        if fault := history_fault(body.get("messages", [])):
+        if not self.path.endswith((_PATHS[self.server.api], "/systemone")):
+            return self.send_whole(HttpError(404, f"This server speaks {self.server.api}"))
+        stream = _STREAMS[self.server.api]
+        if fault := history_fault(messages_of(body)):
+            return self.send_whole(HttpError(400, stream.UNANSWERED or fault))
+        if fault := stream.fault(body, self.server.signatures):
             return self.send_whole(HttpError(400, fault))
         answer = self.server.respond(body)
         single = isinstance(answer, str | bytes | dict) or not hasattr(answer, "__iter__")
@@ -113,19 +161,18 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        reason, calls, raw = "stop", 0, False
+        stream = _STREAMS[self.server.api](self.server, self.send_event)
+        reason, raw = "stop", False
         for piece in pieces:
             match piece:
                 case str():
-                    self.send_delta({"content": piece})
-                case Reasoning(text):
-                    self.send_delta({"reasoning_content": text})
+                    stream.text(piece)
+                case Reasoning(text, signature):
+                    stream.reasoning(text, signature)
                 case Call(name, arguments, call_id):
                     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-                    call_id = call_id or f"call_{next(self.server.call_numbers)}"
-                    call = {"index": calls, "id": call_id, "function": {"name": name, "arguments": text}}
-                    self.send_delta({"tool_calls": [call]})
-                    reason, calls = "tool_calls", calls + 1
+                    stream.call(call_id or f"call_{next(self.server.call_numbers)}", name, text)
+                    reason = "tool_calls"
                 case Finish():
                     reason = piece.reason
                 case dict():
@@ -134,24 +181,23 @@ class _Handler(BaseHTTPRequestHandler):
                     raw = True
                     self.wfile.write(piece)
         if not raw:
-            self.send_event({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})
-            self.send_event({"choices": [], "usage": self.server.usage})
-            self.wfile.write(b"data: [DONE]\n\n")
-
-    def send_delta(self, delta):
-        self.send_event({"choices": [{"index": 0, "delta": delta}]})
+            stream.end(reason)
 
     def send_event(self, event):
-        self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        self.wfile.write(f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
 
 
 class ModelServer(ThreadingHTTPServer):
     request_queue_size = 1024
     block_on_close = False
 
-    def __init__(self, respond=lambda body: "ok"):
+    def __init__(self, respond=lambda body: "ok", api="openai-chat"):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.respond = respond
+        self.api = api
+        self.signatures = set()
+        """Those of the reasoning that it has written. It refuses any other."""
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
         """The decoded body of each model request; `headers` has their headers."""
@@ -173,14 +219,17 @@ class ModelServer(ThreadingHTTPServer):
         self.server_close()
 
     def configure(self, home, *, provider="", model="", rest=""):
-        """Make `test/mock`, which can do everything, the default. The arguments are more lines of TOML."""
+        """Make `test/mock`, which can do all that its API can, the default. The arguments are more lines of TOML."""
         home.settings.mkdir(parents=True, exist_ok=True)
+        if self.api != "openai-chat":
+            provider = f'api = "{self.api}"\n{provider}'
+        choices = ["auto", "none"] if self.api == "anthropic" else ["auto", "none", "required", "allowed_tools"]
         home.config_file.write_text(
             f'[models]\ndefault = "test/mock"\n\n'
             f'[providers.test]\nbase_url = "{self.url}"\n{provider}\n\n'
             "[providers.test.models.mock]\n"
             'input_modalities = ["text", "image"]\n'
             'supported_parameters = ["effort", "temperature", "max_output_tokens"]\n'
-            'tool_choice = ["auto", "none", "required", "allowed_tools"]\n'
+            f"tool_choice = {json.dumps(choices)}\n"
             f"{model}\n\n{rest}\n"
         )

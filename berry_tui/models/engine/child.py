@@ -21,6 +21,10 @@ _SESSION_VARIABLES = ("HOME", "PATH", "TMPDIR", "XDG_CACHE_HOME", "LD_LIBRARY_PA
 _INTERPRETER_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE")
 
 
+def interpreter_variables() -> dict[str, str]:
+    return {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
+
+
 class Child:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
@@ -31,7 +35,7 @@ class Child:
     ) -> "Child":
         """`also` holds the starts of the names of further variables that the child needs."""
         passed = {name: value for name, value in environment.items() if name.startswith(_SESSION_VARIABLES + also)}
-        passed |= {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
+        passed |= interpreter_variables()
         # From the folder that holds the package, so that the child runs this Berry and none of a workspace's files.
         root = Path(__file__).parents[3]
         try:

@@ -10,23 +10,18 @@ from msgspec import structs
 from berry_tui.base.config import ModelSettings
 from berry_tui.base.failure import Failure
 from berry_tui.models import discovery
+from berry_tui.models.apis.exchange import ApiConnection
 from berry_tui.models.capabilities import with_settings
-from berry_tui.models.chat import ChatConnection
 from berry_tui.models.connection import ModelFailure, ModelInfo, OnDelta, Reply, Request
 from berry_tui.models.endpoint import Endpoint
 from berry_tui.models.engine.child import Child
-from berry_tui.models.engine.weights import STANDARD, TINY
+from berry_tui.models.engine.weights import KNOWN, TINY
 from berry_tui.models.keys import Key
 from berry_tui.models.presets import BASIC_PARAMETERS, LLAMA_CPP
 from berry_tui.models.target import Target
 from berry_tui.models.transport import Clients
 
 _OWN_CONTEXT = 16_384
-_FACTS = {
-    STANDARD.name: ModelSettings(context=32_768, thinking="switchable"),
-    # Left alone, it can repeat itself until its context is full.
-    TINY.name: ModelSettings(context=8192, max_output_tokens=1024),
-}
 
 
 class Engine:
@@ -35,11 +30,11 @@ class Engine:
         self._log = log
         self._clients = clients
         self._environment = dict(environment)
-        self._settings = _FACTS.get(name, ModelSettings(context=_OWN_CONTEXT))
+        self._settings = KNOWN[name].facts if name in KNOWN else ModelSettings(context=_OWN_CONTEXT)
         info = ModelInfo(provider="local", id=name.removeprefix("local/"), supported_parameters=BASIC_PARAMETERS)
         self.info = with_settings(structs.replace(info, tools="barely" if name == TINY.name else "yes"), self._settings)
         self._child: Child | None = None
-        self._chat: ChatConnection | None = None
+        self._chat: ApiConnection | None = None
         self._starting = asyncio.Lock()
 
     async def complete(self, request: Request, on_delta: OnDelta) -> Reply:
@@ -55,7 +50,7 @@ class Engine:
             message = f"{self.info.name} stopped, perhaps for lack of memory. Try again, or see {self._log}."
             raise ModelFailure("unreachable", message, retryable=True) from failure
 
-    async def start(self) -> ChatConnection:
+    async def start(self) -> ApiConnection:
         async with self._starting:
             if not (self._chat and self._child and self._child.running):
                 await self.stop()
@@ -73,7 +68,7 @@ class Engine:
         if child:
             await child.stop()
 
-    async def _serve(self) -> ChatConnection:
+    async def _serve(self) -> ApiConnection:
         name, key = self.info.name, secrets.token_urlsafe(24)
         template = Path(__file__).with_name("tiny.jinja").read_text("utf-8") if name == TINY.name else ""
         orders = {"path": str(self._path), "key": key, "context": self._settings.context, "template": template}
@@ -84,6 +79,6 @@ class Engine:
         endpoint = Endpoint(self._clients.of({}), name, f"{report['url']}/v1", Key(key, "Start Berry again"))
         # This also shows the endpoint that it is talking to llama.cpp, before any stream.
         told, _ = await discovery.describe(endpoint, LLAMA_CPP, "", {})
-        if name not in _FACTS:
+        if name not in KNOWN:
             self.info = with_settings(self.info, told)
-        return ChatConnection(endpoint, Target(self.info, self._settings, LLAMA_CPP))
+        return ApiConnection("openai-chat", endpoint, Target(self.info, self._settings, LLAMA_CPP))

@@ -41,6 +41,17 @@ class Engines:
             await self._engines[name].start()
         return self._engines[name]
 
+    async def check(self, environment: Mapping[str, str]) -> None:
+        """Fail if the engine cannot run on this computer."""
+        child = await Child.start("check", {}, self._home.folder("logs") / "engine.log", environment)
+        try:
+            report = await child.report()
+        finally:
+            await child.stop()
+        if report != {}:
+            reason = report["error"] if report else "the engine crashes here. Use a local server such as Ollama instead"
+            raise Failure("engine", f"Cannot run local models: {reason}.")
+
     async def close(self) -> None:
         await asyncio.gather(*(child.stop() for child in self._downloads))
         await asyncio.gather(*(engine.stop() for engine in self._engines.values()))

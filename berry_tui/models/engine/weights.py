@@ -5,8 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from berry_tui.base.config import ModelSettings
 from berry_tui.base.home import Home
-from berry_tui.protocol.commands import ModelOffer
+from berry_tui.models.listed import Listed
 
 Progress = Callable[[str, int, int], None]
 """Takes a label, the bytes done and the bytes in all. An empty label says that the work has ended."""
@@ -20,6 +21,8 @@ class Weights(Struct, frozen=True):
     """One GGUF file, or the files from which one is made."""
     download_bytes: int
     file: str
+    facts: ModelSettings
+    abilities: tuple[str, ...] = ()
 
     @property
     def size(self) -> str:
@@ -31,17 +34,20 @@ class Weights(Struct, frozen=True):
     def present(self, home: Home) -> bool:
         return self.path(home).is_file()
 
-    def offer(self, home: Home) -> ModelOffer:
-        return ModelOffer(self.name, self.description, 0 if self.present(home) else self.download_bytes)
+    def listed(self, home: Home) -> Listed:
+        missing_bytes = 0 if self.present(home) else self.download_bytes
+        return Listed(self.name, self.description, self.facts.context, None, self.abilities, missing_bytes)
 
 
 STANDARD = Weights(
     "local/standard",
-    "Qwen3.5 4B, on this computer. Calls tools.",
+    "Qwen3.5 4B, on this computer.",
     "ggml-org/Qwen3.5-4B-GGUF",
     ("Qwen3.5-4B-Q4_K_M.gguf",),
     3_000_000_000,
     "Qwen3.5-4B-Q4_K_M.gguf",
+    ModelSettings(context=32_768, thinking="switchable"),
+    ("tools", "thinking"),
 )
 TINY = Weights(
     "local/tiny",
@@ -50,5 +56,7 @@ TINY = Weights(
     ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors"),
     725_784_000,
     "SmolLM2-360M-Instruct-Q8_0.gguf",
+    # Left alone, it can repeat itself until its context is full.
+    ModelSettings(context=8192, max_output_tokens=1024),
 )
 KNOWN = {weights.name: weights for weights in (STANDARD, TINY)}

@@ -1,4 +1,4 @@
-"""The child's side: `download` fetches a model, and `serve` runs llama.cpp's server on it."""
+"""The child's side: `download` fetches a model, `serve` runs llama.cpp's server on it, and `check` only loads."""
 
 import json
 import os
@@ -69,6 +69,8 @@ def main() -> None:
     # Before a download too: gigabytes are of no use without the engine.
     if fault := _engine_fault():
         report({"error": fault, "engine": True})
+    elif sys.argv[1] == "check":
+        report({})
     elif sys.argv[1] == "serve":
         _serve(orders, report)
     else:

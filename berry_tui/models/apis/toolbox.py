@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.models import wire_json
+from berry_tui.models.apis.schemas import is_object, wrapped
 from berry_tui.models.connection import Message, ToolSpec
-from berry_tui.models.schemas import is_object, wrapped
 from berry_tui.protocol.events import ToolCall
 
 _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")

@@ -34,3 +34,21 @@ class EventSplitter:
     def end(self) -> list[bytes]:
         """The last event, from a server that leaves out the blank line after it."""
         return self.feed(b"\r\r")
+
+
+class LineSplitter:
+    """The same for a stream with one event on each line."""
+
+    def __init__(self) -> None:
+        self._line: list[bytes] = []
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        *lines, unfinished = chunk.split(b"\n")
+        if lines:
+            lines[0] = b"".join([*self._line, lines[0]])
+            self._line.clear()
+        self._line.append(unfinished)
+        return [line.strip() for line in lines]
+
+    def end(self) -> list[bytes]:
+        return self.feed(b"\n")

@@ -1,0 +1,110 @@
+"""One request on its way to one model: the decisions that are the same in every API."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec import Raw
+
+from berry_tui.base.values import JsonObject
+from berry_tui.models.apis import history
+from berry_tui.models.apis.schemas import OutputFormat, output_format
+from berry_tui.models.apis.toolbox import Toolbox, parameters_of
+from berry_tui.models.connection import Message, Request
+from berry_tui.models.target import Target
+from berry_tui.models.wire_json import encode
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+SCHEMA, USAGE, SUMMARY, CACHE, REPEATED_ROLES = "schema", "usage", "summary", "cache", "repeated_roles"
+"""What a request can do without, besides the parts of its history."""
+
+
+class Draft:
+    def __init__(self, request: Request, target: Target, without: frozenset[str]) -> None:
+        self.request = request
+        self.target = target
+        self.without = without
+        self.toolbox = Toolbox(request.tools)
+        self.output = None if request.schema is None else output_format(request.schema, bounds=target.dialect.grammar)
+        messages = request.messages or [Message("user", ())]
+        self.messages = history.alternating(messages) if REPEATED_ROLES in without else messages
+
+    @property
+    def instructions(self) -> str:
+        instructions = self.request.instructions
+        return f"{instructions}\n\n{self.output.instruction}".lstrip() if self.output else instructions
+
+    @property
+    def limit(self) -> int | None:
+        return self.request.max_output_tokens or self.target.settings.max_output_tokens
+
+    @property
+    def temperature(self) -> float | None:
+        return self.request.temperature if "temperature" in self.target.info.supported_parameters else None
+
+    @property
+    def thinking(self) -> bool | None:
+        """Whether to switch thinking on or off; None to leave it."""
+        return self.request.thinking if self.target.info.thinking == "switchable" else None
+
+    @property
+    def effort(self) -> str | None:
+        """The effort that was asked for, or the nearest that the model has."""
+        effort = self.request.effort if "effort" in self.target.info.supported_parameters else None
+        known = [one for one in reversed(EFFORTS) if one in (self.target.settings.efforts or ())]
+        if effort not in EFFORTS or not known:
+            return effort
+        asked = EFFORTS.index(effort)
+        return min(known, key=lambda one: abs(EFFORTS.index(one) - asked))
+
+    @property
+    def switched_effort(self) -> str | None:
+        """The effort, where that is also what switches thinking."""
+        if self.thinking is None:
+            return self.effort
+        return (self.effort or "medium") if self.thinking else "none"
+
+    @property
+    def may_call(self) -> bool:
+        allowed = self.request.allowed
+        return any(allowed is None or tool.name in allowed for tool in self.request.tools)
+
+    @property
+    def subset(self) -> list[str]:
+        """The tools to name in `allowed_tools`, if it is needed and honoured."""
+        if self.request.allowed is None or "allowed_tools" not in self.target.info.tool_choice:
+            return []
+        names = [name for name, tool in self.toolbox.by_wire_name.items() if tool.name in self.request.allowed]
+        return names if len(names) < len(self.request.tools) else []
+
+    @property
+    def enforced(self) -> OutputFormat | None:
+        """The schema, if it goes on the wire as well as in the instructions."""
+        able = self.target.info.structured_output and SCHEMA not in self.without
+        return (
+            self.output
+            if self.output and able and (self.target.dialect.schema_with_tools or not self.may_call)
+            else None
+        )
+
+    def tools(self, define: Callable[[str, str, JsonObject], JsonObject]) -> list[Raw]:
+        """Every tool, even under a mask, to keep the cached prefix; none if only their absence can stop a call."""
+        if not self.may_call and "none" not in self.target.info.tool_choice:
+            return []
+        definitions = []
+        for name, tool in self.toolbox.by_wire_name.items():
+            key = f"{define.__module__} {name}"
+            if key not in vars(tool):
+                vars(tool)[key] = Raw(encode(define(name, tool.description, parameters_of(tool))))
+            definitions.append(vars(tool)[key])
+        return definitions
+
+    def history(self, write: history.Write) -> list[bytes]:
+        return history.encoded(self.messages, write, self.target, self.toolbox, self.without)
+
+
+def assemble(fields: JsonObject, name: bytes, pieces: Iterable[bytes]) -> bytes:
+    """A body of the fields that are set, since a null can be rejected, and of `pieces` as the list `name`."""
+    return b"".join([encode(present(fields))[:-1], b',"', name, b'":[', b",".join(filter(None, pieces)), b"]}"])
+
+
+def present(fields: JsonObject) -> JsonObject:
+    return {name: value for name, value in fields.items() if value is not None}

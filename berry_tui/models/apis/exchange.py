@@ -1,0 +1,86 @@
+"""A connection over any of the APIs. What a server refuses and a request can do without is left out, at once."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from berry_tui.models.apis.anthropic_reply import AnthropicReader
+from berry_tui.models.apis.anthropic_request import anthropic_body
+from berry_tui.models.apis.chat_reply import ChatReader
+from berry_tui.models.apis.chat_request import chat_body
+from berry_tui.models.apis.draft import CACHE, REPEATED_ROLES, SCHEMA, SUMMARY, USAGE, Draft
+from berry_tui.models.apis.history import IMAGES, NEW_IMAGES, REASONING, WITHOUT, has_image
+from berry_tui.models.apis.ollama import OllamaReader, ollama_body
+from berry_tui.models.apis.reader import Reader
+from berry_tui.models.apis.responses_reply import ResponsesReader
+from berry_tui.models.apis.responses_request import responses_body
+from berry_tui.models.connection import ModelFailure, OnDelta, Reply, Request
+from berry_tui.models.endpoint import Endpoint
+from berry_tui.models.target import Target
+
+
+class _Api(NamedTuple):
+    path: str
+    body: Callable[[Draft], bytes]
+    reader: type[Reader]
+
+
+_APIS = {
+    "openai-chat": _Api("chat/completions", chat_body, ChatReader),
+    "openai-responses": _Api("responses", responses_body, ResponsesReader),
+    "anthropic": _Api("messages", anthropic_body, AnthropicReader),
+    "ollama": _Api("/api/chat", ollama_body, OllamaReader),
+}
+_COMPLAINTS = {
+    USAGE: "stream_options",
+    CACHE: "cache_control",
+    SUMMARY: r"reasoning\.summary|reasoning summaries",
+    REPEATED_ROLES: "must alternate|successive user",
+    REASONING: "bound to a different conversation|invalid .?signature|encrypted.content|corrupted thought signature"
+    "|provided without its required|thinking.? blocks .{0,80}cannot be modified",
+    SCHEMA: r"output_config\.format|schema is too complex|schemas contains? too many|grammar is too large",
+}
+_OF_THE_SERVER = {USAGE, CACHE, SUMMARY, REPEATED_ROLES}
+_OF_THE_HISTORY = {REASONING, IMAGES, NEW_IMAGES}
+
+
+class ApiConnection:
+    def __init__(self, api: str, endpoint: Endpoint, target: Target) -> None:
+        self.info = target.info
+        self._api = _APIS[api]
+        self._endpoint = endpoint
+        self._target = target
+        self._without: frozenset[str] = frozenset()
+
+    async def complete(self, request: Request, on_delta: OnDelta) -> Reply:
+        without = self._without
+        while True:
+            draft = Draft(request, self._target, without)
+            reader = self._api.reader(self._endpoint, draft, on_delta)
+            try:
+                await self._endpoint.stream(self._api.path, self._api.body(draft), reader.feed)
+                reply = reader.reply()
+            except ModelFailure as failure:
+                suspects = (one for one in _suspects(failure, draft) if one not in without)
+                if reader.has_spoken or not (suspect := next(suspects, None)):
+                    raise
+                without |= {suspect}
+            else:
+                self._without |= without & _OF_THE_SERVER
+                if left_out := without & _OF_THE_HISTORY:
+                    reply.opaque = (reply.opaque or {}) | {WITHOUT: sorted(left_out)}
+                return reply
+
+
+def _suspects(failure: ModelFailure, draft: Draft) -> Iterator[str]:
+    if failure.code != "model_error":
+        return
+    yield from (name for name, words in _COMPLAINTS.items() if re.search(words, failure.message, re.IGNORECASE))
+    # Servers share no words for a bad image. An answer to the same request without it is the proof.
+    if "image" in draft.target.info.input_modalities and (not failure.retryable or "image" in failure.message.lower()):
+        kind = NEW_IMAGES
+        for message in reversed(draft.messages):
+            if message.role == "assistant":
+                kind = IMAGES
+            elif has_image(message):
+                yield kind

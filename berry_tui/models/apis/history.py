@@ -1,0 +1,132 @@
+"""What every API needs of a conversation. A message is encoded once, and keeps its bytes.
+
+When a server refuses earlier reasoning or an image, the request is repeated without it, and the reply records
+that under `WITHOUT`. Later requests then leave out the same, also after a restart, so their prefix stays as it was.
+"""
+
+from collections.abc import Callable, Sequence
+
+from berry_tui.base.values import JsonObject, as_text
+from berry_tui.models.apis.toolbox import Toolbox
+from berry_tui.models.connection import Media, Message, Part, Text, ToolResult
+from berry_tui.models.content import native_parts
+from berry_tui.models.target import Target
+from berry_tui.models.wire_json import encode
+from berry_tui.protocol.events import ToolCall
+
+WITHOUT = "without"
+REASONING, IMAGES, NEW_IMAGES = "reasoning", "images", "new_images"
+"""What can be left out of all earlier messages or, the last, of those since the model spoke before."""
+NOTHING = "(empty)"
+
+# By their first bytes in base64, since a file's name or a tool's word for its type may be wrong.
+_IMAGE_TYPES = {"iVBORw0KGg": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
+
+
+class Content:
+    """One message, as one model may be shown it."""
+
+    def __init__(
+        self, messages: Sequence[Message], at: int, target: Target, toolbox: Toolbox, without: frozenset[str]
+    ) -> None:
+        self.message = message = messages[at]
+        self._previous = messages[at - 1]
+        self.target = target
+        self.toolbox = toolbox
+        self._without = without
+        self.own: JsonObject = {} if REASONING in without else own_payload(message, target)
+        """What the model asked to be given back."""
+        self.calls = [part for part in message.parts if isinstance(part, ToolCall)]
+        self.results = [part for part in message.parts if isinstance(part, ToolResult)]
+        self.blocks = self._readable(message.parts)
+
+    @property
+    def text(self) -> str:
+        return text_of(self.blocks)
+
+    def tool_name(self, result: ToolResult) -> str:
+        calls = (part for part in self._previous.parts if isinstance(part, ToolCall) and part.id == result.id)
+        return next((self.toolbox.wire_name(call.name) for call in calls), "")
+
+    def result_blocks(self, result: ToolResult, error_label: str = "Error: ") -> list[Text | Media]:
+        if result.error is not None:
+            return [Text(error_label + (result.error.strip() or NOTHING))]
+        return self._readable(native_parts(result.value) or [Text(as_text(result.value))]) or [Text(NOTHING)]
+
+    def _readable(self, parts: Sequence[Part]) -> list[Text | Media]:
+        return [
+            self._image(part) if isinstance(part, Media) else part
+            for part in parts
+            if isinstance(part, Media) or (isinstance(part, Text) and part.text.strip())
+        ]
+
+    def _image(self, media: Media) -> Text | Media:
+        kind = _image_type(media)
+        if not kind or "image" not in self.target.info.input_modalities:
+            return Text(f"[An attachment ({media.media_type}) was left out: this model cannot read it.]")
+        if self._without & {IMAGES, NEW_IMAGES}:
+            return Text("[An image was left out: the provider rejected it. It may be damaged or too large.]")
+        return Media(kind, media.base64)
+
+
+Write = Callable[[Content], list[JsonObject]]
+
+
+def encoded(
+    messages: Sequence[Message], write: Write, target: Target, toolbox: Toolbox, without: frozenset[str]
+) -> list[bytes]:
+    """For each message, what `write` makes of it as JSON values between commas. That may be nothing."""
+    info = target.info
+    shape = f"{write.__module__} {info.name} {target.dialect.name} {info.input_modalities} {toolbox.signature}"
+    signature = shape + str(sorted(without))
+    pieces = []
+    for at in range(len(messages) - 1, -1, -1):
+        message = messages[at]
+        if without and NEW_IMAGES in without and message.role == "assistant":
+            without -= {NEW_IMAGES}
+            signature = shape + str(sorted(without))
+        cached = message.__dict__.get("wire")
+        if cached is None or cached[0] != signature:
+            piece = encode(write(Content(messages, at, target, toolbox, without)))[1:-1]
+            cached = message.__dict__["wire"] = (signature, piece, own_payload(message, target).get(WITHOUT))
+        pieces.append(cached[1])
+        if cached[2]:
+            without = without.union(cached[2])
+            signature = shape + str(sorted(without))
+    return pieces[::-1]
+
+
+def own_payload(message: Message, target: Target) -> JsonObject:
+    return message.opaque if isinstance(message.opaque, dict) and message.origin == target.info.name else {}
+
+
+def text_of(blocks: Sequence[Text | Media]) -> str:
+    return "\n\n".join(block.text for block in blocks if isinstance(block, Text))
+
+
+def images_of(blocks: Sequence[Part]) -> list[Media]:
+    return [block for block in blocks if isinstance(block, Media)]
+
+
+def data_url(image: Media) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"
+
+
+def has_image(message: Message) -> bool:
+    inner = [block for part in message.parts if isinstance(part, ToolResult) for block in native_parts(part.value)]
+    return any(map(_image_type, images_of([*message.parts, *inner])))
+
+
+def alternating(messages: Sequence[Message]) -> list[Message]:
+    """With a person's consecutive messages joined, for the chat templates that insist."""
+    joined: list[Message] = []
+    for message in messages:
+        if joined and joined[-1].role == message.role == "user":
+            joined[-1] = Message("user", joined[-1].parts + message.parts)
+        else:
+            joined.append(message)
+    return joined
+
+
+def _image_type(media: Media) -> str:
+    return next((kind for start, kind in _IMAGE_TYPES.items() if media.base64.startswith(start)), "")

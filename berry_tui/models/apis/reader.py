@@ -1,0 +1,151 @@
+"""Reading a response, streamed or whole. Each API says what one event means."""
+
+from abc import ABC, abstractmethod
+
+from msgspec import Struct
+
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json, JsonObject
+from berry_tui.models import wire_json
+from berry_tui.models.apis.draft import Draft
+from berry_tui.models.apis.sse import EventSplitter, LineSplitter
+from berry_tui.models.apis.think_tags import ThinkTags, after_lone_closing_tag
+from berry_tui.models.apis.toolbox import unique_ids
+from berry_tui.models.connection import ModelFailure, OnDelta, Reply
+from berry_tui.models.endpoint import Endpoint
+from berry_tui.models.errors import stream_status
+from berry_tui.protocol.events import Usage
+
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
+_DECLINED = ("content_filter", "refusal")
+_ORDINARY = ("", "stop", "tool_calls", "end_turn", "eos", "eos_token", "stop_sequence", "completed")
+_MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, OverflowError)
+
+
+class WireCall(Struct):
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = []
+    extra: Json = None
+
+
+class Reader(ABC):
+    TITLE: str
+    SPLITTER: type[EventSplitter | LineSplitter] = EventSplitter
+    UNSTREAMED: tuple[bytes, ...] = (b"{", b"[", b"<")
+    """The first bytes of a response that comes whole."""
+
+    def __init__(self, endpoint: Endpoint, draft: Draft, on_delta: OnDelta) -> None:
+        self._endpoint = endpoint
+        self._draft = draft
+        self._target = draft.target
+        self._on_delta = on_delta
+        self._events = self.SPLITTER()
+        self._tags = ThinkTags() if draft.target.dialect.think_tags else None
+        self._first = b""
+        self._whole: list[bytes] = []
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._refusal = ""
+        self._calls: list[WireCall] = []
+        self._usage = Usage()
+        self._finish = ""
+        self._done = False
+        self.has_spoken = False
+
+    @abstractmethod
+    def _read_event(self, event: JsonObject) -> None: ...
+
+    def _payload(self) -> JsonObject:
+        """What must go back to this model with its reply."""
+        return {}
+
+    def _final_text(self, text: str) -> str:
+        """The part of the text that a schema is about."""
+        return text
+
+    def feed(self, chunk: bytes) -> bool:
+        """Take more of the response, and say whether that was all."""
+        self._first = self._first or chunk.lstrip()[:1]
+        if self._first in self.UNSTREAMED:
+            self._whole.append(chunk)
+        else:
+            self._read(self._events.feed(chunk))
+        return self._done
+
+    def reply(self) -> Reply:
+        self._read_rest()
+        text, reasoning = "".join(self._text), "".join(self._reasoning)
+        if self._tags and not reasoning:
+            text, reasoning = after_lone_closing_tag(text)
+        truncated = self._finish in _CUT_OFF
+        self._check_finish(bool(text or self._calls), truncated)
+        draft = self._draft
+        for call, call_id in zip(self._calls, unique_ids([c.id for c in self._calls], draft.messages), strict=True):
+            call.id = call_id
+        try:
+            calls = tuple(
+                draft.toolbox.read_call(call.id, call.name, "".join(call.arguments), truncated=truncated)
+                for call in self._calls
+            )
+            opaque = {name: value for name, value in self._payload().items() if value} or None
+        except _MISSHAPEN as error:
+            raise self._misshapen() from error
+        if draft.output and not calls and not truncated:
+            text = draft.output.read(self._final_text(text))
+        return Reply(text=text, reasoning=reasoning, calls=calls, truncated=truncated, usage=self._usage, opaque=opaque)
+
+    def _check_finish(self, answered: bool, truncated: bool) -> None:
+        finish, server = self._finish, self._endpoint.title
+        if self._refusal or finish in _DECLINED:
+            reason = one_line(self._refusal, 500).rstrip(".") or "its content filter stopped the answer"
+            raise ModelFailure("refused", f"The model declined: {reason}. Rephrase, or choose another model.")
+        if finish == "model_context_window_exceeded" and not answered:
+            raise ModelFailure("context_overflow", "The conversation leaves the model no room to answer.")
+        if finish == "schema_enforcement_failed" or not (answered or truncated or finish in _ORDINARY):
+            message = f"{server} gave no answer, for the reason {one_line(finish)}. Try again."
+            raise ModelFailure("model_error", message, retryable=True)
+
+    def _add_text(self, text: str) -> None:
+        if self._tags:
+            text, reasoning = self._tags.feed(text)
+            if reasoning:
+                self._reasoning.append(reasoning)
+        self._text.append(text)
+
+    def _failed(self, event: Json) -> ModelFailure:
+        return self._endpoint.refusal(stream_status(event), event, {})
+
+    def _misshapen(self) -> ModelFailure:
+        return self._endpoint.bad_response(f"is not in the form of {self.TITLE}")
+
+    def _read_rest(self) -> None:
+        if self._whole:
+            self._read([b"".join(self._whole)])
+        elif not self._done:
+            self._read(self._events.end(), last=True)
+            if not (self._done or self._finish):
+                raise self._endpoint.broken("the server closed the stream")
+        if self._tags and any(held := self._tags.end()):
+            self._text.append(held[0])
+            self._reasoning.append(held[1])
+            self._on_delta(*held)
+
+    def _read(self, events: list[bytes], *, last: bool = False) -> None:
+        texts, thoughts = len(self._text), len(self._reasoning)
+        try:
+            for data in events:
+                if self._done or data == b"[DONE]":
+                    self._done = True
+                    break
+                if data:
+                    event = wire_json.decode(data)
+                    if type(event) is list or event.get("error"):
+                        raise self._failed(event)
+                    self._read_event(event)
+            text, reasoning = "".join(self._text[texts:]), "".join(self._reasoning[thoughts:])
+        except _MISSHAPEN as error:
+            raise (self._endpoint.broken("the server closed the stream") if last else self._misshapen()) from error
+        if text or reasoning:
+            self.has_spoken = True
+            self._on_delta(text, reasoning)

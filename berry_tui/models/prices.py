@@ -1,0 +1,82 @@
+"""Published prices and context sizes, from genai-prices.
+
+That library takes 100 MiB and half a second to load, so a child process reads it, and its answers are kept for the day.
+"""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+import msgspec
+from msgspec import Struct
+
+from berry_tui.base.config import ModelSettings
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.models.engine.child import interpreter_variables
+
+_SECONDS = 30
+
+
+class _Known(Struct):
+    day: str = ""
+    sellers: dict[str, dict[str, ModelSettings]] = {}
+
+
+class Prices:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._known = _Known()
+        self._asking = asyncio.Lock()
+
+    async def of(self, seller: str, models: Sequence[str]) -> dict[str, ModelSettings]:
+        """`seller` is a provider's id in genai-prices, or the address of its API."""
+        async with self._asking:
+            today = time.strftime("%Y-%m-%d", time.gmtime())
+            if self._known.day != today:
+                saved = self._load()
+                self._known = saved if saved.day == today else _Known(today)
+            known = self._known.sellers.setdefault(seller, {})
+            if missing := [model for model in models if model not in known]:
+                known |= await _look_up(seller, missing)
+                self._save()
+            return known
+
+    def _path(self) -> Path:
+        return self._home.folder("cache") / "prices.json"
+
+    def _load(self) -> _Known:
+        try:
+            return msgspec.json.decode(self._path().read_bytes(), type=_Known)
+        except (OSError, ValueError):
+            return _Known()
+
+    def _save(self) -> None:
+        with suppress(OSError):
+            draft = self._path().with_suffix(f".{os.getpid()}")
+            draft.write_bytes(msgspec.json.encode(self._known))
+            draft.replace(self._path())
+
+
+async def _look_up(seller: str, models: list[str]) -> dict[str, ModelSettings]:
+    process = None
+    try:
+        command = (sys.executable, "-P", str(Path(__file__).with_name("price_list.py")))
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=interpreter_variables()
+        )
+        output, _ = await asyncio.wait_for(process.communicate(msgspec.json.encode([seller, models])), _SECONDS)
+        return msgspec.json.decode(output, type=dict[str, ModelSettings])
+    except (OSError, ValueError) as error:
+        # Going on without them would leave `limits.cost` without effect.
+        raise Failure("prices", "Cannot read the prices of hosted models. Try again, or reinstall Berry.") from error
+    finally:
+        if process and process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
