@@ -192,6 +192,9 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+
 
 # PyYAML writes YAML 1.1, and would leave unquoted the text that only 1.2 takes for a number.
 _Dumper.add_implicit_resolver(

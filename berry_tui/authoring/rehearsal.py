@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 
 from berry_tui.authoring.cases import STATUS, Case, entry_of
 from berry_tui.authoring.fake_time import FakeClock, IdleLoop
-from berry_tui.authoring.stand_ins import CaseReplies, CaseTools
+from berry_tui.authoring.stand_ins import GRANTED, CaseReplies, CaseTools
 from berry_tui.authoring.verdict import Outcome, brief, differences
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
@@ -110,7 +110,7 @@ class _Rehearsal:
         self._write_files()
         model = self._live.model if self._live else ""
         paths = tuple(map(str, folders))
-        settings = Settings(str(self._workspace), entry, paths, model, tuple(case.grants), case.limits)
+        settings = Settings(str(self._workspace), entry, paths, model, (*GRANTED, *case.grants), case.limits)
         await self._follower.open(commands.Open(settings, SESSION, create=True, chat=False, attended=False))
         session = self._session = next(peer.session for peer in host.peers if peer.session)
         session.script = None if self._live else self._replies
@@ -150,11 +150,12 @@ class _Rehearsal:
     async def _run(self, entry: str) -> None:
         state = self._session.state
         await self._follower.client.request(commands.Start(SESSION, entry, self._case.input))
-        await self._go_until(lambda: not state.runs)
+        await self._go_until(lambda: not state.main_run)
+        if not state.main_run:
+            return
         if request := next(iter(state.requests.values()), None):
             raise _Stuck(f"{request.asker} asks {brief(request.prompt)}, and nothing answers. Add to `answers`.")
-        if state.runs:
-            raise _Stuck("The run waits for a message. Give the case `messages` instead of `input`.")
+        raise _Stuck("The run waits for a message. Give the case `messages` instead of `input`.")
 
     async def _chat(self) -> None:
         state, timed = self._session.state, False
@@ -208,14 +209,15 @@ class _Rehearsal:
                 )
 
     async def _settle(self) -> None:
-        follower, session = self._follower, self._session
+        follower, session, database = self._follower, self._session, self._session.services.database
         while True:
             await cast(IdleLoop, asyncio.get_running_loop()).idle(lambda: not self._working())
             if follower.problem:
                 raise Failure.of(follower.problem)
-            if follower.state.seq == session.state.seq:
+            if database.idle:
                 return
             await session.flush()
+            await database.read("SELECT 1")  # Reads are answered in order, so this waits for those before it.
 
     def _working(self) -> bool:
         """Whether something waits for the disk, a script's process, a true tool or a real model."""

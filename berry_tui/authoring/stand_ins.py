@@ -18,6 +18,7 @@ _CONTAINED = (
     "runtime.context.*",
     "runtime.state.*",
     "runtime.session.*",
+    "runtime.schedule.*",
     "runtime.task.*",
     "runtime.user.*",
     "runtime.ui.*",
@@ -26,6 +27,8 @@ _CONTAINED = (
     "files.search",
 )
 """Tools that reach nothing but the case's own home and workspace. Any other needs a script or a grant."""
+GRANTED = ("runtime.schedule.*",)
+"""Those of them that would ask."""
 
 
 class CaseReplies(ReplyScript):

@@ -30,10 +30,13 @@ class Outcome:
     files: dict[str, str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
     """What went wrong with the case's own script."""
+    _run: str = ""
     _last_error: Problem | None = None
 
     def apply(self, event: events.Event, *, chat: bool) -> None:
         match event:
+            case events.RunStarted(mode="run"):
+                self._run = event.call
             case events.Entered():
                 self.path.append(event.name)
             case events.Started():
@@ -52,7 +55,7 @@ class Outcome:
                 self.error = self.error or self._last_error
             case events.Ended() if "." not in event.call:
                 self.error = self.error or event.error
-                if not event.error and (event.shown or not chat):
+                if not event.error and (event.shown if chat else event.call == self._run):
                     self.output = event.value
                     self.said.append(event.value)
 

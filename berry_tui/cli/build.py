@@ -33,14 +33,15 @@ def run(options: Namespace) -> int:
 
     from watchfiles import watch
 
-    changes = watch(root, *options.path, step=30, yield_on_timeout=False)
-    while True:
-        try:
-            _build(sources, root)
-        except Failure as failure:
-            print(printable(failure.message), file=sys.stderr)
-        print("Watching for changes; ctrl+c stops.", file=sys.stderr, flush=True)
-        next(changes)
+    # The first check waits for the first timeout, when the watch is surely on and can miss no change.
+    for round, changes in enumerate(watch(root, *options.path, step=30, rust_timeout=100, yield_on_timeout=True)):
+        if changes or not round:
+            try:
+                _build(sources, root)
+            except Failure as failure:
+                print(printable(failure.message), file=sys.stderr)
+            print("Watching for changes; ctrl+c stops.", file=sys.stderr, flush=True)
+    return 0
 
 
 def _build(sources: Sources, root: Path) -> None:
