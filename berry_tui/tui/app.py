@@ -16,11 +16,9 @@ from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Command, Older, Open
 from berry_tui.tui.bars import MIN_COLUMNS, MIN_ROWS, Header, Hints, TooSmall
 from berry_tui.tui.body import Body
-from berry_tui.tui.composer import Composer
 from berry_tui.tui.feed import follow_frames, open_session
 from berry_tui.tui.keyboard import Keyboard
 from berry_tui.tui.lines import TICK_SECONDS
-from berry_tui.tui.outbox import Outbox
 from berry_tui.tui.preferences import Preferences
 from berry_tui.tui.session import Session
 from berry_tui.tui.status import Status
@@ -28,10 +26,12 @@ from berry_tui.tui.themes import Palette
 from berry_tui.tui.transcript.view import Transcript
 from berry_tui.tui.welcome import welcome
 from berry_tui.tui.wording import count
+from berry_tui.tui.writing.composer import Composer
+from berry_tui.tui.writing.outbox import Outbox
 
 if TYPE_CHECKING:
-    from berry_tui.tui.card import Card
-    from berry_tui.tui.picker import Menu, Sheet
+    from berry_tui.tui.requests.card import Card
+    from berry_tui.tui.sheets.picker import Menu, Sheet
 
 WARM_AFTER_SECONDS = 0.05
 """Keys typed during start-up are echoed first."""
@@ -129,7 +129,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         if not self.screen_stack or not self.composer.is_attached:
             return
         if not self.card and (self.session.state.requests or self.session.ready.form is not None):
-            from berry_tui.tui.card import Card
+            from berry_tui.tui.requests.card import Card
 
             self.card = Card()
             self.screen.mount(self.card, after=self.status)
@@ -167,8 +167,8 @@ class ChatApp(App[Failure], inherit_bindings=False):
         draft = self.composer.text
         self.outbox.save()
         if not self.menu and draft.startswith("/"):
-            from berry_tui.tui.commands import command_items
-            from berry_tui.tui.picker import Menu
+            from berry_tui.tui.commands.table import command_items
+            from berry_tui.tui.sheets.picker import Menu
 
             self.menu = Menu(command_items())
             self.screen.mount(self.menu, before=self.composer)
@@ -217,7 +217,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self.spawn(attached())
 
     def command(self, line: str) -> None:
-        from berry_tui.tui.commands import run_command
+        from berry_tui.tui.commands.table import run_command
 
         run_command(self, line)
 

@@ -10,12 +10,12 @@ from berry_tui.protocol.commands import Press
 from berry_tui.protocol.events import Published
 from berry_tui.tui.boards import offer_key, offer_paste
 from berry_tui.tui.lines import Hint, Part
-from berry_tui.tui.outbox import new_key
-from berry_tui.tui.work_rows import has_work
+from berry_tui.tui.work.rows import has_work
+from berry_tui.tui.writing.outbox import new_key
 
 if TYPE_CHECKING:
     from berry_tui.tui.surfaces.pane import SurfacePane
-    from berry_tui.tui.work import WorkPane
+    from berry_tui.tui.work.pane import WorkPane
 
 TABS_UNDER_COLUMNS = 100
 
@@ -95,7 +95,7 @@ class Body(Part):
     def update(self) -> None:
         state = self.chat.session.state
         if not self.work and has_work(state):
-            from berry_tui.tui.work import WorkPane
+            from berry_tui.tui.work.pane import WorkPane
 
             self.work = WorkPane()
             self._add(self.work, before=0)

@@ -47,6 +47,6 @@ def _show(chat: "ChatApp", frame: frames.AnyFrame) -> None:
             if frame.why and frame.why != before.why and not chat.transcript.is_empty:
                 chat.tell(frame.why)
             if session.needs_model and not needed_model:
-                from berry_tui.tui.model_choice import offer_models
+                from berry_tui.tui.commands.models import offer_models
 
                 offer_models(chat)

@@ -12,8 +12,8 @@ from textual.widget import Widget
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Interrupt
-from berry_tui.tui.drafts import History
 from berry_tui.tui.lines import Part
+from berry_tui.tui.writing.drafts import History
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
@@ -135,7 +135,7 @@ class Keyboard:
             case "take_back":
                 chat.spawn(chat.outbox.take_back())
             case "editor":
-                from berry_tui.tui.external_editor import edit_draft
+                from berry_tui.tui.writing.external_editor import edit_draft
 
                 edit_draft(chat)
             case "page_up":

@@ -7,7 +7,7 @@ import pytest
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.protocol.commands import ChooseModel, ListModels, ListSessions, ModelOffer, Open, Send, SessionInfo
 from berry_tui.protocol.frames import Progress, Ready
-from berry_tui.tui.commands import COMMANDS
+from berry_tui.tui.commands.table import COMMANDS
 from berry_tui.tui.keys import KEYS, Keymap
 from berry_tui.tui.themes import load_theme, read_theme, theme_files
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.protocol.commands import Send
-from berry_tui.tui.drafts import Draft, DraftFile
+from berry_tui.tui.writing.drafts import Draft, DraftFile
 from tests.tui.screen import SLOW
 
 

@@ -9,7 +9,7 @@ from berry_tui.base.text import one_line
 from berry_tui.protocol.commands import Cancel, Dismiss
 from berry_tui.tui.lines import Hint, Lines, clickable, spinner, spread, window, wrapped
 from berry_tui.tui.wording import clock, count, dollars
-from berry_tui.tui.work_rows import WorkRow, work_rows
+from berry_tui.tui.work.rows import WorkRow, work_rows
 
 _UNKNOWN = "It was cut short, and may or may not have happened. Check before you repeat it."
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, as_text
 from berry_tui.protocol.commands import Open, Send, Withdraw
-from berry_tui.tui.drafts import Draft, DraftFile, Unsent, joined
+from berry_tui.tui.writing.drafts import Draft, DraftFile, Unsent, joined
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp

@@ -8,8 +8,8 @@ from textual.strip import Strip
 from textual.widgets import TextArea
 
 from berry_tui.base.text import printable
-from berry_tui.tui.drafts import joined
 from berry_tui.tui.lines import Part
+from berry_tui.tui.writing.drafts import joined
 
 _EDITS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)} | {
     "alt+left": "cursor_word_left",

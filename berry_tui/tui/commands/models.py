@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import ChooseModel, ListModels
 from berry_tui.protocol.frames import Progress
-from berry_tui.tui.picker import Item, Picker
+from berry_tui.tui.sheets.picker import Item, Picker
 from berry_tui.tui.wording import size
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from berry_tui.base.text import nearest
 from berry_tui.protocol.commands import ChooseAgent, ListAgents, ListSessions, Open, Rename, Retry, SessionInfo
 from berry_tui.protocol.events import Settings
 from berry_tui.tui import themes
+from berry_tui.tui.commands.models import choose_model, pick_model
 from berry_tui.tui.keys import KEYS
-from berry_tui.tui.model_choice import choose_model, pick_model
-from berry_tui.tui.picker import Finder, Item, Picker
+from berry_tui.tui.sheets.picker import Finder, Item, Picker
 from berry_tui.tui.wording import ago, count, short_path
 
 if TYPE_CHECKING:

@@ -16,9 +16,9 @@ from berry_tui.base.values import Json
 from berry_tui.protocol.commands import Answer
 from berry_tui.protocol.events import Requested
 from berry_tui.tui.boards import offer_key, offer_paste
-from berry_tui.tui.composer import Editor
 from berry_tui.tui.lines import Hint, Lines, Part, clipped
-from berry_tui.tui.request_view import OTHER, RequestView
+from berry_tui.tui.requests.view import OTHER, RequestView
+from berry_tui.tui.writing.composer import Editor
 
 if TYPE_CHECKING:
     from berry_tui.tui.surfaces.form import SchemaForm

@@ -1,0 +1,1 @@
+"""The /commands. None of this is imported until one is typed."""

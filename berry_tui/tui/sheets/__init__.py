@@ -1,0 +1,1 @@
+"""Framed lists and texts above the composer."""

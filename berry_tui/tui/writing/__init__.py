@@ -1,0 +1,1 @@
+"""The composer, and the way from it to the host."""
