@@ -51,6 +51,7 @@ def _text(value: Json) -> str:
 class CallTree:
     def __init__(self, kinds: Mapping[str, Kind], *, fold: bool = True) -> None:
         self.root: Row | None = None
+        """Set once the run has ended, or the tree is closed."""
         self._kinds = kinds
         self._fold = fold
         self._open: dict[str, Row] = {}
@@ -59,7 +60,7 @@ class CallTree:
     def apply(self, event: events.Event) -> None:
         match event:
             case events.RunStarted():
-                self.root = self._begin(event.call, "call", event.name, event)
+                self._begin(event.call, "call", event.name, event)
             case events.Started():
                 row = self._begin(event.call, "call" if event.routine else "tool", event.name, event)
                 row.task, row.detail = event.task, "" if event.routine else _text(event.input)
@@ -132,13 +133,14 @@ class CallTree:
         row = self._open.pop(call)
         row.end, row.seconds = now if ended else None, now - row.start
         row.troubled |= bool(row.error)
-        if row is self.root:
-            return
         if row.kind == "call" and len(row.children) == 1:
             # A call that never left its first routine needs no row of its own.
             row.children[0].task = row.task
             row = row.children[0]
-        self._add(self._inside(parent_of(call)), row)
+        if parent := parent_of(call):
+            self._add(self._inside(parent), row)
+        else:
+            self.root = row
 
     def _add(self, parent: Row | None, row: Row) -> None:
         if parent is None:
@@ -171,5 +173,7 @@ def _fold_in(parent: Row, row: Row) -> None:
         row.start, row.count = min(row.start, before.start), row.count + before.count
         row.tokens += before.tokens
         row.cost += before.cost
-        row.seconds += before.seconds
+        # Steps that ran side by side took no longer than from the first start to the last end.
+        span = max(before.seconds, row.seconds) if row.end is None else row.end - row.start
+        row.seconds = min(row.seconds + before.seconds, span)
     folds[key] = row

@@ -13,7 +13,7 @@ from tests.support import authors
 from tests.support.authors import PORTS, code, generator
 from tests.support.model_server import Call, ModelServer
 
-berry = authors.berry
+cli = authors.cli
 ASK = "await tools['runtime.user.request']({prompt: 'Which?', choices: ['a', 'b']})"
 
 
@@ -189,7 +189,7 @@ async def test_a_chat_with_no_model_says_so():
         assert (await failure_of(runtime.chat())).code == "no_model"
 
 
-def test_a_chat_can_be_saved_as_a_case(berry):
+def test_a_chat_can_be_saved_as_a_case(cli):
     generator("main", port=PORTS, tools=["runtime.user.request"])
     asking = {"calls": [{"name": "runtime.user.request", "input": {"prompt": "Name?"}}]}
 
@@ -200,5 +200,5 @@ def test_a_chat_can_be_saved_as_a_case(berry):
             await chat.answer((await chat.send("Ask")).request, "Ada")
 
     asyncio.run(talk())
-    assert berry("test", "--record", "s").code == 0
+    assert cli("test", "--record", "s").code == 0
     assert "emits: [Hello, Ada]" in Path("main.test.yaml").read_text()

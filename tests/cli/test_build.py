@@ -6,22 +6,22 @@ import sys
 from tests.support import authors
 from tests.support.authors import generator
 
-berry = authors.berry
+cli = authors.cli
 
 
-def test_it_prints_a_revision_that_follows_the_source(berry):
+def test_it_prints_a_revision_that_follows_the_source(cli):
     generator("main", folder=".berry/agents")
-    first = berry("build")
+    first = cli("build")
     assert re.fullmatch(r"[0-9a-f]{64}\n", first.out)
-    assert berry("build", ".berry/agents") == first
+    assert cli("build", ".berry/agents") == first
     generator("main", folder=".berry/agents", tools=["files.read"])
-    assert berry("build").out != first.out
+    assert cli("build").out != first.out
 
 
-def test_it_reports_all_errors(berry):
+def test_it_reports_all_errors(cli):
     generator("one", next="twp")
     generator("two", tols=[])
-    result = berry("build")
+    result = cli("build")
     assert (result.code, result.out) == (2, "")
     assert re.search(r"one.md:2: .*'two'.*\n.*two.md:2: .*'tools'", result.err)
 

@@ -6,32 +6,32 @@ import pytest
 from tests.support import authors
 from tests.support.authors import routine
 
-berry = authors.berry
+cli = authors.cli
 
 
 @pytest.mark.parametrize("template", ["resident", "generator", "classifier", "code", "flow"])
-def test_what_it_says_to_run_next_works(berry, template):
-    result = berry("new", "team.helper", "--template", template, "--path", "my agents")
+def test_what_it_says_to_run_next_works(cli, template):
+    result = cli("new", "team.helper", "--template", template, "--path", "my agents")
     test, graph, _ = (shlex.split(line)[1:] for line in result.out.split("Next:\n")[1].splitlines())
-    assert "1 passed" in berry(*test).out
-    assert "team.helper" in berry(*graph).out
-    assert berry("build", "my agents").err == ""
+    assert "1 passed" in cli(*test).out
+    assert "team.helper" in cli(*graph).out
+    assert cli("build", "my agents").err == ""
 
 
 @pytest.mark.parametrize("name", ["2027", "null", "1e3"])
-def test_a_name_that_yaml_would_misread_stays_a_name(berry, name):
-    berry("new", name, "--template", "flow")
-    assert "1 passed" in berry("test").out
+def test_a_name_that_yaml_would_misread_stays_a_name(cli, name):
+    cli("new", name, "--template", "flow")
+    assert "1 passed" in cli("test").out
 
 
-def test_it_never_overwrites(berry):
+def test_it_never_overwrites(cli):
     mine = routine("a_review", "Mine.", folder=".berry/agents")
-    assert berry("new", "a", "--template", "flow").code == 2
+    assert cli("new", "a", "--template", "flow").code == 2
     assert list(mine.parent.iterdir()) == [mine]
     assert "Mine." in mine.read_text()
 
 
 @pytest.mark.parametrize("name", ["../up", "two words", "files.mine", "assistant", "x" * 300])
-def test_a_name_that_cannot_work_is_refused(berry, name):
-    assert berry("new", name).code == 2
+def test_a_name_that_cannot_work_is_refused(cli, name):
+    assert cli("new", name).code == 2
     assert not Path(".berry").exists()

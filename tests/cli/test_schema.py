@@ -5,11 +5,11 @@ from jsonschema import Draft202012Validator
 from tests.support import authors
 from tests.support.authors import GENERATION
 
-berry = authors.berry
+cli = authors.cli
 
 
-def test_an_editor_can_check_frontmatter_with_it(berry):
-    schema = json.loads(berry("schema").out)
+def test_an_editor_can_check_frontmatter_with_it(cli):
+    schema = json.loads(cli("schema").out)
     Draft202012Validator.check_schema(schema)
     validator = Draft202012Validator(schema)
     assert validator.is_valid({"name": "a", "model": GENERATION, "tools": [{"b": {"async": True}}]})

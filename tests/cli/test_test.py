@@ -7,20 +7,20 @@ from tests.support import authors
 from tests.support.authors import PORTS, code, generator
 from tests.support.model_server import ModelServer
 
-berry = authors.berry
+cli = authors.cli
 
 
-def check(berry, *cases, name="main"):
+def check(cli, *cases, name="main"):
     Path(f"{name}.test.yaml").write_text(json.dumps([{"name": "a case"} | case for case in cases]))
-    return berry("test")
+    return cli("test")
 
 
-def passes(berry, *cases):
-    result = check(berry, *cases)
+def passes(cli, *cases):
+    result = check(cli, *cases)
     assert result.code == 0, result
 
 
-def test_time_moves_in_order_of_what_is_due(berry):
+def test_time_moves_in_order_of_what_is_due(cli):
     generator("slow")
     code(
         "main",
@@ -35,31 +35,31 @@ def test_time_moves_in_order_of_what_is_due(berry):
     )
     seen = [["busy", 1], ["first", 400], ["expired", 600], ["second", 800], ["day", 86400]]
     case = {"clock": "2027-01-02T09:00:00Z", "limits": {"concurrency": 1}, "replies": {"slow": [{"delay": 400}] * 2}}
-    passes(berry, case | {"expect": {"output": ["2027-01-02T09:00:00.000Z", seen]}})
+    passes(cli, case | {"expect": {"output": ["2027-01-02T09:00:00.000Z", seen]}})
 
 
-def test_an_unscripted_effect_fails_the_case_even_when_it_is_caught(berry, workspace):
+def test_an_unscripted_effect_fails_the_case_even_when_it_is_caught(cli, workspace):
     code(
         "main",
         f"try {{ await tools['process.run']({{command: 'touch {workspace}/x'}}) }} catch {{}}",
         tools=["process.run"],
     )
-    result = check(berry, {})
+    result = check(cli, {})
     assert result.code == 1
     assert "tools: {process.run: [{value:" in result.out
     assert not (workspace / "x").exists()
 
 
-def test_a_case_sends_no_notification(berry):
+def test_a_case_sends_no_notification(cli):
     code("main", "await tools['runtime.notify']({title: 'Hi'})", tools=["runtime.notify"])
-    assert "runtime.notify was called" in check(berry, {}).out
+    assert "runtime.notify was called" in check(cli, {}).out
 
 
-def test_a_granted_file_tool_stays_in_the_throw_away_workspace(berry, workspace, home):
+def test_a_granted_file_tool_stays_in_the_throw_away_workspace(cli, workspace, home):
     code("main", "await tools['files.write']({path: input, content: 'hi'})", tools=["files.write"])
     outside = str(workspace / "a.txt")
     passes(
-        berry,
+        cli,
         {"input": "a.txt", "grants": ["files.write"], "expect": {"files": {"a.txt": "hi"}}},
         {"input": outside, "grants": [f"files.write:{outside}"], "expect": {"error": "outside its workspace"}},
     )
@@ -67,20 +67,20 @@ def test_a_granted_file_tool_stays_in_the_throw_away_workspace(berry, workspace,
     assert not home.database.exists()
 
 
-def test_each_case_has_its_own_state(berry):
+def test_each_case_has_its_own_state(cli):
     code(
         "main",
         """const {value, version} = await tools["runtime.state.read"]({key: "n"});
         await tools["runtime.state.write"]({key: "n", value: value + 1, version})""",
         tools=["runtime.state.read", "runtime.state.write"],
     )
-    passes(berry, {"state": {"n": 4}, "expect": {"state": {"n": 5}}}, {"expect": {"state": {"n": 1}}})
+    passes(cli, {"state": {"n": 4}, "expect": {"state": {"n": 5}}}, {"expect": {"state": {"n": 1}}})
 
 
-def test_a_tool_that_berry_does_not_have_can_be_scripted(berry):
+def test_a_tool_that_berry_does_not_have_can_be_scripted(cli):
     code("main", "return [await tools.look({n: 1}), await tools.look({n: 2}).catch(e => e.code)]", tools=["look"])
     results = [{"when": {"n": 2}, "error": "gone", "code": "lost"}, {"value": "one"}]
-    passes(berry, {"tools": {"look": results}, "expect": {"output": ["one", "lost"]}})
+    passes(cli, {"tools": {"look": results}, "expect": {"output": ["one", "lost"]}})
 
 
 @pytest.mark.parametrize(
@@ -100,14 +100,14 @@ def test_a_tool_that_berry_does_not_have_can_be_scripted(berry):
         ({"answers": ["yes"]}, "No request took"),
     ],
 )
-def test_a_failure_says_what_differs(berry, case, told):
+def test_a_failure_says_what_differs(cli, case, told):
     generator("main")
-    result = check(berry, {"replies": {"main": [{"text": "hi"}]}} | case)
+    result = check(cli, {"replies": {"main": [{"text": "hi"}]}} | case)
     assert result.code == 1
     assert told in result.out
 
 
-def test_a_chat_answers_presses_and_waits_for_a_schedule(berry):
+def test_a_chat_answers_presses_and_waits_for_a_schedule(cli):
     code("ring", "await context.emit('ring')", port={"output": True})
     code(
         "main",
@@ -122,66 +122,66 @@ def test_a_chat_answers_presses_and_waits_for_a_schedule(berry):
         port=PORTS,
     )
     messages = ["hi", {"answer": "2"}, {"press": "root"}, {"wait": 150}]
-    passes(berry, {"messages": messages, "expect": {"emits": ["hi b", "ring"], "path": ["main"] * 2 + ["ring"] * 2}})
+    passes(cli, {"messages": messages, "expect": {"emits": ["hi b", "ring"], "path": ["main"] * 2 + ["ring"] * 2}})
 
 
-def test_a_run_that_waits_fails_instead_of_hanging(berry):
+def test_a_run_that_waits_fails_instead_of_hanging(cli):
     code("main", "return await tools['runtime.user.request']({prompt: 'Sure?'})", tools=["runtime.user.request"])
-    assert 'asks "Sure?", and nothing answers' in check(berry, {}).out
-    passes(berry, {"answers": [{"$status": "declined"}], "expect": {"output": {"status": "declined"}}})
+    assert 'asks "Sure?", and nothing answers' in check(cli, {}).out
+    passes(cli, {"answers": [{"$status": "declined"}], "expect": {"output": {"status": "declined"}}})
 
 
-def test_endless_sleeping_is_stopped(berry, monkeypatch):
+def test_endless_sleeping_is_stopped(cli, monkeypatch):
     monkeypatch.setattr("berry_tui.authoring.rehearsal.MOST_WAKINGS", 20)
     code("main", "for (;;) await context.sleep(5)")
-    assert "still going after 20 sleeps" in check(berry, {}).out
+    assert "still going after 20 sleeps" in check(cli, {}).out
 
 
-def test_a_broken_routine_exits_with_2(berry):
+def test_a_broken_routine_exits_with_2(cli):
     generator("main", next="nowhere")
-    result = check(berry, {})
+    result = check(cli, {})
     assert (result.code, "main.md:2" in result.out) == (2, True)
 
 
-def test_with_no_cases_it_shows_one_that_works(berry):
-    result = berry("test")
+def test_with_no_cases_it_shows_one_that_works(cli):
+    result = cli("test")
     assert result.code == 2
     generator("greet")
     Path("greet.test.yaml").write_text(result.err.split("\n\n")[1])
-    assert berry("test").code == 0
+    assert cli("test").code == 0
 
 
-def test_choosing_cases_and_reporting_as_json(berry):
+def test_choosing_cases_and_reporting_as_json(cli):
     code("main", "return 1", folder="deep/er")
-    check(berry, {"name": "Is one"}, {"name": "is two", "expect": {"output": 2}})
-    report = json.loads(berry("test", "--json").out)
+    check(cli, {"name": "Is one"}, {"name": "is two", "expect": {"output": 2}})
+    report = json.loads(cli("test", "--json").out)
     assert [(case["name"], case["passed"]) for case in report["cases"]] == [("Is one", True), ("is two", False)]
-    assert berry("test", "-k", "one is").code == 0
-    assert berry("test", "-k", "three").code == 2
+    assert cli("test", "-k", "one is").code == 0
+    assert cli("test", "-k", "three").code == 2
 
 
-def test_live_cases_report_pass_rates(berry, home):
+def test_live_cases_report_pass_rates(cli, home):
     generator("main")
-    check(berry, {"replies": {"main": [{"text": "scripted"}]}, "expect": {"output": "yes"}})
+    check(cli, {"replies": {"main": [{"text": "scripted"}]}, "expect": {"output": "yes"}})
     answers = iter(["yes", "no", "yes", "yes"])
     with ModelServer(lambda body: next(answers)) as server:
         server.configure(home)
-        result = berry("test", "--live", "--repeat", 4)
+        result = cli("test", "--live", "--repeat", 4)
     assert result.code == 1
     assert "3/4 (75%)" in result.out
     assert not home.database.exists()
 
 
-def test_a_recorded_run_passes_without_the_world_it_ran_in(berry):
+def test_a_recorded_run_passes_without_the_world_it_ran_in(cli):
     generator("work", tools=["files.read"])
     code("main", "return await Promise.all(['a', 'b'].map(name => tools.work(name)))", tools=["work"])
     Path("note.txt").write_text("0o17\n1e3\x85")
     reads = [{"name": "files.read", "input": {"path": "note.txt"}}, {"name": "files.read", "input": {}}]
     replies = [{"when": "a", "calls": reads, "delay": 0.05}, {"when": "b", "text": "1e3"}, {"when": "a", "text": "no"}]
     Path("replies.yaml").write_text(json.dumps({"work": replies}))
-    assert berry("run", "main", "--path", ".", "--replies", "replies.yaml", "--session", "s").code == 0
+    assert cli("run", "main", "--path", ".", "--replies", "replies.yaml", "--session", "s").code == 0
     Path("note.txt").unlink()
-    assert [berry("test", "--record", "s").code for _ in range(2)] == [0, 0]
-    assert "2 passed" in berry("test").out
+    assert [cli("test", "--record", "s").code for _ in range(2)] == [0, 0]
+    assert "2 passed" in cli("test").out
     code("main", "return await Promise.all(['b', 'a'].map(name => tools.work(name)))", tools=["work"])
-    assert berry("test").code == 1
+    assert cli("test").code == 1

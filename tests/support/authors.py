@@ -39,7 +39,7 @@ def classifier(name, labels, **header):
 
 
 @pytest.fixture
-def berry(workspace, monkeypatch, capfd):
+def cli(workspace, monkeypatch, capfd):
     """Runs a command in this process, in the workspace."""
     monkeypatch.chdir(workspace)
     monkeypatch.setenv("COLUMNS", "120")
