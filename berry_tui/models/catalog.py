@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from berry_tui.base.config import Config
 from berry_tui.base.failure import Failure
@@ -77,10 +77,13 @@ class Catalog:
             f"{self._sources.home.config_file}, or declare there what this one can do.",
         )
 
-    async def listed(self) -> list[Listed]:
-        """The models that are configured, those that can be found, and those that Berry can run itself."""
+    async def listed(self, warn: Callable[[Failure], None] = lambda failure: None) -> list[Listed]:
+        """The models that are configured, those that can be found, and those that Berry can run itself.
+
+        `warn` is told of each provider that could not be asked.
+        """
         choices = self._config.models
-        found = await self._sources.providers.listed(self._config, self._environment)
+        found = await self._sources.providers.listed(self._config, self._environment, warn)
         found += [weights.listed(self._sources.home) for weights in KNOWN.values()]
         chosen = [self._model, usual_model(self._sources.home, choices.default), choices.default, *choices.pool]
         models = {name: Listed(name, "Configured") for name in chosen if name}

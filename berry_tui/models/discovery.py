@@ -79,7 +79,7 @@ async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: Json
                 facts = _llama_cpp(await ask(endpoint, "/props")).over(facts)
             elif dialect is OPENROUTER:
                 facts = _openrouter(entry).over(facts)
-            elif dialect is OPENAI and re.match(r"gpt-[5-9]|o\d", model):
+            elif dialect is OPENAI and re.match(r"gpt-[5-9](?!.*-chat)|o\d", model):
                 parameters = ("effort", "max_output_tokens")
                 facts = ModelSettings(thinking="always", supported_parameters=parameters).over(facts)
     except ModelFailure as failure:

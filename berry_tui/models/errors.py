@@ -62,6 +62,9 @@ def refusal(server: str, status: int, body: Json, said: str, headers: Mapping[st
         return ModelFailure("context_overflow", f"The conversation is too long for the model. {server} says: {said}.")
     if status == 402 or _NO_CREDIT.search(whole):
         return ModelFailure("no_credit", f"{server} says: {said}. Add credit there, or choose another model.")
+    if "requires more system memory" in whole:
+        fix = "Choose a smaller model, or set a lower context in its table in config.toml"
+        return ModelFailure("no_memory", f"{server} says: {said}. {fix}.")
     if 300 <= status < 400:
         return ModelFailure("model_error", f"{server} redirects elsewhere ({status}). Set base_url to its new address.")
     passing = (status in (408, 409, 429) or status >= 500) and not _LASTING.search(whole)

@@ -1,10 +1,12 @@
 """What all the sessions of one process share."""
 
 from collections.abc import Mapping
+from typing import Self
 
 from berry_tui.base.config import Config
 from berry_tui.base.home import Home
 from berry_tui.models.catalog import Catalog
+from berry_tui.models.checks import ModelChecks
 from berry_tui.models.engine.weights import Progress
 from berry_tui.models.scripted import ReplyScript
 from berry_tui.models.sources import Sources
@@ -15,6 +17,12 @@ class Models:
 
     def __init__(self, home: Home) -> None:
         self._sources = Sources(home)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await self.close()
 
     def catalog(
         self,
@@ -27,6 +35,9 @@ class Models:
     ) -> Catalog:
         """The models as one session sees them for one turn."""
         return Catalog(self._sources, config, environment, model, script, progress)
+
+    def checks(self, config: Config, environment: Mapping[str, str]) -> ModelChecks:
+        return ModelChecks(self._sources, config, environment)
 
     async def close(self) -> None:
         await self._sources.close()

@@ -67,14 +67,25 @@ class Provider:
                 raise
         return discovery.chat_models(self._listing, self.preset.favourite)
 
+    async def check(self) -> str:
+        """Reach the server with its key, and say what it has."""
+        count = len(await self._listed_if_it_lists())
+        has = f"lists {count} model{'s' * (count != 1)}" if count else "lists no models, so its key is untried"
+        return f"{self.preset.base_url} answers, and {has}."
+
+    async def _listed_if_it_lists(self) -> list[str]:
+        try:
+            return await self.chat_models()
+        except ModelFailure as failure:
+            # A server needs no listing if its models are configured.
+            if failure.code in discovery.PASSING or (self.generates and not self.settings.models):
+                raise
+            self._listing = {}
+            return []
+
     async def listed(self) -> list[Listed]:
         """Its configured models and those that the server lists now, with what is known of each."""
-        try:
-            found = await self.chat_models()
-        except ModelFailure as failure:
-            if failure.code in discovery.PASSING:
-                raise
-            found, self._listing = [], {}
+        found = await self._listed_if_it_lists()
         models = list(dict.fromkeys([*self.settings.models, *found]))
         await self._published(models)
         place = f"{self.preset.title}, at {urlsplit(self.preset.base_url).netloc}"

@@ -1,7 +1,7 @@
 """The providers that a session can reach: configured, known by a key in its environment, or running locally."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from urllib.parse import urlsplit
 
 from msgspec import structs
@@ -20,6 +20,7 @@ from berry_tui.models.provider import Provider, dialect_of
 from berry_tui.models.transport import Clients
 
 Environment = Mapping[str, str]
+Warn = Callable[[Failure], None]
 
 _PROBE_SECONDS = 2
 _NO_TABLE = ProviderSettings()
@@ -65,9 +66,9 @@ class Providers:
     async def names(self, config: Config, environment: Environment) -> list[str]:
         return list(dict.fromkeys([*config.providers, *_with_keys(environment), *await self._probe(environment)]))
 
-    async def listed(self, config: Config, environment: Environment) -> list[Listed]:
+    async def listed(self, config: Config, environment: Environment, warn: Warn) -> list[Listed]:
         names = await self.names(config, environment)
-        lists = await asyncio.gather(*(self._listed_by(name, config, environment) for name in names))
+        lists = await asyncio.gather(*(self._listed_by(name, config, environment, warn) for name in names))
         return [model for models in lists for model in models]
 
     async def _likeliest(self, name: str, config: Config, environment: Environment) -> str:
@@ -75,11 +76,12 @@ class Providers:
         models = provider.generates and (list(provider.settings.models) or await provider.chat_models())
         return f"{name}/{models[0]}" if models else ""
 
-    async def _listed_by(self, name: str, config: Config, environment: Environment) -> list[Listed]:
+    async def _listed_by(self, name: str, config: Config, environment: Environment, warn: Warn) -> list[Listed]:
         try:
             provider = await self.named(name, config, environment)
             return await provider.listed() if provider.generates else []
         except Failure as failure:
+            warn(failure)
             return [
                 Listed(f"{name}/{model}", failure.message) for model in config.providers.get(name, _NO_TABLE).models
             ]

@@ -5,6 +5,7 @@ import pytest
 
 from berry_tui.base.config import load_config
 from berry_tui.models.connection import Message, Request, Text
+from berry_tui.models.engine.weights import TINY
 from berry_tui.models.pool import Models
 from tests.support.model_server import ModelServer
 
@@ -78,3 +79,14 @@ def hosted(server, catalog):
         return catalog(config, {f"{name.upper()}_API_KEY": "k"}, model=model and f"{name}/{model}").current()
 
     return hosted
+
+
+@pytest.fixture
+def tiny_in_the_hub_cache():
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        for name in TINY.sources:
+            try_to_load_from_cache(TINY.repository, name) or hf_hub_download(TINY.repository, name)
+    except Exception as error:  # noqa: BLE001
+        pytest.skip(f"{TINY.repository} cannot be downloaded: {error}")

@@ -182,7 +182,7 @@ async def test_images_follow_results_and_one_that_would_be_rejected_is_left_out(
     messages = [Message("assistant", (ToolCall("1", "look", {}),)), Message("tool", parts)]
     await ask(chat, messages=messages)
     await ask(await catalog(model="test/blind").current(), messages=messages)
-    _, result, shown = server.requests[0]["messages"]
+    *_, result, shown = server.requests[0]["messages"]
     assert result == {"role": "tool", "tool_call_id": "1", "content": "Error: half"}
     assert shown["content"][0] == {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG}"}}
     assert "left out" in shown["content"][1]["text"]
@@ -204,6 +204,27 @@ async def test_cost_is_reported_or_comes_from_the_price(server, home, catalog, a
     assert (await ask(chat)).usage == Usage(1000, 100, 400, 0.0026)
     server.usage["cost"] = 0.5
     assert (await ask(chat)).usage.cost == 0.5
+
+
+async def test_comment_lines_are_skipped(server, chat, ask):
+    server.respond = lambda body: [b": OPENROUTER PROCESSING\n\n", "ok", b"data: [DONE]\n\n"]
+    assert (await ask(chat)).text == "ok"
+
+
+async def test_claude_on_openrouter_is_asked_to_cache_and_gets_an_effort_that_it_has(server, hosted, ask):
+    reasoning = {"supported_efforts": ["low", "high"]}
+    entry = {
+        "id": "anthropic/claude",
+        "supported_parameters": ["reasoning", "structured_outputs"],
+        "reasoning": reasoning,
+    }
+    server.pages["/v1/models"] = {"data": [entry]}
+    await ask(await hosted("openrouter", entry["id"]), effort="max", cache_key="c", schema=OBJECT)
+    assert [server.requests[0][name] for name in ("cache_control", "reasoning", "provider")] == [
+        {"type": "ephemeral"},
+        {"effort": "high"},
+        {"require_parameters": True},
+    ]
 
 
 async def test_a_server_that_refuses_stream_options_is_not_sent_them_again(server, chat, ask):

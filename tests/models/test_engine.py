@@ -108,17 +108,6 @@ async def test_a_file_that_is_no_model_is_refused(catalog, workspace):
     assert engines_of(os.getpid()) == []
 
 
-@pytest.fixture
-def tiny_in_the_hub_cache():
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        for name in TINY.sources:
-            try_to_load_from_cache(TINY.repository, name) or hf_hub_download(TINY.repository, name)
-    except Exception as error:  # noqa: BLE001
-        pytest.skip(f"{TINY.repository} cannot be downloaded: {error}")
-
-
 HOLDER = """
 import asyncio, os, sys
 from berry_tui.base.config import Config

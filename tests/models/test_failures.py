@@ -38,6 +38,7 @@ def waits(failure):
         ([HttpError(429, "insufficient_quota")], "no_credit", False, "Add credit"),
         ([HttpError(429, "Tomorrow", {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"})], "rate_limited", False, ""),
         ([HttpError(500, "No", {"x-should-retry": "false"})], "model_error", False, "No"),
+        ([HttpError(500, "model requires more system memory")], "no_memory", False, "lower context"),
         ([HttpError(307, "", {"Location": "/elsewhere"})], "model_error", False, "redirects"),
         ([Whole(b"<html>Oops</html>", 502)], "model_error", True, "502: Bad Gateway"),
         ([HttpError(400, "Prompt is too long")], "context_overflow", False, "too long"),

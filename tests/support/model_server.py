@@ -86,8 +86,11 @@ class _ChatStream:
     def fault(body, signatures):
         return None
 
+    def chunk(self, **fields):
+        self.send({"id": "chat_1", "object": "chat.completion.chunk", "created": 1, "model": "mock", **fields})
+
     def delta(self, **delta):
-        self.send({"choices": [{"index": 0, "delta": delta}]})
+        self.chunk(choices=[{"index": 0, "delta": {"role": "assistant", **delta}}])
 
     def text(self, text):
         self.delta(content=text)
@@ -100,8 +103,8 @@ class _ChatStream:
         self.delta(tool_calls=[{"index": next(self.calls), "id": call_id, "type": "function", "function": function}])
 
     def end(self, reason):
-        self.send({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})
-        self.send({"choices": [], "usage": self.server.usage})
+        self.chunk(choices=[{"index": 0, "delta": {}, "finish_reason": reason}])
+        self.chunk(choices=[], usage=self.server.usage)
         self.send("[DONE]")
 
 

@@ -76,8 +76,6 @@ def _output(draft: Draft) -> JsonObject:
 
 def _conversation(draft: Draft, caches: bool) -> list[bytes]:
     pieces = [piece for piece in draft.history(_messages) if piece]
-    if not pieces or _is_assistant(pieces[0]):
-        pieces.insert(0, _GO_ON)
     if _is_assistant(pieces[-1]):
         pieces.append(_GO_ON)
     if caches:

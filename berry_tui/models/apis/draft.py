@@ -24,7 +24,9 @@ class Draft:
         self.without = without
         self.toolbox = Toolbox(request.tools)
         self.output = None if request.schema is None else output_format(request.schema, bounds=target.dialect.grammar)
-        messages = request.messages or [Message("user", ())]
+        messages = request.messages
+        if not messages or messages[0].role != "user":
+            messages = [Message("user", ()), *messages]
         self.messages = history.alternating(messages) if REPEATED_ROLES in without else messages
 
     @property

@@ -3,6 +3,7 @@
 from berry_tui.base.values import JsonObject, as_text
 from berry_tui.models.apis.draft import Draft, present
 from berry_tui.models.apis.reader import Reader, WireCall
+from berry_tui.models.apis.responses_request import output_limit
 from berry_tui.models.connection import OnDelta
 from berry_tui.models.endpoint import Endpoint
 
@@ -60,6 +61,9 @@ class ResponsesReader(Reader):
                 int(details.get("cached_tokens") or 0),
                 written_tokens=int(details.get("cache_write_tokens") or 0),
             )
+        # llama.cpp calls an answer completed even when the limit ended it.
+        if (limit := output_limit(self._draft)) and self._usage.output_tokens >= limit:
+            self._finish = "max_output_tokens"
 
     def _final_text(self, text: str) -> str:
         return self._messages[-1] if len(self._messages) > 1 else text

@@ -18,7 +18,7 @@ def responses_body(draft: Draft) -> bytes:
         "stream": True,
         "store": False,
         "instructions": draft.instructions or None,
-        "max_output_tokens": draft.limit and max(draft.limit, _LEAST_LIMIT),
+        "max_output_tokens": output_limit(draft),
         "temperature": draft.temperature,
         "prompt_cache_key": draft.request.cache_key[:64] or None,
     }
@@ -36,6 +36,10 @@ def responses_body(draft: Draft) -> bytes:
         schema = {"type": "json_schema", "name": "answer", "schema": output.schema, "strict": output.strict}
         body["text"] = {"format": schema}
     return assemble(body, b"input", draft.history(_items))
+
+
+def output_limit(draft: Draft) -> int | None:
+    return draft.limit and max(draft.limit, _LEAST_LIMIT)
 
 
 def _tool(name: str, description: str, parameters: JsonObject) -> JsonObject:

@@ -3,14 +3,12 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.text import one_line
 from berry_tui.models.engine.child import Child
 from berry_tui.models.engine.engine import Engine
-from berry_tui.models.engine.weights import KNOWN, Progress, Weights
+from berry_tui.models.engine.weights import KNOWN, Progress, Weights, own_file
 from berry_tui.models.network import NETWORK_VARIABLES
 from berry_tui.models.transport import Clients
 
@@ -31,7 +29,7 @@ class Engines:
                     if not weights.present(self._home):
                         await self._download(weights, environment, progress)
         else:
-            path = _own_file(name, environment)
+            path = own_file(name, environment)
             name = f"local/{path}"
         if name not in self._engines:
             log = self._home.folder("logs") / "engine.log"
@@ -81,18 +79,3 @@ class Engines:
                 f"Cannot download {weights.name} from {weights.repository}: {reason}. "
                 f"Try again, or choose {other.name} ({size}).",
             )
-
-
-def _own_file(name: str, environment: Mapping[str, str]) -> Path:
-    written = name.removeprefix("local/")
-    if not written.lower().endswith(".gguf"):
-        raise Failure(
-            "unknown_model", f"There is no model {one_line(name)}. Use {', '.join(KNOWN)} or local/PATH.gguf."
-        )
-    if written.startswith("~/"):
-        written = environment.get("HOME", "~") + written[1:]
-    # The host's own folder means nothing to the person, so a relative path starts where their shell is.
-    path = Path(environment.get("PWD", "."), written).absolute()
-    if not path.is_file():
-        raise Failure("unknown_model", f"There is no file {path}. Write its whole path, as in local//models/my.gguf.")
-    return path

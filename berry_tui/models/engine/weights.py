@@ -1,12 +1,14 @@
 """The models that Berry can download."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
 from berry_tui.base.config import ModelSettings
+from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.text import one_line
 from berry_tui.models.listed import Listed
 
 Progress = Callable[[str, int, int], None]
@@ -60,3 +62,18 @@ TINY = Weights(
     ModelSettings(context=8192, max_output_tokens=1024),
 )
 KNOWN = {weights.name: weights for weights in (STANDARD, TINY)}
+
+
+def own_file(name: str, environment: Mapping[str, str]) -> Path:
+    written = name.removeprefix("local/")
+    if not written.lower().endswith(".gguf"):
+        raise Failure(
+            "unknown_model", f"There is no model {one_line(name)}. Use {', '.join(KNOWN)} or local/PATH.gguf."
+        )
+    if written.startswith("~/"):
+        written = environment.get("HOME", "~") + written[1:]
+    # The host's own folder means nothing to the person, so a relative path starts where their shell is.
+    path = Path(environment.get("PWD", "."), written).absolute()
+    if not path.is_file():
+        raise Failure("unknown_model", f"There is no file {path}. Write its whole path, as in local//models/my.gguf.")
+    return path

@@ -1,0 +1,161 @@
+"""Check everything that Berry needs, and say how to fix what is wrong. The exit code is 1 if something is.
+
+It asks each provider for its list of models, which costs nothing. It prints no key.
+"""
+
+import asyncio
+import os
+import sqlite3
+import sys
+import tempfile
+from argparse import ArgumentParser, Namespace
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from berry_tui import __version__
+from berry_tui.base.config import Config, load_config
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.base.host_process import host_lock, host_log
+from berry_tui.base.text import printable
+from berry_tui.cli.options import workspace
+from berry_tui.cli.sources import sources_for
+from berry_tui.cli.tables import print_json
+from berry_tui.models.pool import Models
+from berry_tui.protocol.commands import Status
+from berry_tui.protocol.events import Settings
+from berry_tui.protocol.socket_client import SocketClient
+from berry_tui.runtime.services import routine_folders
+from berry_tui.store.opening import storage_failure
+from berry_tui.store.schema import MIGRATIONS
+
+_HOST_SECONDS = 5
+_MILD = ("warning", "no_model", "engine")
+"""Failures that Berry can be used in spite of."""
+
+
+class Finding(Struct):
+    name: str
+    status: Literal["ok", "warning", "problem"]
+    message: str
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true")
+
+
+def run(options: Namespace) -> int:
+    findings = asyncio.run(_examine(Home.find()))
+    if options.json:
+        print_json(findings)
+    else:
+        width = max(len(finding.name) for finding in findings)
+        for finding in findings:
+            message = finding.message.replace("\n", "\n" + " " * (width + 11))
+            print(printable(f"{finding.status:<9}{finding.name:<{width}}  {message}"))
+    return int(any(finding.status == "problem" for finding in findings))
+
+
+async def _examine(home: Home) -> list[Finding]:
+    configuration = await _check("configuration", partial(_configuration, home))
+    folder = await _check("home", partial(_home, home))
+    findings = [configuration, folder, await _check("terminal", _terminal)]
+    if folder.status == "problem":
+        return findings
+    findings += [await _check("database", partial(_database, home)), await _check("host", partial(_host, home))]
+    findings += await _models(home, load_config(home) if configuration.status == "ok" else None)
+    folders = (folder for folder in routine_folders(home, Settings(workspace())) if folder.is_dir())
+    return findings + [await _check("agents", partial(_agents, folder)) for folder in folders]
+
+
+async def _check(name: str, check: Callable[[], str | Awaitable[str]]) -> Finding:
+    try:
+        result = check()
+        return Finding(name, "ok", result if isinstance(result, str) else await result)
+    except Failure as failure:
+        return Finding(name, "warning" if failure.code in _MILD else "problem", failure.message)
+
+
+def _configuration(home: Home) -> str:
+    load_config(home)
+    return str(home.config_file) if home.config_file.exists() else f"The defaults; there is no {home.config_file}."
+
+
+def _home(home: Home) -> str:
+    try:
+        with tempfile.TemporaryFile(dir=home.folder(), buffering=0) as trial:
+            trial.write(bytes(1 << 20))
+    except OSError as error:
+        fix = "Free some space there, or set BERRY_HOME to a folder that you can write"
+        raise Failure("home", f"Cannot write in {home.data}: {error.strerror}. {fix}.") from error
+    return str(home.data)
+
+
+def _database(home: Home) -> str:
+    path = home.database
+    if not path.exists():
+        return "There is none yet; the first session makes it."
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as database:
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.Error as error:
+        raise storage_failure(path, error) from error
+    if verdict != "ok":
+        raise Failure("storage", f"{path} is damaged. Restore a backup, or move it away to start afresh.")
+    if version > len(MIGRATIONS):
+        raise Failure("storage", f"{path} was written by a newer Berry. Upgrade Berry to open it.")
+    return f"{path} is sound ({path.stat().st_size / 1e6:.1f} MB)."
+
+
+async def _host(home: Home) -> str:
+    try:
+        status = await asyncio.wait_for(SocketClient(home, may_start=False).request_once(Status()), _HOST_SECONDS)
+    except (Failure, TimeoutError) as error:
+        if not (holder := host_lock(home).holder()):
+            return "It is not running; the chat starts it."
+        fix = f"Run 'berry host stop', or end that process. Its log is {host_log(home)}"
+        raise Failure("host", f"The host, process {holder}, does not answer. {fix}.") from error
+    if status.version != __version__:
+        raise Failure("warning", f"It is Berry {status.version}, and this is {__version__}. Run 'berry host stop'.")
+    return f"It is running as process {status.pid}."
+
+
+def _terminal() -> str:
+    name = os.environ.get("TERM", "")
+    if name in ("", "dumb"):
+        raise Failure("warning", "TERM names no terminal that can draw the chat. Set it, or use 'berry --plain'.")
+    if not sys.stdout.encoding.lower().startswith("utf"):
+        raise Failure("warning", f"The output is in {sys.stdout.encoding}, not UTF-8. Set LANG to C.UTF-8 or the like.")
+    if not sys.stdout.isatty():
+        return f"{name}, in UTF-8."
+    columns, rows = os.get_terminal_size(sys.stdout.fileno())
+    return f"{name}, in UTF-8, {columns} by {rows}."
+
+
+async def _models(home: Home, config: Config | None) -> list[Finding]:
+    """Without the configuration, a key could be sent to another address than the one that it names."""
+    async with Models(home) as models:
+        checks = models.checks(config or Config(), os.environ)
+        if config is None:
+            return [await _check("engine", checks.engine)]
+        try:
+            names = await checks.providers()
+        except Failure as failure:
+            return [Finding("providers", "problem", failure.message), await _check("engine", checks.engine)]
+        providers = (_check(name, partial(checks.provider, name)) for name in names)
+        return list(await asyncio.gather(*providers, _check("model", checks.model), _check("engine", checks.engine)))
+
+
+def _agents(folder: Path) -> str:
+    if not any(path.is_file() for path in folder.rglob("*")):
+        return f"{folder} is empty."
+    build = sources_for([folder]).build_tree(folder)
+    if build.warnings:
+        raise Failure("warning", "\n".join(build.warnings))
+    return f"{folder} builds."

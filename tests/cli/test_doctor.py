@@ -1,0 +1,81 @@
+import asyncio
+import json
+
+import pytest
+
+from berry_tui.protocol.commands import Status
+from berry_tui.protocol.socket_client import SocketClient
+from tests.support.harness import run_command
+from tests.support.hosts import stop_host
+from tests.support.model_server import HttpError, ModelServer
+
+KEY = "sk-very-secret-key"
+
+
+@pytest.fixture
+def server(home, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("TEST_KEY", KEY)
+    with ModelServer() as server:
+        server.configure(home, provider="api_key_env = 'TEST_KEY'")
+        yield server
+
+
+@pytest.fixture
+def faults(workspace):
+    def faults():
+        result = run_command("doctor", "--json", cwd=workspace)
+        assert KEY not in result.stdout + result.stderr
+        findings = [one for one in json.loads(result.stdout) if one["status"] != "ok"]
+        assert result.returncode == any(one["status"] == "problem" for one in findings)
+        return {one["name"]: one["message"] for one in findings}
+
+    return faults
+
+
+def test_a_sound_set_up_passes_without_a_model_request(server, home, workspace):
+    try:
+        pid = asyncio.run(SocketClient(home).request_once(Status())).pid
+        result = run_command("doctor", cwd=workspace)
+    finally:
+        stop_host(home)
+    names = ["configuration", "home", "terminal", "database", "host", "test", "model", "engine", "agents"]
+    assert [line.split()[:2] for line in result.stdout.splitlines()] == [["ok", name] for name in names]
+    assert (result.returncode, f"process {pid}" in result.stdout, server.requests) == (0, True, [])
+
+
+def test_each_problem_comes_with_its_fix(server, home, faults, monkeypatch, tmp_path):
+    server.pages["/v1/models"] = HttpError(401, f"{KEY} is wrong")
+    home.database.write_bytes(b"not a database" * 100)
+    home.agents.mkdir()
+    (home.agents / "odd.md").write_text("---\nname: odd\ndescription: Odd.\ntols: []\n---\nHi")
+    (tmp_path / "xllamacpp.py").write_text("raise ImportError('libgomp.so.1: cannot open shared object file')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("TERM", "dumb")
+    fixes = {
+        "terminal": "--plain",
+        "database": "Restore a backup",
+        "test": "Put a valid key in TEST_KEY",
+        "model": "Put a valid key in TEST_KEY",
+        "engine": "apt install libgomp1",
+        "agents": "odd.md",
+    }
+    assert {name: fixes[name] in message for name, message in faults().items()} == dict.fromkeys(fixes, True)
+    assert home.database.read_bytes() == b"not a database" * 100
+
+
+def test_a_server_that_is_down_is_named(server, faults):
+    server.shutdown()
+    server.server_close()
+    assert f"Cannot reach test at {server.url}" in faults()["test"]
+
+
+def test_with_a_broken_configuration_no_provider_is_asked(server, home, faults):
+    server.configure(home, provider=f"api_key = '{KEY}'")
+    assert "Keys do not belong in this file" in faults()["configuration"]
+    assert server.visits == []
+
+
+def test_a_new_home_only_lacks_a_model(faults, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    assert list(faults()) == ["model"]
