@@ -3,10 +3,10 @@
 Limits = dict[str, float]
 
 DEFAULT_LIMITS: Limits = {
-    "calls": 500,
-    "steps": 100_000,
-    "deadline": 3600,
-    "cost": 10,
-    "depth": 32,
-    "concurrency": 16,
+    "calls": 500.0,
+    "steps": 100_000.0,
+    "deadline": 3600.0,
+    "cost": 10.0,
+    "depth": 32.0,
+    "concurrency": 16.0,
 }

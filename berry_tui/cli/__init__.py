@@ -3,7 +3,8 @@
 import os
 import sys
 from importlib import import_module
-from typing import NoReturn
+from io import TextIOWrapper
+from typing import NoReturn, cast
 
 from berry_tui import __version__
 from berry_tui.cli.overview import COMMANDS, overview
@@ -13,6 +14,8 @@ _RUN_FAILURES = {"storage", "host", "internal"}
 
 
 def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        cast(TextIOWrapper, stream).reconfigure(encoding="utf-8", errors="replace")
     try:
         code = dispatch(sys.argv[1:])
         sys.stdout.flush()
