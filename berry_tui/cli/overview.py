@@ -7,6 +7,7 @@ GROUPS = {
         "resume": "Finish a run that was interrupted or is waiting",
         "answer": "Answer a session's oldest open request",
         "send": "Send a message to a session",
+        "acp": "Serve an agent to an editor",
     },
     "Write agents": {
         "new": "Start an agent from a template",

@@ -1,0 +1,1 @@
+"""The front end for editors, which speaks the Agent Client Protocol."""

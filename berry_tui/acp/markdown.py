@@ -1,0 +1,22 @@
+"""Editors draw every text as Markdown, so what is not Markdown is fenced or escaped."""
+
+import re
+
+from berry_tui.base.text import printable
+
+_BACKTICKS = re.compile(r"`+")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&~|#]")
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in _BACKTICKS.findall(text))])
+    body = text.removesuffix("\n")
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def verbatim(text: str, language: str = "") -> str:
+    return fenced(printable(text), language)
+
+
+def escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text)).replace("\n", "  \n")

@@ -1,0 +1,147 @@
+import pytest
+from acp import RequestError
+from hypothesis import given
+from hypothesis import strategies as st
+
+from berry_tui.acp.tool_calls import ToolCalls
+from berry_tui.acp.transcript import Transcript
+from berry_tui.protocol.events import Replied, Requested, Started
+from berry_tui.protocol.frames import Delta, Printed, Update
+from berry_tui.tools.edits import unified_diff
+from tests.support.harness import js, write_routines
+from tests.support.model_server import Call
+
+COLOURS = [{"id": "r", "label": "Red"}, {"id": "g", "label": "Green"}]
+
+
+def question(**fields):
+    return Call("runtime_user_request", {"prompt": "Colour?", **fields})
+
+
+def last_result(editor):
+    return editor.model.requests[-1]["messages"][-1]["content"]
+
+
+async def test_an_edit_is_asked_for_with_its_diff(editor, workspace):
+    file = workspace / "a.txt"
+    file.write_text("one\ntwo\n")
+    one = await editor(Call("files_edit", {"path": "a.txt", "old": "two", "new": "2"}), "Done")
+    turn = one.begin("Edit")
+    request = await one.pick("Yes, once")
+    assert await turn == "end_turn"
+    assert file.read_text() == "one\n2\n"
+    kinds = [option.kind for option in request["options"]]
+    assert (kinds[0], kinds[1], kinds[-1]) == ("allow_once", "allow_always", "reject_once")
+    (diff,) = request["tool_call"].content
+    assert (diff.path, diff.old_text, diff.new_text) == (str(file), "one\ntwo\n", "one\n2\n")
+    (card,) = one.of("tool_call")
+    assert (card.kind, card.title, card.locations[0].path) == ("edit", "files.edit a.txt", str(file))
+    assert card.tool_call_id == request["tool_call"].tool_call_id
+    assert [update.status for update in one.of("tool_call_update")] == ["pending", "in_progress", "completed"]
+    assert one.of("tool_call_update")[-1].content == [diff]
+
+
+async def test_a_command_that_is_refused_dismissed_or_cancelled_does_not_run(editor, workspace):
+    run = Call("process_run", {"command": "touch made"})
+    one = await editor(run, "No then", run, "Nor then", run)
+    turn = one.begin("Go")
+    await one.pick("No")
+    assert await turn == "end_turn"
+    for cancelled in (False, True):
+        turn = one.begin("Go")
+        _, answer = await one.request()
+        if cancelled:
+            await one.agent.cancel(session_id=one.session)
+        answer.set_result({"outcome": {"outcome": "cancelled"}})
+        assert await turn == ("cancelled" if cancelled else "end_turn")
+    assert not (workspace / "made").exists()
+    assert [update.status for update in one.of("tool_call_update")].count("failed") == 3
+
+
+async def test_a_permission_outlives_the_editor(editor, editors):
+    first = await editor(Call("process_run", {"command": "echo '```'; exit 3"}), "Done")
+    turn = first.begin("Go")
+    await first.request()
+    await first.quit()
+    with pytest.raises(ConnectionError):
+        await turn
+    second = await editors()
+    await second.load(first.session)
+    await second.pick("Yes, once")
+    await second.until(lambda: second.text().endswith("Done"))
+    assert second.of("tool_call_update")[-1].content[0].content.text == "````\n```\n````\nExit status 3"
+
+
+async def test_questions_are_forms_where_the_editor_has_them(editor):
+    age = {"type": "object", "properties": {"age": {"type": "integer"}}, "required": ["age"]}
+    cases = [
+        (question(), {"answer": "teal"}, '"teal"'),
+        (question(choices=COLOURS), {"answer": "g"}, '"g"'),
+        (question(choices=COLOURS, multiple=True, other=True), {"answer": ["r"], "other": "teal"}, '["r","teal"]'),
+        (question(schema=age), {"age": 3}, '{"age":3}'),
+    ]
+    one = await editor(*(reply for call, _, _ in cases for reply in (call, "Ok")), forms=True)
+    for _, filled, expected in cases:
+        turn = one.begin("Ask")
+        request, answer = await one.request()
+        assert request["message"] == "assistant asks: Colour?"
+        assert set(request["mode"].requested_schema.properties) == set(filled)
+        answer.set_result({"action": "accept", "content": filled})
+        assert await turn == "end_turn"
+        assert expected in last_result(one)
+
+
+async def test_without_forms_choices_are_options_and_text_is_the_next_prompt(editor):
+    one = await editor(question(choices=COLOURS), question(), question(choices=COLOURS, multiple=True), "Thanks")
+    turn = one.begin("Ask")
+    await one.pick("Green")
+    assert await turn == "end_turn"
+    assert '"g"' in last_result(one)
+    assert "Your next message is the answer." in one.text()
+    assert await one.prompt("teal") == "end_turn"
+    assert '"teal"' in last_result(one)
+    with pytest.raises(RequestError, match="not a choice"):
+        await one.prompt("blue")
+    assert await one.prompt("1, Green") == "end_turn"
+    assert '["r","g"]' in last_result(one)
+    assert one.text().endswith("Thanks")
+
+
+async def test_a_surface_is_text_and_its_button_can_be_pressed(editor, tmp_path):
+    publish = """await tools.runtime.ui.publish({surface: 'board', actions: {go: {call: 'ring'}}, components: [
+        {id: 'root', component: 'Button', child: 'label', action: {event: {name: 'go'}}},
+        {id: 'label', component: 'Text', text: 'Ring'}]})"""
+    routines = {"board": js(publish, "runtime.ui.publish", "ring"), "ring": js("return 'Rung'")}
+    write_routines(tmp_path / "agents", routines)
+    one = await editor(arguments=["board", "--path", tmp_path / "agents"])
+    await one.prompt("Show")
+    assert "│ [ Ring ] /press root" in one.text()
+    await one.prompt("/press root")
+    await one.until(lambda: "Rung" in one.text())
+
+
+def test_live_output_replaces_the_content_of_a_running_call():
+    transcript = Transcript("key")
+    transcript.frame(Update([Started("1.1", "process.run", input={"command": "make"}, shown=True)]))
+    transcript.frame(Printed("1.1", "\x1b[31mbuilding\n"))
+    transcript.frame(Printed("1.9", "of a call that is not shown"))
+    start, printed = transcript.outbox.take()
+    assert (start.kind, printed.content[0].content.text) == ("execute", "```\nbuilding\n```")
+
+
+@given(st.lists(st.text("ab \n", max_size=4), max_size=8), st.text("ab \n", max_size=4))
+def test_a_reply_is_sent_once_however_much_of_it_streamed(pieces, rest):
+    transcript, whole = Transcript("key"), "".join(pieces) + rest
+    for piece in pieces:
+        transcript.frame(Delta("1.1", piece))
+    transcript.frame(Update([Replied("1.1", "lead", "model", whole, shown=True)]))
+    updates = transcript.outbox.take()
+    assert len(updates) <= 1
+    assert "".join(update.content.text for update in updates).strip() == whole.strip()
+
+
+@given(*[st.lists(st.text("a-+@\\ \r", max_size=3), max_size=3).map("\n".join)] * 2)
+def test_a_diff_gives_back_both_sides(before, after):
+    request = Requested("1.1", "lead", "Allow?", "permission", unified_diff(before, after, "a"), "diff")
+    content = ToolCalls().asked(request, "Allow?").content
+    assert before == after or [(diff.old_text, diff.new_text) for diff in content] == [(before, after)]
