@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from pathlib import Path
 
 import pytest
@@ -23,7 +22,7 @@ async def llama_cpp(tiny_in_the_hub_cache, home, models):
     await models.catalog(Config(), os.environ, model=TINY.name).current()
     template = Path(worker.__file__).with_name("tiny.jinja").read_text()
     # With a template that shows one call, llama.cpp allows one. Otherwise this model repeats its call without end.
-    template = re.sub(r"(for \w+ in )(\w+\.tool_calls)", r"\1(\2 or [])[:1]", template)
+    template = template.replace("(m.tool_calls or [])", "(m.tool_calls or [])[:1]")
     orders = {"path": str(TINY.path(home)), "key": "live-key", "context": 1024, "template": template}
     child = await Child.start("serve", orders, home.folder("logs") / "engine.log", os.environ)
     yield (await child.report())["url"]
@@ -49,7 +48,7 @@ async def check(model, ask, api):
 
     messages = [user("Please draft a note to Sam about Friday")]
     # The Messages API has no temperature, so there the model may answer in prose at first.
-    for _ in range(6):
+    for _ in range(6 if api == "anthropic" else 1):
         reply = await ask(model, messages=messages, tools=[NOTE], **brief | {"max_output_tokens": 80})
         if reply.calls and not reply.truncated:
             break
