@@ -154,4 +154,4 @@ FRONTMATTER = _keys(
 
 def frontmatter_schema() -> JsonObject:
     """A JSON Schema for editors."""
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Berry routine"} | deepcopy(FRONTMATTER)
+    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Berry routine"} | deepcopy(FRONTMATTER)

@@ -3,7 +3,7 @@ import re
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from jsonschema import Draft202012Validator
+from jsonschema import Draft7Validator
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.needs import ModelNeed
@@ -213,11 +213,11 @@ HEADERS = st.dictionaries(st.sampled_from(list(FRONTMATTER["properties"])[1:]), 
 
 @given(HEADERS)
 def test_editors_and_the_build_agree(header):
-    assert Draft202012Validator(frontmatter_schema()).is_valid(header) == (not sound_parts(header, FRONTMATTER)[1])
+    assert Draft7Validator(frontmatter_schema()).is_valid(header) == (not sound_parts(header, FRONTMATTER)[1])
 
 
 def test_the_editor_schema_is_a_schema():
-    Draft202012Validator.check_schema(frontmatter_schema())
+    Draft7Validator.check_schema(frontmatter_schema())
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
