@@ -16,6 +16,7 @@ from berry_tui.protocol import events
 from berry_tui.protocol.events import RunMode, Settings, Source, parent_of, run_of
 
 REMEMBERED_KEYS = 32
+SLEEP = "context.sleep"
 
 
 class Budget(Struct, omit_defaults=True):
@@ -47,8 +48,8 @@ class Work(Struct, omit_defaults=True):
     spent: Limits = {}
     """Its `calls`, `steps`, `cost`, `tokens` and active seconds (`deadline`), with those of all it owns."""
     budget: Budget | None = None
-    unread: int = 0
-    """How much mail is addressed to it."""
+    unread: list[int] = []
+    """The mail that is addressed to it, oldest first."""
     messages: int = 0
     """How many messages it has taken in, and their size."""
     message_bytes: int = 0
@@ -110,6 +111,8 @@ class SessionState(Struct, omit_defaults=True):
     mail: dict[int, Mail] = {}
     requests: dict[str, events.Requested] = {}
     surfaces: dict[str, events.Published] = {}
+    removed_version: int = 0
+    """The highest version of any removed surface. A new one starts above it, so that no old press fits it."""
     unknown: dict[str, events.Ended] = {}
     """Effects of unknown outcome that the person has not dismissed."""
     schedules: dict[str, events.Schedule] = {}
@@ -154,12 +157,12 @@ class SessionState(Struct, omit_defaults=True):
     def _post(self, mail: Mail) -> None:
         self.mail[mail.id] = mail
         if work := self.work.get(mail.to):
-            work.unread += 1
+            work.unread.append(mail.id)
 
     def _remove(self, mail_id: int) -> Mail | None:
         mail = self.mail.pop(mail_id, None)
         if mail and (work := self.work.get(mail.to)):
-            work.unread -= 1
+            work.unread.remove(mail_id)
         return mail
 
     def _take(self, work: Work, mail_id: int) -> None:
@@ -215,7 +218,7 @@ class SessionState(Struct, omit_defaults=True):
 
     def _started(self, event: events.Started) -> None:
         self.work[event.call] = Work(event.call, event.name, event.at, task=event.task)
-        if not event.routine:
+        if not event.routine and event.name != SLEEP:
             self._spend(event.call, "steps", 1)
 
     def _ended(self, event: events.Ended) -> None:
@@ -223,8 +226,8 @@ class SessionState(Struct, omit_defaults=True):
         is_tool = work and not work.position and event.call not in self.runs
         if is_tool and event.error and event.error.code == "outcome_unknown":
             self.unknown[event.call] = event
-        if work and work.unread:
-            self.mail = {key: mail for key, mail in self.mail.items() if mail.to != event.call}
+        for mail in work.unread if work else ():
+            del self.mail[mail]
         if event.task:
             to = parent_of(event.call)
             self._post(Mail(event.seq, to, "completion", event.value, False, event.call, event.name, event.error))
@@ -236,10 +239,12 @@ class SessionState(Struct, omit_defaults=True):
         if not event.mail:
             return
         call = parent_of(event.call)
+        # The message that started the run is out of the mailbox already, and brought the first budget.
+        is_new = event.mail in self.mail
         self._take(self.work[call], event.mail)
         if self.is_main(call):
             self.busy, self.failed = True, False
-            if event.source == "user":
+            if event.source == "user" and is_new:
                 self.held = False
                 self._renew(call)
 
@@ -267,6 +272,7 @@ class SessionState(Struct, omit_defaults=True):
     def _published(self, event: events.Published) -> None:
         if event.removed:
             self.surfaces.pop(event.surface, None)
+            self.removed_version = max(self.removed_version, event.version)
         else:
             self.surfaces[event.surface] = event
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.protocol.events import Answered, Choice, Clocked, Renewed, Requested
 from berry_tui.protocol.state import Budget
+from berry_tui.runtime.step import withdraw
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 DEEPEST = 200
 """No configuration raises `depth` past this."""
 SAVE_SECONDS = 5
+"""A crash forgets at most this much active time, and at most a tenth of a deadline."""
 
 _UNITS = {"calls": "model calls", "deadline": "seconds", "cost": "dollars", "depth": "nested calls"}
 _OPTIONS = {"calls": "--max-calls", "steps": "--max-steps", "deadline": "--deadline"}
@@ -68,6 +70,10 @@ async def require(step: "Step[Any]", call: "Call", *names: str, charged: int = 0
         await _ask_to_go_on(step, _describe(*shortfall))
 
 
+def has_room(call: "Call", *names: str) -> bool:
+    return _shortfall(call, names, 0) is None
+
+
 def _shortfall(call: "Call", names: tuple[str, ...], charged: int) -> tuple["Call", str, float, bool] | None:
     for owner, budget, of_run in _budgets(call):
         spent = call.session.state.work[owner.id].spent
@@ -84,13 +90,30 @@ async def _ask_to_go_on(step: "Step[Any]", reason: str) -> None:
         choices = (Choice("continue", "Go on"), Choice("stop", "Stop"))
         step.session.record(Requested(request, run.started.name, f"{reason} Go on?", "limit", choices=choices))
     run.over_budget.add(step)
-    await step.wait_until(lambda: step not in run.over_budget)
+    try:
+        await step.wait_until(lambda: step not in run.over_budget)
+    finally:
+        run.over_budget.discard(step)
+        if not (run.over_budget or step.session.closed):
+            withdraw(step.session, request)
 
 
 def limit_answered(run: "Run", answer: Answered) -> None:
-    if answer.value != "continue":
+    if answer.value == "continue":
+        _renew(run)
+    else:
         run.root.stop(Problem("cancelled", "Stopped at the run's limit."))
-        return
+
+
+def renew_for_message(run: "Run") -> None:
+    """A message renews the budget when it is read, but work that is stopped at a limit might never read it."""
+    mail = run.session.state.mail.get(run.session.state.seq)
+    if run.over_budget and mail and mail.source == "user" and not mail.queued:
+        withdraw(run.session, request_id(run.id))
+        _renew(run)
+
+
+def _renew(run: "Run") -> None:
     run.root.stopwatch.save(exactly=True)
     run.session.record(Renewed(run.id))
     apply_limits(run.root)
@@ -177,10 +200,11 @@ class Stopwatch:
                 yield budget, of_run
 
     def _check_later(self) -> None:
-        left = [
+        waits = [SAVE_SECONDS, *(budget.limits["deadline"] / 10 for budget, _ in self._deadlines())]
+        waits += [
             budget.ceilings["deadline"] - self.seconds for budget, of_run in self._deadlines() if self._stops(of_run)
         ]
-        self._timer = asyncio.get_running_loop().call_later(min([SAVE_SECONDS, *left]), self._check)
+        self._timer = asyncio.get_running_loop().call_later(min(waits), self._check)
 
     def _stops(self, of_run: bool) -> bool:
         return not (of_run and _asks_first(self._call.run))

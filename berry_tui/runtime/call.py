@@ -8,7 +8,7 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.instructions import render
 from berry_tui.language.paths import follow
-from berry_tui.language.routine import LOAD, Kind, Routine, ToolUse
+from berry_tui.language.routine import LOAD, Kind, Port, Routine, ToolUse
 from berry_tui.protocol.events import Emitted, Ended, Entered, Read, Started, Summarised
 from berry_tui.runtime import budget
 from berry_tui.runtime.abandon import abandon
@@ -17,6 +17,7 @@ from berry_tui.runtime.code import run_code
 from berry_tui.runtime.contracts import check_input, check_output
 from berry_tui.runtime.generator import generate
 from berry_tui.runtime.invocation import Invocation, Refusal, Slot, value_of
+from berry_tui.runtime.mailbox import report_unread
 from berry_tui.runtime.past import Past
 from berry_tui.runtime.step import CANCELLED, NO_PAST, Step, diverged
 from berry_tui.runtime.tool_step import ToolStep
@@ -45,7 +46,7 @@ class Call(Invocation):
 
     def __init__(self, caller: "Call", started: Started) -> None:
         super().__init__(caller, started)
-        self.parent_input = caller.input if self.past is NO_PAST else self.past.parent_input
+        self.parent_input = (self.past.admitted_by or caller).input
         self.connected = started.forward
         """What it emits reaches the session's output."""
         self.preparing = caller.preparing
@@ -56,7 +57,9 @@ class Call(Invocation):
         self.routine: Routine = self.run.linked.build.routines[position.routine]
         self.input: Json = position.input
         self.entered = self.past.position
+        self._visited = {self.routine.id, *self.past.visited}
         self.steps: dict[str, Step[Any]] = {}
+        self.tasks: dict[str, Step[Any]] = {}
         self.receivers: list[Step[Any]] = []
         """Its steps that wait for a message, oldest first."""
         self.dialogue: Dialogue | None = None
@@ -77,11 +80,19 @@ class Call(Invocation):
         """Whether the person sees what this position says, rather than what it returns."""
         routine = self.routine
         streams = routine.kind == "generator" and routine.model and routine.model.interaction == "stream"
-        return self.connected and (routine.port.output or bool(streams and not routine.output))
+        return self.connected and (routine.port.output or bool(streams and not routine.output and not self.caller))
+
+    @property
+    def port(self) -> Port:
+        """Code can use the ports of earlier positions too. A generator converses only through its own."""
+        if self.routine.kind != "code" or len(self._visited) == 1:
+            return self.routine.port
+        ports = [self.run.linked.build.routines[routine].port for routine in self._visited]
+        return Port(any(port.input for port in ports), any(port.output for port in ports), self.routine.port.limits)
 
     @property
     def has_tasks(self) -> bool:
-        return any(step.is_task for step in self.steps.values())
+        return bool(self.tasks) or any(past.is_open_task for past in self.past.steps.values())
 
     async def clear(self) -> None:
         budget.check_depth(self)
@@ -114,6 +125,7 @@ class Call(Invocation):
     async def _enter(self) -> None:
         await budget.require(self, self, "steps")
         routine = self.routine
+        self._visited.add(routine.id)
         if "deadline" in routine.limits:
             self.stopwatch.save(exactly=True)
         self.entered = Entered(self.id, routine.name, routine.id, self.input, self._admitted, routine.limits)
@@ -136,18 +148,19 @@ class Call(Invocation):
         """What is on record for the step that would be admitted next."""
         return self.past.steps.get(f"{self.id}.{self._admitted + 1}") if self.past.steps else None
 
-    def take_past(self, step: str) -> Past:
-        return self.past.steps.pop(step, NO_PAST)
+    def past_of(self, step: str) -> Past:
+        return self.past.steps.get(step, NO_PAST)
 
     def instant(self, event: Instant) -> Instant:
         """A step that is done by being recorded. Its id is filled in here."""
         event.call = self.next_id()
-        past = self.take_past(event.call)
+        past = self.past_of(event.call)
         if past is NO_PAST:
             self.session.record(event)
             return event
         if not isinstance(past.outcome, type(event)):
             raise diverged(event.call, "one kind of step", "another")
+        del self.past.steps[event.call]
         return past.outcome
 
     def invoke(self, use: ToolUse, input: Json, slot: Slot | None = None, refusal: Failure | None = None) -> Invocation:
@@ -163,7 +176,7 @@ class Call(Invocation):
         except Failure as failure:
             return Refusal(self, started, failure)
         started.routine, started.task = use.routine, use.is_async
-        started.forward = use.output and self.connected and self.routine.port.output
+        started.forward = use.output and self.connected and self.port.output
         return self._step_for(started)
 
     async def use(self, use: ToolUse, input: Json) -> Json:
@@ -172,23 +185,34 @@ class Call(Invocation):
     def _step_for(self, started: Started) -> Invocation:
         return Call(self, started) if started.routine else ToolStep(self, started)
 
+    def own(self, step: Step[Any]) -> None:
+        self.steps[step.id] = step
+        if step.is_task:
+            self.tasks[step.id] = step
+
     def settle(self, step: Step[Any]) -> None:
         del self.steps[step.id]
-        if step.is_task:
-            self.mail_arrived()
+        if self.tasks.pop(step.id, None):
+            self.wake_receiver()
         elif self.on_response and step.outcome:
             self.on_response(step)
         self.wake()
 
     def mail_arrived(self) -> None:
-        for step in self.receivers:
-            step.wake()
+        if self.is_main and self.port.input:
+            budget.renew_for_message(self.run)
+        self.wake_receiver()
+
+    def wake_receiver(self) -> None:
+        if self.receivers:
+            self.receivers[0].wake()
 
     def release(self) -> None:
         self.on_response = None
         for step in list(self.steps.values()):
             step.stop(CANCELLED)
         abandon(self.session, self.past)
+        report_unread(self)
         self.stopwatch.close()
 
     def activity_changed(self) -> None:

@@ -13,6 +13,7 @@ from berry_tui.base.values import Json
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import ToolUse
 from berry_tui.protocol.events import Emitted, Ended, Event, Logged, Read, Started
+from berry_tui.protocol.state import SLEEP
 from berry_tui.runtime.conversation import receipt
 from berry_tui.runtime.invocation import Refusal, Sleep
 from berry_tui.runtime.mailbox import Receive
@@ -23,7 +24,7 @@ from berry_tui.scripts.script import Program, Want
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
 
-EMIT, SLEEP = "context.emit", "context.sleep"
+EMIT = "context.emit"
 
 
 async def run_code(call: "Call") -> Json:
@@ -58,7 +59,7 @@ class _Wants:
 
     def admit(self, want: Want) -> None:
         call = self._call
-        if want.operation == "emit" and call.routine.port.output:
+        if want.operation == "emit" and call.port.output:
             emitted = call.instant(Emitted("", call.routine.name, want.input, shown=call.connected))
             heapq.heappush(self._responses, (emitted.seq, want.id, emitted))
             return

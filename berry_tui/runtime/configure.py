@@ -99,7 +99,8 @@ def _apply(routine: Routine, policy: str, value: Json, choices: Choices, tools: 
     if chosen.tools is not None:
         if unknown := [name for name in chosen.tools if name not in tools]:
             raise invalid(f"allowed {', '.join(unknown)}, but the tools offered are: {', '.join(tools) or 'none'}.")
-        choices.allowed = [name for name in tools if name in chosen.tools]
+        if not chosen.tools or set(chosen.tools) != set(tools):
+            choices.allowed = [name for name in tools if name in chosen.tools]
     choices.effort = chosen.effort or choices.effort
     choices.max_output_tokens = chosen.max_output_tokens or choices.max_output_tokens
 

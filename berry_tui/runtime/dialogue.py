@@ -8,7 +8,7 @@ from berry_tui.base.values import Json, to_json
 from berry_tui.models.connection import Message, Request
 from berry_tui.protocol.events import Read, Replied, Source, Summarised
 from berry_tui.runtime.conversation import Conversation, characters, plain_message
-from berry_tui.runtime.inference import CHARACTERS_PER_TOKEN, Attempt, Inference, Prompt
+from berry_tui.runtime.inference import CHARACTERS_PER_TOKEN, Attempt, Inference, Prompt, excerpt_for
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
@@ -60,8 +60,8 @@ class Dialogue:
 
     async def _summarise(self, need: ModelNeed) -> None:
         call, conversation = self.call, self.conversation
-        context = (await call.session.catalog.select(need)).info.context
-        messages = conversation.messages()
+        info = (await call.session.catalog.select(need)).info
+        context, messages = info.context, conversation.messages(excerpt_for(info))
         room = int(min(conversation.size, context * CHARACTERS_PER_TOKEN * 0.7 if context else conversation.size))
         prompt = Prompt(
             need,

@@ -10,7 +10,7 @@ from berry_tui.protocol.events import Emitted, Replied, ToolCall
 from berry_tui.runtime.configure import Choices, choose
 from berry_tui.runtime.contracts import check_output, json_answer
 from berry_tui.runtime.dialogue import Dialogue
-from berry_tui.runtime.inference import Prompt
+from berry_tui.runtime.inference import Prompt, check_setting
 from berry_tui.runtime.invocation import Invocation, Slot
 from berry_tui.runtime.mailbox import Receive, expects_mail, steering
 from berry_tui.runtime.selections import instructions
@@ -35,9 +35,13 @@ async def generate(call: "Call") -> Json:
                 raise
             problem = failure.problem
         else:
-            if routine.next or not expects_mail(call):
+            if not _goes_on(call):
                 return answer
         dialogue.conversation.apply(await Receive(call, problem).result())
+
+
+def _goes_on(call: "Call") -> bool:
+    return not call.routine.next and expects_mail(call)
 
 
 def _tell_input(dialogue: Dialogue) -> None:
@@ -79,7 +83,8 @@ class _Generator:
                 await self._run_batch(reply, choices)
                 if dialogue.corrections:
                     dialogue.correct(Failure("invalid_output", f"{routine.name} called a tool instead of answering."))
-            elif routine.output is None:
+            elif routine.output is None or (not routine.port.output and _goes_on(call)):
+                # What it says while it waits for its tasks is not its output.
                 return reply.text
             else:
                 try:
@@ -101,7 +106,9 @@ class _Generator:
     def _prompt(self, choices: Choices) -> Prompt:
         call, routine = self._call, self._routine
 
-        def request(_: ModelInfo) -> Request:
+        def request(info: ModelInfo) -> Request:
+            if choices.max_output_tokens != routine.max_output_tokens:
+                check_setting(routine.name, info, "max_output_tokens", choices.max_output_tokens)
             tools = [call.run.linked.spec(use) for use in self._offered()]
             masked = choices.allowed is not None and len(choices.allowed) < len(tools)
             return Request(

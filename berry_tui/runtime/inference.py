@@ -39,12 +39,17 @@ class Attempt:
     may_summarise: bool = False
 
 
-def check_settings(name: str, info: ModelInfo, effort: str | None) -> None:
-    if effort is not None and "effort" not in info.supported_parameters:
+def check_setting(name: str, info: ModelInfo, setting: str, value: object) -> None:
+    if value is not None and setting not in info.supported_parameters:
         raise Failure(
             "unmet_requirement",
-            f"{name} sets effort to {effort}, but {info.name} has no effort setting. Choose another model, or drop it.",
+            f"{name} sets {setting} to {value}, but {info.name} has no such setting. Choose another model, or drop it.",
         )
+
+
+def excerpt_for(info: ModelInfo) -> int:
+    least, usual, most = EXCERPT_CHARACTERS
+    return min(max(info.context or usual, least), most)
 
 
 def _check_mask(info: ModelInfo, request: Request) -> None:
@@ -62,12 +67,15 @@ class Inference(Step[Replied]):
 
     def __init__(self, caller: "Call", thread: str, conversation: Conversation, prompt: Prompt, attempt: Attempt):
         step = caller.next_id()
-        super().__init__(caller.run, caller, step, caller.take_past(step))
+        super().__init__(caller.run, caller, step, caller.past_of(step))
         self._thread = thread
         self._conversation = conversation
         self._prompt = prompt
         self._attempt = attempt
         self._asked = self.past.intent if isinstance(self.past.intent, Asked) else None
+        if self._asked and self.past.outcome:
+            # Results are cut as they were then, so that the model is offered `load` as it was then.
+            conversation.messages(self._asked.excerpt)
 
     async def act(self) -> Replied:
         session, attempt = self.session, self._attempt
@@ -78,10 +86,7 @@ class Inference(Step[Replied]):
         if attempt.may_summarise and self._nearly_full(connection.info, request):
             return self._replied(error=Problem("context_overflow", "The conversation nears the context."), retry_in=0)
         async with AsyncExitStack() as held:
-            for slot in budget.slots(self.caller):
-                await held.enter_async_context(slot)
-            if not self._asked:
-                await budget.require(self, self.caller, "calls", "cost")
+            await self._take_slots(held)
             self._record_intent(connection.info, request)
             await session.flush()
             try:
@@ -98,6 +103,16 @@ class Inference(Step[Replied]):
             opaque=reply.opaque,
         )
 
+    async def _take_slots(self, held: AsyncExitStack) -> None:
+        """It holds none while the person is asked about a limit, so that all others come to rest too."""
+        while True:
+            for slot in budget.slots(self.caller):
+                await held.enter_async_context(slot)
+            if self._asked or budget.has_room(self.caller, "calls", "cost"):
+                return
+            await held.aclose()
+            await budget.require(self, self.caller, "calls", "cost")
+
     def failed(self, problem: Problem) -> Replied:
         stream = self.session.state.streams.get(self.id)
         if stream and problem.code in ("interrupted", "cancelled"):
@@ -105,11 +120,10 @@ class Inference(Step[Replied]):
         return self._replied(error=problem)
 
     def _request(self, info: ModelInfo) -> Request:
-        least, usual, most = EXCERPT_CHARACTERS
-        messages = self._conversation.messages(min(max(info.context or usual, least), most))
+        messages = self._conversation.messages(excerpt_for(info))
         request = self._prompt.request(info)
         request.messages = messages
-        check_settings(request.routine, info, request.effort)
+        check_setting(request.routine, info, "effort", request.effort)
         _check_mask(info, request)
         return request
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.protocol.events import Ended, RunStarted, Started
+from berry_tui.runtime import budget
 from berry_tui.runtime.step import Step
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ class Invocation(Step[Ended]):
     """During `configure`, the generator's call."""
 
     def __init__(self, caller: "Call", started: Started) -> None:
-        super().__init__(caller.run, caller, started.call, caller.take_past(started.call))
+        super().__init__(caller.run, caller, started.call, caller.past_of(started.call))
         self.started: Started | RunStarted = started
 
     def opening(self) -> Started | RunStarted:
@@ -47,6 +48,8 @@ class Refusal(Invocation):
         self._failure = failure
 
     async def act(self) -> Ended:
+        assert self.caller
+        await budget.require(self, self.caller, "steps", charged=1)
         raise self._failure
 
 

@@ -9,7 +9,7 @@ from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine, ToolUse
 from berry_tui.models.catalog import Catalog
 from berry_tui.models.connection import ToolSpec
-from berry_tui.runtime.inference import check_settings
+from berry_tui.runtime.inference import check_setting
 from berry_tui.runtime.policy import denied_outright
 from berry_tui.tools.tool import Tool
 
@@ -40,7 +40,7 @@ class Linked:
             problems += [f"{routine.file}: {problem}" for problem in self._tool_problems(routine, config)]
             try:
                 if routine.model:
-                    check_settings(routine.name, (await catalog.select(routine.model)).info, routine.effort)
+                    check_setting(routine.name, (await catalog.select(routine.model)).info, "effort", routine.effort)
             except Failure as failure:
                 if failure.code != "unmet_requirement":
                     raise

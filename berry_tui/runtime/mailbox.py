@@ -8,6 +8,7 @@ from berry_tui.base.values import Json
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Noted, Read, TurnEnded
 from berry_tui.protocol.state import Mail, SessionState, Work, content_bytes
+from berry_tui.runtime.conversation import result_text
 from berry_tui.runtime.step import Step
 
 if TYPE_CHECKING:
@@ -18,7 +19,8 @@ DEFAULT_PENDING = 1000
 
 def check_port(state: SessionState, routine: Routine, work: Work | None, to: str, content: Json) -> None:
     """Refuse a message that would pass one of the port's limits."""
-    waiting = [mail for mail in state.mail.values() if mail.to == to and mail.source != "completion"]
+    unread = (state.mail[mail] for mail in work.unread) if to and work else state.mail.values()
+    waiting = [mail for mail in unread if mail.to == to and mail.source != "completion"]
     limits = {"pending": DEFAULT_PENDING, **routine.port.limits}
     totals = {"pending": len(waiting) + 1, "messages": len(waiting) + 1 + (work.messages if work else 0)}
     if "bytes" in limits:
@@ -35,11 +37,10 @@ def check_port(state: SessionState, routine: Routine, work: Work | None, to: str
 
 
 def _mail_for(call: "Call") -> Iterator[Mail]:
-    hears_session = call.is_main and call.routine.port.input
-    if hears_session or call.session.state.work[call.id].unread:
-        for mail in call.session.state.mail.values():
-            if mail.to == call.id or (hears_session and not mail.to):
-                yield mail
+    state = call.session.state
+    if call.is_main and call.port.input:
+        return (mail for mail in state.mail.values() if mail.to in ("", call.id))
+    return (state.mail[mail] for mail in state.work[call.id].unread)
 
 
 def _next_mail(call: "Call", *, turn_ended: bool) -> Read | None:
@@ -70,6 +71,15 @@ def expects_mail(call: "Call") -> bool:
     return call.has_tasks or any(True for _ in _mail_for(call))
 
 
+def report_unread(call: "Call") -> None:
+    """A call's mail ends with it, so the person is given back what they wrote to it."""
+    state = call.session.state
+    for mail in (state.mail[unread] for unread in state.work[call.id].unread):
+        if mail.source == "user":
+            text = f"{call.started.name} ended before it read your message: {result_text(mail.content)}"
+            call.session.record(Noted(text, "error", "unread", shown=True))
+
+
 class Receive(Step[Read]):
     """Waits for the next message. For the session's agent, that ends its turn."""
 
@@ -79,7 +89,7 @@ class Receive(Step[Read]):
 
     def __init__(self, caller: "Call", after: Problem | None = None) -> None:
         step = caller.next_id()
-        super().__init__(caller.run, caller, step, caller.take_past(step))
+        super().__init__(caller.run, caller, step, caller.past_of(step))
         self._after = after
         self._opening = caller.take_opening() if self.past.outcome is None else None
 
@@ -98,14 +108,14 @@ class Receive(Step[Read]):
         call = self.caller
         if read := _next_mail(call, turn_ended=True):
             return read
-        if not (call.routine.port.input or call.has_tasks):
+        if not (call.port.input or call.has_tasks):
             message = f"{call.routine.name} waits for a message, but has no task and no input port. Add port.input."
             return Read("", "runtime", error=Problem("no_input", message))
         return None
 
     def _end_turn(self) -> None:
         call, session = self.caller, self.session
-        if call.is_main and call.routine.port.input and session.state.busy:
+        if call.is_main and call.port.input and session.state.busy:
             if self._after and self._after != call.reported:
                 session.record(Noted(self._after.message, "error", self._after.code, shown=True))
             if not self._available():
@@ -117,4 +127,4 @@ class Receive(Step[Read]):
     def release(self) -> None:
         if self in self.caller.receivers:
             self.caller.receivers.remove(self)
-            self.caller.mail_arrived()
+            self.caller.wake_receiver()

@@ -6,7 +6,6 @@ constant memory.
 
 from dataclasses import dataclass, field
 
-from berry_tui.base.values import Json
 from berry_tui.protocol import events
 from berry_tui.protocol.events import Event, parent_of
 
@@ -20,8 +19,11 @@ class Past:
     request: events.Requested | None = None
     answer: events.Answered | None = None
     outcome: Event | None = None
-    parent_input: Json = None
+    admitted_by: events.Entered | None = None
+    """Its caller's position at the time."""
     position: events.Entered | None = None
+    visited: frozenset[str] = frozenset()
+    """The routines that it has entered."""
     steps: dict[str, "Past"] = field(default_factory=dict)
     input_read: bool = False
     """For a run: a position has taken the message that started it."""
@@ -43,11 +45,10 @@ class PastReader:
             case events.RunStarted():
                 self.runs[event.call] = self._open[event.call] = Past(opening=event)
             case events.Entered() if call := self._open.get(event.call):
-                call.position = event
+                call.position, call.visited = event, call.visited | {event.routine}
                 call.steps = {step: past for step, past in call.steps.items() if past.is_open_task}
             case events.Started() if step := self._step(event.call):
-                position = self._open[parent_of(event.call)].position
-                step.opening, step.parent_input = event, position.input if position else None
+                step.opening, step.admitted_by = event, self._open[parent_of(event.call)].position
                 self._open[event.call] = step
             case events.Asked() | events.Acting() if step := self._step(event.call):
                 step.intent = event

@@ -36,11 +36,13 @@ async def ask(step: "Step[Any]", request: Requested) -> Answered:
 
 
 def answer(session: "Session", command: Answer) -> None:
-    requests = session.state.requests
+    # A request expires on time even while no process is running its asker.
+    now = session.clock.now()
+    requests = {key: one for key, one in session.state.requests.items() if not one.expires_at or now < one.expires_at}
     request = requests.get(command.request) if command.request else next(iter(requests.values()), None)
     if request is None:
         what = "That request is no longer open" if command.request else f"Session {session.id} has no open request"
-        raise Failure("usage", f"{what}: it may have been answered already.")
+        raise Failure("usage", f"{what}: it may have been answered already, or have expired.")
     answered = Answered(request.call, "declined", asker=request.asker, prompt=request.prompt, shown=True)
     if not command.decline:
         value = read_typed(request, as_text(command.value)) if command.typed else command.value
@@ -64,9 +66,10 @@ def read_typed(request: Requested, line: str) -> Json:
     """The value that a person means by a line."""
     if request.schema is not None:
         try:
-            return msgspec.json.decode(line)
-        except msgspec.DecodeError:
+            value = msgspec.json.decode(line)
+        except (msgspec.DecodeError, RecursionError):
             return line
+        return line if request.schema.get("type") == "string" and not isinstance(value, str) else value
     if not request.choices:
         return line
     whole = _choice_id(request, line)

@@ -13,7 +13,7 @@ from berry_tui.runtime.contracts import check_input
 from berry_tui.runtime.invocation import value_of
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.past import Past
-from berry_tui.runtime.step import NO_PAST, Step, withdraw
+from berry_tui.runtime.step import CANCELLED, NO_PAST, Step, withdraw
 
 if TYPE_CHECKING:
     from berry_tui.runtime.session import Session
@@ -33,7 +33,15 @@ class Run:
         """Steps that wait for the person to renew the budget."""
         self.early_answers: dict[str, Answered] = {}
         """Answers that came while the run was being restored, before their steps were admitted again."""
+        self.early_cancellations: set[str] = set()
         self.root = RootCall(self, past)
+
+    def cancel(self, call: str) -> None:
+        """End a call now or, while the run is being restored, as soon as it is admitted again."""
+        if step := self.root.find(call):
+            step.stop(CANCELLED)
+        elif call in self.session.state.work:
+            self.early_cancellations.add(call)
 
 
 class RootCall(Call):
@@ -47,7 +55,7 @@ class RootCall(Call):
         self._set_up()
 
     def take_opening(self) -> Read | None:
-        if self._input_read or not self.is_main or not self.routine.port.input:
+        if self._input_read or not self.is_main or not self.port.input:
             return None
         self._input_read = True
         started = self.run.started
@@ -73,7 +81,7 @@ class RootCall(Call):
         ended = super().ended(value, error)
         if error:
             ended.shown = error != self.reported
-        else:
+        elif not self.run.started.schedule:
             ended.shown = value is not None and (bool(self.run.started.tool) or not self.speaks)
         return ended
 

@@ -99,6 +99,9 @@ class Step(ABC, Generic[Outcome]):
         opening = self.opening()
         if self.past is not NO_PAST:
             self._check_past(opening)
+            if self.caller:
+                # Only now: what is left in its caller's past is closed when that ends.
+                del self.caller.past.steps[self.id]
         elif opening:
             self.session.record(opening)
             self.opened = opening
@@ -106,10 +109,12 @@ class Step(ABC, Generic[Outcome]):
             self.outcome = cast(Outcome, self.past.outcome)
             return
         if self.caller:
-            self.caller.steps[self.id] = self
+            self.caller.own(self)
         self._set_awake(True)
         self._task = self.session.spawn(self._perform())
-        if self.caller and self.caller.interrupted:
+        if self.id in self.run.early_cancellations:
+            self.stop(CANCELLED)
+        elif self.caller and self.caller.interrupted:
             self.interrupt()
 
     async def result(self) -> Outcome:
@@ -126,19 +131,26 @@ class Step(ABC, Generic[Outcome]):
             outcome: Outcome | None = await self.act()
         except Failure as failure:
             outcome = self.failed(failure.problem)
-        except Exception as error:
-            log.exception("Step %s of session %s failed", self.id, self.session.id)
-            outcome = self.failed(Problem("internal", f"Berry hit a fault of its own: {error!r}. Please report it."))
+        except Exception as error:  # noqa: BLE001 - It is logged, and becomes the outcome.
+            outcome = self._faulted(error)
         self.finish(outcome)
+
+    def _faulted(self, error: Exception) -> Outcome | None:
+        log.error("Step %s of session %s failed", self.id, self.session.id, exc_info=error)
+        return self.failed(Problem("internal", f"Berry hit a fault of its own: {error!a}. Please report it."))
 
     def finish(self, outcome: Outcome | None) -> None:
         if not self._task or self.session.closed:
             return
         self._task = None
-        self.release()
-        withdraw(self.session, self.id)
-        if outcome:
-            self.session.record(outcome)
+        try:
+            self.release()
+            withdraw(self.session, self.id)
+            if outcome:
+                self.session.record(outcome)
+        except Exception as error:  # noqa: BLE001 - Whatever it is, the caller must hear that this step has ended.
+            if outcome := self._faulted(error):
+                self.session.record(outcome)
         self.outcome = outcome
         if self.caller:
             self.caller.settle(self)

@@ -26,7 +26,8 @@ class ToolStep(Invocation):
 
     def __init__(self, caller: "Call", started: Started) -> None:
         super().__init__(caller, started)
-        self.routine = caller.routine
+        position = self.past.admitted_by
+        self.routine = self.run.linked.build.routines[position.routine] if position else caller.routine
         """The routine that called it, which as a task it may outlast."""
         self._acting = self.past.intent is not None
         self._target = ""
@@ -77,6 +78,8 @@ class ToolStep(Invocation):
                 return await tool.act(self, self.started.input)
             finally:
                 self._acting = False
+                # Until its outcome is committed, a crash would leave it unknown.
+                self.session.services.database.hurry()
 
     def failed(self, problem: Problem) -> Ended:
         return super().failed(outcome_unknown(self.started.name) if self._acting else problem)

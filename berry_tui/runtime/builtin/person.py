@@ -3,7 +3,7 @@
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.schemas import schema_problems
-from berry_tui.protocol.events import Choice, Requested
+from berry_tui.protocol.events import Choice, Published, Requested
 from berry_tui.protocol.surfaces.publish import PUBLISH_DESCRIPTION, PUBLISH_INPUT, publish
 from berry_tui.runtime.builtin.define import BOOLEAN, STRING, builtin, fields
 from berry_tui.runtime.requests import ask
@@ -58,7 +58,8 @@ async def _publish(step: ToolStep, input: Json) -> Json:
     previous = surfaces.get(input["surface"])
     if previous is None and len(surfaces) >= MOST_SURFACES:
         raise Failure("invalid_surface", f"A session holds up to {MOST_SURFACES} surfaces. Update or remove one.")
-    published = publish(previous, input, tools=[use.name for use in routine.tools])
+    removed = Published(input["surface"], step.session.state.removed_version, removed=True)
+    published = publish(previous or removed, input, tools=[use.name for use in routine.tools])
     if previous and "actions" not in input:
         # Its actions stay those of the routine that bound them.
         published.name, published.routine, published.revision = previous.name, previous.routine, previous.revision

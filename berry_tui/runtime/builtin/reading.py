@@ -3,12 +3,12 @@
 import re
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.values import Json, as_text
+from berry_tui.base.values import Json
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import LOAD
 from berry_tui.protocol.events import Ended, Read
 from berry_tui.runtime.builtin.define import STRING, builtin, fields
-from berry_tui.runtime.conversation import RESULT_ADDRESS, loaded_address, plain_message
+from berry_tui.runtime.conversation import RESULT_ADDRESS, loaded_address, plain_message, result_text
 from berry_tui.runtime.tool_step import ToolStep
 
 _RESULT = re.compile(re.escape(RESULT_ADDRESS) + r"(\d{1,12})/(\d{1,12})")
@@ -48,7 +48,8 @@ async def _more_of_result(step: ToolStep, seq: int, start: int) -> str | None:
     event = await step.session.history.at(seq)
     if not dialogue or not isinstance(event, Ended | Read) or event.thread != dialogue.thread:
         return None
-    text = event.error.message if event.error else as_text(event.value if isinstance(event, Ended) else event.content)
+    result = event.value if isinstance(event, Ended) else event.content
+    text = event.error.message if event.error else result_text(result)
     end = start + dialogue.conversation.excerpt * 9 // 10
     more = f"\n[{len(text) - end} characters more; load {RESULT_ADDRESS}{seq}/{end} to read on]"
     return text[start:end] + (more if end < len(text) else "")

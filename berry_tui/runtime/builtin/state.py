@@ -6,17 +6,13 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.runtime.builtin.define import STRING, builtin, fields
 from berry_tui.runtime.tool_step import ToolStep
-from berry_tui.store.records import StateRecords
+from berry_tui.store.records import StateRecords, session_scope
 from berry_tui.tools.tool import Tool
 
 RECORD_BYTES = 1 << 20
 
 _KEY: JsonObject = {"type": "string", "minLength": 1, "maxLength": 1024}
 _VERSION: JsonObject = {"type": "integer", "minimum": 0, "description": "The version that you read; 0 if absent."}
-
-
-def session_scope(session: str) -> str:
-    return f"session:{session}"
 
 
 class _StateTools:
@@ -49,10 +45,12 @@ class _StateTools:
         return StateRecords(step.session.services.database, self._scope(step))
 
     async def _read(self, step: ToolStep, input: Json) -> Json:
+        await step.session.flush()
         value, version = await self._records(step).get(input["key"])
         return {"value": value, "version": version}
 
     async def _list(self, step: ToolStep, input: Json) -> Json:
+        await step.session.flush()
         versions = await self._records(step).versions(input.get("prefix", ""))
         return [{"key": key, "version": version} for key, version in versions.items()]
 

@@ -1,5 +1,6 @@
 """Tools for a caller's own tasks, and for writing to the session's agent."""
 
+from itertools import islice
 from typing import Any
 
 from berry_tui.base.failure import Failure
@@ -9,16 +10,18 @@ from berry_tui.runtime.builtin.define import STRING, builtin, fields
 from berry_tui.runtime.step import CANCELLED, Step
 from berry_tui.runtime.tool_step import ToolStep
 
+LISTED_TASKS = 20
 
-def _own_tasks(step: ToolStep) -> dict[str, Step[Any]]:
-    return {task.id: task for task in step.caller.steps.values() if task.is_task and task is not step}
+
+def _own_tasks(step: ToolStep) -> list[str]:
+    return [task for task in step.caller.tasks if task != step.id]
 
 
 def _own_task(step: ToolStep, call: str) -> Step[Any]:
-    tasks = _own_tasks(step)
-    if call not in tasks:
-        raise Failure("no_task", f"You have no running task {call!r}. Running: {', '.join(tasks) or 'none'}.")
-    return tasks[call]
+    if call == step.id or call not in step.caller.tasks:
+        running = ", ".join(islice(step.caller.tasks, LISTED_TASKS)) or "none"
+        raise Failure("no_task", f"You have no running task {call!r}. Running: {running}.")
+    return step.caller.tasks[call]
 
 
 async def _list(step: ToolStep, input: Json) -> Json:
