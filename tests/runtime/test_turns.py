@@ -1,0 +1,202 @@
+"""Residents: messages, steering, interruption, retry and ports."""
+
+import pytest
+
+from berry_tui.base.failure import Failure
+from berry_tui.protocol.commands import Cancel, Interrupt, Retry, Withdraw
+from berry_tui.protocol.events import Acting, Ended, Noted, Read, Replied, RunStarted, Started
+from tests.support.harness import PORTS, calls, js, task
+from tests.support.model_server import Call
+from tests.support.processes import until
+
+DESK = {"port": PORTS, "tools": ["web.gate"]}
+DELEGATING = {"port": PORTS, "tools": [task("web.gate")]}
+
+
+async def held_at_a_gate(berry, *replies, desk=DESK):
+    berry.routines(desk=desk)
+    berry.replies(desk=[calls(("web.gate", "GATE")), *replies])
+    await berry.chat("desk")
+    await berry.send("first")
+    return await berry.event(Started, name="web.gate")
+
+
+async def test_an_idle_resident_has_no_run_and_its_conversation_outlives_runs_and_hosts(berry):
+    berry.routines(desk={"port": PORTS})
+    server = berry.serve()
+    await berry.chat("desk")
+    await berry.say("one")
+    assert not berry.state.runs
+    berry.routines(desk={"port": PORTS, "body": "Changed."})
+    await berry.restart()
+    await berry.say("two")
+    assert [one["content"].strip() for one in server.requests[1]["messages"]] == ["Changed.", "one", "ok", "two"]
+    assert "changed" in berry.events(Noted)[0].text
+    assert not berry.events(Ended, shown=True)
+
+
+async def test_a_message_steers_a_queued_one_waits_and_a_withdrawn_one_is_never_read(berry, gates):
+    await held_at_a_gate(berry, "steered", "then the rest")
+    await berry.send("LATER", queued=True)
+    await berry.send("NOW")
+    await berry.send("OOPS")
+    await berry.do(Withdraw, max(berry.state.mail))
+    gates["GATE"].set()
+    await berry.turn_end()
+    heard = [[word for word in ("NOW", "LATER", "OOPS") if word in told] for told in berry.told("desk")]
+    assert heard == [[], ["NOW"], ["LATER"]]
+
+
+async def test_interrupt_keeps_the_partial_text(berry, release):
+    def stall(body):
+        yield "Half a "
+        release.wait()
+
+    berry.routines(desk={"port": PORTS})
+    server = berry.serve(stall)
+    await berry.chat("desk")
+    await berry.send("go")
+    await berry.until(lambda: any(stream.text for stream in berry.state.streams.values()))
+    await berry.do(Interrupt)
+    server.respond = lambda body: "whole"
+    await berry.say("again")
+    assert [text.strip() for text in berry.said] == ["Half a", "whole"]
+    assert server.requests[1]["messages"][2]["content"].strip() == "Half a"
+
+
+@pytest.mark.parametrize("how", ["interrupt", "cancel", "crash"])
+async def test_a_call_cut_short_is_answered_and_the_next_message_works(berry, how):
+    berry.routines(desk={"port": PORTS, "tools": ["process.run"]})
+    server = berry.serve(
+        lambda body: Call("process_run", {"command": "sleep 60"}) if len(body["messages"]) == 2 else "hi"
+    )
+    await berry.chat("desk", grants=("process.run",))
+    await berry.send("nap")
+    await berry.event(Acting, 2)
+    if how == "crash":
+        await berry.restart()
+    else:
+        await (berry.do(Interrupt) if how == "interrupt" else berry.do(Cancel, berry.state.main_run.id))
+    await berry.turn_end()
+    await berry.say("hello")
+    assert not berry.state.failed
+    assert "outcome_unknown" in server.requests[-1]["messages"][3]["content"]
+    assert len(berry.state.unknown) == len(berry.events(Started, name="process.run")) == 1
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_interrupt_leaves_tasks_running_and_holds_their_completions(berry, gates, release, restart):
+    berry.routines(desk=DELEGATING)
+    server = berry.serve(
+        lambda body: Call("web_gate", {"input": "GATE"}) if len(body["messages"]) == 2 else release.wait() and ""
+    )
+    await berry.chat("desk")
+    await berry.send("first")
+    await until(lambda: len(server.requests) == 2)
+    await berry.do(Interrupt)
+    gates["GATE"].set()
+    await berry.event(Ended, task=True, value="GATE")
+    if restart:
+        await berry.restart()
+    await berry.settle()
+    assert not berry.events(Read, source="completion")
+    server.respond = lambda body: "back"
+    await berry.say("NEWS?")
+    assert all(word in berry.told("desk")[2] for word in ("GATE", "NEWS?"))
+
+
+@pytest.mark.parametrize("catching", [".catch((e) => e.code)", ""])
+async def test_a_resident_in_code_can_be_interrupted_and_takes_the_next_message(berry, gates, catching):
+    loop = f"for (;;) await context.emit(await tools['web.gate']((await context.receive()).content){catching})"
+    berry.routines(desk=js(loop, "web.gate", port=PORTS))
+    await berry.chat("desk")
+    await berry.send("shut")
+    await berry.event(Started, name="web.gate")
+    await berry.do(Interrupt)
+    await berry.turn_end()
+    gates["open"].set()
+    await berry.say("open")
+    assert berry.said == ["interrupted"] * bool(catching) + ["open"]
+
+
+async def test_a_failed_request_ends_only_the_turn_and_can_be_retried(berry, gates):
+    started = await held_at_a_gate(berry, {"error": "overloaded"}, "recovered", desk=DELEGATING)
+    await berry.turn_end()
+    assert berry.state.failed
+    await berry.do(Retry)
+    await berry.event(Replied, text="recovered")
+    assert started.call in berry.state.work
+
+
+async def test_a_retry_does_not_say_the_message_twice(berry):
+    berry.routines(desk={"port": PORTS})
+    berry.replies(desk=[{"error": "overloaded"}, "recovered"])
+    await berry.chat("desk")
+    await berry.say("once")
+    await berry.do(Retry)
+    await berry.event(Replied, text="recovered")
+    assert berry.told("desk")[1] == berry.told("desk")[0]
+
+
+async def test_a_cancelled_task_is_a_completion(berry, gates):
+    started = await held_at_a_gate(berry, "started", "it was stopped", desk=DELEGATING)
+    await berry.turn_end()
+    await berry.do(Cancel, started.call)
+    await berry.until(lambda: not berry.state.runs)
+    assert "cancelled" in berry.told("desk")[-1]
+
+
+@pytest.mark.parametrize(("limit", "amount"), [("pending", 1), ("messages", 2), ("bytes", 12)])
+async def test_a_message_over_a_port_limit_is_refused_by_name(berry, gates, limit, amount):
+    await held_at_a_gate(berry, desk=DESK | {"port": PORTS | {"limits": {limit: amount}}})
+    await berry.send("fits")
+    with pytest.raises(Failure, match=f"`{limit}`"):
+        await berry.send("over")
+    assert [mail.content for mail in berry.state.mail.values()] == ["fits"]
+
+
+async def test_each_resident_behind_a_router_keeps_its_own_conversation(berry):
+    route = {"select": "$.output", "cases": {"tea": "tea", "jam": "jam"}, "input": "$.input"}
+    berry.routines(router=js("return input.slice(0, 3)", next=route), tea={"port": PORTS}, jam={"port": PORTS})
+    server = berry.serve()
+    await berry.chat("router")
+    for message in ("tea 1", "jam 1", "tea 2"):
+        await berry.say(message)
+    assert [one["content"] for one in server.requests[-1]["messages"][1:]] == ["tea 1", "ok", "tea 2"]
+    assert berry.said == ["ok"] * 3
+
+
+async def test_code_keeps_the_ports_of_its_call_across_next_and_a_restart(berry):
+    berry.routines(
+        desk=js("return (await context.receive()).content", port=PORTS, next="second"),
+        second=js("await context.emit(input + (await context.receive()).content)"),
+    )
+    await berry.chat("desk")
+    await berry.say("a")
+    await berry.restart()
+    await berry.say("b")
+    assert berry.said == ["ab"]
+
+
+async def test_unread_messages_start_the_next_run(berry, gates):
+    berry.routines(
+        desk=js("await context.emit(await tools['web.gate'](input)); return 'unseen'", "web.gate", port=PORTS)
+    )
+    await berry.chat("desk")
+    await berry.send("a")
+    await berry.send("b")
+    gates["a"].set()
+    gates["b"].set()
+    await berry.turn_end()
+    assert berry.said == [run.input for run in berry.events(RunStarted)] == ["a", "b"]
+    assert not berry.events(Ended, shown=True)
+
+
+async def test_without_a_port_each_message_is_a_run_that_fills_the_required_string(berry):
+    berry.routines(
+        desk=js("return input", input={"type": "object", "properties": {"q": {"type": "string"}}, "required": ["q"]})
+    )
+    await berry.chat("desk")
+    await berry.say("a")
+    await berry.say("b")
+    assert [event.value for event in berry.events(Ended, shown=True)] == [{"q": "a"}, {"q": "b"}]
