@@ -24,6 +24,10 @@ def abandon(session: "Session", call: Past) -> None:
             continue
         abandon(session, past)
         withdraw(session, step)
+        if isinstance(intent, Acting) or past.request:
+            # A tool may ask for a further permission in the middle of its call.
+            for request in [request for request in session.state.requests if request.startswith(f"{step}-")]:
+                withdraw(session, request)
         if isinstance(opening, Started):
             error = outcome_unknown(opening.name) if isinstance(intent, Acting) else CANCELLED
             ended = Ended(step, opening.name, error=error, task=opening.task, slot=opening.slot)

@@ -155,3 +155,13 @@ async def test_an_image_in_a_result_reaches_the_model_whole_and_only_its_text_is
     assert ("characters cut" in sent) == (caption > 8000)
     assert not berry.events(Summarised)
     assert image not in str(berry.trace("model"))
+
+
+async def test_a_huge_message_that_is_not_the_persons_is_cut_too(berry):
+    berry.routines(desk={"port": PORTS, "tools": ["shout"]})
+    berry.routines(shout=js("await tools['runtime.session.send']({content: 'x'.repeat(1e5)})", "runtime.session.send"))
+    berry.replies(desk=[calls(shout=0), "ok"])
+    await berry.chat("desk")
+    await berry.say("go")
+    assert "characters cut" in berry.told("desk")[1]
+    assert "load" in berry.trace("model")[1]["tools"]
