@@ -1,22 +1,35 @@
 """A call to a host tool."""
 
+import asyncio
 from collections.abc import Mapping
+from dataclasses import replace
+from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from berry_tui.base.config import Config
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.home import Home
+from berry_tui.base.masking import masked
+from berry_tui.base.text import printable
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.schemas import check_payload
 from berry_tui.protocol.events import Acting, Ended, Started
+from berry_tui.protocol.frames import Printed
 from berry_tui.runtime import budget
 from berry_tui.runtime.abandon import outcome_unknown
 from berry_tui.runtime.grants import authorize
 from berry_tui.runtime.invocation import Invocation
-from berry_tui.tools.tool import Tool
+from berry_tui.runtime.policy import denied
+from berry_tui.runtime.step import CANCELLED, withdraw
+from berry_tui.tools.tool import Access, Tool, ToolContext
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
+
+REPORT_SECONDS = 0.1
+REPORTED_LINES = 10
+REPORTED_CHARACTERS = 2000
 
 
 class ToolStep(Invocation):
@@ -31,6 +44,9 @@ class ToolStep(Invocation):
         """The routine that called it, which as a task it may outlast."""
         self._acting = self.past.intent is not None
         self._target = ""
+        self._further: _FurtherAccess | None = None
+        self._tail = ""
+        self._reporting: asyncio.TimerHandle | None = None
 
     @property
     def folder(self) -> Path:
@@ -41,6 +57,10 @@ class ToolStep(Invocation):
         return self.session.services.home
 
     @property
+    def config(self) -> Config:
+        return self.session.config
+
+    @property
     def environment(self) -> Mapping[str, str]:
         return self.session.child_environment()
 
@@ -48,14 +68,47 @@ class ToolStep(Invocation):
     def memory(self) -> JsonObject:
         return self.session.tool_memory
 
-    async def note(self, note: JsonObject) -> None:
-        self.session.record(Acting(self.id, note), synced=True)
+    def secret(self, name: str) -> str:
+        return self.session.environment.get(name, "")
+
+    def denies(self, tool: str, subject: str) -> bool:
+        rules, known = self.session.permissions.deny, self.session.services.tools.get(tool)
+        return bool(rules and known and denied(rules, known, Access(subject=subject)))
+
+    async def note(self, note: JsonObject, replaced: str = "") -> None:
+        self.session.record(Acting(self.id, note, replaced), synced=True)
         await self.session.flush()
 
+    def report(self, tail: str) -> None:
+        self._tail = tail
+        if not self._reporting:
+            self._reporting = asyncio.get_running_loop().call_later(REPORT_SECONDS, self._send_report)
+
+    def _send_report(self) -> None:
+        self._reporting = None
+        if self.running and not self.session.closed:
+            lines = printable(masked(self._tail)[-REPORTED_CHARACTERS:]).rstrip("\n").split("\n")
+            self.session.journal.tell(Printed(self.id, "\n".join(lines[-REPORTED_LINES:])))
+
+    async def authorize(self, access: Access) -> None:
+        further = self._further = _FurtherAccess(self, access)
+        self._drop_further(but=further.id)
+        further.begin()
+        await self.wait_until(lambda: not further.running)
+        if further.problem:
+            raise Failure.of(further.problem)
+
+    def _drop_further(self, but: str = "") -> None:
+        """Those from before a restart are requests with no step."""
+        for call in list(self.session.state.requests) if self.run.restored_at else ():
+            if call.startswith(f"{self.id}-") and call != but:
+                withdraw(self.session, call)
+
     async def clear(self) -> None:
-        if self._acting:
-            raise Failure.of(outcome_unknown(self.started.name))
         tool = self.session.services.tools[self.started.name]
+        if self._acting and not tool.resumes:
+            raise Failure.of(outcome_unknown(self.started.name))
+        self._acting = False
         if tool.writes:
             await self._wait_for_turn(tool.writes(self, self.started.input))
         await budget.require(self, self.caller, "steps", charged=1)
@@ -63,7 +116,7 @@ class ToolStep(Invocation):
 
     async def act(self) -> Ended:
         tool = self.session.services.tools[self.started.name]
-        if tool.effect == "outside":
+        if tool.effect == "outside" and not tool.resumes:
             value = await self._act_outside(tool)
         else:
             value = await tool.act(self, self.started.input)
@@ -92,6 +145,9 @@ class ToolStep(Invocation):
         await self.wait_until(lambda: next(iter(queue)) == self.id)
 
     def release(self) -> None:
+        if self._further:
+            self._further.stop(CANCELLED)
+        self._drop_further()
         if self._target:
             queue = self.session.writers[self._target]
             del queue[self.id]
@@ -99,3 +155,39 @@ class ToolStep(Invocation):
                 next(iter(queue.values())).wake()
             else:
                 del self.session.writers[self._target]
+
+
+class _FurtherAccess(ToolStep):
+    """Gets one more access allowed for a step, and leaves only its request on record.
+
+    Its id comes from what it asks, so no answer, however late or repeated, can be taken for that of another question.
+    """
+
+    def __init__(self, owner: ToolStep, access: Access) -> None:
+        digest = blake2b(ascii(access).encode(), digest_size=6).hexdigest()
+        super().__init__(owner.caller, Started(f"{owner.id}-{digest}", owner.started.name))
+        self.routine = owner.routine
+        self.problem: Problem | None = None
+        self._owner = owner
+        self._access = access
+
+    def opening(self) -> None:  # type: ignore[override]
+        return None
+
+    async def clear(self) -> None:
+        async def access(context: ToolContext, input: Json) -> Access:
+            return self._access
+
+        await authorize(self, replace(self.session.services.tools[self.started.name], access=access))
+
+    async def act(self) -> None:  # type: ignore[override]
+        return None
+
+    def failed(self, problem: Problem) -> None:  # type: ignore[override]
+        self.problem = problem
+
+    def interrupt(self) -> None:
+        """It ends with its owner, which may be a task."""
+
+    def release(self) -> None:
+        self._owner.wake()

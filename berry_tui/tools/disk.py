@@ -2,6 +2,7 @@
 
 import os
 import stat
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,11 @@ from berry_tui.base.text import nearest, well_formed
 from berry_tui.tools.workspace import Place
 
 MOST_FILE_BYTES = 16 << 20
+ABSENT = "absent"
+"""The fingerprint of no file."""
+
+changing = threading.Lock()
+"""Sessions share files, and one must not write between another's check and its write."""
 
 
 @contextmanager
@@ -63,11 +69,7 @@ def check_size(place: Place, content: bytes) -> None:
 def fingerprint(content: bytes | None) -> str:
     from hashlib import sha256
 
-    return "absent" if content is None else sha256(content).hexdigest()
-
-
-def is_binary(content: bytes) -> bool:
-    return b"\0" in content[:8192]
+    return ABSENT if content is None else sha256(content).hexdigest()
 
 
 def replace(path: Path, content: bytes) -> None:

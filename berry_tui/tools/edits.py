@@ -8,7 +8,7 @@ from berry_tui.base.text import nearest, one_line
 
 _CONTEXT_LINES = 3
 _MOST_COMPARED_LINES = 2000
-_MOST_DIFF_CHARACTERS = 200_000
+MOST_DIFF_CHARACTERS = 200_000
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _HUNK_START = re.compile(r"(?<=[-+])\d+")
 
@@ -45,7 +45,7 @@ def _advice(text: str, old: str) -> str:
     return "Read the file and copy the text exactly."
 
 
-def unified_diff(before: str | None, after: str, name: str) -> str:
+def unified_diff(before: str | None, after: str, name: str, most: int = MOST_DIFF_CHARACTERS) -> str:
     import difflib
 
     old, new = _LINE.findall(before or ""), _LINE.findall(after)
@@ -65,8 +65,8 @@ def unified_diff(before: str | None, after: str, name: str) -> str:
             line = _HUNK_START.sub(lambda number: str(int(number[0]) + start), line)
         parts.append(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")
     diff = "".join(parts)
-    if (rest := len(diff) - _MOST_DIFF_CHARACTERS) > 0:
-        return f"{diff[:_MOST_DIFF_CHARACTERS]}\n… and {rest:,} more characters of changes\n"
+    if (rest := len(diff) - most) > 0:
+        return f"{diff[:most]}\n… and {rest:,} more characters of changes\n"
     return diff
 
 

@@ -1,7 +1,12 @@
 """The host tools that act on the world outside Berry."""
 
-from berry_tui.tools.files import FILE_TOOLS
+from berry_tui.tools.changes import CHANGING_TOOLS
+from berry_tui.tools.files import READING_TOOLS
 from berry_tui.tools.process import RUN_TOOL
+from berry_tui.tools.search import SEARCH_TOOL
 from berry_tui.tools.tool import Tool
+from berry_tui.tools.web.definitions import WEB_TOOLS
 
-HOST_TOOLS: dict[str, Tool] = {tool.name: tool for tool in (*FILE_TOOLS, RUN_TOOL)}
+HOST_TOOLS: dict[str, Tool] = {
+    tool.name: tool for tool in (*READING_TOOLS, SEARCH_TOOL, *CHANGING_TOOLS, RUN_TOOL, *WEB_TOOLS)
+}

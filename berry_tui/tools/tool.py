@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from berry_tui.base.config import Config
 from berry_tui.base.home import Home
 from berry_tui.base.values import Json, JsonObject
 
@@ -18,6 +19,9 @@ class ToolContext(Protocol):
     def home(self) -> Home: ...
 
     @property
+    def config(self) -> Config: ...
+
+    @property
     def environment(self) -> Mapping[str, str]:
         """For child processes: the person's environment without provider keys."""
 
@@ -25,8 +29,20 @@ class ToolContext(Protocol):
     def memory(self) -> JsonObject:
         """What tools remember for this session while it is in memory, each under a key of its own."""
 
-    async def note(self, note: JsonObject) -> None:
-        """Put on disk what `Tool.recover` will need, should Berry die before this call ends."""
+    def secret(self, name: str) -> str:
+        """A variable that `environment` may leave out, or ""."""
+
+    async def note(self, note: JsonObject, replaced: str = "") -> None:
+        """Put on disk what it takes to clean up after this call, or to undo it. `replaced` may be large."""
+
+    def report(self, tail: str) -> None:
+        """Show the person the end of what the call has printed, or its progress. It may be called very often."""
+
+    async def authorize(self, access: "Access") -> None:
+        """Get something more allowed in the middle of a call, or raise `Failure`."""
+
+    def denies(self, tool: str, subject: str) -> bool:
+        """Whether a rule keeps a tool from this subject. No other tool may be a way round that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +69,8 @@ class Tool:
     """Gets an input that fits the schema, and raises `Failure`. When cancelled, it leaves nothing running."""
     effect: Literal["read", "outside"]
     """After a crash a `read` is run again, and an `outside` effect never is."""
+    resumes: bool = False
+    """An `outside` tool that is run again all the same, since it keeps its own record and repeats nothing."""
     access: Callable[[ToolContext, Json], Awaitable[Access]] | None = None
     """Changes nothing. Without it the tool is granted."""
     covers: Callable[[str, str], bool] = str.__eq__

@@ -53,19 +53,27 @@ def locate(context: ToolContext, given: str) -> Place:
     home, folded = context.home, str(path).lower()
 
     reading = writing = ""
-    private = tuple(str(_real(file)).lower() for file in (home.config_file, home.database))
-    if any(map(_SECRET.fullmatch, names)) or folded.startswith(private):
+    if any(map(is_secret, names)) or folded.startswith(private_files(context)):
         reading = writing = "may hold secrets"
     elif names & _PROTECTED or any(PurePath(folded).is_relative_to(str(_real(root)).lower()) for root in home):
         writing = "controls what Git or Berry runs"
     return Place(path, well_formed(str(inside)), reading, writing)
 
 
+def is_secret(name: str) -> bool:
+    return bool(_SECRET.fullmatch(name.lower()))
+
+
+def private_files(context: ToolContext) -> tuple[str, ...]:
+    """How the paths of Berry's own private files start, in lower case."""
+    return tuple(str(_real(file)).lower() for file in (context.home.config_file, context.home.database))
+
+
 def covers_path(rule: str, subject: str) -> bool:
     """As `within_path`, but a folder's grant stops at the secrets and protected folders in it that it does not name."""
     named = {name.lower() for name in PurePath(_expand(rule)).parts}
     unnamed = {name.lower() for name in PurePath(subject).parts} - named
-    return within_path(rule, subject) and not (unnamed & _PROTECTED or any(map(_SECRET.fullmatch, unnamed)))
+    return within_path(rule, subject) and not (unnamed & _PROTECTED or any(map(is_secret, unnamed)))
 
 
 def within_path(rule: str, subject: str) -> bool:

@@ -4,6 +4,7 @@ import os
 
 from jsonschema import validate
 
+from berry_tui.base.config import Config
 from berry_tui.tools.registry import HOST_TOOLS
 
 
@@ -12,11 +13,18 @@ class Session:
         self.folder = folder
         self.home = home
         self.environment = {"PATH": os.environ["PATH"], "GREETING": "hello"}
+        self.config = Config()
         self.memory = {}
         self.notes = []
 
-    async def note(self, note):
+    async def note(self, note, replaced=""):
         self.notes.append(note)
+
+    def report(self, tail):
+        self.tail = tail
+
+    def denies(self, tool, subject):
+        return False
 
     async def access(self, name, **input):
         validate(input, HOST_TOOLS[name].input)

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import re
+from base64 import b64encode
 
 import pytest
 from hypothesis import given
@@ -138,7 +139,7 @@ async def test_write_creates_folders_after_showing_a_diff(session, workspace):
     assert (access.summary, access.detail) == ("create a/b.txt", "--- /dev/null\n+++ b/a/b.txt\n@@ -0,0 +1 @@\n+hi\n")
     assert list(workspace.iterdir()) == []
     result = await session.act("files.write", path="a/b.txt", content="hi\n")
-    assert result == {"path": "a/b.txt", "bytes": 3, "created": True}
+    assert result == {"path": "a/b.txt", "bytes": 3, "created": True, "diff": access.detail}
     assert (workspace / "a/b.txt").read_text() == "hi\n"
 
 
@@ -159,6 +160,47 @@ async def test_edit_keeps_all_other_bytes(session, notes):
     notes.write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\ncaf\xe9\nend")
     await session.call("files.edit", path="notes.txt", old="one\ntwo", new="1\n\\1\n2")
     assert notes.read_bytes() == b"\xef\xbb\xbf1\r\n\\1\r\n2\r\ncaf\xe9\nend"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [("", "utf-8"), *(("\ufeff", f"utf-{n}") for n in (8, "16-le", "16-be"))]
+)
+async def test_changes_keep_line_ends_and_encoding(session, notes, mark, encoding, end):
+    notes.write_bytes(f"{mark}café{end}two{end}".encode(encoding))
+    assert (await session.call("files.read", path="notes.txt"))["content"] == "café\ntwo\n"
+    await session.call("files.write", path="notes.txt", content="thé\r\ntwo\n")
+    result = await session.call("files.edit", path="notes.txt", old="two", new="2\n漢")
+    assert notes.read_bytes() == f"{mark}thé{end}2{end}漢{end}".encode(encoding)
+    assert f" thé{end}-two{end}+2{end}+漢{end}" in result["diff"]
+
+
+async def test_two_encodings_are_never_mixed(session, notes):
+    notes.write_bytes(b"caf\xe9\n")
+    for name, input in [("files.edit", {"old": "c", "new": "ç"}), ("files.write", {"content": "caf\ufffd"})]:
+        with pytest.raises(Failure, match="not UTF-8"):
+            await session.call(name, path="notes.txt", **input)
+
+
+async def test_the_diff_in_a_result_is_short_and_tells_no_secret(session, workspace):
+    result = await session.call("files.write", path="long.txt", content="line\n" * 50_000)
+    assert len(result["diff"]) < 4100
+    assert "more characters" in result["diff"]
+    (workspace / ".env").write_text("KEY=abc\nPORT=1\n")
+    assert "abc" not in str(await session.call("files.edit", path=".env", old="PORT=1", new="PORT=2"))
+
+
+@pytest.mark.parametrize(
+    ("start", "kind"),
+    [(b"\x89PNG\r\n\x1a\n", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF89a", "gif"), (b"RIFF\n\0\0\0WEBP", "webp")],
+)
+async def test_an_image_is_typed_by_its_bytes(session, workspace, start, kind):
+    (workspace / "shot.png").write_bytes(start + b"\0")
+    part = {"mediaType": f"image/{kind}", "raw": b64encode(start + b"\0").decode()}
+    assert await session.call("files.read", path="shot.png") == {"parts": [part]}
+    (workspace / "shot.png").write_bytes(start + bytes(5 << 20))
+    with pytest.raises(Failure, match="Scale it down"):
+        await session.call("files.read", path="shot.png")
 
 
 @pytest.mark.parametrize(

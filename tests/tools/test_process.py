@@ -1,9 +1,14 @@
 import asyncio
 import tracemalloc
+from subprocess import PIPE
+from unittest.mock import patch
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from berry_tui.base.failure import Failure
+from berry_tui.tools.child import Output
 from berry_tui.tools.registry import HOST_TOOLS
 from tests.support.processes import is_gone, until
 from tests.support.tool_context import Session
@@ -39,8 +44,8 @@ async def test_long_output_keeps_its_start_and_end_in_flat_memory(session):
     result = await session.call("process.run", command="echo first; head -c 50000000 /dev/zero; echo last")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert result["output"].replace("\0", "") == "first\n\n… 49,737,867 bytes left out …\nlast\n"
-    assert peak < 10_000_000
+    assert result["output"].replace("\0", "") == "first\n\n… 47,902,859 bytes left out …\nlast\n"
+    assert peak < 15_000_000
 
 
 async def test_a_timeout_ends_the_group_and_gives_the_output_so_far(session, workspace):
@@ -90,6 +95,35 @@ async def test_recovery_stops_only_the_same_process(session, workspace):
     await until(lambda: is_gone(child))
     assert (await call)["exit"] == 137
     TOOL.recover(note)
+
+
+async def test_recovery_finds_a_group_whose_leader_has_exited(session, workspace):
+    command = "sleep 60 >/dev/null & echo $!"
+    environment = {**session.environment, "BERRY_PROCESS": "ours"}
+    leader = await asyncio.create_subprocess_shell(command, stdout=PIPE, env=environment, start_new_session=True)
+    child = int((await leader.communicate())[0])
+    note = {"group": leader.pid, "started": 1, "mark": "ours"}
+    TOOL.recover({**note, "mark": "another's"})
+    await session.call("process.run", command="sleep 0.05")
+    assert not is_gone(child)
+    TOOL.recover(note)
+    await until(lambda: is_gone(child))
+
+
+async def test_a_line_carries_the_mark_that_is_on_record(session):
+    result = await session.call("process.run", command="printf $BERRY_PROCESS")
+    assert result["output"] == session.notes[0]["mark"]
+
+
+@given(st.lists(st.text("ab", max_size=9), max_size=6), st.integers(1, 8), st.integers(0, 60))
+def test_output_keeps_what_it_says_however_it_arrives(chunks, kept, position):
+    output, whole = Output(), "".join(chunks)
+    with patch("berry_tui.tools.child.KEPT_BYTES", 8):
+        for chunk in chunks:
+            output.add(chunk.encode())
+    lost = len(whole) - 2 * kept
+    assert output.ends(kept) == (f"{whole[:kept]}\n… {lost} bytes left out …\n{whole[-kept:]}" if lost > 0 else whole)
+    assert output.since(min(position, len(whole)), kept).rpartition("\n")[2] == whole[position:][-kept:]
 
 
 async def test_what_cannot_start_says_why(session, workspace):

@@ -1,0 +1,37 @@
+"""Taking back the file changes that a session's journal holds. Its files, not a record, say what is undone already."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from berry_tui.protocol.events import Acting, Noted, Read
+from berry_tui.store.history import field
+from berry_tui.tools.reversal import Change, Reversal, take_back
+
+if TYPE_CHECKING:
+    from berry_tui.runtime.session import Session
+
+
+async def undo(session: "Session", since: int) -> list[str]:
+    """What became of each file, in reverse order of their first changes."""
+    await session.flush()
+    files: dict[bytes, list[Reversal]] = {}
+    async for event in session.history.since(since, f"kind = 'acting' AND {field('note.change')} IS NOT NULL"):
+        assert isinstance(event, Acting)
+        change = msgspec.convert(event.note["change"], Change)
+        files.setdefault(change.path, []).append(Reversal(change, event.replaced))
+    # The file that was changed first may be the one that a folder was made for, so it goes last.
+    outcomes = [await asyncio.to_thread(take_back, reversals) for reversals in reversed(files.values())]
+    if done := [line for touched, line in outcomes if touched]:
+        _tell(session, " ".join(done))
+    return [line for _, line in outcomes]
+
+
+def _tell(session: "Session", done: str) -> None:
+    """An idle agent finds it in its conversation, and is not woken. A busy one is refused its next stale edit."""
+    session.record(Noted(f"Undid edits. {done}", code="undone", shown=True), synced=True)
+    ready, state = session.agent.ready, session.state
+    if not state.main_run and (thread := (ready and ready.agent) or state.agent):
+        session.record(Read("", "runtime", f"The person undid your edits. {done}", thread=thread))
+        session.forget_conversations()

@@ -1,0 +1,178 @@
+"""The tools that change files.
+
+A change is refused unless the file is as the session last saw it and as it was when the diff was made. What it
+replaces is on record before it happens.
+"""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import well_formed
+from berry_tui.base.values import JsonObject
+from berry_tui.tools import disk
+from berry_tui.tools.edits import MOST_DIFF_CHARACTERS, replace_once, unified_diff
+from berry_tui.tools.encoding import check_fits, saved_like, text_of, with_line_ends_of
+from berry_tui.tools.files import fingerprints, off_loop, path_input, summary
+from berry_tui.tools.reversal import Reversal, reversal
+from berry_tui.tools.tool import Access, Tool, ToolContext
+from berry_tui.tools.workspace import Place, covers_path, locate, resolve, within_path
+
+RESULT_DIFF_CHARACTERS = 4000
+
+_Rewrite = Callable[[Place, bytes | None, JsonObject], bytes]
+"""Gives a file's new content from its present content and a call's input."""
+
+
+class _Plan(NamedTuple):
+    place: Place
+    before: bytes | None
+    after: bytes
+    reversal: Reversal
+    result: JsonObject
+
+
+def _written(place: Place, before: bytes | None, input: JsonObject) -> bytes:
+    content = well_formed(input["content"])
+    if before is None or (text := text_of(before)) is None:
+        return content.encode()
+    check_fits(text, content, place.subject)
+    return saved_like(before, with_line_ends_of(text, content))
+
+
+def _edited(place: Place, before: bytes | None, input: JsonObject) -> bytes:
+    if before is None:
+        raise disk.missing(place)
+    if (text := text_of(before)) is None:
+        raise Failure("binary_file", f"{place.subject} is a binary file, and only text can be edited.")
+    check_fits(text, input["new"], place.subject)
+    return saved_like(before, replace_once(text, well_formed(input["old"]), well_formed(input["new"]), place.subject))
+
+
+def _propose(rewrite: _Rewrite, context: ToolContext, place: Place, before: bytes | None, input: JsonObject) -> bytes:
+    seen = fingerprints(context, "seen").get(str(place.path))
+    if seen and before is not None and seen != disk.fingerprint(before):
+        raise Failure("conflict", f"{place.subject} has changed since you read it. Read it again, then change it.")
+    after = rewrite(place, before, input)
+    disk.check_size(place, after)
+    return after
+
+
+def _diff(place: Place, before: bytes | None, after: bytes, most: int = MOST_DIFF_CHARACTERS) -> str:
+    def shown(content: bytes) -> str:
+        text = text_of(content)
+        return content.decode(errors="replace") if text is None else well_formed(text)
+
+    return unified_diff(None if before is None else shown(before), shown(after), place.subject, most)
+
+
+def _call_key(input: JsonObject) -> str:
+    return disk.fingerprint(ascii(sorted(input.items())).encode())
+
+
+def _preview(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> Access:
+    place = locate(context, input["path"])
+    verb, language = "change", "diff"
+    shown = fingerprints(context, "shown")[_call_key(input)] = [str(place.path), ""]
+    try:
+        with disk.explained("change", place):
+            before = disk.content_of(place)
+        shown[1] = disk.fingerprint(before)
+        detail = _diff(place, before, _propose(rewrite, context, place, before, input))
+        verb = "create" if before is None else verb
+    except Failure as failure:
+        # Failing unasked would tell the caller about a file that it may not read.
+        if not place.guards_reading:
+            raise
+        detail, language = failure.message, ""
+    guard = place.guards_writing
+    return Access(True, place.subject, bool(guard), summary(verb, place, guard), detail, language)
+
+
+def _plan(rewrite: _Rewrite, context: ToolContext, input: JsonObject, shown: list[str] | None) -> _Plan:
+    place = locate(context, input["path"])
+    path = str(place.path)
+    with disk.changing, disk.explained("write", place):
+        before = disk.content_of(place)
+        present = disk.fingerprint(before)
+        own_work = present == fingerprints(context, "written").get(path)
+        if shown and (shown[0] != path or (shown[1] != present and not own_work)):
+            raise Failure(
+                "conflict", f"{place.subject} changed while this waited to be allowed. Read it again, then change it."
+            )
+        after = _propose(rewrite, context, place, before, input)
+        undoing = reversal(place, before, after)
+    result: JsonObject = {"path": place.subject, "bytes": len(after), "created": before is None}
+    # Leave to change a file is not leave to read it.
+    if before is None or not (place.guards_reading or context.denies("files.read", place.subject)):
+        result["diff"] = _diff(place, before, after, RESULT_DIFF_CHARACTERS)
+    return _Plan(place, before, after, undoing, result)
+
+
+def _carry_out(context: ToolContext, plan: _Plan) -> bool:
+    """False if the file has changed since the plan was made."""
+    path = plan.place.path
+    with disk.changing, disk.explained("write", plan.place):
+        if resolve(context, str(path)) != path or disk.content_of(plan.place) != plan.before:
+            return False
+        disk.replace(path, plan.after)
+        for kind in ("seen", "written"):
+            fingerprints(context, kind)[str(path)] = plan.reversal.change.after
+    return True
+
+
+async def _apply(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> JsonObject:
+    shown = fingerprints(context, "shown").pop(_call_key(input), None)
+    while True:
+        plan = await asyncio.to_thread(_plan, rewrite, context, input, shown)
+        await context.note({"change": msgspec.to_builtins(plan.reversal.change)}, plan.reversal.replaced)
+        work = asyncio.ensure_future(asyncio.to_thread(_carry_out, context, plan))
+        try:
+            if await asyncio.shield(work):
+                return plan.result
+        except asyncio.CancelledError:
+            # A thread cannot be cancelled, and nothing may be written after the call has ended.
+            await asyncio.gather(work, return_exceptions=True)
+            raise
+
+
+def _target(context: ToolContext, input: JsonObject) -> str:
+    try:
+        return str(resolve(context, input["path"]))
+    except Failure:
+        return ""
+
+
+def _changing_tool(name: str, description: str, rewrite: _Rewrite, **properties: JsonObject) -> Tool:
+    return Tool(
+        name=name,
+        description=description,
+        input=path_input(["path", *properties], **properties),
+        act=partial(_apply, rewrite),
+        effect="outside",
+        access=partial(off_loop, partial(_preview, rewrite)),
+        covers=covers_path,
+        touches=within_path,
+        writes=_target,
+    )
+
+
+CHANGING_TOOLS = (
+    _changing_tool(
+        "files.write",
+        "Create a file, and its folders, or replace all of its content.",
+        _written,
+        content={"type": "string"},
+    ),
+    _changing_tool(
+        "files.edit",
+        "Replace one piece of text in a file.",
+        _edited,
+        old={"type": "string", "minLength": 1, "description": "Exact text that occurs once in the file."},
+        new={"type": "string"},
+    ),
+)

@@ -1,0 +1,186 @@
+"""A shell line in a process group of its own, and what it prints.
+
+The line waits behind a gate until its group is on record, so no crash can leave one that Berry cannot find.
+"""
+
+import asyncio
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import cast
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import JsonObject
+from berry_tui.tools.tool import ToolContext
+
+KEPT_BYTES = 1 << 20
+"""How much is kept of the output's start, and again of its end."""
+
+_MARK = "BERRY_PROCESS"
+_LIVE_BYTES = 2 << 10
+_DRAIN_SECONDS = 0.1
+_GRACE_SECONDS = 0.5
+# Linux works out start times from its boot time, which can move by a second between readings.
+_START_SLACK_SECONDS = 1.5
+_GATE = 'read -r _ && exec "$0" -c "$1" </dev/null'
+
+
+class Output:
+    def __init__(self) -> None:
+        self.size = 0
+        self._start = bytearray()
+        self._end = bytearray()
+
+    def add(self, data: bytes) -> None:
+        self.size += len(data)
+        self._start += data[: KEPT_BYTES - len(self._start)]
+        self._end += data
+        del self._end[:-KEPT_BYTES]
+
+    def ends(self, kept: int = KEPT_BYTES) -> str:
+        """All of it, or its first and last `kept` bytes."""
+        start = self._start[:kept]
+        return self._joined(start, self.size - len(start), kept)
+
+    def since(self, position: int, kept: int) -> str:
+        """What came after this many bytes, or the last `kept` bytes of that."""
+        return self._joined(bytearray(), self.size - position, kept)
+
+    def tail(self, kept: int) -> str:
+        return self._end[-kept:].decode(errors="replace")
+
+    def _joined(self, start: bytearray, rest: int, kept: int) -> str:
+        gap = f"\n… {rest - kept:,} bytes left out …\n" if rest > kept else ""
+        return (start + gap.encode() + self._end[len(self._end) - min(rest, kept) :]).decode(errors="replace")
+
+
+class Child(asyncio.SubprocessProtocol):
+    def __init__(self, context: ToolContext, output: Output, on_change: Callable[[], None] = lambda: None) -> None:
+        self.exited = asyncio.Event()
+        self.status = 0
+        """As a shell would give it, once the group has been stopped."""
+        self._context = context
+        self._output = output
+        self._on_change = on_change
+        self._drained = asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._output.add(data)
+        self._context.report(self._output.tail(_LIVE_BYTES))
+        self._on_change()
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._drained.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+        self._on_change()
+
+    @asynccontextmanager
+    async def running(self, command: str) -> AsyncIterator[None]:
+        """Nothing of its group is left afterwards."""
+        mark = os.urandom(8).hex()
+        transport = await self._spawn(command, mark)
+        group = transport.get_pid()
+        try:
+            await self._context.note({"group": group, "started": _start_time(group), "mark": mark})
+            cast(asyncio.WriteTransport, transport.get_pipe_transport(0)).write(b"\n")
+            yield
+            if self.exited.is_set():
+                # A child left in the background may hold the pipe open for ever.
+                await happens(self._drained, _DRAIN_SECONDS)
+        finally:
+            try:
+                await self._stop(group)
+            finally:
+                status = transport.get_returncode()
+                status = -signal.SIGKILL if status is None else status
+                self.status = status if status >= 0 else 128 - status
+                transport.close()
+
+    async def _spawn(self, command: str, mark: str) -> asyncio.SubprocessTransport:
+        # Models write for bash, whichever shell the person uses.
+        shell, folder = shutil.which("bash") or "/bin/sh", self._context.folder
+        try:
+            transport, _ = await asyncio.get_running_loop().subprocess_exec(
+                lambda: self,
+                *("/bin/sh", "-c", _GATE, shell, command),
+                stderr=subprocess.STDOUT,
+                cwd=folder,
+                env={**self._context.environment, _MARK: mark},
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Failure("process_error", f"Cannot run a command in {folder}: {error.strerror}.") from error
+        except ValueError as error:
+            raise Failure("invalid_input", f"That cannot be a command: {error}.") from error
+        return transport
+
+    async def _stop(self, group: int) -> None:
+        """End all that is left of the group, after a moment in which to remove its lock files."""
+        try:
+            _signal(group, signal.SIGTERM)
+            await happens(self._drained, _GRACE_SECONDS)
+        finally:
+            _signal(group, signal.SIGKILL)
+        await happens(self.exited, _GRACE_SECONDS)
+
+
+async def happens(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
+def stop_leftover(note: JsonObject) -> None:
+    """Its number may be another group's by now, so its leader's start time or a member's mark must prove it ours."""
+    group = note["group"]
+    if started := _start_time(group):
+        ours = abs(started - note["started"]) < _START_SLACK_SECONDS
+    else:
+        ours = any(_is_marked(process, note["mark"]) for process in _members(group))
+    if ours:
+        _signal(group, signal.SIGKILL)
+
+
+def _members(group: int) -> dict[int, int]:
+    """The processes of the group's session, each with its own group: programs such as `timeout` split one off."""
+    import psutil
+
+    members = {}
+    for process in psutil.pids():
+        with suppress(OSError):
+            if process and os.getsid(process) == group:
+                members[process] = os.getpgid(process)
+    return members
+
+
+def _signal(group: int, number: int) -> None:
+    for member in {group, *_members(group).values()}:
+        # macOS refuses to signal a group that holds only dead processes.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(member, number)
+
+
+def _is_marked(process: int, mark: str) -> bool:
+    import psutil
+
+    try:
+        return psutil.Process(process).environ().get(_MARK) == mark
+    except psutil.Error:
+        return False
+
+
+def _start_time(process: int) -> float:
+    """When the process began, or 0 if there is none."""
+    import psutil
+
+    try:
+        return psutil.Process(process).create_time()
+    except psutil.Error:
+        return 0

@@ -1,0 +1,56 @@
+"""Matching a path against a glob, in time that no glob can blow up."""
+
+import re
+from fnmatch import fnmatchcase
+
+from berry_tui.base.failure import Failure
+
+MOST_ALTERNATIVES = 64
+
+_BRACES = re.compile(r"\{([^{}]*)\}")
+
+
+class Glob:
+    """As in .gitignore, one without a slash matches a name at any depth. A leading `!` turns it round."""
+
+    def __init__(self, text: str) -> None:
+        self._wanted = not text.startswith("!")
+        self._patterns = [_parts(pattern) for pattern in _alternatives(text.removeprefix("!"))]
+
+    @property
+    def names(self) -> list[str]:
+        """Simple globs, one of which the name of every match fits. Empty if any name may do."""
+        names = [parts[-1] for parts in self._patterns]
+        return names if self._wanted and all(re.fullmatch(r"(?!.*\*\*)[\w.*-]+", name) for name in names) else []
+
+    def matches(self, path: str) -> bool:
+        names = path.split("/")
+        return any(_fits(parts, names) for parts in self._patterns) == self._wanted
+
+
+def _alternatives(text: str) -> list[str]:
+    done, waiting = [], [text]
+    while waiting:
+        if found := _BRACES.search(pattern := waiting.pop()):
+            waiting += (pattern[: found.start()] + option + pattern[found.end() :] for option in found[1].split(","))
+        else:
+            done.append(pattern)
+        if len(done) + len(waiting) > MOST_ALTERNATIVES:
+            raise Failure("invalid_input", f"The glob has more than {MOST_ALTERNATIVES} alternatives. Give fewer.")
+    return done
+
+
+def _parts(pattern: str) -> list[str]:
+    anchored = "/" in pattern.rstrip("/")
+    parts = [part for part in pattern.split("/") if part not in ("", ".")]
+    return ["**"] * (not anchored or not parts) + parts + ["**", "*"] * pattern.endswith("/")
+
+
+def _fits(parts: list[str], names: list[str]) -> bool:
+    reached = {0}
+    for part in parts:
+        if part == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        elif not (reached := {at + 1 for at in reached if at < len(names) and fnmatchcase(names[at], part)}):
+            return False
+    return len(names) in reached

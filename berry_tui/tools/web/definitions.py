@@ -1,0 +1,88 @@
+"""The web tools as the runtime knows them. What they need is imported when they are called."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable
+
+from berry_tui.base.text import well_formed
+from berry_tui.base.values import Json, JsonObject
+from berry_tui.tools.tool import Access, Tool, ToolContext
+from berry_tui.tools.web.hosts import covers_host, subject_of, touches_host
+
+USUAL_RESULTS = 10
+
+
+async def _look_up(host: str) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
+async def _may_fetch(context: ToolContext, input: JsonObject) -> Access:
+    from berry_tui.tools.web.fetch import access_to, read_url
+
+    return access_to(read_url(input["url"]))
+
+
+def fetch_tool(resolve: Callable[[str], Awaitable[list[str]]] = _look_up) -> Tool:
+    async def act(context: ToolContext, input: JsonObject) -> Json:
+        from berry_tui.tools.web.fetch import Fetch, read_url
+
+        return await Fetch(context, resolve).page(read_url(input["url"]))
+
+    return Tool(
+        name="web.fetch",
+        description="Get a web page as Markdown. Other text, JSON and images come as they are.",
+        input={
+            "type": "object",
+            "properties": {"url": {"type": "string", "maxLength": 8192}},
+            "required": ["url"],
+            "additionalProperties": False,
+        },
+        act=act,
+        effect="read",
+        access=_may_fetch,
+        covers=covers_host,
+        touches=touches_host,
+    )
+
+
+async def _may_search(context: ToolContext, input: JsonObject) -> Access:
+    from berry_tui.tools.web.services import service_url
+
+    url = service_url(context)
+    subject = subject_of(url.host, url.port)
+    return Access(asks=True, subject=subject, summary=f"search the web through {subject}", detail=input["query"])
+
+
+async def _search(context: ToolContext, input: JsonObject) -> Json:
+    from berry_tui.tools.web.services import search
+
+    return await search(context, well_formed(input["query"]), int(input.get("count", USUAL_RESULTS)))
+
+
+WEB_TOOLS = (
+    fetch_tool(),
+    Tool(
+        name="web.search",
+        description="Search the web, and get titles, URLs and snippets.",
+        input={
+            "type": "object",
+            "properties": {
+                "query": {"type": "string", "minLength": 1, "maxLength": 400},
+                "count": {
+                    "type": "integer",
+                    "minimum": 1,
+                    "maximum": 20,
+                    "description": f"{USUAL_RESULTS} if left out.",
+                },
+            },
+            "required": ["query"],
+            "additionalProperties": False,
+        },
+        act=_search,
+        effect="read",
+        access=_may_search,
+        covers=covers_host,
+        touches=touches_host,
+    ),
+)

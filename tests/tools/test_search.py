@@ -1,0 +1,111 @@
+import os
+
+import pytest
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from tests.support.tool_context import Session
+
+
+@pytest.fixture
+def search(workspace, home):
+    session = Session(workspace, home)
+
+    def search(**input):
+        return session.call("files.search", **input)
+
+    search.session = session
+    return search
+
+
+def plant(folder, *names, content="needle\n"):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+
+
+async def test_it_gives_lines_with_their_places(search, workspace):
+    (workspace / "a:1.txt").write_bytes(b"\xef\xbb\xbfone\r\n-N.edle\r\ncaf\xe9\r\nfour\r\n")
+    hit = {"path": "a:1.txt", "line": 2, "text": "-N.edle"}
+    assert await search(pattern="-n.*e$", ignore_case=True) == {"matches": [hit], "more": False}
+    assert (await search(pattern=".e", literal=True, path="a:1.txt"))["matches"] == [hit]
+    around = await search(pattern="edle", context=1)
+    assert [match["text"] for match in around["matches"]] == ["one", "-N.edle", "caf\ufffd"]
+    assert await search(pattern="absent") == {"matches": [], "more": False}
+
+
+@pytest.mark.parametrize("repository", [True, False])
+@pytest.mark.parametrize("input", [{}, {"glob": "*.py"}, {"glob": "**/*"}, {"path": "src"}])
+async def test_ignored_files_are_left_out(search, workspace, repository, input):
+    plant(workspace, "src/a.py", "src/made.py", "src/build/b.py")
+    (workspace / ".gitignore").write_text("made.py\nbuild/\n")
+    if repository:
+        plant(workspace, ".git/c.py")
+        (workspace.parent / ".gitignore").write_text("*\n")
+    assert (await search(pattern="needle", files_only=True, **input))["files"] == ["src/a.py"]
+
+
+@pytest.mark.parametrize(
+    ("glob", "files"),
+    [
+        ("*.py", [".ci/c.py", "a.py", "src/deep/b.py"]),
+        ("./*.py", ["a.py"]),
+        ("src/**/*.{py,md}", ["src/d.md", "src/deep/b.py"]),
+        ("src/*", ["src/d.md"]),
+        ("deep/", ["src/deep/b.py"]),
+        ("[ab].p?", ["a.py", "src/deep/b.py"]),
+        ("!*.py", ["src/d.md"]),
+        ("*a" * 200, []),
+    ],
+)
+async def test_files_are_found_by_name(search, workspace, glob, files):
+    plant(workspace, "a.py", "src/deep/b.py", ".ci/c.py", "src/d.md")
+    assert await search(glob=glob) == {"files": files, "more": False}
+
+
+async def test_no_secret_is_searched(search, workspace):
+    search.session.home = Home.at(workspace / "kept")
+    plant(workspace, ".env", "app/TLS.KEY", ".ssh/config", ".ssh/a\n./b", "kept/config.toml", ".env.example")
+    plant(workspace.parent, "outside.txt")
+    (workspace / "link").symlink_to("../outside.txt")
+    assert await search(pattern="needle", files_only=True, limit=1) == {"files": [".env.example"], "more": False}
+    assert [match["path"] for match in (await search(pattern="."))["matches"]] == [".env.example"]
+    assert (await search())["files"] == [".env", ".env.example", "app/TLS.KEY", "kept/config.toml"]
+    for path in (".env", ".ssh", "link", ".."):
+        assert (await search.session.access("files.search", pattern="n", path=path)).guarded
+
+
+async def test_it_is_no_way_round_a_deny_rule(call, workspace, configure):
+    plant(workspace, "open.txt", "private/a.txt")
+    configure('[permissions]\ndeny = ["files.read:private"]')
+    assert (await call("files.search", pattern="needle", files_only=True))["files"] == ["open.txt"]
+    with pytest.raises(Failure, match="denies"):
+        await call("files.search", pattern="needle", path="private/a.txt")
+
+
+async def test_results_are_bounded(search, workspace):
+    plant(workspace, "many.txt", content="needle\n" * 500_000)
+    plant(workspace, "long.txt", content="x" * 2_000_000)
+    plant(workspace, "late.bin", content="y\n" + "z\n" * 100_000 + "\0")
+    result = await search(pattern="needle")
+    assert (len(result["matches"]), result["more"]) == (100, True)
+    assert len((await search(pattern="x"))["matches"][0]["text"]) < 500
+    assert all(match["text"] == "y" for match in (await search(pattern="y"))["matches"])
+
+
+@pytest.mark.parametrize(
+    ("input", "words"),
+    [
+        ({"pattern": "a("}, "unclosed group"),
+        ({"pattern": "a\nb"}, "one line"),
+        ({"pattern": "a\0"}, "null byte"),
+        ({"path": "sr"}, "Did you mean src"),
+        ({"pattern": "a", "path": "pipe"}, "not a file"),
+        ({"glob": "{a,b}" * 50}, "alternatives"),
+    ],
+)
+async def test_a_bad_search_says_why(search, workspace, input, words):
+    plant(workspace, "src/a")
+    os.mkfifo(workspace / "pipe")
+    with pytest.raises(Failure, match=words):
+        await search(**input)
