@@ -25,6 +25,7 @@ from berry_tui.protocol import commands
 from berry_tui.protocol.events import Event, Scheduled
 from berry_tui.protocol.frames import Ready, Snapshot, Stalled
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
+from berry_tui.runtime.builtin.served import WithServed
 from berry_tui.runtime.schedules import drop_replaced
 from berry_tui.runtime.services import Clock, Services, SystemClock
 from berry_tui.runtime.session import Session
@@ -61,7 +62,7 @@ class Host:
     ) -> "Host":
         home.folder()
         database = await Database.open(home.database)
-        return cls(Services(home, database, Models(home), Sandbox(), tools, clock or SystemClock(), hosted))
+        return cls(Services(home, database, Models(home), Sandbox(), WithServed(tools), clock or SystemClock(), hosted))
 
     async def close(self) -> None:
         """Unfinished runs stay in the journal as they are, to be restored."""
@@ -71,7 +72,7 @@ class Host:
         await asyncio.gather(*self._owned.drop_all(), return_exceptions=True)
         await self._database.close()
         self._owned.unlock_all()
-        await asyncio.gather(self.services.models.close(), self.services.sandbox.close())
+        await asyncio.gather(self.services.models.close(), self.services.sandbox.close(), self.services.mcp.close())
         if self._waking:
             await self._waking
 
@@ -117,6 +118,9 @@ class Host:
             case commands.WatchInbox():
                 peer.watches_inbox = True
                 return self._inboxes.changed()
+            case commands.AwaitChange():
+                await self._inboxes.stirred.wait()
+                return await database.flush()
             case commands.Wake():
                 return await self._wake()
             case commands.Status():

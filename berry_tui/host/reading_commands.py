@@ -7,7 +7,7 @@ from typing import Any
 from berry_tui.base.values import JsonObject
 from berry_tui.host.export import as_json, as_markdown
 from berry_tui.protocol import commands, events
-from berry_tui.protocol.entries import content_text
+from berry_tui.protocol.entries import typed_text
 from berry_tui.protocol.events import run_of
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.trace import Tracer
@@ -33,7 +33,7 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
             return await history.latest(LISTED, "kind = 'runstarted'")
         case commands.ListMessages() if info := await session_info(database, command.session):
             messages = await history.messages(LISTED)
-            return [commands.Hit(info, event.seq, content_text(getattr(event, event.BULK))) for event in messages]
+            return [commands.Hit(info, event.seq, typed_text(getattr(event, event.BULK))) for event in messages]
         case commands.Trace():
             return await _trace(history, command.call)
         case commands.Export():

@@ -337,6 +337,10 @@ class WatchInbox(Command[None]):
     """Ask for `Inbox` frames. A client asks again by itself after a reconnection."""
 
 
+class AwaitChange(Command[None]):
+    """Answered when what `ListSessions` says of a session next changes."""
+
+
 class Wake(Command[None]):
     """Another process has changed the schedules."""
 

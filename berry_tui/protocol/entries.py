@@ -5,6 +5,7 @@ as they were recorded, and whoever draws them passes them through `base.text.pri
 """
 
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import Any, Literal
 
 import msgspec
@@ -17,12 +18,20 @@ from berry_tui.base.values import Json, to_json
 from berry_tui.protocol import events
 
 _TELLING_FIELDS = ("command", "pattern", "query", "path", "url", "prompt", "task")
+_SHORT_CHARACTERS = 200
+_STOPPED = ("cancelled", "interrupted")
+_SENDERS = {
+    "timer": ("On schedule", "◷"),
+    "session": ("From background work", "↳"),
+    "action": ("Action", "·"),
+}
 
 
 class Message(Struct, frozen=True):
-    """What the person wrote."""
+    """What the person wrote. Its last `attached` lines each stand for a file."""
 
     text: str
+    attached: int = 0
 
 
 class Reply(Struct, frozen=True):
@@ -43,7 +52,9 @@ class ToolUse(Struct, frozen=True):
     value: Json = None
     error: Problem | None = None
     seconds: float = 0
-    status: Literal["running", "background", "done", "failed", "cancelled"] = "running"
+    status: Literal["running", "asking", "background", "done", "failed", "cancelled"] = "running"
+    at: float = 0
+    """When it ended or, until then, when the person let it go ahead."""
 
 
 class Output(Struct, frozen=True):
@@ -85,7 +96,7 @@ def awaited_call(entry: Entry) -> str:
     """The call whose end will replace this entry, or "" if it is final."""
     if isinstance(entry, Reply):
         return "" if entry.ended else entry.call
-    return entry.call if isinstance(entry, ToolUse) and entry.status == "running" else ""
+    return entry.call if isinstance(entry, ToolUse) and entry.status in ("running", "asking") else ""
 
 
 def step_of(event: events.Event) -> str:
@@ -96,8 +107,17 @@ def step_of(event: events.Event) -> str:
 def merged(begun: Entry, ended: Entry) -> Entry:
     """The entry of a call's end, with what only its beginning knew."""
     if isinstance(begun, ToolUse) and isinstance(ended, ToolUse):
-        return replace(ended, input=begun.input)
+        return replace(ended, input=begun.input, seconds=ended.at - begun.at if begun.at else ended.seconds)
     return ended
+
+
+def asked_about(begun: Entry, event: events.Requested | events.Answered) -> Entry:
+    """The entry of a call that waits for the person, or has done so. That wait is no part of its time."""
+    if not isinstance(begun, ToolUse):
+        return begun
+    if isinstance(event, events.Requested):
+        return replace(begun, status="asking")
+    return replace(begun, status="running", at=event.at)
 
 
 def entries_of(recorded: Iterable[events.Event]) -> list[Entry]:
@@ -105,6 +125,8 @@ def entries_of(recorded: Iterable[events.Event]) -> list[Entry]:
     entries: list[Entry] = []
     awaited: dict[str, int] = {}
     for event in recorded:
+        if isinstance(event, events.Answered) and event.call in awaited:
+            entries[awaited[event.call]] = asked_about(entries[awaited[event.call]], event)
         if (entry := entry_of(event)) is None:
             continue
         index = awaited.pop(step_of(event), len(entries))
@@ -120,9 +142,24 @@ def content_text(content: Json) -> str:
         return content
     if _has_parts(content):
         return "\n".join(_part_text(part) for part in content["parts"])
-    if _is_media(content) and "data" in content:
+    if _holds_bytes(content):
         return _part_text(content)
     return "" if content is None else msgspec.json.format(to_json(_without_media(content)), indent=2)
+
+
+def typed_text(content: Json) -> str:
+    """A message as the person wrote it, without what was attached."""
+    if not _has_parts(content):
+        return content_text(content)
+    return "\n".join(part["text"] for part in content["parts"] if not _is_attached(part))
+
+
+def telling_line(value: Json) -> str:
+    """`subject_line` where that costs next to nothing, and otherwise nothing."""
+    for field in map(value.get, _TELLING_FIELDS) if isinstance(value, dict) else (value,):
+        if field and isinstance(field, str):
+            return one_line(field)
+    return ""
 
 
 def output_of(content: Json) -> Output:
@@ -151,7 +188,7 @@ def outcome_line(use: ToolUse) -> str:
     """Such as `4 ms ✓`."""
     if use.status in ("done", "failed"):
         return f"{duration_line(use.seconds)} {'✓' if use.status == 'done' else '✗'}"
-    return "started in the background" if use.status == "background" else use.status
+    return {"background": "started in the background", "asking": "needs you"}.get(use.status, use.status)
 
 
 def tool_line(use: ToolUse) -> str:
@@ -174,9 +211,17 @@ def _is_media(part: Json) -> bool:
     return isinstance(part, dict) and isinstance(part.get("mediaType"), str) and not _is_text(part)
 
 
+def _holds_bytes(part: Json) -> bool:
+    return _is_media(part) and ("raw" in part or "data" in part)
+
+
+def _is_attached(part: Json) -> bool:
+    return _is_media(part) or "name" in part
+
+
 def _part_text(part: Json) -> str:
     if _is_text(part):
-        return str(part["text"])
+        return f"[file: {one_line(str(part['name']), 80)}]" if "name" in part else str(part["text"])
     kind = "image" if part["mediaType"].startswith("image/") else "attachment"
     return f"[{kind}: {one_line(str(part.get('name') or part['mediaType']), 80)}]"
 
@@ -185,7 +230,7 @@ def _without_media(value: Json, depth: int = 32) -> Json:
     if not depth:
         return value
     if isinstance(value, dict):
-        if _is_media(value) and "data" in value:
+        if _holds_bytes(value):
             return _part_text(value)
         return {key: _without_media(item, depth - 1) for key, item in value.items()}
     return [_without_media(item, depth - 1) for item in value] if isinstance(value, list) else value
@@ -198,19 +243,25 @@ def _with_subject(lead: str, content: Json) -> str:
 
 def _incoming(source: events.Source, content: Json, otherwise: str) -> Entry:
     if source == "user":
-        return Message(content_text(content))
-    if source == "timer":
-        return Notice(_with_subject("Timer", content), "◷")
-    return Notice(_with_subject("Action" if source == "action" else otherwise, content))
+        attached = takewhile(_is_attached, reversed(content["parts"] if _has_parts(content) else ()))
+        return Message(content_text(content), len(list(attached)))
+    lead, mark = _SENDERS.get(source, (otherwise, "·"))
+    whole = content_text(content)
+    is_long = len(whole) > _SHORT_CHARACTERS or "\n" in whole
+    return Notice(_with_subject(lead, content), mark, whole if is_long and source in ("timer", "session") else "")
 
 
 def _run_started(event: events.RunStarted) -> Entry:
+    if event.source == "shell" and event.mode == "side":
+        return Message(f"!{content_text(event.input)}")
     if event.source == "completion":
         return Notice(f"{one_line(event.name)} woke for a task's result")
     return _incoming(event.source, event.input, f"Started {one_line(event.name)}")
 
 
-def _read(event: events.Read) -> Entry:
+def _read(event: events.Read) -> Entry | None:
+    if event.source == "shell":
+        return None  # The line and its output are there already.
     if event.source != "completion":
         return _incoming(event.source, event.content, "Message")
     name = one_line(event.name) or "A task"
@@ -223,8 +274,8 @@ def _read(event: events.Read) -> Entry:
 
 def _replied(event: events.Replied) -> Entry:
     note = "Cut off at the model's output limit" if event.truncated else ""
-    if event.error and event.error.code == "interrupted":
-        note = "Interrupted"
+    if event.error and event.error.code in _STOPPED:
+        note = event.error.code.capitalize()
     elif event.error and event.retry_in is not None:
         return Notice(f"Trying again in {duration_line(event.retry_in)}: {one_line(event.error.message)}", "↻")
     elif event.error:
@@ -239,12 +290,12 @@ def _started(event: events.Started) -> Entry:
 def _ended(event: events.Ended) -> Entry | None:
     if event.task:
         return None
-    cancelled = event.error is not None and event.error.code in ("cancelled", "interrupted")
+    cancelled = event.error is not None and event.error.code in _STOPPED
     if events.parent_of(event.call):
-        use = ToolUse(event.call, one_line(event.name), None, event.value, event.error, event.seconds)
+        use = ToolUse(event.call, one_line(event.name), None, event.value, event.error, event.seconds, at=event.at)
         return replace(use, status="cancelled" if cancelled else "failed" if event.error else "done")
     if event.error:
-        return Notice("Cancelled") if cancelled else Fault(event.error.message)
+        return Notice(event.error.code.capitalize(), "■") if cancelled else Fault(event.error.message)
     return _output(event.value)
 
 

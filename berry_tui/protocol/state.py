@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from berry_tui.base.failure import Problem
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, as_text
 from berry_tui.protocol import events
+from berry_tui.protocol.entries import telling_line
 from berry_tui.protocol.events import RunMode, Settings, Source, parent_of, run_of
 
 REMEMBERED_KEYS = 32
@@ -53,6 +55,8 @@ class Work(Struct, omit_defaults=True):
     messages: int = 0
     """How many messages it has taken in, and their size."""
     message_bytes: int = 0
+    subject: str = ""
+    """What tells it from other calls: a command, a path, or the start of its input."""
 
 
 class Run(Struct, omit_defaults=True):
@@ -114,7 +118,7 @@ class SessionState(Struct, omit_defaults=True):
     removed_version: int = 0
     """The highest version of any removed surface. A new one starts above it, so that no old press fits it."""
     unknown: dict[str, events.Ended] = {}
-    """Effects of unknown outcome that the person has not dismissed."""
+    """Effects of unknown outcome that the person has not dismissed. Each `value` is its call's `subject`."""
     schedules: dict[str, events.Schedule] = {}
     timer: str = ""
     """The schedule that last sent the agent a message."""
@@ -201,7 +205,7 @@ class SessionState(Struct, omit_defaults=True):
     def _run_started(self, event: events.RunStarted) -> None:
         budget = Budget(dict(event.limits), dict(event.limits))
         self.runs[event.call] = Run(event.call, event.mode, event.revision, budget, event.hosted)
-        self.work[event.call] = Work(event.call, event.name, event.at)
+        self.work[event.call] = Work(event.call, event.name, event.at, subject=telling_line(event.input))
         self._take(self.work[event.call], event.mail)
         self._remember(event.key)
         if event.mode != "side":
@@ -217,15 +221,15 @@ class SessionState(Struct, omit_defaults=True):
         self._spend(event.call, "steps", 1)
 
     def _started(self, event: events.Started) -> None:
-        self.work[event.call] = Work(event.call, event.name, event.at, task=event.task)
+        self.work[event.call] = Work(event.call, event.name, event.at, task=event.task, subject=telling_line(event.input))
         if not event.routine and event.name != SLEEP:
             self._spend(event.call, "steps", 1)
 
     def _ended(self, event: events.Ended) -> None:
         work = self.work.pop(event.call, None)
         is_tool = work and not work.position and event.call not in self.runs
-        if is_tool and event.error and event.error.code == "outcome_unknown":
-            self.unknown[event.call] = event
+        if work and is_tool and event.error and event.error.code == "outcome_unknown":
+            self.unknown[event.call] = replace(event, value=work.subject)
         for mail in work.unread if work else ():
             del self.mail[mail]
         if event.task:
@@ -262,6 +266,9 @@ class SessionState(Struct, omit_defaults=True):
         if event.usage.cost:
             self._spend(event.call, "cost", event.usage.cost)
             self.cost += event.usage.cost
+
+    def _summarised(self, event: events.Summarised) -> None:
+        self.context_tokens = min(event.tokens or self.context_tokens, self.context_tokens)
 
     def _requested(self, event: events.Requested) -> None:
         self.requests[event.call] = event
@@ -306,7 +313,7 @@ class SessionState(Struct, omit_defaults=True):
             budget.limits[name] = limit
 
     def _granted(self, event: events.Granted) -> None:
-        self.grants.append(event.rule)
+        self.grants = [rule for rule in self.grants if rule != event.rule] + [event.rule] * (not event.revoked)
 
     def _dismissed(self, event: events.Dismissed) -> None:
         self.unknown.pop(event.call, None)
@@ -328,6 +335,7 @@ _HANDLERS: dict[type, Callable[[SessionState, Any], None]] = {
     events.Read: SessionState._read,
     events.Asked: SessionState._asked,
     events.Replied: SessionState._replied,
+    events.Summarised: SessionState._summarised,
     events.Requested: SessionState._requested,
     events.Answered: SessionState._answered,
     events.Published: SessionState._published,

@@ -17,7 +17,7 @@ from berry_tui.protocol.entries import (
     tool_line,
 )
 
-IMAGE = {"mediaType": "image/png", "data": "QUJD" * 50}
+IMAGE = {"mediaType": "image/png", "raw": "QUJD" * 50}
 BROKEN = Problem("broken", "It broke.")
 
 
@@ -37,8 +37,13 @@ def replied(**fields):
     ("event", "entry"),
     [
         (run("user", "Hello"), Message("Hello")),
-        (run("user", {"parts": [{"text": "Look"}, IMAGE]}), Message("Look\n[image: image/png]")),
-        (run("timer", "Stand up"), Notice("Timer: Stand up", "◷")),
+        (run("user", {"parts": [{"text": "Look"}, IMAGE]}), Message("Look\n[image: image/png]", 1)),
+        (run("user", {"parts": [{"text": "@a"}, {"text": "long", "name": "a"}]}), Message("@a\n[file: a]", 1)),
+        (shown(events.RunStarted, "1", "shell", "shell", "", "side", {}, "ls", "shell"), Message("!ls")),
+        (run("session", "It changed."), Notice("From background work: It changed.", "↳")),
+        (replied(text="Par", error=Problem("cancelled", "")), Reply("1.1", "Par", "", True, "Cancelled")),
+        (shown(events.Ended, "1", "helper", error=Problem("interrupted", "")), Notice("Interrupted", "■")),
+        (run("timer", "Stand up"), Notice("On schedule: Stand up", "◷")),
         (run("action", {"name": "publish"}), Notice("Action: publish")),
         (run("input", None), Notice("Started helper")),
         (shown(events.Read, "1.2", "user", "Faster"), Message("Faster")),
@@ -53,7 +58,7 @@ def replied(**fields):
         (shown(events.Ended, "1", "helper", 0), Output("0", "json")),
         (shown(events.Ended, "1", "helper"), None),
         (shown(events.Ended, "1", "helper", error=BROKEN), Fault("It broke.")),
-        (shown(events.Ended, "1", "helper", error=Problem("cancelled", "")), Notice("Cancelled")),
+        (shown(events.Ended, "1", "helper", error=Problem("cancelled", "")), Notice("Cancelled", "■")),
         (shown(events.Ended, "1.3", "worker", "Result", task=True), None),
         (shown(events.Emitted, "1", "helper", "Half way"), Output("Half way")),
         (shown(events.Answered, "1.4", "answered", "s", prompt="Size?", label="Small"), Answer("Size?", "Small")),
@@ -87,6 +92,15 @@ def test_a_call_ends_in_the_place_where_it_began():
         "▸ now  running",
         "▸ files.list  1 min 1 s ✓",
     ]
+
+
+def test_the_wait_for_permission_is_no_part_of_a_tools_time():
+    recorded = [
+        shown(events.Started, "1.2", "files.write", at=100),
+        shown(events.Answered, "1.2", "answered", at=160),
+        shown(events.Ended, "1.2", "files.write", seconds=62, at=162),
+    ]
+    assert tool_line(entries_of(recorded)[0]) == "▸ files.write  2.0 s ✓"
 
 
 @pytest.mark.parametrize("content", [IMAGE, [IMAGE], {"shot": IMAGE}, {"parts": [IMAGE], "more": 1}])
