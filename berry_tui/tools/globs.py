@@ -7,6 +7,7 @@ from berry_tui.base.failure import Failure
 
 MOST_ALTERNATIVES = 64
 
+_PLAIN = re.compile(r"[\w.*/@+-]+")
 _BRACES = re.compile(r"\{([^{}]*)\}")
 
 
@@ -18,10 +19,12 @@ class Glob:
         self._patterns = [_parts(pattern) for pattern in _alternatives(text.removeprefix("!"))]
 
     @property
-    def names(self) -> list[str]:
-        """Simple globs, one of which the name of every match fits. Empty if any name may do."""
-        names = [parts[-1] for parts in self._patterns]
-        return names if self._wanted and all(re.fullmatch(r"(?!.*\*\*)[\w.*-]+", name) for name in names) else []
+    def ignore_rules(self) -> str:
+        """In .gitignore's form: they ignore no file that matches and, for the usual globs, all others."""
+        patterns = ["/".join(parts) for parts in self._patterns]
+        if self._wanted and patterns != ["**/*"] and all(map(_PLAIN.fullmatch, patterns)):
+            return "*\n!*/\n" + "".join(f"!/{pattern}\n" for pattern in patterns)
+        return ""
 
     def matches(self, path: str) -> bool:
         names = path.split("/")
@@ -43,7 +46,12 @@ def _alternatives(text: str) -> list[str]:
 def _parts(pattern: str) -> list[str]:
     anchored = "/" in pattern.rstrip("/")
     parts = [part for part in pattern.split("/") if part not in ("", ".")]
-    return ["**"] * (not anchored or not parts) + parts + ["**", "*"] * pattern.endswith("/")
+    return (
+        ["**"] * (not anchored or not parts)
+        + parts
+        + ["**", "*"] * pattern.endswith("/")
+        + ["*"] * (parts[-1:] == ["**"])
+    )
 
 
 def _fits(parts: list[str], names: list[str]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from functools import cache, partial
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
+from subprocess import PIPE
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import well_formed
@@ -61,15 +61,14 @@ class _Sieve:
         return "" if hidden else subject
 
 
-def _arguments(folder: Path, glob: Glob, input: JsonObject) -> list[str]:
+def _arguments(folder: Path, input: JsonObject) -> list[str]:
     # Results are read by the line, so a name must not hold a line break.
     arguments = ["--no-config", "--no-messages", "--hidden", "--glob=!.git", "--glob=!*[\r\n]*"]
     # Inside a repository this would bring in the .gitignore files above it, which Git does not read.
     if not any(os.path.lexists(above / ".git") for above in (folder, *folder.parents)):
         arguments.append("--no-require-git")
-    # A type, unlike --glob, does not bring back what is ignored.
-    if glob.names:
-        arguments += [*(f"--type-add=named:{name}" for name in glob.names), "--type=named"]
+    # Unlike --glob, these rules yield to .gitignore. The sieve has the last word.
+    arguments.append("--ignore-file=/dev/stdin")
     if "pattern" not in input:
         return [*arguments, "--files"]
     arguments += [switch for name, switch in _SWITCHES.items() if input.get(name)]
@@ -79,15 +78,17 @@ def _arguments(folder: Path, glob: Glob, input: JsonObject) -> list[str]:
     return [*arguments, *_LINES, f"--context={int(input.get('context', 0))}"]
 
 
-async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str]) -> AsyncGenerator[list[bytes]]:
+async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str], rules: str) -> AsyncGenerator[list[bytes]]:
     """Its lines of output, some at a time."""
     try:
         process = await asyncio.create_subprocess_exec(
-            _program(), *arguments, cwd=folder, env=context.environment, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+            _program(), *arguments, cwd=folder, env=context.environment, stdin=PIPE, stdout=PIPE, stderr=PIPE
         )
     except ValueError as error:
         raise Failure("invalid_input", f"That cannot be searched for: {error}.") from error
-    assert process.stdout
+    assert process.stdin and process.stdout
+    process.stdin.write(rules.encode())
+    process.stdin.close()
     rest = b""
     try:
         while chunk := await process.stdout.read(16 << 10):
@@ -110,7 +111,7 @@ async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str]) -> 
 
 async def _search(context: ToolContext, input: JsonObject) -> JsonObject:
     place, limit = locate(context, input.get("path", ".")), int(input.get("limit", USUAL_RESULTS))
-    glob, as_lines = Glob(input.get("glob") or "**"), "pattern" in input and not input.get("files_only")
+    glob, as_lines = Glob(input.get("glob") or "*"), "pattern" in input and not input.get("files_only")
     subject_of = cache(_Sieve(context, place, glob, by_content="pattern" in input).subject)
     found: list[tuple[str, int, str]] = []
     with disk.explained("search", place):
@@ -120,7 +121,7 @@ async def _search(context: ToolContext, input: JsonObject) -> JsonObject:
             if context.denies("files.read", place.subject):
                 raise Failure("denied", f"{place.subject} cannot be searched, since a rule denies reading it.")
             folder, target, subject_of = folder.parent, f"./{folder.name}", cache(lambda path: place.subject)
-        output = _ripgrep(context, folder, [*_arguments(folder, glob, input), "--", target])
+        output = _ripgrep(context, folder, [*_arguments(folder, input), "--", target], glob.ignore_rules)
         try:
             async with asyncio.timeout(SEARCH_SECONDS), aclosing(output):
                 async for lines in output:

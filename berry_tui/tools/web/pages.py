@@ -1,6 +1,7 @@
 """What was downloaded, as a model can read it."""
 
 import asyncio
+import os
 import re
 import sys
 from contextlib import suppress
@@ -45,8 +46,9 @@ def _text(page: Download, kind: str) -> str:
 
 
 async def _as_markdown(url: httpx.URL, html: str) -> str:
+    environment = {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LD_"))}
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", markdown.__file__, str(url), stdin=PIPE, stdout=PIPE, stderr=DEVNULL
+        sys.executable, "-P", markdown.__file__, str(url), env=environment, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
     )
     try:
         converted, _ = await process.communicate(html.encode())
