@@ -276,6 +276,8 @@ def _replied(event: events.Replied) -> Entry:
     note = "Cut off at the model's output limit" if event.truncated else ""
     if event.error and event.error.code in _STOPPED:
         note = event.error.code.capitalize()
+    elif event.error and event.retry_in is not None and event.error.code == "context_overflow":
+        return Notice("The context is nearly full, so the earlier conversation is being summarised", "↻")
     elif event.error and event.retry_in is not None:
         return Notice(f"Trying again in {duration_line(event.retry_in)}: {one_line(event.error.message)}", "↻")
     elif event.error:

@@ -30,8 +30,10 @@ from berry_tui.tui.writing.composer import Composer
 from berry_tui.tui.writing.outbox import Outbox
 
 if TYPE_CHECKING:
+    from berry_tui.tui.requests.alerts import Alerts
     from berry_tui.tui.requests.card import Card
-    from berry_tui.tui.sheets.picker import Menu, Sheet
+    from berry_tui.tui.sheets.picker import Sheet
+    from berry_tui.tui.writing.menu import Menu
 
 WARM_AFTER_SECONDS = 0.05
 """Keys typed during start-up are echoed first."""
@@ -48,7 +50,8 @@ class ChatApp(App[Failure], inherit_bindings=False):
     Body { layout: horizontal; height: 1fr; }
     Editor { height: auto; max-height: 40vh; background: $background; scrollbar-size: 0 0; }
     Editor .text-area--cursor { color: $foreground; background: $background; text-style: reverse; }
-    Composer { border: round $border-blurred; }
+    Composer { border: round $border-blurred; border-title-color: $primary; border-subtitle-color: $accent; }
+    Composer.-permissive { border-subtitle-color: $warning; }
     Composer:focus { border: round $primary; }
     """
 
@@ -69,6 +72,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self.card: Card | None = None
         self.picker: Sheet | None = None
         self.menu: Menu | None = None
+        self.alerts: Alerts | None = None
         self._too_small: TooSmall | None = None
         self._ticker: Timer | None = None
         self._pick_session = pick_session
@@ -91,7 +95,14 @@ class ChatApp(App[Failure], inherit_bindings=False):
     def on_ready(self) -> None:
         gc.freeze()
         gc.enable()
-        self.set_timer(WARM_AFTER_SECONDS, self.transcript.warm)
+        self.set_timer(WARM_AFTER_SECONDS, self._warm)
+
+    def _warm(self) -> None:
+        from berry_tui.tui.requests.alerts import Alerts
+
+        self.alerts = Alerts(self)
+        self.alerts.entitle()
+        self.transcript.warm()
 
     def on_unmount(self) -> None:
         self.outbox.file.release()
@@ -128,7 +139,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         """Bring everything but the transcript up to date. A part that has not changed paints nothing."""
         if not self.screen_stack or not self.composer.is_attached:
             return
-        if not self.card and (self.session.state.requests or self.session.ready.form is not None):
+        if not self.card and self.session.has_questions:
             from berry_tui.tui.requests.card import Card
 
             self.card = Card()
@@ -145,9 +156,11 @@ class ChatApp(App[Failure], inherit_bindings=False):
         in_view = self.focused and all(node.display for node in self.focused.ancestors_with_self)
         if self.app_focus and (self.cramped or not in_view):
             self.screen.set_focus(self.composer)
-        for part in (self.header, self.picker, self.menu, self.hints, self._too_small):
+        for part in (self.header, self.picker, self.menu, self.composer, self.hints, self._too_small):
             if part:
                 part.redraw()
+        if self.alerts:
+            self.alerts.entitle()
         self._keep_time()
 
     def _keep_time(self) -> None:
@@ -160,22 +173,21 @@ class ChatApp(App[Failure], inherit_bindings=False):
 
     def _tick(self) -> None:
         self.status.redraw()
-        if self.body.work and self.body.moving:
-            self.body.work.update()
+        self.body.tick()
 
     def draft_changed(self) -> None:
         draft = self.composer.text
         self.outbox.save()
-        if not self.menu and draft.startswith("/"):
-            from berry_tui.tui.commands.table import command_items
-            from berry_tui.tui.sheets.picker import Menu
+        if not self.menu and (draft.startswith("/") or "@" in draft):
+            from berry_tui.tui.writing.menu import Menu
 
-            self.menu = Menu(command_items())
+            self.menu = Menu()
             self.screen.mount(self.menu, before=self.composer)
         if self.menu:
-            self.menu.follow(draft)
+            self.menu.follow()
         if self.card:
             self.card.redraw()
+        self.composer.redraw()
         self.hints.redraw()
 
     def greet(self) -> None:
@@ -197,12 +209,12 @@ class ChatApp(App[Failure], inherit_bindings=False):
         except Failure as failure:
             self.tell(failure.message, error=True)
 
-    def spawn(self, work: Awaitable[object]) -> None:
-        async def reported() -> None:
-            with self.reporting():
-                await work
+    async def reported(self, work: Awaitable[object]) -> None:
+        with self.reporting():
+            await work
 
-        self.run_worker(reported())
+    def spawn(self, work: Awaitable[object]) -> None:
+        self.run_worker(self.reported(work))
 
     def ask(self, command: Command[Any]) -> None:
         self.spawn(self.session.client.request(command))
@@ -252,6 +264,9 @@ class ChatApp(App[Failure], inherit_bindings=False):
         if text := self.screen.get_selected_text() or self.composer.selected_text:
             self.copy(text)
 
+    def on_transcript_found(self) -> None:
+        self.redraw()
+
     def on_descendant_focus(self) -> None:
         self.redraw()
 
@@ -260,5 +275,6 @@ class ChatApp(App[Failure], inherit_bindings=False):
             page = await self.session.client.request(Older(session, wanted.before))
             if session == self.session.id:
                 self.transcript.prepend(page)
+                self.redraw()
 
         self.when_attached(fetch)

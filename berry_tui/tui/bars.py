@@ -4,9 +4,11 @@ from rich.text import Text
 
 from berry_tui.base.text import one_line
 from berry_tui.tui.lines import Hint, Lines, clickable, clipped, spread, wrapped
-from berry_tui.tui.wording import dollars
+from berry_tui.tui.wording import count, dollars
 
 MIN_COLUMNS, MIN_ROWS = 40, 14
+METER_CELLS = 8
+NEARLY_FULL = 0.7
 
 
 class Header(Lines):
@@ -16,13 +18,27 @@ class Header(Lines):
         left = Text.assemble((" ● ", palette.primary), (one_line(ready.agent, 40) or "berry", palette.strong))
         if state.title:
             left.append(" · ", palette.muted).append(one_line(state.title), palette.text)
-        facts = [one_line(ready.model, 40)] if ready.model else []
-        if ready.context and state.context_tokens:
-            facts.append(f"{max(0.01, state.context_tokens / ready.context):.0%} of context")
-        if state.cost:
-            facts.append(dollars(state.cost))
-        right = clipped(Text.assemble((" · ".join(facts), palette.muted)), width * 3 // 5)
+        facts = [Text.assemble((one_line(ready.model, 40), palette.muted)), self._meter(width)]
+        facts.append(Text.assemble((dollars(state.cost) if state.cost else "", palette.muted)))
+        if waiting := len(session.waiting_elsewhere):
+            facts.append(clickable(Text.assemble((f"? {waiting} in inbox", palette.warning)), "inbox"))
+        facts = [fact for fact in facts if fact]
+        while len(facts) > 1 and sum(fact.cell_len + 3 for fact in facts) > width * 3 // 4:
+            del facts[0]
+        right = clipped(Text.assemble((" · ", palette.border)).join(facts), width * 3 // 4)
         return [spread(left, right, width - 1), self._rule(width)]
+
+    def _meter(self, width: int) -> Text:
+        session, palette = self.chat.session, self.palette
+        if not (tokens := session.state.context_tokens):
+            return Text()
+        if not session.ready.context:
+            return Text.assemble((count(tokens, "token"), palette.muted))
+        share = max(0.01, session.context_share)
+        style = palette.warning if share >= NEARLY_FULL else palette.muted
+        filled = max(1, min(METER_CELLS, round(share * METER_CELLS)))
+        bar = Text.assemble(("━" * filled, style), ("─" * (METER_CELLS - filled) + " ", palette.border))
+        return Text.assemble(bar if width >= 100 else "", (f"{share:.0%} of context", style))
 
     def _rule(self, width: int) -> Text:
         body, palette = self.chat.body, self.palette
@@ -36,7 +52,10 @@ class Header(Lines):
         return rule.append("─" * (width - rule.cell_len), palette.border)
 
     def clicked(self, target: int | str) -> None:
-        self.chat.body.show_tab(str(target))
+        if target == "inbox":
+            self.chat.command("/inbox")
+        else:
+            self.chat.body.show_tab(str(target))
 
 
 class Hints(Lines):
@@ -57,17 +76,18 @@ class Hints(Lines):
         if part := chat.keyboard.part:
             return part.hints()
         if chat.menu and chat.menu.matches:
-            return [
-                ("↑↓", "choose"),
-                (label("send"), "run"),
-                (label("next"), "complete"),
-                (label("interrupt"), "close"),
-            ]
+            return chat.menu.hints()
+        if chat.keyboard.going_back:
+            return [(label("interrupt"), "again to edit one of your messages")]
         hints: list[Hint] = []
         if chat.picker:
             hints.append((label("next"), "choose"))
         elif chat.card and chat.card.request:
             hints.append((label("next"), "answer"))
+        if task := chat.body.task_view:
+            return [*hints, *[(label("send"), "send")] * bool(chat.composer.text), *task.keys()]
+        if chat.composer.text.startswith("!"):
+            return [*hints, (label("send"), "run it and share the output"), (label("clear"), "clear")]
         if chat.composer.text:
             hints += [(label("send"), "steer"), (label("queue"), "queue")] if state.busy else [(label("send"), "send")]
             return [*hints, (label("newline"), "newline"), (label("editor"), "editor"), (label("clear"), "clear")]
@@ -75,11 +95,15 @@ class Hints(Lines):
             hints.append((label("take_back"), "edit what waits"))
         if state.failed and not state.busy:
             hints.append(("/retry", "ask again"))
+        if chat.session.waiting_elsewhere:
+            hints.append((label("inbox"), "inbox"))
+        if chat.session.context_share >= NEARLY_FULL:
+            hints.append(("/compact", "free context"))
         if chat.body.tabbed:
             hints.append((label("tabs"), "next tab"))
         elif chat.body.side_width and not hints:
             hints.append((label("next"), "side pane"))
-        hints += [("/", "commands"), ("?", "keys")]
+        hints += [("/", "commands"), ("@", "files"), ("?", "keys")]
         if chat.session.stored:
             hints.append((label("details"), "details"))
         return [*hints, (label("sessions"), "sessions"), (label("quit"), "quit")]

@@ -6,16 +6,20 @@ from textual import events
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from berry_tui.protocol.commands import Press
+from berry_tui.protocol.commands import Follow, Press
 from berry_tui.protocol.events import Published
+from berry_tui.protocol.state import Work
 from berry_tui.tui.boards import offer_key, offer_paste
 from berry_tui.tui.lines import Hint, Part
+from berry_tui.tui.transcript.view import Transcript
 from berry_tui.tui.work.rows import has_work
 from berry_tui.tui.writing.outbox import new_key
 
 if TYPE_CHECKING:
     from berry_tui.tui.surfaces.pane import SurfacePane
     from berry_tui.tui.work.pane import WorkPane
+    from berry_tui.tui.work.run_view import RunView
+    from berry_tui.tui.work.task_view import TaskView
 
 TABS_UNDER_COLUMNS = 100
 
@@ -51,15 +55,62 @@ class Body(Part):
         self.tab = "chat"
         self.work: WorkPane | None = None
         self.surfaces: SurfacePane | None = None
+        self.task_view: TaskView | None = None
+        self._run_view: RunView | None = None
         self._side: Side | None = None
         self._published: dict[str, Published] = {}
 
     def compose(self) -> ComposeResult:
         yield self.chat.transcript
 
+    @property
+    def reader(self) -> "TaskView | RunView | None":
+        """What stands in the conversation's place."""
+        return self.task_view or self._run_view
+
+    @property
+    def conversation(self) -> Transcript:
+        return self.task_view.transcript if self.task_view else self.chat.transcript
+
+    @property
+    def addressee(self) -> Work | None:
+        """The task that the composer writes to. One that has ended refuses, so its message never goes elsewhere."""
+        return self.task_view.work if self.task_view and self.task_view.takes_messages else None
+
+    def open_task(self, work: Work) -> None:
+        from berry_tui.tui.work.task_view import TaskView
+
+        self.close_reader()
+        self.task_view = TaskView(work)
+        self._open(self.task_view, self.chat.composer)
+        self.task_view.follow()
+
+    def open_run(self, call: str) -> None:
+        from berry_tui.tui.work.run_view import RunView
+
+        self.close_reader()
+        self._run_view = RunView(call)
+        self._open(self._run_view, self._run_view)
+
+    def _open(self, reader: Widget, focus: Widget) -> None:
+        self.mount(reader, before=0)
+        self.tab = "chat"
+        self.screen.set_focus(focus)
+        self.chat.redraw()
+
+    def close_reader(self) -> None:
+        if reader := self.reader:
+            if self.task_view and self.chat.session.live:
+                self.chat.ask(Follow(self.chat.session.id))
+            self.task_view = self._run_view = None
+            self.screen.set_focus(self.chat.composer)
+            reader.display = False
+            reader.remove()
+            self.chat.redraw()
+
     def tabs(self) -> dict[str, str]:
         """The panes that have content, with their labels."""
-        tabs = {"chat": "Chat"}
+        tabs = {"chat": "Task" if self.task_view else "Run" if self._run_view else "Chat"}
         if self.work and self.work.tree_rows:
             marks = {row.activity for row in self.work.tree_rows}
             total = sum(not row.branch for row in self.work.tree_rows)
@@ -79,7 +130,14 @@ class Body(Part):
 
     @property
     def moving(self) -> bool:
+        if self.task_view and self.task_view.going and self.chat.session.live:
+            return True
         return self.work is not None and self.work.display and self.work.moving
+
+    def tick(self) -> None:
+        for part in (self.work, self.task_view):
+            if part and part.display:
+                part.redraw()
 
     def panes(self) -> dict[str, Widget]:
         tabs = self.tabs()
@@ -111,6 +169,10 @@ class Body(Part):
             self.surfaces.show(self._published)
         if self._side:
             self._arrange(self._side)
+        self.chat.transcript.display = self.tab == "chat" and not self.reader
+        if reader := self.reader:
+            reader.display = self.tab == "chat"
+            reader.redraw()
 
     def _add(self, pane: Widget, before: int | None = None) -> None:
         if not self._side:
@@ -123,7 +185,6 @@ class Body(Part):
         if self.tab not in panes or not tabbed:
             self.tab = "chat"
         shown = {name for name in panes if not tabbed or name == self.tab}
-        self.chat.transcript.display = self.tab == "chat"
         side.display = bool(shown)
         side.styles.width = self.side_width or "100%"
         side.set_class(tabbed, "-tab")

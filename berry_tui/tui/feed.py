@@ -28,17 +28,27 @@ async def follow_frames(chat: "ChatApp") -> None:
                 changed = True
                 with chat.reporting():
                     _show(chat, frame)
+            if chat.body.reader:
+                chat.body.reader.take(frame)
         if changed:
             chat.redraw()
 
 
 def _show(chat: "ChatApp", frame: frames.AnyFrame) -> None:
     session, before, needed_model = chat.session, chat.session.ready, chat.session.needs_model
+    if isinstance(frame, frames.Snapshot) and not frame.state.seq:
+        chat.body.close_reader()
     session.take(frame)
     match frame:
         case frames.Update():
             chat.transcript.apply(frame.events)
             chat.outbox.follow_session()
+            if chat.alerts:
+                chat.alerts.heard(frame.events)
+        case frames.Printed():
+            chat.transcript.show_tail(frame.call, frame.tail)
+        case frames.Inbox() if chat.alerts:
+            chat.alerts.inbox_changed(frame.waiting)
         case frames.Snapshot():
             chat.transcript.load(frame.page, frame.state.streams)
             chat.outbox.follow_session()

@@ -1,10 +1,29 @@
 """Every use of Textual's private API. The version of Textual is bounded for the sake of this module."""
 
+from typing import Any
+
 from rich.console import Console
+from textual import screen as textual_screen
 from textual._compositor import CompositorUpdate
+from textual.app import App
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
+
+FRAME_SECONDS = 1 / 250
+
+
+def shorten_frames() -> None:
+    """A key's echo waits for the next frame, which at Textual's 60 a second is too long on a busy screen.
+
+    TEXTUAL_FPS would do the same, but children would inherit it.
+    """
+    textual_screen.UPDATE_PERIOD = FRAME_SECONDS  # type: ignore[misc]
+
+
+def write_to_terminal(app: App[Any], sequence: str) -> None:
+    if app._driver and not app.is_headless:
+        app._driver.write(sequence)
 
 
 class _Sequence(CompositorUpdate):
@@ -42,11 +61,11 @@ class Painter:
             return
         shown: list[Strip | None] = [*old] if self._trusted else [None] * len(new)
         parts = []
-        # A terminal moves whole lines, so nothing may stand beside the widget.
-        if self._trusted and region.width == widget.app.size.width and (shift := _shift(old, new)):
+        if self._trusted and not region.x and (shift := _shift(old, new)):
             parts.append(f"\x1b[{region.y + 1};{region.bottom}r\x1b[{region.y + 1}H")
             parts.append(f"\x1b[{abs(shift)}{'M' if shift > 0 else 'L'}\x1b[r")
             shown = [old[y] if 0 <= y < len(old) else None for y in range(shift, len(old) + shift)]
+            parts += self._put_back_beside(region, shift)
         console = widget.app.console
         for y, strip in enumerate(new):
             if strip is not shown[y]:
@@ -55,6 +74,28 @@ class Painter:
         if parts:
             widget._styles_cache.clear()
             widget.app._display(widget.screen, _Sequence("".join(parts)))  # type: ignore[arg-type]
+
+    def _put_back_beside(self, region: Region, shift: int) -> list[str]:
+        """A terminal moves whole lines, and so moves the side pane too. Most of its rows are alike, and can stay."""
+        screen, console = self._widget.screen, self._widget.app.console
+        beside = Region(region.right, region.y, screen.size.width - region.right, region.height)
+        if not beside.width:
+            return []
+        compositor = screen._compositor
+        neighbours = [
+            other for other, (place, _) in compositor.visible_widgets.items() if beside.contains_region(place)
+        ]
+        # Where Textual has yet to draw, the terminal does not show what is rendered here.
+        behind = compositor._dirty_regions or any(
+            other._repaint_regions or other._repaint_required or other in screen._dirty_widgets for other in neighbours
+        )
+        chops = compositor._render_chops(beside, lambda y: beside.y <= y < beside.bottom)[beside.y : beside.bottom]
+        rows = ["".join(strip.render(console) for x, strip in row.items() if strip and x >= beside.x) for row in chops]
+        return [
+            f"\x1b[{beside.y + y + 1};{beside.x + 1}H{row}"
+            for y, row in enumerate(rows)
+            if behind or not 0 <= y + shift < len(rows) or rows[y + shift] != row
+        ]
 
     def _exposed_region(self) -> Region | None:
         widget = self._widget

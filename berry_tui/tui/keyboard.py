@@ -13,19 +13,20 @@ from textual.widget import Widget
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Interrupt
 from berry_tui.tui.lines import Part
-from berry_tui.tui.writing.drafts import History
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
 
-_COMMAND = re.compile(r"/[a-z]+(\s|$)")
+_COMMAND = re.compile(r"/[a-z][\w.-]*(:\S+)?(\s|$)")
+_LONGEST_DROP = 8192
 
 
 class Keyboard:
     def __init__(self, chat: "ChatApp") -> None:
         self._chat = chat
-        self._history = History(chat.home)
         self.quitting = False
+        self.going_back = False
+        """Escape had nothing to do, and another will offer the messages to edit."""
 
     @property
     def part(self) -> Part | None:
@@ -40,6 +41,9 @@ class Keyboard:
         chat, part = self._chat, self.part
         action = chat.keymap.actions.get(event.key, "")
         quitting, self.quitting = self.quitting, False
+        going_back, self.going_back = self.going_back, False
+        if (task := chat.body.task_view) and task.confirming and action != "decline":
+            task.confirming = False
         if chat.status.notice and not chat.status.notice_is_error:
             chat.tell("")
         if part and await part.take_key(event, action):
@@ -53,6 +57,8 @@ class Keyboard:
             chat.redraw()
         elif action == "clear" and quitting:
             chat.exit()
+        elif action == "interrupt" and going_back:
+            chat.command("/edit")
         else:
             self._act(action)
             chat.redraw()
@@ -61,13 +67,19 @@ class Keyboard:
         chat, part = self._chat, self.part
         if not part or not part.take_paste(text):
             chat.screen.set_focus(chat.composer)
+            if "/" in text and len(text) < _LONGEST_DROP and not chat.composer.text.startswith(("!", "/")):
+                from berry_tui.tui.writing.attachments import dropped_images
+
+                if mentions := dropped_images(text):
+                    row, column = chat.composer.cursor_location
+                    text = " " * bool(chat.composer.document[row][:column][-1:].strip()) + mentions
             chat.composer.write(text)
             chat.draft_changed()
         chat.redraw()
 
     def submit(self, *, queued: bool = False) -> None:
         chat, text = self._chat, self._chat.composer.text
-        if not text.strip():
+        if text.strip() in ("", "!"):
             return
         chat.tell("")
         chat.composer.put("")
@@ -80,46 +92,32 @@ class Keyboard:
             chat.draft_changed()
             chat.redraw()
             return
-        chat.outbox.send(text.strip(), queued=queued)
-        chat.transcript.follow()
+        shell = text.startswith("!")
+        if not (task := None if shell else chat.body.addressee):
+            chat.body.close_reader()
+        chat.outbox.send(text.strip(), queued=queued, kind="shell" if shell else "message", to=task.id if task else "")
+        chat.body.conversation.search("")
+        chat.body.conversation.follow()
         chat.body.show_tab("chat")
         if chat.picker and chat.session.needs_model:
             chat.screen.set_focus(chat.picker)
         chat.redraw()
-        self._history.add(text)
 
     async def _compose(self, event: events.Key, action: str) -> bool:
         chat, composer = self._chat, self._chat.composer
         if chat.focused is not composer:
             chat.screen.set_focus(composer)
-        if self._complete(event.key, action):
+        if chat.menu and await chat.menu.take_key(event, action):
             return True
         if action in ("send", "queue"):
             self.submit(queued=action == "queue")
         elif event.character == "?" and not composer.text:
             chat.command("/help")
         elif (step := composer.history_step(event.key)) and not action:
-            if (entry := self._history.step(composer.text, step)) is not None:
+            if (entry := chat.outbox.history.step(chat.session.id, composer.text, step)) is not None:
                 composer.put(entry)
         else:
             return await composer.edit_with(event, action)
-        return True
-
-    def _complete(self, key: str, action: str) -> bool:
-        menu, composer = self._chat.menu, self._chat.composer
-        if not menu or not menu.matches:
-            return False
-        if key in ("up", "down"):
-            menu.move(1 if key == "down" else -1)
-        elif action == "next":
-            composer.put(f"{menu.selected} ")
-        elif action == "send":
-            composer.put(menu.selected)
-            self.submit()
-        elif action == "interrupt":
-            menu.close()
-        else:
-            return False
         return True
 
     def _act(self, action: str) -> None:
@@ -139,20 +137,28 @@ class Keyboard:
 
                 edit_draft(chat)
             case "page_up":
-                chat.transcript.page_up()
+                chat.body.conversation.page_up()
             case "page_down":
-                chat.transcript.page_down()
+                chat.body.conversation.page_down()
             case "follow":
-                chat.transcript.follow()
+                chat.body.conversation.follow()
             case "details":
-                chat.transcript.toggle_details()
-            case "find" | "sessions" | "help" | "quit":
+                chat.body.conversation.toggle_details()
+            case "run" if call := chat.body.task_view.work.id if chat.body.task_view else chat.session.last_run:
+                chat.body.open_run(call)
+            case "run":
+                chat.command("/runs")
+            case "mode":
+                chat.command("/mode next")
+            case "decline" if chat.body.task_view and not self.part:
+                chat.body.task_view.cancel()
+            case "find" | "sessions" | "inbox" | "help" | "quit":
                 chat.command(f"/{action}")
             case "clear" if self.part:
                 self._back()
             case "clear":
                 self.quitting = True
-                self._history.add(chat.composer.text)
+                chat.outbox.history.add(chat.session.id, chat.composer.text)
                 chat.composer.put("")
                 chat.draft_changed()
 
@@ -163,10 +169,14 @@ class Keyboard:
         elif part or chat.body.tab != "chat":
             chat.screen.set_focus(chat.composer)
             chat.body.show_tab("chat")
+        elif chat.body.reader:
+            chat.body.close_reader()
         elif chat.session.state.busy:
             chat.ask(Interrupt(chat.session.id))
         else:
             chat.tell("")
+            chat.transcript.search("")
+            self.going_back = chat.session.stored and not chat.composer.text
 
     def _move_focus(self, step: int) -> None:
         """Composer, list, request, work, surfaces, and round again. A pane that is a tab is shown on the way."""
@@ -176,6 +186,7 @@ class Keyboard:
         stops: list[tuple[Widget, str]] = [(chat.composer, "chat")]
         stops += [(chat.picker, "chat")] if chat.picker else []
         stops += [(chat.card.entrance, "chat")] if chat.card and chat.card.request else []
+        stops += [(chat.body.reader, "chat")] if chat.body.reader and chat.body.reader.can_focus else []
         stops += [(pane, name) for name, pane in chat.body.panes().items()]
         position = next((index for index, (stop, _) in enumerate(stops) if stop is chat.focused), 0)
         stop, tab = stops[(position + step) % len(stops)]

@@ -2,15 +2,23 @@
 
 import asyncio
 import gc
+import os
+import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
+from berry_tui.tui.wording import count, moment
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
+
+_SAVE_TITLE = b"\x1b[22;2t"
+_RESTORE_TITLE = b"\x1b]2;\x07\x1b[23;2t"
+"""A terminal that cannot restore its title is left with none, and so shows its default."""
 
 
 def run_chat(client: Client, opening: Open, home: Home, *, pick_session: bool = False) -> int:
@@ -18,9 +26,15 @@ def run_chat(client: Client, opening: Open, home: Home, *, pick_session: bool = 
     # Start-up makes many objects and no garbage. Collection starts again once the prompt is live.
     gc.disable()
     from berry_tui.tui.app import ChatApp
+    from berry_tui.tui.internals import shorten_frames
 
+    shorten_frames()
     chat = ChatApp(client, opening, home, pick_session=pick_session)
-    asyncio.run(_run(chat))
+    _write(_SAVE_TITLE)
+    try:
+        asyncio.run(_run(chat))
+    finally:
+        _write(_RESTORE_TITLE)
     if chat.return_value:
         raise chat.return_value
     if line := farewell(chat):
@@ -28,6 +42,11 @@ def run_chat(client: Client, opening: Open, home: Home, *, pick_session: bool = 
 
         Console().print(line, style="dim", markup=False, highlight=False, emoji=False, soft_wrap=True)
     return chat.return_code or 0
+
+
+def _write(sequence: bytes) -> None:
+    with suppress(OSError):  # The terminal may have been closed.
+        os.write(sys.stdout.fileno(), sequence)
 
 
 async def _run(chat: "ChatApp") -> None:
@@ -48,4 +67,6 @@ def farewell(chat: "ChatApp") -> str:
         lead = "Work goes on in the background. "
     else:
         lead = "Your draft is kept. " if has_draft else ""
+    if starts := [one.next for one in state.schedules.values() if one.status == "active" and one.next]:
+        lead += f"{count(len(starts), 'schedule')} will keep running, next at {moment(min(starts))}. "
     return f"{lead}Come back with: berry --resume {one_line(session.id)}"

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Iterator
 
+from berry_tui.base.failure import Failure
 from berry_tui.protocol import events, frames
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Open
+from berry_tui.protocol.commands import Open, Snippet
 from berry_tui.protocol.state import Mail, SessionState
 
 
@@ -21,6 +22,16 @@ class Session:
         self.stored = False
         """It has had a message, and so can be opened again."""
         self.attached = asyncio.Event()
+        self.snapshots = 0
+        self.last_run = ""
+        self.tails: dict[str, str] = {}
+        self.snippets: list[Snippet] = []
+        self.inbox: list[frames.Waiting] = []
+        self.visiting: frames.Waiting | None = None
+        """Another session's request, which the person chose to answer here."""
+        self.wanted_request = ""
+        """The request that the person asked to be taken to."""
+        self.trust_put_off = False
 
     @property
     def id(self) -> str:
@@ -33,6 +44,26 @@ class Session:
     @property
     def waiting_mail(self) -> list[Mail]:
         return [mail for mail in self.state.mail.values() if mail.source == "user"]
+
+    @property
+    def waiting_elsewhere(self) -> list[frames.Waiting]:
+        return [one for one in self.inbox if one.session != self.id]
+
+    @property
+    def context_share(self) -> float:
+        return self.state.context_tokens / self.ready.context if self.ready.context else 0
+
+    @property
+    def asks_trust(self) -> bool:
+        return bool(self.ready.untrusted) and not self.trust_put_off
+
+    @property
+    def has_questions(self) -> bool:
+        return bool(self.state.requests or self.visiting or self.asks_trust) or self.ready.form is not None
+
+    def require_stored(self) -> None:
+        if not self.stored:
+            raise Failure("command", "This session is empty so far. Write a message first.")
 
     @property
     def live(self) -> bool:
@@ -52,9 +83,15 @@ class Session:
                 for event in frame.events:
                     self.state.apply(event)
                     self.stored = self.stored or event.shown or isinstance(event, events.Posted)
+                    if isinstance(event, events.RunStarted) and event.shown:
+                        self.last_run = event.call
+                    elif isinstance(event, events.Ended):
+                        self.tails.pop(event.call, None)
             case frames.Snapshot():
                 if frame.state.id != self.id:
-                    self.ready = frames.Ready()
+                    self.ready, self.snippets, self.visiting = frames.Ready(), [], None
+                self.tails, self.snapshots = {}, self.snapshots + 1
+                self.last_run = frame.state.main_run.id if frame.state.main_run else ""
                 self.state, self.owner, self.link, self.progress = frame.state, frame.owner, None, frames.Progress()
                 self.stored = bool(frame.page.events or frame.state.mail or frame.state.runs or frame.state.keys)
                 self.attached.set()
@@ -62,5 +99,9 @@ class Session:
                 self.ready = frame
             case frames.Progress():
                 self.progress = frame
+            case frames.Printed() if frame.call in self.state.work:
+                self.tails[frame.call] = frame.tail
+            case frames.Inbox():
+                self.inbox = frame.waiting
             case frames.Link():
                 self.link = frame

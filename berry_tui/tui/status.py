@@ -6,7 +6,8 @@ from rich.style import Style
 from rich.text import Text
 
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, as_text
+from berry_tui.base.values import Json
+from berry_tui.protocol.entries import typed_text
 from berry_tui.protocol.events import run_of
 from berry_tui.tui.lines import Lines, clipped, spinner, spread, wrapped
 from berry_tui.tui.wording import clock, size
@@ -76,7 +77,7 @@ class Status(Lines):
         palette, width = self.palette, self.app.size.width
         lines = [
             clipped(
-                Text.assemble((f"  ↳ {state}  ", palette.secondary), (one_line(as_text(content)), palette.muted)),
+                Text.assemble((f"  ↳ {state}  ", palette.secondary), (one_line(typed_text(content)), palette.muted)),
                 width - 1,
             )
             for content, state in waiting[-SHOWN_WAITING:]
@@ -93,7 +94,8 @@ class Status(Lines):
             return []
         if not self._turn_began:
             self._turn_began = next((s.started for s in state.streams.values() if s.shown), time.time())
-        stop = (f"{self.chat.keymap.label('interrupt')} to interrupt", palette.muted)
+        way = "the agent's own turn" if self.chat.body.reader else f"{self.chat.keymap.label('interrupt')} to interrupt"
+        stop = (way, palette.muted)
         if any(session.requests_in_turn()):
             return [Text.assemble(("  ? ", palette.warning), ("Waiting for you", palette.text), "  ", stop)]
         self.moving = True

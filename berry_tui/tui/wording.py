@@ -1,5 +1,6 @@
 """Numbers and paths as people say them."""
 
+import time
 from pathlib import Path
 
 from berry_tui.base.text import one_line
@@ -20,6 +21,19 @@ def ago(seconds: float) -> str:
         if seconds >= length:
             return f"{seconds // length:.0f} {unit} ago"
     return "just now"
+
+
+def moment(when: float) -> str:
+    """A time to come. It is not counted down to, so a screen that waits for it draws nothing."""
+    ahead, local = when - time.time(), time.localtime(when)
+    if local[:3] == time.localtime(time.time())[:3]:
+        return time.strftime("%H:%M:%S" if ahead < 120 else "%H:%M", local)
+    return time.strftime("%a %H:%M" if ahead < 6 * 86400 else "%d %b %Y", local)
+
+
+def period(seconds: float) -> str:
+    units = ((86400, "d"), (3600, "h"), (60, "min"))
+    return next((f"{seconds / length:g} {unit}" for length, unit in units if not seconds % length), f"{seconds:g} s")
 
 
 def size(size_bytes: int) -> str:

@@ -8,7 +8,7 @@ from textual import events
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Open
+from berry_tui.protocol.commands import AwaitChange, ListSnippets, Open, Search
 from berry_tui.protocol.events import Settings
 from berry_tui.protocol.frames import Page, Ready, Snapshot, Update
 from berry_tui.protocol.state import SessionState
@@ -77,7 +77,7 @@ class PlayedHost(Client):
         super().__init__()
         self.opening = Open(Settings(folder=folder))
         self.ready = Ready("assistant", "Reads, edits and runs things, and asks when it needs you.", "qwen3", 32_000)
-        self.answers, self.commands, self.seq = {}, [], 0
+        self.answers, self.commands, self.seq = {ListSnippets: [], Search: []}, [], 0
         self.up = asyncio.Event()
         self.up.set()
 
@@ -93,6 +93,8 @@ class PlayedHost(Client):
     async def request(self, command):
         await self.up.wait()
         self.commands.append(command)
+        if isinstance(command, AwaitChange):
+            await asyncio.Future()
         answer = self.answers.get(type(command))
         if isinstance(answer, asyncio.Future):
             answer = await answer

@@ -31,9 +31,10 @@ async def test_the_menu_completes_and_runs_a_command(berry):
     async with berry(lead=[{"text": "Hi."}]) as screen:
         await screen.type("hello\n/re")
         await screen.shows("/rename", "/retry", "Hi.")
+        await screen.type("n")
         await screen.type("\tTea time\n")
         await screen.shows("lead · Tea time")
-        await screen.type("/co\n")
+        await screen.type("/cop\n")
         await screen.shows("Copied 3 characters.")
         assert screen.chat.clipboard == "Hi."
 
@@ -161,11 +162,11 @@ async def test_a_bad_theme_is_told_and_the_chat_works(home, played, source, said
 
 
 async def test_keys_are_rebound(home, played, host):
-    write(home.config_file, '[ui.keys]\nsend = "F2, ctrl+r"\nnewline = "enter"\n')
+    write(home.config_file, '[ui.keys]\nsend = "F2, ctrl+b"\nnewline = "enter"\n')
     async with played() as screen:
         await screen.type("a\nb")
         await screen.shows("f2 send")
-        await screen.press("ctrl+r")
+        await screen.press("ctrl+b")
         await screen.until(lambda: [send.content for send in host.sent(Send)] == ["a\nb"])
 
 

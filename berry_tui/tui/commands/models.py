@@ -17,6 +17,13 @@ _FIRST = (
 )
 
 
+def change_model(chat: "ChatApp", name: str) -> None:
+    if name:
+        choose_model(chat, name)
+    else:
+        pick_model(chat)
+
+
 def offer_models(chat: "ChatApp", introduction: str = _FIRST) -> None:
     """Show the list unasked. An enter that is meant for a draft must not start a download."""
     if not chat.picker:

@@ -13,18 +13,16 @@ from textual.widget import Widget
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
-from berry_tui.protocol.commands import Answer
+from berry_tui.protocol.commands import Answer, Trust
 from berry_tui.protocol.events import Requested
 from berry_tui.tui.boards import offer_key, offer_paste
 from berry_tui.tui.lines import Hint, Lines, Part, clipped
+from berry_tui.tui.requests.queue import AGENT_INPUT, TRUST, open_requests
 from berry_tui.tui.requests.view import OTHER, RequestView
 from berry_tui.tui.writing.composer import Editor
 
 if TYPE_CHECKING:
     from berry_tui.tui.surfaces.form import SchemaForm
-
-AGENT_INPUT = ""
-"""The id under which the form for an agent's own input queues with the requests."""
 
 
 class CardText(Lines):
@@ -107,7 +105,8 @@ class Card(Part, can_focus=True):
         if not self.is_mounted:
             self.display = False
             return
-        requests = self._open_requests()
+        session = self.chat.session
+        requests = open_requests(session)
         for call in [call for call, view in self._views.items() if requests.get(call) != view.request]:
             self._drop(call)
         for call, request in requests.items():
@@ -116,6 +115,10 @@ class Card(Part, can_focus=True):
         if not self.view and self._views:
             self._show(next(iter(self._views.values())))
         self.display = self.view is not None
+        wanted, session.wanted_request = self._views.get(session.wanted_request), ""
+        if wanted:
+            self._show(wanted)
+            self.screen.set_focus(self)
         self.redraw()
 
     def redraw(self) -> None:
@@ -128,13 +131,6 @@ class Card(Part, can_focus=True):
                 self.screen.set_focus(self.entrance)
             self._entitle(view)
             self._text.redraw()
-
-    def _open_requests(self) -> dict[str, Requested]:
-        state, ready = self.chat.session.state, self.chat.session.ready
-        if ready.form is None or state.busy:
-            return state.requests
-        form = Requested(AGENT_INPUT, ready.agent, ready.description or "Fill in its input.", schema=ready.form)
-        return {**state.requests, AGENT_INPUT: form}
 
     def _drop(self, call: str) -> None:
         view = self._views.pop(call)
@@ -157,7 +153,7 @@ class Card(Part, can_focus=True):
         self.set_class(request.reason != "question", "-guarded")
 
     def _entitle(self, view: RequestView) -> None:
-        asker, queue = one_line(view.request.asker, 40), list(self._views.values())
+        asker, queue = one_line(view.request.asker, 60), list(self._views.values())
         title = {"question": f"{asker} asks", "permission": f" PERMISSION · {asker} ", "limit": f" LIMIT · {asker} "}
         notes = [f"{queue.index(view) + 1} of {len(queue)}"] if len(queue) > 1 else []
         if not self.entered:
@@ -188,6 +184,9 @@ class Card(Part, can_focus=True):
         if not (view := self.view):
             return False
         sideways = {"left": -1, "right": 1}.get(event.key, 0) if view.options and not view.wants_text else 0
+        if action == "interrupt":
+            self.chat.session.visiting = None
+            return False
         if action == "decline":
             self._answer(None, decline=True)
         elif action in ("page_up", "page_down") and (view.scrolls or not self._form):
@@ -271,11 +270,17 @@ class Card(Part, can_focus=True):
             if not decline:
                 chat.outbox.send(value)
             return
+        if view.request.call == TRUST:
+            chat.session.trust_put_off = value != "yes"
+            if value == "yes":
+                chat.ask(Trust(chat.session.id))
+            return
+        elsewhere, _, call = view.request.call.rpartition("/")
         typed, view.typed = view.typed, ""
 
         async def answer(session: str) -> None:
             try:
-                await chat.session.client.request(Answer(session, view.request.call, value, decline=decline))
+                await chat.session.client.request(Answer(elsewhere or session, call, value, decline=decline))
             except Failure:
                 if view.request.call in self._views:
                     view.typed = typed

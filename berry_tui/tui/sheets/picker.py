@@ -1,4 +1,4 @@
-"""Lists above the composer: one to choose from, and the one that completes a /command."""
+"""A list above the composer to choose from."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from rich.text import Text
 from textual import events
 
 from berry_tui.base.text import one_line
-from berry_tui.tui.lines import Hint, Lines, clickable, clipped, spread, window, wrapped
+from berry_tui.tui.lines import Hint, Lines, clickable, spread, step_for, window, wrapped
 from berry_tui.tui.themes import Palette
 
 
@@ -84,6 +84,9 @@ class Sheet(Lines, can_focus=True):
 class Picker(Sheet):
     """With an `introduction` it has come unasked, so it has no filter and leaves typing to the composer."""
 
+    INVITATION = "Type to filter"
+    EMPTY = "There are none yet."
+
     def __init__(
         self,
         title: str,
@@ -99,9 +102,11 @@ class Picker(Sheet):
         self._items: list[tuple[str, Item]] | None = None
         self._matches: list[Item] = []
         self._index = 0
+        self.found: list[Item] = []
+        """What the query gave by other means than the filter. It is listed last."""
 
     @property
-    def _selected(self) -> str:
+    def selected(self) -> str:
         return self._matches[self._index].value if self._matches else ""
 
     @property
@@ -110,11 +115,18 @@ class Picker(Sheet):
 
     def fill(self, items: Sequence[Item], current: str = "") -> None:
         """Show these, and stay on the one selected if there is one."""
-        current = self._selected or current
-        self._items = [(f"{item.label} {item.description} {item.note}".casefold(), item) for item in items]
+        current = self.selected or current
+        self._items = [(f"{item.label} {item.description} {item.note}"[:2000].casefold(), item) for item in items]
+        self._stay_on(current)
+
+    def add_found(self, items: list[Item]) -> None:
+        self.found = items
+        self._stay_on(self.selected)
+
+    def _stay_on(self, current: str) -> None:
         self._filter()
         self._index = next((index for index, item in enumerate(self._matches) if item.value == current), 0)
-        self.redraw()
+        self.chat.redraw()
 
     def set_query(self, query: str) -> None:
         self.query_text, self._index = query, 0
@@ -126,12 +138,12 @@ class Picker(Sheet):
 
     def _filter(self) -> None:
         words = self.query_text.casefold().split()
-        self._matches = [item for text, item in self._items or () if all(word in text for word in words)]
+        self._matches = [item for text, item in self._items or () if all(word in text for word in words)] + self.found
 
     def _move(self, step: int) -> None:
         self._index = max(0, min(self._index + step, len(self._matches) - 1))
         if self._matches:
-            self._preview(self._selected)
+            self._preview(self.selected)
         self.redraw()
 
     def draw(self) -> list[Text]:
@@ -141,11 +153,11 @@ class Picker(Sheet):
             lines = lines[: max(0, self.chat.list_rows - self._rows - 3)]
         else:
             place = f"{self._index + 1} of {len(self._matches):,}" if len(self._matches) > self._rows else ""
-            lines = [self.query_line("Type to filter", place)]
+            lines = [self.query_line(self.INVITATION, place)]
         listed = [item._replace(description="") for item in self._matches] if self.introduction else self._matches
         rows = item_lines(listed, self._index, self._rows, width, palette)
         if not rows:
-            empty = "Loading…" if self._items is None else "Nothing matches." if self._items else "There are none yet."
+            empty = "Loading…" if self._items is None else "Nothing matches." if self._items else self.EMPTY
             rows = [Text.assemble((f"  {empty}", palette.muted))]
         if self.introduction and self._matches and self.chat.list_rows >= self._rows + 3:
             about = wrapped(self.app.console, self._matches[self._index].description, width - 2, 2)
@@ -157,11 +169,9 @@ class Picker(Sheet):
         return [("↑↓", "move"), ("enter", "choose"), (self.chat.keymap.label("interrupt"), "close")]
 
     async def take_key(self, event: events.Key, action: str) -> bool:
-        total = len(self._matches)
-        steps = {"up": -1, "down": 1, "page_up": -self._rows, "page_down": self._rows, "home": -total, "end": total}
         if event.key == "enter":
             self.clicked(self._index)
-        elif (step := steps.get(action or event.key)) is not None:
+        elif step := step_for(action or event.key, self._rows):
             self._move(step)
         elif not self.introduction and (query := edited(self.query_text, event)) is not None:
             self.set_query(query)
@@ -171,10 +181,12 @@ class Picker(Sheet):
 
     def clicked(self, target: int | str) -> None:
         if int(target) < len(self._matches):
-            chat = self.chat
-            chat.close_sheet(chosen=True)
-            with chat.reporting():
-                self._choose(self._matches[int(target)].value)
+            with self.chat.reporting():
+                self.choose(self._matches[int(target)].value)
+
+    def choose(self, value: str) -> None:
+        self.chat.close_sheet(chosen=True)
+        self._choose(value)
 
     def dismissed(self) -> None:
         self._cancel()
@@ -184,71 +196,3 @@ class Picker(Sheet):
 
     def on_mouse_scroll_down(self) -> None:
         self._move(1)
-
-
-class Finder(Sheet):
-    def __init__(self) -> None:
-        super().__init__("Find")
-        self._found = True
-
-    def set_query(self, query: str, *, backwards: bool = True) -> None:
-        self.query_text = query
-        self._found = bool(self.chat.transcript.search(query, backwards=backwards)) or not query
-        self.redraw()
-
-    def draw(self) -> list[Text]:
-        return [self.query_line("Text in this conversation", "" if self._found else "not found")]
-
-    def hints(self) -> list[Hint]:
-        return [("enter ↑", "earlier"), ("↓", "later"), (self.chat.keymap.label("interrupt"), "close")]
-
-    async def take_key(self, event: events.Key, action: str) -> bool:
-        if event.key in ("enter", "up", "down"):
-            self.set_query(self.query_text, backwards=event.key != "down")
-        elif (query := edited(self.query_text, event)) is not None:
-            self.set_query(query)
-        else:
-            return False
-        return True
-
-    def dismissed(self) -> None:
-        self.chat.transcript.search("", backwards=True)
-
-
-class Menu(Lines):
-    """The commands that the draft is the start of. The composer keeps the focus."""
-
-    def __init__(self, commands: Sequence[Item]) -> None:
-        super().__init__()
-        self.matches: list[Item] = []
-        self._commands = commands
-        self._draft = ""
-        self._index = 0
-
-    @property
-    def selected(self) -> str:
-        return self.matches[self._index].value
-
-    def follow(self, draft: str) -> None:
-        if draft != self._draft:
-            self._draft, self._index = draft, 0
-            self.matches = [item for item in self._commands if draft and item.value.startswith(draft)]
-            self.redraw()
-
-    def close(self) -> None:
-        self.matches = []
-        self.redraw()
-
-    def move(self, step: int) -> None:
-        self._index = (self._index + step) % len(self.matches)
-        self.redraw()
-
-    def draw(self) -> list[Text]:
-        width = self.app.size.width
-        lines = item_lines(self.matches, self._index, max(1, self.chat.list_rows + 2), width - 4, self.palette)
-        return [clipped(Text.assemble("  ", line), width) for line in lines]
-
-    def clicked(self, target: int | str) -> None:
-        self._index = int(target)
-        self.chat.composer.put(self.selected)
-        self.chat.keyboard.submit()

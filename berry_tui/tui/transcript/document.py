@@ -7,8 +7,8 @@ block and a row instead, so it stays put when older entries load or when those a
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
-from berry_tui.protocol.entries import Fault, Reply, awaited_call, entry_of, merged, step_of
-from berry_tui.protocol.events import Event
+from berry_tui.protocol.entries import Entry, Fault, Notice, Reply, asked_about, awaited_call, entry_of, merged, step_of
+from berry_tui.protocol.events import Answered, Ended, Event, Requested, RunStarted, run_of
 from berry_tui.protocol.state import Stream
 from berry_tui.tui.transcript.blocks import Block
 from berry_tui.tui.transcript.items import Item
@@ -34,6 +34,8 @@ class Document:
         self._awaited: dict[str, Item] = {}
         self._unbegun: dict[str, Item] = {}
         """Calls whose beginning is on a page that has not loaded."""
+        self._shell_lines: dict[str, Item] = {}
+        """The person's own commands that are running, by run."""
 
     @property
     def start(self) -> Place:
@@ -50,20 +52,28 @@ class Document:
         """Whether any of them is shown."""
         changed = False
         for event in events:
+            if isinstance(event, Requested | Answered) and (item := self._awaited.get(event.call)):
+                item.update(asked_about(item.entry, event))
+                changed = True
+            elif isinstance(event, Ended) and (item := self._shell_lines.pop(event.call, None)):
+                item.set_tail("")
             if (entry := entry_of(event)) is None:
                 continue
             changed, step, awaited = True, step_of(event), awaited_call(entry)
             if item := self._awaited.pop(step, None):
                 item.update(merged(item.entry, entry))
-            elif isinstance(entry, Fault) and self.items and self.items[-1].entry == entry:
-                continue  # A failed request fails its run too, with the same words.
+            elif self.items and _says_again(self.items[-1].entry, entry):
+                continue
             else:
                 item = Item(entry, self.unfolded)
                 self.items.append(item)
                 if step and not awaited:
                     self._unbegun.setdefault(step, item)
+            item.seq = event.seq
             if awaited:
                 self._awaited[awaited] = item
+            elif isinstance(event, RunStarted) and event.source == "shell":
+                self._shell_lines[event.call] = item
         return changed
 
     def resume(self, streams: Mapping[str, Stream]) -> None:
@@ -78,6 +88,12 @@ class Document:
         """Whether that reply is shown."""
         if item := self._awaited.get(call):
             item.add_delta(text, reasoning)
+        return item is not None
+
+    def show_tail(self, call: str, tail: str) -> bool:
+        """Whether that call is shown."""
+        if item := self._awaited.get(call) or self._shell_lines.get(run_of(call)):
+            item.set_tail(tail)
         return item is not None
 
     def prepend(self, events: Iterable[Event]) -> None:
@@ -137,3 +153,10 @@ class Document:
         later = (self.item(other).blocks for other in range(number + 1, self.end[0]))
         following = next(filter(None, later), None)
         return following is None or following[0].kind not in _ONE_LINERS
+
+
+def _says_again(last: Entry, entry: Entry) -> bool:
+    """A request that fails or is stopped does the same to its run, with the same words."""
+    if isinstance(last, Reply) and isinstance(entry, Notice):
+        return last.note == entry.text
+    return isinstance(entry, Fault) and last == entry

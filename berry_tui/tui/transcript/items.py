@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from berry_tui.base.text import one_line
+from berry_tui.base.text import one_line, printable
 from berry_tui.base.values import Json
 from berry_tui.protocol import entries
 from berry_tui.protocol.entries import Answer, Entry, Fault, Message, Notice, Output, Reply, ToolUse
@@ -16,6 +16,8 @@ _BAR: Spans = (*_MARGIN, ("│ ", "faint"))
 _PANEL: Spans = (*_MARGIN, (" ", "panel"))
 _MARK_ROLES = {"✓": "success", "✗": "error", "↻": "warning"}
 _PREVIEW = 200
+_SHORT_DIFF_LINES = 24
+_TAIL_LINES = 6
 
 
 class Streamed:
@@ -39,11 +41,14 @@ class Streamed:
 
 
 class Item:
-    __slots__ = ("_blocks", "_streams", "entry", "unfolded")
+    __slots__ = ("_blocks", "_streams", "entry", "seq", "tail", "unfolded")
 
     def __init__(self, entry: Entry, unfolded: bool) -> None:
         self.entry = entry
         self.unfolded = unfolded
+        self.seq = 0
+        """That of its latest event."""
+        self.tail = ""
         self._blocks: list[Block] | None = None
         self._streams: tuple[Streamed, Streamed] | None = None
 
@@ -52,6 +57,7 @@ class Item:
         if self._blocks is None:
             entry = self.entry
             self._blocks = self._reply(entry) if isinstance(entry, Reply) else _blocks_of(entry, self.unfolded)
+            self._blocks += _tail(self.tail)
         return self._blocks
 
     @property
@@ -63,6 +69,9 @@ class Item:
     def set_unfolded(self, unfolded: bool) -> None:
         if unfolded != self.unfolded and isinstance(self.entry, Reply | ToolUse | Notice):
             self.unfolded, self._blocks = unfolded, None
+
+    def set_tail(self, tail: str) -> None:
+        self.tail, self._blocks = tail, None
 
     def add_delta(self, text: str, reasoning: str) -> None:
         if isinstance(self.entry, Reply):
@@ -76,7 +85,7 @@ class Item:
     def update(self, entry: Entry) -> None:
         """Becomes `entry`, without reading again what has streamed."""
         streamed = [stream.text for stream in self._streams or ()]
-        self.entry, self._blocks = entry, None
+        self.entry, self.tail, self._blocks = entry, "", None
         if not isinstance(entry, Reply) or streamed != [entry.text, entry.reasoning]:
             self._streams = None
 
@@ -103,6 +112,11 @@ class Item:
         return blocks
 
 
+def _tail(printed: str) -> list[Block]:
+    lines = printable(printed[-4000:]).rstrip().expandtabs(4).splitlines()[-_TAIL_LINES:]
+    return [Block("label", lead=_BAR, spans=((line, "muted"),)) for line in lines]
+
+
 def _preview(chunks: list[str], *, latest: bool) -> str:
     if not latest:
         return one_line("".join(chunks[:_PREVIEW]), _PREVIEW)
@@ -112,9 +126,12 @@ def _preview(chunks: list[str], *, latest: bool) -> str:
 
 def _blocks_of(entry: Message | ToolUse | Output | Fault | Notice | Answer, unfolded: bool) -> list[Block]:
     match entry:
-        case Message(text):
+        case Message(text, attached):
+            typed, *files = text.rsplit("\n", attached)
             pattern = Block("verbatim", lead=(("› ", "band prompt"),), hang=(("  ", "band"),), fill="band")
-            return [Block("edge", "▄", fill="band"), *whole(text or " ", pattern), Block("edge", "▀", fill="band")]
+            body = whole(typed or " ", pattern)
+            body += whole("\n".join(files), replace(pattern, lead=pattern.hang, role="secondary"))
+            return [Block("edge", "▄", fill="band"), *body, Block("edge", "▀", fill="band")]
         case ToolUse():
             return _tool_use(entry, unfolded)
         case Output(text, "markdown"):
@@ -136,23 +153,31 @@ def _blocks_of(entry: Message | ToolUse | Output | Fault | Notice | Answer, unfo
 
 def _tool_use(use: ToolUse, unfolded: bool) -> list[Block]:
     outcome = entries.outcome_line(use)
-    status: Spans = ((outcome, "marker" if use.status == "running" else "muted"),)
+    status: Spans = ((outcome, {"running": "marker", "asking": "warning"}.get(use.status, "muted")),)
     if outcome[-1] in _MARK_ROLES:
         status = ((outcome[:-1], "muted"), (outcome[-1], _MARK_ROLES[outcome[-1]]))
     subject = entries.subject_line(use.input)
+    changes = _changes(use.value)
+    if changes:
+        added, removed = (sum(line.startswith(sign) for line in changes) for sign in "+-")
+        status = ((f"+{added}", "added"), (f" −{removed}  ", "removed"), *status)
     blocks = [replace(_fold(((use.name, "function"), (f" {subject}", "muted")), unfolded), status=status)]
-    if unfolded:
-        diff = use.value.get("diff") if isinstance(use.value, dict) else None
-        blocks += _value("input", use.input)
-        if diff and isinstance(diff, str):
-            blocks += _panel("diff", diff, "diff")
-        else:
-            blocks += _value("result", use.value)
+    if changes and (unfolded or len(changes) <= _SHORT_DIFF_LINES):
+        blocks += _panel("", "\n".join(changes), "diff")
+    elif unfolded:
+        blocks += _value("input", use.input) + _value("result", use.value)
     if use.error and use.status == "failed" and unfolded:
         blocks += whole(use.error.message, Block("verbatim", lead=_MARGIN, hang=_MARGIN, role="error"))
     elif use.error and use.status == "failed":
         blocks.append(Block("label", lead=_MARGIN, spans=((one_line(use.error.message), "error"),), folds=True))
     return blocks
+
+
+def _changes(result: Json) -> list[str]:
+    """The lines of a result's diff, without the file's name, which the call's own line has."""
+    diff = result.get("diff") if isinstance(result, dict) else None
+    lines = diff.removesuffix("\n").split("\n") if diff and isinstance(diff, str) else []
+    return lines[2:] if [line[:4] for line in lines[:2]] == ["--- ", "+++ "] else lines
 
 
 def _value(title: str, value: Json) -> list[Block]:

@@ -60,6 +60,8 @@ class Transcript(ScrollView, can_focus=False):
         """What to ask for next; None once it has been asked for."""
         self._seeking = False
         """A search has reached the oldest loaded entry, and goes on in each page that comes."""
+        self._sought: tuple[int, str] | None = None
+        """An event to show once its page has come, and the word to mark."""
         self._frame: asyncio.TimerHandle | None = None
         self._next_frame_at = 0.0
         self._grip: marks.Range | None = None
@@ -82,13 +84,21 @@ class Transcript(ScrollView, can_focus=False):
     def is_following(self) -> bool:
         return self._viewport.top is None
 
+    @property
+    def has_match(self) -> bool:
+        return bool(self._viewport.search and self._viewport.search.current)
+
+    @property
+    def is_seeking(self) -> bool:
+        return self._seeking and self._has_older
+
     def load(self, page: Page, streams: Mapping[str, Stream]) -> None:
         """Replaces everything, and shows the end."""
         before, document = self._viewport.document, Document()
         document.unfolded = before.unfolded
         document.apply(page.events)
         document.resume(streams)
-        self._viewport, self._grip, self._seeking = Viewport(), None, False
+        self._viewport, self._grip, self._seeking, self._sought = Viewport(), None, False, None
         self._viewport.document = document
         self._note_older(page)
 
@@ -100,6 +110,8 @@ class Transcript(ScrollView, can_focus=False):
         if self._seeking and viewport.find_from(searched_to, backwards=True, wraps=not page.more):
             self._seeking = False
             self.post_message(self.Found())
+        if self._sought and (viewport.reveal(*self._sought) or not page.events or page.events[0].seq < self._sought[0]):
+            self._sought = None
         self._note_older(page)
 
     def apply(self, events: Iterable[Event]) -> None:
@@ -110,13 +122,23 @@ class Transcript(ScrollView, can_focus=False):
         if self._viewport.document.add_delta(call, text, reasoning) and self._frame is None:
             self._frame = asyncio.get_running_loop().call_later(self._next_frame_at - monotonic(), self._draw)
 
+    def show_tail(self, call: str, tail: str) -> None:
+        if self._viewport.document.show_tail(call, tail):
+            self._draw()
+
+    def reveal(self, seq: int, word: str) -> None:
+        """Goes to an event, however far back it is."""
+        self._sought = None if self._viewport.reveal(seq, word) else (seq, word)
+        self._draw()
+        self._want_older()
+
     def set_welcome(self, lines: Sequence[Text]) -> None:
         """What to show while there is nothing else."""
         self._welcome = [line if printable(line.plain) == line.plain else Text(printable(line.plain)) for line in lines]
         self._draw()
 
     def follow(self) -> None:
-        self._viewport.top = None
+        self._viewport.top = self._sought = None
         self._draw()
 
     def page_up(self) -> None:
@@ -144,7 +166,7 @@ class Transcript(ScrollView, can_focus=False):
         self._seeking = bool(text) and not moved and self._has_older
         self._draw()
         self._want_older()
-        return bool(viewport.search and viewport.search.current)
+        return self.has_match
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._catch_up():
@@ -264,7 +286,7 @@ class Transcript(ScrollView, can_focus=False):
         if self._older_before is None or not viewport.height:
             return
         has_room = len(viewport.visible) < viewport.height
-        if self._seeking or has_room or (not self.is_following and viewport.is_near_start()):
+        if self._seeking or self._sought or has_room or (not self.is_following and viewport.is_near_start()):
             self.post_message(self.OlderWanted(self._older_before))
             self._older_before = None
 

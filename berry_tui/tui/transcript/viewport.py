@@ -72,6 +72,17 @@ class Viewport:
             self.top = above[0][0] if above else found.start[0]
         return found is not None
 
+    def reveal(self, seq: int, word: str) -> bool:
+        """Shows the entry of an event with a word of it marked, and says whether it is loaded."""
+        document = self.document
+        number = next((n for n, item in enumerate(document.items, document.first) if item.seq == seq), None)
+        if number is None:
+            return False
+        self.top, self.search = (number, 0, 0), Search(word) if word else None
+        self._settle()
+        self.find_from(((number, 0, 0), -1), backwards=False, wraps=False)
+        return True
+
     def toggle_all(self) -> None:
         self.document.unfolded = not self.document.unfolded
         anchored = self.document.item(self.top[0]) if self.top else None

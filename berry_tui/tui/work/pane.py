@@ -1,17 +1,18 @@
 """The work pane: the live tree of what goes on in the background. Only the rows in view are drawn."""
 
-import time
-
 from rich.text import Text
 from textual import events
 
 from berry_tui.base.text import one_line
-from berry_tui.protocol.commands import Cancel, Dismiss
-from berry_tui.tui.lines import Hint, Lines, clickable, spinner, spread, window, wrapped
-from berry_tui.tui.wording import clock, count, dollars
-from berry_tui.tui.work.rows import WorkRow, work_rows
+from berry_tui.protocol.commands import Cancel, ChangeSchedule, Dismiss
+from berry_tui.protocol.events import Schedule
+from berry_tui.tui.lines import Hint, Lines, clickable, spinner, spread, step_for, window, wrapped
+from berry_tui.tui.wording import moment, period
+from berry_tui.tui.work.rows import WorkRow, work_facts, work_rows
 
 _UNKNOWN = "It was cut short, and may or may not have happened. Check before you repeat it."
+_ENDINGS = {"working": "cancel", "asking": "cancel", "unknown": "dismiss", "schedule": "delete"}
+_SUBJECT_CELLS = 9
 
 
 class WorkPane(Lines, can_focus=True):
@@ -48,29 +49,51 @@ class WorkPane(Lines, can_focus=True):
         title = Text.assemble((" Work", palette.heading if self.chat.focused is self else palette.strong))
         return [spread(title, Text.assemble((place, palette.muted)), width), *map(self._line, shown), *footnote]
 
+    @property
+    def _row(self) -> WorkRow | None:
+        return self.tree_rows[self._index] if self.tree_rows else None
+
     def _footnote(self) -> list[Text]:
-        if self.chat.focused is not self or not self.tree_rows or self.tree_rows[self._index].activity != "unknown":
+        """More about the selected row."""
+        if self.chat.focused is not self or not (row := self._row):
             return []
-        lines = wrapped(self.app.console, _UNKNOWN, self.size.width - 4)
+        session = self.chat.session
+        if row.activity == "unknown":
+            texts = [session.state.unknown[row.call].value or "", _UNKNOWN]
+        elif row.activity == "schedule":
+            texts = [_timing(session.state.schedules[row.call])]
+        else:
+            last = session.tails.get(row.call, "").rstrip().rpartition("\n")[2]
+            texts = [session.state.work[row.call].subject, last and f"│ {last}"]
+        lines = [line for text in texts if text for line in wrapped(self.app.console, text, self.size.width - 4, 3)]
         return [Text.assemble((f"   {line}", self.palette.muted)) for line in lines]
 
     def _line(self, index: int) -> Text:
         row, palette, state = self.tree_rows[index], self.palette, self.chat.session.state
         if row.activity == "unknown":
-            name, mark, facts = state.unknown[row.call].name, ("!", palette.error), ("outcome unknown", palette.error)
+            name, subject = state.unknown[row.call].name, state.unknown[row.call].value or ""
+            mark, facts = ("!", palette.error), ("outcome unknown", palette.error)
+        elif row.activity == "schedule":
+            schedule = state.schedules[row.call]
+            name, subject, style = schedule.name, "", palette.error if schedule.status == "failed" else palette.muted
+            mark = ("◷", palette.accent if schedule.status == "active" else style)
+            facts = (_next_start(schedule), style)
         else:
             work = state.work[row.call]
             name = work.name if work.position in ("", work.name) else f"{work.name} › {work.position}"
+            subject = work.subject
             if row.activity == "asking":
                 mark, facts = ("?", palette.warning), ("needs you", palette.warning)
             else:
                 mark = (spinner() if self.chat.session.live else "◌", palette.primary)
                 facts = (self._facts(row), palette.muted)
         if row.call == self._confirming:
-            facts = ("cancel it?", palette.error)
+            facts = (f"{_ENDINGS[row.activity]} it?", palette.error)
         selected = index == self._index and self.chat.focused is self
         left = Text.assemble(("❯" if selected else " ", palette.primary), (row.branch, palette.border), mark)
         left.append(f" {one_line(name)}", palette.text)
+        if self.size.width - left.cell_len - len(facts[0]) > _SUBJECT_CELLS:
+            left.append(f" {subject}", palette.muted)
         line = spread(left, Text.assemble(facts, " "), self.size.width)
         if selected:
             line.stylize(palette.selected)
@@ -79,38 +102,47 @@ class WorkPane(Lines, can_focus=True):
     def _facts(self, row: WorkRow) -> str:
         state = self.chat.session.state
         work, stream = state.work[row.call], state.streams.get(row.stream)
-        facts = [clock(time.time() - work.started)]
-        if cost := work.spent.get("cost"):
-            facts.insert(0, dollars(cost))
-        if calls := work.spent.get("calls"):
-            facts.insert(0, count(calls, "call"))
-        if stream:
-            doing = "writing" if stream.text else "thinking"
-            if len(row.branch + work.name + doing) + len("  ".join(facts)) + 8 <= self.size.width:
-                facts.insert(0, doing)
+        facts = work_facts(work)
+        if stream and not work.subject and len(row.branch + work.name) + len("  ".join(facts)) + 16 <= self.size.width:
+            facts.insert(0, "writing" if stream.text else "thinking")
         return "  ".join(facts)
 
     def hints(self) -> list[Hint]:
         label = self.chat.keymap.label
+        if not (row := self._row):
+            return []
         if self._confirming:
-            return [(label("decline"), "again to cancel it and all it owns"), ("any other key", "to keep it")]
-        verb = "dismiss" if self.tree_rows and self.tree_rows[self._index].activity == "unknown" else "cancel"
-        return [("↑↓", "select"), (label("decline"), verb), (label("next"), "next"), (label("interrupt"), "back")]
+            verb = "delete it" if row.activity == "schedule" else "cancel it and all it owns"
+            return [(label("decline"), f"again to {verb}"), ("any other key", "to keep it")]
+        hints = [("enter", "open"), (label("run"), "path")] if row.activity in ("working", "asking") else []
+        if schedule := self._schedule(row):
+            hints = [("enter", "pause" if schedule.status == "active" else "resume")]
+        hints.append((label("decline"), _ENDINGS[row.activity]))
+        return [("↑↓", "select"), *hints, (label("interrupt"), "back"), (label("next"), "next")]
+
+    def _schedule(self, row: WorkRow) -> Schedule | None:
+        return self.chat.session.state.schedules.get(row.call) if row.activity == "schedule" else None
 
     async def take_key(self, event: events.Key, action: str) -> bool:
         confirming, self._confirming = self._confirming, ""
-        page, total = self.size.height - 1, len(self.tree_rows)
-        steps = {"up": -1, "down": 1, "page_up": -page, "page_down": page, "home": -total, "end": total}
-        if step := steps.get(action or event.key):
+        chat, session = self.chat, self.chat.session.id
+        if not (row := self._row):
+            return False
+        schedule = self._schedule(row)
+        if step := step_for(action or event.key, self.size.height - 1):
             self._move(step)
-        elif action == "decline" and self.tree_rows:
-            row, session = self.tree_rows[self._index], self.chat.session
-            if row.activity == "unknown":
-                self.chat.ask(Dismiss(session.id, row.call))
-            elif confirming == row.call:
-                self.chat.ask(Cancel(session.id, row.call))
-            else:
-                self._confirming = row.call
+        elif action == "decline" and row.activity == "unknown":
+            chat.ask(Dismiss(session, row.call))
+        elif action == "decline" and confirming == row.call:
+            chat.ask(ChangeSchedule(session, row.call, "delete") if schedule else Cancel(session, row.call))
+        elif action == "decline":
+            self._confirming = row.call
+        elif event.key == "enter" and schedule:
+            chat.ask(ChangeSchedule(session, row.call, "pause" if schedule.status == "active" else "resume"))
+        elif event.key == "enter" and (work := chat.session.state.work.get(row.call)):
+            chat.body.open_task(work)
+        elif action == "run" and not schedule:
+            chat.body.open_run(row.call)
         else:
             return False
         return True
@@ -131,3 +163,19 @@ class WorkPane(Lines, can_focus=True):
 
     def on_mouse_scroll_down(self) -> None:
         self._move(3)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 2 and self._row and (work := self.chat.session.state.work.get(self._row.call)):
+            self.chat.body.open_task(work)
+
+
+def _next_start(schedule: Schedule) -> str:
+    if schedule.status != "active":
+        return schedule.status
+    return f"next {moment(schedule.next)}" if schedule.next else "running"
+
+
+def _timing(schedule: Schedule) -> str:
+    timing = f"Every {period(schedule.interval)}" if schedule.interval else "Once"
+    timing = f"Cron {schedule.cron} {schedule.timezone}".strip() if schedule.cron else timing
+    return timing + f" · {schedule.failures} failed in a row" * bool(schedule.failures)

@@ -1,16 +1,19 @@
 """The rows of the work pane, from a session's state."""
 
+import time
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from berry_tui.protocol.events import parent_of
-from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.state import SessionState, Work
+from berry_tui.tui.wording import clock, count, dollars
 
-Activity = Literal["working", "asking", "unknown"]
+Activity = Literal["working", "asking", "unknown", "schedule"]
 
 
 class WorkRow(NamedTuple):
     call: str
+    """Or a schedule's id."""
     branch: str
     """The lines of the tree to its left."""
     activity: Activity
@@ -19,11 +22,17 @@ class WorkRow(NamedTuple):
 
 
 def has_work(state: SessionState) -> bool:
-    return bool(state.unknown) or any(_is_background(state, call) for call in state.work)
+    return bool(state.unknown or state.schedules) or any(_is_background(state, call) for call in state.work)
+
+
+def work_facts(work: Work) -> list[str]:
+    calls, cost = work.spent.get("calls"), work.spent.get("cost")
+    spent = [count(calls, "call") if calls else "", dollars(cost) if cost else ""]
+    return [*filter(None, spent), clock(time.time() - work.started)]
 
 
 def work_rows(state: SessionState) -> list[WorkRow]:
-    """Effects of unknown outcome, then each task and side run with what it owns. A turn's own calls are left out."""
+    """Effects of unknown outcome, each task and side run with what it owns, and schedules. Not a turn's own calls."""
     children: dict[str, list[str]] = defaultdict(list)
     for call, work in state.work.items():
         if work.name != "runtime.user.request":
@@ -53,7 +62,7 @@ def work_rows(state: SessionState) -> list[WorkRow]:
                 find(call)
 
     find("")
-    return rows
+    return rows + [WorkRow(one.id, "", "schedule") for one in state.schedules.values() if one.status != "done"]
 
 
 def _is_background(state: SessionState, call: str) -> bool:

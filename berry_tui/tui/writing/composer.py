@@ -2,12 +2,13 @@
 
 from rich.segment import Segment
 from rich.style import Style
+from rich.text import Text
 from textual import events
 from textual.binding import Binding
 from textual.strip import Strip
 from textual.widgets import TextArea
 
-from berry_tui.base.text import printable
+from berry_tui.base.text import one_line, printable
 from berry_tui.tui.lines import Part
 from berry_tui.tui.writing.drafts import joined
 
@@ -67,6 +68,16 @@ class Editor(TextArea, Part):
 class Composer(Editor):
     def __init__(self) -> None:
         super().__init__("Write a message")
+        self._titles = ("", "")
+
+    def redraw(self) -> None:
+        """Its frame says where the draft will go when that is not the agent, and the mode."""
+        task, mode = self.chat.body.addressee, self.chat.session.state.settings.mode
+        title = "shell" if self.document[0].startswith("!") else f"to {one_line(task.name, 40)}" if task else ""
+        if (title, mode) != self._titles:
+            self._titles = title, mode
+            self.border_title, self.border_subtitle = Text(title) if title else None, mode or None
+            self.set_class(mode == "accept-edits", "-permissive")
 
     def restore(self, text: str) -> None:
         """Put text back, ahead of what has been typed since."""

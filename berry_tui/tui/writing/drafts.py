@@ -9,6 +9,7 @@ import os
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -16,13 +17,15 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.values import Json
 
-HISTORY_ENTRIES = 1000
+Kind = Literal["message", "shell", "snippet"]
 
 
 class Unsent(msgspec.Struct):
     key: str
     content: Json
     queued: bool = False
+    kind: Kind = "message"
+    to: str = ""
 
 
 class Draft(msgspec.Struct):
@@ -31,11 +34,12 @@ class Draft(msgspec.Struct):
 
 
 def _prefix(place: str) -> str:
+    """Deleting a session removes the files that start with its id and @."""
     name = os.fsencode(place)
-    return f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}"
+    return f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}@" if "/" in place else f"{place}@"
 
 
-def _cannot_keep(home: Home, error: OSError) -> Failure:
+def cannot_keep(home: Home, error: OSError) -> Failure:
     return Failure("drafts", f"Cannot keep drafts in {home.data / 'drafts'}: {error.strerror}.")
 
 
@@ -54,7 +58,7 @@ class DraftFile:
                 self.discard()
                 return
             if not self._held:
-                path = self._home.folder("drafts") / f"{_prefix(self.place)}-{os.urandom(6).hex()}.json"
+                path = self._home.folder("drafts") / f"{_prefix(self.place)}{os.urandom(6).hex()}.json"
                 self._held, self._length = (path, os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)), 0
                 fcntl.flock(self._held[1], fcntl.LOCK_EX)
             # One write, padded over what was there: a kill finds the old draft or the new one, and it is cheap
@@ -65,12 +69,12 @@ class DraftFile:
                 os.ftruncate(self._held[1], len(data))
             self._length = len(data)
         except OSError as error:
-            raise _cannot_keep(self._home, error) from error
+            raise cannot_keep(self._home, error) from error
 
     def take_over(self, draft: Draft) -> Draft:
         """What ended terminals left in this place. It is saved here, with `draft`, before their files go."""
         found = Draft()
-        for path in sorted((self._home.data / "drafts").glob(f"{_prefix(self.place)}-*.json")):
+        for path in sorted((self._home.data / "drafts").glob(f"{_prefix(self.place)}*.json")):
             with suppress(OSError, msgspec.DecodeError), path.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 left = msgspec.json.decode(file.read(), type=Draft)
@@ -88,51 +92,6 @@ class DraftFile:
         if self._held:
             os.close(self._held[1])
             self._held = None
-
-
-class History:
-    """What was sent or cleared, newest last, and a place in it while the person browses."""
-
-    def __init__(self, home: Home) -> None:
-        self._home = home
-        self._file = home.data / "drafts" / "history.jsonl"
-        self._entries: list[str] = []
-        self._position = 0
-
-    def add(self, text: str) -> None:
-        self._entries = []
-        if not text.strip():
-            return
-        try:
-            self._home.folder("drafts")
-            with self._file.open("ab") as file:
-                file.write(msgspec.json.encode(text) + b"\n")
-        except OSError as error:
-            raise _cannot_keep(self._home, error) from error
-
-    def step(self, draft: str, by: int) -> str | None:
-        """The entry before or after the one shown. A draft that it replaces becomes an entry."""
-        if not self._entries or draft != self._entries[self._position]:
-            if by > 0:
-                return None
-            self.add(draft)
-            self._entries = [*self._read(), ""]
-            self._position = len(self._entries) - (2 if draft.strip() else 1)
-        if not 0 <= self._position + by < len(self._entries):
-            return None
-        self._position += by
-        return self._entries[self._position]
-
-    def _read(self) -> list[str]:
-        entries: dict[str, None] = {}
-        with suppress(OSError):
-            lines = self._file.read_bytes().splitlines(keepends=True)
-            if len(lines) > 2 * HISTORY_ENTRIES:
-                self._file.write_bytes(b"".join(lines[-HISTORY_ENTRIES:]))
-            for line in reversed(lines[-HISTORY_ENTRIES:]):
-                with suppress(msgspec.DecodeError):
-                    entries[msgspec.json.decode(line, type=str)] = None
-        return list(reversed(entries))
 
 
 def joined(*texts: str) -> str:

@@ -2,12 +2,16 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.values import Json, as_text
-from berry_tui.protocol.commands import Open, Send, Withdraw
-from berry_tui.tui.writing.drafts import Draft, DraftFile, Unsent, joined
+from berry_tui.base.values import Json
+from berry_tui.protocol.commands import Open, Send, Shell, Withdraw
+from berry_tui.protocol.entries import typed_text
+from berry_tui.protocol.events import Settings
+from berry_tui.tui.writing.drafts import Draft, DraftFile, Kind, Unsent, joined
+from berry_tui.tui.writing.history import History
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
@@ -26,28 +30,32 @@ class Outbox:
         self._refused: Unsent | None = None
         self.unsent: list[Unsent] = []
         self.file = DraftFile(chat.home, self._place())
+        self.history = History(chat.home)
 
-    def send(self, content: Json, *, queued: bool = False) -> None:
+    def send(self, content: Json, *, queued: bool = False, kind: Kind = "message", to: str = "") -> None:
         # A refusal may have been a lost answer. With the same key, sending the message again cannot double it.
         again = self._refused if self._refused and self._refused.content == content else None
-        message = Unsent(again.key if again else new_key(), content, queued)
+        message = Unsent(again.key if again else new_key(), content, queued, kind, to)
         self._refused = None
         self.unsent.append(message)
         self.save()
         self._chat.spawn(self._deliver(message))
 
-    def open(self, opening: Open) -> None:
+    def open(self, session: str, settings: Settings | None = None, *, then: Callable[[], object] | None = None) -> None:
         """Go to another session. The draft stays with this one, and what is typed from now on is for the other."""
         self.file.save(Draft(self._chat.composer.text))
         self.file.release()
         self._chat.composer.put("")
         self.save()
-        self._chat.spawn(self._switch(opening))
+        first = self._session.opening
+        opening = Open(settings or Settings(), session, attended=first.attended, trace=first.trace)
+        self._chat.body.close_reader()
+        self._chat.spawn(self._switch(opening, then))
 
     async def take_back(self) -> None:
         if waiting := self._session.waiting_mail:
             await self._session.client.request(Withdraw(self._session.id, waiting[-1].id))
-            self._chat.composer.restore(as_text(waiting[-1].content))
+            self._chat.composer.restore(typed_text(waiting[-1].content))
 
     def save(self) -> None:
         try:
@@ -67,7 +75,7 @@ class Outbox:
 
     def recover(self) -> None:
         found = self.file.take_over(Draft(self._chat.composer.text, self.unsent))
-        unsent = [as_text(message.content) for message in found.unsent if message.key not in self._session.state.keys]
+        unsent = [typed_text(one.content) for one in found.unsent if one.key not in self._session.state.keys]
         self._chat.composer.restore(joined(*unsent, found.text))
         self.save()
         if unsent:
@@ -76,10 +84,10 @@ class Outbox:
     def _place(self) -> str:
         return self._session.id if self._session.stored else self._session.state.settings.folder
 
-    async def _switch(self, opening: Open) -> None:
+    async def _switch(self, opening: Open, then: Callable[[], object] | None) -> None:
         async with self._in_order:
             await self._session.attached.wait()
-            before = self._session.id
+            before, snapshots = self._session.id, self._session.snapshots
             try:
                 opened = await self._session.client.request(opening)
             except Failure:
@@ -87,18 +95,38 @@ class Outbox:
                 raise
             if opened == before:
                 self.recover()
-            elif opened != self._session.id:
-                self._session.attached.clear()  # Until its snapshot has been taken.
+            if self._session.snapshots == snapshots:
+                self._session.attached.clear()
+                await self._session.attached.wait()
+            if then:
+                then()
 
     async def _deliver(self, message: Unsent) -> None:
         async with self._in_order:
             await self._session.attached.wait()
             try:
-                await self._session.client.request(Send(self._session.id, message.content, message.key, message.queued))
+                if isinstance(message.content, str):
+                    with self._chat.reporting():
+                        self.history.add(self._session.id, message.content)
+                await self._session.client.request(await self._command(message))
             except Failure as failure:
                 self._refused = message
-                self._chat.composer.restore(as_text(message.content))
+                self._chat.composer.restore(typed_text(message.content))
                 self._chat.tell(f"Not sent. {failure.message}", error=True)
             self.unsent.remove(message)
             self.save()
             self._chat.status.redraw()
+
+    async def _command(self, message: Unsent) -> Send | Shell:
+        session, content = self._session, message.content
+        if message.kind == "shell":
+            return Shell(session.id, content[1:].strip(), message.key)
+        if message.kind == "snippet":
+            from berry_tui.tui.commands.table import expand_snippet
+
+            content = await expand_snippet(session, content)
+        elif isinstance(content, str) and "@" in content:
+            from berry_tui.tui.writing.attachments import with_attachments
+
+            content = await asyncio.to_thread(with_attachments, content, session.state.settings.folder)
+        return Send(session.id, content, message.key, message.queued, message.to)

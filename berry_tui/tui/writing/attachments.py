@@ -1,0 +1,84 @@
+"""The files that a message mentions, as its parts. Type comes from a file's bytes, never from its name."""
+
+import re
+import shlex
+from base64 import b64encode
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import Json, JsonObject, to_json
+
+TEXT_BYTES = 100_000
+IMAGE_BYTES = 10_000_000
+MOST_FILES = 20
+
+_MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')
+_IMAGES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+
+
+def mention(path: str) -> str:
+    return f'@"{path}"' if re.search(r"\s", path) else f"@{path}"
+
+
+def with_attachments(text: str, folder: str) -> Json:
+    """`text` itself when it mentions no file. An @word that names none is just a word."""
+    files: dict[str, Path] = {}
+    for quoted, bare in _MENTION.findall(text):
+        for name in (quoted,) if quoted else (bare, bare.rstrip(".,;:!?)")):
+            if path := _file(folder, name):
+                files[name] = path
+                break
+    if len(files) > MOST_FILES:
+        raise Failure("attachment", f"It mentions {len(files)} files, and a message takes {MOST_FILES}. Split it.")
+    return {"parts": [{"text": text}, *(_part(name, path) for name, path in files.items())]} if files else text
+
+
+def dropped_images(pasted: str) -> str:
+    """Mentions for a paste that is nothing but paths of images, as a terminal writes them; otherwise nothing."""
+    pasted = pasted.strip()
+    with suppress(OSError, ValueError):
+        names = [pasted] if _file("/", pasted) else shlex.split(pasted)
+        paths = [_file("/", unquote(name[7:]) if name.startswith("file://") else name) for name in names]
+        if all(path and _image_type(_start_of(path, 12)) for path in paths):
+            return "".join(f"{mention(str(path))} " for path in paths)
+    return ""
+
+
+def _file(folder: str, name: str) -> Path | None:
+    with suppress(OSError, RuntimeError):  # A name that is too long, or a ~user who does not exist.
+        if (path := Path(folder) / Path(name).expanduser()).is_file():
+            return path
+    return None
+
+
+def _part(name: str, path: Path) -> JsonObject:
+    try:
+        data = _start_of(path, IMAGE_BYTES + 1)
+    except OSError as error:
+        raise Failure("attachment", f"Cannot attach {name}: {error.strerror}. Remove its @ to just name it.") from error
+    if media_type := _image_type(data):
+        if len(data) > IMAGE_BYTES:
+            raise Failure("attachment", f"{name} is over {IMAGE_BYTES / 1e6:.0f} MB. Attach a smaller copy.")
+        return {"mediaType": media_type, "raw": b64encode(data).decode(), "name": name}
+    if b"\0" in data[:TEXT_BYTES]:
+        raise Failure("attachment", f"{name} is not text, PNG, JPEG, GIF or WebP. Remove its @ to just name it.")
+    text = data[:TEXT_BYTES].decode("utf-8-sig", "replace").replace("\r\n", "\n").removesuffix("\n")
+    cut = f", first {TEXT_BYTES // 1000} KB only" if len(data) > TEXT_BYTES else ""
+    rest = f"\n[The file goes on. These are its first {TEXT_BYTES:,} bytes.]" if cut else ""
+    return {"text": f"<file path={to_json(name)}>\n{text}{rest}\n</file>", "name": name + cut}
+
+
+def _start_of(path: Path, length: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(length)
+
+
+def _image_type(data: bytes) -> str:
+    return next((media_type for media_type, start in _IMAGES.items() if re.match(start, data)), "")

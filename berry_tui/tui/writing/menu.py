@@ -1,0 +1,153 @@
+"""The list that completes a /command or an @file. The composer keeps the focus."""
+
+import re
+from contextlib import suppress
+
+from rich.text import Text
+from textual import events
+
+from berry_tui.base.failure import Failure
+from berry_tui.protocol.commands import ListSnippets
+from berry_tui.tui.commands.table import command_items
+from berry_tui.tui.lines import Hint, Lines, clipped
+from berry_tui.tui.sheets.picker import Item, item_lines
+from berry_tui.tui.writing.attachments import mention
+from berry_tui.tui.writing.file_index import FileIndex
+
+ROWS = 10
+_MENTION = re.compile(r'(?<![^\s(])@(?:"[^"]{0,200}|[^\s"]{0,200})$')
+
+
+class Menu(Lines):
+    def __init__(self) -> None:
+        super().__init__()
+        self.matches: list[Item] = []
+        self._word = ""
+        """What is being completed, with its / or @."""
+        self._matched = ""
+        self._closed = False
+        self._index = 0
+        self._files = FileIndex("")
+        self._pending: set[str] = set()
+
+    def follow(self) -> None:
+        composer = self.chat.composer
+        row, column = composer.cursor_location
+        line = composer.document[row][:column]
+        found = None if composer.text.startswith("!") else _MENTION.search(line, max(0, column - 203))
+        word = found[0] if found else composer.text if re.fullmatch(r"/\S*", composer.text) else ""
+        if word == self._word:
+            return
+        opened, self._word, self._closed = word[:1] != self._word[:1], word, False
+        if opened:
+            self.matches = []
+        if word.startswith("@"):
+            if opened:
+                self._list_files()
+            self._search_files()
+        else:
+            if word and opened:
+                self._list_snippets()
+            self._match_commands()
+        self.redraw()
+
+    def _offer(self, word: str, matches: list[Item]) -> None:
+        if word == self._word and not self._closed:
+            kept = self.matches[self._index] if self.matches and word == self._matched else None
+            self.matches, self._matched = matches, word
+            self._index = matches.index(kept) if kept in matches else 0
+            self.chat.redraw()
+
+    def _match_commands(self) -> None:
+        word = self._word
+        items = command_items(self.chat.session.snippets) if word.startswith("/") else []
+        starting = sorted((item for item in items if item.value.startswith(word)), key=lambda item: item.value != word)
+        self._offer(word, starting)
+
+    def _list_snippets(self) -> None:
+        async def load(session: str) -> None:
+            # The commands work without them. Using one says what is wrong.
+            with suppress(Failure):
+                self.chat.session.snippets = await self.chat.session.client.request(ListSnippets(session))
+            self._pending.discard("snippets")
+            if self._word.startswith("/"):
+                self._match_commands()
+
+        if "snippets" not in self._pending:
+            self._pending.add("snippets")
+            self.chat.when_attached(load)
+
+    def _list_files(self) -> None:
+        async def load() -> None:
+            try:
+                await self._files.refresh()
+            finally:
+                self._pending.discard("files")
+            self._search_files()
+
+        if "files" not in self._pending:
+            if (folder := self.chat.session.state.settings.folder) != self._files.folder:
+                self._files = FileIndex(folder)
+            self._pending.add("files")
+            self.chat.spawn(load())
+
+    def _search_files(self) -> None:
+        async def search() -> None:
+            try:
+                while (word := self._word).startswith("@"):
+                    paths = await self._files.search(word.lstrip('@"'), ROWS)
+                    self._offer(word, [Item(mention(path), path) for path in paths])
+                    if word == self._word and "again" not in self._pending:
+                        return
+                    self._pending.discard("again")
+            finally:
+                self._pending -= {"search", "again"}
+
+        if "search" in self._pending:
+            self._pending.add("again")
+        else:
+            self._pending.add("search")
+            self.chat.spawn(search())
+
+    def hints(self) -> list[Hint]:
+        label = self.chat.keymap.label
+        if self._word.startswith("@"):
+            return [("↑↓", "choose"), (label("next"), "attach"), (label("interrupt"), "close")]
+        return [("↑↓", "choose"), (label("send"), "run"), (label("next"), "complete"), (label("interrupt"), "close")]
+
+    async def take_key(self, event: events.Key, action: str) -> bool:
+        if not self.matches:
+            return False
+        if event.key in ("up", "down"):
+            self._index = (self._index + (1 if event.key == "down" else -1)) % len(self.matches)
+        elif action == "next":
+            self._complete()
+        elif action == "send" and self._matched == self._word != self.matches[self._index].value:
+            self.clicked(self._index)
+        elif action == "interrupt":
+            self.matches, self._closed = [], True
+        else:
+            return False
+        self.redraw()
+        return True
+
+    def _complete(self) -> None:
+        composer = self.chat.composer
+        row, column = composer.cursor_location
+        span = ((row, column - len(self._word)), (row, column))
+        if self._word.startswith("/"):
+            span = ((0, 0), composer.document.end)
+        composer.replace(f"{self.matches[self._index].value} ", *span, maintain_selection_offset=False)
+
+    def draw(self) -> list[Text]:
+        width, rows = self.app.size.width, max(1, min(ROWS, self.chat.list_rows + 2))
+        lines = item_lines(self.matches, self._index, rows, width - 4, self.palette)
+        return [clipped(Text.assemble("  ", line), width) for line in lines]
+
+    def clicked(self, target: int | str) -> None:
+        self._index = int(target)
+        runs = self._word.startswith("/") and not self.matches[self._index].note
+        self._complete()
+        if runs:
+            self.chat.keyboard.submit()
+        self.chat.draft_changed()
