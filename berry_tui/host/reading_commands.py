@@ -6,14 +6,17 @@ from typing import Any
 
 from berry_tui.base.values import JsonObject
 from berry_tui.host.export import as_json, as_markdown
+from berry_tui.language.build import Build
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.entries import typed_text
 from berry_tui.protocol.events import run_of
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.copying import fork
+from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.listing import session_info
+from berry_tui.store.records import kept_build
 
 LISTED = 200
 TRACE_LINES = 2000
@@ -35,7 +38,7 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
             messages = await history.messages(LISTED)
             return [commands.Hit(info, event.seq, typed_text(getattr(event, event.BULK))) for event in messages]
         case commands.Trace():
-            return await _trace(history, command.call)
+            return await _trace(database, command.session, command.call)
         case commands.Export():
             return "".join([part async for part in (as_json if command.format == "json" else as_markdown)(history)])
         case commands.Fork():
@@ -44,11 +47,18 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
     return []
 
 
-async def _trace(history: History, call: str) -> list[JsonObject]:
+async def _trace(database: Database, session: str, call: str) -> list[JsonObject]:
+    """An `enter` line also has its routine's `kind`."""
+    kinds: dict[str, str] = {}
     tracer, lines = Tracer(), deque[JsonObject](maxlen=TRACE_LINES)
-    async for event in history.since(int(run_of(call))):
+    async for event in History(database, session).since(int(run_of(call))):
+        if isinstance(event, events.RunStarted) and event.call == run_of(call):
+            routines = Build.load(await kept_build(database, session, event.revision)).routines
+            kinds = {key: routine.kind for key, routine in routines.items()}
         if f"{getattr(event, 'call', '')}.".startswith(f"{call}."):
             lines.extend(tracer.apply(event))
+            if isinstance(event, events.Entered):
+                lines[-1]["kind"] = kinds.get(event.routine, "")
             if isinstance(event, events.Ended) and event.call == call:
                 break
     return list(lines)

@@ -254,14 +254,15 @@ def _incoming(source: events.Source, content: Json, otherwise: str) -> Entry:
 def _run_started(event: events.RunStarted) -> Entry:
     if event.source == "shell" and event.mode == "side":
         return Message(f"!{content_text(event.input)}")
-    if event.source == "completion":
-        return Notice(f"{one_line(event.name)} woke for a task's result")
+    if event.source in ("completion", "process"):
+        cause = "a task's result" if event.source == "completion" else "a process that ended"
+        return Notice(f"{one_line(event.name)} woke for {cause}")
     return _incoming(event.source, event.input, f"Started {one_line(event.name)}")
 
 
 def _read(event: events.Read) -> Entry | None:
-    if event.source == "shell":
-        return None  # The line and its output are there already.
+    if event.source in ("shell", "process"):
+        return None  # The end of its own run has said the same.
     if event.source != "completion":
         return _incoming(event.source, event.content, "Message")
     name = one_line(event.name) or "A task"
