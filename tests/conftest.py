@@ -1,6 +1,7 @@
 """Every test gets a home of its own, and an environment from which no real model can be found."""
 
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -11,6 +12,11 @@ from tests.support.hosts import stop_host
 
 settings.register_profile("berry", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("berry")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("ripgrep") and not shutil.which("rg"):
+        pytest.skip("ripgrep is not installed")
 
 
 @pytest.fixture(autouse=True)

@@ -18,7 +18,7 @@
   grants: [runtime.schedule.create]
   messages: [https://example.com/status every hour, {press: stop}, stop]
   tools:
-    web.fetch: [{value: {content: All good}}]
+    web.fetch: [{value: All good}]
   expect:
     emits: [every 3600 s, Stopped watching, Nothing is being watched]
 

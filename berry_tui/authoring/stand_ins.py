@@ -16,6 +16,8 @@ from berry_tui.tools.tool import Access, Tool, ToolContext
 _CONTAINED = (
     "load",
     "runtime.context.*",
+    "runtime.workspace.read",
+    "runtime.skills.load",
     "runtime.state.*",
     "runtime.session.*",
     "runtime.schedule.*",

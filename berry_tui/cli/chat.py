@@ -64,12 +64,10 @@ def run(options: Namespace) -> int:
 
 
 def _piped(home: Home, command: "Open") -> int:
-    import asyncio
-
-    from berry_tui.cli.reaching import client_for
+    from berry_tui.cli.reaching import client_for, run_in_foreground
     from berry_tui.plain.piped import piped_chat
 
     async def chat() -> int:
         return await piped_chat(await client_for(home, command), command)
 
-    return asyncio.run(chat())
+    return run_in_foreground(chat())

@@ -5,6 +5,7 @@ It asks each provider for its list of models, which costs nothing. It prints no 
 
 import asyncio
 import os
+import shutil
 import sqlite3
 import sys
 import tempfile
@@ -64,7 +65,7 @@ def run(options: Namespace) -> int:
 async def _examine(home: Home) -> list[Finding]:
     configuration = await _check("configuration", partial(_configuration, home))
     folder = await _check("home", partial(_home, home))
-    findings = [configuration, folder, await _check("terminal", _terminal)]
+    findings = [configuration, folder, await _check("terminal", _terminal), await _check("search", _search)]
     if folder.status == "problem":
         return findings
     findings += [await _check("database", partial(_database, home)), await _check("host", partial(_host, home))]
@@ -79,6 +80,12 @@ async def _check(name: str, check: Callable[[], str | Awaitable[str]]) -> Findin
         return Finding(name, "ok", result if isinstance(result, str) else await result)
     except Failure as failure:
         return Finding(name, "warning" if failure.code in _MILD else "problem", failure.message)
+
+
+def _search() -> str:
+    if not (program := shutil.which("rg")):
+        raise Failure("warning", "Agents search files with ripgrep: 'apt install ripgrep' or 'brew install ripgrep'.")
+    return program
 
 
 def _configuration(home: Home) -> str:

@@ -1,13 +1,15 @@
 """Reaching a stored session: through the background host if it is the host's, and otherwise in this process."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import signal
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
+from berry_tui.cli import INTERRUPTED
 from berry_tui.host.listing import session_lock
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open, SessionCommand
@@ -33,6 +35,22 @@ async def client_for(home: Home, opening: Open) -> Client:
     from berry_tui.host.local import LocalClient
 
     return LocalClient(home)
+
+
+def run_in_foreground(work: Coroutine[Any, Any, int]) -> int:
+    """Being terminated or hung up on is taken as ctrl+c is, so that what the work started is stopped with it."""
+
+    async def main() -> int:
+        task = asyncio.ensure_future(work)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        try:
+            return await task
+        except asyncio.CancelledError:
+            return INTERRUPTED
+
+    return asyncio.run(main())
 
 
 def command_session(command: SessionCommand[Any]) -> None:

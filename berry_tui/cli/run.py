@@ -7,7 +7,6 @@ examples:
   berry run deploy --session nightly --grant process.run
 """
 
-import asyncio
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -17,7 +16,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import well_formed
 from berry_tui.cli.options import add_run_options, entry_name, opening
-from berry_tui.cli.reaching import client_for
+from berry_tui.cli.reaching import client_for, run_in_foreground
 from berry_tui.language.limits import MAX_PAYLOAD_BYTES
 from berry_tui.plain.single_run import SingleRun
 from berry_tui.protocol.commands import Open, Resume, Start
@@ -45,7 +44,7 @@ def see_through(command: Open, start: Start | Resume, *, as_json: bool) -> int:
         return await SingleRun(await client_for(Home.find(), command), as_json=as_json).run(command, start)
 
     command.chat = False
-    return asyncio.run(go())
+    return run_in_foreground(go())
 
 
 def _start(options: Namespace) -> Start:

@@ -8,6 +8,8 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.masking import remember_key
+from berry_tui.base.text import well_formed
 
 COMMAND_SECONDS = 60
 
@@ -82,6 +84,9 @@ class CommandKey(Key):
 
 
 def _checked(key: str, source: str) -> str:
+    if well_formed(key) != key or "\ufffd" in key:
+        raise Failure("invalid_variable", f"{source} is set, but is not valid Unicode. Set it again.")
     if not (key.isascii() and key.isprintable()):
         raise Failure("missing_key", f"{source} holds characters that no key has. Copy the key again.")
+    remember_key(key)
     return key

@@ -80,4 +80,7 @@ class InteractiveChat:
                 self._offering = asyncio.create_task(self._lines.handle("/model", None))
         elif isinstance(frame, Ready):
             to_stdout(one_line(f"· {frame.agent}{f' on {frame.model}' * bool(frame.model)}. {frame.why}", 500))
+            if frame.untrusted:
+                waiting = "".join(f"\n  {one_line(line, 500)}" for line in frame.untrusted)
+                to_stdout(f"This folder brings what you have not trusted; /trust yes allows it:{waiting}")
         self._aim()

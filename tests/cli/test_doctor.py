@@ -33,13 +33,14 @@ def faults(workspace):
     return faults
 
 
+@pytest.mark.ripgrep
 def test_a_sound_set_up_passes_without_a_model_request(server, home, workspace):
     try:
         pid = asyncio.run(SocketClient(home).request_once(Status())).pid
         result = run_command("doctor", cwd=workspace)
     finally:
         stop_host(home)
-    names = ["configuration", "home", "terminal", "database", "host", "test", "model", "engine", "agents"]
+    names = ["configuration", "home", "terminal", "search", "database", "host", "test", "model", "engine", "agents"]
     assert [line.split()[:2] for line in result.stdout.splitlines()] == [["ok", name] for name in names]
     assert (result.returncode, f"process {pid}" in result.stdout, server.requests) == (0, True, [])
 

@@ -124,7 +124,7 @@ def latest_session(workspace):
     return json.loads(run_command("sessions", "--json", cwd=workspace).stdout)[0]["id"]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 async def test_no_process_outlives_berry_for_good(berry, workspace, how):
     arguments = server_routine(berry, "await context.sleep(60)")
     running = await asyncio.create_subprocess_exec(*command_line(*arguments), cwd=workspace)

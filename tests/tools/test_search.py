@@ -6,6 +6,8 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from tests.support.tool_context import Session
 
+pytestmark = pytest.mark.ripgrep
+
 
 @pytest.fixture
 def search(workspace, home):
