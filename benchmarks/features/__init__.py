@@ -1,0 +1,1 @@
+"""Each feature at a size and at ten times that size, through the interface that people use."""

@@ -1,0 +1,1 @@
+"""Durable runtimes doing the same work against a loopback model."""
