@@ -221,7 +221,7 @@ def _is_attached(part: Json) -> bool:
 
 def _part_text(part: Json) -> str:
     if _is_text(part):
-        return f"[file: {one_line(str(part['name']), 80)}]" if "name" in part else str(part["text"])
+        return f"[attached: {one_line(str(part['name']), 80)}]" if "name" in part else str(part["text"])
     kind = "image" if part["mediaType"].startswith("image/") else "attachment"
     return f"[{kind}: {one_line(str(part.get('name') or part['mediaType']), 80)}]"
 

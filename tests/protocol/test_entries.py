@@ -38,7 +38,7 @@ def replied(**fields):
     [
         (run("user", "Hello"), Message("Hello")),
         (run("user", {"parts": [{"text": "Look"}, IMAGE]}), Message("Look\n[image: image/png]", 1)),
-        (run("user", {"parts": [{"text": "@a"}, {"text": "long", "name": "a"}]}), Message("@a\n[file: a]", 1)),
+        (run("user", {"parts": [{"text": "@a"}, {"text": "long", "name": "a"}]}), Message("@a\n[attached: a]", 1)),
         (shown(events.RunStarted, "1", "shell", "shell", "", "side", {}, "ls", "shell"), Message("!ls")),
         (run("session", "It changed."), Notice("From background work: It changed.", "↳")),
         (replied(text="Par", error=Problem("cancelled", "")), Reply("1.1", "Par", "", True, "Cancelled")),
