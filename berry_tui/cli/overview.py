@@ -24,6 +24,7 @@ GROUPS = {
         "export": "Print a session as Markdown or JSON",
         "schedules": "List, pause, resume or delete schedules",
         "models": "List the models, or choose one",
+        "trust": "Let this folder's agents, MCP servers and rules take effect",
         "doctor": "Check the set-up, and say how to fix it",
         "host": "Show, stop, run or install the background process",
     },

@@ -5,18 +5,19 @@ import logging
 import os
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-from msgspec.structs import replace
 
 from berry_tui import __version__
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.host.checking import check_command
 from berry_tui.host.inbox import Inboxes
 from berry_tui.host.listing import sessions_now
 from berry_tui.host.ownership import Owned, OwnedElsewhere
 from berry_tui.host.reading_commands import new_session_id, read
+from berry_tui.host.recovery import Recovery
 from berry_tui.host.scheduler import Scheduler
 from berry_tui.host.session_commands import carry_out
 from berry_tui.host.watching import Peer, follow, page_of, trace, watch
@@ -53,6 +54,7 @@ class Host:
         fires = services.hosted or not isinstance(services.clock, SystemClock)
         self._scheduler = Scheduler(services, self._owned) if fires else None
         self._waking: asyncio.Task[None] | None = None
+        self._recovery = Recovery(services.home.data, self.restore)
         self._started = time.time()
         self._reopening: asyncio.Future[Any] | None = None
 
@@ -68,6 +70,7 @@ class Host:
         """Unfinished runs stay in the journal as they are, to be restored."""
         if self._scheduler:
             self._scheduler.close()
+        self._recovery.close()
         self._inboxes.close()
         await asyncio.gather(*self._owned.drop_all(), return_exceptions=True)
         await self._database.close()
@@ -78,20 +81,27 @@ class Host:
 
     @property
     def idle(self) -> bool:
-        if self.peers or (self._scheduler and self._scheduler.waiting):
+        if self.peers or self._recovery.waiting or (self._scheduler and self._scheduler.waiting):
             return False
         return all(session.quiet for session in self._owned.sessions.values())
 
     async def restore(self) -> None:
         """Go on with what the last background host left unfinished."""
+        if self._scheduler:
+            self._scheduler.try_again()
         for session_id in await hosted_sessions(self._database):
             try:
                 async with self._owned.holding(session_id) as session:
                     session.agent.get_ready()
             except Failure as failure:
                 log.warning("Session %s was not restored: %s", session_id, failure.message)
+            except Exception:
+                log.exception("Session %s was not restored", session_id)
 
     def join(self, peer: Peer) -> None:
+        if self._scheduler and self.services.hosted:
+            # A process may have died between storing a schedule and saying so.
+            self._scheduler.wake()
         self.peers.add(peer)
 
     def leave(self, peer: Peer) -> None:
@@ -100,10 +110,12 @@ class Host:
         self.on_change()
 
     async def handle(self, peer: Peer, command: commands.Command[Any]) -> Any:
+        check_command(command)
         database = self._database
         match command:
             case commands.Open():
-                return await self._open(peer, command)
+                async with peer.turn:
+                    return await self._open(peer, command)
             case commands.SessionCommand():
                 return await self._in_session(peer, command)
             case commands.ReadingCommand():
@@ -130,8 +142,10 @@ class Host:
         raise Failure("usage", f"Only the background host takes {type(command).__name__}.")
 
     async def _in_session(self, peer: Peer, command: commands.SessionCommand[Any]) -> Any:
-        known = command.session in self._owned.sessions
-        async with self._owned.holding(command.session if known else await self._find(command.session)) as session:
+        async with peer.turn:
+            known = command.session in self._owned.sessions
+            session = await self._owned.hold(command.session if known else await self._find(command.session))
+        try:
             if isinstance(command, commands.Follow):
                 return await follow(session, peer, command.call)
             if isinstance(command, commands.Delete):
@@ -142,12 +156,15 @@ class Host:
                 session.agent.attend_to_stopped()
             await session.flush()
             return result
+        finally:
+            self._owned.let_go(session)
 
     async def _delete(self, session: Session) -> None:
-        watching = self._watching(session)
-        await self._owned.delete(session)
-        self._inboxes.changed()
-        await asyncio.gather(*(self._open(peer, replace(opening, chat=True)) for peer, opening in watching))
+        try:
+            await self._owned.delete(session)
+        finally:
+            self._inboxes.changed()
+            await asyncio.gather(*(self._reopen(peer, chat=True) for peer in self.peers if peer.session is session))
 
     async def _find(self, start: str) -> str:
         await self._database.flush()
@@ -164,10 +181,11 @@ class Host:
                 other.spawn(drop_replaced(other))
 
     async def _wake(self) -> None:
-        for session in list(self._owned.sessions.values()):
-            await drop_replaced(session)
         if self._scheduler:
             self._scheduler.wake()
+        for session in list(self._owned.sessions.values()):
+            with suppress(Failure):  # It has been closed meanwhile.
+                await drop_replaced(session)
 
     async def _wake_background(self, earlier: asyncio.Task[None] | None) -> None:
         from berry_tui.protocol.socket_client import SocketClient
@@ -182,7 +200,7 @@ class Host:
     async def _open(self, peer: Peer, command: commands.Open) -> str:
         session_id = await self._choose(command)
         try:
-            session = await self._owned.hold(session_id)
+            session = await self._owned.hold(session_id, create=command.create or not command.session)
         except OwnedElsewhere as owned:
             history = History(self._database, session_id)
             state = await history.state()
@@ -192,7 +210,7 @@ class Host:
         try:
             if not (command.again and session.state.seq):
                 session.configure(command.settings)
-        except Failure:
+        except BaseException:
             self._owned.let_go(session)
             raise
         self._detach(peer)
@@ -215,6 +233,11 @@ class Host:
         if command.trace:
             await trace(session, peer, Path(command.trace))
         await drop_replaced(session)
+        if not self._scheduler and any(one.status == "active" for one in session.state.schedules.values()):
+            self._waking = asyncio.create_task(self._wake_background(self._waking))
+        if self._database.warning and session.state.seq:
+            session.notice(self._database.warning)
+            self._database.warning = ""
         await watch(session, peer, command.after)
         if session.agent.ready and not session.agent.ready.problem:
             peer.send(session.agent.ready)
@@ -232,26 +255,27 @@ class Host:
             session.attended |= self.services.hosted
             self._owned.let_go(session)
 
-    def _watching(self, only: Session | None = None) -> list[tuple[Peer, commands.Open]]:
-        """The clients of sessions that are about to be dropped, each with how to open its session afresh."""
-        return [
-            (peer, commands.Open(session.state.settings, session.id, create=True, chat=False, again=True))
-            for peer in self.peers
-            if (session := peer.session) and only in (None, session)
-        ]
+    async def _reopen(self, peer: Peer, *, chat: bool) -> None:
+        """Show a client afresh the session that was dropped under it, unless it has moved on."""
+        async with peer.turn:
+            if (session := peer.session) and session.closed:
+                opening = commands.Open(session.state.settings, session.id, create=True, chat=chat, again=True)
+                opening.attended = session.attended
+                await self._open(peer, opening)
 
     def _storage_failed(self, failure: Failure) -> None:
         """Memory has run ahead of the disk, so all work stops and each client is shown what the disk holds."""
         log.error("%s", failure.message)
-        watching = self._watching()
         self._owned.drop_all()
         self._owned.unlock_all()
         self._database.recover()
+        if self.services.hosted:
+            self._recovery.begin()
 
-        async def reopen(peer: Peer, opening: commands.Open) -> None:
+        async def tell(peer: Peer) -> None:
             try:
-                await self._open(peer, opening)
+                await self._reopen(peer, chat=False)
             finally:
                 peer.send(Ready(problem=failure.problem))
 
-        self._reopening = asyncio.gather(*(reopen(*pair) for pair in watching), return_exceptions=True)
+        self._reopening = asyncio.gather(*(tell(peer) for peer in self.peers if peer.session), return_exceptions=True)

@@ -8,9 +8,10 @@ from berry_tui.base.text import one_line
 from berry_tui.language.inputs import input_from_text
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Dismissed, Posted, Settings, Titled
-from berry_tui.runtime import requests, schedules, starting
+from berry_tui.runtime import permissions, requests, schedules, snippets, starting
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.shell import run_line
+from berry_tui.runtime.undo import undo
 
 
 async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> Any:
@@ -35,8 +36,26 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
             session.record(Titled(one_line(command.title) or "Untitled"))
         case commands.Shell():
             run_line(session, command)
+        case commands.Undo():
+            return await undo(session, command.since)
         case commands.ChangeSchedule():
             schedules.change(session, command.schedule, command.change)
+        case commands.SetMode():
+            permissions.set_mode(session, command)
+        case commands.ListGrants():
+            return await permissions.list_grants(session)
+        case commands.AddGrant():
+            permissions.add_grant(session, command.grant)
+        case commands.Revoke():
+            await permissions.revoke(session, command.grant)
+        case commands.Trust():
+            permissions.set_trust(session, command.trusted)
+        case commands.Compact():
+            await session.agent.compact()
+        case commands.ListSnippets():
+            return await snippets.list_snippets(session)
+        case commands.ExpandSnippet():
+            return await snippets.expand(session, command.name, command.text)
         case commands.Start():
             return await _start(session, command)
         case commands.Resume():
@@ -52,7 +71,10 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
             return await session.catalog.offers()
         case commands.ChooseModel():
             # In a task of the session's own, so that a download goes on when its client leaves.
-            await asyncio.shield(session.work_on(_choose_model(session, command.name)))
+            await asyncio.wait([choosing := session.work_on(_choose_model(session, command.name))])
+            if choosing.cancelled():
+                raise Failure("cancelled", "The session was closed before the model was ready. Choose it again.")
+            choosing.result()
     return None
 
 
@@ -70,6 +92,9 @@ async def _resume(session: Session, command: commands.Resume) -> str:
     if not state.runs:
         raise Failure("usage", f"Session {session.id} has no unfinished run. See 'berry trace {session.id}'.")
     run = state.main_run or next(iter(state.runs.values()))
+    if unknown := command.limits.keys() - run.budget.limits.keys():
+        known = ", ".join(run.budget.limits)
+        raise Failure("usage", f"The run has no limit named '{one_line(min(unknown), 40)}'. It has: {known}.")
     session.refresh()
     if stopped := [run for run in state.runs if run not in session.runs]:
         await starting.restore(session, stopped, limits=command.limits)
@@ -77,6 +102,7 @@ async def _resume(session: Session, command: commands.Resume) -> str:
 
 
 async def _choose_model(session: Session, name: str) -> None:
+    session.refresh()
     await session.catalog.choose(name)
     session.configure(Settings(model=name))
     session.agent.get_ready()

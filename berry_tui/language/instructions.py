@@ -15,6 +15,7 @@ READERS = {
     "state": "runtime.state.read",
     "session_state": "runtime.session.state.read",
     "context": "runtime.context.read",
+    "workspace": "runtime.workspace.read",
 }
 """The tool that each source of a selection needs."""
 
@@ -52,6 +53,8 @@ def selection_of(path: str) -> Selection:
             return Selection(path, "parent")
         case ("context", *_):
             return Selection(path, "context")
+        case ("workspace",) | ("workspace", "folder" | "platform" | "instructions" | "skills"):
+            return Selection(path, "workspace")
         case ("state", str(key)) | ("state", str(key), "value" | "version", *_):
             return Selection(path, "state", key)
         case ("session", "state", str(key)) | ("session", "state", str(key), "value" | "version", *_):
@@ -59,7 +62,8 @@ def selection_of(path: str) -> Selection:
     raise Failure(
         "path",
         f"instructions cannot select {path}; start with $.input, $.parent.input, $.state.KEY.value, "
-        "$.session.state.KEY.value or $.context, or write \\{{ for plain braces",
+        "$.session.state.KEY.value or $.context, take $.workspace.folder, .platform, .instructions or .skills, "
+        "or write \\{{ for plain braces",
     )
 
 

@@ -7,8 +7,9 @@ from msgspec import Struct
 from berry_tui.base.limits import Limits
 from berry_tui.base.needs import ModelNeed
 from berry_tui.base.values import Json, JsonObject
+from berry_tui.language.promptforge.prompt import Prompt
 
-Kind = Literal["generator", "classifier", "code", "content"]
+Kind = Literal["generator", "classifier", "code", "prompt", "content"]
 
 LOAD = "load"
 """The host tool that reads an address. As a target of `next` it stands where a routine's id would."""
@@ -18,7 +19,7 @@ class Selection(Struct, frozen=True):
     """A `{{$.…}}` in instructions, filled in on entering a position."""
 
     path: str
-    source: Literal["input", "parent", "state", "session_state", "context"]
+    source: Literal["input", "parent", "state", "session_state", "context", "workspace"]
     key: str = ""
     """The State record that it reads."""
 
@@ -83,3 +84,4 @@ class Routine(Struct, frozen=True, omit_defaults=True):
     configure: Configure | None = None
     port: Port = Port()
     limits: Limits = {}
+    prompt: Prompt | None = None

@@ -1,13 +1,17 @@
 """What a typed line means: a message, an answer, or a /command."""
 
 import os
-from collections.abc import Awaitable, Callable
+import re
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
+from berry_tui.base.values import Json
+from berry_tui.plain.policy_lines import PolicyLines, Table
 from berry_tui.plain.printer import Write, request_lines
 from berry_tui.protocol import commands
 from berry_tui.protocol.follower import Follower
+
+_SNIPPET = re.compile(r"/\w[\w.:-]*")
 
 
 class Lines:
@@ -19,7 +23,7 @@ class Lines:
         self._say = say
         self._entered: dict[str, dict[str, str]] = {}
         """What was typed into each surface's inputs since its last press."""
-        self.commands: dict[str, tuple[str, str, Callable[[str], Awaitable[None]]]] = {
+        self.commands: Table = {
             "/press": ("ID", "press a published button", self._press),
             "/set": ("ID VALUE", "fill in a published input", self._set),
             "/requests": ("", "list the open requests", self._requests),
@@ -33,6 +37,7 @@ class Lines:
             "/retry": ("", "try the last turn again", self._retry),
             "/model": ("[NAME]", "list the models, or choose one", self._model),
             "/agent": ("[NAME]", "list the agents, or choose one", self._agent),
+            **PolicyLines(follower, say, typed=shell).commands,
             "/help": ("", "list these commands", self._help),
         }
 
@@ -49,13 +54,23 @@ class Lines:
             await self._request(commands.Shell(self._session, line[1:].strip(), os.urandom(8).hex()))
         elif answering:
             await self._request(commands.Answer(self._session, answering, line, typed=True))
+        elif _SNIPPET.fullmatch(word) and (content := await self._snippet(word[1:], rest)) is not None:
+            await self._send(content)
         elif line.strip():
             await self._send(line)
         self._follower.catch_up()
 
-    async def _send(self, text: str, to: str = "") -> None:
+    async def _snippet(self, name: str, text: str) -> Json:
+        try:
+            return await self._request(commands.ExpandSnippet(self._session, name, text))
+        except Failure as failure:
+            if failure.code != "no_snippet":
+                raise
+            return None
+
+    async def _send(self, content: Json, to: str = "") -> None:
         self._follower.problem = None
-        await self._request(commands.Send(self._session, text, os.urandom(8).hex(), to=to))
+        await self._request(commands.Send(self._session, content, os.urandom(8).hex(), to=to))
 
     async def _tell(self, rest: str) -> None:
         task, _, text = rest.partition(" ")
@@ -159,4 +174,4 @@ class Lines:
             self._say(f"/agent {one_line(agent.name)}  {one_line(agent.description)}")
 
     async def _help(self, _: str) -> None:
-        self._say("\n".join(f"{f'{name} {words}':<37}{what}" for name, (words, what, _) in self.commands.items()))
+        self._say("\n".join(f"{f'{name} {words}':<41}{what}" for name, (words, what, _) in self.commands.items()))

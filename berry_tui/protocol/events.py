@@ -14,13 +14,13 @@ from berry_tui.base.failure import Problem
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, JsonObject
 
-Source = Literal["user", "timer", "action", "parent", "session", "shell", "completion", "input", "runtime"]
+Source = Literal["user", "timer", "action", "parent", "session", "shell", "process", "completion", "input", "runtime"]
 """Who a message is from. `input` is a position's own input, and `runtime` a correction or another notice."""
 
 RunMode = Literal["chat", "run", "side"]
 """A message starts a `chat` run and a command a `run`. A `side` run goes on beside either.
 
-It is an action, a schedule's occurrence or a shell line.
+It is an action, a schedule's occurrence, a shell line or a long-lived process.
 """
 
 
@@ -185,14 +185,19 @@ class Started(Event):
     """What it emits reaches the session's output."""
     slot: int = 0
     """Which of a reply's tool calls it answers."""
+    arm: bool = False
+    """It is an arm of a prompt's fan-out. It is marked as a task to be listed like one, but its end is no message."""
 
 
 class Acting(Event):
     """An outside effect is about to happen. With no `Ended` after it, its outcome is unknown."""
 
+    BULK = "replaced"
     call: str
     note: JsonObject = {}
     """What the tool needs to clean up after a crash, such as a process group."""
+    replaced: str = ""
+    """The bytes that a change to a file replaces, in base64."""
 
 
 class Ended(Event):
@@ -240,6 +245,9 @@ class Asked(Event):
     """How many characters of one result the model is given."""
     resent: bool = False
     """It was in flight at a crash, and has been counted already."""
+    kept: int | None = None
+    """For a prompt, which owns its messages: how many of the thread's stay, counting replies. `added` follow them."""
+    added: tuple[JsonObject, ...] = ()
 
 
 class Replied(Event):
@@ -272,6 +280,8 @@ class Summarised(Event):
     call: str
     kept: int
     text: str = ""
+    tokens: int = 0
+    """For the session's agent, roughly the size of its context afterwards."""
 
 
 class Emitted(Event):
@@ -380,9 +390,10 @@ class Limited(Event):
 
 
 class Granted(Event):
-    """The person allowed a tool for the rest of the session."""
+    """The person allowed a tool for the rest of the session, or took that back."""
 
     rule: str
+    revoked: bool = False
 
 
 class Dismissed(Event):

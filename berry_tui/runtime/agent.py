@@ -1,9 +1,11 @@
 """The session's agent, as the person meets it: messages in, turns started, interrupted and tried again."""
 
 import asyncio
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from berry_tui.base.failure import Failure
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, as_text
 from berry_tui.language.inputs import input_from_text, takes_text
@@ -24,6 +26,7 @@ from berry_tui.protocol.events import (
 from berry_tui.protocol.frames import Ready
 from berry_tui.protocol.state import Mail
 from berry_tui.runtime.call import Call
+from berry_tui.runtime.compacting import compaction_of, summariser
 from berry_tui.runtime.contracts import check_input
 from berry_tui.runtime.conversation import content_parts
 from berry_tui.runtime.linking import Linked
@@ -63,6 +66,10 @@ class Agent:
         """The agent, unless it is left to the model which one is the default."""
         return self._state.settings.agent
 
+    @property
+    def name(self) -> str:
+        return self._name or (self.ready and self.ready.agent) or DEFAULT_AGENT
+
     def post(self, message: Posted) -> None:
         """Accept a message, or refuse it while its sender can still do something about it."""
         session, state = self._session, self._state
@@ -78,7 +85,7 @@ class Agent:
             check_port(state, entry, None, "", message.content)
         if not state.title:
             texts = (part.text for part in content_parts(message.content) if isinstance(part, Text))
-            session.record(Titled(one_line(next(texts, ""), TITLE_CHARACTERS) or "Untitled"))
+            session.record(Titled(one_line(masked(next(texts, "")), TITLE_CHARACTERS) or "Untitled"))
         session.record(message, synced=True)
         if call:
             call.mail_arrived()
@@ -125,9 +132,15 @@ class Agent:
                 try:
                     await self._go_on()
                 except Failure as failure:
-                    self._announce(Ready(self._name, problem=failure.problem))
+                    problem = Problem(failure.code, masked(failure.message))
+                    self._announce(Ready(self._name, untrusted=self._untrusted(), problem=problem))
         finally:
             self._attending = None
+
+    def _untrusted(self) -> tuple[str, ...]:
+        with suppress(Failure):  # Its files are the problem that is being announced.
+            return self._session.workspace.waiting
+        return ()
 
     async def _go_on(self) -> None:
         session, state = self._session, self._state
@@ -136,7 +149,7 @@ class Agent:
         if mine := [run.id for run in stopped if run.mode != "run" or run.hosted or self._waiting()]:
             await restore(session, mine)
         linked = await self._prepare()
-        if not state.main_run and (mail := self._waiting()):
+        if not self._again and not state.main_run and (mail := self._waiting()):
             self._start(linked, mail)
 
     async def _prepare(self) -> Linked:
@@ -148,14 +161,17 @@ class Agent:
                 ability = "cannot call tools" if info.tools == "no" else "is too small to use tools well"
                 why = f"{info.name} {ability}, so this is plain chat. Choose another with /model."
         linked = session.link(name)
-        await linked.prepare(session.config, session.catalog)
+        await linked.prepare(session)
         entry = linked.entry
         ready = Ready(entry.name, entry.description, why=why, form=None if takes_text(entry) else entry.input)
         if need := entry.model or next((one.model for one in linked.build.routines.values() if one.model), None):
             info = (await session.catalog.select(need)).info
             ready.model, ready.context = info.name, info.context or 0
             self._model = "" if need.provider or session.script else (await session.catalog.current()).info.name
+        ready.untrusted = session.workspace.waiting
         self._announce(ready)
+        if not self._waiting() and (served := linked.served):
+            session.served.look(served)  # While the person types.
         return linked
 
     def _announce(self, ready: Ready) -> None:
@@ -176,7 +192,19 @@ class Agent:
         started.source, started.mail, started.shown = mail.source, mail.id, True
         launch(self._session, linked, started)
 
+    async def compact(self) -> None:
+        linked = await summariser(self._session)
+        started = new_run(self._session, linked, "side", None)
+        started.name, started.source = "compact", "runtime"
+        launch(self._session, linked, started)
+
+    def wake(self) -> None:
+        if root := self._root:
+            root.wake()
+
     def interrupt(self) -> None:
+        if compaction := compaction_of(self._session):
+            compaction.root.stop(INTERRUPTED)
         root = self._root
         if not root or not self._state.busy:
             return

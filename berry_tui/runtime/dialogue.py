@@ -1,5 +1,6 @@
 """A position's exchanges with a model: what it is told, retries, corrections and summaries."""
 
+from math import ceil
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 CORRECTIONS = 2
 SUMMARY_ATTEMPTS = 3
+LEAST_ROOM = 20_000
+"""Characters, so that the summary of a short conversation is not cut."""
 SUMMARY_INSTRUCTIONS = (
     "You are given a conversation between a person and an agent, as JSON lines. Summarise it so that the agent can "
     "go on from the summary alone. Keep goals, decisions, exact names and values, unfinished work and task ids. "
@@ -53,16 +56,19 @@ class Dialogue:
                     self.call.reported = reply.error
                 raise Failure.of(reply.error)
             if reply.error.code == "context_overflow":
-                await self._summarise(prompt.need)
+                await self.summarise(prompt.need)
                 attempt = Attempt(attempt.number)
             else:
                 attempt = Attempt(attempt.number + 1, reply.at + reply.retry_in, attempt.may_summarise)
 
-    async def _summarise(self, need: ModelNeed) -> None:
+    async def summarise(self, need: ModelNeed, *, before: int = 0) -> Summarised:
+        """The older messages, or with `before` all of them, which that event comes after."""
         call, conversation = self.call, self.conversation
         info = (await call.session.catalog.select(need)).info
         context, messages = info.context, conversation.messages(excerpt_for(info))
-        room = int(min(conversation.size, context * CHARACTERS_PER_TOKEN * 0.7 if context else conversation.size))
+        lines, size = [to_json(plain_message(message)) for message in messages], conversation.size
+        wanted = max(sum(map(len, lines)) + len(lines), LEAST_ROOM) if before else size
+        room = int(min(wanted, context * CHARACTERS_PER_TOKEN * 0.7 if context else wanted))
         prompt = Prompt(
             need,
             lambda _: Request(
@@ -70,9 +76,9 @@ class Dialogue:
             ),
         )
         for attempt in range(1, SUMMARY_ATTEMPTS + 2):
-            cut = _first_kept(messages, room // 3)
+            cut = len(messages) if before else _first_kept(messages, room // 3)
             side = Dialogue(call, f"#{call.next_id()}")
-            side.tell(_fit("\n".join(to_json(plain_message(message)) for message in messages[:cut]), room))
+            side.tell(_fit("\n".join(lines[:cut]), room))
             try:
                 text = (await side.ask(prompt)).text
                 break
@@ -80,10 +86,17 @@ class Dialogue:
                 if failure.code != "context_overflow" or attempt > SUMMARY_ATTEMPTS:
                     raise
                 room //= 4
-        kept = conversation.seqs[cut] if cut < len(messages) else call.session.state.seq
-        conversation.apply(
-            call.instant(Summarised("", kept, _fit(text, room // 2), shown=call.connected, thread=self.thread))
-        )
+        if before and not text.strip():
+            raise Failure("empty_summary", "The model gave an empty summary, so the conversation stays as it was.")
+        kept = conversation.seqs[cut] if cut < len(messages) else before or call.session.state.seq
+        summary = Summarised("", kept, _fit(text, room // 2), shown=call.connected, thread=self.thread)
+        if self.thread[0] != "#":
+            # What the meter counts beyond the messages, such as instructions and tools, stays.
+            beyond = max(call.session.state.context_tokens - size / CHARACTERS_PER_TOKEN, 0)
+            left = len(summary.text) + sum(map(characters, messages[cut:]))
+            summary.tokens = ceil(beyond + left / CHARACTERS_PER_TOKEN)
+        conversation.apply(summary := call.instant(summary))
+        return summary
 
 
 def _first_kept(messages: list[Message], room: int) -> int:

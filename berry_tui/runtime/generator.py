@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import LOAD, ToolUse
-from berry_tui.models.connection import ModelInfo, Request
+from berry_tui.models.connection import ModelInfo, Request, ToolSpec
 from berry_tui.protocol.events import Emitted, Replied, ToolCall
+from berry_tui.runtime.compacting import compact, is_compaction, wait_for_compaction
 from berry_tui.runtime.configure import Choices, choose
 from berry_tui.runtime.contracts import check_output, json_answer
 from berry_tui.runtime.dialogue import Dialogue
 from berry_tui.runtime.inference import Prompt, check_setting
 from berry_tui.runtime.invocation import Invocation, Slot
 from berry_tui.runtime.mailbox import Receive, expects_mail, steering
+from berry_tui.runtime.offering import offering
 from berry_tui.runtime.selections import instructions
 
 if TYPE_CHECKING:
@@ -20,11 +22,14 @@ if TYPE_CHECKING:
 
 
 async def generate(call: "Call") -> Json:
+    if is_compaction(call.run.started):
+        return await compact(call)
+    await wait_for_compaction(call)
     routine = call.routine
     resident = call.is_main and routine.port.input
     dialogue = call.dialogue = await _resident_dialogue(call) if resident else Dialogue(call)
     _tell_input(dialogue)
-    generator = _Generator(dialogue, await instructions(call))
+    generator = _Generator(dialogue, await instructions(call), await offering(call))
     while True:
         problem: Problem | None = None
         try:
@@ -38,6 +43,7 @@ async def generate(call: "Call") -> Json:
             if not _goes_on(call):
                 return answer
         dialogue.conversation.apply(await Receive(call, problem).result())
+        await wait_for_compaction(call)
 
 
 def _goes_on(call: "Call") -> bool:
@@ -55,17 +61,19 @@ def _tell_input(dialogue: Dialogue) -> None:
 
 
 async def _resident_dialogue(call: "Call") -> Dialogue:
-    assert call.entered
-    name = call.routine.name
-    return Dialogue(call, name, await call.session.conversation(name, before=call.entered.seq))
+    """It has all that came before the position's first step, such as a summary that the position waited for."""
+    name, first = call.routine.name, call.peek_past()
+    before = first.outcome.seq if first and first.outcome else call.session.state.seq + 1
+    return Dialogue(call, name, await call.session.conversation(name, before=before))
 
 
 class _Generator:
-    def __init__(self, dialogue: Dialogue, instructions: str) -> None:
+    def __init__(self, dialogue: Dialogue, instructions: str, tools: dict[ToolUse, ToolSpec]) -> None:
         self._dialogue = dialogue
         self._call = dialogue.call
         self._routine = dialogue.call.routine
-        self._instructions = instructions + _deferred_listing(dialogue.call)
+        self._instructions = instructions + _deferred_listing(tools)
+        self._tools = tools
         self._decisions = 0
 
     async def turn(self) -> Json:
@@ -98,7 +106,7 @@ class _Generator:
 
     def _offered(self) -> list[ToolUse]:
         conversation = self._dialogue.conversation
-        offered = [use for use in self._routine.tools if not use.address or use.address in conversation.loaded]
+        offered = [use for use in self._tools if not use.address or use.address in conversation.loaded]
         if conversation.has_excerpts and not any(use.name == LOAD for use in offered):
             offered.append(ToolUse(LOAD))
         return offered
@@ -109,7 +117,7 @@ class _Generator:
         def request(info: ModelInfo) -> Request:
             if choices.max_output_tokens != routine.max_output_tokens:
                 check_setting(routine.name, info, "max_output_tokens", choices.max_output_tokens)
-            tools = [call.run.linked.spec(use) for use in self._offered()]
+            tools = [self._tools.get(use) or call.run.linked.spec(use) for use in self._offered()]
             masked = choices.allowed is not None and len(choices.allowed) < len(tools)
             return Request(
                 routine=routine.name,
@@ -146,7 +154,7 @@ class _Generator:
         self, asked: ToolCall, reply: Replied, offered: dict[str, ToolUse], choices: Choices
     ) -> Failure | None:
         if asked.name not in offered:
-            deferred = next((use for use in self._routine.tools if use.name == asked.name), None)
+            deferred = next((use for use in self._tools if use.name == asked.name), None)
             hint = f"Load {deferred.address} first." if deferred else f"There are: {', '.join(offered) or 'none'}."
             return Failure("unknown_tool", f"There is no tool {asked.name} to call. {hint}")
         if choices.allowed is not None and asked.name not in choices.allowed:
@@ -158,9 +166,6 @@ class _Generator:
         return None
 
 
-def _deferred_listing(call: "Call") -> str:
-    linked = call.run.linked
-    lines = [
-        f"- {use.name} ({use.address}): {linked.callee(use).description}" for use in call.routine.tools if use.address
-    ]
+def _deferred_listing(tools: dict[ToolUse, ToolSpec]) -> str:
+    lines = [f"- {use.name} ({use.address}): {spec.description}" for use, spec in tools.items() if use.address]
     return "\n\nMore tools. To call one, first load its address:\n" + "\n".join(lines) if lines else ""

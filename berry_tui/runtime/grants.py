@@ -1,72 +1,130 @@
-"""Getting a tool call granted: by a rule, or by asking the person."""
+"""Getting a tool call granted: by the session's mode, by a rule, or by asking the person."""
 
 import shlex
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import one_line
-from berry_tui.protocol.events import Choice, Granted, Requested
-from berry_tui.runtime.policy import allowed, denied, narrow_rule
-from berry_tui.runtime.requests import ask
+from berry_tui.base.masking import MASK, masked
+from berry_tui.base.values import to_json
+from berry_tui.language.routine import Routine
+from berry_tui.protocol.events import Answered, Choice, Granted, Requested
+from berry_tui.runtime.narrowing import Narrowing, narrowing
+from berry_tui.runtime.policy import EXACTLY, allowing, denied
 from berry_tui.runtime.step import withdraw
 from berry_tui.store.records import StateRecords
 from berry_tui.tools.tool import Access, Tool
+from berry_tui.tools.workspace import locate
 
 if TYPE_CHECKING:
+    from berry_tui.runtime.session import Session
     from berry_tui.runtime.tool_step import ToolStep
+
+EDITS = ("files.write", "files.edit")
 
 _GRANTED = Access()
 
 
 async def authorize(step: "ToolStep", tool: Tool) -> None:
     session = step.session
+    _check_mode(step, tool)
     access = await tool.access(step, step.started.input) if tool.access else _GRANTED
-    if rule := denied(session.config.permissions.deny, tool, access):
-        raise Failure("denied", f"{tool.name} is denied by the rule {rule!r} under [permissions] in config.toml.")
-    if step.past.request and step.past.request.detail != access.detail:
+    detail = masked(access.detail)
+    if tool.name in EDITS and detail != access.detail and MASK in to_json(step.started.input):
+        raise Failure("refused", f"That would replace a key with {MASK}. Use files.edit on other parts of the file.")
+    if step.past.request and step.past.request.detail != detail:
         # What would be done has changed since the person was shown it, before a restart.
         withdraw(session, step.id)
         step.answer = None
-    if not access.asks or (not step.answer and await _covered(step, tool, access)):
-        withdraw(session, step.id)
-        return
-    narrow = narrow_rule(tool, access)
-    if not step.answer and not session.attended:
-        rule = shlex.quote(narrow if access.guarded else tool.name)
+    while True:
+        changes = session.policy_changes
+        _check_mode(step, tool)
+        if rule := denied(session.permissions.deny, tool, access):
+            raise Failure("denied", f"{tool.name} is denied by the rule {rule!r} under [permissions] in config.toml.")
+        if access.asks and step.answer:
+            return _take_answer(step, tool, narrowing(tool, access), step.answer)
+        if not access.asks or await _covered(step, tool, access):
+            return withdraw(session, step.id)
+        if not step.answer and changes == session.policy_changes:
+            await _ask(step, tool, access)
+
+
+def _check_mode(step: "ToolStep", tool: Tool) -> None:
+    read_only = step.session.state.settings.mode == "read-only"
+    if read_only and tool.effect == "outside" and step.run.started.source != "shell":
+        raise Failure(
+            "read_only",
+            f"{tool.name} was not run: the person has set this session to read-only, so nothing may be written or "
+            "run. Do not try another way. Say what you would do; they can allow it with /mode ask.",
+        )
+
+
+async def _ask(step: "ToolStep", tool: Tool, access: Access) -> None:
+    """Wait for the person's answer, or for a change of policy that may make it needless."""
+    session, offer = step.session, narrowing(tool, access)
+    if not session.attended:
+        rule = shlex.quote(offer.rule if access.guarded else tool.name)
         raise Failure(
             "refused", f"{tool.name} needs permission, and nobody is here to ask. Allow it with --grant {rule}"
         )
-    answer = await ask(step, _permission(step, tool, access))
+    if step.id not in session.state.requests:
+        session.record(_permission(step, tool, access, offer))
+    changes = session.policy_changes
+    session.asking.append(step.wake)
+    try:
+        await step.wait_until(lambda: step.answer or session.policy_changes != changes)
+    finally:
+        session.asking.remove(step.wake)
+
+
+def _take_answer(step: "ToolStep", tool: Tool, offer: Narrowing, answer: Answered) -> None:
+    session = step.session
     if answer.value == "always":
-        _lasting_grants(step).put(narrow, None, 1)
+        lasting_grants(session, step.run.linked.entry).put(masked(offer.rule), None, 1)
+        session.policy_changed()
     elif answer.value in ("session", "session_any"):
-        session.record(Granted(narrow if answer.value == "session" else tool.name))
+        session.record(Granted(masked(offer.rule) if answer.value == "session" else tool.name))
+        session.policy_changed()
     elif answer.value != "once":
         instead = f" They said: {answer.value}" if answer.status == "answered" and answer.value != "no" else ""
         raise Failure("refused", f"The person did not allow {tool.name}.{instead}")
 
 
-def _lasting_grants(step: "ToolStep") -> StateRecords:
+def lasting_grants(session: "Session", agent: Routine) -> StateRecords:
     """Those given to this agent in this workspace."""
-    entry = step.run.linked.entry
-    return StateRecords(step.session.services.database, f"grants:{step.folder}:{entry.scope}:{entry.name}")
+    scope = f"grants:{session.state.settings.folder}:{agent.scope}:{agent.name}"
+    return StateRecords(session.services.database, scope)
 
 
 async def _covered(step: "ToolStep", tool: Tool, access: Access) -> bool:
-    session = step.session
-    rules = (*session.config.permissions.allow, *session.state.settings.grants, *session.state.grants)
-    if allowed((*rules, *step.run.started.grants), tool, access):
+    session, settings = step.session, step.session.state.settings
+    by_mode = EDITS if settings.mode == "accept-edits" else ()
+    rules = (*by_mode, *session.permissions.allow, *settings.grants, *session.state.grants, *step.run.started.grants)
+    if any(_reaches(step, tool, access, subject) for subject in allowing(rules, tool, access)):
         return True
     await session.flush()
-    return allowed(await _lasting_grants(step).versions(), tool, access)
+    lasting = await lasting_grants(session, step.run.linked.entry).versions()
+    return any(_reaches(step, tool, access, subject) for subject in allowing(lasting, tool, access))
 
 
-def _permission(step: "ToolStep", tool: Tool, access: Access) -> Requested:
-    subject = one_line(access.subject or tool.name, 60)
-    choices = [Choice("once", "Yes, once"), Choice("session", "Yes, for this session", subject)]
+def _reaches(step: "ToolStep", tool: Tool, access: Access, subject: str) -> bool:
+    """A grant for an ordinary folder stops at a guarded place inside it, such as Berry's home."""
+    if not (access.guarded and tool.name.startswith("files.")) or subject.removeprefix(EXACTLY) == access.subject:
+        return True
+    named, reached = locate(step, subject), locate(step, access.subject).path
+    homes = [folder.resolve() for folder in step.home]
+    return bool(named.guards_writing) and all(
+        named.path.is_relative_to(home) for home in homes if reached.is_relative_to(home)
+    )
+
+
+def _permission(step: "ToolStep", tool: Tool, access: Access, offer: Narrowing) -> Requested:
+    choices = [Choice("once", "Yes, once"), Choice("session", "Yes, for this session", offer.label)]
     if access.subject and not access.guarded:
         choices.append(Choice("session_any", f"Yes, any {tool.name} for this session"))
-    choices += [Choice("always", "Yes, always for this agent here", subject), Choice("no", "No")]
+    choices += [
+        Choice("always", "Yes, always for this agent here", offer.label),
+        Choice("no", "No", "or say what to do instead"),
+    ]
     asker = step.routine.name
     prompt = f"Allow {asker} to {access.summary or f'use {tool.name}'}?"
     return Requested(

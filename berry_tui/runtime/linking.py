@@ -1,19 +1,36 @@
 """A build joined to this process's host tools, and the check that it can run before any inference."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from berry_tui.base.config import Config
+from msgspec.structs import replace
+
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import nearest
+from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine, ToolUse
-from berry_tui.models.catalog import Catalog
 from berry_tui.models.connection import ToolSpec
 from berry_tui.runtime.inference import check_setting
 from berry_tui.runtime.policy import denied_outright
+from berry_tui.runtime.promptforge.roles import unmet_requirements
+from berry_tui.runtime.served import EVERY_SERVER, PREFIX, matches
 from berry_tui.tools.tool import Tool
 
+if TYPE_CHECKING:
+    from berry_tui.runtime.session import Session
+
 _ASYNC = " It runs in the background: you get a receipt at once, and its result later as a new message."
+
+
+def spec_of(use: ToolUse, description: str, input: JsonObject | None) -> ToolSpec:
+    return ToolSpec(use.name, description + _ASYNC * use.is_async, input)
+
+
+def matching_use(routine: Routine, name: str) -> ToolUse | None:
+    """How a routine has declared an MCP tool. The narrowest pattern gives the options."""
+    uses = [use for use in routine.tools if use.name.startswith(PREFIX) and matches(use.name, name)]
+    return replace(max(uses, key=lambda use: len(use.name.rstrip("*"))), name=name) if uses else None
 
 
 class Linked:
@@ -30,16 +47,24 @@ class Linked:
     def spec(self, use: ToolUse) -> ToolSpec:
         if use not in self._specs:
             callee = self.callee(use)
-            self._specs[use] = ToolSpec(use.name, callee.description + _ASYNC * use.is_async, callee.input)
+            self._specs[use] = spec_of(use, callee.description, callee.input)
         return self._specs[use]
 
-    async def prepare(self, config: Config, catalog: Catalog) -> None:
+    @property
+    def served(self) -> list[str]:
+        """The MCP tools that its routines declare."""
+        names = (use.name for routine in self.build.routines.values() for use in routine.tools)
+        return [name for name in names if name.startswith(PREFIX) and name not in self._tools]
+
+    async def prepare(self, session: "Session") -> None:
         """Fail with all that stands in the way of any routine that the entry can reach."""
-        problems = []
+        problems, catalog = [], session.catalog
         for routine in self.build.routines.values():
-            problems += [f"{routine.file}: {problem}" for problem in self._tool_problems(routine, config)]
+            problems += [f"{routine.file}: {problem}" for problem in await self._tool_problems(routine, session)]
             try:
-                if routine.model:
+                if routine.prompt:
+                    problems += await unmet_requirements(routine, session.config, catalog)
+                elif routine.model:
                     check_setting(routine.name, (await catalog.select(routine.model)).info, "effort", routine.effort)
             except Failure as failure:
                 if failure.code != "unmet_requirement":
@@ -48,12 +73,16 @@ class Linked:
         if problems:
             raise Failure("prepare", "\n".join(problems))
 
-    def _tool_problems(self, routine: Routine, config: Config) -> list[str]:
-        problems = []
-        for name in (use.name for use in routine.tools if not use.routine):
-            if name not in self._tools:
+    async def _tool_problems(self, routine: Routine, session: "Session") -> list[str]:
+        problems, deny = [], session.permissions.deny
+        for name in (use.name for use in routine.tools if not use.routine and use.name != EVERY_SERVER):
+            if rule := denied_outright(deny, name):
+                problems.append(f"{name} is denied by {rule!r} under [permissions] in config.toml; drop one of them.")
+            elif name in self._tools:
+                continue
+            elif not name.startswith(PREFIX):
                 near = nearest(name, self._tools)
                 problems.append(f"there is no host tool {name}; {f'did you mean {near}?' if near else 'remove it.'}")
-            elif rule := denied_outright(config.permissions.deny, name):
-                problems.append(f"{name} is denied by {rule!r} under [permissions] in config.toml; drop one of them.")
+            elif not any(matches(name, own) for own in self._tools) and (why := await session.served.missing(name)):
+                problems.append(why)
         return problems

@@ -1,9 +1,20 @@
-"""Deciding whether a tool call is allowed, without I/O. A rule is `TOOL` or `TOOL:SUBJECT`; the tool may be a glob."""
+"""Deciding whether a tool call is allowed, without I/O.
 
+A rule is `TOOL`, `TOOL:SUBJECT` or, for that subject and nothing more, `TOOL:=SUBJECT`. The tool may be a glob.
+Where a rule is doubtful, it denies more and allows less.
+"""
+
+import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
 from berry_tui.tools.tool import Access, Tool
+
+EXACTLY = "="
+
+_RULE = re.compile(r"[^:\s]+(:\s*\S.*)?", re.DOTALL)
 
 
 def _rules_for(rules: Iterable[str], name: str) -> Iterator[tuple[str, str]]:
@@ -11,7 +22,7 @@ def _rules_for(rules: Iterable[str], name: str) -> Iterator[tuple[str, str]]:
     for rule in rules:
         pattern, _, subject = rule.partition(":")
         if fnmatchcase(name, pattern):
-            yield rule, subject
+            yield rule, subject.lstrip()
 
 
 def denied_outright(rules: Iterable[str], name: str) -> str | None:
@@ -20,18 +31,50 @@ def denied_outright(rules: Iterable[str], name: str) -> str | None:
 
 
 def denied(rules: Iterable[str], tool: Tool, access: Access) -> str | None:
-    found = _rules_for(rules, tool.name)
-    return next((rule for rule, subject in found if not subject or tool.touches(subject, access.subject)), None)
+    return next((rule for rule, subject in _rules_for(rules, tool.name) if _concerns(subject, tool, access)), None)
 
 
-def allowed(rules: Iterable[str], tool: Tool, access: Access) -> bool:
-    """A guarded subject must be named: neither the tool alone nor the whole workspace is enough."""
-    return any(
-        not subject or tool.covers(subject, access.subject)
-        for _, subject in _rules_for(rules, tool.name)
-        if subject.strip("./") or not access.guarded
-    )
+def _concerns(subject: str, tool: Tool, access: Access) -> bool:
+    subject = subject.removeprefix(EXACTLY)
+    if not subject or tool.touches(subject, access.subject):
+        return True
+    if "*" not in subject:
+        return False
+    start = subject.rstrip(" /:*")
+    return fnmatchcase(access.subject, subject) or (bool(start) and tool.touches(start, access.subject))
 
 
-def narrow_rule(tool: Tool, access: Access) -> str:
-    return f"{tool.name}:{access.subject}" if access.subject else tool.name
+def allowing(rules: Iterable[str], tool: Tool, access: Access) -> Iterator[str]:
+    """The subject of each rule that allows a call; "" for a rule about the whole tool."""
+    for rule, subject in _rules_for(rules, tool.name):
+        if ":" not in rule:
+            if not access.guarded:
+                yield ""
+        elif subject and _names_family(rule, tool) and _covers(subject, tool, access):
+            yield subject
+
+
+def _names_family(rule: str, tool: Tool) -> bool:
+    """A subject means something to one kind of tool: `*:docs` is no grant to run a program called docs."""
+    return rule.partition(":")[0].partition(".")[0] == tool.name.partition(".")[0]
+
+
+def _covers(subject: str, tool: Tool, access: Access) -> bool:
+    if subject.startswith(EXACTLY):
+        return subject[1:] == access.subject != ""
+    # A guarded subject must be named, and the whole workspace or disk is no name.
+    return bool(subject.strip("./") or not access.guarded) and tool.covers(subject, access.subject)
+
+
+def check_rule(rule: str) -> None:
+    """Refuse a grant that would not do what its writer means."""
+    pattern, _, subject = rule.partition(":")
+    if not _RULE.fullmatch(rule):
+        fix = "Write TOOL or TOOL:SUBJECT, such as files.edit:docs/"
+    elif subject.rstrip().endswith("*") and not subject.startswith(EXACTLY):
+        fix = "A folder or a command's first words cover what follows; leave out the *"
+    elif subject and "*" in pattern.partition(".")[0]:
+        fix = "Name the tool that the subject is for"
+    else:
+        return
+    raise Failure("usage", f"{one_line(rule, 80)!r} cannot be granted. {fix}.")

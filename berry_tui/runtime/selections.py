@@ -1,4 +1,4 @@
-"""Filling in a position's instructions. State and context are read as steps, and so are on record."""
+"""Filling in a position's instructions. State, context and the workspace are read as steps, and so are on record."""
 
 from typing import TYPE_CHECKING
 
@@ -25,4 +25,6 @@ async def instructions(call: "Call") -> str:
             session_state[piece.key] = await call.use(ToolUse("runtime.session.state.read"), {"key": piece.key})
         elif piece.source == "context" and "context" not in root:
             root["context"] = await call.use(ToolUse("runtime.context.read"), {})
+        elif piece.source == "workspace" and "workspace" not in root:
+            root["workspace"] = await call.use(ToolUse("runtime.workspace.read"), {})
     return render(call.routine, root)

@@ -8,13 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from berry_tui.base.config import load_config
 from berry_tui.base.home import Home, shipped
 from berry_tui.language.sources import Sources
 from berry_tui.models.pool import Models
 from berry_tui.protocol.events import Settings
+from berry_tui.runtime.trust import Workspace
 from berry_tui.scripts.checkers import CHECKERS
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.database import Database
+from berry_tui.tools.mcp.servers import Servers
 from berry_tui.tools.tool import Tool
 
 LONGEST_SLEEP_SECONDS = 60
@@ -36,12 +39,20 @@ class SystemClock:
 
 
 def routine_folders(home: Home, settings: Settings) -> tuple[Path, ...]:
-    """In order of priority. A workspace's own agents come last, where they can replace no other."""
-    return (*map(Path, settings.paths), home.agents, shipped("agents"), Path(settings.folder, ".berry", "agents"))
+    """In order of priority. Until they are trusted, a workspace's own agents come last and so replace none."""
+    usual, own = (home.agents, shipped("agents")), Path(settings.folder, ".berry", "agents")
+    first = own.is_dir() and Workspace(home, Path(settings.folder)).agents_first
+    return (*map(Path, settings.paths), *((own, *usual) if first else (*usual, own)))
 
 
 def open_sources(home: Home, folders: tuple[Path, ...], tools: Mapping[str, Tool]) -> Sources:
-    return Sources(folders, libraries=home.folder("libraries"), checkers=CHECKERS, host_tools=tools.__contains__)
+    return Sources(
+        folders,
+        libraries=home.folder("libraries"),
+        checkers=CHECKERS,
+        host_tools=tools.__contains__,
+        tool_paths=lambda: load_config(home).promptforge.tools,
+    )
 
 
 class Effects:
@@ -84,6 +95,9 @@ class Services:
     """This is the background host."""
     effects: Effects = field(default_factory=Effects)
     _sources: dict[tuple[Path, ...], Sources] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.mcp = Servers(self.home)
 
     def sources(self, settings: Settings) -> Sources:
         folders = routine_folders(self.home, settings)

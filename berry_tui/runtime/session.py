@@ -10,23 +10,29 @@ from typing import Any
 
 import msgspec
 
-from berry_tui.base.config import Config, load_config
+from berry_tui.base.config import Config, Permissions, load_config
 from berry_tui.base.failure import Failure
+from berry_tui.base.masking import SHORTEST_KEY, remember_key
 from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.models.catalog import Catalog, secret_names
 from berry_tui.models.scripted import ReplyScript
-from berry_tui.protocol.events import Configured, Event, Settings
+from berry_tui.protocol.events import Configured, Event, Noted, Settings
 from berry_tui.protocol.frames import Progress, Stalled
 from berry_tui.protocol.state import SessionState
 from berry_tui.runtime.agent import Agent
+from berry_tui.runtime.builtin.processes import process_ended, stop_with_command
+from berry_tui.runtime.compacting import is_compaction
 from berry_tui.runtime.conversation import Conversation
 from berry_tui.runtime.linking import Linked
+from berry_tui.runtime.redacting import redact
 from berry_tui.runtime.run import Run
 from berry_tui.runtime.schedules import occurrence_ended
+from berry_tui.runtime.served import Served
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.shell import share_output
 from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.runtime.trust import Workspace
 from berry_tui.store.history import History
 from berry_tui.store.journal import Journal
 from berry_tui.store.records import keep_build, kept_build
@@ -53,7 +59,14 @@ class Session:
         self.writers: dict[str, dict[str, ToolStep]] = {}
         """For each thing that tools are changing, the calls in line for it."""
         self.script: ReplyScript | None = None
-        self._environment: Mapping[str, str] = os.environ
+        self.served = Served(self)
+        self.policy_changes = 0
+        self.asking: list[Callable[[], None]] = []
+        """Wakes each call that waits for permission."""
+        self.environment: Mapping[str, str] = os.environ
+        """With its keys. A child gets `child_environment`."""
+        self._workspace: Workspace | None = None
+        self._noticed: set[str] = set()
         self._catalog: Catalog | None = None
         self._config: Config | None = None
         self._linked: Linked | None = None
@@ -71,7 +84,19 @@ class Session:
     def record(self, event: Event, *, synced: bool = False) -> None:
         if not self.state.seq:
             self.journal.record(Configured(self.state.settings))
+        redact(event)
         self.journal.record(event, synced=synced)
+
+    def notice(self, text: str) -> None:
+        """Tell the person once. A session that is not stored yet is told on its first turn."""
+        if self.state.seq and text not in self._noticed:
+            self._noticed.add(text)
+            self.record(Noted(text, shown=True))
+
+    def policy_changed(self) -> None:
+        self.policy_changes += 1
+        for wake in self.asking:
+            wake()
 
     def configure(self, settings: Settings) -> None:
         """Take the values that are set."""
@@ -89,16 +114,45 @@ class Session:
         self._catalog = None
 
     def use_environment(self, environment: Mapping[str, str]) -> None:
-        if environment is not self._environment:
-            self._environment, self._catalog = environment, None
+        if environment is not self.environment:
+            self.environment, self._catalog, self.served = environment, None, Served(self)
+        with suppress(Failure):  # A broken configuration is reported to whatever needs it.
+            self._keys()
+
+    def _secret_names(self) -> frozenset[str]:
+        return secret_names(self.config) | {self.config.search.api_key_env}
+
+    def _keys(self) -> list[str]:
+        """The provider keys in its environment, which from now on are masked in all that is recorded."""
+        keys = [key for name in self._secret_names() if (key := self.environment.get(name, "").strip())]
+        for key in keys:
+            remember_key(key)
+        return keys
 
     def child_environment(self) -> dict[str, str]:
-        secrets = secret_names(self.config)
-        return {name: value for name, value in self._environment.items() if name not in secrets}
+        names, keys = self._secret_names(), [key for key in self._keys() if len(key) >= SHORTEST_KEY]
+        variables = ((name, value) for name, value in self.environment.items() if name not in names)
+        return {name: value for name, value in variables if not any(key in value for key in keys)}
 
     def refresh(self) -> None:
         """Read the configuration again. Until the next time, running work keeps what it has."""
-        self._config, self._catalog = load_config(self.services.home), None
+        config, workspace = load_config(self.services.home), self._read_workspace()
+        self._config, self._workspace, self._catalog, self.served = config, workspace, None, Served(self)
+        self._keys()
+
+    def _read_workspace(self) -> Workspace:
+        return Workspace(self.services.home, Path(self.state.settings.folder))
+
+    @property
+    def workspace(self) -> Workspace:
+        if self._workspace is None:
+            self._workspace = self._read_workspace()
+        return self._workspace
+
+    @property
+    def permissions(self) -> Permissions:
+        own, brought = self.config.permissions, self.workspace.permissions
+        return Permissions(own.allow + brought.allow, own.deny + brought.deny)
 
     @property
     def config(self) -> Config:
@@ -114,7 +168,7 @@ class Session:
                 self.script = ReplyScript.load(Path(settings.replies))
             self._catalog = self.services.models.catalog(
                 self.config,
-                self._environment,
+                self.environment,
                 model=settings.model,
                 script=self.script,
                 progress=lambda label, done, total: self.journal.tell(Progress(label, done, total)),
@@ -148,17 +202,28 @@ class Session:
             self._conversations[thread] = conversation
         return self._conversations[thread]
 
+    def extend_conversation(self, event: Event) -> None:
+        """With an event that another run has recorded for it."""
+        if event.thread in self._conversations:
+            self._conversations[event.thread].apply(event)
+
     def run_ended(self, run: Run) -> None:
         del self.runs[run.id]
+        self.count_active(0)  # A run that is cancelled while it waits changes no count, yet leaves the session quiet.
         ended = run.root.outcome
         assert ended
         if run.root.is_main:
-            if ended.error:
-                # A run that was stopped did not hear its last events, so the journal knows better.
+            if ended.error or run.restored_at:
+                # A stopped run did not hear its last events, nor a restored one another's summary.
                 self.forget_conversations()
+            stop_with_command(self, run.started)
             self.agent.run_ended(ended)
+        elif is_compaction(run.started):
+            self.agent.wake()
         elif run.started.schedule:
             occurrence_ended(self, run.started.schedule, ended.error)
+        elif run.started.source == "process":
+            process_ended(self, run.started, ended)
         elif run.started.source == "shell":
             with suppress(Failure):  # The agent's port may refuse it. The person has seen it all the same.
                 share_output(self, run.started, ended)

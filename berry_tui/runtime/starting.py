@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.limits import DEFAULT_LIMITS, Limits
+from berry_tui.base.masking import masked
 from berry_tui.base.values import Json
 from berry_tui.protocol.commands import Press
 from berry_tui.protocol.events import Limited, Noted, Posted, Replied, RunMode, RunStarted, Titled
@@ -19,7 +20,10 @@ if TYPE_CHECKING:
 
 def new_run(session: "Session", linked: Linked, mode: RunMode, input: Json) -> RunStarted:
     limits = DEFAULT_LIMITS | session.config.limits | session.state.settings.limits
-    entry = linked.entry
+    entry, given, input = linked.entry, input, masked(input)
+    if mode == "side" and input != given:
+        # A shell line or an action would do something else with a mask in place of the key.
+        raise Failure("usage", "That holds a key, and Berry records no key. Have it read from a file instead.")
     return RunStarted("", entry.name, entry.id, linked.revision, mode, limits, input, hosted=session.services.hosted)
 
 
@@ -39,7 +43,7 @@ def launch(session: "Session", linked: Linked, started: RunStarted) -> str:
 async def start(session: "Session", linked: Linked, input: Json) -> str:
     """One run, by command."""
     check_input(linked.entry, input)
-    await linked.prepare(session.config, session.catalog)
+    await linked.prepare(session)
     if session.state.main_run:
         raise Failure(
             "usage", f"Session {session.id} has a run that has not ended. Finish it with 'berry resume {session.id}'."
@@ -74,27 +78,35 @@ async def press(session: "Session", command: Press) -> None:
 async def restore(session: "Session", runs: list[str], *, prepare: bool = True, limits: Limits | None = None) -> None:
     """Go on with runs from the journal, on the revisions that they were accepted with."""
     linked = {run: await session.link_revision(session.state.runs[run].revision) for run in runs}
+    reader, first = PastReader(), min(map(int, runs))
+    seq = await _read_on(session, reader, first)
+    # Before anything can fail: a process that a crash left must not live on because a key is missing.
+    for run in runs:
+        if run in reader.runs and run not in session.runs:
+            stop_leftovers(session, reader.runs[run])
     if prepare:
         for one in linked.values():
-            await one.prepare(session.config, session.catalog)
-    reader = PastReader()
-    seq = min(map(int, runs))
+            await one.prepare(session)
     if script := session.script:
         # A chat has one script for all its runs, and each `berry run` has its own.
-        async for event in session.history.since(1 if session.state.chat else seq, "kind = 'replied'"):
+        async for event in session.history.since(1 if session.state.chat else first, "kind = 'replied'"):
             assert isinstance(event, Replied)
             script.skip(event.opaque)
-    # Answers may be accepted while the journal is being read, so read until it has nothing more.
-    while seq <= session.state.seq:
-        await session.flush()
-        async for event in session.history.since(seq):
-            reader.apply(event)
-            seq = event.seq + 1
+    await _read_on(session, reader, seq)
     for run in runs:
         past = reader.runs.get(run)
         if past and isinstance(past.opening, RunStarted) and run not in session.runs:
             if limits:
                 session.record(Limited(run, limits))
-            stop_leftovers(session, past)
             session.runs[run] = Run(session, linked[run], past.opening, past)
             session.runs[run].root.begin()
+
+
+async def _read_on(session: "Session", reader: PastReader, seq: int) -> int:
+    """Answers may be accepted while the journal is being read, so this reads until it has nothing more."""
+    while seq <= session.state.seq:
+        await session.flush()
+        async for event in session.history.since(seq):
+            reader.apply(event)
+            seq = event.seq + 1
+    return seq

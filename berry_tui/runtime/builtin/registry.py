@@ -1,12 +1,23 @@
 """Every host tool that comes with Berry."""
 
 from berry_tui.runtime.builtin.person import PERSON_TOOLS
+from berry_tui.runtime.builtin.processes import PROCESS_TOOLS
 from berry_tui.runtime.builtin.reading import READING_TOOLS
 from berry_tui.runtime.builtin.scheduling import SCHEDULING_TOOLS
 from berry_tui.runtime.builtin.state import STATE_TOOLS
 from berry_tui.runtime.builtin.tasks import TASK_TOOLS
+from berry_tui.runtime.builtin.workspace import WORKSPACE_TOOLS
 from berry_tui.tools.registry import HOST_TOOLS
 
 ALL_TOOLS = {
-    tool.name: tool for tool in (*READING_TOOLS, *PERSON_TOOLS, *STATE_TOOLS, *TASK_TOOLS, *SCHEDULING_TOOLS)
+    tool.name: tool
+    for tool in (
+        *READING_TOOLS,
+        *WORKSPACE_TOOLS,
+        *PERSON_TOOLS,
+        *STATE_TOOLS,
+        *TASK_TOOLS,
+        *SCHEDULING_TOOLS,
+        *PROCESS_TOOLS,
+    )
 } | HOST_TOOLS

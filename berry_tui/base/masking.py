@@ -1,0 +1,36 @@
+"""Keeping the keys that this process knows out of everything that it records."""
+
+from berry_tui.base.values import Json, to_json
+
+MASK = "[key hidden by Berry]"
+SHORTEST_KEY = 12
+"""Anything shorter is a stand-in for a server that needs no key, such as `lm-studio`, and may be an ordinary word."""
+
+_keys: dict[str, str] = {}
+"""Each key, longest first, with how JSON spells it."""
+
+
+def remember_key(key: str) -> None:
+    global _keys
+    if len(key := key.strip()) >= SHORTEST_KEY and key not in _keys:
+        _keys = {one: to_json(one)[1:-1] for one in sorted([*_keys, key], key=len, reverse=True)}
+
+
+def masked(value: Json) -> Json:
+    """`value` with a mask in place of each key. Without a key in it, it is the same object."""
+    if not _keys or value is None:
+        return value
+    if isinstance(value, str):
+        for key in _keys:
+            value = value.replace(key, MASK)
+        return value
+    text = to_json(value)
+    return _masked_parts(value) if any(spelt in text for spelt in _keys.values()) else value
+
+
+def _masked_parts(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {masked(name): _masked_parts(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked_parts(part) for part in value]
+    return masked(value) if isinstance(value, str) else value

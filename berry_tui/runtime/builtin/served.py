@@ -1,0 +1,107 @@
+"""MCP servers' tools as host tools."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import cast
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json, JsonObject
+from berry_tui.language.schemas import contract
+from berry_tui.protocol.events import Choice, Requested
+from berry_tui.runtime.builtin.define import STRING, builtin
+from berry_tui.runtime.offering import LIST_TOOL
+from berry_tui.runtime.requests import ask
+from berry_tui.runtime.served import PREFIX, split_name
+from berry_tui.runtime.step import withdraw
+from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.tools.mcp.listing import Question
+from berry_tui.tools.tool import Access, Tool, ToolContext
+
+
+class WithServed(dict[str, Tool]):
+    """Host tools in which any `mcp.` name can be looked up. Its server knows whether it exists and what it takes."""
+
+    def __init__(self, tools: Mapping[str, Tool]) -> None:
+        super().__init__(tools)
+        self[LIST_TOOL] = _LIST
+
+    def __missing__(self, name: str) -> Tool:
+        if not name.startswith(PREFIX):
+            raise KeyError(name)
+        description = "Tools of an MCP server. From now on they are offered with their inputs."
+        return Tool(name=name, description=description, input=_ARGUMENTS, act=_call, effect="outside", access=_access)
+
+
+async def _access(context: ToolContext, input: Json) -> Access:
+    step = cast(ToolStep, context)
+    server, tool = split_name(step.started.name)
+    step.session.served.server(server)
+    detail = json.dumps(input, ensure_ascii=False, indent=2) if input else ""
+    return Access(True, summary=f"use {tool} of the MCP server {server}", detail=detail, detail_language="json")
+
+
+async def _call(context: ToolContext, input: Json) -> Json:
+    step = cast(ToolStep, context)
+    name, short = split_name(step.started.name)
+    server = step.session.served.server(name)
+    connection = await server.connected(step.session.child_environment)
+    if not (tool := server.listing and server.listing.tools.get(short)):
+        raise Failure("unknown_tool", f"The MCP server {name} has no tool {short} now.")
+    return await connection.call(tool.name, input or {}, _Caller(step, name))
+
+
+class _Caller:
+    def __init__(self, step: ToolStep, server: str) -> None:
+        self._step = step
+        self._server = server
+        self._one_question = asyncio.Lock()
+
+    def progress(self, text: str) -> None:
+        self._step.report(text)
+
+    async def elicit(self, question: Question) -> JsonObject | None:
+        step = self._step
+        async with self._one_question:
+            # The server cannot wait for a later `berry resume`, since it ends with this process.
+            if not step.running or not (step.session.attended or step.run.started.mode == "chat"):
+                return None
+            step.answer = None
+            asking = step.session.spawn(self._ask(self._request(question)))
+            try:
+                await asyncio.shield(asking)
+            finally:
+                # The server may have stopped waiting. The call goes on all the same.
+                step.wake()
+                asking.cancel()
+                if not step.session.closed:
+                    withdraw(step.session, step.id)
+            answer = step.answer
+            if not answer or answer.status != "answered" or answer.value == "no":
+                return None
+            return answer.value if isinstance(answer.value, dict) else {}
+
+    async def _ask(self, request: Requested) -> None:
+        if self._step.running:
+            await ask(self._step, request)
+
+    def _request(self, question: Question) -> Requested:
+        request = Requested(self._step.id, f"the MCP server {self._server}", question.message)
+        if question.url:
+            request.prompt += f"\n\nOpen this address in your browser, if you trust it:\n{one_line(question.url, 8000)}"
+            request.choices = (Choice("yes", "I have done that"), Choice("no", "No"))
+        elif question.schema and question.schema.get("properties"):
+            contract(question.schema)
+            request.schema = question.schema
+        else:
+            request.choices = (Choice("yes", "Yes"), Choice("no", "No"))
+        return request
+
+
+async def _list(step: ToolStep, patterns: Json) -> Json:
+    return await step.session.served.tools(patterns)
+
+
+_ARGUMENTS: JsonObject = {"type": ["object", "null"]}
+_LIST = builtin(LIST_TOOL, "List the MCP tools that these names match.", {"type": "array", "items": STRING}, _list)

@@ -1,0 +1,48 @@
+"""The grant to offer for a call: wide enough to spare the next question, and no wider than its label says."""
+
+import re
+from pathlib import PurePath
+from typing import NamedTuple
+
+from berry_tui.base.text import one_line
+from berry_tui.runtime.policy import EXACTLY
+from berry_tui.tools.tool import Access, Tool
+
+_RUNNER = re.compile(r"(?:(?:uv|poetry|pdm|hatch) run|(?:bundle|pnpm) exec|npx|(?:\S*/)?python[\d.]* -m) ")
+_PREFIX = re.compile(
+    r"(?:npm|pnpm|yarn|bun) (?:run [\w:.-]+|test|build|lint)"
+    r"|git (?:status|diff|log|show|blame|add|commit|ls-files)"
+    r"|(?:cargo|go|dotnet|swift|mix|zig) (?:test|build|check|clippy|fmt|vet)"
+    r"|(?:make|just|mvn|gradle|\./gradlew) [a-z][\w:-]*"
+    r"|(?:[\w./-]*/)?(?:pytest|unittest|mypy|pyright|ruff|eslint|prettier|tsc|jest|vitest|rspec)|ls|pwd|wc"
+)
+"""Commands whose further words do not make them something else. `rm build` or `python` would be no such prefix."""
+
+
+class Narrowing(NamedTuple):
+    rule: str
+    label: str
+
+
+def narrowing(tool: Tool, access: Access) -> Narrowing:
+    subject, label = access.subject, one_line(access.subject, 60)
+    if not subject:
+        return Narrowing(tool.name, tool.name)
+    if tool.name.startswith("process."):
+        prefix = _command_prefix(subject)
+        if prefix and tool.covers(prefix, subject):
+            return Narrowing(f"{tool.name}:{prefix}", f"commands that start with {prefix}")
+        return Narrowing(f"{tool.name}:{EXACTLY}{subject}", "exactly this command")
+    if tool.name.startswith("files."):
+        if not access.guarded and "/" in subject:
+            subject = f"{PurePath(subject).parent}/"
+            label = f"files in {one_line(subject, 60)}"
+        if subject[0] in f"~{EXACTLY}" or subject[0].isspace():
+            subject = f"./{subject}"
+    return Narrowing(f"{tool.name}:{subject}", label)
+
+
+def _command_prefix(command: str) -> str:
+    runner = _RUNNER.match(command)
+    found = _PREFIX.match(command, runner.end() if runner else 0)
+    return command[: found.end()] if found else ""

@@ -1,0 +1,91 @@
+"""The person's commands about what a session may do: its mode, its grants and its workspace's trust."""
+
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
+from berry_tui.protocol.commands import Grant, SetMode
+from berry_tui.protocol.events import Configured, Granted, Settings
+from berry_tui.protocol.frames import Page, Snapshot
+from berry_tui.protocol.state import SessionState
+from berry_tui.runtime.grants import lasting_grants
+from berry_tui.runtime.policy import check_rule
+from berry_tui.store.records import StateRecords
+
+if TYPE_CHECKING:
+    from berry_tui.runtime.session import Session
+
+
+def set_mode(session: "Session", command: SetMode) -> None:
+    session.configure(Settings(mode=command.mode))
+    if not session.state.seq:
+        # A session is not stored before its first message, so there is no event to tell its clients.
+        session.journal.tell(Snapshot(SessionState(session.id, settings=session.state.settings), Page()))
+        if session.agent.ready:
+            session.journal.tell(session.agent.ready)
+    session.policy_changed()
+
+
+def _lasting(session: "Session") -> StateRecords:
+    return lasting_grants(session, session.link(session.agent.name).entry)
+
+
+async def list_grants(session: "Session") -> list[Grant]:
+    session.refresh()
+    await session.flush()
+    state, configured = session.state, session.permissions
+    return [
+        *(Grant(rule, "session") for rule in dict.fromkeys((*state.settings.grants, *state.grants))),
+        *(Grant(rule, "always") for rule in await _lasting(session).versions()),
+        *(Grant(rule, "configuration") for rule in configured.allow),
+        *(Grant(rule, "denied") for rule in configured.deny),
+    ]
+
+
+def add_grant(session: "Session", grant: Grant) -> None:
+    _require_changeable(grant)
+    check_rule(grant.rule)
+    if grant.scope == "always":
+        _lasting(session).put(grant.rule, None, 1)
+    else:
+        session.record(Granted(grant.rule), synced=True)
+    session.policy_changed()
+
+
+async def revoke(session: "Session", grant: Grant) -> None:
+    _require_changeable(grant)
+    if grant not in await list_grants(session):
+        raise Failure("usage", f"There is no such grant as {one_line(grant.rule, 80)!r}. /permissions lists them.")
+    settings = session.state.settings
+    if grant.scope == "always":
+        _lasting(session).delete(grant.rule)
+        session.services.database.hurry(synced=True)
+        return
+    if grant.rule in settings.grants:
+        session.record(Configured(replace(settings, grants=tuple(one for one in settings.grants if one != grant.rule))))
+    session.record(Granted(grant.rule, revoked=True), synced=True)
+
+
+def _require_changeable(grant: Grant) -> None:
+    if grant.scope not in ("session", "always"):
+        raise Failure("usage", "Rules under [permissions] in config.toml can be changed only there.")
+
+
+def set_trust(session: "Session", trusted: bool) -> None:
+    session.refresh()
+    shown, workspace = session.agent.ready, session.workspace
+    try:
+        if not trusted:
+            workspace.distrust()
+        elif shown and shown.untrusted != workspace.waiting:
+            raise Failure("usage", "The workspace's files have changed since you were shown them. Look again.")
+        else:
+            workspace.trust()
+    finally:
+        session.refresh()
+        session.policy_changed()
+        session.served.servers()
+        if shown:
+            session.agent.get_ready()

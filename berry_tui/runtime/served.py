@@ -1,0 +1,143 @@
+"""The MCP servers as one session sees them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import nearest
+from berry_tui.base.values import JsonObject
+from berry_tui.runtime.policy import denied_outright
+from berry_tui.tools.kept import plugins
+from berry_tui.tools.mcp.entries import Entry, declared_in
+
+if TYPE_CHECKING:
+    from berry_tui.runtime.session import Session
+    from berry_tui.tools.mcp.listing import Listing
+    from berry_tui.tools.mcp.servers import Server
+
+PREFIX = "mcp."
+EVERY_SERVER = "mcp.*"
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The server and the tool in `mcp.SERVER.TOOL`."""
+    server, _, tool = name.removeprefix(PREFIX).partition(".")
+    return server, tool
+
+
+class Served:
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self._servers: dict[str, Server] | None = None
+        self._problems: list[str] = []
+        self._unusable: dict[str, str] = {}
+
+    def servers(self) -> dict[str, "Server"]:
+        """Of two with one name, the workspace's wins, then the person's, then a plugin's."""
+        if self._servers is None:
+            self._servers = self._find()
+        return self._servers
+
+    def _find(self) -> dict[str, "Server"]:
+        session, home = self._session, self._session.services.home
+        found: dict[str, tuple[Entry, Path | None]] = {}
+        for plugin in (*plugins(home), None):
+            entries, problems = declared_in((plugin or home.settings) / "mcp.json")
+            found |= {name: (entry, plugin) for name, entry in entries.items()}
+            self._problems += problems
+        self._problems += session.workspace.problems
+        folder = Path(session.state.settings.folder)
+        for name, entry in session.workspace.servers.items():
+            # The same words start another program in another workspace.
+            found[name] = replace(entry, cwd=entry.cwd or str(folder)), None
+        servers = {}
+        for name, (entry, plugin) in sorted(found.items()):
+            try:
+                servers[name] = session.services.mcp.get(folder, name, entry, session.environment, plugin)
+            except Failure as failure:
+                self._unusable[name] = f"The MCP server {name} is left out: {failure.message}"
+        session.services.mcp.keep_only(folder, servers.values())
+        return servers
+
+    def server(self, name: str) -> "Server":
+        if server := self.servers().get(name):
+            return server
+        raise Failure("mcp_error", self._unusable.get(name) or self._no_server(name))
+
+    def _no_server(self, name: str) -> str:
+        if near := nearest(name, self.servers()):
+            fix = f"Did you mean {near}?"
+        elif any(f"server {name}" in line for line in self._session.workspace.waiting):
+            fix = "It waits for you to trust this workspace: run 'berry trust'."
+        else:
+            fix = " ".join(self._problems) or f"Add it to {self._session.services.home.settings / 'mcp.json'}."
+        return f"There is no MCP server {name}. {fix}"
+
+    def reached_by(self, patterns: Iterable[str]) -> dict[str, "Server"]:
+        named, deny = {split_name(pattern)[0] for pattern in patterns}, self._session.permissions.deny
+        return {
+            name: server
+            for name, server in self.servers().items()
+            if named & {name, "*"} and not denied_outright(deny, f"{PREFIX}{name}.*")
+        }
+
+    async def listings(self, patterns: list[str]) -> dict[str, "Listing"]:
+        """Of the servers that work. The person is told of each other one, once."""
+        session, listings = self._session, {}
+        servers = self.reached_by(patterns)
+        self.look(patterns)
+        for name, server in servers.items():
+            try:
+                wanted = any(split_name(pattern)[0] == name for pattern in patterns)
+                listings[name] = await server.listed(session.child_environment, wanted=wanted)
+            except Failure as failure:
+                session.notice(failure.message)
+        return listings
+
+    def look(self, patterns: list[str]) -> None:
+        """Have the servers whose tools are not known yet start side by side."""
+        for server in self.reached_by(patterns).values():
+            server.look(self._session.child_environment)
+
+    def report(self) -> None:
+        """Tell the person what is wrong in the files."""
+        self.servers()
+        for problem in (*self._problems, *self._unusable.values()):
+            self._session.notice(problem)
+
+    async def tools(self, patterns: list[str]) -> JsonObject:
+        """The description and input of each tool that the patterns match and no rule denies."""
+        deny = self._session.permissions.deny
+        listings = await self.listings(patterns)
+        tools = {f"{PREFIX}{server}.{name}": one for server in listings for name, one in listings[server].tools.items()}
+        return {
+            name: {"description": tool.description, "input": tool.input}
+            for name, tool in tools.items()
+            if any(matches(pattern, name) for pattern in patterns) and not denied_outright(deny, name)
+        }
+
+    async def missing(self, name: str) -> str:
+        """Why a declared name can match nothing. A server that is there but broken is no such reason."""
+        server_name, tool = split_name(name)
+        if name == EVERY_SERVER:
+            return ""
+        if not tool or "*" in name.removesuffix(".*"):
+            return f"{name} names no tool; write mcp.SERVER.TOOL, mcp.SERVER.* or mcp.*."
+        if not (server := self.servers().get(server_name)):
+            return "" if server_name in self._unusable else f"it needs {name}. {self._no_server(server_name)}"
+        if tool == "*" or (server.listing and tool in server.listing.tools):
+            return ""
+        try:
+            await server.connected(self._session.child_environment)  # The list on disk may be out of date.
+        except Failure:
+            return ""
+        tools = server.listing.tools if server.listing else {}
+        fix = f"did you mean {near}?" if (near := nearest(tool, tools)) else f"it has {', '.join(tools) or 'none'}."
+        return "" if tool in tools else f"the MCP server {server_name} has no tool {tool}; {fix}"
+
+
+def matches(pattern: str, name: str) -> bool:
+    return name == pattern or (pattern.endswith(".*") and name.startswith(pattern[:-1]))

@@ -1,0 +1,121 @@
+"""What a workspace brings, and how much of it the person has trusted.
+
+Trust is a set of digests, one for each thing that the person was shown. So a server or a rule that is new or
+changed waits again, while the rest goes on working.
+"""
+
+import os
+import shlex
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from berry_tui.base.config import Permissions, read_table
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home, shipped
+from berry_tui.base.masking import masked
+from berry_tui.base.text import printable
+from berry_tui.language.build import digest
+from berry_tui.language.manifest import Manifest
+from berry_tui.tools.kept import read_kept
+from berry_tui.tools.mcp.entries import Entry, declared_in
+
+SERVER_FILES = (".mcp.json", ".berry/mcp.json")
+
+
+class _Settings(Struct, frozen=True):
+    permissions: Permissions = field(default_factory=Permissions)
+
+
+class Workspace:
+    """As it is on disk now. Its attributes hold only what may take effect."""
+
+    def __init__(self, home: Home, folder: Path) -> None:
+        self._home = home
+        self._folder = folder
+        self._brought: dict[str, str] = {}
+        """A line about each thing, by its digest."""
+        self._trusted: frozenset[str] | None = None
+        self.agents_first = False
+        self.permissions = Permissions()
+        self.servers: dict[str, Entry] = {}
+        self.problems: list[str] = []
+        if os.path.lexists(f"{folder}/.berry") or os.path.lexists(f"{folder}/.mcp.json"):
+            self._read()
+
+    @property
+    def waiting(self) -> tuple[str, ...]:
+        return tuple(line for key, line in self._brought.items() if key not in (self._trusted or ()))
+
+    @property
+    def _record(self) -> Path:
+        return self._home.data / "trust" / digest(os.fsencode(self._folder.resolve()))[:32]
+
+    def trust(self) -> None:
+        partial = self._home.folder("trust") / f"{self._record.name}.{os.getpid()}"
+        try:
+            partial.write_text("\n".join(self._brought))
+            partial.replace(self._record)
+        except OSError as error:
+            raise Failure("home", f"Cannot write {self._record}: {error.strerror}. Fix that and try again.") from error
+
+    def distrust(self) -> None:
+        self._record.unlink(missing_ok=True)
+
+    def _read(self) -> None:
+        self._trusted = read_kept(self._record, _parse_record)
+        own = self._folder / ".berry"
+        # In the person's home folder, .berry may be Berry's own settings.
+        is_home = own.resolve() == self._home.settings.resolve()
+        for file in SERVER_FILES[: 1 if is_home else None]:
+            entries, problems = declared_in(self._folder / file)
+            self.problems += problems
+            self.servers |= {name: one for name, one in entries.items() if self._admits(_about(name, one), one)}
+        if is_home:
+            return
+        asked = (read_kept(own / "config.toml", _parse_settings) or _Settings()).permissions
+        allow = tuple(rule for rule in asked.allow if self._admits(f"Allow {rule} without asking"))
+        self.permissions = Permissions(allow, asked.deny)
+        if names := _file_names(own / "agents"):
+            replaced = sorted(names & (_shipped_names() | _file_names(self._home.agents)))
+            admitted = [self._admits(f"Use its own agent {name} instead of the usual one") for name in replaced]
+            self.agents_first = self._trusted is not None and all(admitted)
+
+    def _admits(self, line: str, detail: object = None) -> bool:
+        key = digest([line, msgspec.json.encode(detail, order="sorted")])
+        # Never shortened: the person must see all that they agree to.
+        self._brought[key] = " ".join(printable(masked(line)).split())
+        return key in (self._trusted or ())
+
+
+def _parse_record(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _parse_settings(text: str) -> _Settings:
+    import tomllib
+
+    return read_table(_Settings, tomllib.loads(text), "")
+
+
+def _about(name: str, entry: Entry) -> str:
+    if not entry.command:
+        headers = "".join(f", sending {header}: {value}" for header, value in entry.headers.items())
+        return f"Connect to the MCP server {name} at {entry.url}{headers}"
+    variables = "".join(f"{variable}={shlex.quote(str(value))} " for variable, value in entry.env.items())
+    where = f" in {entry.cwd}" if entry.cwd else ""
+    return f"Start the MCP server {name}{where}: {variables}{shlex.join(map(str, (entry.command, *entry.args)))}"
+
+
+def _file_names(folder: Path) -> set[str]:
+    """A routine's file is named after it, so no file need be read to see which it could replace."""
+    files = (name for _, _, names in os.walk(folder) for name in names)
+    return {name[:-3] for name in files if name.lower().endswith(".md") and name != "README.md"}
+
+
+@cache
+def _shipped_names() -> set[str]:
+    manifest = Manifest(shipped("agents"))
+    return {name.rpartition(".")[2] for name in (*(manifest.agents or ()), *(manifest.exports or ()))}

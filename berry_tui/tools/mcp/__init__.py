@@ -1,0 +1,1 @@
+"""MCP servers: where they are declared, their processes, and what they offer."""

@@ -1,0 +1,121 @@
+"""The usual `{"mcpServers": …}` file."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.masking import remember_key
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json, JsonObject, as_text
+from berry_tui.tools.kept import read_kept
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|authorization)$")
+_FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
+_EXAMPLE = '{"mcpServers": {"NAME": {"command": "…"}}}'
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """Other clients' own keys are passed over."""
+
+    command: str = ""
+    args: tuple[str | int | float, ...] = ()
+    env: dict[str, str | int | float | bool] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    type: str = ""
+    disabled: bool = False
+
+
+class Declared(NamedTuple):
+    entries: dict[str, Entry]
+    problems: list[str]
+    """Each costs one server, or those of one file."""
+
+
+def declared_in(file: Path) -> Declared:
+    try:
+        entries, problems = read_kept(file, _parse) or Declared({}, [])
+    except Failure as failure:
+        return Declared({}, [f"{failure.message} Until then its MCP servers are left out."])
+    return Declared(entries, [f"{file}: {problem}" for problem in problems])
+
+
+def _parse(text: str) -> Declared:
+    try:
+        document = json.loads(text, object_pairs_hook=_unique) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        fix = "Write plain JSON, with no comments or trailing commas"
+        raise ValueError(f"line {error.lineno}: {error.msg}. {fix}") from None
+    if document == {}:
+        return Declared({}, [])
+    if not isinstance(document, dict) or not isinstance(document.get("mcpServers"), dict):
+        raise ValueError(f"it names no servers. Write {_EXAMPLE}")
+    declared = Declared({}, [])
+    for written, value in document["mcpServers"].items():
+        # A server's name is one part of its tools' names, and of rules.
+        name = _FOREIGN.sub("_", written)[:64] or "_"
+        try:
+            if name in declared.entries:
+                raise ValueError(f"another is called {name} too. Rename one")
+            if not (entry := _entry(value)).disabled:
+                declared.entries[name] = entry
+        except ValueError as error:
+            declared.problems.append(f"the MCP server {name} is left out: {one_line(str(error))}.")
+    return declared
+
+
+def _unique(pairs: list[tuple[str, Json]]) -> JsonObject:
+    value: JsonObject = {}
+    for key, item in pairs:
+        if key in value:
+            raise ValueError(f"the key {one_line(key, 60)!r} is there twice. Keep one")
+        value[key] = item
+    return value
+
+
+def _entry(value: Json) -> Entry:
+    if isinstance(value, dict):
+        value = {key: item for key, item in value.items() if item is not None}
+    entry = msgspec.convert(value, Entry)
+    if bool(entry.command) == bool(entry.url) and not entry.disabled:
+        raise ValueError('it needs either "command" or "url". Give one')
+    msgspec.json.encode(entry)  # It refuses text that no process could be given.
+    return entry
+
+
+def expanded(entry: Entry, variables: Mapping[str, str]) -> Entry:
+    """With `${NAME}` and `${NAME:-default}` filled in, and every value as text."""
+
+    def value_of(found: re.Match[str]) -> str:
+        name, default = found.groups()
+        if name not in variables and default is None:
+            raise Failure("config", f"its entry uses ${{{name}}}, which is not set. Set it and start Berry again.")
+        return _noted(name, variables.get(name) or default or "")
+
+    def fill(value: Json) -> str:
+        return _VARIABLE.sub(value_of, as_text(value))
+
+    return replace(
+        entry,
+        command=fill(entry.command),
+        args=tuple(map(fill, entry.args)),
+        env={name: _noted(name, fill(value)) for name, value in entry.env.items()},
+        cwd=fill(entry.cwd),
+        url=fill(entry.url),
+        headers={name: _noted(name, fill(value)) for name, value in entry.headers.items()},
+    )
+
+
+def _noted(name: str, value: str) -> str:
+    if _SECRET_NAME.search(name) and not value.startswith(("/", "~")):
+        remember_key(value.removeprefix("Bearer "))
+    return value

@@ -1,0 +1,51 @@
+"""What a server offers, in a form that needs neither the server nor the SDK."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from berry_tui.base.values import JsonObject
+
+
+class ServedTool(Struct, frozen=True):
+    name: str
+    """The server's own name for it."""
+    description: str
+    input: JsonObject
+
+
+class ServedPrompt(Struct, frozen=True):
+    name: str
+    description: str
+    arguments: dict[str, bool]
+    """Whether each is required."""
+
+
+class ServedResource(Struct, frozen=True):
+    uri: str
+    description: str
+
+
+class Listing(Struct, frozen=True):
+    """Each by a name that is safe in a rule and in a /command."""
+
+    tools: dict[str, ServedTool] = {}
+    prompts: dict[str, ServedPrompt] = {}
+    resources: dict[str, ServedResource] = {}
+
+
+class Question(Struct, frozen=True):
+    """An elicitation: a form to fill in, or an address to visit."""
+
+    message: str
+    schema: JsonObject | None = None
+    url: str = ""
+
+
+class Caller(Protocol):
+    """Whom a call in flight reports to."""
+
+    def progress(self, text: str) -> None: ...
+
+    async def elicit(self, question: Question) -> JsonObject | None:
+        """The form's value, or None when the person declines."""
