@@ -82,6 +82,12 @@ class Permissions(Struct, frozen=True):
     deny: tuple[Rule, ...] = ()
 
 
+class SearchSettings(Struct, frozen=True):
+    service: Literal["searxng", "brave"] | None = None
+    base_url: str = ""
+    api_key_env: str = "BRAVE_API_KEY"
+
+
 class UiSettings(Struct, frozen=True):
     theme: str = ""
     keys: dict[str, str] = {}
@@ -91,14 +97,23 @@ class HostSettings(Struct, frozen=True):
     idle_seconds: Amount = 300
 
 
+class PromptSettings(Struct, frozen=True):
+    roles: dict[str, ModelName] = {}
+    """By `ROLE`, or by `PROMPT.ROLE`."""
+    tools: dict[str, str] = {}
+    """The routine or host tool at each tool path."""
+
+
 class Config(Struct, frozen=True):
     models: ModelChoices = field(default_factory=ModelChoices)
     providers: dict[str, ProviderSettings] = {}
     limits: Limits = {}
     """Only those that the file sets."""
     permissions: Permissions = field(default_factory=Permissions)
+    search: SearchSettings = field(default_factory=SearchSettings)
     ui: UiSettings = field(default_factory=UiSettings)
     host: HostSettings = field(default_factory=HostSettings)
+    promptforge: PromptSettings = field(default_factory=PromptSettings)
 
 
 _DEFAULTS = Config()
@@ -153,6 +168,10 @@ def _parse(text: str) -> Config:
         config.limits[name] = document["limits"][name]
     for name, provider in config.providers.items():
         _check_provider(name, provider)
+    _check_search(config.search)
+    for path in config.promptforge.tools:
+        if not re.fullmatch(r"[^/\s]+/[^/\s]+/[^/\s]+", path):
+            raise ValueError(f'{_inside("promptforge.tools", path)} is no tool path. Write it like "acme/notes/find"')
     return config
 
 
@@ -168,6 +187,13 @@ def _check_provider(name: str, provider: ProviderSettings) -> None:
         )
     if provider.api_key_env and provider.api_key_cmd:
         raise ValueError(f"{where} has both api_key_env and api_key_cmd. Keep one")
+
+
+def _check_search(search: SearchSettings) -> None:
+    if not (search.api_key_env and _VARIABLE.fullmatch(search.api_key_env)):
+        raise ValueError("search.api_key_env is not the name of a variable. Put the key in one, and give its name")
+    if (search.base_url or search.service == "searxng") and not BASE_URL.fullmatch(search.base_url):
+        raise ValueError('search.base_url must be an address like "http://127.0.0.1:8888", with no password or query')
 
 
 def _read(kind: Any, value: object, where: str) -> object:

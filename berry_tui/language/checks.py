@@ -1,6 +1,8 @@
 """The rules that a routine must keep whatever its neighbours are."""
 
+import re
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject, to_json
@@ -9,6 +11,7 @@ from berry_tui.language.instructions import READERS, Form, selection_of
 from berry_tui.language.judgments import alternatives, judgments
 from berry_tui.language.notes import Note
 from berry_tui.language.paths import LITERAL, steps
+from berry_tui.language.promptforge.header import VERSION_KEY
 from berry_tui.language.schema_checks import schema_faults
 from berry_tui.language.schemas import contract
 from berry_tui.language.source_file import Ref, SourceFile, with_addresses
@@ -17,22 +20,40 @@ Checker = Callable[[str], tuple[int, str] | None]
 """Given code, the line in it and the message of its first syntax error."""
 
 
+def _line_in_file(first_line: int, line: re.Match[str]) -> str:
+    return str(first_line + int(line[0]) - 1)
+
+
 class Checked:
     def __init__(self, file: SourceFile, checkers: Mapping[str, Checker]) -> None:
         self.errors = list(file.errors)
         self.warnings: list[Note] = []
         self._file = file
         self._schemas: JsonObject = {}
-        self._check_kind()
-        self._check_model()
-        self._check_tools()
-        self._check_schemas()
-        self._check_next()
-        self._check_body(checkers)
+        if file.kind == "prompt":
+            self._check_prompt(checkers.get("lua"))
+        else:
+            self._check_kind()
+            self._check_model()
+            self._check_tools()
+            self._check_schemas()
+            self._check_next()
+            self._check_body(checkers)
         del self._file  # Findings are cached under a weak reference to their file.
 
     def _error(self, place: Place, text: str) -> None:
         self.errors.append(self._file.note(place, text))
+
+    def _check_prompt(self, checker: Checker | None) -> None:
+        file = self._file
+        if VERSION_KEY in file.faulty:
+            return
+        self.errors += [Note(file.path, *fault) for fault in file.outline.faults]
+        for section, block in file.outline.blocks():
+            if checker and (error := checker(block.code)):
+                message = re.sub(r"(?<=at line )\d+", partial(_line_in_file, block.line), error[1])
+                text = f"in '{section.heading}', {message}; correct the Lua"
+                self.errors.append(Note(file.path, block.line + error[0] - 1, text))
 
     def _check_kind(self) -> None:
         kind, header = self._file.kind, self._file.header

@@ -64,6 +64,7 @@ _TOOL_OPTIONS = _keys(
         "async": _key("boolean", "Return a receipt at once, and the result later."),
         "output": _key("boolean", "Forward what it emits."),
         "deferred": _key("boolean", "Offer its interface only once it is loaded."),
+        "optional": _key("boolean", "Start even if the person denies this host tool."),
     },
     examples=[{"async": True}],
 )

@@ -14,6 +14,7 @@ from berry_tui.language.limits import MAX_INSTRUCTION_CHARACTERS
 from berry_tui.language.notes import Note, build_failure
 from berry_tui.language.paths import LITERAL
 from berry_tui.language.pinned import Text
+from berry_tui.language.promptforge.linking import prompt_routine
 from berry_tui.language.resolver import Resolver, Unit
 from berry_tui.language.routine import LOAD, Configure, Next, Port, Routine, Selection, ToolUse
 from berry_tui.language.source_file import Use, with_addresses
@@ -113,6 +114,10 @@ class Linker:
         file = unit.file
         assert file.kind, "a file of doubtful kind has an error"
         header = with_addresses(file.header, str)
+        if unit.slots:
+            place = unit.tree.relative(file.path), unit.tree.scope
+            routine = Routine(id, file.name, header["description"].strip(), file.kind, *place)
+            return prompt_routine(routine, file, unit.slots, unit.targets)
         for key in header.keys() & {"description", "input", "output"}:
             header[key] = with_addresses(file.header[key], lambda name: self.texts[unit.targets[name]].address)
         tools = self._tools(unit, id)
@@ -150,7 +155,8 @@ class Linker:
             target, address = unit.targets.get(name, ""), ""
             if options.get("deferred"):
                 address = self.texts[target].address if target else _address(name, name)
-            tools.append(ToolUse(name, target, options.get("async", False), options.get("output", False), address))
+            is_async, output, optional = (options.get(option, False) for option in ("async", "output", "optional"))
+            tools.append(ToolUse(name, target, is_async, output, address, optional))
         loads = self._references[id] or any(
             tool.address or not (tool.routine or tool.name.startswith("runtime.")) for tool in tools
         )

@@ -1,7 +1,7 @@
 """Finds everything that some routines reach, and gives each an id."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from berry_tui.language.checks import Checked
 from berry_tui.language.frontmatter import is_reserved
 from berry_tui.language.notes import Note, suggest
 from berry_tui.language.pinned import Library, Text, library_file, missing_library, stored_library, with_ids
+from berry_tui.language.promptforge.linking import Slots
 from berry_tui.language.routine import LOAD, Kind, Routine
 from berry_tui.language.source_file import SourceFile, Use
 from berry_tui.language.trees import SHIPPED_SCOPE, Shelf, Tree, stamp
@@ -30,6 +31,7 @@ class Unit:
     file: SourceFile
     targets: dict[str, str] = field(default_factory=dict)
     """The id for each name that it uses, other than host tools'."""
+    slots: Slots | None = None
 
 
 class Resolver:
@@ -40,6 +42,7 @@ class Resolver:
         libraries: Path,
         check: Callable[[SourceFile], Checked],
         host_tools: Callable[[str], bool],
+        tool_paths: Callable[[], Mapping[str, str]],
     ) -> None:
         self.trees = trees
         self.units: dict[str, Unit] = {}
@@ -48,6 +51,9 @@ class Resolver:
         self.errors: list[Note] = []
         self.warnings: list[Note] = []
         self.host_answers: dict[str, bool] = {}
+        self.mapped: Mapping[str, str] | None = None
+        """The table of tool paths, if a prompt needed it."""
+        self._tool_paths = tool_paths
         self._shelf = shelf
         self._libraries = libraries
         self._check = check
@@ -77,7 +83,7 @@ class Resolver:
 
     def own(self, tree: Tree, name: str) -> str | None:
         """The routine of that name in `tree`."""
-        if not (files := self._shelf.named(tree, name)):
+        if not (files := self._shelf.named(tree, name, anywhere=not self._is_host_tool(name))):
             self.errors += tree.overflow
             return None
         for other in files[1:]:
@@ -118,7 +124,10 @@ class Resolver:
             checked = self._check(unit.file)
             self.errors += checked.errors
             self.warnings += checked.warnings
-            for use in unit.file.uses:
+            if unit.file.kind == "prompt":
+                self.mapped = self._tool_paths()
+                unit.slots = Slots(unit.file, self.mapped)
+            for use in unit.slots.uses if unit.slots else unit.file.uses:
                 if fault := self._connect(unit, use):
                     self.errors.append(Note(unit.file.path, use.line, fault))
 
@@ -202,6 +211,6 @@ def _misuse(use: Use, kind: Kind | None) -> str | None:
         return None if kind == "content" else f"only content can be included; list '{use.name}' in tools to call it"
     if kind == "content":
         return f"'{use.name}' is content, which cannot run; give it a model, or refer to it as [[{use.name}]]"
-    if use.role == "configure" and kind == "generator":
-        return f"'{use.name}' is a generator, which cannot configure; use a classifier or code"
+    if use.role == "configure" and kind in ("generator", "prompt"):
+        return f"'{use.name}' is a {kind}, which cannot configure; use a classifier or code"
     return None

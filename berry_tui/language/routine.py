@@ -33,6 +33,7 @@ class ToolUse(Struct, frozen=True, omit_defaults=True):
     output: bool = False
     address: str = ""
     """Set when it is deferred: loading this address offers its interface."""
+    optional: bool = False
 
 
 class Next(Struct, frozen=True, omit_defaults=True):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import PurePath
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.base.yaml_values import Document, Place, YamlFailure, parse_yaml
@@ -12,8 +12,12 @@ from berry_tui.language.frontmatter import FRONTMATTER, is_reserved
 from berry_tui.language.instructions import Form, split_forms
 from berry_tui.language.limits import MAX_FILE_BYTES
 from berry_tui.language.notes import Note
+from berry_tui.language.promptforge.header import VERSION_KEY, read_header
 from berry_tui.language.routine import Kind
 from berry_tui.language.shapes import sound_parts
+
+if TYPE_CHECKING:
+    from berry_tui.language.promptforge.outline import Outline
 
 # Loose enough for UTF-16, so that such a routine is reported rather than passed over like a README.
 _HAS_FRONTMATTER = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*+(?:-\0?){3}[ \t\0\xc2\xa0]*+(?:[\r\n]|\Z)")
@@ -92,12 +96,14 @@ class SourceFile:
         written = self._document.value
         if not isinstance(written, dict):
             raise YamlFailure(self.path, first_line, "the frontmatter has no keys; start it with name: NAME")
-        self.header, faults = sound_parts(written, FRONTMATTER)
+        self.header, faults = read_header(written) if VERSION_KEY in written else sound_parts(written, FRONTMATTER)
+        if VERSION_KEY not in written and "model" not in written and "```lua" in text and "models" in written:
+            faults = [(("models",), f"a PromptForge prompt needs its version; add {VERSION_KEY}: 0")]
         self.errors += [self.note(*fault) for fault in faults]
         self.faulty = {place[0] for place, _ in faults if place}
         self.name = str(self.header.get("name", ""))
-        self._check_name()
         self.kind = self._kind(written)
+        self._check_name()
         body = text[closing.end() :].rstrip()
         begins = body.rfind("\n", 0, len(body) - len(body.lstrip())) + 1
         self.body = body[begins:]
@@ -107,11 +113,13 @@ class SourceFile:
         last = self.name.rpartition(".")[2]
         if is_reserved(self.name):
             self.errors.append(self.note(("name",), f"the name '{self.name}' is kept for host tools; choose another"))
-        elif self.name and PurePath(self.path).stem != last:
+        elif self.name and self.kind != "prompt" and PurePath(self.path).stem != last:
             text = f"a file is named after the last part of its name, '{self.name}'; rename it to {last}.md"
             self.errors.append(self.note(("name",), text))
 
     def _kind(self, written: JsonObject) -> Kind | None:
+        if VERSION_KEY in written:
+            return "prompt"
         if "language" in written:
             return "code"
         if "model" not in written:
@@ -123,7 +131,14 @@ class SourceFile:
 
     @cached_property
     def parts(self) -> list[str | Form]:
-        return [self.body] if self.kind in ("code", None) else split_forms(self.body, self.body_line)
+        return [self.body] if self.kind in ("code", "prompt", None) else split_forms(self.body, self.body_line)
+
+    @cached_property
+    def outline(self) -> "Outline":
+        """The body of a prompt."""
+        from berry_tui.language.promptforge.outline import Outline
+
+        return Outline(self.body, self.body_line)
 
     @cached_property
     def next(self) -> JsonObject:
@@ -143,6 +158,8 @@ class SourceFile:
     @cached_property
     def uses(self) -> list[Use]:
         """Every name that the file depends on. Where a name is expected, `!ref name` is just that name."""
+        if self.kind == "prompt":
+            return []  # What its slots name depends on the configuration, so the resolver finds out.
         found: list[tuple[Role, Json, Place]] = [("tool", name, ("tools", index)) for index, name, _ in self.tools]
         found.append(("next", self.next.get("to"), ("next", "to")))
         found += [("next", name, ("next", "cases", label)) for label, name in self.next.get("cases", {}).items()]

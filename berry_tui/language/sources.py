@@ -25,6 +25,7 @@ class _Kept(NamedTuple):
     build: Build
     stamps: Stamps
     host_answers: dict[str, bool]
+    tool_paths: Mapping[str, str] | None
 
 
 class Sources:
@@ -37,11 +38,13 @@ class Sources:
         libraries: Path,
         checkers: Mapping[str, Checker],
         host_tools: Callable[[str], bool],
+        tool_paths: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         self.folders = tuple(folders)
         self.libraries = libraries
         self._checkers = checkers
         self._host_tools = host_tools
+        self._tool_paths = tool_paths
         self._shelf = Shelf()
         self._findings: WeakKeyDictionary[SourceFile, Checked] = WeakKeyDictionary()
         self._builds: dict[str | Path, _Kept] = {}
@@ -95,6 +98,7 @@ class Sources:
                 kept
                 and unchanged(kept.stamps)
                 and all(self._host_tools(name) == answer for name, answer in kept.host_answers.items())
+                and (kept.tool_paths is None or kept.tool_paths == self._tool_paths())
             ):
                 return kept.build
             self._shelf.stamps = {}
@@ -103,7 +107,7 @@ class Sources:
             build = Build(routines, entry, revision_of(routines, entry), as_lines(resolver.warnings))
             if kept and (kept.build.revision, kept.build) == (build.revision, build):
                 build = kept.build
-            self._builds[key] = _Kept(build, self._shelf.stamps, resolver.host_answers)
+            self._builds[key] = _Kept(build, self._shelf.stamps, resolver.host_answers, resolver.mapped)
             return build
 
     def _trees(self, first: Sequence[Tree] = ()) -> list[Tree]:
@@ -118,7 +122,7 @@ class Sources:
         raise Failure("usage", f"{folder} is not a folder that can be read. Name the folder that holds the routines.")
 
     def _resolver(self, trees: Sequence[Tree]) -> Resolver:
-        return Resolver(trees, self._shelf, self.libraries, self._check, self._host_tools)
+        return Resolver(trees, self._shelf, self.libraries, self._check, self._host_tools, self._tool_paths)
 
     def _check(self, file: SourceFile) -> Checked:
         if file not in self._findings:
@@ -170,7 +174,8 @@ class Sources:
             raise Failure("usage", _content(file.name))
         resolver = self._resolver(self._trees([tree]))
         id = resolver.add(tree, file)
-        resolver.own(tree, file.name)
+        if file.kind != "prompt":
+            resolver.own(tree, file.name)
         return resolver, id
 
     @staticmethod
@@ -215,4 +220,7 @@ def _is_path(entry: str) -> bool:
 
 
 def _content(name: str) -> str:
-    return f"'{name}' is content, which cannot be started. Give it a model or a language, or start another routine."
+    return (
+        f"'{name}' is content, which cannot be started. Give it a model, a language or promptforge: 0, "
+        "or start another routine."
+    )

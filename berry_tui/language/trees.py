@@ -123,10 +123,17 @@ class Shelf:
     def files(self, tree: Tree) -> list[SourceFile]:
         return [file for paths in tree.paths.values() for path in paths if (file := self.file(path))]
 
-    def named(self, tree: Tree, name: str) -> list[SourceFile]:
-        """The files that claim `name` or, failing those, the ones in its place whose own name cannot be read."""
+    def named(self, tree: Tree, name: str, *, anywhere: bool = True) -> list[SourceFile]:
+        """The files that claim `name`; failing those, one in its place that is a prompt or has no readable name.
+
+        A prompt's file may be called anything, so with `anywhere` a name that is not in its place opens every file.
+        """
         files = [file for path in tree.paths.get(name.rpartition(".")[2], ()) if (file := self.file(path))]
-        return [file for file in files if file.name == name] or [file for file in files if not file.name][:1]
+        return (
+            [file for file in files if file.name == name]
+            or [file for file in (self.files(tree) if anywhere else ()) if file.kind == "prompt" and file.name == name]
+            or [file for file in files if not file.name or (file.kind == "prompt" and "." not in name)][:1]
+        )
 
 
 def _read(path: str, known: SourceFile | None) -> SourceFile | None:

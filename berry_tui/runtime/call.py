@@ -32,10 +32,17 @@ async def _content(call: "Call") -> Json:
     return render(call.routine, {})
 
 
+async def _prompt(call: "Call") -> Json:
+    from berry_tui.runtime.promptforge.runner import run_prompt
+
+    return await run_prompt(call)
+
+
 _RUNNERS: dict[Kind, Callable[["Call"], Awaitable[Json]]] = {
     "generator": generate,
     "classifier": classify,
     "code": run_code,
+    "prompt": _prompt,
     "content": _content,
 }
 
@@ -43,6 +50,8 @@ _RUNNERS: dict[Kind, Callable[["Call"], Awaitable[Json]]] = {
 class Call(Invocation):
     is_main = False
     """It is the root of the run that holds the session's ports."""
+    result_said = False
+    """It ended in a prompt whose result adds nothing to the replies that the person has seen."""
 
     def __init__(self, caller: "Call", started: Started) -> None:
         super().__init__(caller, started)
@@ -80,7 +89,8 @@ class Call(Invocation):
         """Whether the person sees what this position says, rather than what it returns."""
         routine = self.routine
         streams = routine.kind == "generator" and routine.model and routine.model.interaction == "stream"
-        return self.connected and (routine.port.output or bool(streams and not routine.output and not self.caller))
+        says = routine.port.output or self.result_said or bool(streams and not routine.output and not self.caller)
+        return self.connected and says
 
     @property
     def port(self) -> Port:

@@ -16,6 +16,7 @@ from berry_tui.protocol.events import Emitted, Ended, Event, Logged, Read, Start
 from berry_tui.protocol.state import SLEEP
 from berry_tui.runtime.conversation import receipt
 from berry_tui.runtime.invocation import Refusal, Sleep
+from berry_tui.runtime.linking import matching_use
 from berry_tui.runtime.mailbox import Receive
 from berry_tui.runtime.step import CANCELLED, Step
 from berry_tui.runtime.tool_step import ToolStep
@@ -26,15 +27,21 @@ if TYPE_CHECKING:
 
 EMIT = "context.emit"
 
+Result = tuple[Json, Problem | None]
+
 
 async def run_code(call: "Call") -> Json:
+    routine = call.routine
+    program = Program(render(routine, {}), routine.file, routine.body_line, tuple(use.name for use in routine.tools))
+    return await run_script(call, program, call.input, Wants(call))
+
+
+async def run_script(call: "Call", program: Program, input: Json, wants: "Wants") -> Json:
     routine, entered, session = call.routine, call.entered, call.session
     assert entered
-    program = Program(render(routine, {}), routine.file, routine.body_line, tuple(use.name for use in routine.tools))
-    wants = _Wants(call)
     cause: Event = entered
     with closing(session.services.sandbox.open(routine.language, program)) as script:
-        advance = await script.start(call.input, seed=f"{session.id} {entered.seq} {entered.at}", now=entered.at)
+        advance = await script.start(input, seed=f"{session.id} {entered.seq} {entered.at}", now=entered.at)
         while True:
             if advance.logs and (cause.seq > call.run.restored_at or not call.past.steps):
                 session.record(Logged(call.id, "\n".join(advance.logs)))
@@ -45,31 +52,40 @@ async def run_code(call: "Call") -> Json:
             if advance.done:
                 await wants.wind_down()
                 return advance.value
-            want_id, cause = await wants.next_response()
-            advance = await script.resume(want_id, *_as_result(cause), now=cause.at)
+            result = None
+            while result is None:
+                want_id, cause = await wants.next_response()
+                result = wants.result(want_id, cause)
+            advance = await script.resume(want_id, *result, now=cause.at)
 
 
-class _Wants:
+class Wants:
     def __init__(self, call: "Call") -> None:
-        self._call = call
-        self._uses = {use.name: use for use in call.routine.tools}
+        self.call = call
+        self.uses = {use.name: use for use in call.routine.tools}
         self._waiting: dict[Step[Any], int] = {}
         self._responses: list[tuple[int, int, Event]] = []
-        call.on_response = self._responded
+        call.on_response = self.responded
 
     def admit(self, want: Want) -> None:
-        call = self._call
+        call = self.call
         if want.operation == "emit" and call.port.output:
             emitted = call.instant(Emitted("", call.routine.name, want.input, shown=call.connected))
             heapq.heappush(self._responses, (emitted.seq, want.id, emitted))
             return
-        step = self._step_for(want)
+        self.begin(self._step_for(want), want.id)
+
+    def begin(self, step: Step[Any], want: int) -> None:
         step.begin()
-        self._waiting[step] = want.id
-        self._responded(step)
+        self._waiting[step] = want
+        self.responded(step)
+
+    def result(self, want: int, event: Event) -> Result | None:
+        """What the script is told of a response, if anything."""
+        return _as_result(event)
 
     def _step_for(self, want: Want) -> Step[Any]:
-        call = self._call
+        call = self.call
         if want.operation == "receive":
             return Receive(call)
         if want.operation == "sleep":
@@ -77,18 +93,19 @@ class _Wants:
         if want.operation == "emit":
             failure = Failure("no_output", f"{call.routine.name} emits, but has no output port. Add port.output.")
             return Refusal(call, Started(call.next_id(), EMIT), failure)
-        if use := self._uses.get(want.name):
+        if use := self.uses.get(want.name) or matching_use(call.routine, want.name):
             return call.invoke(use, want.input)
         failure = Failure("unknown_tool", f"{call.routine.name} does not declare {want.name}. Add it to `tools`.")
         return call.invoke(ToolUse(want.name), want.input, refusal=failure)
 
-    def _responded(self, step: Step[Any]) -> None:
+    def responded(self, step: Step[Any]) -> None:
         if step in self._waiting and (response := step.response):
             heapq.heappush(self._responses, (response.seq, self._waiting.pop(step), response))
+            self.call.wake()
 
     async def next_response(self) -> tuple[int, Event]:
-        await self._call.session.breathe()
-        await self._call.wait_until(lambda: self._responses)
+        await self.call.session.breathe()
+        await self.call.wait_until(lambda: self._responses)
         return heapq.heappop(self._responses)[1:]
 
     async def wind_down(self) -> None:
@@ -97,11 +114,11 @@ class _Wants:
             if not isinstance(step, ToolStep) or step.started.name == "runtime.user.request":
                 self._waiting.pop(step)
                 step.stop(CANCELLED)
-        await self._call.wait_until(lambda: not self._waiting)
-        self._call.on_response = None
+        await self.call.wait_until(lambda: not self._waiting)
+        self.call.on_response = None
 
 
-def _as_result(event: Event) -> tuple[Json, Problem | None]:
+def _as_result(event: Event) -> Result:
     match event:
         case Started():
             return receipt(event), None

@@ -38,6 +38,11 @@ def result_text(result: Json) -> str:
     return "\n".join(part.text for part in native_parts(result) if isinstance(part, Text))
 
 
+def reply_message(reply: Replied) -> Message:
+    parts = ((Text(reply.text),) if reply.text else ()) + reply.calls
+    return Message("assistant", parts, reply.reasoning, reply.model, reply.opaque)
+
+
 def plain_message(message: Message) -> JsonObject:
     """A message as traces and routines see it."""
     return {"role": message.role, "parts": [_plain_part(part) for part in message.parts]}
@@ -123,8 +128,7 @@ class Conversation:
             case Read() if event.content is not None or event.source != "runtime":
                 self._add(event.seq, Message("user", self._read_parts(event)))
             case Replied() if event.text or event.calls:
-                parts = ((Text(event.text),) if event.text else ()) + event.calls
-                self._add(event.seq, Message("assistant", parts, event.reasoning, event.model, event.opaque))
+                self._add(event.seq, reply_message(event))
                 self._open = event if event.calls else None
             case Started(task=True) if self._open:
                 self._results[event.slot] = ToolResult(self._open.calls[event.slot].id, receipt(event))

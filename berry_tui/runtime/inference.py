@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.needs import ModelNeed
 from berry_tui.base.text import well_formed
+from berry_tui.base.values import JsonObject
 from berry_tui.models.connection import ModelFailure, ModelInfo, Request
 from berry_tui.models.retry import retry_delay
 from berry_tui.protocol.events import Asked, Replied
@@ -30,6 +31,9 @@ class Prompt:
     request: Callable[[ModelInfo], Request]
     """Called only when a request is really sent, with the model that it goes to. The step fills in the messages."""
     shown: bool = False
+    kept: int | None = None
+    added: tuple[JsonObject, ...] = ()
+    """These two are recorded in `Asked`, for messages that no other event holds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +149,8 @@ class Inference(Step[Replied]):
             request.thinking,
             self._conversation.excerpt,
             resent=self._asked is not None,
+            kept=self._prompt.kept,
+            added=self._prompt.added,
             shown=self._prompt.shown,
             thread=self._thread,
         )

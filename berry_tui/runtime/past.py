@@ -30,7 +30,13 @@ class Past:
 
     @property
     def is_open_task(self) -> bool:
-        return self.outcome is None and isinstance(self.opening, events.Started) and self.opening.task
+        return (
+            self.outcome is None and isinstance(self.opening, events.Started) and self.opening.task and not self.is_arm
+        )
+
+    @property
+    def is_arm(self) -> bool:
+        return isinstance(self.opening, events.Started) and self.opening.arm
 
 
 class PastReader:
@@ -57,7 +63,8 @@ class PastReader:
             case events.Answered() if event.status != "withdrawn" and (step := self._open.get(event.call)):
                 step.answer = event
             case events.Ended() if call := self._open.pop(event.call, None):
-                call.outcome, call.position, call.steps = event, None, {}
+                # A prompt's script goes through its finished arms again.
+                call.outcome, call.position, call.steps = event, None, call.steps if call.is_arm else {}
                 self.runs.pop(event.call, None)
             case events.Replied() | events.Read() | events.Emitted() | events.Summarised():
                 self._settle(event)

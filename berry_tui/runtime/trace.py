@@ -4,7 +4,23 @@ import msgspec
 
 from berry_tui.base.values import JsonObject
 from berry_tui.protocol import events
-from berry_tui.runtime.conversation import Conversation, plain_message
+from berry_tui.runtime.conversation import Conversation, plain_message, reply_message
+
+
+class _PromptList:
+    """Follows a list of messages that a prompt owns, just far enough to say what is new in each request."""
+
+    def __init__(self) -> None:
+        self.reply: events.Replied | None = None
+        self._length = 0
+        self._new: list[JsonObject] = []
+
+    def new_in(self, asked: events.Asked) -> list[JsonObject]:
+        assert asked.kept is not None
+        reply = [plain_message(reply_message(self.reply))] if self.reply and asked.kept > self._length else []
+        self._new = [*reply, *asked.added] or self._new
+        self._length, self.reply = asked.kept + len(asked.added), None
+        return self._new
 
 
 class Tracer:
@@ -12,13 +28,17 @@ class Tracer:
         self._threads: dict[str, Conversation] = {}
         self._sent: dict[str, tuple[int, int]] = {}
         """Which of a thread's messages were new in its last request."""
+        self._lists: dict[str, dict[str, _PromptList]] = {}
+        """By the call that owns them, and then by thread."""
 
     def apply(self, event: events.Event) -> list[JsonObject]:
         lines = self._lines(event)
         return [{"event": name, "seq": event.seq, "at": event.at, **fields} for name, fields in lines]
 
     def _lines(self, event: events.Event) -> list[tuple[str, JsonObject]]:
-        if event.thread and not isinstance(event, events.Asked):
+        if isinstance(event, events.Replied) and event.thread in self._lists.get(events.parent_of(event.call), ()):
+            self._list(event).reply = event
+        elif event.thread and not isinstance(event, events.Asked):
             self._threads.setdefault(event.thread, Conversation()).apply(event)
         match event:
             case events.RunStarted():
@@ -53,17 +73,25 @@ class Tracer:
         return []
 
     def _request(self, asked: events.Asked) -> JsonObject:
+        fields = _pick(asked, "call", "model", "instructions", "tools", "allowed", "effort", "thinking", "resent")
+        messages = self._new_messages(asked) if asked.kept is None else self._list(asked).new_in(asked)
+        return fields | {"routine": asked.name, "messages": messages}
+
+    def _list(self, event: events.Asked | events.Replied) -> _PromptList:
+        return self._lists.setdefault(events.parent_of(event.call), {}).setdefault(event.thread, _PromptList())
+
+    def _new_messages(self, asked: events.Asked) -> list[JsonObject]:
         messages = self._threads.setdefault(asked.thread, Conversation()).messages(asked.excerpt)
         # A request that is sent again extends nothing, so it shows the same messages as the first time.
         before, last = self._sent.get(asked.thread, (0, 0))
         before = before if last == len(messages) else last
         self._sent[asked.thread] = before, len(messages)
-        fields = _pick(asked, "call", "model", "instructions", "tools", "allowed", "effort", "thinking", "resent")
-        return fields | {"routine": asked.name, "messages": [plain_message(message) for message in messages[before:]]}
+        return [plain_message(message) for message in messages[before:]]
 
     def _forget(self, call: str) -> None:
         self._threads.pop(f"#{call}", None)
         self._sent.pop(f"#{call}", None)
+        self._lists.pop(call, None)
 
 
 def _pick(event: events.Event, *names: str) -> JsonObject:

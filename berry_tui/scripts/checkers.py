@@ -48,4 +48,16 @@ def check_javascript(source: str) -> Fault | None:
     return None
 
 
-CHECKERS: dict[str, Callable[[str], Fault | None]] = {"javascript": check_javascript}
+def check_lua(source: str) -> Fault | None:
+    from lupa import lua55  # type: ignore[import-untyped]
+
+    lua = lua55.LuaRuntime(encoding=None)
+    message = lua.execute(b"return (select(2, load(..., '=', 't')))", source.encode())
+    if message is None:
+        return None
+    found = re.fullmatch(r"(?s)(?::(\d+): )?(.*)", message.decode(errors="replace"))
+    assert found
+    return int(found[1] or 1), found[2]
+
+
+CHECKERS: dict[str, Callable[[str], Fault | None]] = {"javascript": check_javascript, "lua": check_lua}

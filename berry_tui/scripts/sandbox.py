@@ -22,7 +22,7 @@ from berry_tui.scripts.script import Advance, Program, Script
 from berry_tui.scripts.wire import COMPUTE_SECONDS, REPLAY, STEP
 from berry_tui.scripts.worker import Loss, Worker
 
-_ENGINES = {"javascript": ("berry_tui.scripts.javascript", "_quickjs")}
+_ENGINES = {"javascript": ("berry_tui.scripts.javascript", "_quickjs"), "lua": ("berry_tui.scripts.lua.engine", "lupa")}
 """For each language: the module that has its `Engine`, and the library that this needs."""
 
 _MOST_CRASHES = 3
@@ -113,11 +113,13 @@ class _Script:
                 raise self._stopped()
             if isinstance(answer, bytes):
                 return _decode(answer)
+            place = self._worker.place if self._worker else ""
             self._leave()
             if answer == "out of time":
                 return self._fail(
                     f"computed for {self._compute_seconds:g} s without waiting for anything, and was stopped. "
-                    "Look for an endless loop, or a regular expression that backtracks."
+                    "Look for an endless loop, or a pattern or regular expression that backtracks.",
+                    place,
                 )
             crashes += answer == "crashed"
         return self._fail(f"the process that runs it died {_MOST_CRASHES} times in a row, so it was not tried again.")
@@ -150,8 +152,8 @@ class _Script:
                 worker.forget(self._key)
             self._pool.retire_idle()
 
-    def _fail(self, reason: str) -> Advance:
-        return Advance(done=True, error=Problem("script_error", f"{self._program.file}: {reason}"))
+    def _fail(self, reason: str, place: str = "") -> Advance:
+        return Advance(done=True, error=Problem("script_error", f"{place or self._program.file}: {reason}"))
 
     def _stopped(self) -> Failure:
         return Failure("closed", f"{self._program.file} has ended or was stopped.")

@@ -22,11 +22,14 @@ class Program(Struct, frozen=True):
 
 class Want(Struct, frozen=True):
     id: int
-    operation: Literal["call", "receive", "emit", "sleep"]
+    operation: Literal["call", "receive", "emit", "sleep", "round", "bind", "open", "close"]
+    """Only a prompt asks for a model round, for its bindings, and to open or close an arm of a fan-out."""
     name: str = ""
     """The tool, for a `call`."""
     input: Json = None
     """A call's input, what to emit, or the seconds to sleep."""
+    arm: int = 0
+    """The want that opened the arm which asks, if one does."""
 
 
 class Advance(Struct, frozen=True):

@@ -12,7 +12,7 @@ import os
 import select
 import time
 
-from berry_tui.scripts.wire import FORGET, FREED, KEPT, STEP, frame, take_frames
+from berry_tui.scripts.wire import FORGET, FREED, KEPT, PLACE, STEP, frame, take_frames
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
         """One script's interpreter. Each step gives an `Advance` as JSON. It must release the GIL while it computes."""
 
         done: bool
+        tell_place: Callable[[str], None]
+        """Set by the server, for an engine that can say where it is before it is killed."""
 
         def start(self, *arguments: Any) -> str: ...
 
@@ -113,6 +115,7 @@ class _Server:
             else:
                 engine = self._engines[key] = self._spare or self._make_engine()
                 self._spare = None
+                engine.tell_place = lambda place: self._send(PLACE, key, place)
                 answer = engine.start(*step)
             if engine.done:
                 break

@@ -14,6 +14,9 @@ KEPT = 3
 FREED = 4
 """The two kinds of answer, which say whether the worker still holds the script."""
 
+PLACE = 5
+"""No answer, but where a script that may be about to run out of time is."""
+
 _HEADER = 13
 
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Literal
 
-from berry_tui.scripts.wire import FORGET, FREED, frame, take_frames
+from berry_tui.scripts.wire import FORGET, FREED, PLACE, frame, take_frames
 
 STUCK_SECONDS = 0.05
 
@@ -30,6 +30,8 @@ class Worker:
         self.stuck = False
         self.keys: set[int] = set()
         """The scripts that live here."""
+        self.place = ""
+        """Where the script that it is computing last said it was."""
         self._loop = asyncio.get_running_loop()
         self._changed = changed
         self._new_keys = itertools.count(1)
@@ -126,9 +128,15 @@ class Worker:
         if not received:
             self._reap()
         elif self.alive:
-            self._progress_at = self._loop.time()
             self._incoming += received
-            for kind, key, body in take_frames(self._incoming):
+            frames = take_frames(self._incoming)
+            if not frames or any(kind != PLACE for kind, _, _ in frames):
+                self._progress_at = self._loop.time()
+            for kind, key, body in frames:
+                if kind == PLACE:
+                    self.place = body.decode()
+                    continue
+                self.place = ""
                 if kind == FREED:
                     self.keys.discard(key)
                 self._answer(body)

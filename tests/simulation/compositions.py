@@ -15,6 +15,23 @@ from tests.support.harness import PORTS, js, task
 
 LEAVES, BRANCHES = [], []
 
+_PROMPT = """# Prompt
+## Main
+```lua
+local results = table.concat(fanout('### Arm', {'a', 'b'}))
+local seen = store.read('order') .. math.random(1000) .. sys.now .. untrusted('')
+tools.call('write', {key = 'NAME', value = seen})
+return results .. tostring(tools.call('read', {key = 'NAME'}).value == seen)
+```
+### Arm
+```lua
+tools.add_local('note', 'Notes', {text = 'string'}, function(given) return given.text:upper() end)
+local talk = messages.new():user(args .. item)
+models.loop(m, talk)
+store.append('order', item)
+return talk[#talk].content
+```"""
+
 
 def leaf(kind):
     LEAVES.append(kind)
@@ -163,6 +180,24 @@ def excerpt(plan, name, child):
 
     plan.routines[f"{name}_long"] = js("return Array.from({length: 3000}, (_, i) => i).join()")
     plan.generator(name, mind, tools=[f"{name}_long"])
+
+
+@leaf
+def lua(plan, name, child):
+    """A prompt's arms end in any order, and a restored one must agree with what it stored of that, dice and time."""
+
+    def mind(messages):
+        return digest(results) if (results := _results(messages)) else [("note", {"text": _texts(messages)[0]})]
+
+    plan.minds[name] = mind
+    plan.routines[name] = {
+        "content": True,  # So that it is given no `model`.
+        "promptforge": 0,
+        "models": {"m": {}},
+        "capabilities": ["berry/tools"],
+        "tools": {verb: f"berry/tools/runtime.session.state.{verb}" for verb in ("read", "write")},
+        "body": _PROMPT.replace("NAME", name),
+    }
 
 
 @branch

@@ -1,0 +1,1 @@
+"""Reads PromptForge prompts: Markdown with Lua blocks."""

@@ -1,0 +1,1 @@
+"""Runs PromptForge prompts: what their Lua wants, as steps of a call."""

@@ -1,0 +1,48 @@
+"""An arm of a fan-out."""
+
+from collections.abc import Callable
+from typing import Any
+
+from berry_tui.base.failure import Problem
+from berry_tui.protocol.events import Ended, Started
+from berry_tui.runtime.call import Call
+from berry_tui.runtime.step import CANCELLED, Step
+
+
+class Arm(Call):
+    """It owns the arm's steps, and so shows them and their cost to the person. Its Lua runs in the prompt's script.
+
+    A restored script runs every arm again, so one that has ended still admits the steps that it has on record.
+    """
+
+    def __init__(self, caller: Call, label: str, on_response: Callable[[Step[Any]], None]) -> None:
+        super().__init__(caller, Started(caller.next_id(), label, caller.routine.id, task=True, arm=True))
+        self.input, self.entered = caller.input, caller.entered
+        self.on_response = on_response
+
+    @property
+    def is_task(self) -> bool:
+        """It is listed like a task, but its end is no message."""
+        return False
+
+    @property
+    def admits(self) -> bool:
+        return self.running or self.peek_past() is not None
+
+    async def clear(self) -> None:
+        """Lua bounds how deep arms nest."""
+
+    async def act(self) -> Ended:
+        await self.wait_until(lambda: False)
+        raise AssertionError("Only its script or a cancellation ends an arm.")
+
+    def close(self, text: str, code: str | None) -> None:
+        if task := self._task:
+            self.finish(self.ended(error=Problem(code, text)) if code else self.ended(text))
+            task.cancel()
+
+    def release(self) -> None:
+        # The script hears of these now, since a restored one would find them on record.
+        for step in list(self.steps.values()):
+            step.stop(CANCELLED)
+        super().release()

@@ -1,0 +1,157 @@
+"""A position in a prompt. It is a script like any other, with more to want: rounds, arms and the person's text."""
+
+from collections import defaultdict
+from hashlib import sha256
+
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.values import Json, JsonObject, as_text, to_json
+from berry_tui.language.routine import ToolUse
+from berry_tui.models.connection import ToolSpec
+from berry_tui.protocol.entries import content_text
+from berry_tui.protocol.events import Emitted, Ended, Event, Read, Replied
+from berry_tui.runtime.call import Call
+from berry_tui.runtime.code import Result, Wants, run_script
+from berry_tui.runtime.mailbox import Receive
+from berry_tui.runtime.promptforge.arm import Arm
+from berry_tui.runtime.promptforge.message_list import MessageList
+from berry_tui.runtime.promptforge.roles import Binding
+from berry_tui.runtime.promptforge.rounds import Round
+from berry_tui.scripts.script import Program, Want
+
+_UNTRUSTED = ("web.", "mcp.")
+_ASK = ToolUse("runtime.user.request")
+
+
+async def run_prompt(call: Call) -> str:
+    routine, entered, session = call.routine, call.entered, call.session
+    assert routine.prompt and entered
+    bindings = await Binding(call).result()
+    if bindings.error:
+        raise Failure.of(bindings.error)
+    wants = _PromptWants(call)
+    given = {
+        "args": "" if call.input in (None, {}) else as_text(call.input),
+        "bindings": bindings.content,
+        "slots": wants.slots(),
+        "seed": sha256(f"{session.id} {entered.seq} {entered.at}".encode()).hexdigest(),
+        "execution": f"{session.id}/{call.id}",
+    }
+    ending = await run_script(call, Program(to_json(routine.prompt), routine.file, 1), given, wants)
+    text: str | None = ending.get("text")
+    if ending.get("file") not in (None, text):
+        call.instant(Emitted("", routine.name, ending["file"], shown=call.connected))
+    call.result_said = wants.said is not None and text in (None, wants.said)
+    return "done" if text is None else text
+
+
+class _PromptWants(Wants):
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        assert call.routine.prompt
+        self.said: str | None = None
+        """The last reply that the person saw."""
+        self._slots = call.routine.prompt.slots
+        self._owners: dict[int, Call] = {0: call}
+        """The call itself, and each arm that the script has not closed, by the want that opened it."""
+        self._lists: defaultdict[int, defaultdict[int, MessageList]] = defaultdict(lambda: defaultdict(MessageList))
+        self._rounds: dict[int, Round] = {}
+        self._operations: dict[int, str] = {}
+        self._shown_failure: Problem | None = None
+
+    def slots(self) -> JsonObject:
+        return {
+            alias: {
+                "name": spec.name,
+                "description": spec.description,
+                "parameters": spec.input,
+                "untrusted": spec.name.startswith(_UNTRUSTED),
+            }
+            for alias in self._slots
+            for spec in [self._spec(alias)]
+        }
+
+    def admit(self, want: Want) -> None:
+        owner = self._owners.get(want.arm)
+        if want.operation == "close":
+            self._lists.pop(want.arm, None)
+            if isinstance(arm := self._owners.pop(want.arm, None), Arm):
+                arm.close(want.input["text"], want.input.get("code"))
+        # An arm that was cancelled may want more before its script hears of that.
+        elif owner and (not isinstance(owner, Arm) or owner.admits):
+            self._operations[want.id] = want.operation
+            self._begin(owner, want)
+
+    def _begin(self, owner: Call, want: Want) -> None:
+        match want.operation:
+            case "round":
+                tools = [self._offer(**offer) for offer in want.input.get("tools", ())]
+                self._rounds[want.id] = Round(owner, self._lists[want.arm][want.input["list"]], want.input, tools)
+                self.begin(self._rounds[want.id].inference(), want.id)
+            case "open":
+                self._owners[want.id] = Arm(owner, want.name, self.responded)
+                self.begin(self._owners[want.id], want.id)
+            case "bind":
+                self.begin(Binding(owner, want.name), want.id)
+            case "call":
+                step = owner.invoke(self._use(want.name), self._tool_input(want.name, want.input["arguments"]))
+                step.started.shown = want.input.get("shown", False) and owner.connected
+                self.begin(step, want.id)
+            case "receive" if want.name == "port":
+                self.begin(self._receive(**want.input), want.id)
+            case _:
+                question = self.said or f"{owner.routine.name} asks for your input."
+                self.begin(owner.invoke(_ASK, {"prompt": question}), want.id)
+
+    def result(self, want: int, event: Event) -> Result | None:
+        operation = self._operations.pop(want)
+        if isinstance(event, Replied):
+            return self._replied(want, event)
+        if operation == "open" and want not in self._owners:
+            return None
+        if isinstance(event, Read):
+            return (content_text(event.content) if operation == "receive" else event.content), event.error
+        assert isinstance(event, Ended)
+        if operation == "receive" and not event.error:
+            return event.value.get("value"), None
+        return event.value, event.error
+
+    def _replied(self, want: int, reply: Replied) -> Result | None:
+        round = self._rounds[want]
+        answer = round.answer(reply)
+        if answer is None and (not isinstance(round.owner, Arm) or round.owner.admits):
+            self._operations[want] = "round"
+            self.begin(round.inference(), want)
+            return None
+        del self._rounds[want]
+        if reply.shown:
+            self._shown_failure = reply.error
+            self.said = self.said if reply.error or reply.calls else reply.text
+        return None if answer is None else (answer, None)
+
+    def _receive(self, answered: bool = False, code: str = "", message: str = "") -> Receive:
+        """`code` and `message` are those of a failure that ended the turn."""
+        failure = Problem(code, message) if code else None
+        if failure and (code == "interrupted" or failure == self._shown_failure):
+            self.call.reported = failure
+        if answered:
+            self.call.take_opening()
+        return Receive(self.call, failure)
+
+    def _use(self, alias: str) -> ToolUse:
+        return self.uses[self._slots[alias].name]
+
+    def _spec(self, alias: str) -> ToolSpec:
+        return self.call.run.linked.spec(self._use(alias))
+
+    def _offer(self, alias: str, description: str | None = None, parameters: JsonObject | None = None) -> ToolSpec:
+        if alias not in self._slots:
+            return ToolSpec(alias, description or "", parameters)
+        spec = self._spec(alias)
+        return ToolSpec(alias, spec.description if description is None else description, spec.input)
+
+    def _tool_input(self, alias: str, arguments: Json) -> Json:
+        """PromptForge's web tools have options that Berry's lack, and work as well without them."""
+        if self._slots[alias].path.startswith("promptforge/web/") and isinstance(arguments, dict):
+            known = (self._spec(alias).input or {}).get("properties", arguments)
+            return {name: value for name, value in arguments.items() if name in known}
+        return arguments

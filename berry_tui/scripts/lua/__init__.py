@@ -1,0 +1,1 @@
+"""The Lua side of PromptForge prompts. It runs inside a worker."""

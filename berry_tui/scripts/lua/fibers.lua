@@ -1,0 +1,154 @@
+-- The main walk and each arm is a fiber. They take turns in a fixed order, and wait by handing the runtime a want.
+local host = ...
+local errors, json = host.errors, host.json
+
+local fibers = {wants = {}, logs = {}}
+local STATE_BYTES, MOST_STATES = 64 << 20, 8
+local MOST_TURNS = 10000
+local PLACE_SECONDS, HOOK_INSTRUCTIONS = 0.05, 1000
+
+local string_meta = getmetatable("")
+local ready, first, last = {}, 1, 0
+local listeners, want_count = {}, 0
+local waiting, resting, turns_given = {}, {}, 0
+local states, stored_bytes, place_due, told = 0, 0, 0, nil
+
+-- Each live section may use its share of memory, and the store comes on top.
+function fibers.allow(more_states, more_bytes)
+  states, stored_bytes = states + more_states, stored_bytes + more_bytes
+  host.allow_bytes(math.max(1, math.min(states, MOST_STATES)) * STATE_BYTES + stored_bytes)
+end
+
+-- Strings have one metatable, so their methods follow the section that is running.
+function fibers.switch_to(state)
+  fibers.current.state = state
+  string_meta.__index = state and state.strings or string
+end
+
+function fibers.wake(fiber)
+  last = last + 1
+  ready[last] = fiber
+end
+
+function fibers.spawn(fiber, body)
+  fiber.thread = coroutine.create(body)
+  fibers.wake(fiber)
+  return fiber
+end
+
+function fibers.run()
+  place_due, told = os.clock() + PLACE_SECONDS, nil
+  for _, fiber in ipairs(resting) do fibers.wake(fiber) end
+  resting, turns_given = {}, 0
+  fibers.allow(0, 0)
+  while first <= last and not fibers.outcome do
+    local fiber = ready[first]
+    ready[first], first = nil, first + 1
+    if not fiber.ended then
+      fibers.current = fiber
+      fibers.switch_to(fiber.state)
+      local ok, failure = coroutine.resume(fiber.thread)
+      if not ok then error(failure, 0) end
+    end
+  end
+  host.allow_bytes(0)
+end
+
+-- Hand over a want. `listener` gets its outcome.
+function fibers.want(fiber, operation, name, input, listener)
+  local text = json.encode({id = want_count + 1, operation = operation, name = name, input = input, arm = fiber.arm})
+  want_count = want_count + 1
+  fibers.wants[#fibers.wants + 1], listeners[want_count] = text, listener
+  return want_count
+end
+
+function fibers.forget(want) listeners[want] = nil end
+
+function fibers.hear(want, value, problem)
+  local listener = listeners[want]
+  listeners[want] = nil
+  if listener then listener(value, problem) end
+end
+
+function fibers.require_yieldable(what)
+  if not coroutine.isyieldable() then
+    errors.refuse("%s cannot wait inside a callback of a function such as string.gsub; call it outside", what)
+  end
+end
+
+-- Gives the want's value, or nil and its problem.
+function fibers.wait(operation, name, input)
+  fibers.require_yieldable("a call to the host")
+  local fiber, value, problem = fibers.current, nil, nil
+  fibers.want(fiber, operation, name, input, function(...)
+    value, problem = ...
+    waiting[fiber] = nil
+    fibers.wake(fiber)
+  end)
+  waiting[fiber] = true
+  coroutine.yield()
+  return value, problem
+end
+
+function fibers.finish(fiber) fiber.ended, waiting[fiber] = true, nil end
+
+-- An arm may poll the store for what another writes after its model has answered, so in the end it rests until then.
+function fibers.give_way()
+  if not coroutine.isyieldable() then return end
+  turns_given = turns_given + 1
+  if turns_given > MOST_TURNS and next(waiting) then
+    resting[#resting + 1] = fibers.current
+  elseif first <= last then
+    fibers.wake(fibers.current)
+  else
+    return
+  end
+  coroutine.yield()
+end
+
+-- The innermost line of the prompt that `thread` is running.
+function fibers.line_of(thread)
+  for level = 0, 200 do
+    local frame = debug.getinfo(thread, level, "l")
+    if not frame then return nil end
+    if frame.currentline > 0 then return frame.currentline end
+  end
+end
+
+function fibers.place(heading, line) return string.format("%s:%d: in '%s'", fibers.file, line, heading) end
+
+-- Time runs out by the worker being killed, which leaves nobody to ask where it was.
+function fibers.tell_place()
+  local state, line = fibers.current.state, fibers.line_of(coroutine.running())
+  local place = state and line and fibers.place(state.section.heading, line)
+  if place and place ~= told then
+    told = place
+    host.tell_place(place)
+  end
+end
+
+local function watch()
+  if os.clock() > place_due then
+    place_due = os.clock() + PLACE_SECONDS
+    fibers.tell_place()
+  end
+end
+
+-- Like pcall, but a failure comes with its line: a thread keeps its stack, even when it ran out of memory.
+function fibers.attempt(body)
+  local thread = coroutine.create(body)
+  debug.sethook(thread, watch, "", HOOK_INSTRUCTIONS)
+  while true do
+    local ok, result = coroutine.resume(thread)
+    if not ok then
+      if result == errors.OUT_OF_MEMORY then host.allow_bytes(0) end
+      local line = fibers.line_of(thread)
+      coroutine.close(thread)
+      return false, result, line
+    end
+    if coroutine.status(thread) == "dead" then return true, result end
+    coroutine.yield()
+  end
+end
+
+return fibers
