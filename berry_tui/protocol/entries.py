@@ -156,7 +156,7 @@ def typed_text(content: Json) -> str:
 
 def telling_line(value: Json) -> str:
     """`subject_line` where that costs next to nothing, and otherwise nothing."""
-    for field in map(value.get, _TELLING_FIELDS) if isinstance(value, dict) else (value,):
+    for field in (*map(value.get, _TELLING_FIELDS), *value.values()) if isinstance(value, dict) else (value,):
         if field and isinstance(field, str):
             return one_line(field)
     return ""
@@ -169,9 +169,7 @@ def output_of(content: Json) -> Output:
 def subject_line(value: Json) -> str:
     """The part of a call's input that tells it from other calls: a path, a command, a query."""
     if isinstance(value, dict) and not _has_parts(value) and not _is_media(value):
-        fields = (*map(value.get, _TELLING_FIELDS), *value.values())
-        texts = (text for text in fields if text and isinstance(text, str))
-        value = next(texts, None) or (to_json(_without_media(value)) if value else None)
+        return telling_line(value) or one_line(to_json(_without_media(value)) if value else "")
     return one_line(content_text(value))
 
 
@@ -265,6 +263,8 @@ def _read(event: events.Read) -> Entry | None:
         return None  # The end of its own run has said the same.
     if event.source != "completion":
         return _incoming(event.source, event.content, "Message")
+    if event.name == "runtime.user.request" and not event.error:
+        return None  # Its answer is there already.
     name = one_line(event.name) or "A task"
     if event.error is None:
         return Notice(f"{name} finished", "✓", content_text(event.content))
