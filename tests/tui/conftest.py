@@ -14,11 +14,29 @@ name: lead
 description: Leads the work.
 model: {}
 port: {input: true, output: true, limits: {bytes: 400}}
-tools: [runtime.user.request, runtime.ui.publish, process.run, {worker: {async: true}}]
+tools: [runtime.user.request, runtime.ui.publish, process.run, process.start,
+  files.write, runtime.schedule.create,
+  judge, {worker: {async: true}}]
 ---
 Lead.
 """,
-    "worker": "---\nname: worker\ndescription: Works.\nmodel: {}\ntools: [runtime.user.request]\n---\nWork.\n",
+    "worker": """---
+name: worker
+description: Works.
+model: {}
+port: {input: true}
+tools: [runtime.user.request]
+---
+Work.
+""",
+    "judge": """---
+name: judge
+description: Accepts or rejects.
+model: {select: {operation: classification}}
+output: {type: string, enum: [accept, reject]}
+---
+Judge the draft.
+""",
     "sizer": """---
 name: sizer
 description: Multiplies two sides.

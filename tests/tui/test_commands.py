@@ -41,9 +41,9 @@ async def test_the_menu_completes_and_runs_a_command(berry):
 
 async def test_a_slip_keeps_the_draft_and_a_path_is_a_message(played, host):
     async with played() as screen:
-        await screen.type("/modle x\n")
-        await screen.shows("Did you mean /model?")
-        assert screen.draft == "/modle x"
+        await screen.type("/thme x\n")
+        await screen.shows("Did you mean /theme?")
+        assert screen.draft == "/thme x"
         await screen.press("ctrl+c")
         await screen.type("/usr/lib is gone\n /new\n")
         await screen.until(lambda: [send.content for send in host.sent(Send)] == ["/usr/lib is gone", "/new"])

@@ -1,7 +1,8 @@
 from berry_tui.base.failure import Problem
 from berry_tui.protocol.commands import Dismiss
 from berry_tui.protocol.events import Dismissed, Ended, RunStarted, Started
-from tests.tui.screen import SLOW, call
+from berry_tui.tui.launch import farewell
+from tests.tui.screen import SLOW, asks, call
 
 WIDE = (120, 30)
 STARTS_A_TASK = [call("worker", "go"), {"text": "Started."}, {"text": "Heard."}]
@@ -74,12 +75,78 @@ async def test_hundreds_of_tasks_scroll(played, host):
 
 async def test_an_unknown_outcome_stays_until_dismissed(played, host):
     async with played(WIDE) as screen:
+        push = Started("r.1", "process.run", input={"command": "git push"})
         cut = Ended("r.1", "process.run", error=Problem("outcome_unknown", "Cut short."))
-        host.tell(RunStarted("r", "a", "a", "v", "chat", {}), Started("r.1", "process.run"), cut, Ended("r", "a"))
+        host.tell(RunStarted("r", "a", "a", "v", "chat", {}), push, cut, Ended("r", "a"))
         await screen.shows("outcome unknown")
         await screen.press("tab")
-        await screen.shows("Check before you", "dismiss")
+        await screen.shows("Check before you", "git push", "dismiss")
         await screen.press("ctrl+x")
         assert [command.call for command in host.sent(Dismiss)] == ["r.1"]
         host.tell(Dismissed("r.1"))
         await screen.hides("outcome unknown")
+
+
+async def test_a_task_is_read_messaged_and_cancelled(berry):
+    worker = [{"text": "On it.", **asks("Ready?")}, SLOW]
+    async with berry(size=WIDE, lead=STARTS_A_TASK, worker=worker) as screen:
+        await screen.type("begin\n")
+        await screen.shows("Started.", "Ready?")
+        await screen.press("tab", "tab", "enter")
+        await screen.shows("On it.", "to worker")
+        assert "Started." not in screen.text
+        await screen.type("faster\n\tyes\n")
+        await screen.shows("› faster", "↳ yes")
+        await screen.press("ctrl+x", "ctrl+x")
+        await screen.shows("Cancelled", "ended")
+        await screen.type("too late\n")
+        await screen.shows("Not sent.")
+        await screen.press("escape")
+        await screen.shows("Started.")
+        assert (screen.draft, "faster" in screen.text) == ("too late", False)
+
+
+async def test_a_run_shows_each_choice_and_request(berry):
+    lead = [call("judge", "A draft [/"), {"text": "Judged."}]
+    async with berry(lead=lead, judge=[{"output": "reject"}]) as screen:
+        await screen.type("go\n")
+        await screen.shows("Judged.")
+        await screen.type("/runs\n")
+        await screen.shows("❯ lead")
+        await screen.press("enter")
+        await screen.shows("◆ judge  chose reject")
+        await screen.press("down", "down", "down", "enter")
+        await screen.shows("Judge the draft.", "Sent as user", "A draft [/")
+        await screen.press("escape", "escape")
+        await screen.shows("› go")
+
+
+async def test_a_schedule_is_paused_resumed_and_deleted(berry):
+    create = call("runtime.schedule.create", {"session": "current", "interval": 3600, "input": "Stretch"})
+    async with berry(size=WIDE, lead=[create, {"text": "Set."}]) as screen:
+        await screen.type("/permissions runtime.schedule.create\n\n")
+        await screen.shows("revoke")
+        await screen.press("escape")
+        await screen.type("go\n")
+        await screen.shows("◷ Stretch", "next ", "Set.")
+        assert "1 schedule will keep running, next at" in farewell(screen.chat)
+        await screen.press("tab", "enter")
+        await screen.shows("paused", "Every 1 h")
+        await screen.press("enter")
+        await screen.hides("paused")
+        await screen.press("ctrl+x", "ctrl+x")
+        await screen.hides("◷ Stretch")
+
+
+async def test_a_process_is_one_row_and_opens_to_its_output(berry):
+    start = call("process.start", {"command": "echo $((6*7)); sleep 600"})
+    async with berry(size=WIDE, lead=[start, {"text": "Up."}, {"text": "Down."}]) as screen:
+        await screen.type("go\n")
+        await screen.shows("tab to answer")
+        await screen.press("tab", "1")
+        await screen.shows("Up.", "│ Work")
+        await screen.press("tab", "enter")
+        await screen.shows("│ 42")
+        assert "└" not in screen.text
+        await screen.press("ctrl+x", "ctrl+x")
+        await screen.shows("ended")

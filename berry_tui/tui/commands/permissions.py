@@ -29,7 +29,7 @@ _SCOPES = {
 class GrantList(Picker):
     """What is typed filters the rules, and is offered as a new one."""
 
-    INVITATION = "Type a rule to add, such as process.run(git status)"
+    INVITATION = "Type a rule to add, such as process.run:git status"
     EMPTY = "Nothing has been granted."
 
     def __init__(self) -> None:

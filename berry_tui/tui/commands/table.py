@@ -16,6 +16,8 @@ from berry_tui.tui.sheets.picker import Item, Picker
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
 
+_SHORT_SNIPPET_CHARACTERS = 500
+"""A longer one is attached to what was typed, so that it does not fill the transcript."""
 _TYPED = {
     "up, down": "Go through what you wrote before",
     "esc esc": "Edit one of your messages and send it again",
@@ -45,7 +47,10 @@ async def expand_snippet(session: Session, line: str) -> Json:
     if name not in (names := [item.value for item in command_items(session.snippets)]):
         advice = f"Did you mean {guess}?" if (guess := nearest(name, names)) else "/help lists them."
         raise Failure("command", f"There is no command {name}. {advice} Start with a space to send it as a message.")
-    return await session.client.request(ExpandSnippet(session.id, name[1:], "".join(argument)))
+    content = await session.client.request(ExpandSnippet(session.id, name[1:], "".join(argument)))
+    if isinstance(content, str) and len(content) > _SHORT_SNIPPET_CHARACTERS:
+        return {"parts": [{"text": line}, {"text": content, "name": name[1:]}]}
+    return content
 
 
 def command_items(snippets: Iterable[Snippet] = ()) -> list[Item]:
@@ -76,7 +81,7 @@ COMMANDS = {
     "/permissions": SlashCommand("[rule]", "List, add and revoke grants", permissions.permissions),
     "/trust": SlashCommand("[off]", "Trust this folder's agents, servers and settings", permissions.trust),
     "/edit": SlashCommand("", "Edit one of your messages and send it again, in a fork", conversation.edit),
-    "/rewind": SlashCommand("", "The same, with the agent's file edits since then undone", conversation.rewind),
+    "/rewind": SlashCommand("", "Go back to a message, and undo the file edits since", conversation.rewind),
     "/fork": SlashCommand("", "Go on in a copy of this session", conversation.fork),
     "/retry": SlashCommand("", "Ask again after a turn that failed", conversation.retry),
     "/compact": SlashCommand("", "Summarise the conversation to free context", conversation.compact),

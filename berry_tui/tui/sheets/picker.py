@@ -115,7 +115,7 @@ class Picker(Sheet):
 
     def fill(self, items: Sequence[Item], current: str = "") -> None:
         """Show these, and stay on the one selected if there is one."""
-        current = self.selected or current
+        current = current if self._items is None else self.selected
         self._items = [(f"{item.label} {item.description} {item.note}"[:2000].casefold(), item) for item in items]
         self._stay_on(current)
 

@@ -63,10 +63,11 @@ class WorkPane(Lines, can_focus=True):
         elif row.activity == "schedule":
             texts = [_timing(session.state.schedules[row.call])]
         else:
-            last = session.tails.get(row.call, "").rstrip().rpartition("\n")[2]
+            tails = (tail for call, tail in session.tails.items() if f"{call}.".startswith(f"{row.call}."))
+            last = next(tails, "").rstrip().rpartition("\n")[2]
             texts = [session.state.work[row.call].subject, last and f"│ {last}"]
         lines = [line for text in texts if text for line in wrapped(self.app.console, text, self.size.width - 4, 3)]
-        return [Text.assemble((f"   {line}", self.palette.muted)) for line in lines]
+        return [Text.assemble((f"  {line}", self.palette.muted)) for line in ["", *lines] if lines]
 
     def _line(self, index: int) -> Text:
         row, palette, state = self.tree_rows[index], self.palette, self.chat.session.state
@@ -81,7 +82,7 @@ class WorkPane(Lines, can_focus=True):
         else:
             work = state.work[row.call]
             name = work.name if work.position in ("", work.name) else f"{work.name} › {work.position}"
-            subject = work.subject
+            subject = "" if work.subject.startswith(work.name.rstrip("…")) else work.subject
             if row.activity == "asking":
                 mark, facts = ("?", palette.warning), ("needs you", palette.warning)
             else:
@@ -90,7 +91,7 @@ class WorkPane(Lines, can_focus=True):
         if row.call == self._confirming:
             facts = (f"{_ENDINGS[row.activity]} it?", palette.error)
         selected = index == self._index and self.chat.focused is self
-        left = Text.assemble(("❯" if selected else " ", palette.primary), (row.branch, palette.border), mark)
+        left = Text.assemble(("❯ " if selected else "  ", palette.primary), (row.branch, palette.border), mark)
         left.append(f" {one_line(name)}", palette.text)
         if self.size.width - left.cell_len - len(facts[0]) > _SUBJECT_CELLS:
             left.append(f" {subject}", palette.muted)

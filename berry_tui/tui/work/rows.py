@@ -5,10 +5,11 @@ from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from berry_tui.protocol.events import parent_of
-from berry_tui.protocol.state import SessionState, Work
+from berry_tui.protocol.state import SLEEP, SessionState, Work
 from berry_tui.tui.wording import clock, count, dollars
 
 Activity = Literal["working", "asking", "unknown", "schedule"]
+_WAITS = ("runtime.user.request", SLEEP)
 
 
 class WorkRow(NamedTuple):
@@ -35,9 +36,11 @@ def work_rows(state: SessionState) -> list[WorkRow]:
     """Effects of unknown outcome, each task and side run with what it owns, and schedules. Not a turn's own calls."""
     children: dict[str, list[str]] = defaultdict(list)
     for call, work in state.work.items():
-        if work.name != "runtime.user.request":
+        if work.name not in _WAITS:
             owner = next(state.lineage(parent_of(call)), None)
-            children[owner.id if owner else ""].append(call)
+            # A run that is one call to a host tool, such as a process, needs one row.
+            if not owner or owner.position or work.position or work.task or parent_of(owner.id):
+                children[owner.id if owner else ""].append(call)
     streams = {parent_of(call): call for call in state.streams}
     asking = {work.id for call in state.requests for work in state.lineage(call)}
     rows = [WorkRow(call, "", "unknown") for call in state.unknown]

@@ -79,7 +79,7 @@ class RunView(Lines, can_focus=True):
         (branch, step), palette, width = self._rows[index], self.palette, self.size.width
         colour = {"◆": palette.warning, "▸": palette.secondary, "✦": palette.accent}.get(step.mark, palette.primary)
         colour = palette.error if step.failed else colour
-        left = Text.assemble(("❯" if index == self._index else " ", palette.primary), (branch[-24:], palette.border))
+        left = Text.assemble(("❯ " if index == self._index else "  ", palette.primary), (branch[-24:], palette.border))
         left.append(f"{'✗' if step.failed else step.mark} ", colour).append(one_line(step.name, 40), palette.text)
         left.append(f"  {step.summary}", colour if step.chooses or step.failed else palette.muted)
         (first, last), cells = self._span, max(6, width // 5)

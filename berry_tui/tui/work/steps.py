@@ -9,6 +9,7 @@ from berry_tui.protocol.entries import content_text, subject_line
 from berry_tui.protocol.events import parent_of
 
 _MARKS = {"classifier": "◆", "code": "■"}
+_QUOTE = '"'
 
 
 @dataclass
@@ -67,9 +68,9 @@ class Steps:
                 calls = ", ".join(one["name"] for one in line["calls"])
                 step.summary = step.summary or f"calls {calls}" * bool(calls)
                 step.sections += [(f"Calls {one['name']}", one["input"]) for one in line["calls"]]
-                step.sections.append(("Usage", ", ".join(f"{name} {n}" for name, n in line["usage"].items())))
+                step.sections.append(("Usage", _usage(line["usage"])))
                 if owner and owner.chooses and not step.failed:
-                    owner.summary = f"chose {step.summary}"
+                    owner.summary = f"chose {step.summary.removeprefix(_QUOTE).removesuffix(_QUOTE)}"
             case "end" if call in self._open:
                 self._end(call, line, "Result", line["value"])
             case "request" | "answer" | "log" if asker := self._open.get(call) or owner:
@@ -109,3 +110,9 @@ class Steps:
             parts = (part["text"] if "text" in part else content_text(part) for part in message["parts"])
             sections.append((f"Sent as {message['role']}", "\n".join(parts)))
         return sections
+
+
+def _usage(usage: JsonObject) -> str:
+    kinds = {"input_tokens": "tokens in", "cached_tokens": "of them cached", "output_tokens": "out"}
+    counts = [f"{usage[kind]:,} {words}" for kind, words in kinds.items() if usage.get(kind)]
+    return " · ".join(counts + ([f"${usage['cost']:.4f}"] if usage.get("cost") else []))

@@ -53,6 +53,10 @@ class TaskView(Part):
     def takes_messages(self) -> bool:
         return bool(self.work.position and self.work.task)
 
+    @property
+    def _is_tool(self) -> bool:
+        return not self.work.position and bool(events.parent_of(self.work.id))
+
     def compose(self) -> ComposeResult:
         yield from (self._heading, self.transcript)
 
@@ -70,7 +74,7 @@ class TaskView(Part):
                 self.follow()
             case frames.Followed() if frame.call == self.work.id:
                 self._seq, work = frame.seq, self.work
-                own = [] if work.position else [events.Started(work.id, work.name, input=work.subject, shown=True)]
+                own = [events.Started(work.id, work.name, input=work.subject, shown=True)] if self._is_tool else []
                 page, self._early = [*own, *frame.page.events, *self._seen(self._early)], []
                 self.transcript.load(frames.Page(page), frame.streams)
                 for call, tail in self.chat.session.tails.items():
@@ -89,7 +93,7 @@ class TaskView(Part):
         for event in happened:
             if event.seq <= (self._seq or 0):
                 continue
-            if isinstance(event, events.Ended) and event.call == self.work.id and not self.work.position:
+            if isinstance(event, events.Ended) and event.call == self.work.id and self._is_tool:
                 seen.append(replace(event, task=False, shown=True))
             elif isinstance(event, events.Requested):
                 seen.append(event)

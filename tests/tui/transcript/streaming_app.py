@@ -47,6 +47,7 @@ class Streaming(App):
             "paged up": lambda: transcript._scroll_rows(-3),
             "following": transcript.follow,
             "side pane": lambda: side.set_styles("display: block;"),
+            "side pane changed": lambda: side.update("\n".join("side 9" if n % 5 else "" for n in range(12))),
             "side pane gone": lambda: side.set_styles("display: none;"),
             "overlay": lambda: self.mount(overlay),
             "overlay gone": overlay.remove,

@@ -50,4 +50,4 @@ def test_painting_past_textual_leaves_the_screen_as_textual_would_draw_it():
     for name, text in {"side pane": "side 9", "overlay": "Menu", "toast": "A toast", "dialog": "A dialog"}.items():
         assert text in seen[name]
         assert text not in seen[f"{name} gone"]
-    assert "paged up" in shifted
+    assert {"paged up", "side pane"} <= shifted

@@ -84,7 +84,7 @@ async def test_details_unfold_by_click_or_all_at_once():
     async with showing(replied("Yes", reasoning="First.\n" * 12 + "Last."), *edit, size=(60, 40)) as (view, pilot):
         folded = screen(view)
         await pilot.click(view, cell_of(view, "files.edit"))
-        assert '"path": "a.py"' in screen(view)
+        assert "▾ files.edit a.py" in screen(view)
         assert "Last." not in screen(view)
         assert style_of(view, "-old").color != style_of(view, "+new").color
         view.toggle_details()

@@ -1,0 +1,247 @@
+"""The states of the screen that have snapshots. Each scene plays a host, and presses the keys that lead there."""
+
+from berry_tui.base.failure import Problem
+from berry_tui.protocol import commands as ask
+from berry_tui.protocol import events as e
+from berry_tui.protocol import frames
+from berry_tui.protocol.state import Stream
+
+NOW = 1_800_000_000.0
+DIFF = """--- a/notes.py
++++ b/notes.py
+@@ -4,3 +4,3 @@
+ def title(release):
+-    return "Version " + release.number
++    return f"Berry {release.number}"
+"""
+REPLY = "The title now names the product. Two things are left:\n\n- **Links**: `check_links` is on it.\n- The tone."
+SCENES = {}
+
+
+def scene(play):
+    SCENES[play.__name__] = play
+    return play
+
+
+def talk(host, *, ended=True):
+    usage = e.Usage(9000, 600, cost=0.04)
+    parts = [{"text": "Draft the release note from @CHANGELOG.md"}, {"text": "…", "name": "CHANGELOG.md"}]
+    host.tell(
+        e.Titled("Release notes"),
+        e.RunStarted("1", "assistant", "a", "v", "chat", {}, {"parts": parts}, "user", shown=True, at=NOW - 90),
+        e.Entered("1", "assistant", "a"),
+        e.Started("1.2", "files.edit", input={"path": "notes.py"}, shown=True),
+        e.Ended("1.2", "files.edit", {"diff": DIFF}, seconds=0.004, shown=True),
+        e.Asked("1.3", "assistant", "qwen3", shown=True),
+        e.Replied("1.3", "assistant", "qwen3", REPLY, usage=usage, shown=True),
+        *[e.TurnEnded()] * ended,
+    )
+
+
+def background(host):
+    talk(host)
+    host.tell(
+        e.Started("1.4", "prepare_note", "p", "Write it for users", task=True, at=NOW - 12),
+        e.Entered("1.4", "prepare_note", "p"),
+        e.Started("1.4.1", "compose_note", "c", at=NOW - 9),
+        e.Entered("1.4.1", "compose_note", "c"),
+        e.Asked("1.4.1.1", "compose_note", "qwen3"),
+        e.RunStarted("20", "npm run dev", "a", "v", "side", {}, {"command": "npm run dev"}, "process", at=NOW - 75),
+        e.Started("20.1", "process.start", input={"command": "npm run dev"}),
+        e.Started("1.6", "process.run", input={"command": "git push origin v2"}),
+        e.Ended("1.6", "process.run", error=Problem("outcome_unknown", "Cut short.")),
+        e.Scheduled(e.Schedule(id="s1", name="watch_issues", interval=300, next=NOW + 240)),
+        e.Scheduled(e.Schedule(id="s2", name="weekly_digest", cron="0 9 * * 1", status="paused")),
+    )
+
+
+async def request(screen, host, prompt, *keys, **fields):
+    talk(host)
+    host.tell(e.Requested("1.9", "check_links", prompt, **fields))
+    await screen.shows("tab to answer")
+    await screen.press("tab", *keys)
+
+
+def choices(*labels):
+    return tuple(e.Choice(label, *label.split("|")) for label in labels)
+
+
+@scene
+async def welcome(screen, host):
+    await screen.shows("assistant: Reads")
+
+
+@scene
+async def conversation(screen, host):
+    talk(host, ended=False)
+    host.tell(e.Configured(e.Settings("/project", mode="accept-edits")))
+    host.tell(e.Started("1.4", "process.run", input={"command": "pytest -q"}, shown=True))
+    host.deliver(frames.Printed("1.4", "tests/test_notes.py ....\ntests/test_links.py .."))
+    await screen.shows("test_links")
+
+
+@scene
+async def commands(screen, host):
+    talk(host)
+    host.answers[ask.ListSnippets] = [ask.Snippet("review", "Review a pull request", ("number",))]
+    await screen.type("/re")
+    await screen.shows("/review")
+
+
+@scene
+async def work(screen, host):
+    background(host)
+    await screen.shows("Work")
+    await screen.press("tab")
+    await screen.shows("Check before")
+
+
+@scene
+async def task(screen, host):
+    await work(screen, host)
+    await screen.press("down", "enter")
+    await screen.until(lambda: host.sent(ask.Follow))
+    past = [
+        e.Read("1.4.0", "user", "Write it for users", shown=True),
+        e.Started("1.4.2", "files.read", input={"path": "CHANGELOG.md"}, shown=True),
+        e.Ended("1.4.2", "files.read", "text", seconds=0.002, shown=True),
+    ]
+    stream = Stream("prepare_note", NOW, True, ["## Berry 2.0\n\nAgents now **stay** when you"])
+    host.deliver(frames.Followed("1.4", host.seq, frames.Page(past), {"1.4.3": stream}))
+    await screen.shows("Agents now stay")
+
+
+@scene
+async def run(screen, host):
+    def line(event, call, at, **fields):
+        return {"event": event, "call": call, "seq": at, "at": NOW + at / 10, "error": None, **fields}
+
+    def exchange(call, start, end, instructions, sent, text):
+        messages = [{"role": "user", "parts": [{"text": sent}]}]
+        settings = {"tools": [], "allowed": None, "effort": None, "thinking": None}
+        return [
+            line("model", call, start, model="qwen3", instructions=instructions, messages=messages, **settings),
+            line("reply", call, end, text=text, calls=[], usage={"input_tokens": 412, "output_tokens": 3}),
+        ]
+
+    host.answers[ask.Trace] = [
+        line("enter", "1", 0, routine="draft", input="Write the release note", kind="generator"),
+        line("call", "1.1", 1, name="files.read", input={"path": "CHANGELOG.md"}, tool=True),
+        line("end", "1.1", 2, value="# Changes"),
+        *exchange("1.2", 3, 41, "Write clearly.", "Write the release note", "Berry 2.0 is here."),
+        line("enter", "1", 42, routine="review", input="Berry 2.0 is here.", kind="classifier"),
+        *exchange("1.3", 43, 55, "Decide whether the note is ready.", "Berry 2.0 is here.", '"accept"'),
+        line("enter", "1", 56, routine="publish", input="accept", kind="code"),
+        line("call", "1.4", 57, name="process.run", input={"command": "gh release create"}, tool=True),
+        line("end", "1.4", 78, value=None, error={"message": "Not logged in."}),
+        line("end", "1", 80, value="Saved as a draft."),
+    ]
+    talk(host)
+    await screen.shows("The tone.")
+    await screen.press("ctrl+r")
+    await screen.shows("chose")
+    await screen.press(*["down"] * 4)
+
+
+@scene
+async def choice(screen, host):
+    options = choices("Remove them|The text stays", "Keep them")
+    await request(screen, host, "Three links are dead.", choices=options, other=True)
+
+
+@scene
+async def several(screen, host):
+    options = choices("Linux", "macOS", "Windows|Through WSL")
+    await request(screen, host, "Which platforms?", "space", "down", choices=options, multiple=True)
+
+
+@scene
+async def text(screen, host):
+    await request(screen, host, "What is this release called?", *"Bramble")
+
+
+@scene
+async def form(screen, host):
+    properties = {
+        "version": {"type": "string", "title": "Version", "default": "2.0"},
+        "draft": {"type": "boolean", "title": "Keep it as a draft"},
+    }
+    await request(screen, host, "How shall it go out?", schema={"type": "object", "properties": properties})
+    await screen.shows("Version")
+
+
+@scene
+async def permission(screen, host):
+    options = choices("Yes, once", "Yes, for this session|notes.py", "No")
+    fields = {"reason": "permission", "detail": DIFF, "detail_language": "diff", "choices": options, "other": True}
+    await request(screen, host, "files.edit wants to change notes.py", **fields)
+
+
+@scene
+async def trust(screen, host):
+    host.deliver(frames.Ready("assistant", model="qwen3", untrusted=("MCP server db: npx db-server", "Agent deploy")))
+    await screen.shows("db-server")
+
+
+@scene
+async def permissions(screen, host):
+    host.answers[ask.ListGrants] = [
+        ask.Grant("process.run:pytest", "session"),
+        ask.Grant("web.fetch:docs.python.org", "always"),
+        ask.Grant("process.run:git push", "denied"),
+    ]
+    talk(host)
+    await screen.type("/permissions\n")
+    await screen.shows("git push")
+
+
+@scene
+async def surface(screen, host):
+    components = [
+        {"id": "root", "component": "Column", "children": ["done", "go"]},
+        {"id": "done", "component": "Progress", "label": "Checks", "value": 6, "max": 9},
+        {"id": "label", "component": "Text", "text": "Publish"},
+        {"id": "go", "component": "Button", "child": "label", "action": {"event": {"name": "ship"}}},
+    ]
+    background(host)
+    host.tell(e.Published("release_checklist", 1, components, {}, {"ship": {"send": True}}))
+    await screen.shows("Work")
+    await screen.press("tab", "tab")
+    await screen.shows("Publish")
+
+
+@scene
+async def sessions(screen, host):
+    listed = host.answers[ask.ListSessions] = [
+        ask.SessionInfo("played", "Release notes", "assistant", "/project", NOW),
+        ask.SessionInfo("b", "Watch the release build", "watcher", "/project", NOW, requests=1),
+        ask.SessionInfo("c", "Release cadence elsewhere", "researcher", "/papers", NOW, busy=True, runs=1, live=True),
+        ask.SessionInfo("d", "Flaky login test", "assistant", "/project", NOW - 9000),
+    ]
+    host.answers[ask.Search] = [ask.Hit(listed[3], 7, "…it fails only in the release build, because the clock…")]
+    talk(host)
+    await screen.type("/sessions release\n")
+    await screen.shows("it fails only", "working")
+
+
+@scene
+async def inbox(screen, host):
+    talk(host)
+    waiting = [
+        frames.Waiting("b", "Watch the build", e.Requested("3.1", "watcher", "It failed. Run it again?", at=NOW - 400)),
+        frames.Waiting("c", "Cleanup", e.Requested("3.1", "assistant", "Run rm -r build?", "permission", at=NOW)),
+    ]
+    host.deliver(frames.Inbox(waiting))
+    await screen.press("ctrl+n")
+    await screen.shows("2 in inbox", "rm -r")
+
+
+@scene
+async def models(screen, host):
+    host.answers[ask.ListModels] = [
+        ask.ModelOffer("qwen3", "On this network · 32K context"),
+        ask.ModelOffer("local/standard", "Runs on this machine", 2_600_000_000),
+        ask.ModelOffer("local/tiny", "For trying Berry out", 270_000_000),
+    ]
+    await screen.type("/model\n")
+    await screen.shows("270 MB")

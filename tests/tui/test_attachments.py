@@ -1,0 +1,75 @@
+import base64
+
+import pytest
+
+from berry_tui.base.failure import Failure
+from berry_tui.protocol.commands import Send
+from berry_tui.tui.writing.attachments import TEXT_BYTES, dropped_images, with_attachments
+from berry_tui.tui.writing.file_index import FileIndex
+from tests.tui.screen import PlayedHost, open_chat
+
+JPEG = b"\xff\xd8\xff\xe0 not much of a picture"
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+async def test_a_mention_is_completed_attached_and_shown_by_name(berry, workspace):
+    write(workspace, {"docs/tea list.md": b"Oolong", "tea.log": b"", ".gitignore": b"*.log"})
+    async with berry(lead=[{"text": "Got it.", "when": "Oolong"}]) as screen:
+        await screen.type("read @tea")
+        await screen.shows("❯ docs/tea list.md")
+        assert "tea.log" not in screen.text
+        await screen.type("\tplease\n")
+        await screen.shows('› read @"docs/tea list.md" please', "[attached: docs/tea list.md]", "Got it.")
+        assert "Oolong" not in screen.text
+        await screen.press("escape", "escape")
+        await screen.shows("❯ read @")
+        await screen.press("enter")
+        await screen.until(lambda: screen.draft == 'read @"docs/tea list.md" please')
+
+
+async def test_a_dropped_image_is_typed_by_its_bytes(home, workspace):
+    write(workspace, {"my shot.png": JPEG})
+    host = PlayedHost(str(workspace))
+    async with open_chat(host, host.opening, home) as screen:
+        await screen.type("see")
+        await screen.paste(f"{workspace}/my\\ shot.png ")
+        await screen.press("enter")
+        await screen.until(lambda: host.sent(Send))
+    image = host.sent(Send)[0].content["parts"][1]
+    assert (image["mediaType"], base64.b64decode(image["raw"])) == ("image/jpeg", JPEG)
+
+
+@pytest.mark.parametrize("text", ["ask @ann", "me@a.txt", "@.", "@~nobody-here/x", "@" + "x" * 5000, '@"'])
+def test_a_word_that_names_no_file_is_a_word(workspace, text):
+    write(workspace, {"a.txt": b"A"})
+    assert with_attachments(text, str(workspace)) == text
+
+
+@pytest.mark.parametrize("pasted", ["", "/usr/lib", "it's /x", "{0}/a.txt", "look at {0}/b.png"])
+def test_other_pastes_stay_as_they_are(workspace, pasted):
+    write(workspace, {"a.txt": b"A", "b.png": JPEG})
+    assert not dropped_images(pasted.format(workspace))
+
+
+def test_text_is_clean_and_bounded_and_other_bytes_are_refused(workspace):
+    write(workspace, {"a.txt": b"\xef\xbb\xbfone\r\ntwo\r\n", "long": b"x" * 3 * TEXT_BYTES, "a.out": b"\0\1"})
+    _, short, long = with_attachments("(@a.txt), @long. @a.txt", str(workspace))["parts"]
+    assert short["text"] == '<file path="a.txt">\none\ntwo\n</file>'
+    assert (len(long["text"]) < TEXT_BYTES + 200, long["name"]) == (True, "long, first 100 KB only")
+    with pytest.raises(Failure, match=r"a\.out is not text"):
+        with_attachments("@a.out", str(workspace))
+
+
+async def test_names_come_before_paths_and_scattered_letters(workspace):
+    names = ["deep/er/Card.py", "discard.py", "c/a/r/d.py", "other.py", "odd]^-\\.py"]
+    write(workspace, dict.fromkeys(names, b""))
+    index = FileIndex(str(workspace))
+    await index.refresh()
+    assert await index.search("card", 10) == names[:3]
+    assert await index.search("o]^\\", 10) == names[4:]
+    assert len(await index.search("", 10)) == len(names)

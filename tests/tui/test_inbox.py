@@ -1,0 +1,84 @@
+import pytest
+from textual import events
+
+from berry_tui.protocol.commands import Open, WatchInbox
+from berry_tui.protocol.events import Noted, Requested, RunStarted, Titled, TurnEnded
+from berry_tui.protocol.frames import Inbox, Waiting
+from berry_tui.tui.requests import alerts
+from tests.tui.screen import asks
+
+CHOICES = [{"id": "red", "label": "Red"}, {"id": "blue", "label": "Blue"}]
+
+
+@pytest.fixture
+def written(monkeypatch):
+    """What goes straight to the terminal, where no desktop is in reach."""
+    sequences = []
+    monkeypatch.setattr(alerts, "write_to_terminal", lambda app, sequence: sequences.append(sequence))
+    monkeypatch.delenv("BERRY_NOTIFY")
+    monkeypatch.delenv("VTE_VERSION", raising=False)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("SSH_CONNECTION", "far")
+    return sequences
+
+
+def waiting(session, prompt):
+    return Waiting(session, "Title", Requested("1.1", "watcher", prompt))
+
+
+async def test_another_sessions_request_is_answered_from_the_inbox(berry):
+    async with berry(lead=[asks("Colour?", choices=CHOICES), {"text": "Painted."}]) as screen:
+        await screen.type("paint\n")
+        await screen.shows("Colour?")
+        await screen.type("/new\n")
+        await screen.shows("? 1 in inbox")
+        await screen.hides("Colour?")
+        await screen.press("ctrl+n", "enter")
+        await screen.shows("lead in “paint” asks", "❯ 1 Red")
+        await screen.press("2")
+        await screen.hides("in inbox")
+        await screen.type("/sessions paint\n")
+        await screen.shows("❯ paint")
+        await screen.press("enter")
+        await screen.shows("↳ Blue", "Painted.")
+
+
+async def test_the_inbox_leads_to_a_session(played, host):
+    async with played() as screen:
+        host.deliver(Inbox([waiting("far", "Go on [/?")]))
+        await screen.type("/inbox\n")
+        await screen.shows("Go on [/?")
+        await screen.press("ctrl+s")
+        await screen.until(lambda: host.sent(Open)[-1].session == "far")
+
+
+async def test_only_a_new_request_that_is_not_in_view_rings(played, host, written):
+    async with played() as screen:
+        await screen.until(lambda: host.sent(WatchInbox))
+        old = [waiting("a", "Old"), waiting("played", "Here")]
+        for inbox in (old[:1], old, [*old, waiting("b", "New\x1b]0;x\x07?")]):
+            host.deliver(Inbox(inbox))
+        await screen.until(lambda: "\x1b]9;Berry: watcher needs you: New?\x07" in written)
+        assert written.count("\a") == 1
+        host.tell(Titled("Tea\x07\x1b[2J"))
+        await screen.until(lambda: written[-1] == "\x1b]2;(2) Tea · Berry\x07")
+
+
+@pytest.mark.parametrize(("seconds", "focused", "rings"), [(60, False, 1), (2, False, 0), (60, True, 0)])
+async def test_the_end_of_a_long_turn_rings_when_the_person_is_away(played, host, written, seconds, focused, rings):
+    async with played() as screen:
+        await screen.until(lambda: host.sent(WatchInbox))
+        if not focused:
+            screen.chat.post_message(events.AppBlur())
+        host.tell(RunStarted("1", "a", "a", "v", "chat", {}, at=100))
+        await screen.shows("Working")
+        host.tell(TurnEnded(at=100 + seconds))
+        await screen.hides("Working")
+        assert written.count("\a") == rings
+
+
+async def test_a_notification_rings(played, host, written):
+    async with played() as screen:
+        await screen.until(lambda: host.sent(WatchInbox))
+        host.tell(Noted("Tea is ready", code="notification", shown=True))
+        await screen.until(lambda: "\x1b]9;Berry: assistant: Tea is ready\x07" in written)

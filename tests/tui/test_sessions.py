@@ -1,0 +1,129 @@
+import json
+
+from berry_tui.protocol.commands import Older, Rename
+from berry_tui.protocol.events import Noted
+from berry_tui.protocol.frames import Page, Snapshot
+from berry_tui.protocol.state import SessionState
+from tests.tui.screen import call
+
+TWO = [{"text": "About tea.", "when": "tea"}, {"text": "About jam.", "when": "jam"}]
+
+
+async def say(screen, text, reply):
+    await screen.type(f"{text}\n")
+    await screen.shows(reply)
+    await screen.until(lambda: not screen.chat.session.state.busy)
+
+
+async def test_a_message_is_edited_in_a_fork(berry):
+    async with berry(lead=[{"text": "First."}, {"text": "Second."}]) as screen:
+        await say(screen, "one", "First.")
+        await say(screen, "two", "Second.")
+        original = screen.chat.session.id
+        await screen.type("/edit\n")
+        await screen.shows("❯ two")
+        await screen.press("enter")
+        await screen.shows("This is a fork", "First.")
+        assert (screen.draft, "Second." in screen.text, screen.chat.session.id == original) == ("two", False, False)
+
+
+async def test_a_rewind_undoes_an_edit_and_says_so(berry, workspace):
+    (workspace / "a.txt").write_text("old\n")
+    async with berry(lead=[call("files.write", {"path": "b.txt", "content": "new\n"}), {"text": "Done."}]) as screen:
+        await screen.press("ctrl+p")
+        await screen.shows("accept-edits ─")
+        await say(screen, "write", "Done.")
+        await screen.shows("+new")
+        await screen.type("/rewind\n")
+        await screen.shows("❯ write")
+        await screen.press("enter")
+        await screen.shows("b.txt", "This is a fork")
+        assert (screen.draft, [file.name for file in workspace.iterdir()]) == ("write", ["a.txt"])
+
+
+async def test_a_search_opens_the_message(berry):
+    long = "\n\n".join(["A needle here.", *["Hay."] * 60, "The end."])
+    async with berry(lead=[{"text": long}]) as screen:
+        await say(screen, "hi", "The end.")
+        await screen.type("/new\n/sessions needl\n")
+        await screen.shows("❯ ↳ hi")
+        await screen.press("enter")
+        await screen.shows("A needle here.", "more below")
+
+
+async def test_a_hit_and_a_find_reach_into_older_pages(played, host):
+    notes = [Noted(f"Note {n}.", seq=n, shown=True) for n in range(1, 400)]
+    host.answers[Older] = Page(notes[:200])
+    async with played() as screen:
+        await screen.shows("● assistant")
+        for reach in (lambda: screen.chat.transcript.reveal(7, "note"), lambda: screen.chat.command("/find Note 7.")):
+            host.deliver(Snapshot(SessionState("played", 400), Page(notes[200:], more=True)))
+            await screen.shows("Note 399.")
+            reach()
+            await screen.shows("· Note 7.")
+        await screen.hides("searching")
+        assert "not found" not in screen.text
+
+
+async def test_the_switcher_is_live_and_renames(berry):
+    async with berry(lead=TWO) as screen:
+        await say(screen, "tea", "About tea.")
+        await screen.press("ctrl+s")
+        await screen.shows("❯ tea")
+        await screen.chat.session.client.request(Rename(screen.chat.session.id, "From afar"))
+        await screen.shows("❯ From afar")
+        await screen.press("ctrl+e", "ctrl+w")
+        await screen.type(" here\n")
+        await screen.shows("❯ From here")
+
+
+async def test_deleting_asks_first_and_leaves_no_text_on_disk(berry, home):
+    async with berry(lead=TWO) as screen:
+        await say(screen, "tea of zanzibar", "About tea.")
+        await screen.type("zanzibar draft")
+        screen.chat.command("/new")
+        await say(screen, "jam", "About jam.")
+        await screen.press("up", "up")
+        assert screen.draft == "tea of zanzibar"
+        await screen.press("down", "down", "ctrl+s")
+        await screen.shows("tea of zanzibar")
+        await screen.press("down", "ctrl+x")
+        await screen.shows("for good?")
+        await screen.press("enter", "ctrl+x", "ctrl+x")
+        await screen.shows("Deleted.")
+        await screen.hides("zanzibar")
+        assert not [file for file in home.data.rglob("*") if file.is_file() and b"zanzibar" in file.read_bytes()]
+        await screen.press("escape")
+        await screen.type("/delete\n")
+        await screen.press("down", "enter")
+        await screen.hides("About jam.")
+
+
+async def test_an_export_never_overwrites(berry, workspace):
+    (workspace / "tea.md").write_text("mine")
+    async with berry(size=(200, 24), lead=TWO) as screen:
+        await say(screen, "tea", "About tea.")
+        await say(screen, "/export", "tea-2.md")
+        await say(screen, "/export all.json", "all.json")
+        await say(screen, "/export no/such.md", "Cannot write")
+    assert (workspace / "tea.md").read_text() == "mine"
+    assert "About tea." in (workspace / "tea-2.md").read_text()
+    assert json.loads((workspace / "all.json").read_text())["title"] == "tea"
+
+
+async def test_a_shell_line_shows_its_output_as_it_comes(berry, workspace):
+    async with berry() as screen:
+        await screen.type("!echo $((6*7)); until [ -e go ]; do sleep 0.02; done; echo $((7*7))\n")
+        await screen.shows("› !echo", "│ 42")
+        (workspace / "go").touch()
+        await screen.shows("49")
+        await screen.hides("│ 42")
+
+
+async def test_a_session_that_will_not_open_leaves_this_one(berry):
+    async with berry(lead=TWO) as screen:
+        await say(screen, "tea", "About tea.")
+        await screen.type("kept")
+        screen.chat.outbox.open("nowhere")
+        await screen.until(lambda: screen.draft == "kept" and "nowhere" in screen.text)
+        assert "About tea." in screen.text
