@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import platformdirs
 import pytest
@@ -19,7 +20,7 @@ GRANTED = {"grants": ("mcp.*",)}
 ON_LOOPBACK = """
 const {Server} = require('net'), listen = Server.prototype.listen;
 Server.prototype.listen = function () {
-  return listen.call(this, 0, '127.0.0.1', () => console.log(`port ${this.address().port}`));
+  return listen.call(this, PORT, '127.0.0.1', () => console.log(`port ${this.address().port}`));
 };
 """
 NEWEST = """
@@ -59,23 +60,27 @@ def programs():
     return folder / "node_modules" / ".bin"
 
 
-@pytest.fixture
-def everything(request, programs, home, tmp_path):
-    program, transport = str(programs / "mcp-server-everything"), getattr(request, "param", "stdio")
-    if transport == "stdio":
-        yield write_servers(home.settings / "mcp.json", all={"command": program})
-        return
-    (tmp_path / "loopback.cjs").write_text(ON_LOOPBACK)
-    command = ["node", "--require", tmp_path / "loopback.cjs", program, transport]
+@contextmanager
+def listening(programs, folder, transport, port=0):
+    """The server listens on every address unless it is made not to."""
+    (folder / "loopback.cjs").write_text(ON_LOOPBACK.replace("PORT", str(port)))
+    command = ["node", "--require", folder / "loopback.cjs", programs / "mcp-server-everything", transport]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
-            port = next(line.split()[1] for line in server.stdout if line.startswith("port "))
-            kind, path = ("sse", "sse") if transport == "sse" else ("http", "mcp")
-            yield write_servers(
-                home.settings / "mcp.json", all={"type": kind, "url": f"http://127.0.0.1:{port}/{path}"}
-            )
+            yield next(line.split()[1] for line in server.stdout if line.startswith("port "))
         finally:
             server.kill()
+
+
+@pytest.fixture
+def everything(request, programs, home, tmp_path):
+    file, transport = home.settings / "mcp.json", getattr(request, "param", "stdio")
+    if transport == "stdio":
+        yield write_servers(file, all={"command": str(programs / "mcp-server-everything")})
+        return
+    kind, path = ("sse", "sse") if transport == "sse" else ("http", "mcp")
+    with listening(programs, tmp_path, transport) as port:
+        yield write_servers(file, all={"type": kind, "url": f"http://127.0.0.1:{port}/{path}"})
 
 
 def calling(berry, *names):
@@ -103,6 +108,16 @@ async def test_text_structure_images_progress_and_forms(berry, everything):
     await berry.settle()
     await berry.answer({"name": "Quince"})
     assert "Name: Quince" in await berry.result(run)
+
+
+async def test_a_server_on_http_that_restarts_or_is_down(berry, programs, home, tmp_path):
+    calling(berry, "mcp.all.echo")
+    echo, port = ["mcp.all.echo", {"message": "x"}], 0
+    for _ in range(2):
+        with listening(programs, tmp_path, "streamableHttp", port) as port:
+            write_servers(home.settings / "mcp.json", all={"url": f"http://127.0.0.1:{port}/mcp"})
+            assert await berry.run("use", echo, **GRANTED) == "Echo: x"
+    assert "The MCP server all" in (await berry.failure("use", echo, **GRANTED)).message
 
 
 async def test_an_address_to_visit_and_a_declined_form(berry, everything):

@@ -16,7 +16,7 @@ from berry_tui.runtime.requests import ask
 from berry_tui.runtime.served import PREFIX, split_name
 from berry_tui.runtime.step import withdraw
 from berry_tui.runtime.tool_step import ToolStep
-from berry_tui.tools.mcp.listing import Question
+from berry_tui.tools.mcp.listing import FORGOTTEN, Question
 from berry_tui.tools.tool import Access, Tool, ToolContext
 
 
@@ -44,6 +44,15 @@ async def _access(context: ToolContext, input: Json) -> Access:
 
 async def _call(context: ToolContext, input: Json) -> Json:
     step = cast(ToolStep, context)
+    try:
+        return await _send(step, input)
+    except Failure as failure:
+        if failure.code != FORGOTTEN:
+            raise
+    return await _send(step, input)
+
+
+async def _send(step: ToolStep, input: Json) -> Json:
     name, short = split_name(step.started.name)
     server = step.session.served.server(name)
     connection = await server.connected(step.session.child_environment)

@@ -21,7 +21,7 @@ from berry_tui.base.values import Json, JsonObject
 from berry_tui.tools.mcp import translation
 from berry_tui.tools.mcp.child import Child
 from berry_tui.tools.mcp.entries import Entry
-from berry_tui.tools.mcp.listing import Caller, Listing, Question
+from berry_tui.tools.mcp.listing import FORGOTTEN, Caller, Listing, Question
 
 START_SECONDS = 60
 GRACE_SECONDS = 0.3
@@ -49,6 +49,8 @@ class Connection:
         self._client: Client | None = None
         self._child: Child | None = None
         self._refusal = ""
+        self._forgotten = False
+        """The server turned the only call in flight away, since it no longer knows this connection."""
         self._ending = False
         self._changed = asyncio.Event()
         self._callers: dict[Caller, asyncio.Future[None]] = {}
@@ -131,7 +133,10 @@ class Connection:
             self._changed.set()
 
     async def _saw(self, response: httpx2.Response) -> None:
-        if response.request.method == "POST":
+        request = response.request
+        if request.method == "POST":
+            lost = response.status_code in (400, 404) and "mcp-session-id" in request.headers
+            self._forgotten = lost and len(self._callers) == 1 and b'"tools/call"' in request.content
             fix = 'Give it a valid token under "headers".' if response.status_code in (401, 403) else "Check its url."
             self._refusal = f"it answered with HTTP status {response.status_code}. {fix}" * response.is_error
 
@@ -186,8 +191,11 @@ class Connection:
             raise Failure(lost, f"The MCP server {self._name} {what}: {self._reason(error)}") from error
         except Exception as error:
             if self._refusal:
-                self.end()  # It may have forgotten this session.
-            raise Failure("mcp_error", f"The MCP server {self._name} failed: {self._reason(error)}") from error
+                self.end()
+            raise Failure(
+                FORGOTTEN if self._forgotten else "mcp_error",
+                f"The MCP server {self._name} failed: {self._reason(error)}",
+            ) from error
 
     async def _elicit(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
         if isinstance(params, types.ElicitRequestURLParams):

@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from berry_tui.base.values import JsonObject
 
+FORGOTTEN = "mcp_forgotten"
+"""The code of a call that was not run because its server has restarted. It is safe to send again."""
+
 
 class ServedTool(Struct, frozen=True):
     name: str
