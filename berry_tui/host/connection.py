@@ -53,6 +53,12 @@ class Connection:
             if hello.replace:
                 self._stop(REPLACED_SECONDS)
 
+    def hush(self) -> None:
+        """Take and answer no more commands. Its client sends those that are open to the next host."""
+        self.channel.on_message = lambda message: None
+        for task in self._tasks:
+            task.cancel()
+
     def _closed(self) -> None:
         if self._host:
             self._host.leave(self._peer)
@@ -71,7 +77,7 @@ class Connection:
             done = Done(ask.id, msgspec.Raw(encode(_lighter(await self._handle(command)))))
         except Failure as failure:
             done = Done(ask.id, problem=failure.problem)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             done = Done(
                 ask.id,
                 problem=Problem("protocol", f"The host cannot read that command: {error}. Run 'berry host stop'."),
@@ -81,7 +87,7 @@ class Connection:
             done = Done(
                 ask.id, problem=Problem("internal", f"Berry hit a fault of its own: {error!r}. Please report it.")
             )
-        self.channel.send(encode(done))
+        self._write(done)
 
     async def _handle(self, command: commands.Command[Any]) -> Any:
         host = self._host or await self._open_host()
@@ -91,10 +97,15 @@ class Connection:
         return await host.handle(self._peer, command)
 
     def _send(self, frame: AnyFrame) -> None:
+        self._write(_lighter(frame))
+
+    def _write(self, message: AnyFrame | Done) -> None:
+        if self.channel.transport.is_closing():
+            return
         if self.channel.transport.get_write_buffer_size() > UNSENT_BYTES:
             self.channel.transport.abort()
         else:
-            self.channel.send(encode(_lighter(frame)))
+            self.channel.send(encode(message))
 
 
 def _lighter(message: Any) -> Any:
@@ -113,6 +124,8 @@ def _clipped(event: events.AnyEvent) -> events.AnyEvent:
     match event:
         case events.Asked():
             return msgspec.structs.replace(event, instructions="")
+        case events.Acting():
+            return msgspec.structs.replace(event, replaced="")
         case events.Entered():
             return msgspec.structs.replace(event, input=None)
         case events.Started() | events.Ended() if "." in event.call:

@@ -14,10 +14,10 @@ from berry_tui.protocol.wire import ANOTHER_HOST, SOCKET_NAME, unix_socket
 def run_host(home: Home, *, exits_when_idle: bool) -> int:
     gc.disable()
     lock = host_lock(home)
-    if not lock.acquire():
-        return ANOTHER_HOST
     address = home.data / SOCKET_NAME
     try:
+        if not lock.acquire():
+            return ANOTHER_HOST
         # Only the lock's holder gets here, so a socket that is already there is a dead host's.
         address.unlink(missing_ok=True)
         listening = unix_socket(home, "bind")
@@ -25,7 +25,8 @@ def run_host(home: Home, *, exits_when_idle: bool) -> int:
         listening.listen()
     except OSError as error:
         raise Failure(
-            "host", f"Cannot listen on {address}: {error.strerror}. Set BERRY_HOME to a local folder."
+            "host",
+            f"Cannot listen on {address}: {error.strerror}. Set BERRY_HOME to a local folder you can write.",
         ) from error
     logging.basicConfig(level=logging.WARNING, format=f"%(asctime)s {os.getpid()} %(message)s", stream=sys.stderr)
 

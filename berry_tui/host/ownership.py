@@ -14,6 +14,8 @@ from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
 from berry_tui.store.copying import delete
 from berry_tui.store.history import History
+from berry_tui.store.listing import no_session
+from berry_tui.store.opening import storage_failure
 
 _SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -37,12 +39,12 @@ class Owned:
         self._turn = asyncio.Lock()
         self._chores: set[asyncio.Task[None]] = set()
 
-    async def hold(self, session_id: str) -> Session:
-        """Own a session, and keep it in memory until `let_go`. One that is not stored is new."""
+    async def hold(self, session_id: str, *, create: bool = False) -> Session:
+        """Own a session, and keep it in memory until `let_go`. With `create`, one that is not stored is new."""
         if session_id not in self.sessions:
             async with self._turn:
                 if session_id not in self.sessions:
-                    self.sessions[session_id] = await self._load(session_id)
+                    self.sessions[session_id] = await self._load(session_id, create)
         self._users[session_id] = self._users.get(session_id, 0) + 1
         return self.sessions[session_id]
 
@@ -59,7 +61,7 @@ class Owned:
             self._users[session.id] -= 1
             self._tidy(session)
 
-    async def _load(self, session_id: str) -> Session:
+    async def _load(self, session_id: str, create: bool) -> Session:
         if not _SESSION_ID.fullmatch(session_id):
             raise Failure(
                 "usage", f"{session_id!r} cannot name a session. Use up to 64 letters, digits, '.', '_' or '-'."
@@ -69,6 +71,8 @@ class Owned:
         try:
             await self._services.database.flush()
             state = await History(self._services.database, session_id).state()
+            if not (state.seq or create):
+                raise no_session(session_id)
         except BaseException:
             lock.release()
             raise
@@ -85,21 +89,28 @@ class Owned:
 
     async def delete(self, session: Session) -> None:
         async with self._turn:
+            if session.closed:
+                raise Failure("storage", "The session was closed meanwhile. If it is still listed, delete it again.")
             del self.sessions[session.id], self._users[session.id]
             try:
                 await asyncio.gather(*session.close(), return_exceptions=True)
-                await delete(self._services.database, session.id)
+                # First, since nothing would lead to them after a crash.
                 for draft in self._services.home.folder("drafts").glob(f"{session.id}@*"):
                     draft.unlink(missing_ok=True)
+                await delete(self._services.database, session.id)
             finally:
                 if lock := self._locks.pop(session.id, None):
                     lock.release()
 
     def _lock(self, session_id: str) -> FileLock:
         lock = session_lock(self._services.home, session_id)
-        if not lock.acquire():
-            raise OwnedElsewhere(session_id, lock.holder())
-        return lock
+        try:
+            if lock.acquire():
+                return lock
+        except OSError as error:
+            lock.release()
+            raise storage_failure(lock.path, error) from error
+        raise OwnedElsewhere(session_id, lock.holder())
 
     def _tidy(self, session: Session) -> None:
         if not (session.closed or self._users[session.id] or session.runs) and session.quiet:

@@ -8,11 +8,12 @@ from berry_tui.host.ownership import Owned, OwnedElsewhere
 from berry_tui.runtime import schedules
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
-from berry_tui.store.listing import find_session, next_due
+from berry_tui.store.listing import next_due
 
 BATCH = 64
 RETRY_SECONDS = 2
-"""How soon to look again at a session that another process owns, or after the disk failed."""
+"""How soon to look again at a session that another process owns."""
+FAULT_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,10 @@ class Scheduler:
         self.waiting = True
         self._changed.set()
 
+    def try_again(self) -> None:
+        self._put_off.clear()
+        self.wake()
+
     def close(self) -> None:
         self._task.cancel()
 
@@ -40,9 +45,9 @@ class Scheduler:
             self._changed.clear()
             try:
                 soonest = await self._fire_due()
-            except Failure as failure:
-                log.error("Schedules wait: %s", failure.message)
-                soonest = clock.now() + RETRY_SECONDS
+            except Exception as error:  # noqa: BLE001 - Nothing may end the firing of schedules.
+                _report("Schedules wait", error)
+                soonest = clock.now() + FAULT_SECONDS
             self.waiting = soonest is not None or self._changed.is_set()
             self._owned.on_change()
             alarm = asyncio.create_task(self._ring_at(soonest)) if soonest is not None else None
@@ -60,7 +65,8 @@ class Scheduler:
         """Fire what is due, and say when to look again."""
         database, now = self._services.database, self._services.clock.now()
         await database.flush()
-        self._put_off = {schedule: until for schedule, until in self._put_off.items() if until > now}
+        # The upper bound matters once the clock has been set back.
+        self._put_off = {one: until for one, until in self._put_off.items() if now < until <= now + FAULT_SECONDS}
         later = list(self._put_off.values())
         for due, session, schedule in await next_due(database, BATCH + len(self._put_off)):
             if schedule in self._put_off:
@@ -69,25 +75,41 @@ class Scheduler:
             if due > now:
                 break
             try:
-                await self._fire(session, schedule)
+                if not await self._fire(session, schedule):
+                    self._put_off[schedule] = now + RETRY_SECONDS
             except OwnedElsewhere:
                 self._put_off[schedule] = now + RETRY_SECONDS
+            except Exception as error:  # noqa: BLE001 - It must not hold up the others.
+                _report(f"Schedule {schedule} waits", error)
+                self._put_off[schedule] = now + FAULT_SECONDS
+        # What cannot be stored stays due, and would be fired again at once.
+        await database.flush()
         return min(later, default=None)
 
-    async def _fire(self, session_id: str, schedule_id: str) -> None:
+    async def _fire(self, session_id: str, schedule_id: str) -> bool:
+        """Whether that changed the schedule. If not, its row is still due."""
         async with self._owned.holding(session_id) as home:
+            before = home.state.schedules.get(schedule_id)
             await schedules.drop_replaced(home)
             schedule = home.state.schedules.get(schedule_id)
             if schedule and schedule.session:
                 await self._send(home, schedule_id, schedule.session)
             elif schedule:
                 await schedules.start_occurrence(home, schedule)
+            return home.state.schedules.get(schedule_id) != before
 
     async def _send(self, home: Session, schedule_id: str, target_id: str) -> None:
         try:
-            await find_session(self._services.database, target_id)
+            async with self._owned.holding(target_id) as target:
+                schedules.send_occurrence(home, schedule_id, target)
+        except OwnedElsewhere:
+            raise
         except Failure as failure:
             schedules.skip_occurrence(home, schedule_id, failure.problem)
-            return
-        async with self._owned.holding(target_id) as target:
-            schedules.send_occurrence(home, schedule_id, target)
+
+
+def _report(what: str, error: Exception) -> None:
+    if isinstance(error, Failure):
+        log.error("%s: %s", what, error.message)
+    else:
+        log.error("%s", what, exc_info=error)

@@ -24,7 +24,7 @@ class Server:
         self._exits_when_idle = exits_when_idle
         self._host: Host | None = None
         self._opening = asyncio.Lock()
-        self._channels: WeakSet[Channel] = WeakSet()
+        self._connections: WeakSet[Connection] = WeakSet()
         self._idle_timer: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
         self._stopping: asyncio.Future[float] = self._loop.create_future()
@@ -43,16 +43,18 @@ class Server:
         server.close()
         if self._host:
             await self._host.services.effects.drain(patience)
-            for channel in self._channels:
-                channel.on_message = lambda message: None
+        connections = list(self._connections)
+        for connection in connections:
+            connection.hush()
+        if self._host:
             await self._host.close()
-        return list(self._channels)
+        return [connection.channel for connection in connections]
 
     def _accept(self) -> Channel:
-        channel = Connection(self._open_host, self._stop).channel
-        self._channels.add(channel)
+        connection = Connection(self._open_host, self._stop)
+        self._connections.add(connection)
         self._changed()
-        return channel
+        return connection.channel
 
     async def _open_host(self) -> Host:
         async with self._opening:

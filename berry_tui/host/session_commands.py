@@ -92,9 +92,6 @@ async def _resume(session: Session, command: commands.Resume) -> str:
     if not state.runs:
         raise Failure("usage", f"Session {session.id} has no unfinished run. See 'berry trace {session.id}'.")
     run = state.main_run or next(iter(state.runs.values()))
-    if unknown := command.limits.keys() - run.budget.limits.keys():
-        known = ", ".join(run.budget.limits)
-        raise Failure("usage", f"The run has no limit named '{one_line(min(unknown), 40)}'. It has: {known}.")
     session.refresh()
     if stopped := [run for run in state.runs if run not in session.runs]:
         await starting.restore(session, stopped, limits=command.limits)

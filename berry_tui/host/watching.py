@@ -1,5 +1,6 @@
 """Following a session from a snapshot onwards, with no event missed or heard twice."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
@@ -29,6 +30,8 @@ class Peer:
         self.listeners: list[Listener] = []
         self.following = ""
         self.watches_inbox = False
+        self.turn = asyncio.Lock()
+        """Its commands reach their sessions in the order sent, and none overtakes an `Open`."""
 
     def hear(self, frame: AnyFrame) -> None:
         if isinstance(frame, Delta):

@@ -16,9 +16,20 @@ from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_log, spawn_host
 from berry_tui.base.text import well_formed
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Command, Open, Result, Start, Stop, WatchInbox
+from berry_tui.protocol.commands import Answer, Command, Open, Result, Start, Stop, WatchInbox
 from berry_tui.protocol.frames import AnyFrame, Link, Snapshot, Update
-from berry_tui.protocol.wire import ANOTHER_HOST, Ask, Channel, Done, Hello, Welcome, encode, result_type, unix_socket
+from berry_tui.protocol.wire import (
+    ANOTHER_HOST,
+    Ask,
+    Channel,
+    Done,
+    Hello,
+    Welcome,
+    encode,
+    is_own_user,
+    result_type,
+    unix_socket,
+)
 
 START_SECONDS = 90
 """Longer than an old host may take to make way."""
@@ -48,6 +59,9 @@ class SocketClient(Client):
         self._decoder: msgspec.json.Decoder[Any] | None = None
 
     async def request(self, command: Command[Result]) -> Result:
+        if getattr(command, "key", None) == "":
+            # It is sent again if the host is lost, and must still act once.
+            command = msgspec.structs.replace(command, key=os.urandom(8).hex())
         number, done = next(self._ids), asyncio.get_running_loop().create_future()
         message = _ask(number, command)
         self._pending[number] = command, done
@@ -73,9 +87,14 @@ class SocketClient(Client):
 
     async def _establish(self) -> None:
         try:
-            channel = await asyncio.wait_for(self._reach(), START_SECONDS)
+            # Not in a task of its own: the channel could close before it is known here.
+            async with asyncio.timeout(START_SECONDS):
+                channel = await self._reach()
         except TimeoutError:
             self._give_up(Failure("host", f"The host does not answer. See {host_log(self._home)}."))
+        except OSError as error:
+            fix = "Fix that, or set BERRY_HOME to a folder you can write."
+            self._give_up(Failure("host", f"Cannot use the host in {self._home.data}: {error.strerror}. {fix}"))
         except Failure as failure:
             self._give_up(failure)
         else:
@@ -97,8 +116,6 @@ class SocketClient(Client):
                 channel, welcome = await self._greet()
             except (FileNotFoundError, ConnectionError):
                 self._ensure_starting()
-            except OSError as error:
-                raise Failure("host", f"Cannot reach the host in {self._home.data}: {error.strerror}.") from error
             else:
                 if welcome.version == __version__:
                     return channel
@@ -118,7 +135,11 @@ class SocketClient(Client):
                 self._lost()
 
         channel = Channel(answer.set_result, closed)
-        await loop.create_unix_connection(lambda: channel, sock=unix_socket(self._home, "connect"))
+        connected = unix_socket(self._home, "connect")
+        if not is_own_user(connected):
+            connected.close()
+            raise Failure("host", f"The host in {self._home.data} is another user's. Set BERRY_HOME to your own.")
+        await loop.create_unix_connection(lambda: channel, sock=connected)
         environment = {well_formed(name): well_formed(value) for name, value in os.environ.items()}
         channel.send(encode(Hello(__version__, environment, replace=not self._losses)))
         welcome = msgspec.json.decode(await answer, type=Welcome)
@@ -151,6 +172,9 @@ class SocketClient(Client):
                 done.set_exception(
                     Failure("host", "The host stopped, and the run may have started. See 'berry sessions'.")
                 )
+            elif isinstance(command, Answer) and not command.request and not done.done():
+                # Sent again, it could answer the next question.
+                done.set_exception(Failure("host", "The host stopped, and may have taken the answer. Look again."))
         self._losses.append(time.monotonic())
         if len(self._losses) == LOSSES and self._losses[-1] - self._losses[0] < LOSS_SECONDS:
             self._give_up(lost)

@@ -7,6 +7,8 @@ import asyncio
 import contextlib
 import os
 import socket
+import struct
+import sys
 from collections.abc import Callable
 from typing import Any, Literal, cast, get_args
 
@@ -70,6 +72,16 @@ def unix_socket(home: Home, operation: Literal["bind", "connect"]) -> socket.soc
     return opened
 
 
+def is_own_user(connected: socket.socket) -> bool:
+    """Whether the other end is run by this user. The socket's permissions say the same, but anyone can change them."""
+    if sys.platform == "darwin":
+        credentials = connected.getsockopt(0, socket.LOCAL_PEERCRED, 76)
+    else:
+        credentials = connected.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    (user,) = struct.unpack_from("I", credentials, 4)
+    return bool(user == os.geteuid())
+
+
 class Channel(asyncio.Protocol):
     """One end of a connection."""
 
@@ -81,6 +93,8 @@ class Channel(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        if not is_own_user(transport.get_extra_info("socket")):
+            self.transport.abort()
 
     def connection_lost(self, error: Exception | None) -> None:
         self._on_close()
@@ -97,7 +111,10 @@ class Channel(asyncio.Protocol):
             else:
                 message = bytes(buffer[4 : 4 + size])
                 del buffer[: 4 + size]
-                self.on_message(message)
+                try:
+                    self.on_message(message)
+                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                    self.transport.abort()
 
     def send(self, message: bytes) -> None:
         if not self.transport.is_closing():

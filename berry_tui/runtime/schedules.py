@@ -66,20 +66,23 @@ async def start_occurrence(session: "Session", schedule: Schedule) -> None:
     try:
         session.refresh()
         linked = await session.link_revision(schedule.revision)
+        # It may have been replaced meanwhile, by one of another revision.
+        if not (due := _due(session, schedule.id)) or due.revision != schedule.revision:
+            return
+        started, next_start = new_run(session, linked, "side", due.input), following(due, session.clock.now())
     except Failure as failure:
         skip_occurrence(session, schedule.id, failure.problem)
         return
-    if due := _due(session, schedule.id):
-        started = new_run(session, linked, "side", due.input)
-        started.name, started.routine, started.source, started.schedule = due.name, due.routine, "timer", due.id
-        started.limits = due.limits
-        update(session, due, running=launch(session, linked, started), next=following(due, session.clock.now()))
+    started.name, started.routine, started.source, started.schedule = due.name, due.routine, "timer", due.id
+    started.limits = due.limits
+    update(session, due, running=launch(session, linked, started), next=next_start)
 
 
 def send_occurrence(home: "Session", schedule_id: str, target: "Session") -> None:
     """The message and the schedule's next start commit together, though they may be in two sessions."""
     if not (due := _due(home, schedule_id)):
         return
+    next_start = following(due, home.clock.now())
     if target.state.busy:
         home.record(Noted(f"Skipped {due.name}: the session was busy.", code="skipped", shown=True))
     else:
@@ -88,13 +91,17 @@ def send_occurrence(home: "Session", schedule_id: str, target: "Session") -> Non
         except Failure as failure:
             skip_occurrence(home, schedule_id, failure.problem)
             return
-    _settle(home, replace(due, next=following(due, home.clock.now())), None)
+    _settle(home, replace(due, next=next_start), None)
 
 
 def skip_occurrence(session: "Session", schedule_id: str, problem: Problem) -> None:
     if due := _due(session, schedule_id):
         session.record(Noted(f"{due.name} could not start: {problem.message}", "error", problem.code, shown=True))
-        _settle(session, replace(due, next=following(due, session.clock.now())), problem)
+        try:
+            due = replace(due, next=following(due, session.clock.now()))
+        except Failure:  # Its time zone is gone from this machine, so it stops now.
+            due = replace(due, failures=FAILURES_IN_A_ROW)
+        _settle(session, due, problem)
 
 
 def occurrence_ended(session: "Session", schedule_id: str, error: Problem | None) -> None:

@@ -1,7 +1,8 @@
 """The process's one writer. Changes queue, and one transaction carries all that is ready.
 
 Whatever is queued without an await in between commits together, and in order: after a crash the database holds a
-prefix of what was queued. If a commit fails, nothing after it is written until `recover` is called.
+prefix of what was queued. If a commit fails, nothing after it is written until `recover` is called. Once
+the file has been found damaged, it is only read.
 """
 
 import asyncio
@@ -11,12 +12,13 @@ import sqlite3
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import aiosqlite
+import msgspec
 
 from berry_tui.base.failure import Failure
-from berry_tui.store.opening import BUSY_SECONDS, connect, storage_failure
+from berry_tui.store.opening import BUSY_SECONDS, connect, is_damage, storage_failure
 
 GATHER_SECONDS = 0.02
 """How long a change that nobody waits for may wait for company."""
@@ -24,6 +26,7 @@ BACKLOG = 2000
 
 log = logging.getLogger(__name__)
 
+Value = TypeVar("Value")
 Row = Sequence[Any]
 Check = Callable[[], Awaitable[None]]
 
@@ -39,10 +42,13 @@ class _Batch:
 
 
 class Database:
-    def __init__(self, path: Path, connection: aiosqlite.Connection, users: int) -> None:
+    def __init__(self, path: Path, connection: aiosqlite.Connection, users: int, warning: str) -> None:
         self.path = path
+        self.warning = warning
+        """What was found on opening it that the person should know."""
         self.failure: Failure | None = None
         self.on_failure: Callable[[Failure], None] = lambda failure: None
+        self._damage: sqlite3.Error | None = None
         self._connection = connection
         self._users = users
         self._batch = _Batch()
@@ -70,10 +76,22 @@ class Database:
         self._reads += 1
         try:
             return list(await self._connection.execute_fetchall(query, parameters))
-        except sqlite3.Error as error:
-            raise storage_failure(self.path, error) from error
+        except (sqlite3.Error, UnicodeEncodeError) as error:
+            raise self._failure_from(error) from error
         finally:
             self._reads -= 1
+
+    def decode(self, data: bytes, decoder: "msgspec.json.Decoder[Value]") -> Value:
+        """SQLite does not notice damage inside a value."""
+        try:
+            return decoder.decode(data)
+        except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
+            raise storage_failure(self.path, msgspec.DecodeError(str(error))) from error
+
+    def _failure_from(self, error: Exception) -> Failure:
+        if isinstance(error, sqlite3.Error) and is_damage(error):
+            self._damage = error
+        return storage_failure(self.path, error)
 
     @property
     def idle(self) -> bool:
@@ -131,8 +149,11 @@ class Database:
     async def empty_log(self) -> None:
         """Leave nothing that was deleted in the write-ahead log."""
         await self.flush()
-        async with aiosqlite.connect(self.path, timeout=BUSY_SECONDS) as other:
-            await other.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+        try:
+            async with aiosqlite.connect(self.path, timeout=BUSY_SECONDS) as other:
+                await other.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+        except sqlite3.Error as error:
+            raise self._failure_from(error) from error
 
     def recover(self) -> None:
         """Take changes again after a failure, once all that was built on the lost ones has been dropped."""
@@ -150,10 +171,10 @@ class Database:
             self._batch = _Batch()
             try:
                 await self._commit(batch)
-            except (sqlite3.Error, OSError) as error:
+            except Exception as error:  # noqa: BLE001 - With no writer, everything would wait for ever.
                 with suppress(sqlite3.Error):
                     await self._connection.rollback()
-                self._fail(batch, storage_failure(self.path, error))
+                self._fail(batch, self._failure_from(error))
             else:
                 self._writing = None
                 for callback in batch.committed:
@@ -166,6 +187,8 @@ class Database:
                         waiter.set_result(None)
 
     async def _commit(self, batch: _Batch) -> None:
+        if self._damage:
+            raise self._damage.with_traceback(None)
         # A check may draw in later changes that ask for a sync, and the mode cannot change inside a transaction.
         synced = batch.synced or bool(batch.checks)
         if synced != self._synced:
@@ -189,13 +212,17 @@ class Database:
         await self._connection.commit()
 
     async def _execute(self, batch: _Batch) -> None:
-        for statements in batch.tables.values():
-            for statement, rows in statements:
+        # The index comes last, since its changes look up events.
+        for table in sorted(batch.tables, key=lambda table: table == "search"):
+            for statement, rows in batch.tables[table]:
                 await self._connection.executemany(statement, rows)
 
     def _fail(self, batch: _Batch, failure: Failure) -> None:
         self.failure, self._writing, later = failure, None, self._batch
-        self.on_failure(failure)
+        try:
+            self.on_failure(failure)
+        except Exception:
+            log.exception("A listener failed")
         for lost in (batch, later):
             for waiter in (*lost.waiters, *(done for _, done in lost.checks)):
                 if not waiter.done():

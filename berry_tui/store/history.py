@@ -1,6 +1,7 @@
 """Reading one session's events. Any process may, whoever owns the session."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -12,7 +13,8 @@ from berry_tui.store.database import Database
 
 PAGE_EVENTS = 60
 _CHUNK_EVENTS = 1000
-_decode_event = msgspec.json.Decoder(AnyEvent).decode
+_EVENT = msgspec.json.Decoder(AnyEvent)
+_VALUE = msgspec.json.Decoder()
 
 
 def field(name: str) -> str:
@@ -27,7 +29,11 @@ class History:
 
     async def state(self) -> SessionState:
         rows = await self._database.read("SELECT state FROM checkpoints WHERE session = ?", self._session)
-        state = msgspec.json.decode(rows[0][0], type=SessionState) if rows else SessionState(self._session)
+        state = SessionState(self._session)
+        if rows:
+            # It only saves time, so one that another version wrote differently is done without.
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                state = msgspec.json.decode(rows[0][0], type=SessionState)
         async for event in self.since(state.seq + 1):
             state.apply(event)
         for stream in state.streams.values():
@@ -84,8 +90,8 @@ class History:
         )
         found = []
         for body, value in rows:
-            event = _decode_event(body)
+            event = self._database.decode(body, _EVENT)
             if value is not None:
-                setattr(event, event.BULK, msgspec.json.decode(value))
+                setattr(event, event.BULK, self._database.decode(value, _VALUE))
             found.append(event)
         return found

@@ -1,6 +1,7 @@
 """Writing one session's events. Only the session's owner has a journal."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from hashlib import blake2b
 
@@ -11,7 +12,7 @@ from berry_tui.protocol import events
 from berry_tui.protocol.events import Event
 from berry_tui.protocol.frames import AnyFrame, Delta, Update
 from berry_tui.protocol.state import SessionState
-from berry_tui.store.database import Database
+from berry_tui.store.database import Database, Row
 from berry_tui.store.views import update_views
 
 BULK_BYTES = 256
@@ -26,6 +27,7 @@ _DROP_PARTIALS = "DELETE FROM partials WHERE session = ? AND call = ?"
 _CHECKPOINT = "INSERT OR REPLACE INTO checkpoints VALUES (?, ?)"
 
 _encode = msgspec.json.Encoder().encode
+log = logging.getLogger(__name__)
 
 
 class Journal:
@@ -51,8 +53,16 @@ class Journal:
         state, database = self.state, self.database
         event.seq, event.at = state.seq + 1, self._now()
         was = state.busy, len(state.runs)
-        self._store(event)
-        state.apply(event)
+        row, value = self._encoded(event)
+        try:
+            state.apply(event)
+        except Exception:
+            # Stored, it would keep the session from ever opening again.
+            state.seq = event.seq - 1
+            raise
+        database.write("events", _ADD_EVENT, row)
+        if value:
+            self._store_bulk(row[-1], value)
         update_views(database, state, event, listed=was != (state.busy, len(state.runs)), hosted=self._hosted)
         if synced or event.shown:
             database.hurry(synced=synced)
@@ -80,8 +90,11 @@ class Journal:
             self._partial_timer = asyncio.get_running_loop().call_later(PARTIAL_SECONDS, self._save_partials)
 
     def tell(self, frame: AnyFrame) -> None:
-        for listener in self.listeners:
-            listener(frame)
+        for listener in tuple(self.listeners):
+            try:
+                listener(frame)
+            except Exception:
+                log.exception("A listener failed")
 
     def close(self) -> None:
         if self._partial_timer:
@@ -90,23 +103,22 @@ class Journal:
             self._save_checkpoint()
         self._closed = True
 
-    def _store(self, event: Event) -> None:
-        digest = None
-        if event.BULK and len(value := _encode(getattr(event, event.BULK))) >= BULK_BYTES:
-            digest = self._store_bulk(value)
+    def _encoded(self, event: Event) -> tuple[Row, bytes]:
+        """Its row, which ends with the digest of its large value, and that value."""
+        digest, value = None, _encode(getattr(event, event.BULK)) if event.BULK else b""
+        if len(value) >= BULK_BYTES:
+            digest = blake2b(value, digest_size=16).digest()
             event = msgspec.structs.replace(event, **{event.BULK: type(getattr(event, event.BULK))()})
         thread = event.thread if event.thread and event.thread[0] != "#" else None
         row = (self.state.id, event.seq, event.__struct_config__.tag, event.shown, thread, _encode(event), digest)
-        self.database.write("events", _ADD_EVENT, row)
+        return row, value if digest else b""
 
-    def _store_bulk(self, value: bytes) -> bytes:
-        digest = blake2b(value, digest_size=16).digest()
+    def _store_bulk(self, digest: bytes, value: bytes) -> None:
         if digest not in self._digests:
             if len(self._digests) > REMEMBERED_DIGESTS:
                 self._digests.clear()
             self._digests.add(digest)
             self.database.write("bulk", _ADD_BULK, (self.state.id, digest, value))
-        return digest
 
     def _save_checkpoint(self) -> None:
         self._checkpoint = self.state.seq

@@ -9,6 +9,8 @@ from berry_tui.protocol.frames import Waiting
 from berry_tui.store.database import Database, Row
 
 _INFO = "SELECT id, title, agent, folder, updated, busy, runs, requests FROM sessions"
+_REQUEST = msgspec.json.Decoder(Requested)
+_SCHEDULE = msgspec.json.Decoder(Schedule)
 INBOX_SIZE = 500
 
 
@@ -29,13 +31,13 @@ def _info(row: Row) -> SessionInfo:
 async def open_requests(database: Database) -> list[Waiting]:
     query = "SELECT session, title, body FROM requests JOIN sessions ON id = session ORDER BY requests.rowid LIMIT ?"
     rows = await database.read(query, INBOX_SIZE)
-    return [Waiting(session, title, msgspec.json.decode(body, type=Requested)) for session, title, body in rows]
+    return [Waiting(session, title, database.decode(body, _REQUEST)) for session, title, body in rows]
 
 
 async def list_schedules(database: Database, session: str = "") -> list[ScheduleInfo]:
     condition, parameters = ("session = ?", [session]) if session else ("1", [])
     rows = await database.read(f"SELECT session, body FROM schedules WHERE {condition} ORDER BY due", *parameters)
-    return [ScheduleInfo(home, msgspec.json.decode(body, type=Schedule)) for home, body in rows]
+    return [ScheduleInfo(home, database.decode(body, _SCHEDULE)) for home, body in rows]
 
 
 async def next_due(database: Database, count: int) -> list[tuple[float, str, str]]:
@@ -53,12 +55,16 @@ async def latest_chat(database: Database, folder: str) -> str | None:
     return rows[0][0] if rows else None
 
 
+def no_session(name: str) -> Failure:
+    return Failure("no_session", f"There is no session {name!r}. Run 'berry sessions' to list them.")
+
+
 async def find_session(database: Database, start: str) -> str:
     """The session of this id, or else the only one whose id starts so."""
     rows = await database.read("SELECT id FROM sessions WHERE id >= ? ORDER BY id LIMIT 2", start)
     found: list[str] = [session for (session,) in rows if session.startswith(start)]
     if not found:
-        raise Failure("no_session", f"There is no session {start!r}. Run 'berry sessions' to list them.")
+        raise no_session(start)
     if len(found) > 1 and found[0] != start:
         raise Failure("usage", f"Several sessions start with {start!r}, such as {found[0]}. Give more of the id.")
     return found[0]

@@ -53,9 +53,19 @@ def _spaced(text: str) -> str:
     return text if text.isascii() else _UNSPACED.sub(r" \1 ", text)
 
 
-def index(database: Database, session: str, event: events.Event, *, remove: bool = False) -> None:
+def index(database: Database, session: str, event: events.Event) -> None:
     if text := said(event):
-        database.write("search", _UNINDEX if remove else _INDEX, (_spaced(text), session, event.seq))
+        database.write("search", _INDEX, (_spaced(text), session, event.seq))
+
+
+async def indexed_texts(history: History, before: int) -> dict[int, str]:
+    shown = history.since(1, "shown AND seq < ?", before)
+    return {event.seq: _spaced(text) async for event in shown if (text := said(event))}
+
+
+def index_all(database: Database, session: str, texts: dict[int, str], *, remove: bool = False) -> None:
+    for seq, text in texts.items():
+        database.write("search", _UNINDEX if remove else _INDEX, (text, session, seq))
 
 
 async def search(database: Database, query: str, limit: int) -> list[Hit]:

@@ -1,0 +1,49 @@
+"""Refusing a command whose values have the right types, but are nothing that Berry could store or look up."""
+
+import re
+from typing import Any
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.limits import DEFAULT_LIMITS, Limits
+from berry_tui.base.text import one_line
+from berry_tui.language.schemas import check_payload
+from berry_tui.protocol import commands
+
+LARGEST_NUMBER = 1 << 53
+LONGEST_NAME_CHARACTERS = 4096
+
+_CALL = re.compile(r"[0-9]{1,15}(\..*)?")
+_NAMES = ("session", "name", "entry", "trace", "key", "folder", "agent", "model", "replies")
+
+
+def check_command(command: commands.Command[Any]) -> None:
+    for field in command.__struct_fields__:
+        _check_field(field, getattr(command, field))
+    match command:
+        case commands.Open(settings=settings):
+            for field in settings.__struct_fields__:
+                _check_field(field, getattr(settings, field))
+        case commands.Trace(call=call) | commands.Follow(call=call) if not _CALL.fullmatch(call):
+            if call or isinstance(command, commands.Trace):
+                raise Failure("usage", f"'{one_line(call, 40)}' is not the id of a call. Give one such as 3 or 3.1.")
+
+
+def _check_field(field: str, value: Any) -> None:
+    if field in ("value", "data", "input"):
+        check_payload(value)
+    elif field == "limits":
+        _check_limits(value)
+    elif field == "paths" or field in _NAMES:
+        for name in value if field == "paths" else (value,):
+            if "\0" in name or len(name) > LONGEST_NAME_CHARACTERS:
+                raise Failure("usage", f"The {field} is too long, or holds a NUL character. Correct it.")
+    elif field != "content" and isinstance(value, int) and abs(value) > LARGEST_NUMBER:
+        raise Failure("usage", f"The {field} is out of range. Give a smaller number.")
+
+
+def _check_limits(limits: Limits) -> None:
+    for name, limit in limits.items():
+        if name not in DEFAULT_LIMITS:
+            raise Failure("usage", f"There is no limit '{one_line(name, 40)}'. Use one of {', '.join(DEFAULT_LIMITS)}.")
+        if limit <= 0 or (name == "concurrency" and limit < 1):
+            raise Failure("usage", f"The limit {name} cannot be {limit:g}. Raise it.")
