@@ -21,6 +21,14 @@ def shorten_frames() -> None:
     textual_screen.UPDATE_PERIOD = FRAME_SECONDS  # type: ignore[misc]
 
 
+def paint_now(widget: Widget) -> None:
+    """Draw its changes without waiting for the messages and the timer that would lead there."""
+    screen = widget.screen
+    if widget._repaint_regions and not widget._layout_required and not screen._layout_required:
+        screen._dirty_widgets.add(widget)
+        screen._on_timer_update()
+
+
 def write_to_terminal(app: App[Any], sequence: str) -> None:
     if app._driver and not app.is_headless:
         app._driver.write(sequence)

@@ -12,6 +12,7 @@ from textual.widget import Widget
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Interrupt
+from berry_tui.tui.internals import paint_now
 from berry_tui.tui.lines import Part
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class Keyboard:
         if part and await part.take_key(event, action):
             chat.redraw()
         elif not part and await self._compose(event, action):
+            paint_now(chat.composer)
             chat.draft_changed()
         elif part and event.is_printable:
             chat.screen.set_focus(chat.composer)

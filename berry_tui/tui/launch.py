@@ -29,6 +29,8 @@ def run_chat(client: Client, opening: Open, home: Home, *, pick_session: bool = 
     from berry_tui.tui.internals import shorten_frames
 
     shorten_frames()
+    # A key passes from one thread to the loop and its echo to another, and each may wait this long for its turn.
+    sys.setswitchinterval(0.001)
     chat = ChatApp(client, opening, home, pick_session=pick_session)
     _write(_SAVE_TITLE)
     try:

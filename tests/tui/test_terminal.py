@@ -61,3 +61,16 @@ def test_no_color_writes_no_colour(terminal):
         window.wait_for("Plain")
         cells = [cell for row in window.screen.buffer.values() for cell in row.values()]
         assert {cell.fg for cell in cells} | {cell.bg for cell in cells} == {"default"}
+
+
+def test_the_title_is_set_and_restored_and_a_child_inherits_no_frame_rate(terminal):
+    with terminal() as window:
+        window.wait_for("● lead")
+        window.send(control("s"))
+        window.wait_for("There are none yet.")
+        window.send(control("c") + "/rename Tea" + ENTER + "!echo rate ${TEXTUAL_FPS:-$((6*7))}" + ENTER)
+        window.wait_for("rate 42")
+        window.wait_until(lambda: "\x1b]2;Tea · Berry\x07" in window.output)
+        window.send(control("d"))
+        assert window.wait_for_exit() == 0
+        assert window.output.index("\x1b[22;2t") < window.output.index("Tea · Berry") < window.output.index("\x1b[23;2t")

@@ -137,6 +137,7 @@ def _item(info: SessionInfo, current: str, place: str, now: float) -> Item:
 
 async def _delete(chat: "ChatApp", session: str) -> None:
     await chat.session.client.request(Delete(session))
+    chat.outbox.history.stop_browsing()
     chat.tell("Deleted.")
 
 

@@ -10,7 +10,7 @@ from berry_tui.tui.lines import Hint, Lines, clickable, spinner, spread, step_fo
 from berry_tui.tui.wording import moment, period
 from berry_tui.tui.work.rows import WorkRow, work_facts, work_rows
 
-_UNKNOWN = "It was cut short, and may or may not have happened. Check before you repeat it."
+_UNKNOWN = "It was cut short, and may have happened. Check before you repeat it."
 _ENDINGS = {"working": "cancel", "asking": "cancel", "unknown": "dismiss", "schedule": "delete"}
 _SUBJECT_CELLS = 9
 
@@ -34,7 +34,9 @@ class WorkPane(Lines, can_focus=True):
 
     def update(self) -> None:
         selected = self.tree_rows[self._index].call if self.tree_rows else ""
-        self.tree_rows = work_rows(self.chat.session.state)
+        before, self.tree_rows = self.tree_rows, work_rows(self.chat.session.state)
+        if self.tree_rows == before and self.moving and self.chat.focused is not self:
+            return  # The next tick draws it.
         nearest = max(0, min(self._index, len(self.tree_rows) - 1))
         self._index = next((index for index, row in enumerate(self.tree_rows) if row.call == selected), nearest)
         self.redraw()
@@ -104,7 +106,8 @@ class WorkPane(Lines, can_focus=True):
         state = self.chat.session.state
         work, stream = state.work[row.call], state.streams.get(row.stream)
         facts = work_facts(work)
-        if stream and not work.subject and len(row.branch + work.name) + len("  ".join(facts)) + 16 <= self.size.width:
+        used = len(row.branch + work.name + work.subject[:16] + "  ".join(facts))
+        if stream and used + 18 <= self.size.width:
             facts.insert(0, "writing" if stream.text else "thinking")
         return "  ".join(facts)
 

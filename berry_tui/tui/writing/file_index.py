@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import sysconfig
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 
@@ -15,6 +16,7 @@ from berry_tui.base.failure import Failure
 
 MOST_FILES = 500_000
 _PIECE_BYTES = 32_000
+_PIECES_A_SEARCH = 25
 _LISTING = ("--files", "--no-config", "--hidden", "--no-require-git", "--glob=!.git", "--null")
 
 
@@ -37,7 +39,7 @@ class FileIndex:
         self.folder = folder
         self._pieces: list[_Piece] = []
 
-    async def refresh(self) -> None:
+    async def refresh(self, grew: Callable[[], None] = lambda: None) -> None:
         """List the files that .gitignore leaves. Until that ends, searches see the list before, or what has come."""
         pieces = [] if self._pieces else self._pieces
         program = shutil.which("rg", path=sysconfig.get_path("scripts")) or "rg"
@@ -55,6 +57,8 @@ class FileIndex:
                 whole, _, rest = (rest + data).rpartition(b"\0")
                 pieces.append(_Piece(whole))
                 total += len(pieces[-1].paths)
+                if pieces is self._pieces and len(pieces) % _PIECES_A_SEARCH == 1:
+                    grew()
                 await asyncio.sleep(0)
         finally:
             if not process.stdout.at_eof():

@@ -19,8 +19,11 @@ class History:
         self._entries: list[str] = []
         self._position = 0
 
-    def add(self, session: str, text: str) -> None:
+    def stop_browsing(self) -> None:
         self._entries = []
+
+    def add(self, session: str, text: str) -> None:
+        self.stop_browsing()
         if not text.strip():
             return
         try:

@@ -80,7 +80,7 @@ class Menu(Lines):
     def _list_files(self) -> None:
         async def load() -> None:
             try:
-                await self._files.refresh()
+                await self._files.refresh(self._search_files)
             finally:
                 self._pending.discard("files")
             self._search_files()
