@@ -75,9 +75,13 @@ class Linked:
 
     async def _tool_problems(self, routine: Routine, session: "Session") -> list[str]:
         problems, deny = [], session.permissions.deny
+        optional = {use.name for use in routine.tools if use.optional}
         for name in (use.name for use in routine.tools if not use.routine and use.name != EVERY_SERVER):
             if rule := denied_outright(deny, name):
-                problems.append(f"{name} is denied by {rule!r} under [permissions] in config.toml; drop one of them.")
+                if name not in optional:
+                    problems.append(
+                        f"{name} is denied by {rule!r} under [permissions] in config.toml; drop one of them."
+                    )
             elif name in self._tools:
                 continue
             elif not name.startswith(PREFIX):
