@@ -1,5 +1,6 @@
 """Every host tool that comes with Berry."""
 
+from berry_tui.runtime.builtin.authoring import CHECK_TOOL
 from berry_tui.runtime.builtin.person import PERSON_TOOLS
 from berry_tui.runtime.builtin.processes import PROCESS_TOOLS
 from berry_tui.runtime.builtin.reading import READING_TOOLS
@@ -19,5 +20,6 @@ ALL_TOOLS = {
         *TASK_TOOLS,
         *SCHEDULING_TOOLS,
         *PROCESS_TOOLS,
+        CHECK_TOOL,
     )
 } | HOST_TOOLS
