@@ -61,6 +61,8 @@ class CallTree:
         match event:
             case events.RunStarted():
                 self._begin(event.call, "call", event.name, event)
+            case events.Started(arm=True):
+                self._begin(event.call, "prompt", event.name, event)
             case events.Started():
                 row = self._begin(event.call, "call" if event.routine else "tool", event.name, event)
                 row.task, row.detail = event.task, "" if event.routine else _text(event.input)

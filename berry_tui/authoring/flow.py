@@ -12,10 +12,18 @@ MARKS = {
     "generator": ("●", "green"),
     "classifier": ("◆", "magenta"),
     "code": ("■", "blue"),
+    "prompt": ("◈", "bright_blue"),
     "content": ("≡", "yellow"),
     "tool": ("○", "cyan"),
 }
-_SHAPES = {"generator": "({})", "classifier": "{{{}}}", "code": "[[{}]]", "content": ">{}]", "tool": "[/{}/]"}
+_SHAPES = {
+    "generator": "({})",
+    "classifier": "{{{}}}",
+    "code": "[[{}]]",
+    "content": ">{}]",
+    "prompt": "([{}])",
+    "tool": "[/{}/]",
+}
 
 
 class Edge(NamedTuple):

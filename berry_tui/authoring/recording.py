@@ -59,7 +59,7 @@ class _Recorder:
                 self.messages[event.seq] = event.content if isinstance(event.content, str) else {"send": event.content}
             case events.Withdrawn():
                 self.messages.pop(event.mail, None)
-            case events.Entered():
+            case events.Entered() | events.Started(arm=True):
                 self._inputs[event.call] = event.input
             case events.Asked() if event.instructions != SUMMARY_INSTRUCTIONS and not event.resent:
                 self._asked[event.call] = event.name, self._inputs[parent_of(event.call)]

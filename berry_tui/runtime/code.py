@@ -43,7 +43,7 @@ async def run_script(call: "Call", program: Program, input: Json, wants: "Wants"
     with closing(session.services.sandbox.open(routine.language, program)) as script:
         advance = await script.start(input, seed=f"{session.id} {entered.seq} {entered.at}", now=entered.at)
         while True:
-            if advance.logs and (cause.seq > call.run.restored_at or not call.past.steps):
+            if advance.logs and (cause.seq > call.run.restored_at or not wants.has_past):
                 session.record(Logged(call.id, "\n".join(advance.logs)))
             for want in advance.wants:
                 wants.admit(want)
@@ -66,6 +66,11 @@ class Wants:
         self._waiting: dict[Step[Any], int] = {}
         self._responses: list[tuple[int, int, Event]] = []
         call.on_response = self.responded
+
+    @property
+    def has_past(self) -> bool:
+        """Steps are on record that the script has yet to ask for."""
+        return bool(self.call.past.steps)
 
     def admit(self, want: Want) -> None:
         call = self.call

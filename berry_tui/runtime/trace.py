@@ -47,7 +47,10 @@ class Tracer:
                 self._forget(event.call)
                 return [("enter", {"routine": event.name, "call": event.call, "input": event.input})]
             case events.Started():
-                return [("call", _pick(event, "call", "name", "input", "task") | {"tool": not event.routine})]
+                # Like a tool, an arm enters no routine.
+                return [
+                    ("call", _pick(event, "call", "name", "input", "task") | {"tool": event.arm or not event.routine})
+                ]
             case events.Ended():
                 self._forget(event.call)
                 return [("end", _pick(event, "call", "name", "value", "error", "seconds"))]

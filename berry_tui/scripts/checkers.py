@@ -57,7 +57,13 @@ def check_lua(source: str) -> Fault | None:
         return None
     found = re.fullmatch(r"(?s)(?::(\d+): )?(.*)", message.decode(errors="replace"))
     assert found
-    return int(found[1] or 1), found[2]
+    line = int(found[1] or 1)
+    # Lua names only the first byte of a character that it does not know, which may well be invisible.
+    if byte := re.search(r"'<\\(\d+)>'", found[2]):
+        characters = source.split("\n")[line - 1]
+        stray = next((one for one in characters if one.encode()[0] == int(byte[1])), "?")
+        return line, found[2].replace(byte[0], f"{stray!r} (U+{ord(stray):04X})")
+    return line, found[2]
 
 
 CHECKERS: dict[str, Callable[[str], Fault | None]] = {"javascript": check_javascript, "lua": check_lua}

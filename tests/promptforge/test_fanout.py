@@ -105,3 +105,26 @@ async def test_an_arm_can_poll_the_store_for_anothers_answer(berry):
     while not store.exists('box') do end
     return store.read('box')"""
     assert await run(berry, MEMBERS % 2 + JOIN, arm(code)) == "answer "
+
+
+async def test_a_restored_arm_does_not_log_again(berry):
+    berry.replies(p=["a", "b", "c"])
+    code = "for i = 1, 3 do log('round ' .. i) models.infer(m, 'x') end return (user_input())"
+    write(berry, main(MEMBERS % 1 + JOIN, arm(code)))
+    await berry.start("p")
+    await berry.question()
+    running = await berry.resume()
+    await berry.answer("end")
+    assert await berry.result(running) == "end"
+    assert [line["text"] for line in berry.trace("log")] == [f"Arm: round {number}" for number in (1, 2, 3)]
+
+
+def test_trace_graph_and_test_work_on_a_fanout(berry):
+    berry.serve()
+    path = write(berry, main(MEMBERS % 2 + JOIN, arm("return models.infer(m, item)")))
+    assert run_command("run", path, "--session", "fan", cwd=berry.workspace).stdout == "ok ok\n"
+    assert "Arm 2/2: n2" in run_command("trace", "fan").stdout
+    assert "◈ p" in run_command("graph", path).stdout
+    cases = berry.source / "p.test.yaml"
+    assert run_command("test", "--record", "fan", "--to", cases).returncode == 0
+    assert "1 passed" in run_command("test", berry.source).stdout

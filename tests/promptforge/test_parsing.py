@@ -31,6 +31,7 @@ def build(folder, text, entry="p"):
         ("# T\n```lua prompt\n```\n", 8, "obsolete"),
         ("# T\n## A\n```lua shared\n```\n", 9, "under the title"),
         ("# T\n```lua shared\n```\n```lua shared\n```\n", 10, "on line 8 already"),
+        ("# T\n```lua\nlocal\xa0x\n```\n", 9, "U+00A0"),
         ("# T\n## A\n- one\n-\n", 10, "empty item"),
         (
             "# T\n## A\n### B\n```lua\n\nif x then\nreturn\n```\n",

@@ -4,9 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from berry_tui.base.failure import Problem
+from berry_tui.base.text import one_line
+from berry_tui.base.values import Json, as_text
 from berry_tui.protocol.events import Ended, Started
 from berry_tui.runtime.call import Call
 from berry_tui.runtime.step import CANCELLED, Step
+
+LABEL_CHARACTERS = 60
 
 
 class Arm(Call):
@@ -15,8 +19,9 @@ class Arm(Call):
     A restored script runs every arm again, so one that has ended still admits the steps that it has on record.
     """
 
-    def __init__(self, caller: Call, label: str, on_response: Callable[[Step[Any]], None]) -> None:
-        super().__init__(caller, Started(caller.next_id(), label, caller.routine.id, task=True, arm=True))
+    def __init__(self, caller: Call, name: str, member: Json, on_response: Callable[[Step[Any]], None]) -> None:
+        label = f"{name}: {one_line(as_text(member), LABEL_CHARACTERS)}"
+        super().__init__(caller, Started(caller.next_id(), label, caller.routine.id, member, task=True, arm=True))
         self.input, self.entered = caller.input, caller.entered
         self.on_response = on_response
 

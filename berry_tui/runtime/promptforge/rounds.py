@@ -57,7 +57,7 @@ class Round:
             raise Failure("unmet_requirement", f"Tools are in scope, but {info.name} cannot call any. Choose another.")
         return Request(
             routine=routine.name,
-            input=[owner.input, *(record["content"] for record in asked["added"])],
+            input=[owner.input, owner.started.input, *(record["content"] for record in asked["added"])],
             instructions=self._messages.instructions,
             messages=(),
             tools=self._tools,

@@ -58,6 +58,10 @@ class _PromptWants(Wants):
         self._operations: dict[int, str] = {}
         self._shown_failure: Problem | None = None
 
+    @property
+    def has_past(self) -> bool:
+        return any(owner.past.steps for owner in self._owners.values())
+
     def slots(self) -> JsonObject:
         return {
             alias: {
@@ -88,7 +92,7 @@ class _PromptWants(Wants):
                 self._rounds[want.id] = Round(owner, self._lists[want.arm][want.input["list"]], want.input, tools)
                 self.begin(self._rounds[want.id].inference(), want.id)
             case "open":
-                self._owners[want.id] = Arm(owner, want.name, self.responded)
+                self._owners[want.id] = Arm(owner, want.name, want.input, self.responded)
                 self.begin(self._owners[want.id], want.id)
             case "bind":
                 self.begin(Binding(owner, want.name), want.id)

@@ -6,8 +6,12 @@ local RISKY_STEPS = 1e8
 
 local function copy_of(library, changes)
   local copy = {}
-  for name, value in next, library do copy[name] = value end
-  for name, value in next, changes or {} do copy[name] = value end
+  for name, value in next, library do
+    copy[name] = value
+  end
+  for name, value in next, changes or {} do
+    copy[name] = value
+  end
   return copy
 end
 
@@ -64,7 +68,8 @@ function tables.sort(list, less)
   table.move(from, 1, count, 1, list)
 end
 
-local maths = copy_of(math, {randomseed = function(seed, ...) return math.randomseed(seed or math.random(0), ...) end})
+local maths =
+  copy_of(math, { randomseed = function(seed, ...) return math.randomseed(seed or math.random(0), ...) end })
 
 -- Neither a jump nor running out of memory can be caught.
 local function caught(fiber, handler, ok, ...)
@@ -82,16 +87,24 @@ local function protected(body, handler, ...)
   return caught(fiber, handler, pcall(body, ...))
 end
 
-local addresses, address_count = setmetatable({}, {__mode = "k"}), 0
+local addresses, address_count = setmetatable({}, { __mode = "k" }), 0
 
 local functions = {
-  _VERSION = _VERSION, assert = assert, error = error, ipairs = ipairs, select = select, tonumber = tonumber, type = type,
+  _VERSION = _VERSION,
+  assert = assert,
+  error = error,
+  ipairs = ipairs,
+  select = select,
+  tonumber = tonumber,
+  type = type,
   xpcall = protected,
 }
 
 function functions.pcall(body, ...) return protected(body, nil, ...) end
 
-function functions.next(value, key) return next(values.contents(errors.expect(value, "table", "the argument of next")), key) end
+function functions.next(value, key)
+  return next(values.contents(errors.expect(value, "table", "the argument of next")), key)
+end
 
 function functions.pairs(value)
   local meta = debug.getmetatable(value)
@@ -102,22 +115,26 @@ end
 function functions.tostring(value)
   local kind, meta = type(value), debug.getmetatable(value)
   if (kind ~= "table" and kind ~= "function") or (meta and meta.__tostring) then return tostring(value) end
-  if not addresses[value] then address_count, addresses[value] = address_count + 1, address_count + 1 end
+  if not addresses[value] then
+    address_count, addresses[value] = address_count + 1, address_count + 1
+  end
   return string.format("%s: 0x%08x", kind, addresses[value])
 end
 
 function functions.getmetatable(value)
-  if type(value) == "string" then return {__index = fibers.current.state.strings} end
+  if type(value) == "string" then return { __index = fibers.current.state.strings } end
   return getmetatable(value)
 end
 
 function functions.setmetatable(value, meta)
-  if type(meta) == "table" and rawget(meta, "__gc") ~= nil then errors.refuse("a prompt cannot use __gc; use __close") end
+  if type(meta) == "table" and rawget(meta, "__gc") ~= nil then
+    errors.refuse("a prompt cannot use __gc; use __close")
+  end
   return setmetatable(value, meta)
 end
 
 return function()
-  local globals = copy_of(functions, {string = copy_of(strings), table = copy_of(tables), math = copy_of(maths)})
+  local globals = copy_of(functions, { string = copy_of(strings), table = copy_of(tables), math = copy_of(maths) })
   globals.utf8, globals._G = copy_of(utf8), globals
   return globals
 end

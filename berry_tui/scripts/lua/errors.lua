@@ -1,7 +1,7 @@
 -- Failures of host calls. A prompt catches them as tables that also behave like their message.
-local errors = {OUT_OF_MEMORY = "not enough memory"}
+local errors = { OUT_OF_MEMORY = "not enough memory" }
 
-local Error = {__metatable = "error"}
+local Error = { __metatable = "error" }
 function Error.__tostring(self) return self.message end
 function Error.__concat(left, right) return tostring(left) .. tostring(right) end
 function Error.__index(_, key)

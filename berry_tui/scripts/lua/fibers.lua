@@ -2,7 +2,7 @@
 local host = ...
 local errors, json = host.errors, host.json
 
-local fibers = {wants = {}, logs = {}}
+local fibers = { wants = {}, logs = {} }
 local STATE_BYTES, MOST_STATES = 64 << 20, 8
 local MOST_TURNS = 10000
 local PLACE_SECONDS, HOOK_INSTRUCTIONS = 0.05, 1000
@@ -38,7 +38,9 @@ end
 
 function fibers.run()
   place_due, told = os.clock() + PLACE_SECONDS, nil
-  for _, fiber in ipairs(resting) do fibers.wake(fiber) end
+  for _, fiber in ipairs(resting) do
+    fibers.wake(fiber)
+  end
   resting, turns_given = {}, 0
   fibers.allow(0, 0)
   while first <= last and not fibers.outcome do
@@ -56,7 +58,7 @@ end
 
 -- Hand over a want. `listener` gets its outcome.
 function fibers.want(fiber, operation, name, input, listener)
-  local text = json.encode({id = want_count + 1, operation = operation, name = name, input = input, arm = fiber.arm})
+  local text = json.encode({ id = want_count + 1, operation = operation, name = name, input = input, arm = fiber.arm })
   want_count = want_count + 1
   fibers.wants[#fibers.wants + 1], listeners[want_count] = text, listener
   return want_count
@@ -90,7 +92,9 @@ function fibers.wait(operation, name, input)
   return value, problem
 end
 
-function fibers.finish(fiber) fiber.ended, waiting[fiber] = true, nil end
+function fibers.finish(fiber)
+  fiber.ended, waiting[fiber] = true, nil
+end
 
 -- An arm may poll the store for what another writes after its model has answered, so in the end it rests until then.
 function fibers.give_way()

@@ -5,10 +5,15 @@ local find, gsub, match, sub, byte = string.find, string.gsub, string.match, str
 
 local json = {}
 
-local ESCAPES = {['"'] = '\\"', ["\\"] = "\\\\", ["\b"] = "\\b", ["\f"] = "\\f", ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t"}
-local UNESCAPES = {["/"] = "/"}
-for character, escape in pairs(ESCAPES) do UNESCAPES[sub(escape, 2)] = character end
-for code = 0, 31 do ESCAPES[string.char(code)] = ESCAPES[string.char(code)] or string.format("\\u%04x", code) end
+local ESCAPES =
+  { ['"'] = '\\"', ["\\"] = "\\\\", ["\b"] = "\\b", ["\f"] = "\\f", ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t" }
+local UNESCAPES = { ["/"] = "/" }
+for character, escape in pairs(ESCAPES) do
+  UNESCAPES[sub(escape, 2)] = character
+end
+for code = 0, 31 do
+  ESCAPES[string.char(code)] = ESCAPES[string.char(code)] or string.format("\\u%04x", code)
+end
 
 local function quoted(text) return '"' .. gsub(text, '[\0-\31"\\]', ESCAPES) .. '"' end
 

@@ -2,15 +2,21 @@
 local host = ...
 local errors, values, json, fibers, turns = host.errors, host.values, host.json, host.fibers, host.turns
 
-local RUN_KINDS = {empty_model_reply = "completion", tool_loop_exhausted = "tool", out_of_scope_tool = "tool", unbound_tool = "tool"}
+local RUN_KINDS =
+  { empty_model_reply = "completion", tool_loop_exhausted = "tool", out_of_scope_tool = "tool", unbound_tool = "tool" }
 
 local main = {}
 
 local function problem_of(failure, title)
-  if not errors.is(failure) then failure = errors.new(failure == errors.OUT_OF_MEMORY and "quota" or "lua", tostring(failure)) end
-  if failure.kind == "cancelled" then return {code = failure.code, message = failure.message} end
+  if not errors.is(failure) then
+    failure = errors.new(failure == errors.OUT_OF_MEMORY and "quota" or "lua", tostring(failure))
+  end
+  if failure.kind == "cancelled" then return { code = failure.code, message = failure.message } end
   local place = fibers.place(failure.section or title.heading, failure.line or title.line)
-  return {code = RUN_KINDS[failure.kind] or tostring(failure.kind), message = place .. ": " .. tostring(failure.message)}
+  return {
+    code = RUN_KINDS[failure.kind] or tostring(failure.kind),
+    message = place .. ": " .. tostring(failure.message),
+  }
 end
 
 local function run_prompt(prompt, args)
@@ -25,7 +31,7 @@ local function run_prompt(prompt, args)
   local text = host.sections.run(args)
   if turns.held then error(turns.held, 0) end
   local path = prompt.output_path
-  return {text = text, file = path ~= "" and store.exists(path) and store.read(path) or nil}
+  return { text = text, file = path ~= "" and store.exists(path) and store.read(path) or nil }
 end
 
 local function advance(now)
@@ -45,25 +51,35 @@ function main.start(source, file, input, now)
   host.tools.set_up(given.slots, string.sub(given.seed, -32))
   host.models.set_up(prompt, given.bindings)
   host.sections.set_up({
-    title = prompt.title, library = prompt.library, section_count = #prompt.title.children, started = now,
-    execution = given.execution, offers_input = values.set(table.concat(prompt.capabilities, " "))["promptforge/user-input"],
+    title = prompt.title,
+    library = prompt.library,
+    section_count = #prompt.title.children,
+    started = now,
+    execution = given.execution,
+    offers_input = values.set(table.concat(prompt.capabilities, " "))["promptforge/user-input"],
     argv_of = function(args)
       if prompt.takes_json then return json.parse(args) end
-      return {prose = args}
+      return { prose = args }
     end,
   })
-  for _, name in ipairs(prompt.skipped) do fibers.logs[#fibers.logs + 1] = "The optional capability " .. name .. " is missing, and was skipped." end
-  fibers.spawn({protected = 0, states = 0, copies = {}}, function()
+  for _, name in ipairs(prompt.skipped) do
+    fibers.logs[#fibers.logs + 1] = "The optional capability " .. name .. " is missing, and was skipped."
+  end
+  fibers.spawn({ protected = 0, states = 0, copies = {} }, function()
     local ok, result = pcall(run_prompt, prompt, given.args)
     host.allow_bytes(0)
-    fibers.outcome = ok and {value = result} or {error = problem_of(result, prompt.title)}
+    fibers.outcome = ok and { value = result } or { error = problem_of(result, prompt.title) }
   end)
   return advance(now)
 end
 
 function main.resume(want, failed, outcome, now)
   local value = json.decode(outcome)
-  if failed then fibers.hear(want, nil, value) else fibers.hear(want, value) end
+  if failed then
+    fibers.hear(want, nil, value)
+  else
+    fibers.hear(want, value)
+  end
   return advance(now)
 end
 

@@ -12,14 +12,16 @@ function methods.append(list, record)
   errors.expect(list, "table", "the list (write list:user(text), with a colon)")[#list + 1] = record
   return list
 end
-function methods.system(list, content) return methods.append(list, {role = "system", content = content}) end
-function methods.user(list, content) return methods.append(list, {role = "user", content = content}) end
+function methods.system(list, content) return methods.append(list, { role = "system", content = content }) end
+function methods.user(list, content) return methods.append(list, { role = "user", content = content }) end
 function methods.assistant(list, content, calls)
-  return methods.append(list, {role = "assistant", content = content, tool_calls = calls})
+  return methods.append(list, { role = "assistant", content = content, tool_calls = calls })
 end
-function methods.tool(list, content, id) return methods.append(list, {role = "tool", content = content, tool_call_id = id}) end
+function methods.tool(list, content, id)
+  return methods.append(list, { role = "tool", content = content, tool_call_id = id })
+end
 
-function messages.new() return setmetatable(values.array({}), {__index = methods}) end
+function messages.new() return setmetatable(values.array({}), { __index = methods }) end
 
 local function refuse(position, format, ...) errors.refuse("messages[%d] " .. format, position, ...) end
 
@@ -38,14 +40,20 @@ end
 
 local function content_bytes(content, position)
   if type(content) == "string" then return #content end
-  if type(content) ~= "table" or #content == 0 then refuse(position, "content must be a string or a non-empty array of parts") end
+  if type(content) ~= "table" or #content == 0 then
+    refuse(position, "content must be a string or a non-empty array of parts")
+  end
   local bytes = 0
   for index, part in ipairs(content) do
     local kind = type(part) == "table" and part.type
     if kind == "text" and type(part.text) == "string" then
       bytes = bytes + #part.text
     elseif not (kind == "image_url" and type(part.image_url) == "table" and type(part.image_url.url) == "string") then
-      refuse(position, "content part %d must be {type = 'text', text = …} or {type = 'image_url', image_url = {url = …}}", index)
+      refuse(
+        position,
+        "content part %d must be {type = 'text', text = …} or {type = 'image_url', image_url = {url = …}}",
+        index
+      )
     end
   end
   return bytes
@@ -70,20 +78,30 @@ end
 local function entry_of(given, position, slots)
   if type(given) ~= "table" then refuse(position, "must be a table, got %s", type(given)) end
   local all = values.copy(given, "messages[" .. position .. "]")
-  local record = {role = all.role, content = all.content, tool_calls = all.tool_calls, tool_call_id = all.tool_call_id}
-  if not ROLES[record.role] then refuse(position, "has the role '%s'; use system, user, assistant or tool", tostring(record.role)) end
-  if record.role == "tool" and type(record.tool_call_id) ~= "string" then refuse(position, "is a tool record without a tool_call_id") end
-  return {record = record, bytes = content_bytes(record.content, position) + calls_bytes(record, position, slots)}
+  local record =
+    { role = all.role, content = all.content, tool_calls = all.tool_calls, tool_call_id = all.tool_call_id }
+  if not ROLES[record.role] then
+    refuse(position, "has the role '%s'; use system, user, assistant or tool", tostring(record.role))
+  end
+  if record.role == "tool" and type(record.tool_call_id) ~= "string" then
+    refuse(position, "is a tool record without a tool_call_id")
+  end
+  return { record = record, bytes = content_bytes(record.content, position) + calls_bytes(record, position, slots) }
 end
 
 function messages.reply_entry(record)
-  return {record = values.copy(record, "the reply"), bytes = #record.content + (record.tool_calls and #json.encode(record.tool_calls) or 0)}
+  return {
+    record = values.copy(record, "the reply"),
+    bytes = #record.content + (record.tool_calls and #json.encode(record.tool_calls) or 0),
+  }
 end
 
 local function shared_length(list, offset, entries)
   for index = 1, #entries do
     local given, known = list[offset + index], entries[index].record
-    local same = type(given) == "table" and given.role == known.role and given.tool_call_id == known.tool_call_id
+    local same = type(given) == "table"
+      and given.role == known.role
+      and given.tool_call_id == known.tool_call_id
       and (given.content == known.content or equal(given.content, known.content))
       and (given.tool_calls == known.tool_calls or equal(given.tool_calls, known.tool_calls))
     if not same then return index - 1 end
@@ -103,7 +121,7 @@ local function copy_for(copies, list, offset)
     if copy.used < oldest.used then oldest = copy end
   end
   if #copies < KEPT_LISTS then
-    oldest = {number = #copies + 1, entries = {}, used = 0}
+    oldest = { number = #copies + 1, entries = {}, used = 0 }
     copies[#copies + 1] = oldest
   end
   oldest.list = list
@@ -118,7 +136,11 @@ local function check_order(entries, offset, earlier)
     bytes = bytes + entries[index].bytes
     if record.role == "tool" then
       if ids[record.tool_call_id] ~= true then
-        refuse(offset + index, "answers '%s', which is no open call of the assistant record before it", record.tool_call_id)
+        refuse(
+          offset + index,
+          "answers '%s', which is no open call of the assistant record before it",
+          record.tool_call_id
+        )
       end
       ids[record.tool_call_id], open = "answered", open - 1
     elseif open > 0 then
@@ -133,7 +155,7 @@ local function check_order(entries, offset, earlier)
     end
   end
   if open > 0 then refuse(asked_at, "has a tool call that no tool record answers directly afterwards") end
-  return {ids = ids, bytes = bytes, length = #entries}
+  return { ids = ids, bytes = bytes, length = #entries }
 end
 
 local uses = 0
@@ -146,29 +168,33 @@ function messages.prepare(list, copies, slots, untouched)
   while type(list[offset + 1]) == "table" and list[offset + 1].role == "system" do
     offset = offset + 1
     local content = entry_of(list[offset], offset, slots).record.content
-    for _, part in ipairs(type(content) == "string" and {{text = content}} or content) do
+    for _, part in ipairs(type(content) == "string" and { { text = content } } or content) do
       system[#system + 1] = part.text or refuse(offset, "is a system record, which can hold only text")
     end
   end
   local instructions = table.concat(system, "\n\n")
   local copy, kept
-  if untouched then copy, kept = untouched.copy, #untouched.entries else copy, kept = copy_for(copies, list, offset) end
+  if untouched then
+    copy, kept = untouched.copy, #untouched.entries
+  else
+    copy, kept = copy_for(copies, list, offset)
+  end
   local entries, added = table.move(copy.entries, 1, kept, 1, {}), values.array({})
   for position = offset + kept + 1, #list do
     entries[#entries + 1] = entry_of(list[position], position, slots)
     added[#added + 1] = entries[#entries].record
   end
-  local earlier = copy.order and copy.order.length <= kept and copy.order or {ids = {}, bytes = 0, length = 0}
+  local earlier = copy.order and copy.order.length <= kept and copy.order or { ids = {}, bytes = 0, length = 0 }
   copy.order = nil
   local order = check_order(entries, offset, earlier)
   local function send()
     local changed = instructions ~= copy.instructions and instructions or nil
     uses = uses + 1
     copy.entries, copy.order, copy.instructions, copy.used = entries, order, instructions, uses
-    return {list = copy.number, kept = kept, added = added, instructions = changed}
+    return { list = copy.number, kept = kept, added = added, instructions = changed }
   end
   local tokens = (order.bytes + #instructions) // 4 + 4 * #list
-  return {tokens = tokens, ids = order.ids, copy = copy, entries = entries, send = send}
+  return { tokens = tokens, ids = order.ids, copy = copy, entries = entries, send = send }
 end
 
 return messages

@@ -3,7 +3,7 @@ local host = ...
 local errors, json = host.errors, host.json
 local find, sub = string.find, string.sub
 
-local ESCAPED = {["{"] = true, ["}"] = true, ["\\"] = true}
+local ESCAPED = { ["{"] = true, ["}"] = true, ["\\"] = true }
 
 local function trimmed(text)
   local start = find(text, "%S")
@@ -41,7 +41,9 @@ return function(text, globals)
       parts[#parts + 1], position = following, mark + 2
     elseif here == "{" and following == "{" then
       local close = find(text, "}}", mark + 2, true)
-      if not close then errors.refuse("the prose has an unclosed {{; close it with }}, or write \\{{ for plain braces") end
+      if not close then
+        errors.refuse("the prose has an unclosed {{; close it with }}, or write \\{{ for plain braces")
+      end
       parts[#parts + 1], position = resolve(trimmed(sub(text, mark + 2, close - 1)), globals), close + 2
     else
       parts[#parts + 1], position = here, mark + 1

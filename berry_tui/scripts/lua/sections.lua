@@ -29,14 +29,18 @@ local function located(failure, state, line)
     failure = errors.new("quota", "out of memory: a section may use 64 MiB; keep less, or look for a loop that grows")
   elseif type(failure) == "string" then
     local name, own_line, rest = string.match(failure, "^([^\n]-):(%d+): (.*)$")
-    if name == chunk_name then line, failure = math.tointeger(own_line), rest end
+    if name == chunk_name then
+      line, failure = math.tointeger(own_line), rest
+    end
     failure = errors.new("lua", errors.explained(failure))
   elseif not errors.is(failure) then
     local meta = debug.getmetatable(failure)
     local ok, text = pcall(meta and meta.__tostring and tostring or json.encode, failure)
     failure = errors.new("lua", ok and text or "an error of type " .. type(failure))
   end
-  if not failure.section then failure.section, failure.line = state.section.heading, line or state.block.line end
+  if not failure.section then
+    failure.section, failure.line = state.section.heading, line or state.block.line
+  end
   return failure
 end
 
@@ -60,7 +64,8 @@ local function run_block(state, block, is_library)
 end
 
 local function reachable(state)
-  local found = state.caller and reachable(state.caller) or table.move(state.section.parent.children, 1, #state.section.parent.children, 1, {})
+  local found = state.caller and reachable(state.caller)
+    or table.move(state.section.parent.children, 1, #state.section.parent.children, 1, {})
   for index = #found, 1, -1 do
     if found[index] == state.section or found[index].parent == state.section then table.remove(found, index) end
   end
@@ -68,18 +73,28 @@ local function reachable(state)
 end
 
 local function resolve(state, target, what)
-  if state.section.level == 1 then errors.refuse("%s is not available under the title (H1); move it into a section", what) end
+  if state.section.level == 1 then
+    errors.refuse("%s is not available under the title (H1); move it into a section", what)
+  end
   local hashes, name = string.match(errors.expect(target, "string", "the target of " .. what), "^%s*(#+)%s+(.*%S)")
   if not hashes then errors.refuse("%s: '%s' is no heading; write it like '## Name'", what, target) end
   local match, headings = nil, {}
   for index, section in ipairs(reachable(state)) do
     headings[index] = section.heading
     if section.level == #hashes and section.name == name then
-      if match then errors.refuse("%s: '%s' is ambiguous, on lines %d and %d; rename one", what, target, match.line, section.line) end
+      if match then
+        errors.refuse("%s: '%s' is ambiguous, on lines %d and %d; rename one", what, target, match.line, section.line)
+      end
       match = section
     end
   end
-  return match or errors.refuse("%s: the section '%s' was not found from here; reachable: %s", what, target, errors.listed(headings))
+  return match
+    or errors.refuse(
+      "%s: the section '%s' was not found from here; reachable: %s",
+      what,
+      target,
+      errors.listed(headings)
+    )
 end
 
 local enter
@@ -87,16 +102,20 @@ local enter
 -- Runs `section` and those after it. Gives what one of them returns.
 local function walk_from(section, walk)
   while section do
-    local result, target = enter({section = section, walk = walk})
-    if target and target.parent == section then result, target = walk_from(target, walk), nil end
+    local result, target = enter({ section = section, walk = walk })
+    if target and target.parent == section then
+      result, target = walk_from(target, walk), nil
+    end
     if result then return result end
     section = target or section.parent.children[section.index + 1]
   end
 end
 
 local function nested(walk, what)
-  if walk.depth >= DEEPEST then errors.refuse("%s: calls and fanouts may nest to a depth of %d, and no deeper", what, DEEPEST) end
-  return {args = walk.args, argv = walk.argv, var = values.private_copy(walk.var), depth = walk.depth + 1}
+  if walk.depth >= DEEPEST then
+    errors.refuse("%s: calls and fanouts may nest to a depth of %d, and no deeper", what, DEEPEST)
+  end
+  return { args = walk.args, argv = walk.argv, var = values.private_copy(walk.var), depth = walk.depth + 1 }
 end
 
 local function frozen_argv(argv) return values.copy(argv, "argv", values.frozen) end
@@ -120,17 +139,21 @@ local function add_control(globals, state)
 
   function globals.list_from_section(target)
     local section = resolve(state, target, "list_from_section")
-    if #section.items == 0 then errors.refuse("'%s' is not a list section: it must hold list items and nothing else", section.heading) end
+    if #section.items == 0 then
+      errors.refuse("'%s' is not a list section: it must hold list items and nothing else", section.heading)
+    end
     return values.copy(section.items, "items")
   end
 
   function globals.fanout(target, collection)
     local worker = resolve(state, target, "fanout")
-    if #worker.items > 0 then errors.refuse("'%s' is a list section, which cannot be the worker of a fanout", worker.heading) end
+    if #worker.items > 0 then
+      errors.refuse("'%s' is a list section, which cannot be the worker of a fanout", worker.heading)
+    end
     nested(state.walk, "fanout")
     return host.fanout(worker, collection, function(item, index)
       local walk = nested(state.walk, "fanout")
-      local result, jumped = enter({section = worker, walk = walk, caller = state, item = item, index = index})
+      local result, jumped = enter({ section = worker, walk = walk, caller = state, item = item, index = index })
       return jumped and walk_from(jumped, walk) or result or ""
     end)
   end
@@ -142,8 +165,10 @@ local function run_blocks(state)
     run_block(state, run.library, true)
     state.no_jump = nil
   end
-  for _, handles in ipairs({host.models.globals, host.tools.globals}) do
-    for name, handle in next, handles do rawset(state.globals, name, handle) end
+  for _, handles in ipairs({ host.models.globals, host.tools.globals }) do
+    for name, handle in next, handles do
+      rawset(state.globals, name, handle)
+    end
   end
   for _, block in ipairs(state.section.blocks) do
     local result = run_block(state, block)
@@ -161,17 +186,19 @@ function enter(state)
   fiber.states = fiber.states + 1
   fibers.allow(1, 0)
   fibers.switch_to(state)
-  local _ <close> = setmetatable({}, {__close = function()
-    fiber.states = fiber.states - 1
-    fibers.allow(-1, 0)
-    fibers.switch_to(outer)
-  end})
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      fiber.states = fiber.states - 1
+      fibers.allow(-1, 0)
+      fibers.switch_to(outer)
+    end,
+  })
   return run_blocks(state)
 end
 
 function sections.run(args)
-  local walk = {args = args, argv = run.argv_of(args), var = values.new_var(), depth = 0}
-  local result = enter({section = run.title, walk = walk})
+  local walk = { args = args, argv = run.argv_of(args), var = values.new_var(), depth = 0 }
+  local result = enter({ section = run.title, walk = walk })
   if result then return result end
   walk.argv = frozen_argv(walk.argv)
   return walk_from(run.title.children[1], walk)

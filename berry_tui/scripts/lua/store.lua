@@ -30,22 +30,26 @@ local function checked(path)
   return path
 end
 
-local function text_of(text) return type(text) == "number" and tostring(text) or errors.expect(text, "string", "a file's text") end
+local function text_of(text)
+  return type(text) == "number" and tostring(text) or errors.expect(text, "string", "a file's text")
+end
 
 local function grow(bytes)
-  if total_bytes + bytes > MOST_BYTES then errors.raise("quota", "the store is full at %d MiB; keep less in it", MOST_BYTES >> 20) end
+  if total_bytes + bytes > MOST_BYTES then
+    errors.raise("quota", "the store is full at %d MiB; keep less in it", MOST_BYTES >> 20)
+  end
   total_bytes = total_bytes + bytes
   fibers.allow(0, bytes)
 end
 
 local function put(path, text)
   grow((text and #text or 0) - (files[path] and files[path].bytes or 0))
-  files[path] = text and {text, bytes = #text}
+  files[path] = text and { text, bytes = #text }
 end
 
 local function whole(path)
   local file = files[path] or refuse("file not found in the store: %s", path)
-  if file[2] then files[path] = {table.concat(file), bytes = file.bytes} end
+  if file[2] then files[path] = { table.concat(file), bytes = file.bytes } end
   return files[path][1]
 end
 
@@ -54,7 +58,12 @@ local function claim(path)
   while fiber.fanout do
     local writers = fiber.fanout.writers
     if (writers[path] or fiber.index) ~= fiber.index then
-      refuse("arms %d and %d of a fanout both write %s; give each a path of its own, or append", writers[path], fiber.index, path)
+      refuse(
+        "arms %d and %d of a fanout both write %s; give each a path of its own, or append",
+        writers[path],
+        fiber.index,
+        path
+      )
     end
     writers[path], fiber = fiber.index, fiber.parent
   end
@@ -70,11 +79,15 @@ local function lines_of(path, from, to)
   if from == nil and to ~= nil then refuse("a range of %s has an end but no start; give both", path) end
   local text = whole(path)
   from, to = line_number(from, 1), line_number(to, math.maxinteger)
-  if from < 1 or to < from then refuse("invalid line range for %s: it starts at 1 or later, and cannot end before its start", path) end
+  if from < 1 or to < from then
+    refuse("invalid line range for %s: it starts at 1 or later, and cannot end before its start", path)
+  end
   local starts = files[path].starts
   if not starts then
-    starts = {1}
-    while starts[#starts] <= #text do starts[#starts + 1] = (find(text, "\n", starts[#starts], true) or #text + 1) + 1 end
+    starts = { 1 }
+    while starts[#starts] <= #text do
+      starts[#starts + 1] = (find(text, "\n", starts[#starts], true) or #text + 1) + 1
+    end
     files[path].starts = starts
   end
   local lines = {}
@@ -87,7 +100,7 @@ end
 
 -- Tracks every position of the path that the pattern so far can reach, so nothing backtracks.
 local function matches(pattern, path)
-  local reached, index = {[1] = true}, 1
+  local reached, index = { [1] = true }, 1
   while index <= #pattern and next(reached) do
     local token = string.match(pattern, "^%*%*/?", index) or sub(pattern, index, index)
     local following, open = {}, false
@@ -129,7 +142,9 @@ end
 function store.read_numbered(path, from, to)
   local lines, first = lines_of(checked(path), from, to)
   local format = "%" .. #tostring(first + #lines - 1) .. "d| "
-  for index, line in ipairs(lines) do lines[index] = string.format(format, first + index - 1) .. line end
+  for index, line in ipairs(lines) do
+    lines[index] = string.format(format, first + index - 1) .. line
+  end
   return table.concat(lines, "\n")
 end
 
@@ -142,7 +157,9 @@ function store.glob(pattern)
   end
   local found, prefix = values.array({}), string.match(pattern, "^[^*]*")
   for path in next, files do
-    if sub(path, 1, #prefix) == prefix and matches(sub(pattern, #prefix + 1), sub(path, #prefix + 1)) then found[#found + 1] = path end
+    if sub(path, 1, #prefix) == prefix and matches(sub(pattern, #prefix + 1), sub(path, #prefix + 1)) then
+      found[#found + 1] = path
+    end
   end
   table.sort(found)
   return found
@@ -153,7 +170,9 @@ function store.str_replace(path, old, new)
   if text_of(old) == "" then refuse("the text to replace in %s is empty; give some", path) end
   local start, stop = find(text, old, 1, true)
   if not start then refuse("the text to replace was not found in %s", path) end
-  if find(text, old, stop + 1, true) then refuse("the text to replace occurs more than once in %s; give more of it", path) end
+  if find(text, old, stop + 1, true) then
+    refuse("the text to replace occurs more than once in %s; give more of it", path)
+  end
   put(path, sub(text, 1, start - 1) .. text_of(new) .. sub(text, stop + 1))
 end
 
@@ -167,4 +186,4 @@ for name, operation in pairs(store) do
   end
 end
 
-return {direct = store, offered = offered}
+return { direct = store, offered = offered }

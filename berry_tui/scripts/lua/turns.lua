@@ -14,7 +14,11 @@ local talking = false
 function turns.failure(kind, lead, problem)
   if problem.code == "interrupted" then turns.interruption = problem end
   local stopped = STOPPED[problem.code]
-  return errors.new(stopped and "cancelled" or kind, stopped and problem.message or lead .. problem.message, {code = problem.code})
+  return errors.new(
+    stopped and "cancelled" or kind,
+    stopped and problem.message or lead .. problem.message,
+    { code = problem.code }
+  )
 end
 
 -- Raises unless more work may start. None does between an interruption and the person's next message.
@@ -42,7 +46,7 @@ function turns.user_input(...)
   local held, source = turns.held or {}, fibers.current.arm and "request" or turns.source
   turns.held, turns.interruption = nil, nil
   -- The message that opened a chat is both `args` and the first input, unless the prompt has answered it already.
-  local ending = {code = held.code or held.kind, message = held.message, answered = turns.args_read and turns.replied}
+  local ending = { code = held.code or held.kind, message = held.message, answered = turns.args_read and turns.replied }
   local text, problem = fibers.wait("receive", source, ending)
   if problem then error(turns.failure("input", "", problem), 0) end
   if not text then return NOBODY, false end

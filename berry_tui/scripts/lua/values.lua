@@ -3,9 +3,9 @@ local host = ...
 local errors = host.errors
 local metatable_of, next, type = debug.getmetatable, next, type
 
-local values = {DEEPEST = 100}
+local values = { DEEPEST = 100 }
 local DATA, ORIGIN, PATH = {}, {}, {}
-local arrays = setmetatable({}, {__mode = "k"})
+local arrays = setmetatable({}, { __mode = "k" })
 local private_copy
 
 -- The table that really holds the entries of `value`.
@@ -15,7 +15,9 @@ local function contents(value)
   local origin = meta[ORIGIN]
   if origin then
     local source, data = contents(origin), meta[DATA]
-    for key, item in next, source do data[key] = type(item) == "table" and private_copy(item) or item end
+    for key, item in next, source do
+      data[key] = type(item) == "table" and private_copy(item) or item
+    end
     arrays[data], meta[ORIGIN], meta.__index = arrays[source], nil, data
   end
   return meta[DATA] or value
@@ -28,7 +30,7 @@ function values.array(list)
   return list
 end
 
-local RANKS = {boolean = 1, number = 2, string = 3}
+local RANKS = { boolean = 1, number = 2, string = 3 }
 local function before(left, right)
   local kind = type(left)
   if kind ~= type(right) then return RANKS[kind] < RANKS[type(right)] end
@@ -65,12 +67,16 @@ function values.pairs(value)
       local item = rawget(data, keys[position])
       if item ~= nil then return keys[position], item end
     end
-  end, value, nil
+  end,
+    value,
+    nil
 end
 
 -- The keys of a table that is JSON data, and whether it is an array.
 function values.shape(data, path, depth)
-  if depth > values.DEEPEST then errors.refuse("%s is not JSON data: it holds itself, or is nested too deeply", path) end
+  if depth > values.DEEPEST then
+    errors.refuse("%s is not JSON data: it holds itself, or is nested too deeply", path)
+  end
   local keys, length = keys_of(data)
   if #keys == length then return keys, length > 0 or arrays[data] end
   for _, key in ipairs(keys) do
@@ -83,7 +89,9 @@ end
 
 function values.check_scalar(value, path)
   local kind = type(value)
-  if kind == "number" and value - value ~= 0 then errors.refuse("%s must be JSON data, got the number %s", path, value) end
+  if kind == "number" and value - value ~= 0 then
+    errors.refuse("%s must be JSON data, got the number %s", path, value)
+  end
   if not RANKS[kind] and value ~= nil then errors.refuse("%s must be JSON data, got %s", path, kind) end
   return value
 end
@@ -95,7 +103,9 @@ local function copy(value, path, wrap, depth)
   local keys, is_array = values.shape(source, path, depth or 1)
   for _, key in ipairs(keys) do
     local item = source[key]
-    if type(item) ~= "string" then item = copy(item, depth and depth > 4 and path or path .. "." .. key, wrap, (depth or 1) + 1) end
+    if type(item) ~= "string" then
+      item = copy(item, depth and depth > 4 and path or path .. "." .. key, wrap, (depth or 1) + 1)
+    end
     data[key] = item
   end
   arrays[data] = is_array or nil
@@ -121,10 +131,12 @@ function values.frozen(data, path, meta) return guard(data, path, refuse_write, 
 
 -- Frozen, and reading a field that `fields` does not list raises.
 function values.record(data, path, fields)
-  return values.frozen(data, path, {__index = function(_, key)
-    if not fields[key] then errors.refuse("%s has no field '%s'", path, tostring(key)) end
-    return data[key]
-  end})
+  return values.frozen(data, path, {
+    __index = function(_, key)
+      if not fields[key] then errors.refuse("%s has no field '%s'", path, tostring(key)) end
+      return data[key]
+    end,
+  })
 end
 
 local write_json
@@ -144,15 +156,17 @@ function values.new_var() return json_table({}, "var") end
 
 local function read_through(guarded, key) return contents(guarded)[key] end
 
--- Each level is copied when it is first used, so a large `var` costs an arm nothing. The owner of `var` waits meanwhile.
+-- Each level is copied at its first use, so a large `var` costs an arm nothing. Its owner waits meanwhile.
 function private_copy(var)
-  return guard({}, metatable_of(var)[PATH], write_json, {[ORIGIN] = var, __index = read_through})
+  return guard({}, metatable_of(var)[PATH], write_json, { [ORIGIN] = var, __index = read_through })
 end
 values.private_copy = private_copy
 
 function values.set(words)
   local set = {}
-  for word in string.gmatch(words, "%S+") do set[word] = true end
+  for word in string.gmatch(words, "%S+") do
+    set[word] = true
+  end
   return set
 end
 
