@@ -3,6 +3,7 @@
 import ctypes
 import re
 import resource
+import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,7 @@ class ProcessTree:
 
     def __init__(self) -> None:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # A daemon then stays our descendant.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `close` runs under `timeout` too.
         self._earlier = set(psutil.Process().children(recursive=True))
         self._reaped_earlier = _reaped_cpu_seconds()
 
@@ -33,7 +35,15 @@ class ProcessTree:
 
     def peak_mib(self) -> float:
         """The sum of the living processes' own peaks."""
-        return self._total(_peak_mib)
+        return sum(self.peaks_mib().values())
+
+    def peaks_mib(self) -> dict[int, float]:
+        peaks = {}
+        for process in self.members():
+            with suppress(OSError):
+                if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+                    peaks[process.pid] = int(found[1]) / 1024
+        return peaks
 
     def settle(self, limit_seconds: float) -> None:
         """Wait until it uses under a fifth of a core."""
@@ -67,8 +77,3 @@ def _cpu_seconds(process: psutil.Process) -> float:
     times = process.cpu_times()
     clock = ~process.pid << 3 | 2  # Linux's CPU clock for a process. It counts nanoseconds, where /proc counts 10 ms.
     return time.clock_gettime(clock) + times.children_user + times.children_system
-
-
-def _peak_mib(process: psutil.Process) -> float:
-    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-    return int(found[1]) / 1024 if found else 0

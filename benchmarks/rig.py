@@ -64,7 +64,7 @@ class Rig(ExitStack):
 
     def command(self, *arguments: str, prints: str = "", status: int = 0) -> Figures:
         with TemporaryFile() as output:
-            began, peak = time.monotonic(), 0.0
+            began, peaks = time.monotonic(), dict[int, float]()
             process = subprocess.Popen(
                 [BERRY, *arguments],
                 env=self._environment,
@@ -76,13 +76,13 @@ class Rig(ExitStack):
             ended = os.pidfd_open(process.pid)
             self.callback(os.close, ended)
             while not select.select([ended], [], [], 0.02)[0] and time.monotonic() < began + PATIENCE_SECONDS:
-                peak = max(peak, self.tree.peak_mib())
+                peaks |= self.tree.peaks_mib()  # The latest, since a new child has its parent's until it starts.
             seconds = time.monotonic() - began
             output.seek(0)
             text = output.read().decode()
         if process.poll() != status or prints not in text:
             raise Unfinished(f"berry {arguments[0]} gave status {process.poll()} after: {text[-500:]}")
-        return {"time_ms": 1000 * seconds} | ({"memory_mib": peak} if peak else {})
+        return {"time_ms": 1000 * seconds} | ({"memory_mib": sum(peaks.values())} if peaks else {})
 
     def start_host(self) -> None:
         self.piped("host", "serve")

@@ -91,7 +91,7 @@ class Terminal:
         mode = termios.tcgetattr(device)
         mode[3] &= ~termios.ECHO  # Only the client may echo.
         termios.tcsetattr(device, termios.TCSANOW, mode)
-        self.began = time.monotonic()
+        self.began = self.last_output = time.monotonic()
         self.process = subprocess.Popen(
             ["setsid", "-c", *command], env=environment, cwd=folder, stdin=device, stdout=device, stderr=device
         )
@@ -181,7 +181,7 @@ class Terminal:
         decode, rest = codecs.getincrementaldecoder("utf-8")("replace").decode, ""
         with suppress(OSError):
             while data := os.read(self._window, 1 << 16):
-                now = time.monotonic()
+                now = self.last_output = time.monotonic()
                 self.written += len(data)
                 text = rest + decode(data)
                 cut = unfinished.start() if (unfinished := _UNFINISHED.search(text)) else len(text)

@@ -37,11 +37,13 @@ def open_chat(rig: Rig, messages: int) -> Figures:
 
 
 def resize(rig: Rig, messages: int) -> Figures:
+    """The time until the last output, since the first frame may still have the old layout."""
     terminal, delays = _long_chat(rig, messages), []
     for columns in (90, 140, 70, 110, 120):
         began = terminal.resize(columns)
-        delays.append(terminal.when_shown(_last_reply(messages)) - began)
+        terminal.when_shown(_last_reply(messages))
         rig.tree.settle(10)
+        delays.append(terminal.last_output - began)
     return rig.figures(statistics.median(delays))
 
 

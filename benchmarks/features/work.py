@@ -4,9 +4,7 @@ import json
 import re
 import statistics
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 from benchmarks.features.case import Case
 from benchmarks.features.fixtures import NEEDLE, source_tree
@@ -58,9 +56,9 @@ def mention(rig: Rig, files: int) -> Figures:
 
 
 def search_files(rig: Rig, files: int) -> Figures:
-    """`files.search` from a routine, in turn with ripgrep. The first round, which warms both, does not count."""
+    """`files.search` from a routine, in turn with ripgrep. The first round only warms both."""
     rig.folder = source_tree(files)
-    program, ripgrep = rig.program("find"), [Path(sys.executable).with_name("rg"), NEEDLE, "."]
+    program, ripgrep = rig.program("find"), ["rg", NEEDLE, "."]
     ours, theirs = [], []
     for _ in range(6):
         began = time.monotonic()
