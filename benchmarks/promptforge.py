@@ -128,10 +128,11 @@ def main() -> int:
         def measure(runs: list[tuple[str, int]]) -> list[Cost]:
             """The runs take turns, so that a busy spell of the machine falls on all of them."""
             tries = [[_run_once(folder, server, *run) for run in runs] for _ in range(TRIES)]
-            return [min(costs) for costs in zip(*tries, strict=True)]
+            return [Cost(*map(min, zip(*costs, strict=True))) for costs in zip(*tries, strict=True)]
 
         met = [_rounds(measure), _fanout(measure)]
-    print("The targets are met." if all(met) else f"Missed: a ratio of at most {MOST_RATIO}, and linear growth.")
+    for target, reached in zip((f"A ratio of at most {MOST_RATIO}", "Linear growth"), met, strict=True):
+        print(f"{target}: {'met' if reached else 'missed'}")
     return int(not all(met))
 
 

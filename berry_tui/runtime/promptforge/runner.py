@@ -55,6 +55,7 @@ class _PromptWants(Wants):
         """The call itself, and each arm that the script has not closed, by the want that opened it."""
         self._lists: defaultdict[int, defaultdict[int, MessageList]] = defaultdict(lambda: defaultdict(MessageList))
         self._rounds: dict[int, Round] = {}
+        self._offered: dict[str, ToolSpec] = {}
         self._operations: dict[int, str] = {}
         self._shown_failure: Problem | None = None
 
@@ -148,10 +149,14 @@ class _PromptWants(Wants):
         return self.call.run.linked.spec(self._use(alias))
 
     def _offer(self, alias: str, description: str | None = None, parameters: JsonObject | None = None) -> ToolSpec:
-        if alias not in self._slots:
-            return ToolSpec(alias, description or "", parameters)
-        spec = self._spec(alias)
-        return ToolSpec(alias, spec.description if description is None else description, spec.input)
+        """A spec keeps its wire form, so one that has not changed is used again."""
+        spec = ToolSpec(alias, description or "", parameters)
+        if alias in self._slots:
+            own = self._spec(alias)
+            spec = ToolSpec(alias, own.description if description is None else description, own.input)
+        if spec != self._offered.get(alias):
+            self._offered[alias] = spec
+        return self._offered[alias]
 
     def _tool_input(self, alias: str, arguments: Json) -> Json:
         """PromptForge's web tools have options that Berry's lack, and work as well without them."""
