@@ -4,6 +4,7 @@ local errors, json = host.errors, host.json
 
 local fibers = { wants = {}, logs = {} }
 local STATE_BYTES, MOST_STATES = 64 << 20, 8
+local WANT = '{"id":%d,"operation":"%s","arm":%d,"name":%s,"input":%s}'
 local MOST_TURNS = 10000
 local PLACE_SECONDS, HOOK_INSTRUCTIONS = 0.05, 1000
 
@@ -58,7 +59,7 @@ end
 
 -- Hand over a want. `listener` gets its outcome.
 function fibers.want(fiber, operation, name, input, listener)
-  local text = json.encode({ id = want_count + 1, operation = operation, name = name, input = input, arm = fiber.arm })
+  local text = string.format(WANT, want_count + 1, operation, fiber.arm or 0, json.encode(name), json.encode(input))
   want_count = want_count + 1
   fibers.wants[#fibers.wants + 1], listeners[want_count] = text, listener
   return want_count
