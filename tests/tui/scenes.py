@@ -93,7 +93,7 @@ async def work(screen, host):
     background(host)
     await screen.shows("Work")
     await screen.press("tab")
-    await screen.shows("Check before")
+    await screen.shows("cut short")
 
 
 @scene

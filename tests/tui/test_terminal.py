@@ -73,4 +73,6 @@ def test_the_title_is_set_and_restored_and_a_child_inherits_no_frame_rate(termin
         window.wait_until(lambda: "\x1b]2;Tea · Berry\x07" in window.output)
         window.send(control("d"))
         assert window.wait_for_exit() == 0
-        assert window.output.index("\x1b[22;2t") < window.output.index("Tea · Berry") < window.output.index("\x1b[23;2t")
+        assert (
+            window.output.index("\x1b[22;2t") < window.output.index("Tea · Berry") < window.output.index("\x1b[23;2t")
+        )
