@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from acp import Client, RequestError, schema
 
 from berry_tui.acp.forms import answer_of, form_of
-from berry_tui.acp.markdown import escaped, verbatim
+from berry_tui.acp.markdown import escaped, in_full, verbatim
 from berry_tui.acp.transcript import Transcript
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable
@@ -164,7 +164,7 @@ def _options(request: Requested) -> list[schema.PermissionOption]:
 
 def _in_words(request: Requested) -> str:
     choices = "\n".join(f"{number}. {escaped(label)}" for number, label in enumerate(_labels(request), 1))
-    paragraphs = [escaped(_heading(request)), request.detail and verbatim(request.detail), choices]
+    paragraphs = [escaped(_heading(request)), request.detail and in_full(request.detail), choices]
     if request.schema is not None:
         paragraphs += ["Use JSON of this schema:", verbatim(to_json(request.schema), "json")]
     several = " Put commas between several." * request.multiple

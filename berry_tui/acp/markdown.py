@@ -2,7 +2,7 @@
 
 import re
 
-from berry_tui.base.text import printable
+from berry_tui.base.text import printable, spelled_out
 
 _BACKTICKS = re.compile(r"`+")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|#]")
@@ -16,6 +16,10 @@ def fenced(text: str, language: str = "") -> str:
 
 def verbatim(text: str, language: str = "") -> str:
     return fenced(printable(text), language)
+
+
+def in_full(text: str, language: str = "") -> str:
+    return fenced(spelled_out(text.replace("\r\n", "\n")), language)
 
 
 def escaped(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from acp import schema
 
-from berry_tui.acp.markdown import escaped, verbatim
+from berry_tui.acp.markdown import escaped, in_full, verbatim
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.protocol.entries import Answer, ToolUse, content_text, subject_line
@@ -62,7 +62,7 @@ class ToolCalls:
 
     def asked(self, request: Requested, title: str) -> Card:
         """The card that a request is put on."""
-        content = [_text(verbatim(request.detail, request.detail_language))] if request.detail else []
+        content = [_text(in_full(request.detail, request.detail_language))] if request.detail else []
         if request.detail_language == "diff" and (diffs := self._hunks(request.detail)):
             content = self._diffs[request.call] = diffs
         if one_line(title) != title:

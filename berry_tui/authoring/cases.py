@@ -12,7 +12,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home, shipped
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.base.yaml_values import Document, Place, parse_yaml
+from berry_tui.base.yaml_values import Document, Place, parse_yaml, read_yaml_text
 from berry_tui.language.frontmatter import FRONTMATTER
 from berry_tui.language.manifest import MANIFEST
 from berry_tui.language.notes import Note, build_failure
@@ -104,6 +104,11 @@ class Case(Struct):
     line: int = 1
 
     @property
+    def real_grants(self) -> list[str]:
+        """Those that reach beyond the case's own workspace and home, which are thrown away."""
+        return [rule for rule in self.grants if not rule.startswith(("files.", "runtime.schedule."))]
+
+    @property
     def start(self) -> float:
         moment = datetime.fromisoformat(self.clock)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -121,7 +126,7 @@ def read_cases(path: Path) -> list[Case]:
     """All of a file's cases, or a failure with all of its faults."""
     file = str(path)
     try:
-        return parse_cases(path.read_text("utf-8-sig"), file)
+        return parse_cases(read_yaml_text(path), file)
     except OSError as error:
         raise Failure("usage", f"Cannot read {file}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError:

@@ -13,9 +13,6 @@ from berry_tui.base.home import Home, shipped
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.services import open_sources
 
-_HARMLESS_GRANTS = ("files.", "runtime.schedule.")
-"""In a case, these reach only a workspace and a home that are thrown away."""
-
 
 def _build(home: Home, folder: Path, agent: str) -> None:
     usual = (home.agents, shipped("agents"))
@@ -35,7 +32,7 @@ def _cases(folder: Path, agent: str) -> list[Case]:
 
 
 async def _problems(home: Home, folder: Path, case: Case) -> list[str]:
-    if real := [rule for rule in case.grants if not rule.startswith(_HARMLESS_GRANTS)]:
+    if real := case.real_grants:
         return [f"It was not run, since it grants {', '.join(real)}. Script the results under `tools` instead."]
     return (await rehearse(case, [folder], home)).problems
 

@@ -14,6 +14,7 @@ from berry_tui.base.limits import DEFAULT_LIMITS, Limits
 from berry_tui.base.text import nearest, one_line
 
 MAX_BYTES = 1 << 20
+MAX_KEY_PARTS = 64
 BASE_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[^\s?#]*)?")
 
 Count = Annotated[int, Meta(gt=0, description="a whole number above zero")]
@@ -21,6 +22,7 @@ Amount = Annotated[float, Meta(ge=0, le=1e12, description="a number, zero or mor
 ModelName = Annotated[str, Meta(pattern=r"^$|^[^/\s]+/\S", description='a name of the form "PROVIDER/ID"')]
 Rule = Annotated[str, Meta(pattern=r"^[^:\s]+(:.|\Z)", description='a rule of the form "TOOL" or "TOOL:SUBJECT"')]
 
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 _KEY_FIELD = re.compile(r"(?i)(key|token|secret|password|authorization)$")
 _VARIABLE = re.compile(r"|[A-Za-z_]\w{0,19}|[A-Z0-9]*_[A-Z0-9_]+", re.ASCII)
 _KEY_ADVICE = (
@@ -148,15 +150,22 @@ def read_table(kind: type[Table], value: object, where: str) -> Table:
     return cast(Table, _read(kind, value, where))
 
 
-def _parse(text: str) -> Config:
+def parse_toml(text: str) -> dict[str, Any]:
     import tomllib
 
+    # The parser's time and memory grow with the square of a key's parts.
+    if _LONG_KEY.search(text):
+        raise ValueError(f"a dotted key has more than {MAX_KEY_PARTS} parts. Shorten it")
     try:
-        document = tomllib.loads(text)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{error}. Correct the TOML there; text goes in quotes") from None
     except RecursionError:
         raise ValueError("its lists or tables are nested too deeply. Flatten them") from None
+
+
+def _parse(text: str) -> Config:
+    document = parse_toml(text)
     config = read_table(Config, document, "")
     for name, amount in config.limits.items():
         if name not in DEFAULT_LIMITS:

@@ -1,4 +1,6 @@
-"""The names and defaults of a run's budget."""
+"""The names and defaults of a run's budget, and the size of the largest value."""
+
+MAX_PAYLOAD_BYTES = 32 * 2**20
 
 Limits = dict[str, float]
 

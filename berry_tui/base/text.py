@@ -21,6 +21,13 @@ def printable(text: str) -> str:
     return _CONTROL.sub("", _BREAK.sub("\n", _SEQUENCE.sub("", text)))
 
 
+def spelled_out(text: str) -> str:
+    """What is being allowed must be seen whole, so a character that would be filtered is shown as its escape."""
+    if text.replace("\n", "").isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
+
+
 def one_line(text: str, limit: int = 200) -> str:
     """The printable start of `text` on one line, at most `limit` characters long."""
     line = " ".join(printable(text[: limit * 4]).split())

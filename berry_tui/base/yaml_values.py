@@ -1,9 +1,11 @@
 """YAML as JSON values. PyYAML's loaders are YAML 1.1, so values are built from its parser's events."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
@@ -32,13 +34,14 @@ _NUMBER = re.compile(
     r"|(?P<real>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
     r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
 )
+_PAIR = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w")
 _CORE = "tag:yaml.org,2002:"
 _CORE_TYPES = {"null": (type(None),), "bool": (bool,), "int": (int,), "float": (int, float)}
 _FIXES = {
     "mapping values are not allowed": "put quotes around text that holds ': ', or check the indentation",
     "cannot start any token": "indent with spaces, not tabs, and put quotes around text that starts with @, ` or %",
     "tab character": "indent with spaces",
-    "nesting depth": "flatten it",
+    "nesting depth": f"flatten it to {MAX_DEPTH} levels",
     "escape": "use single quotes around text that holds backslashes",
 }
 
@@ -61,6 +64,12 @@ class Document(NamedTuple):
         return self.lines[place]
 
 
+def read_yaml_text(path: Path) -> str:
+    """No more of a file than it takes for `parse_yaml` to refuse it."""
+    with path.open(encoding="utf-8-sig") as file:
+        return file.read(MAX_CHARACTERS + 1)
+
+
 def load_yaml(text: str, file: str) -> Json:
     """The value of one YAML 1.2 document. `file` names it in messages."""
     return parse_yaml(text, file).value
@@ -70,7 +79,7 @@ def parse_yaml(text: str, file: str, *, first_line: int = 1, tags: Tags | None =
     """A document with its line numbers. `tags` gives the value of each scalar with a tag such as `!ref`."""
     if len(text) > MAX_CHARACTERS:
         raise YamlFailure(file, first_line, f"the text is larger than {MAX_CHARACTERS >> 20} MiB; split it")
-    source = well_formed(text.removeprefix("\ufeff")).encode()
+    source = well_formed(_join_pairs(text.removeprefix("\ufeff"))).encode()
     try:
         return _Reader(source, file, first_line, tags or {}).document()
     except yaml.MarkedYAMLError as error:
@@ -88,6 +97,22 @@ def parse_yaml(text: str, file: str, *, first_line: int = 1, tags: Tags | None =
     except yaml.reader.ReaderError as error:
         line = first_line + source.count(b"\n", 0, error.position)
         raise YamlFailure(file, line, f"{error.reason}; remove it and save the file as UTF-8") from error
+
+
+def _join_pairs(text: str) -> str:
+    """JSON spells an emoji as two escapes, which the YAML parser refuses."""
+    if not _PAIR.search(text):
+        return text
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    return re.sub(rf"\\\\|({_PAIR.pattern})", lambda found: _one_escape(found[0]) if found[1] else found[0], text)
+
+
+def _one_escape(pair: str) -> str:
+    character = json.loads(f'"{pair}"')
+    return f"\\U{ord(character):08x}"
 
 
 class _Reader:

@@ -14,10 +14,11 @@ import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.text import well_formed
 from berry_tui.cli.options import add_run_options, entry_name, opening
 from berry_tui.cli.reaching import client_for, run_in_foreground
-from berry_tui.language.limits import MAX_PAYLOAD_BYTES
+from berry_tui.plain.piped import checked_input
 from berry_tui.plain.single_run import SingleRun
 from berry_tui.protocol.commands import Open, Resume, Start
 
@@ -62,8 +63,4 @@ def _start(options: Namespace) -> Start:
 
 def _piped_text() -> str:
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
-    if len(data) > MAX_PAYLOAD_BYTES:
-        raise Failure(
-            "too_large", f"The piped input is over {MAX_PAYLOAD_BYTES >> 20} MiB. Pass a part, or a file's path."
-        )
-    return data.decode("utf-8-sig", "replace").rstrip("\r\n")
+    return checked_input(data.decode("utf-8-sig", "replace"), len(data))

@@ -9,6 +9,7 @@ examples:
 
 import asyncio
 import os
+import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -42,6 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--live", action="store_true", help="use your real model instead of the scripted replies")
     add("--repeat", type=count, default=1, metavar="N", help="run each case this often, and report pass rates")
     add("--model", type=well_formed, default="", metavar="PROVIDER/ID", help="the model for --live")
+    add("--grant", action="append", default=[], metavar="RULE", help="let cases that list this rule use the real tool")
     add("--json", action="store_true")
     add("--record", type=well_formed, metavar="SESSION", help="save what a session did as a case")
     add("--to", type=Path, metavar="FILE", help="the file that --record adds to; by default one beside the routine")
@@ -90,6 +92,12 @@ def _chosen(options: Namespace, home: Home) -> list[tuple[Case, Path]]:
     ]
     if not matching:
         raise Failure("usage", f"None of the {len(cases)} cases has {options.words!r} in its name. Change -k.")
+    for case, _ in matching:
+        # Cases may come with a cloned folder, so they cannot grant themselves anything.
+        if missing := [f"--grant {shlex.quote(rule)}" for rule in case.real_grants if rule not in options.grant]:
+            raise Failure(
+                "usage", f"{case.file}:{case.line}: this case uses real tools. Allow that with {' '.join(missing)}"
+            )
     return matching
 
 

@@ -9,6 +9,5 @@ MAX_PATH_CHARACTERS = 500
 MAX_SCHEMA_PARTS = 20_000
 """Subschemas in a schema, and those that `$ref`s can apply to a single value."""
 MAX_BACKTRACKS = 1_000_000
-MAX_PAYLOAD_BYTES = 32 * 2**20
 MAX_PAYLOAD_DEPTH = 100
 GIT_SECONDS = 120

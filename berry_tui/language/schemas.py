@@ -10,9 +10,10 @@ from typing import Any
 import msgspec
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, to_json
-from berry_tui.language.limits import MAX_BACKTRACKS, MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH
+from berry_tui.language.limits import MAX_BACKTRACKS, MAX_PAYLOAD_DEPTH
 from berry_tui.language.paths import path_of
 
 _EXPLAINED_BYTES = 20_000

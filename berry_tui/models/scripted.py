@@ -69,10 +69,10 @@ class ReplyScript:
 
     @classmethod
     def load(cls, path: Path | str, *, sleep: Sleep = asyncio.sleep) -> "ReplyScript":
-        from berry_tui.base.yaml_values import load_yaml
+        from berry_tui.base.yaml_values import load_yaml, read_yaml_text
 
         try:
-            text = Path(path).read_text("utf-8-sig")
+            text = read_yaml_text(Path(path))
         except OSError as error:
             raise Failure("replies", f"Cannot read the replies in {path}: {error.strerror}. Check the path.") from error
         except UnicodeDecodeError:

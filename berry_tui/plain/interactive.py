@@ -13,7 +13,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable, well_formed
 from berry_tui.plain.lines import Lines
 from berry_tui.plain.output import to_stdout
-from berry_tui.plain.printer import Printer
+from berry_tui.plain.printer import Printer, untrusted_lines
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Interrupt, Open
 from berry_tui.protocol.follower import Follower
@@ -81,6 +81,5 @@ class InteractiveChat:
         elif isinstance(frame, Ready):
             to_stdout(one_line(f"· {frame.agent}{f' on {frame.model}' * bool(frame.model)}. {frame.why}", 500))
             if frame.untrusted:
-                waiting = "".join(f"\n  {one_line(line, 500)}" for line in frame.untrusted)
-                to_stdout(f"This folder brings what you have not trusted; /trust yes allows it:{waiting}")
+                to_stdout(untrusted_lines(frame, "/trust yes"))
         self._aim()

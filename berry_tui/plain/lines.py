@@ -53,7 +53,7 @@ class Lines:
         elif line.startswith("!") and line[1:].strip() and self._shell:
             await self._request(commands.Shell(self._session, line[1:].strip(), os.urandom(8).hex()))
         elif answering:
-            await self._request(commands.Answer(self._session, answering, line, typed=True))
+            await self._reply(answering, line)
         elif _SNIPPET.fullmatch(word) and (content := await self._snippet(word[1:], rest)) is not None:
             await self._send(content)
         elif line.strip():
@@ -117,7 +117,15 @@ class Lines:
 
     async def _answer(self, rest: str) -> None:
         number, _, value = rest.partition(" ")
-        await self._request(commands.Answer(self._session, self._numbered_request(number), value, typed=True))
+        await self._reply(self._numbered_request(number), value)
+
+    async def _reply(self, call: str, text: str) -> None:
+        request = self._follower.state.requests.get(call)
+        if request and request.reason != "question" and not self._shell:
+            raise Failure(
+                "usage", f"Piped text cannot widen what the agent may do. Use 'berry answer {self._session}'."
+            )
+        await self._request(commands.Answer(self._session, call, text, typed=True))
 
     async def _decline(self, number: str) -> None:
         await self._request(commands.Answer(self._session, self._numbered_request(number or "1"), decline=True))
@@ -159,7 +167,7 @@ class Lines:
         if name:
             self._follower.problem = None
             await self._request(commands.ChooseModel(self._session, name))
-            self._say(f"· Using {name}.")
+            self._say(f"· Using {one_line(name)}.")
             return
         for offer in await self._request(commands.ListModels(self._session)):
             size = f" ({offer.download_bytes / 1e6:,.0f} MB to download)" if offer.download_bytes else ""

@@ -1,15 +1,17 @@
 """Line mode with no terminal: each line of input is taken when the agent is ready for it."""
 
 import asyncio
+import re
 import sys
 import threading
 from collections.abc import AsyncIterator
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.text import printable
 from berry_tui.plain.lines import Lines
 from berry_tui.plain.output import to_stderr, to_stdout
-from berry_tui.plain.printer import Printer
+from berry_tui.plain.printer import Printer, untrusted_lines
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
 from berry_tui.protocol.follower import Follower
@@ -22,6 +24,8 @@ async def piped_chat(client: Client, opening: Open) -> int:
     try:
         await follower.open(opening)
         await follower.until(lambda: follower.ready and not follower.problem)
+        if follower.ready and follower.ready.untrusted:
+            to_stderr(untrusted_lines(follower.ready, "'berry trust'"))
         lines = Lines(follower, to_stdout)
         async for line in _input_lines():
             await follower.until(lambda: follower.state.requests or _awaits_input(follower))
@@ -50,14 +54,25 @@ def _at_rest(follower: Follower) -> bool:
 
 async def _input_lines() -> AsyncIterator[str]:
     """Read in a thread that cannot keep the process from ending, since a read cannot be cancelled."""
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str | None]()
+    loop, lines, wanted = asyncio.get_running_loop(), asyncio.Queue[str](), threading.Semaphore()
 
     def read() -> None:
         with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as source:
-            for line in source:
-                loop.call_soon_threadsafe(lines.put_nowait, line.rstrip("\n"))
-        loop.call_soon_threadsafe(lines.put_nowait, None)
+            while wanted.acquire() and (line := source.readline(MAX_PAYLOAD_BYTES + 1)):
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+        loop.call_soon_threadsafe(lines.put_nowait, "")
 
     threading.Thread(target=read, daemon=True).start()
-    while (line := await lines.get()) is not None:
-        yield line
+    while line := await lines.get():
+        yield checked_input(line, len(line))
+        wanted.release()
+
+
+def checked_input(text: str, size: int) -> str:
+    if size > MAX_PAYLOAD_BYTES:
+        raise Failure(
+            "too_large", f"The piped input is over {MAX_PAYLOAD_BYTES >> 20} MiB. Pass a part, or a file's path."
+        )
+    if text.startswith("\ufffd\ufffd") and "\0" in text:
+        raise Failure("usage", "The piped input is not UTF-8 text. Convert it first, as with 'iconv -f UTF-16'.")
+    return re.sub("\r\n?", "\n", text).rstrip("\n")

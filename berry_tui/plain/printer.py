@@ -1,13 +1,16 @@
 """A session as lines of text. Replies are printed a whole line at a time, which is what screen readers follow best."""
 
+import re
 from collections.abc import Callable
 
-from berry_tui.base.text import one_line, printable
+from berry_tui.base.text import one_line, printable, spelled_out
 from berry_tui.base.values import to_json
 from berry_tui.protocol import entries, events
-from berry_tui.protocol.frames import AnyFrame, Delta, Link, Progress, Snapshot, Update
+from berry_tui.protocol.frames import AnyFrame, Delta, Link, Progress, Ready, Snapshot, Update
 
 Write = Callable[[str], None]
+
+_LIKE_OUR_OWN = re.compile(r"^(?=[\u200b-\u200f\u2060\ufeff]*(?:!!\s|›\s))", re.MULTILINE)
 
 
 def request_lines(request: events.Requested) -> list[str]:
@@ -15,7 +18,9 @@ def request_lines(request: events.Requested) -> list[str]:
     head = (
         f"? {one_line(request.asker)} asks:" if request.reason == "question" else f"!! {request.reason.capitalize()}:"
     )
-    lines = [head, *(f"    {line}" for line in printable(f"{request.prompt}\n{request.detail}").strip().split("\n"))]
+    shown = printable if request.reason == "question" else spelled_out
+    body = shown(f"{request.prompt}\n{request.detail}".replace("\r\n", "\n")).strip()
+    lines = [head, *(f"    {line}" for line in body.split("\n"))]
     for number, choice in enumerate(request.choices, 1):
         lines.append(
             f"  {number}. {one_line(choice.label)}" + (f": {one_line(choice.description)}" * bool(choice.description))
@@ -28,14 +33,25 @@ def request_lines(request: events.Requested) -> list[str]:
     return lines
 
 
+def _quoted(text: str) -> str:
+    """Outside text, in which no line passes for a permission prompt or for the person's message."""
+    return _LIKE_OUR_OWN.sub("> ", printable(text))
+
+
+def untrusted_lines(ready: Ready, how: str) -> str:
+    waiting = "".join(f"\n  {line}" for line in ready.untrusted)
+    return f"This folder brings what you have not trusted; {how} allows it:{waiting}"
+
+
 class Printer:
     def __init__(self, say: Write, note: Write, *, history: bool = False) -> None:
         """`say` takes the conversation, and `note` errors and progress."""
-        self._say: Write = lambda text: say(printable(text))
-        self._note: Write = lambda text: note(printable(text))
+        self._say_own: Write = lambda text: say(printable(text))
+        self._say: Write = lambda text: say(_quoted(text))
+        self._note: Write = lambda text: note(_quoted(text))
         self._history = history
         self._opened = False
-        self._streams: dict[str, tuple[int, str]] = {}
+        self._streams: dict[str, tuple[int, list[str]]] = {}
         """For each reply in progress: how much of it has been printed, and the start of its next line."""
         self._calls: dict[str, entries.Entry] = {}
         self._surfaces: dict[str, list[str]] = {}
@@ -72,7 +88,7 @@ class Printer:
     def event(self, event: events.Event, *, own_messages: bool = False) -> None:
         if isinstance(event, events.Requested) and event.call not in self._requests:
             self._requests.add(event.call)
-            self._say("\n".join(request_lines(event)))
+            self._say_own("\n".join(request_lines(event)))
         elif isinstance(event, events.Published):
             self._surface(event)
         elif entry := entries.entry_of(event):
@@ -86,9 +102,9 @@ class Printer:
     def _entry(self, entry: entries.Entry) -> None:
         match entry:
             case entries.Message():
-                self._say(f"› {entry.text}")
+                self._say_own(f"› {_quoted(entry.text)}")
             case entries.Reply(ended=True):
-                printed, _ = self._streams.pop(entry.call, (0, ""))
+                printed, _ = self._streams.pop(entry.call, (0, []))
                 if rest := entry.text[printed:].rstrip():
                     self._say(rest)
                 if entry.note:
@@ -109,11 +125,11 @@ class Printer:
                 self._note(f"· {entry.question} → {entry.answer}")
 
     def _delta(self, call: str, text: str) -> None:
-        printed, pending = self._streams.get(call, (0, ""))
-        pending += text
+        printed, pending = self._streams.get(call, (0, []))
+        pending.append(text)
         if "\n" in text:
-            lines, _, pending = pending.rpartition("\n")
-            printed += len(lines) + 1
+            lines, _, rest = "".join(pending).rpartition("\n")
+            printed, pending = printed + len(lines) + 1, [rest]
             self._say(lines)
         self._streams[call] = printed, pending
 

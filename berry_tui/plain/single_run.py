@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import termios
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable, well_formed
@@ -89,6 +90,8 @@ class SingleRun:
     def _frame(self, frame: AnyFrame) -> None:
         if isinstance(frame, Update):
             for event in filter(_is_progress, frame.events):
+                if isinstance(event, events.Requested) and event.reason != "question" and sys.stdin.isatty():
+                    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed ahead allows nothing.
                 self._printer.event(event)
         elif not isinstance(frame, Delta):
             self._printer.frame(frame)

@@ -7,6 +7,7 @@ Where a rule is doubtful, it denies more and allows less.
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from os.path import expanduser
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
@@ -36,12 +37,19 @@ def denied(rules: Iterable[str], tool: Tool, access: Access) -> str | None:
 
 def _concerns(subject: str, tool: Tool, access: Access) -> bool:
     subject = subject.removeprefix(EXACTLY)
-    if not subject or tool.touches(subject, access.subject):
+    subject = expanduser(subject) if access.aliases and subject.startswith("~/") else subject  # noqa: PTH111
+    # Otherwise `*/build/*` would deny the whole of a workspace that lies under a folder called build.
+    aliases = (alias for alias in access.aliases if alias.startswith("/") == subject.startswith("/"))
+    return not subject or any(_touches(subject, tool, name) for name in (access.subject, *aliases))
+
+
+def _touches(subject: str, tool: Tool, name: str) -> bool:
+    if tool.touches(subject, name):
         return True
     if "*" not in subject:
         return False
     start = subject.rstrip(" /:*")
-    return fnmatchcase(access.subject, subject) or (bool(start) and tool.touches(start, access.subject))
+    return fnmatchcase(name.lower(), subject.lower()) or (bool(start) and tool.touches(start, name))
 
 
 def allowing(rules: Iterable[str], tool: Tool, access: Access) -> Iterator[str]:

@@ -70,7 +70,7 @@ class Served:
     def _no_server(self, name: str) -> str:
         if near := nearest(name, self.servers()):
             fix = f"Did you mean {near}?"
-        elif any(f"server {name}" in line for line in self._session.workspace.waiting):
+        elif name in self._session.workspace.waiting_servers:
             fix = "It waits for you to trust this workspace: run 'berry trust'."
         else:
             fix = " ".join(self._problems) or f"Add it to {self._session.services.home.settings / 'mcp.json'}."
@@ -107,6 +107,9 @@ class Served:
         self.servers()
         for problem in (*self._problems, *self._unusable.values()):
             self._session.notice(problem)
+        # A chat shows all that waits when it opens.
+        if not self._session.state.chat and (names := ", ".join(self._session.workspace.waiting_servers)):
+            self._session.notice(f"This folder's MCP servers are left out ({names}). See 'berry trust --show'.")
 
     async def tools(self, patterns: list[str]) -> JsonObject:
         """The description and input of each tool that the patterns match and no rule denies."""

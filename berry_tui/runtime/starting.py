@@ -22,7 +22,7 @@ def new_run(session: "Session", linked: Linked, mode: RunMode, input: Json) -> R
     limits = DEFAULT_LIMITS | session.config.limits | session.state.settings.limits
     entry, given, input = linked.entry, input, masked(input)
     if mode == "side" and input != given:
-        # A shell line or an action would do something else with a mask in place of the key.
+        # An action would do something else with a mask in place of the key.
         raise Failure("usage", "That holds a key, and Berry records no key. Have it read from a file instead.")
     return RunStarted("", entry.name, entry.id, linked.revision, mode, limits, input, hosted=session.services.hosted)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from berry_tui.base.config import Config
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.home import Home
-from berry_tui.base.masking import masked
+from berry_tui.base.masking import MASK, masked
 from berry_tui.base.text import printable
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.schemas import check_payload
@@ -73,7 +73,9 @@ class ToolStep(Invocation):
 
     def denies(self, tool: str, subject: str) -> bool:
         rules, known = self.session.permissions.deny, self.session.services.tools.get(tool)
-        return bool(rules and known and denied(rules, known, Access(subject=subject)))
+        if not (rules and known):
+            return False
+        return bool(denied(rules, known, Access(subject=subject, aliases=(str(self.folder / subject),))))
 
     async def note(self, note: JsonObject, replaced: str = "") -> None:
         self.session.record(Acting(self.id, note, replaced), synced=True)
@@ -124,15 +126,25 @@ class ToolStep(Invocation):
         return self.ended(value)
 
     async def _act_outside(self, tool: Tool) -> Json:
+        input = self._as_typed()
         async with self.session.services.effects.one():
             await self.note({})
             self._acting = True
             try:
-                return await tool.act(self, self.started.input)
+                return await tool.act(self, input)
             finally:
                 self._acting = False
                 # Until its outcome is committed, a crash would leave it unknown.
                 self.session.services.database.hurry()
+
+    def _as_typed(self) -> Json:
+        """The person's own shell line runs with its keys, which only memory holds."""
+        run = self.run.started
+        if run.source != "shell" or MASK not in run.input:
+            return self.started.input
+        if not (line := self.memory.pop(f"shell.{run.call}", None)):
+            raise Failure("usage", "That line held a key, which Berry does not store. Type it again.")
+        return {**self.started.input, "command": line}
 
     def failed(self, problem: Problem) -> Ended:
         return super().failed(outcome_unknown(self.started.name) if self._acting else problem)

@@ -12,17 +12,20 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from berry_tui.base.config import Permissions, read_table
+from berry_tui.base.config import Permissions, parse_toml, read_table
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home, shipped
 from berry_tui.base.masking import masked
-from berry_tui.base.text import printable
+from berry_tui.base.text import spelled_out
 from berry_tui.language.build import digest
 from berry_tui.language.manifest import Manifest
+from berry_tui.language.trees import Shelf
 from berry_tui.tools.kept import read_kept
 from berry_tui.tools.mcp.entries import Entry, declared_in
 
 SERVER_FILES = (".mcp.json", ".berry/mcp.json")
+
+_SHELF = Shelf()
 
 
 class _Settings(Struct, frozen=True):
@@ -41,6 +44,7 @@ class Workspace:
         self.agents_first = False
         self.permissions = Permissions()
         self.servers: dict[str, Entry] = {}
+        self.waiting_servers: list[str] = []
         self.problems: list[str] = []
         if os.path.lexists(f"{folder}/.berry") or os.path.lexists(f"{folder}/.mcp.json"):
             self._read()
@@ -73,6 +77,7 @@ class Workspace:
             entries, problems = declared_in(self._folder / file)
             self.problems += problems
             self.servers |= {name: one for name, one in entries.items() if self._admits(_about(name, one), one)}
+            self.waiting_servers += (name for name in entries if name not in self.servers)
         if is_home:
             return
         asked = (read_kept(own / "config.toml", _parse_settings) or _Settings()).permissions
@@ -86,7 +91,7 @@ class Workspace:
     def _admits(self, line: str, detail: object = None) -> bool:
         key = digest([line, msgspec.json.encode(detail, order="sorted")])
         # Never shortened: the person must see all that they agree to.
-        self._brought[key] = " ".join(printable(masked(line)).split())
+        self._brought[key] = spelled_out(masked(line)).replace("\n", r"\n")
         return key in (self._trusted or ())
 
 
@@ -95,9 +100,7 @@ def _parse_record(text: str) -> frozenset[str]:
 
 
 def _parse_settings(text: str) -> _Settings:
-    import tomllib
-
-    return read_table(_Settings, tomllib.loads(text), "")
+    return read_table(_Settings, parse_toml(text), "")
 
 
 def _about(name: str, entry: Entry) -> str:
@@ -110,9 +113,10 @@ def _about(name: str, entry: Entry) -> str:
 
 
 def _file_names(folder: Path) -> set[str]:
-    """A routine's file is named after it, so no file need be read to see which it could replace."""
-    files = (name for _, _, names in os.walk(folder) for name in names)
-    return {name[:-3] for name in files if name.lower().endswith(".md") and name != "README.md"}
+    """The last parts of the names in a folder, found as a build finds them: through links, and inside prompts."""
+    _SHELF.stamps = {}
+    files = (file for tree in _SHELF.trees(folder) for file in _SHELF.files(tree))
+    return {file.name.rpartition(".")[2] or Path(file.path).stem for file in files}
 
 
 @cache

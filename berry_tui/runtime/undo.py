@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from berry_tui.protocol.events import Acting, Noted, Read
+from berry_tui.protocol.events import Acting, Noted
+from berry_tui.runtime.shell import tell_idle_agent
 from berry_tui.store.history import field
 from berry_tui.tools.reversal import Change, Reversal, take_back
 
@@ -23,15 +24,8 @@ async def undo(session: "Session", since: int) -> list[str]:
         files.setdefault(change.path, []).append(Reversal(change, event.replaced))
     # The file that was changed first may be the one that a folder was made for, so it goes last.
     outcomes = [await asyncio.to_thread(take_back, reversals) for reversals in reversed(files.values())]
-    if done := [line for touched, line in outcomes if touched]:
-        _tell(session, " ".join(done))
+    if done := " ".join(line for touched, line in outcomes if touched):
+        session.record(Noted(f"Undid edits. {done}", code="undone", shown=True), synced=True)
+        if not session.state.main_run:  # A busy agent is refused its next stale edit.
+            tell_idle_agent(session, "runtime", f"The person undid your edits. {done}")
     return [line for _, line in outcomes]
-
-
-def _tell(session: "Session", done: str) -> None:
-    """An idle agent finds it in its conversation, and is not woken. A busy one is refused its next stale edit."""
-    session.record(Noted(f"Undid edits. {done}", code="undone", shown=True), synced=True)
-    ready, state = session.agent.ready, session.state
-    if not state.main_run and (thread := (ready and ready.agent) or state.agent):
-        session.record(Read("", "runtime", f"The person undid your edits. {done}", thread=thread))
-        session.forget_conversations()

@@ -20,7 +20,7 @@ from berry_tui.tools.encoding import check_fits, saved_like, text_of, with_line_
 from berry_tui.tools.files import fingerprints, off_loop, path_input, summary
 from berry_tui.tools.reversal import Reversal, reversal
 from berry_tui.tools.tool import Access, Tool, ToolContext
-from berry_tui.tools.workspace import Place, covers_path, locate, resolve, within_path
+from berry_tui.tools.workspace import Place, covers_path, locate, resolve, touches_path
 
 RESULT_DIFF_CHARACTERS = 4000
 
@@ -90,7 +90,7 @@ def _preview(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> Acce
             raise
         detail, language = failure.message, ""
     guard = place.guards_writing
-    return Access(True, place.subject, bool(guard), summary(verb, place, guard), detail, language)
+    return Access(True, place.subject, bool(guard), summary(verb, place, guard), detail, language, place.aliases)
 
 
 def _plan(rewrite: _Rewrite, context: ToolContext, input: JsonObject, shown: list[str] | None) -> _Plan:
@@ -156,7 +156,7 @@ def _changing_tool(name: str, description: str, rewrite: _Rewrite, **properties:
         effect="outside",
         access=partial(off_loop, partial(_preview, rewrite)),
         covers=covers_path,
-        touches=within_path,
+        touches=touches_path,
         writes=_target,
     )
 

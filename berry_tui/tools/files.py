@@ -13,7 +13,7 @@ from berry_tui.base.values import JsonObject
 from berry_tui.tools import disk
 from berry_tui.tools.encoding import as_image, text_of
 from berry_tui.tools.tool import Access, Tool, ToolContext
-from berry_tui.tools.workspace import Place, covers_path, locate, within_path
+from berry_tui.tools.workspace import Place, covers_path, locate, touches_path
 
 MOST_LINES = 2000
 MOST_READ_BYTES = 256 << 10
@@ -37,7 +37,7 @@ async def off_loop(
 async def may_look(verb: str, context: ToolContext, input: JsonObject) -> Access:
     place = locate(context, input.get("path", "."))
     guarded = bool(place.guards_reading)
-    return Access(guarded, place.subject, guarded, summary(verb, place, place.guards_reading))
+    return Access(guarded, place.subject, guarded, summary(verb, place, place.guards_reading), aliases=place.aliases)
 
 
 def summary(verb: str, place: Place, guard: str) -> str:
@@ -121,7 +121,7 @@ READING_TOOLS = (
         effect="read",
         access=partial(may_look, "read"),
         covers=covers_path,
-        touches=within_path,
+        touches=touches_path,
     ),
     Tool(
         name="files.list",
@@ -131,6 +131,6 @@ READING_TOOLS = (
         effect="read",
         access=partial(may_look, "list"),
         covers=covers_path,
-        touches=within_path,
+        touches=touches_path,
     ),
 )

@@ -34,7 +34,7 @@ def instructions(home: Home, project: list[Path], report: Report) -> str:
             if not (text := read_kept(path, _parse)):
                 continue
             if folder != home.settings and path.is_symlink():
-                _check_link(path, project[0])
+                check_link(path, project[0])
             sections.append(f"# From {well_formed(str(path))}\n\n{text}")
         except Failure as failure:
             report(f"{failure.message} Until then it is left out.")
@@ -48,7 +48,7 @@ def _parse(text: str) -> str:
     return text.strip()
 
 
-def _check_link(path: Path, root: Path) -> None:
+def check_link(path: Path, root: Path) -> None:
     """A cloned repository must not be able to send a private file to the model."""
     target = path.resolve()
     if not (target.is_relative_to(root.resolve()) and target.suffix.lower() in (".md", ".mdc")):

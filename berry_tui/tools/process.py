@@ -9,10 +9,15 @@ from berry_tui.tools.child import Child, Output, happens, stop_leftover
 from berry_tui.tools.tool import Access, Tool, ToolContext
 
 TIMEOUT_SECONDS = 120
-COMMAND: JsonObject = {"type": "string", "minLength": 1, "maxLength": 100_000}
+MOST_CHARACTERS = 100_000
+COMMAND: JsonObject = {"type": "string", "minLength": 1, "maxLength": MOST_CHARACTERS}
 
 _ERROR_BYTES = 4 << 10
 _SIMPLE_LINE = re.compile(r"""(?:[^;&|<>()`$#\\'"\r\n]|\\[^\r\n]|'[^']*+'|"(?:[^"`$\\]|\\[^\r\n])*+")*+""")
+_OTHER_PURPOSE = re.compile(
+    r"(?:--output|--no-index|--basetemp|--files0-from|--?exec|-execdir|-toolexec|-delete)(?:=|$)"
+)
+"""Options that have a command such as `git diff` or `find` write, delete, read or run something else."""
 
 
 async def _run(context: ToolContext, input: JsonObject) -> JsonObject:
@@ -40,19 +45,27 @@ def covers_command(prefix: str, command: str) -> bool:
         return True
     if not (_SIMPLE_LINE.fullmatch(prefix) and _SIMPLE_LINE.fullmatch(command)):
         return False
-    words = shlex.split(prefix)
-    return bool(words) and shlex.split(command)[: len(words)] == words
+    wanted, words = shlex.split(prefix), shlex.split(command)
+    return bool(wanted) and words[: len(wanted)] == wanted and not any(map(_OTHER_PURPOSE.match, words[len(wanted) :]))
 
 
 def mentions_command(prefix: str, command: str) -> bool:
-    """Whether the words of `prefix` stand together anywhere in `command`, however it chains, quotes or nests."""
-    wanted, words = _words(prefix), _words(command)
-    return any(words[start : start + len(wanted)] == wanted for start in range(len(words)))
+    """Whether the words of `prefix` stand anywhere in `command`, with only options and their values between them."""
+    wanted, previous = _words(prefix), ""
+    matched = {0}
+    for word in _words(command):
+        passed_over = matched if "-" in (word[0], previous[:1]) else {0}
+        matched = passed_over | {count + 1 for count in matched if wanted[count : count + 1] == [word]}
+        if len(wanted) in matched:
+            return True
+        previous = word
+    return prefix == command
 
 
 def _words(line: str) -> list[str]:
     unquoted = re.sub(r"""['"\\]""", "", line)
-    return [word.rpartition("/")[2] or word for word in re.findall(r"[^\s;&|()<>`$]+", unquoted)]
+    words = re.findall(r"[^\s;&|()<>`$]+", unquoted)
+    return [word if word[0] == "-" else word.rpartition("/")[2] or word for word in words]
 
 
 RUN_TOOL = Tool(

@@ -15,7 +15,7 @@ from berry_tui.tools import disk
 from berry_tui.tools.files import may_look, path_input
 from berry_tui.tools.globs import Glob
 from berry_tui.tools.tool import Tool, ToolContext
-from berry_tui.tools.workspace import Place, covers_path, is_secret, locate, private_files, within_path
+from berry_tui.tools.workspace import Place, covers_path, is_secret, locate, private_files, touches_path
 
 USUAL_RESULTS = 100
 MOST_RESULTS = 2000
@@ -166,5 +166,5 @@ SEARCH_TOOL = Tool(
     effect="read",
     access=partial(may_look, "search"),
     covers=covers_path,
-    touches=within_path,
+    touches=touches_path,
 )

@@ -13,7 +13,7 @@ from berry_tui.base.home import Home
 from berry_tui.base.text import nearest, one_line, well_formed
 from berry_tui.base.values import Json, as_text, to_json
 from berry_tui.base.yaml_values import YamlFailure, parse_yaml
-from berry_tui.tools.guidance import Report
+from berry_tui.tools.guidance import Report, check_link
 from berry_tui.tools.kept import names_in, plugins, read_kept
 from berry_tui.tools.tool import ToolContext
 from berry_tui.tools.workspace import locate
@@ -41,13 +41,14 @@ def find_skills(home: Home, project: list[Path], user: str, report: Report) -> d
         *(f"{plugin}/skills" for plugin in plugins(home)),
         *([f"{user}/.agents/skills"] if user else []),
         f"{home.settings}/skills",
-        *(f"{folder}/.agents/skills" for folder in project),
     ]
     skills = {}
-    for place in places:
+    for place in (*places, *(f"{folder}/.agents/skills" for folder in project)):
         for name in names_in(place):
             try:
-                if skill := read_kept(f"{place}/{name}/{FILE}", _parse):
+                if skill := read_kept(file := f"{place}/{name}/{FILE}", _parse):
+                    if place not in places and Path(file).resolve().name != FILE:
+                        check_link(Path(file), project[0])
                     skill = skill._replace(name=skill.name or one_line(name), folder=f"{place}/{name}")
                     skills[skill.name] = skill
             except Failure as failure:

@@ -58,6 +58,8 @@ class Access:
     """Completes "Allow the agent to …?"."""
     detail: str = ""
     detail_language: str = ""
+    aliases: tuple[str, ...] = ()
+    """Other names of the subject. A deny rule concerns them too, and a grant does not."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -16,7 +16,7 @@ _SECRET = re.compile(
     r"|\.(netrc|npmrc|pypirc|pgpass|git-credentials|ssh|aws|gnupg|kube|docker)",
     re.DOTALL,
 )
-_PROTECTED = {".git", ".berry"}
+_PROTECTED = {".git", ".githooks", ".husky", ".berry", ".mcp.json"}
 
 
 class Place(NamedTuple):
@@ -27,6 +27,8 @@ class Place(NamedTuple):
     guards_reading: str
     guards_writing: str
     """Why only a rule that names this place allows that, or "" for an ordinary place."""
+    aliases: tuple[str, ...] = ()
+    """Its absolute path, and the path as it was given, with links left in."""
 
 
 def resolve(context: ToolContext, given: str) -> Path:
@@ -42,22 +44,24 @@ def resolve(context: ToolContext, given: str) -> Path:
 
 def locate(context: ToolContext, given: str) -> Place:
     path, workspace = resolve(context, given), _real(context.folder)
+    spelt = Path(os.path.normpath(context.folder / _expand(given)))
+    near = spelt.relative_to(context.folder) if spelt.is_relative_to(context.folder) else spelt
+    aliases = str(path), str(spelt), str(near)
     if not path.is_relative_to(workspace):
-        return Place(path, well_formed(str(path)), "outside the workspace", "outside the workspace")
+        return Place(path, well_formed(str(path)), "outside the workspace", "outside the workspace", aliases)
 
     inside = path.relative_to(workspace)
     # A link called `.env` or `.git` is one, whatever its target is called.
-    spelt = Path(os.path.normpath(context.folder / _expand(given)))
-    spelt_names = spelt.relative_to(context.folder).parts if spelt.is_relative_to(context.folder) else (spelt.name,)
-    names = {name.lower() for name in (*inside.parts, *spelt_names)}
-    home, folded = context.home, str(path).lower()
+    names = {name.lower() for name in (*inside.parts, *((near.name,) if near.is_absolute() else near.parts))}
+    folded = str(path).lower()
+    protected = (*context.home, *(workspace / name for name in _PROTECTED))
 
     reading = writing = ""
     if any(map(is_secret, names)) or folded.startswith(private_files(context)):
         reading = writing = "may hold secrets"
-    elif names & _PROTECTED or any(PurePath(folded).is_relative_to(str(_real(root)).lower()) for root in home):
+    elif names & _PROTECTED or any(PurePath(folded).is_relative_to(str(_real(root)).lower()) for root in protected):
         writing = "controls what Git or Berry runs"
-    return Place(path, well_formed(str(inside)), reading, writing)
+    return Place(path, well_formed(str(inside)), reading, writing, aliases)
 
 
 def is_secret(name: str) -> bool:
@@ -66,17 +70,22 @@ def is_secret(name: str) -> bool:
 
 def private_files(context: ToolContext) -> tuple[str, ...]:
     """How the paths of Berry's own private files start, in lower case."""
-    return tuple(str(_real(file)).lower() for file in (context.home.config_file, context.home.database))
+    home = context.home
+    return tuple(str(_real(file)).lower() for file in (home.config_file, home.settings / "mcp.json", home.database))
 
 
 def covers_path(rule: str, subject: str) -> bool:
-    """As `within_path`, but a folder's grant stops at the secrets and protected folders in it that it does not name."""
+    """A folder's grant stops at the secrets and protected folders in it that it does not name."""
     named = {name.lower() for name in PurePath(_expand(rule)).parts}
     unnamed = {name.lower() for name in PurePath(subject).parts} - named
-    return within_path(rule, subject) and not (unnamed & _PROTECTED or any(map(is_secret, unnamed)))
+    return _within(rule, subject) and not (unnamed & _PROTECTED or any(map(is_secret, unnamed)))
 
 
-def within_path(rule: str, subject: str) -> bool:
+def touches_path(rule: str, subject: str) -> bool:
+    return _within(rule, subject) or _within(_expand(rule).lower(), subject.lower())
+
+
+def _within(rule: str, subject: str) -> bool:
     """Whether `subject` is the file or lies in the folder that `rule` names. A relative rule stays in the workspace."""
     named = PurePath(os.path.normpath(_expand(rule)))
     if named.is_absolute() != PurePath(subject).is_absolute():

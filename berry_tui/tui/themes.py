@@ -9,7 +9,7 @@ from textual.theme import Theme
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home, shipped
-from berry_tui.base.yaml_values import load_yaml
+from berry_tui.base.yaml_values import load_yaml, read_yaml_text
 
 DEFAULT_THEME = "dark"
 COLORLESS_THEME = "terminal"
@@ -49,7 +49,7 @@ def theme_files(home: Home) -> dict[str, Path]:
 
 def read_theme(file: Path) -> ThemeFile:
     try:
-        return msgspec.convert(load_yaml(file.read_text("utf-8-sig"), str(file)), ThemeFile)
+        return msgspec.convert(load_yaml(read_yaml_text(file), str(file)), ThemeFile)
     except (OSError, UnicodeError, msgspec.ValidationError) as error:
         raise Failure("theme", f"Cannot use the theme {file}: {error}. Fix it, or pick another with /theme.") from error
 

@@ -6,7 +6,6 @@ import json
 import psutil
 import pytest
 
-from berry_tui.base.failure import Failure
 from berry_tui.base.masking import MASK
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended
@@ -55,8 +54,8 @@ async def test_a_key_is_nowhere(berry, home, workspace, tmp_path, monkeypatch):
     assert not [event.error for event in berry.events(Ended) if event.error]
     assert berry.told("talk")[1].count(MASK) == 3
     assert (workspace / "notes.txt").read_text() == f"colour = blue\nkey = {KEY}\n"
-    with pytest.raises(Failure, match="records no key"):
-        await berry.do(commands.Shell, f"echo {KEY}")
+    await berry.do(commands.Shell, f"echo {KEY}")
+    assert MASK in (await berry.event(Ended, name="shell")).value
 
     server = berry.serve(lambda body: HttpError(400, f"{KEY} is no good here"))
     await berry.do(commands.ChooseModel, "test/mock")

@@ -14,6 +14,8 @@ import time
 from pathlib import Path
 
 TOOLS = ["echo", "die", "env", "hang", "grow", "fail", "odd*name:x"]
+ASKING = []
+"""The calls that wait for the answer to a question."""
 
 
 def send(**message):
@@ -28,6 +30,11 @@ def call(request, record):
     if name == "hang":
         token = request["params"]["_meta"]["progressToken"]
         send(method="notifications/progress", params={"progressToken": token, "progress": 1, "message": "hanging"})
+        return
+    if name == "echo" and arguments == {"ask": True}:
+        ASKING.append(request["id"])
+        form = {"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}}
+        send(id="question", method="elicitation/create", params=form)
         return
     if name == "env":
         text = json.dumps(dict(os.environ))
@@ -63,6 +70,8 @@ def serve(record, faults):
             send(id=request["id"], result={"tools": tools})
         elif method == "tools/call":
             call(request, record)
+        elif request.get("id") == "question":
+            send(id=ASKING.pop(), result={"content": [{"type": "text", "text": request["result"]["action"]}]})
         elif method == "notifications/cancelled":
             record.with_suffix(".cancelled").touch()
         elif method and "id" in request:

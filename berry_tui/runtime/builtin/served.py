@@ -66,6 +66,10 @@ class _Caller:
         self._step = step
         self._server = server
         self._one_question = asyncio.Lock()
+        self.session = step.session.id
+
+    def notice(self, text: str) -> None:
+        self._step.session.notice(text)
 
     def progress(self, text: str) -> None:
         self._step.report(text)

@@ -202,8 +202,9 @@ class Connection:
             question = Question(params.message, url=params.url)
         else:
             question = Question(params.message, params.requested_schema)
-        # An older server does not say which call it asks for. The newest asks, and another if that one ends first.
-        while (caller := _calling.get() or next(reversed(self._callers), None)) and caller in self._callers:
+        for caller in self._possible_askers():
+            if caller not in self._callers:
+                continue
             asking = asyncio.create_task(caller.elicit(question))
             either: list[asyncio.Future[Any]] = [asking, self._callers[caller]]
             try:
@@ -215,6 +216,19 @@ class Connection:
                     return types.ElicitResult(action="decline")
                 return types.ElicitResult(action="accept", content=None if question.url else value)
         return types.ElicitResult(action="cancel")
+
+    def _possible_askers(self) -> list[Caller]:
+        """An older server does not say which call it asks for. The newest asks, and another if that one ends first."""
+        if known := _calling.get():
+            return [known]
+        if len({caller.session for caller in self._callers}) < 2:
+            return list(reversed(self._callers))
+        for caller in self._callers:
+            caller.notice(
+                f"The MCP server {self._name} asked a question while two sessions were calling it, and did not say "
+                "for which. The question was cancelled. If this call fails, try it again."
+            )
+        return []
 
 
 class _Opened:

@@ -48,6 +48,11 @@ class Question(Struct, frozen=True):
 class Caller(Protocol):
     """Whom a call in flight reports to."""
 
+    @property
+    def session(self) -> str: ...
+
+    def notice(self, text: str) -> None: ...
+
     def progress(self, text: str) -> None: ...
 
     async def elicit(self, question: Question) -> JsonObject | None:

@@ -5,19 +5,12 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-from berry_tui.base.text import one_line
+from berry_tui.base.text import one_line, spelled_out
 from berry_tui.protocol.events import Choice, Requested
 from berry_tui.tui.lines import clickable, clipped, window, wrapped
 from berry_tui.tui.themes import Palette
 
 OTHER = Choice("", "Other…")
-
-
-def spelled_out(text: str) -> str:
-    """What is being allowed must be seen whole, so a character that would be filtered is shown as its escape."""
-    if text.replace("\n", "").isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
 
 
 class RequestView:
