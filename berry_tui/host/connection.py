@@ -25,12 +25,12 @@ CLIPPED_CHARACTERS = 20_000
 REPLACED_SECONDS, STOPPED_SECONDS = 60, 5
 """How long outside effects in flight may take to end."""
 
-_COMMANDS = [
+COMMANDS = [
     kind
     for kind in vars(commands).values()
     if isinstance(kind, type) and issubclass(kind, commands.Command) and not kind.__subclasses__()
 ]
-_decode_command = msgspec.json.Decoder(reduce(or_, _COMMANDS)).decode
+_decode_command = msgspec.json.Decoder(reduce(or_, COMMANDS)).decode
 log = logging.getLogger(__name__)
 
 

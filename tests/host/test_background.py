@@ -8,7 +8,6 @@ import stat
 import subprocess
 import sys
 import threading
-from contextlib import asynccontextmanager
 
 import msgspec
 import pytest
@@ -17,45 +16,13 @@ from berry_tui import __version__
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Replied, Settings
-from berry_tui.protocol.follower import Follower
-from berry_tui.protocol.frames import Inbox, Link, Snapshot, Update
+from berry_tui.protocol.frames import Inbox, Link
 from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.wire import Ask, Hello, encode, unix_socket
 from tests.support.harness import PORTS, command_line, js, run_command, write_routines
 from tests.support.hosts import eventually, gone, host_pid, stop_host
 from tests.support.model_server import Call, ModelServer
-
-
-class Window(Follower):
-    def __init__(self, home):
-        self.frames = []
-        super().__init__(SocketClient(home, catch_up=True), self.frames.append)
-
-    @property
-    def events(self):
-        pages = (f.page if isinstance(f, Snapshot) else f for f in self.frames if isinstance(f, Snapshot | Update))
-        return [event for page in pages for event in page.events]
-
-    @property
-    def replies(self):
-        return [event.text for event in self.events if isinstance(event, Replied) and event.shown and event.text]
-
-    async def do(self, command, *arguments, **fields):
-        return await self.client.request(command(self.state.id, *arguments, **fields))
-
-    async def wait(self, condition):
-        await asyncio.wait_for(self.until(condition), 30)
-
-
-@asynccontextmanager
-async def window(home, workspace, session="", agent="chat", **fields):
-    opened = Window(home)
-    try:
-        await opened.open(commands.Open(Settings(str(workspace), agent, (str(workspace),)), session, **fields))
-        yield opened
-    finally:
-        await opened.close()
+from tests.support.windows import framed, window
 
 
 @pytest.fixture
@@ -63,11 +30,6 @@ def server(home):
     with ModelServer(lambda body: f"echo {body['messages'][-1]['content']}") as running:
         running.configure(home)
         yield running
-
-
-def framed(message):
-    data = encode(message)
-    return len(data).to_bytes(4) + data
 
 
 async def test_it_starts_on_demand_on_a_socket_that_only_its_owner_can_open(home, workspace, server):
@@ -294,3 +256,28 @@ def test_install_writes_a_login_service_and_uninstall_removes_it(home, tmp_path,
     assert sys.platform == "darwin" or (tmp_path / "asked").read_text() == f"--user enable {service.name}\n"
     assert run_command("host", "uninstall").returncode == 0
     assert not service.exists()
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+async def test_messages_in_flight_when_the_host_ends_arrive_once_and_in_order(home, workspace, server, how):
+    async with window(home, workspace) as only:
+        sending = asyncio.gather(*(only.do(commands.Send, f"m{number}") for number in range(20)))
+        await asyncio.sleep(0)
+        stop_host(home, how)
+        await sending
+        journal = json.loads(await only.do(commands.Export, "json"))["events"]
+    assert [event["content"] for event in journal if event["kind"] == "posted"] == [f"m{n}" for n in range(20)]
+
+
+async def test_a_schedule_that_the_host_was_never_told_of_fires_once_a_client_comes(home, workspace):
+    create = "await tools['runtime.schedule.create']({entry: 'tick', at: '2001-01-01T00:00:00Z'})"
+    write_routines(workspace, {"plan": js(create, "runtime.schedule.create", "tick"), "tick": js("return 1")})
+    await SocketClient(home).request_once(commands.Status())
+    dies = "import os; from berry_tui.host.host import Host; Host._wake_background = lambda *_: os._exit(9)"
+    line = [sys.executable, "-c", f"{dies}; from berry_tui.cli import main; main()", "run", "plan", "--path", workspace]
+    assert subprocess.run([*line, "--grant", "runtime.schedule.create"], input="", timeout=60).returncode == 9
+    client = SocketClient(home)
+    async with asyncio.timeout(20):
+        while await client.request(commands.ListSchedules()):
+            await asyncio.sleep(0.02)
+    await client.close()

@@ -53,6 +53,8 @@ class Composition:
         """For each model routine, a function from its messages to text or a list of (tool, input)."""
         self._count = 0
         self.messages = [self.step(0, kind) for kind in kinds] if kinds else [self.step(2), self.step(1), self.step(0)]
+        if not kinds and self.random.random() < 0.5:
+            self.messages.insert(-1, self.step(0, interrupted))
         self.random.choice([_model_desk, _code_desk])(self)
 
     def step(self, depth, kind=None):
@@ -96,7 +98,10 @@ def _code_desk(plan):
         f"""const results = [];
         while (results.length < {len(plan.messages)}) {{
           const {{content}} = await context.receive();
-          results.push(await tools[content](content));
+          results.push(await tools[content](content).catch((e) => {{
+            if (e.code !== 'interrupted') throw e;
+            return e.code;
+          }}));
           await context.emit(results.join(' '));
         }}""",
         *plan.messages,
@@ -198,6 +203,31 @@ def lua(plan, name, child):
         "tools": {verb: f"berry/tools/runtime.session.state.{verb}" for verb in ("read", "write")},
         "body": _PROMPT.replace("NAME", name),
     }
+
+
+@leaf
+def schedule(plan, name, child):
+    """Its one start is past, so it fires at once, beside whatever else goes on."""
+    create = f"{{entry: '{name}_due', input, at: '2001-01-01T00:00:00Z'}}"
+    effect(plan, f"{name}_due", child)
+    plan.routines[name] = js(
+        f"await tools['runtime.schedule.create']({create}); return 'scheduled';",
+        "runtime.schedule.create",
+        f"{name}_due",
+    )
+
+
+@leaf
+def cancelled(plan, name, child):
+    """The person cancels a task whose name starts so, when it asks."""
+    request(plan, f"{name}_task", child)
+    hear = f"await tools.{name}_task(input); return (await context.receive()).error.code;"
+    plan.routines[name] = js(hear, task(f"{name}_task"))
+
+
+def interrupted(plan, name, child):
+    """The person interrupts the turn when this asks. That ends all of the turn, so it is only ever a whole one."""
+    request(plan, name, child)
 
 
 @branch

@@ -9,7 +9,9 @@ from berry_tui.base.home import Home
 from berry_tui.host.host import Host
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.state import SessionState
+from berry_tui.runtime.services import SystemClock
 from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from tests.simulation.compositions import Composition
 from tests.simulation.world import Model, World
@@ -60,22 +62,29 @@ class _Stage:
         berry = self._berry
         for path in berry.home.data.glob("berry.db*"):
             path.unlink()
-        host = berry.host = await Host.open(berry.home, tools=berry.tools | {"web.pay": world.bank()})
+        berry.home.folder()
+        database = await Database.open(berry.home.database)
+        await world.put_back(database)
+        survived = [event async for event in History(database, before.session if before else "").since(1)]
+        await database.close()
+        # With any clock but the system's own, a host in this process fires schedules.
+        clock = SimpleNamespace(now=SystemClock.now, sleep_until=SystemClock().sleep_until)
+        host = berry.host = await Host.open(berry.home, tools=berry.tools | {"web.pay": world.bank()}, clock=clock)
         model = host.services.models = Model(self.composition, world)
         host.services.sandbox = SimpleNamespace(open=self.sandbox.open, close=model.close)
         try:
-            await world.take_over(host.services.database)
-            history = History(host.services.database, before.session if before else "")
-            survived = [event async for event in history.since(1)]
+            world.take_over(host.services.database)
             asked_before = len(world.noted("asked"))
-            await berry.chat("desk", session=before.session if before else "")
+            await berry.chat("desk", session=before.session if before else "", grants=("runtime.schedule.*",))
             await self._be_the_person(world)
             life = Life(world, berry.session, berry.said[-1])
-            assert not [event for event in berry.events(events.Ended) if "." not in event.call and event.error]
+            errors = [event.error for event in berry.events(events.Ended) if "." not in event.call and event.error]
+            assert all(error.code == "interrupted" for error in errors), errors
             assert life.result == (before or life).result, f"The result is {life.result}, not {before.result}"
             self._check_messages()
             _check_requests(berry, survived, world.noted("asked")[asked_before:])
             _check_effects(berry, survived, world)
+            _check_schedules(berry)
             await _check_state(berry)
             return life
         finally:
@@ -90,11 +99,11 @@ class _Stage:
 
         for number, message in enumerate(messages):
             if message not in world.noted("sent"):
-                if message == messages[-1]:
+                if message == messages[-1] or message.startswith("interrupted"):
                     await self._answer_until(idle, world)
                 await berry.send(message, key=message, queued=number % 2 == 1)
                 world.note("sent", message)
-        await self._answer_until(lambda: idle() and not berry.state.runs, world)
+        await self._answer_until(lambda: idle() and not (berry.state.runs or berry.state.schedules), world)
 
     async def _answer_until(self, done, world):
         berry = self._berry
@@ -102,8 +111,18 @@ class _Stage:
             await berry.until(lambda: done() or berry.state.requests)
             for request in list(berry.state.requests.values()):
                 assert request.prompt not in world.noted("answered"), f"{request.prompt} was asked again"
-                await berry.do(commands.Answer, request.call, f"yes to {request.prompt}")
+                await self._reply_to(request)
                 world.note("answered", request.prompt)
+
+    async def _reply_to(self, request):
+        berry = self._berry
+        if request.prompt.startswith("cancelled"):
+            await berry.do(commands.Cancel, events.parent_of(request.call))
+        elif request.prompt.startswith("interrupted"):
+            await berry.do(commands.Interrupt)
+        else:
+            await berry.do(commands.Answer, request.call, f"yes to {request.prompt}")
+        await berry.until(lambda: request.call not in berry.state.requests)
 
     def _check_messages(self):
         berry = self._berry
@@ -130,6 +149,13 @@ def _check_effects(berry, survived, world):
     for started in berry.events(events.Started, name="web.pay"):
         allowed = (0, 1) if started.call in unknown else (1,)
         assert paid[started.input] in allowed, f"{started.input} was paid {paid[started.input]} times"
+
+
+def _check_schedules(berry):
+    created = [event.schedule.id for event in berry.events(events.Scheduled, created=True)]
+    assert len(created) == len(berry.events(events.Started, name="runtime.schedule.create")), "One was made twice"
+    fired = [event.schedule for event in berry.events(events.RunStarted, source="timer")]
+    assert sorted(fired) == sorted(created), "A schedule did not fire exactly once"
 
 
 async def _check_state(berry):

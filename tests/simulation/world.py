@@ -33,12 +33,15 @@ class World:
     def noted(self, what):
         return [which for _, kind, which in self.acts if kind == what]
 
-    async def take_over(self, database):
-        """Put what survived into an empty database, and note all that is written from now on."""
-        write, writer = database.write, None
+    async def put_back(self, database):
+        """Put what survived into an empty database."""
         for change in self.writes:
-            write(*change)
+            database.write(*change)
         await database.flush()
+
+    def take_over(self, database):
+        """Note all that is written from now on."""
+        write, writer = database.write, None
 
         def part():
             nonlocal writer

@@ -1,0 +1,1 @@
+"""Real faults: processes that are killed, and disks, clocks and providers that fail."""

@@ -1,0 +1,161 @@
+"""A real host among clocks, clients, providers and users that misbehave."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import msgspec
+import pytest
+
+from berry_tui import __version__
+from berry_tui.protocol import commands
+from berry_tui.protocol.events import Replied, RunStarted
+from berry_tui.protocol.socket_client import SocketClient
+from berry_tui.protocol.wire import Ask, Hello, encode, unix_socket
+from tests.support.harness import js, write_routines
+from tests.support.hosts import eventually, host_pid
+from tests.support.model_server import ModelServer
+from tests.support.windows import framed, window
+
+NOBODY = 65534
+
+
+@pytest.fixture
+def server(home):
+    with ModelServer() as running:
+        running.configure(home, rest='[permissions]\nallow = ["runtime.schedule.*"]')
+        yield running
+
+
+@contextmanager
+def host_after(home, statements):
+    with subprocess.Popen(
+        [sys.executable, "-c", f"{statements}\nfrom berry_tui.cli import main; main()", "host", "serve"]
+    ) as host:
+        try:
+            eventually((home.data / "host.sock").exists)
+            yield
+            assert host.poll() is None
+        finally:
+            host.kill()
+
+
+async def test_a_clock_that_jumps_both_ways_fires_each_start_at_most_once(home, workspace, server, tmp_path):
+    def set_clock(hours):
+        (tmp_path / "next").write_text(str(hours * 3600))
+        (tmp_path / "next").replace(tmp_path / "offset")
+
+    def fired():
+        return [event for event in only.events if isinstance(event, RunStarted) and event.schedule]
+
+    plan = js(
+        "await tools['runtime.schedule.create']({entry: 'tick', interval: 3600})", "runtime.schedule.create", "tick"
+    )
+    write_routines(workspace, {"plan": plan, "tick": js("return 1")})
+    shifted = (
+        f"import time, pathlib; real, offset = time.time, pathlib.Path({str(tmp_path / 'offset')!r})\n"
+        "time.time = lambda: real() + float(offset.read_text())\n"
+        "from berry_tui.runtime import services; services.LONGEST_SLEEP_SECONDS = 0.02"
+    )
+    set_clock(0)
+    with host_after(home, shifted):
+        async with window(home, workspace) as only:
+            await only.do(commands.Start, "plan")
+            await only.wait(lambda: only.state.schedules and not only.state.runs)
+            for turn, (hours, count) in enumerate([(240.5, 1), (-240, 1), (240.5, 1), (241.5, 2)], 1):
+                set_clock(hours)
+                await only.do(commands.Send, "What time is it?")
+                await only.wait(
+                    lambda t=turn, c=count: len(only.replies) == t and len(fired()) >= c and not only.state.runs
+                )
+                assert len(fired()) == count
+
+
+async def test_a_client_that_asks_and_never_reads_is_dropped(home, workspace, server):
+    server.respond = lambda body: "x" * 100_000
+    with host_after(home, "from berry_tui.host import connection; connection.UNSENT_BYTES = 1 << 20"):
+        async with window(home, workspace) as reader:
+            await reader.do(commands.Send, "hi")
+            await reader.wait(lambda: reader.replies)
+            export = framed(Ask(1, msgspec.Raw(encode(commands.Export(reader.state.id)))))
+            with unix_socket(home, "connect") as deaf, pytest.raises(ConnectionError):
+                deaf.sendall(framed(Hello(__version__)))
+                for _ in range(200):
+                    deaf.sendall(export)
+                    await reader.do(commands.Export)
+            await reader.do(commands.Send, "still there?")
+            await reader.wait(lambda: len(reader.replies) == 2)
+
+
+@pytest.mark.parametrize("fault", ["stalls", "stalls midway", "cuts off", "cuts off inside an event"])
+async def test_a_provider_that_fails_once_is_asked_again_and_its_half_answer_dropped(home, workspace, server, fault):
+    over = threading.Event()
+
+    def respond(body):
+        if len(server.requests) > 1:
+            yield "whole"
+            return
+        if fault != "stalls":
+            yield "half"
+        if fault.startswith("stalls"):
+            over.wait(30)
+        yield b'data: {"choi' if "inside" in fault else b""
+
+    server.respond = respond
+    with host_after(home, "from berry_tui.models import transport; transport.SILENCE_SECONDS = 0.5"):
+        async with window(home, workspace) as only:
+            await only.do(commands.Send, "hi")
+            await only.wait(lambda: only.replies)
+    over.set()
+    assert only.replies == ["whole"]
+    assert all(request["messages"] == server.requests[0]["messages"] for request in server.requests)
+
+
+async def test_a_provider_that_trickles_delays_nobody_and_can_be_interrupted(home, workspace, server):
+    def trickle():
+        while True:
+            yield "."
+            time.sleep(0.02)
+
+    server.respond = lambda body: trickle() if body["messages"][-1]["content"] == "slow" else "quick"
+    async with window(home, workspace) as slow, window(home, workspace) as quick:
+        await slow.do(commands.Send, "slow")
+        await slow.wait(lambda: any(stream.text for stream in slow.state.streams.values()))
+        await quick.do(commands.Send, "hi")
+        await quick.wait(lambda: quick.replies == ["quick"])
+        await slow.do(commands.Interrupt)
+        await slow.wait(lambda: not slow.state.busy)
+    (reply,) = (event for event in slow.events if isinstance(event, Replied))
+    assert reply.error.code == "interrupted" and set(reply.text) == {"."}
+    assert await asyncio.to_thread(server.disconnected.wait, 20)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can start a process as another user.")
+async def test_another_user_is_refused_even_when_the_permissions_let_them_in(home):
+    visit = f"""import os, socket
+os.setuid({NOBODY})
+with socket.socket(socket.AF_UNIX) as visitor:
+    try:
+        visitor.connect("host.sock")
+        visitor.sendall({framed(Hello("another version", replace=True))!r})
+        print(visitor.recv(100) or "closed")
+    except PermissionError:
+        print("denied")
+    except ConnectionError:
+        print("closed")
+"""
+
+    def outcome():
+        return subprocess.check_output([sys.executable, "-c", visit], cwd=home.data, text=True, timeout=30).strip()
+
+    client = SocketClient(home)
+    pid = (await client.request(commands.Status())).pid
+    assert outcome() == "denied"
+    home.data.chmod(0o755)
+    (home.data / "host.sock").chmod(0o666)
+    assert outcome() == "closed"
+    assert (await client.request_once(commands.Status())).pid == pid == host_pid(home)
