@@ -144,7 +144,10 @@ def _heading(request: Requested) -> str:
 
 
 def _labels(request: Requested) -> list[str]:
-    return [one_line(": ".join(filter(None, (choice.label, choice.description)))) for choice in request.choices]
+    # An editor has no place for the words that a permission's No invites.
+    bare = "no" if request.reason == "permission" else None
+    parts = ((choice.label, "" if choice.id == bare else choice.description) for choice in request.choices)
+    return [one_line(": ".join(filter(None, both))) for both in parts]
 
 
 def _options(request: Requested) -> list[schema.PermissionOption]:
