@@ -5,8 +5,6 @@ import os
 import resource
 from contextlib import suppress
 
-from berry_tui.base.failure import Failure
-
 # macOS refuses more than a limit of its own, whatever the hard limit says.
 _WANTED = (1 << 20, 61_440, 24_576, 10_240)
 
@@ -40,6 +38,8 @@ def check_descriptors() -> None:
             os.close(descriptor)
     except OSError as error:
         if error.errno in (errno.EMFILE, errno.ENFILE):
+            from berry_tui.base.failure import Failure  # Not sooner: the chat starts its host before msgspec loads.
+
             limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
             raise Failure(
                 "too_many_files",

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from berry_tui.base.descriptors import with_own_limit
 from berry_tui.base.home import Home
 from berry_tui.base.locks import FileLock
 
@@ -29,7 +30,7 @@ def spawn_host(home: Home) -> "subprocess.Popen[bytes]":
         log.replace(log.with_suffix(".old"))
     with log.open("ab") as output:
         return subprocess.Popen(
-            host_command(home),
+            with_own_limit(*host_command(home)),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

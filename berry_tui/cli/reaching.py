@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
 
+from berry_tui.base.descriptors import raise_descriptor_limit
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
@@ -50,6 +51,7 @@ def run_in_foreground(work: Coroutine[Any, Any, int]) -> int:
         except asyncio.CancelledError:
             return INTERRUPTED
 
+    raise_descriptor_limit()
     return asyncio.run(main())
 
 

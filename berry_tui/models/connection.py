@@ -68,6 +68,8 @@ class Request(Struct, kw_only=True):
     temperature: float | None = None
     max_output_tokens: int | None = None
     cache_key: str = ""
+    shown: bool = False
+    """A person watches the reply come, so it is read as often as a screen is drawn."""
 
 
 class Reply(Struct, kw_only=True):

@@ -1,8 +1,7 @@
 """One server, whatever its API: requests go out with its key, and failures come back as `ModelFailure`."""
 
+import time
 from collections.abc import Callable, Mapping
-
-import httpx
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
@@ -11,6 +10,8 @@ from berry_tui.models import wire_json
 from berry_tui.models.connection import ModelFailure
 from berry_tui.models.errors import complaint, refusal
 from berry_tui.models.keys import Key
+from berry_tui.models.pacing import rest_seconds
+from berry_tui.models.transport import Broken, Client, Response, Unreachable
 
 MAX_RESPONSE_BYTES = 128 << 20
 ANTHROPIC_VERSION = "2026-10-21"
@@ -18,9 +19,7 @@ _MAX_ERROR_BYTES = 64 << 10
 
 
 class Endpoint:
-    def __init__(
-        self, client: httpx.AsyncClient, title: str, base_url: str, key: Key, *, anthropic: bool = False
-    ) -> None:
+    def __init__(self, client: Client, title: str, base_url: str, key: Key, *, anthropic: bool = False) -> None:
         self.base_url = base_url.rstrip("/")
         self.title = title
         self._client = client
@@ -30,7 +29,6 @@ class Endpoint:
         self._headers = {"content-type": "application/json"}
         if anthropic:
             self._headers["anthropic-version"] = ANTHROPIC_VERSION
-        self._urls: dict[str, httpx.URL] = {}
 
     async def fetch(self, path: str, body: Json = None) -> Json:
         """The JSON at `path`, which is under the base URL or, with a leading slash, beside its `/v1`."""
@@ -41,17 +39,17 @@ class Endpoint:
         except ValueError:
             raise self.bad_response("is not JSON") from None
 
-    async def stream(self, path: str, body: bytes, take: Callable[[bytes], bool | None]) -> None:
+    async def stream(
+        self, path: str, body: bytes, take: Callable[[bytes], bool | None], *, shown: bool = False
+    ) -> None:
         """Hand the response to `take` as it arrives, until it ends or `take` returns true."""
+        base = self.base_url.removesuffix("/v1") if path.startswith("/") else f"{self.base_url}/"
         try:
-            response = await self._client.send(await self._request(path, body), stream=True)
-            try:
-                await self._read(response, take)
-            finally:
-                await response.aclose()
-        except httpx.ConnectError as error:
+            with self._client.send(base + path, await self._headers_with_key(), body) as response:
+                await self._read(response, take, shown)
+        except Unreachable as error:
             raise self._unreachable(self._safe(str(error))) from error
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except Broken as error:
             raise self.broken(self._safe(str(error))) from error
         except ModelFailure:
             raise
@@ -73,41 +71,42 @@ class Endpoint:
         message = f"The response of {self.title} {what}. Check that {self.base_url} is the base_url of its API."
         return ModelFailure("bad_response", message)
 
-    async def _request(self, path: str, body: bytes) -> httpx.Request:
-        if path not in self._urls:
-            base = self.base_url.removesuffix("/v1") if path.startswith("/") else f"{self.base_url}/"
-            try:
-                self._urls[path] = httpx.URL(base + path)
-            except httpx.InvalidURL as error:
-                raise Failure("config", f"The address of {self.title} is not valid: {error}. Correct it.") from error
-        headers = self._headers
-        if key := await self._key.get():
-            self._sent_key = key
-            headers = headers | ({"x-api-key": key} if self.anthropic else {"authorization": f"Bearer {key}"})
-        return httpx.Request("POST" if body else "GET", self._urls[path], headers=headers, content=body)
+    async def _headers_with_key(self) -> Mapping[str, str]:
+        if not (key := await self._key.get()):
+            return self._headers
+        self._sent_key = key
+        return self._headers | ({"x-api-key": key} if self.anthropic else {"authorization": f"Bearer {key}"})
 
-    async def _read(self, response: httpx.Response, take: Callable[[bytes], bool | None]) -> None:
+    async def _read(self, response: Response, take: Callable[[bytes], bool | None], shown: bool) -> None:
+        chunk = await response.read()
         if response.headers.get("server") == "llama.cpp":
             # It drops some requests that follow a stream on the same connection.
             self._headers["connection"] = "close"
-        assert isinstance(response.stream, httpx.AsyncByteStream)
-        size, error, succeeded = 0, b"", response.is_success
-        async for chunk in response.stream:
-            size += len(chunk)
-            if not succeeded:
-                error += chunk
-                if size > _MAX_ERROR_BYTES:
-                    break
-            elif size > MAX_RESPONSE_BYTES:
+        if not 200 <= response.status < 300:
+            raise await self._refusal_in(response, chunk)
+        size, began = 0, time.monotonic()
+        asked = began
+        while chunk:
+            size, now = size + len(chunk), time.monotonic()
+            if size > MAX_RESPONSE_BYTES:
                 raise self.bad_response(f"is larger than {MAX_RESPONSE_BYTES >> 20} MiB")
-            elif take(chunk):
+            if take(chunk):
                 break
-        if not succeeded:
-            try:
-                body = wire_json.decode(error)
-            except ValueError:
-                body = response.reason_phrase if error.lstrip().startswith(b"<") else error.decode(errors="replace")
-            raise self.refusal(response.status_code, body, response.headers)
+            if rest := rest_seconds(
+                shown=shown, streamed_seconds=now - began, waited_seconds=now - asked, size=len(chunk)
+            ):
+                await response.rest(rest)
+            asked = time.monotonic()
+            chunk = await response.read()
+
+    async def _refusal_in(self, response: Response, error: bytes) -> ModelFailure:
+        while len(error) <= _MAX_ERROR_BYTES and (chunk := await response.read()):
+            error += chunk
+        try:
+            body = wire_json.decode(error)
+        except ValueError:
+            body = response.reason if error.lstrip().startswith(b"<") else error.decode(errors="replace")
+        return self.refusal(response.status, body, response.headers)
 
     def _unreachable(self, reason: str) -> ModelFailure:
         what = f"Cannot reach {self.title} at {self.base_url}: {reason}."

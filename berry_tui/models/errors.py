@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 
 from berry_tui.base.values import Json, as_text
 from berry_tui.models.connection import ModelFailure
@@ -82,6 +81,8 @@ def refusal(server: str, status: int, body: Json, said: str, headers: Mapping[st
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import parsedate_to_datetime
+
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(ValueError):
             return max(0, float(headers.get(name, "")) * unit)

@@ -28,7 +28,7 @@ _NO_TABLE = ProviderSettings()
 
 class Providers:
     def __init__(self, home: Home) -> None:
-        self.clients = Clients()
+        self.clients = Clients(home)
         self._home = home
         self._prices = Prices(home)
         self._providers: dict[tuple[object, ...], Provider] = {}

@@ -1,118 +1,186 @@
-"""httpx on pyreqwest, whose pool stays linear with hundreds of requests at once.
+"""HTTP to model servers, by libcurl on the event loop's own thread.
 
-pyreqwest's own httpx transport holds a response back until it has 64 KiB, so it cannot stream tokens.
+A read takes all that has arrived, however many chunks that is, and a response can be left unread for a while. With
+those two, the cost of a stream follows how often it is read and not how many tokens it has.
 """
 
-from collections.abc import AsyncIterator, Mapping
-from datetime import timedelta
-from pathlib import Path
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 
-import httpx
-from pyreqwest.client import Client, ClientBuilder
-from pyreqwest.exceptions import ConnectTimeoutError, PyreqwestError
-from pyreqwest.proxy import ProxyBuilder
-from pyreqwest.request import StreamRequest
-from pyreqwest.response import Response
+import pycurl
 
 from berry_tui import __version__
-from berry_tui.base.failure import Failure
-from berry_tui.models.network import CA_FILE_VARIABLES, NETWORK_VARIABLES
+from berry_tui.base.descriptors import check_descriptors
+from berry_tui.base.home import Home
+from berry_tui.models.certificates import trusted_bundle
+from berry_tui.models.network import NETWORK_VARIABLES
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 600
+_LARGEST_UPLOAD_BUFFER_BYTES = 256 << 10
 _NEVER_PROXIED = "localhost,127.0.0.0/8,::1,0.0.0.0"
 
 
+class Broken(Exception):
+    """The exchange ended before its response did."""
+
+
+class Unreachable(Broken):
+    """The request was never sent."""
+
+
+class Response:
+    """Its status and headers are known once the first read has returned."""
+
+    def __init__(self, multi: pycurl.AsyncCurlMulti, curl: pycurl.Curl, proxy: str) -> None:
+        self.status = 0
+        self.reason = ""
+        self.headers: dict[str, str] = {}
+        self._multi, self._curl, self._proxy = multi, curl, proxy
+        self._arrived: list[bytes] = []
+        self._waiter: asyncio.Future[None] | None = None
+        curl.setopt(pycurl.HEADERFUNCTION, self._take_header)
+        curl.setopt(pycurl.WRITEFUNCTION, self._take)
+        self._transfer = multi.add_handle(curl)
+        self._transfer.add_done_callback(self._wake)
+
+    async def read(self) -> bytes:
+        """All that has arrived since the last read, or nothing at the end."""
+        if not (self._arrived or self._transfer.done()):
+            await self._wait(SILENCE_SECONDS)
+        if self._arrived:
+            data = b"".join(self._arrived)
+            self._arrived.clear()
+            return data
+        if not self._transfer.done():
+            raise Broken(f"it was silent for {SILENCE_SECONDS} seconds")
+        if self._transfer.cancelled():
+            raise Broken("Berry is closing")
+        if error := self._transfer.exception():
+            raise self._failure(error.args[1]) from error
+        return b""
+
+    async def rest(self, seconds: float) -> None:
+        """Let what arrives meanwhile gather in the socket, where it wakes nobody."""
+        if not self._transfer.done():
+            self._curl.pause(pycurl.PAUSE_RECV)
+            await self._wait(seconds)
+        if not self._transfer.done():
+            self._curl.pause(pycurl.PAUSE_CONT)
+
+    def close(self) -> None:
+        if not self._transfer.done():
+            self._multi.remove_handle(self._curl)
+        elif not self._transfer.cancelled():
+            self._transfer.exception()  # Or asyncio logs a failure that came after all that was wanted.
+
+    async def _wait(self, seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        self._waiter = loop.create_future()
+        timer = loop.call_later(seconds, self._wake)
+        try:
+            await self._waiter
+        finally:
+            timer.cancel()
+
+    def _wake(self, _: object = None) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    def _take(self, data: bytes) -> None:
+        if not self._arrived:
+            self._wake()
+        self._arrived.append(data)
+
+    def _take_header(self, data: bytes) -> None:
+        line = data.decode("latin-1").strip()
+        if line.startswith("HTTP/"):
+            status, _, self.reason = line.partition(" ")[2].partition(" ")
+            self.status, self.headers = int(status) if status.isdecimal() else 0, {}
+        elif line:
+            name, _, value = line.partition(":")
+            self.headers[name.lower()] = value.strip()
+
+    def _failure(self, reason: str) -> Broken:
+        if self._proxy:
+            reason = reason.replace(self._proxy, "the proxy's address")  # It may hold a password.
+        if self._curl.getinfo(pycurl.REQUEST_SIZE) and self._curl.getinfo(pycurl.HTTP_CONNECTCODE) in (0, 200):
+            return Broken(reason)
+        check_descriptors()
+        return Unreachable(reason)
+
+
+class Client:
+    """Keeps connections for reuse, under one set of proxy and certificate settings."""
+
+    def __init__(self, home: Home, settings: Mapping[str, str]) -> None:
+        self._home = home
+        self._settings = settings
+        self._multi = pycurl.AsyncCurlMulti()
+        self._bundle = ""
+
+    @contextmanager
+    def send(self, url: str, headers: Mapping[str, str], body: bytes) -> Iterator[Response]:
+        """A POST, or with no body a GET. No redirect is followed: it would lead to a server that nobody chose."""
+        proxy = self._proxy_for(url)
+        with closing(pycurl.Curl()) as curl:
+            curl.setopt(pycurl.URL, url.encode())
+            curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
+            # Over HTTP/2 a response shares its socket, and so cannot rest in it.
+            curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1)
+            curl.setopt(pycurl.NOSIGNAL, 1)
+            curl.setopt(pycurl.CONNECTTIMEOUT, CONNECT_SECONDS)
+            curl.setopt(pycurl.TCP_KEEPALIVE, 1)
+            curl.setopt(pycurl.USERAGENT, f"berry/{__version__}")
+            # An empty Expect keeps a large body from waiting for the server's leave.
+            curl.setopt(
+                pycurl.HTTPHEADER, [b"expect:", *(f"{name}: {value}".encode() for name, value in headers.items())]
+            )
+            # Both are always set, or libcurl would take the process's own variables for the session's.
+            curl.setopt(pycurl.PROXY, proxy.encode())
+            curl.setopt(pycurl.NOPROXY, f"{_NEVER_PROXIED},{self._setting('no_proxy')}".encode())
+            if body:
+                curl.setopt(pycurl.POSTFIELDS, body)
+                # The buffer is held until the response ends.
+                curl.setopt(pycurl.UPLOAD_BUFFERSIZE, min(len(body), _LARGEST_UPLOAD_BUFFER_BYTES))
+            if url.lower().startswith("https:") or proxy.lower().startswith("https:"):
+                self._trust(curl)
+            with closing(Response(self._multi, curl, proxy)) as response:
+                yield response
+
+    async def close(self) -> None:
+        await self._multi.aclose()
+
+    def _setting(self, name: str) -> str:
+        return self._settings.get(name) or self._settings.get(name.upper(), "")
+
+    def _proxy_for(self, url: str) -> str:
+        if "*" in map(str.strip, self._setting("no_proxy").split(",")):
+            return ""
+        return self._setting(f"{url.partition(':')[0].lower()}_proxy") or self._setting("all_proxy")
+
+    def _trust(self, curl: pycurl.Curl) -> None:
+        self._bundle = self._bundle or trusted_bundle(self._home, self._settings)
+        for file, options in ((pycurl.CAINFO, pycurl.SSL_OPTIONS), (pycurl.PROXY_CAINFO, pycurl.PROXY_SSL_OPTIONS)):
+            curl.setopt(file, self._bundle.encode())
+            curl.setopt(options, pycurl.SSLOPT_NATIVE_CA)  # On macOS, the keychain too.
+        # With a folder as well, libcurl would read the bundle anew for each connection.
+        curl.unsetopt(pycurl.CAPATH)
+
+
 class Clients:
-    """One client for each set of proxy and certificate settings."""
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._clients: dict[tuple[str | None, ...], Client] = {}
 
-    def __init__(self) -> None:
-        self._clients: dict[tuple[str | None, ...], httpx.AsyncClient] = {}
-
-    def of(self, environment: Mapping[str, str]) -> httpx.AsyncClient:
-        settings = tuple(map(environment.get, NETWORK_VARIABLES))
-        if settings not in self._clients:
-            self._clients[settings] = httpx.AsyncClient(transport=_Transport(environment), trust_env=False)
-        return self._clients[settings]
+    def of(self, environment: Mapping[str, str]) -> Client:
+        values = tuple(map(environment.get, NETWORK_VARIABLES))
+        if values not in self._clients:
+            settings = {name: value for name, value in zip(NETWORK_VARIABLES, values, strict=True) if value}
+            self._clients[values] = Client(self._home, settings)
+        return self._clients[values]
 
     async def close(self) -> None:
         while self._clients:
-            await self._clients.popitem()[1].aclose()
-
-
-class _Transport(httpx.AsyncBaseTransport):
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = dict(environment)
-        self._clients: dict[str, Client] = {}
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        scheme = request.url.scheme
-        if scheme not in self._clients:
-            self._clients[scheme] = _build_client(scheme, self._environment)
-        builder = self._clients[scheme].request(request.method, str(request.url))
-        try:
-            builder = builder.headers(request.headers.multi_items()).streamed_read_buffer_limit(0)
-            sending = (builder.body_bytes(request.content) if request.content else builder).build_streamed()
-            response = await sending.__aenter__()
-        except PyreqwestError as error:
-            raise _translated(error) from error
-        return httpx.Response(response.status, headers=list(response.headers.items()), stream=_Body(sending, response))
-
-    async def aclose(self) -> None:
-        for client in self._clients.values():
-            await client.close()
-
-
-class _Body(httpx.AsyncByteStream):
-    def __init__(self, sending: StreamRequest, response: Response) -> None:
-        self._sending = sending
-        self._reader = response.body_reader
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            while (chunk := await self._reader.read_chunk()) is not None:
-                yield bytes(chunk)
-        except PyreqwestError as error:
-            raise _translated(error) from error
-
-    async def aclose(self) -> None:
-        await self._sending.__aexit__(None, None, None)
-
-
-def _translated(error: PyreqwestError) -> httpx.TransportError:
-    causes = [cause["message"] for cause in (getattr(error, "details", None) or {}).get("causes") or ()]
-    # pyreqwest's ConnectError also stands for a connection that was made and then dropped.
-    never_connected = isinstance(error, ConnectTimeoutError) or "client error (Connect)" in causes
-    return (httpx.ConnectError if never_connected else httpx.ReadError)(causes[-1] if causes else error.message)
-
-
-def _build_client(scheme: str, environment: Mapping[str, str]) -> Client:
-    def setting(name: str) -> str:
-        return environment.get(name) or environment.get(name.upper(), "")
-
-    # No redirects: they would carry a conversation to a server that nobody chose. No proxy but the session's.
-    builder = ClientBuilder().user_agent(f"berry/{__version__}").follow_redirects(False).no_proxy()
-    builder = builder.connect_timeout(timedelta(seconds=CONNECT_SECONDS))
-    builder = builder.read_timeout(timedelta(seconds=SILENCE_SECONDS))
-    if proxy := setting(f"{scheme}_proxy") or setting("all_proxy"):
-        try:
-            route = ProxyBuilder.all(proxy if "://" in proxy else f"http://{proxy}")
-        except ValueError:
-            raise Failure(
-                "network", f"{scheme.upper()}_PROXY or ALL_PROXY is not a URL. Correct or unset it."
-            ) from None
-        builder = builder.proxy(route.no_proxy(f"{_NEVER_PROXIED},{setting('no_proxy')}"))
-    try:
-        for path in _certificate_files(environment) if scheme == "https" else ():
-            builder = builder.add_root_certificate_pem(path.read_bytes())
-        return builder.build()
-    except (OSError, ValueError) as error:
-        names = " and ".join(name for name in (*CA_FILE_VARIABLES, "SSL_CERT_DIR") if environment.get(name))
-        raise Failure("network", f"Cannot load certificates: {error}. Check {names or 'SSL_CERT_FILE'}.") from error
-
-
-def _certificate_files(environment: Mapping[str, str]) -> set[Path]:
-    files = {Path(environment[name]) for name in CA_FILE_VARIABLES if environment.get(name)}
-    for folder in filter(None, environment.get("SSL_CERT_DIR", "").split(":")):
-        files.update(path for path in Path(folder).glob("*.[0-9]") if path.is_file())
-    return files
+            await self._clients.popitem()[1].close()

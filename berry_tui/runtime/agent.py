@@ -1,6 +1,7 @@
 """The session's agent, as the person meets it: messages in, turns started, interrupted and tried again."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -32,7 +33,7 @@ from berry_tui.runtime.conversation import content_parts
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.mailbox import check_port
 from berry_tui.runtime.starting import launch, new_run, restore
-from berry_tui.runtime.step import INTERRUPTED
+from berry_tui.runtime.step import INTERRUPTED, own_fault
 from berry_tui.store.history import field
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ if TYPE_CHECKING:
 DEFAULT_AGENT = "assistant"
 AGENT_WITHOUT_TOOLS = "chat"
 TITLE_CHARACTERS = 60
+
+log = logging.getLogger(__name__)
 
 
 def _as_input(routine: Routine, content: Json) -> Json:
@@ -134,6 +137,9 @@ class Agent:
                 except Failure as failure:
                     problem = Problem(failure.code, masked(failure.message))
                     self._announce(Ready(self._name, untrusted=self._untrusted(), problem=problem))
+                except Exception as error:
+                    log.exception("Session %s did not get ready", self._session.id)
+                    self._announce(Ready(self._name, problem=own_fault(error)))
         finally:
             self._attending = None
 

@@ -126,7 +126,7 @@ class Inference(Step[Replied]):
     def _request(self, info: ModelInfo) -> Request:
         messages = self._conversation.messages(excerpt_for(info))
         request = self._prompt.request(info)
-        request.messages = messages
+        request.messages, request.shown = messages, self._prompt.shown
         check_setting(request.routine, info, "effort", request.effort)
         _check_mask(info, request)
         return request

@@ -39,6 +39,10 @@ def diverged(step: str, recorded: str, asked: str) -> Failure:
     )
 
 
+def own_fault(error: Exception) -> Problem:
+    return Problem("internal", f"Berry hit a fault of its own: {error!a}. Please report it.")
+
+
 def withdraw(session: "Session", request_id: str) -> None:
     """Close a request that is no longer wanted, if it is open."""
     if request := session.state.requests.get(request_id):
@@ -137,7 +141,7 @@ class Step(ABC, Generic[Outcome]):
 
     def _faulted(self, error: Exception) -> Outcome | None:
         log.error("Step %s of session %s failed", self.id, self.session.id, exc_info=error)
-        return self.failed(Problem("internal", f"Berry hit a fault of its own: {error!a}. Please report it."))
+        return self.failed(own_fault(error))
 
     def finish(self, outcome: Outcome | None) -> None:
         if not self._task or self.session.closed:

@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import cast
 
+from berry_tui.base.descriptors import with_own_limit
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import JsonObject
 from berry_tui.tools.tool import ToolContext
@@ -108,7 +109,7 @@ class Child(asyncio.SubprocessProtocol):
         try:
             transport, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,
-                *("/bin/sh", "-c", _GATE, shell, command),
+                *with_own_limit("/bin/sh", "-c", _GATE, shell, command),
                 stderr=subprocess.STDOUT,
                 cwd=folder,
                 env={**self._context.environment, _MARK: mark},

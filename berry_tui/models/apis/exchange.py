@@ -58,7 +58,7 @@ class ApiConnection:
             draft = Draft(request, self._target, without)
             reader = self._api.reader(self._endpoint, draft, on_delta)
             try:
-                await self._endpoint.stream(self._api.path, self._api.body(draft), reader.feed)
+                await self._endpoint.stream(self._api.path, self._api.body(draft), reader.feed, shown=request.shown)
                 reply = reader.reply()
             except ModelFailure as failure:
                 suspects = (one for one in _suspects(failure, draft) if one not in without)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from berry_tui.base.descriptors import with_own_limit
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line
@@ -50,7 +51,7 @@ class Child:
         if not (found := shutil.which(named, path=environment.get("PATH"))):
             fix = 'Put its arguments in "args".' if " " in program else "Install it, or give its full path."
             raise Failure("mcp_error", f"there is no program {one_line(program)!r}. {fix}")
-        return ["/bin/sh", "-c", _GUARD, str(self._path), found, *arguments]
+        return with_own_limit("/bin/sh", "-c", _GUARD, str(self._path), found, *arguments)
 
     def last_words(self) -> str:
         self._read()

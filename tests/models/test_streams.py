@@ -1,0 +1,75 @@
+import asyncio
+import threading
+
+import pytest
+
+from berry_tui.base.home import Home
+from berry_tui.models import transport
+from berry_tui.models.pacing import BACKLOG_BYTES, FRAME_SECONDS, LONGEST_REST_SECONDS, rest_seconds
+
+
+@pytest.mark.parametrize(
+    ("shown", "streamed", "waited", "size", "rest"),
+    [
+        (True, 0, 0, 100, 0),
+        (True, 60, 0.002, 100, FRAME_SECONDS),
+        (True, 60, 0.5, 100, 0),
+        (True, 60, 0, BACKLOG_BYTES, 0),
+        (False, 0.1, 0.002, 100, FRAME_SECONDS),
+        (False, 60, 0.02, 100, LONGEST_REST_SECONDS),
+    ],
+)
+def test_only_a_steady_stream_rests(shown, streamed, waited, size, rest):
+    assert rest_seconds(shown=shown, streamed_seconds=streamed, waited_seconds=waited, size=size) == rest
+
+
+@pytest.fixture
+async def client(tmp_path):
+    client = transport.Client(Home.at(tmp_path), {})
+    yield client
+    await client.close()
+
+
+async def test_what_comes_during_a_rest_is_read_after_it(server, client):
+    resting, sent = threading.Event(), threading.Event()
+
+    def respond(body):
+        yield "first"
+        resting.wait(10)
+        yield from ("second", "third")
+        sent.set()
+
+    server.respond = respond
+    with client.send(f"{server.url}/chat/completions", {}, b'{"stream": true, "messages": []}') as response:
+        while b"first" not in await response.read():
+            pass
+        resting.set()
+        await response.rest(0.01)
+        assert sent.wait(10)
+        batch = await response.read()
+        assert batch.index(b"second") < batch.index(b"third")
+
+
+async def test_a_silent_server_is_given_up_and_hung_up_on(client, monkeypatch):
+    monkeypatch.setattr(transport, "SILENCE_SECONDS", 0.2)
+    hung_up = asyncio.Event()
+
+    async def listen(reader, writer):
+        await reader.read()
+        writer.close()
+        hung_up.set()
+
+    async with await asyncio.start_server(listen, "127.0.0.1", 0) as silent:
+        url = f"http://127.0.0.1:{silent.sockets[0].getsockname()[1]}/"
+        with pytest.raises(transport.Broken, match="silent"), client.send(url, {}, b"{}") as response:
+            await response.read()
+        await asyncio.wait_for(hung_up.wait(), 10)
+
+
+async def test_a_malformed_proxy_is_reported_without_its_password(dead_url, tmp_path):
+    client = transport.Client(Home.at(tmp_path), {"ALL_PROXY": "http://me:hunter2@127.0.0.1:port"})
+    url = dead_url.replace("127.0.0.1", "[::ffff:7f00:1]")
+    with pytest.raises(transport.Unreachable, match="proxy") as caught, client.send(url, {}, b"") as response:
+        await response.read()
+    await client.close()
+    assert "hunter2" not in str(caught.value)
