@@ -10,6 +10,7 @@ examples:
 import gc
 import sys
 from argparse import ArgumentParser, Namespace
+from subprocess import Popen
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
@@ -42,25 +43,31 @@ def run(options: Namespace) -> int:
     # Before anything heavy is imported, so that the host starts while the screen does.
     starting = spawn_host(home) if terminal and not host_lock(home).holder() else None
     if full_screen:
+        # Start-up makes many objects and no garbage. Collection starts again once the chat is drawn.
         gc.disable()
     command = opening(options, agent=options.agent)
     command.latest, command.session = options.latest, well_formed(options.resume.strip(PICK))
     if not terminal:
         return _piped(home, command)
-
-    from berry_tui.protocol.socket_client import SocketClient
-
-    client = SocketClient(home, starting=starting, catch_up=not full_screen)
     if full_screen:
-        from berry_tui.tui.launch import run_chat
-
-        return run_chat(client, command, home, pick_session=options.resume == PICK)
+        return _full_screen(home, command, starting, pick_session=options.resume == PICK)
 
     import asyncio
 
     from berry_tui.plain.interactive import InteractiveChat
+    from berry_tui.protocol.socket_client import SocketClient
 
-    return asyncio.run(InteractiveChat(client).run(command))
+    return asyncio.run(InteractiveChat(SocketClient(home, starting=starting, catch_up=True)).run(command))
+
+
+def _full_screen(home: Home, command: "Open", starting: "Popen[bytes] | None", *, pick_session: bool) -> int:
+    from berry_tui.tui.first_prompt import FirstPrompt
+
+    with FirstPrompt() as prompt:
+        from berry_tui.protocol.socket_client import SocketClient
+        from berry_tui.tui.launch import run_chat
+
+        return run_chat(SocketClient(home, starting=starting), command, home, prompt, pick_session=pick_session)
 
 
 def _piped(home: Home, command: "Open") -> int:

@@ -17,6 +17,7 @@ from berry_tui.protocol.commands import Command, Older, Open
 from berry_tui.tui.bars import MIN_COLUMNS, MIN_ROWS, Header, Hints, TooSmall
 from berry_tui.tui.body import Body
 from berry_tui.tui.feed import follow_frames, open_session
+from berry_tui.tui.internals import paint_now
 from berry_tui.tui.keyboard import Keyboard
 from berry_tui.tui.lines import TICK_SECONDS
 from berry_tui.tui.preferences import Preferences
@@ -55,7 +56,16 @@ class ChatApp(App[Failure], inherit_bindings=False):
     Composer:focus { border: round $primary; }
     """
 
-    def __init__(self, client: Client, opening: Open, home: Home, *, pick_session: bool = False) -> None:
+    def __init__(
+        self,
+        client: Client,
+        opening: Open,
+        home: Home,
+        *,
+        pick_session: bool = False,
+        opened: Awaitable[object] | None = None,
+    ) -> None:
+        """`opened` is the answer to `opening`, if that has been sent already."""
         self.preferences = Preferences(home)
         super().__init__(ansi_color=True if self.preferences.colorless else None)
         self.register_theme(self.preferences.theme)
@@ -76,13 +86,14 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self._too_small: TooSmall | None = None
         self._ticker: Timer | None = None
         self._pick_session = pick_session
+        self._opened = opened
 
     def compose(self) -> ComposeResult:
         yield from (self.header, self.body, self.status, self.composer, self.hints)
 
     def on_mount(self) -> None:
         opening = self.session.opening
-        self.spawn(open_session(self))
+        self.spawn(open_session(self, self._opened))
         self.spawn(follow_frames(self))
         self.tell("\n".join(self.preferences.problems), error=True)
         if self._pick_session:
@@ -173,6 +184,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
 
     def _tick(self) -> None:
         self.status.redraw()
+        paint_now(self.status)
         self.body.tick()
 
     def draft_changed(self) -> None:

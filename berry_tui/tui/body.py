@@ -10,6 +10,7 @@ from berry_tui.protocol.commands import Follow, Press
 from berry_tui.protocol.events import Published
 from berry_tui.protocol.state import Work
 from berry_tui.tui.boards import offer_key, offer_paste
+from berry_tui.tui.internals import paint_now
 from berry_tui.tui.lines import Hint, Part
 from berry_tui.tui.transcript.view import Transcript
 from berry_tui.tui.work.rows import has_work
@@ -138,6 +139,7 @@ class Body(Part):
         for part in (self.work, self.task_view):
             if part and part.display:
                 part.redraw()
+                paint_now(part)
 
     def panes(self) -> dict[str, Widget]:
         tabs = self.tabs()

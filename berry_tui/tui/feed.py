@@ -1,5 +1,6 @@
 """From the host's frames to the screen."""
 
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
@@ -9,9 +10,9 @@ if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
 
 
-async def open_session(chat: "ChatApp") -> None:
+async def open_session(chat: "ChatApp", opened: Awaitable[object] | None) -> None:
     try:
-        await chat.session.client.request(chat.session.opening)
+        await (opened or chat.session.client.request(chat.session.opening))
     except Failure as failure:
         chat.exit(failure)
 

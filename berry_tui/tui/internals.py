@@ -1,14 +1,27 @@
 """Every use of Textual's private API. The version of Textual is bounded for the sake of this module."""
 
+import asyncio
+import os
+from codecs import getincrementaldecoder
+from collections.abc import Iterable
+from operator import is_
 from typing import Any
 
 from rich.console import Console
+from textual import constants
 from textual import screen as textual_screen
+from textual._ansi_sequences import SYNC_END, SYNC_START
 from textual._compositor import CompositorUpdate
+from textual._xterm_parser import XTermParser
 from textual.app import App
+from textual.drivers.linux_driver import LinuxDriver
 from textual.geometry import Region
+from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
+from textual.widgets import TextArea
+
+from berry_tui.tui.first_prompt import ALTERNATE_SCREEN, FirstPrompt, write
 
 FRAME_SECONDS = 1 / 250
 
@@ -22,16 +35,127 @@ def shorten_frames() -> None:
 
 
 def paint_now(widget: Widget) -> None:
-    """Draw its changes without waiting for the messages and the timer that would lead there."""
-    screen = widget.screen
-    if widget._repaint_regions and not widget._layout_required and not screen._layout_required:
-        screen._dirty_widgets.add(widget)
-        screen._on_timer_update()
+    """Write its changed rows straight to the terminal. The compositor would wait, and render its neighbours too."""
+    if not widget._repaint_regions or widget._layout_required or not (region := _exposed_region(widget)):
+        return
+    changed = {y for dirty in widget._exchange_repaint_regions() for y in dirty.line_range}
+    widget._repaint_required = False
+    rows = enumerate(widget.render_lines(region.reset_offset))
+    _display(widget, [_row(widget, region, y, strip) for y, strip in rows if y in changed])
+
+
+def _exposed_region(widget: Widget) -> Region | None:
+    """Where it is on the terminal, unless anything covers it or is about to move it."""
+    app = widget.app
+    if app.is_headless or app.is_inline or app._batch_count or not app._screen_stack:
+        return None
+    screen = app._screen_stack[-1]
+    if (
+        screen._layout_required
+        or screen._scroll_required
+        or widget not in (shown := screen._compositor.visible_widgets)
+    ):
+        return None
+    region, clip = shown[widget]
+    for other, (other_region, _) in shown.items():  # From front to back.
+        if other is widget:
+            break
+        if other_region.overlaps(region):
+            return None
+    return region if clip.contains_region(region) else None
+
+
+def _row(widget: Widget, region: Region, y: int, strip: Strip) -> str:
+    return f"\x1b[{region.y + y + 1};{region.x + 1}H{strip.render(widget.app.console)}"
+
+
+def _display(widget: Widget, parts: list[str]) -> None:
+    widget.app._display(widget.screen, _Sequence("".join(parts)))  # type: ignore[arg-type]
+
+
+class QuickTextArea(TextArea):
+    """Works out its colours when they change. Textual does so whenever it or a neighbour is drawn."""
+
+    _coloured: object = None
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._coloured = None
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._coloured is self._theme:
+            return super(TextArea, self).render_lines(crop)
+        self._coloured = self._theme
+        return super().render_lines(crop)
 
 
 def write_to_terminal(app: App[Any], sequence: str) -> None:
     if app._driver and not app.is_headless:
         app._driver.write(sequence)
+
+
+class LoopDriver(LinuxDriver):
+    """Reads and writes the terminal on the event loop.
+
+    Textual has a thread for each, which makes every key and frame wait for the interpreter's lock, and wakes ten
+    times a second when there is nothing to do.
+    """
+
+    def __init__(self, app: App[Any], *, prompt: FirstPrompt, **options: Any) -> None:
+        super().__init__(app, **options)
+        self._prompt = prompt
+        self._parser = XTermParser()
+        self._decode = getincrementaldecoder("utf-8")("replace").decode
+        self._escape_timer: asyncio.TimerHandle | None = None
+        self._frame: list[str] = []
+
+    def start_application_mode(self) -> None:
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+        self._loop.add_reader(self.fileno, self._read)
+        if not self._prompt.handed_over:
+            self._prompt.handed_over, self.attrs_before = True, self._prompt.usual_mode
+            self._take(self._prompt.typed)
+
+    def run_input_thread(self) -> None:
+        """The thread ends at once."""
+
+    def disable_input(self) -> None:
+        self._loop.remove_reader(self.fileno)
+        super().disable_input()
+
+    def send_message(self, message: Message) -> None:
+        self._app.post_message(message)
+
+    def write(self, data: str) -> None:
+        if data == ALTERNATE_SCREEN and not self._prompt.handed_over:
+            return  # It is there already, and entering again would clear it.
+        self._frame.append(data)
+        if self._frame[0] != SYNC_START or data == SYNC_END:
+            frame, self._frame = self._frame, []
+            write("".join(frame))
+
+    def _read(self) -> None:
+        try:
+            data = os.read(self.fileno, 4096)
+        except OSError:
+            data = b""
+        if data:
+            self._take(data)
+        else:  # The terminal has been closed.
+            self._loop.remove_reader(self.fileno)
+            self._app.exit()
+
+    def _take(self, data: bytes) -> None:
+        if text := self._decode(data):
+            self._post(self._parser.feed(text))
+        if self._escape_timer:
+            self._escape_timer.cancel()
+        # Only the silence after it tells the Escape key from the start of a sequence.
+        self._escape_timer = self._loop.call_later(constants.ESCAPE_DELAY, lambda: self._post(self._parser.tick()))
+
+    def _post(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            self.process_message(message)
 
 
 class _Sequence(CompositorUpdate):
@@ -60,7 +184,8 @@ class Painter:
 
     def paint(self, old: list[Strip], new: list[Strip]) -> None:
         widget = self._widget
-        region = self._exposed_region()
+        region = _exposed_region(widget)
+        region = region and region.shrink(widget.styles.gutter)
         if region is None or (region.height, region.width) != (len(new), new[0].cell_length):
             self._trusted = False
             changed = [y for y, strip in enumerate(new) if y >= len(old) or strip is not old[y]]
@@ -74,14 +199,11 @@ class Painter:
             parts.append(f"\x1b[{abs(shift)}{'M' if shift > 0 else 'L'}\x1b[r")
             shown = [old[y] if 0 <= y < len(old) else None for y in range(shift, len(old) + shift)]
             parts += self._put_back_beside(region, shift)
-        console = widget.app.console
-        for y, strip in enumerate(new):
-            if strip is not shown[y]:
-                parts.append(f"\x1b[{region.y + y + 1};{region.x + 1}H{strip.render(console)}")
+        parts += [_row(widget, region, y, strip) for y, strip in enumerate(new) if strip is not shown[y]]
         self._trusted = True
         if parts:
             widget._styles_cache.clear()
-            widget.app._display(widget.screen, _Sequence("".join(parts)))  # type: ignore[arg-type]
+            _display(widget, parts)
 
     def _put_back_beside(self, region: Region, shift: int) -> list[str]:
         """A terminal moves whole lines, and so moves the side pane too. Most of its rows are alike, and can stay."""
@@ -105,28 +227,12 @@ class Painter:
             if behind or not 0 <= y + shift < len(rows) or rows[y + shift] != row
         ]
 
-    def _exposed_region(self) -> Region | None:
-        widget = self._widget
-        app, screen = widget.app, widget.screen
-        if app.is_headless or app.is_inline or app._batch_count or app._screen_stack[-1:] != [screen]:
-            return None
-        visible = screen._compositor.visible_widgets
-        if screen._layout_required or screen._scroll_required or widget not in visible:
-            return None
-        region, clip = visible[widget]
-        for other, (other_region, _) in visible.items():  # From front to back.
-            if other is widget:
-                break
-            if other_region.overlaps(region):
-                return None
-        return region.shrink(widget.styles.gutter) if clip.contains_region(region) else None
-
 
 def _shift(old: list[Strip], new: list[Strip]) -> int:
     """By how many rows the content moved up, if moving the terminal's lines saves writing them."""
 
     def kept(shift: int) -> int:
-        return sum([a is b for a, b in zip(old[max(0, shift) :], new[max(0, -shift) :], strict=False)])
+        return sum(map(is_, old[max(0, shift) :], new[max(0, -shift) :]))
 
     unmoved = kept(0)
     if unmoved >= len(new) - 3:

@@ -1,42 +1,35 @@
 """The way into the full-screen chat."""
 
 import asyncio
-import gc
-import os
 import sys
-from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
+from berry_tui.tui.first_prompt import FirstPrompt, write
 from berry_tui.tui.wording import count, moment
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
 
-_SAVE_TITLE = b"\x1b[22;2t"
-_RESTORE_TITLE = b"\x1b]2;\x07\x1b[23;2t"
+_SAVE_TITLE = "\x1b[22;2t"
+_RESTORE_TITLE = "\x1b]2;\x07\x1b[23;2t"
 """A terminal that cannot restore its title is left with none, and so shows its default."""
 
 
-def run_chat(client: Client, opening: Open, home: Home, *, pick_session: bool = False) -> int:
+def run_chat(client: Client, opening: Open, home: Home, prompt: FirstPrompt, *, pick_session: bool = False) -> int:
     """Show the chat until the person quits, and give the exit code. A refused `opening` is raised."""
-    # Start-up makes many objects and no garbage. Collection starts again once the prompt is live.
-    gc.disable()
-    from berry_tui.tui.app import ChatApp
-    from berry_tui.tui.internals import shorten_frames
-
-    shorten_frames()
-    # A key passes from one thread to the loop and its echo to another, and each may wait this long for its turn.
+    # While Textual loads in a thread, each key and each message of the host waits this long for its turn.
     sys.setswitchinterval(0.001)
-    chat = ChatApp(client, opening, home, pick_session=pick_session)
-    _write(_SAVE_TITLE)
+    write(_SAVE_TITLE)
     try:
-        asyncio.run(_run(chat))
+        chat = asyncio.run(_run(client, opening, home, prompt, pick_session))
     finally:
-        _write(_RESTORE_TITLE)
+        write(_RESTORE_TITLE)
     if chat.return_value:
         raise chat.return_value
     if line := farewell(chat):
@@ -46,16 +39,23 @@ def run_chat(client: Client, opening: Open, home: Home, *, pick_session: bool = 
     return chat.return_code or 0
 
 
-def _write(sequence: bytes) -> None:
-    with suppress(OSError):  # The terminal may have been closed.
-        os.write(sys.stdout.fileno(), sequence)
-
-
-async def _run(chat: "ChatApp") -> None:
+async def _run(client: Client, opening: Open, home: Home, prompt: FirstPrompt, pick_session: bool) -> "ChatApp":
+    """The first prompt takes keys, and the host opens the session, while Textual loads."""
+    asyncio.get_running_loop().add_reader(prompt, prompt.read)
+    opened = asyncio.create_task(client.request(opening))
     try:
+        await asyncio.to_thread(import_module, "berry_tui.tui.app")
+        from berry_tui.tui.app import ChatApp
+        from berry_tui.tui.internals import LoopDriver, shorten_frames
+
+        shorten_frames()
+        chat = ChatApp(client, opening, home, pick_session=pick_session, opened=opened)
+        chat.driver_class = partial(LoopDriver, prompt=prompt)  # type: ignore[assignment]
         await chat.run_async()
+        return chat
     finally:
-        await chat.session.client.close()
+        opened.cancel()
+        await client.close()
 
 
 def farewell(chat: "ChatApp") -> str:

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -71,6 +72,19 @@ def clickable(line: Text, target: int | str) -> Text:
 class Part(Widget):
     """A widget of the chat."""
 
+    _base_style: Style | None = None
+
+    @property
+    def rich_style(self) -> Style:
+        """Textual would work it out from all its ancestors for every line."""
+        if self._base_style is None:
+            self._base_style = super().rich_style
+        return self._base_style
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._base_style = None
+
     @property
     def chat(self) -> "ChatApp":
         return cast("ChatApp", self.app)
@@ -115,11 +129,13 @@ class Lines(Part):
 
     def redraw(self) -> None:
         lines = self.draw()
-        if lines != self._drawn:
-            if self.FITS_LINES and len(lines) != len(self._drawn):
+        before, self._drawn = self._drawn, lines
+        if len(lines) != len(before):
+            if self.FITS_LINES:
                 self.styles.height = len(lines)
-            self._drawn = lines
             self.refresh()
+        elif changed := [y for y, line in enumerate(lines) if line != before[y]]:
+            self.refresh(*(Region(0, y, self.app.size.width, 1) for y in changed))
 
     def render_line(self, y: int) -> Strip:
         segments = self._drawn[y].render(self.app.console) if y < len(self._drawn) else ()

@@ -9,6 +9,8 @@ from textual.strip import Strip
 from textual.widgets import TextArea
 
 from berry_tui.base.text import one_line, printable
+from berry_tui.tui.first_prompt import INVITATION
+from berry_tui.tui.internals import QuickTextArea
 from berry_tui.tui.lines import Part
 from berry_tui.tui.writing.drafts import joined
 
@@ -18,13 +20,14 @@ _EDITS = {binding.key: binding.action for binding in Binding.make_bindings(TextA
 }
 
 
-class Editor(TextArea, Part):
+class Editor(QuickTextArea, Part):
     """Text marked `›` that grows as it is written. Keys are handed to it, so that they act in the order pressed."""
 
     def __init__(self, invitation: str) -> None:
         super().__init__(highlight_cursor_line=False)
         self.set_reactive(TextArea.cursor_blink, False)
         self.set_reactive(TextArea.match_cursor_bracket, False)
+        self.disable_messages(TextArea.Changed, TextArea.SelectionChanged)
         self.invitation = invitation
 
     @property
@@ -67,7 +70,7 @@ class Editor(TextArea, Part):
 
 class Composer(Editor):
     def __init__(self) -> None:
-        super().__init__("Write a message")
+        super().__init__(INVITATION)
         self._titles = ("", "")
 
     def redraw(self) -> None:

@@ -1,0 +1,102 @@
+"""The prompt that is live while Textual loads, and the terminal's state around it."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from berry_tui.tui.first_prompt import preview
+from tests.support.terminal import ENTER, ESCAPE, LEFT, Terminal, control
+
+# Holds the chat's import back until the test opens the gate, then says how the terminal was left.
+GATED = """
+import sys, termios
+from berry_tui.cli import main
+
+class Gate:
+    def find_spec(self, name, *_):
+        if name == "berry_tui.tui.app" and open("gate").read() == "break":
+            raise ImportError("broken install")
+
+sys.meta_path.insert(0, Gate())
+before = termios.tcgetattr(0)
+try:
+    main()
+finally:
+    print("restored:", termios.tcgetattr(0) == before, flush=True)
+"""
+
+
+@pytest.fixture
+def gate(workspace):
+    os.mkfifo(path := workspace / "gate")
+    yield path
+    subprocess.run([sys.executable, "-m", "berry_tui", "host", "stop"], capture_output=True, check=False)
+
+
+@pytest.fixture
+def window(script, workspace, gate):
+    settings = script(lead=[{"text": "Good morning."}])
+    options = ("--path", settings.paths[0], "--replies", settings.replies)
+    with Terminal("chat", "lead", *options, cwd=workspace, program=(sys.executable, "-c", GATED)) as window:
+        yield window
+
+
+@pytest.mark.parametrize(
+    ("keys", "draft", "sent"),
+    [
+        ("tea\x7f\x7fo", "to", ""),
+        ("one\rtwo", "two", "one"),
+        ("\r \r", " ", ""),
+        ("gone\x03kept", "kept", ""),
+        ("a\x1b[A\x1bOP\x1b[<35;1;1Mb\x01", "ab", ""),
+        ("\x1b[200~a\rb\x1b[201~c", "a\rbc", ""),
+        ("\x1b[200~unfinished\r", "unfinished\r", ""),
+    ],
+)
+def test_the_preview_follows_the_keys(keys, draft, sent):
+    assert preview(keys) == (draft, sent)
+
+
+def test_what_is_typed_before_the_chat_has_loaded_shows_and_is_handed_over_in_place(window, gate):
+    window.wait_for("› Write a message")
+    window.send("hellp\x7fo" + ENTER)
+    window.wait_for("sending  hello")
+    window.paste("thé vert")
+    window.wait_for("vert")
+    window.send(LEFT + "!")
+    window.wait_for("!")
+    row = next(y for y, line in enumerate(window.text.split("\n")) if "›" in line)
+    written = len(window.output)
+    gate.write_text("")
+    window.wait_for("Good morning.")
+    assert "│ › thé ver!t" in window.text.split("\n")[row]
+    assert "rite a message" not in window.output[written:]
+    assert window.output.count("\x1b[?1049h") == 1
+    window.send(control("d"))
+    assert window.wait_for_exit() == 0
+    assert "restored: True" in window.text
+
+
+def test_an_enter_typed_before_the_program_has_started_sends(window, gate):
+    window.send("hello" + ENTER)
+    gate.write_text("")
+    window.wait_for("Good morning.")
+
+
+def test_a_lone_escape_is_a_key(window, gate):
+    gate.write_text("")
+    window.wait_for("● lead")
+    window.send(control("s"))
+    window.wait_for("There are none yet.")
+    window.send(ESCAPE)
+    window.wait_for_no("There are none yet.")
+
+
+def test_a_chat_that_cannot_load_leaves_the_terminal_as_it_was(window, gate):
+    window.wait_for("› Write a message")
+    gate.write_text("break")
+    assert window.wait_for_exit() == 1
+    assert "broken install" in window.text
+    assert "restored: True" in window.output.partition("\x1b[?1049l")[2]
