@@ -17,7 +17,7 @@
     files: {greet.py: "print('hello')\n"}
     output: Fixed.
     calls:
-      - {name: runtime.ui.publish, input: {data: {steps: [{line: ▸ Fix it}, {line: ○ Test it}]}}}
+      - {name: runtime.ui.publish, input: {data: {steps: [{mark: ▸, text: Fix it}, {mark: ○, text: Test it}]}}}
       - {name: runtime.ui.publish, input: {surface: plan, remove: true}}
 
 - name: asks with choices

@@ -1,4 +1,4 @@
-"""Start an agent from a template, with a test case that passes. Nothing is overwritten.
+"""Start an agent from a template or a shipped agent, with cases that pass. Nothing is overwritten.
 
 templates:
   resident     an agent to chat with (the default)
@@ -7,8 +7,9 @@ templates:
   code         JavaScript, with no model
   flow         three routines: draft, review and finish
 
-example:
+examples:
   berry new announce --template flow
+  berry new helper --from assistant
 """
 
 import os
@@ -22,6 +23,7 @@ from berry_tui.base.home import Home, shipped
 from berry_tui.base.text import printable
 from berry_tui.base.values import to_json
 from berry_tui.language.frontmatter import NAME, is_reserved
+from berry_tui.language.manifest import Manifest
 
 _TEMPLATES = Path(__file__).parents[1] / "authoring" / "templates"
 _FIRST_INPUT = {
@@ -36,7 +38,9 @@ LONGEST_NAME = 100
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME")
-    parser.add_argument("-t", "--template", choices=list(_FIRST_INPUT), default="resident")
+    origin = parser.add_mutually_exclusive_group()
+    origin.add_argument("-t", "--template", choices=list(_FIRST_INPUT), default="resident")
+    origin.add_argument("--from", dest="original", metavar="AGENT", help="copy an agent that comes with Berry")
     parser.add_argument("--path", type=Path, metavar="DIR", help="where to write; by default .berry/agents")
 
 
@@ -48,19 +52,22 @@ def run(options: Namespace) -> int:
             f"{name[:LONGEST_NAME]!r} cannot name a routine. Use up to {LONGEST_NAME} {NAME['$comment']}, "
             "and not a host tool's name.",
         )
-    files = {
-        folder / template.stem.replace("NAME", name.rpartition(".")[2]): _filled(template, name)
-        for template in sorted((_TEMPLATES / options.template).iterdir())
-    }
+    if options.original:
+        files = {folder / name / file: text for file, text in _copy(options.original, name).items()}
+    else:
+        files = {
+            folder / template.stem.replace("NAME", name.rpartition(".")[2]): _filled(template.read_text("utf-8"), name)
+            for template in sorted((_TEMPLATES / options.template).iterdir())
+        }
     # A workspace's agent cannot replace one of these, so a new one of that name would never run.
     ahead = [] if options.path else [Home.find().agents, shipped("agents")]
     for path in files:
         rivals = (rival for tree in (folder, *ahead) for rival in tree.rglob(path.name) if path.suffix == ".md")
         if taken := path if os.path.lexists(path) else next((one for one in rivals if _names(one, name)), None):
             raise Failure("usage", f"{taken} exists already, so nothing was written. Choose another name.")
-    _write(folder, files)
+    _write(files)
     where = f" --path {shlex.quote(str(folder))}" if options.path else ""
-    text = _FIRST_INPUT[options.template]
+    text = "" if options.original else _FIRST_INPUT[options.template]
     lines = [
         *(f"Wrote {path}" for path in files),
         "\nNext:",
@@ -76,18 +83,35 @@ def _names(file: Path, name: str) -> bool:
     return file.is_file() and bool(re.search(rf"^name:\W*{re.escape(name)}".encode(), file.read_bytes(), re.MULTILINE))
 
 
-def _filled(template: Path, name: str) -> str:
+def _copy(original: str, name: str) -> dict[str, str]:
+    """Its files, by name. Only the agent is renamed, since code calls its helpers by theirs."""
+    tree = shipped("agents")
+    agents = Manifest(tree).agents or []
+    if original not in agents:
+        raise Failure("usage", f"No agent {original!r} comes with Berry. Name one of {', '.join(agents)}.")
+    files = {}
+    for path in sorted([*tree.glob(f"{original}.*"), *tree.glob(f"{original}/*")]):
+        text, file = path.read_text("utf-8"), path.name
+        if file.startswith(f"{original}."):
+            where = rf"(?<=\nname: ){original}\b" if path.suffix == ".md" else rf"(?<!berry run )\b{original}(?![\w.])"
+            text = re.sub(where, _filled("NAME", name), text)
+            file = name.rpartition(".")[2] + file.removeprefix(original)
+        files[file] = text
+    return files
+
+
+def _filled(template: str, name: str) -> str:
     def as_yaml(found: re.Match[str]) -> str:
         whole = name + found[1]
         return to_json(whole) if whole[0].isdigit() or whole.lower() in ("true", "false", "null") else whole
 
-    return re.sub(r"NAME(\w*)", as_yaml, template.read_text("utf-8"))
+    return re.sub(r"NAME(\w*)", as_yaml, template)
 
 
-def _write(folder: Path, files: dict[Path, str]) -> None:
+def _write(files: dict[Path, str]) -> None:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("x", encoding="utf-8") as file:
                 file.write(text)
     except OSError as error:

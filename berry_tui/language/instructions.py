@@ -53,7 +53,7 @@ def selection_of(path: str) -> Selection:
             return Selection(path, "parent")
         case ("context", *_):
             return Selection(path, "context")
-        case ("workspace",) | ("workspace", "folder" | "platform" | "instructions" | "skills"):
+        case ("workspace",) | ("workspace", "folder" | "platform" | "date" | "instructions" | "skills"):
             return Selection(path, "workspace")
         case ("state", str(key)) | ("state", str(key), "value" | "version", *_):
             return Selection(path, "state", key)
@@ -62,8 +62,8 @@ def selection_of(path: str) -> Selection:
     raise Failure(
         "path",
         f"instructions cannot select {path}; start with $.input, $.parent.input, $.state.KEY.value, "
-        "$.session.state.KEY.value or $.context, take $.workspace.folder, .platform, .instructions or .skills, "
-        "or write \\{{ for plain braces",
+        "$.session.state.KEY.value or $.context, take $.workspace.folder, .platform, .date, .instructions or "
+        ".skills, or write \\{{ for plain braces",
     )
 
 

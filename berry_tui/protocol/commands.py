@@ -192,6 +192,11 @@ class SetMode(SessionCommand[None]):
     mode: Literal["read-only", "ask", "accept-edits"]
 
 
+class SetEffort(SessionCommand[None]):
+    effort: str
+    """Empty for the model's own."""
+
+
 class ListGrants(SessionCommand[list[Grant]]):
     pass
 

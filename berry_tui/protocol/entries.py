@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from berry_tui.base.failure import Problem
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, to_json
+from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.protocol import events
 
 _TELLING_FIELDS = ("command", "pattern", "query", "path", "url", "prompt", "task")
@@ -169,7 +169,7 @@ def output_of(content: Json) -> Output:
 def subject_line(value: Json) -> str:
     """The part of a call's input that tells it from other calls: a path, a command, a query."""
     if isinstance(value, dict) and not _has_parts(value) and not _is_media(value):
-        return telling_line(value) or one_line(to_json(_without_media(value)) if value else "")
+        return telling_line(value) or one_line(", ".join(_field_line(*field) for field in value.items()))
     return one_line(content_text(value))
 
 
@@ -184,9 +184,16 @@ def duration_line(seconds: float) -> str:
 
 def outcome_line(use: ToolUse) -> str:
     """Such as `4 ms ✓`."""
+    if status := _command_result(use).get("exit"):
+        return f"exit {one_line(str(status), 10)} · {duration_line(use.seconds)} ✗"
     if use.status in ("done", "failed"):
         return f"{duration_line(use.seconds)} {'✓' if use.status == 'done' else '✗'}"
     return {"background": "started in the background", "asking": "needs you"}.get(use.status, use.status)
+
+
+def printed_text(use: ToolUse) -> str:
+    """What a command that has ended printed."""
+    return content_text(_command_result(use).get("output"))
 
 
 def tool_line(use: ToolUse) -> str:
@@ -194,6 +201,16 @@ def tool_line(use: ToolUse) -> str:
     call = f"▸ {use.name} {subject_line(use.input)}".rstrip()
     reason = f" {one_line(use.error.message)}" if use.error and use.status == "failed" else ""
     return f"{call}  {outcome_line(use)}{reason}"
+
+
+def _command_result(use: ToolUse) -> JsonObject:
+    return use.value if use.name == "process.run" and isinstance(use.value, dict) else {}
+
+
+def _field_line(name: str, value: Json) -> str:
+    if isinstance(value, list) and value and isinstance(value[0], dict) and not _is_media(value[0]):
+        return f"{name}: {len(value)}"
+    return f"{name}: {to_json(_without_media(value))}"
 
 
 def _has_parts(content: Json) -> bool:
@@ -243,13 +260,21 @@ def _incoming(source: events.Source, content: Json, otherwise: str) -> Entry:
     if source == "user":
         attached = takewhile(_is_attached, reversed(content["parts"] if _has_parts(content) else ()))
         return Message(content_text(content), len(list(attached)))
+    if source == "action" and isinstance(content, dict) and content.get("label"):
+        return _pressed(content["label"])
     lead, mark = _SENDERS.get(source, (otherwise, "·"))
     whole = content_text(content)
     is_long = len(whole) > _SHORT_CHARACTERS or "\n" in whole
     return Notice(_with_subject(lead, content), mark, whole if is_long and source in ("timer", "session") else "")
 
 
+def _pressed(label: Json) -> Notice:
+    return Notice(f"Pressed “{one_line(content_text(label))}”")
+
+
 def _run_started(event: events.RunStarted) -> Entry:
+    if event.tool and event.source == "action":
+        return _pressed(event.label or event.tool)
     if event.source == "shell" and event.mode == "side":
         return Message(f"!{content_text(event.input)}")
     if event.source in ("completion", "process"):

@@ -44,6 +44,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     limits: Limits = {}
     replies: str = ""
     mode: Literal["", "read-only", "ask", "accept-edits"] = ""
+    effort: str = ""
+    """For generators that set none of their own, where the model takes one."""
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -151,6 +153,8 @@ class RunStarted(Event):
     """The background host started it, and so restores it."""
     tool: str = ""
     """For an action: the one tool of `routine` that the run calls, instead of entering it."""
+    label: str = ""
+    """For an action: what its button said."""
     key: str = ""
     schedule: str = ""
     grants: tuple[str, ...] = ()

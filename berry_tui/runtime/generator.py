@@ -119,6 +119,7 @@ class _Generator:
                 check_setting(routine.name, info, "max_output_tokens", choices.max_output_tokens)
             tools = [self._tools.get(use) or call.run.linked.spec(use) for use in self._offered()]
             masked = choices.allowed is not None and len(choices.allowed) < len(tools)
+            preferred = call.session.state.settings.effort if "effort" in info.supported_parameters else ""
             return Request(
                 routine=routine.name,
                 input=call.input,
@@ -127,7 +128,7 @@ class _Generator:
                 tools=tools,
                 allowed=choices.allowed if masked else None,
                 schema=routine.output,
-                effort=choices.effort,
+                effort=choices.effort or preferred or None,
                 max_output_tokens=choices.max_output_tokens,
                 cache_key=call.session.id,
             )

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from berry_tui.language.routine import ToolUse
+from berry_tui.language.instructions import READERS
+from berry_tui.language.routine import Selection, ToolUse
 from berry_tui.models.connection import ToolSpec
 from berry_tui.runtime.linking import matching_use, spec_of
 from berry_tui.runtime.served import PREFIX
@@ -16,7 +17,9 @@ LIST_TOOL = "runtime.mcp.list"
 async def offering(call: "Call") -> dict[ToolUse, ToolSpec]:
     linked, own = call.run.linked, call.session.services.tools
     served = [use for use in call.routine.tools if use.name.startswith(PREFIX) and use.name not in own]
-    specs = {use: linked.spec(use) for use in call.routine.tools if use not in served}
+    selected = any(isinstance(piece, Selection) and piece.source == "workspace" for piece in call.routine.body)
+    hidden = READERS["workspace"] if selected else ""  # Its instructions hold what it would read.
+    specs = {use: linked.spec(use) for use in call.routine.tools if use not in served and use.name != hidden}
     if not served:
         return specs
     # A program or a test can give a host tool such a name, and it then stands in for the server's.

@@ -19,13 +19,19 @@ if TYPE_CHECKING:
 
 
 def set_mode(session: "Session", command: SetMode) -> None:
-    session.configure(Settings(mode=command.mode))
+    change_settings(session, replace(session.state.settings, mode=command.mode))
+    session.policy_changed()
+
+
+def change_settings(session: "Session", settings: Settings) -> None:
     if not session.state.seq:
         # A session is not stored before its first message, so there is no event to tell its clients.
-        session.journal.tell(Snapshot(SessionState(session.id, settings=session.state.settings), Page()))
+        session.state.settings = settings
+        session.journal.tell(Snapshot(SessionState(session.id, settings=settings), Page()))
         if session.agent.ready:
             session.journal.tell(session.agent.ready)
-    session.policy_changed()
+    elif settings != session.state.settings:
+        session.record(Configured(settings))
 
 
 def _lasting(session: "Session") -> StateRecords:

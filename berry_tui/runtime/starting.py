@@ -67,11 +67,11 @@ async def press(session: "Session", command: Press) -> None:
         linked = await session.link_revision(surface.revision)
         started = new_run(session, linked, "side", pressed.context)
         started.name, started.routine, started.tool, started.source = tool, surface.routine, tool, "action"
-        started.key, started.shown = command.key, True
+        started.key, started.shown, started.label = command.key, True, pressed.label
         if command.key not in session.state.keys:
             launch(session, linked, started)
     else:
-        event = {"surface": command.surface, "name": pressed.name, "context": pressed.context}
+        event = {"surface": command.surface, "name": pressed.name, "context": pressed.context, "label": pressed.label}
         session.agent.post(Posted(event, "action", key=command.key))
 
 

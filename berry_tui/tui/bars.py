@@ -18,7 +18,8 @@ class Header(Lines):
         left = Text.assemble((" ● ", palette.primary), (one_line(ready.agent, 40) or "berry", palette.strong))
         if state.title:
             left.append(" · ", palette.muted).append(one_line(state.title), palette.text)
-        facts = [Text.assemble((one_line(ready.model, 40), palette.muted)), self._meter(width)]
+        model = one_line(f"{ready.model} {state.settings.effort}", 48) if ready.model else ""
+        facts = [Text.assemble((model, palette.muted)), self._meter(width)]
         facts.append(Text.assemble((dollars(state.cost) if state.cost else "", palette.muted)))
         if waiting := len(session.waiting_elsewhere):
             facts.append(clickable(Text.assemble((f"? {waiting} in inbox", palette.warning)), "inbox"))

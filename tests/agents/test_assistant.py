@@ -8,15 +8,19 @@ import pytest
 
 from berry_tui.base.home import shipped
 from berry_tui.protocol.events import Emitted, Ended
-from tests.support.harness import ManualClock, calls
+from tests.support.harness import ManualClock, calls, run_command
 from tests.support.model_apis import tool_names
-from tests.support.model_server import Call, Whole
+from tests.support.model_server import Call, ModelServer, Whole
 
 
 def in_turn(*replies):
     """A model that gives these replies in order. One that is a function gets the request."""
     left = iter(replies)
     return lambda body: reply(body) if callable(reply := next(left)) else reply
+
+
+def plan_of(state):
+    return Call("plan", {"steps": [{"step": "Work", "state": state}]})
 
 
 def last(body):
@@ -30,6 +34,8 @@ async def test_a_plain_turn_is_small_and_starts_no_script(berry, monkeypatch):
     await berry.say("hi")
     assert berry.said == ["ok"]
     [request] = server.requests
+    assert re.search(r"Today is \w+ \d{4}-\d\d-\d\d\.", request["messages"][0]["content"])
+    assert "runtime_workspace_read" not in tool_names(request)
     assert len(json.dumps([request["messages"], request["tools"]], separators=(",", ":"))) < 9500
 
 
@@ -39,7 +45,7 @@ async def test_it_fixes_code_and_tests_it_in_the_background(berry, workspace):
     (workspace / "greet.txt").write_text("helo\n")
     (workspace / "check.sh").write_text("read -r _ < gate; grep hello greet.txt")
     subprocess.run(["mkfifo", "gate"], cwd=workspace, check=True)
-    steps = [{"step": "Fix it", "state": "done"}, {"step": "Test it", "state": "doing"}]
+    steps = [{"step": "Fix __init__ and `a_b`", "state": "done"}, {"step": "Test it", "state": "doing"}]
     server = berry.serve(
         in_turn(
             Call("files_search", {"pattern": "helo"}),
@@ -64,7 +70,10 @@ async def test_it_fixes_code_and_tests_it_in_the_background(berry, workspace):
     assert "Test with sh check.sh." in server.requests[0]["messages"][0]["content"]
     assert "greet.txt" in last(server.requests[1])
     assert "hello" in last(server.requests[-1])
-    assert berry.state.surfaces["plan"].data["steps"] == [{"line": "✓ Fix it"}, {"line": "▸ Test it"}]
+    assert berry.state.surfaces["plan"].data["steps"] == [
+        {"mark": "✓", "text": r"Fix \_\_init\_\_ and `a_b`"},
+        {"mark": "▸", "text": "Test it"},
+    ]
     assert len({json.dumps([body["messages"][0], body["tools"]]) for body in server.requests}) == 1
 
 
@@ -124,7 +133,7 @@ async def test_a_reminder_comes_without_a_model_and_another_is_cancelled(berry):
             "Set.",
         )
     )
-    await berry.chat("assistant", grants=("runtime.schedule.create", "runtime.notify"))
+    await berry.chat("assistant", grants=("runtime.schedule.create",))
     await berry.say("Remind me")
     berry.clock.advance(301)
     await berry.event(Emitted, content="Reminder: Tea")
@@ -132,6 +141,41 @@ async def test_a_reminder_comes_without_a_model_and_another_is_cancelled(berry):
     assert berry.said == ["Set.", "Reminder: Tea"]
     assert len(berry.trace("end", name="runtime.notify")) == 1
     assert len(server.requests) == 5
+
+
+async def test_one_readable_question_covers_a_reminder_and_its_notification(berry, monkeypatch):
+    monkeypatch.setattr("tzlocal.get_localzone_name", lambda: "Europe/Oslo")
+    berry.serve(
+        in_turn(
+            lambda body: Call("load", {"from": re.search(r"berry://remind@\w+", json.dumps(body))[0]}),
+            Call("remind", {"text": "Tea", "at": "2099-01-02T17:00"}),
+        )
+    )
+    await berry.chat("assistant")
+    await berry.send("Remind me at five")
+    request = await berry.question("schedule")
+    assert request.prompt.endswith("once, on Fri 2099-01-02 at 17:00 CET, and let it notify you?")
+    assert request.detail == "text: Tea"
+
+
+def test_under_berry_run_it_is_told_to_wait_for_a_process(home):
+    def wait(body):
+        receipt = json.loads(body["messages"][-1]["content"])
+        assert "process.read" in receipt["note"]
+        return Call("process_read", {"process": receipt["process"], "wait": 20})
+
+    with ModelServer(in_turn(Call("process_start", {"command": "echo $((6 * 7))"}), wait, last)) as server:
+        server.configure(home)
+        assert "42" in run_command("run", "assistant", "Test it", "--grant", "process.*").stdout
+
+
+async def test_a_finished_plan_goes_away(berry):
+    berry.serve(in_turn(*(reply for state in ("doing", "done") for reply in (plan_of(state), "ok"))))
+    await berry.chat("assistant")
+    await berry.say("Start")
+    assert list(berry.state.surfaces) == ["plan"]
+    await berry.say("Finish")
+    assert not berry.state.surfaces
 
 
 async def test_it_works_without_the_tools_that_the_person_denies(berry, workspace):
@@ -146,7 +190,6 @@ async def test_it_works_without_the_tools_that_the_person_denies(berry, workspac
 
 async def test_a_copy_replaces_it(berry, home):
     shutil.copytree(shipped("agents") / "assistant", home.agents / "assistant")
-    shutil.copy(shipped("agents") / "worker.md", home.agents)
     original = (shipped("agents") / "assistant.md").read_text()
     (home.agents / "assistant.md").write_text(original.replace("You are Berry", "You are Sloe"))
     berry.replies(assistant=[calls(plan={"steps": []}), "Hello."])

@@ -35,3 +35,15 @@ def test_it_never_overwrites(cli):
 def test_a_name_that_cannot_work_is_refused(cli, name):
     assert cli("new", name).code == 2
     assert not Path(".berry").exists()
+
+
+@pytest.mark.parametrize("agent", ["assistant", "author", "chat", "panel", "researcher", "tour", "watcher"])
+def test_a_copy_of_a_shipped_agent_builds_and_passes_its_cases(cli, agent):
+    assert cli("new", "my-own", "--from", agent).code == 0
+    assert "my-own" in cli("graph", "my-own").out
+    tested = cli("test")
+    assert (tested.code, "passed" in tested.out) == (0, True), tested.out
+
+
+def test_only_a_shipped_agent_can_be_copied(cli):
+    assert "Name one of assistant" in cli("new", "mine", "--from", "../themes").err

@@ -65,6 +65,7 @@ def test_a_resident_works_while_we_talk_and_after_the_terminal_closes(home, work
             terminal.wait_for("enter press")
             terminal.send(ENTER)
             terminal.wait_for("Shipped v7")
+            terminal.wait_for("Pressed “Publish”")
             terminal.send(control("d"))
             assert terminal.wait_for_exit() == 0
 

@@ -45,6 +45,7 @@ def replied(**fields):
         (shown(events.Ended, "1", "helper", error=Problem("interrupted", "")), Notice("Interrupted", "■")),
         (run("timer", "Stand up"), Notice("On schedule: Stand up", "◷")),
         (run("action", {"name": "publish"}), Notice("Action: publish")),
+        (run("action", {"name": "publish", "label": "Ship it"}), Notice("Pressed “Ship it”")),
         (run("input", None), Notice("Started helper")),
         (shown(events.Read, "1.2", "user", "Faster"), Message("Faster")),
         (shown(events.Read, "1.2", "completion", "Nine", name="count"), Notice("count finished", "✓", "Nine")),

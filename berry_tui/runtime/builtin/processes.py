@@ -94,7 +94,10 @@ async def _start(step: ToolStep, input: Json) -> Json:
     started = new_run(session, linked, "side", input)
     started.name, started.source = one_line(input["command"], 60), "process"
     started.routine, started.tool = step.routine.id, step.started.name
-    return {"process": launch(session, linked, started)}
+    receipt = {"process": launch(session, linked, started)}
+    if step.routine.model and step.run.started.mode == "run" and not session.services.hosted:
+        receipt["note"] = "It is stopped when you answer. If you need its outcome, first wait with process.read."
+    return receipt
 
 
 async def _watch(step: ToolStep, command: str) -> str:

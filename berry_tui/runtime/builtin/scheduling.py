@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from datetime import datetime
 
 from msgspec import structs
 
@@ -63,14 +64,28 @@ def _timed(input: JsonObject, now: float) -> Schedule:
 def _when(schedule: Schedule) -> str:
     if schedule.cron:
         return f"at '{schedule.cron}' ({schedule.timezone})"
-    return f"every {schedule.interval:g} s" if schedule.interval else f"once, at {iso(schedule.next)}"
+    if schedule.interval:
+        return f"every {schedule.interval:g} s"
+    return f"once, on {datetime.fromtimestamp(schedule.next or 0, zone(schedule.timezone)):%a %Y-%m-%d at %H:%M %Z}"
+
+
+def _readable(input: Json) -> str:
+    if isinstance(input, dict):
+        return "\n".join(f"{name}: {as_text(value)}" for name, value in input.items())
+    return as_text(input)
 
 
 async def _may_create(context: ToolContext, input: Json) -> Access:
     assert isinstance(context, ToolStep) and context.opened
     target = input.get("entry") or input.get("agent") or f"a message to session {input.get('session')}"
     when = _when(_timed(input, context.opened.at))
-    return Access(True, summary=f"schedule {one_line(target, 80)}, {when}", detail=as_text(input.get("input", "")))
+    if "session" not in input and _notifies((await _target(context, input))[1]):
+        when += ", and let it notify you"
+    return Access(True, summary=f"schedule {one_line(target, 80)}, {when}", detail=_readable(input.get("input", "")))
+
+
+def _notifies(routine: Routine) -> bool:
+    return any(use.name == "runtime.notify" for use in routine.tools)
 
 
 async def _target(step: ToolStep, input: JsonObject) -> tuple[Linked, Routine]:
@@ -174,7 +189,12 @@ async def _next(step: ToolStep, input: Json) -> Json:
 
 
 async def _may_notify(context: ToolContext, input: Json) -> Access:
-    return Access(True, summary="send you a notification", detail=f"{input['title']}\n{input.get('body', '')}".strip())
+    """A scheduled routine's own notifications were allowed with its schedule, while the person was there."""
+    assert isinstance(context, ToolStep)
+    started, detail = context.run.started, f"{input['title']}\n{input.get('body', '')}".strip()
+    schedule = context.session.state.schedules.get(started.schedule)
+    allowed = schedule is not None and schedule.routine == context.routine.id
+    return Access(not allowed, summary="send you a notification", detail=detail)
 
 
 async def _notify(step: ToolStep, input: Json) -> Json:

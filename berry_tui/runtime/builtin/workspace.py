@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ async def _read(step: ToolStep, input: Json) -> Json:
     return {
         "folder": str(step.folder),
         "platform": "macOS" if sys.platform == "darwin" else sys.platform.capitalize(),
+        "date": datetime.fromtimestamp(step.session.clock.now()).astimezone().strftime("%A %Y-%m-%d"),
         "instructions": guidance.instructions(step.home, guidance.project_folders(step.folder), notice),
         "skills": skills.listing(skills_of(step.session, notice)),
     }

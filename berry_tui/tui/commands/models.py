@@ -1,9 +1,9 @@
-"""Choosing a model, on first start or with /model."""
+"""Choosing a model, on first start or with /model, and how much it reasons."""
 
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
-from berry_tui.protocol.commands import ChooseModel, ListModels
+from berry_tui.protocol.commands import ChooseModel, ListModels, SetEffort
 from berry_tui.protocol.frames import Progress
 from berry_tui.tui.sheets.picker import Item, Picker
 from berry_tui.tui.wording import size
@@ -15,6 +15,14 @@ _FIRST = (
     "Berry can download a model and run it on this machine. To use a provider instead, set its key, "
     "such as OPENAI_API_KEY, and start Berry again."
 )
+_EFFORTS = {
+    "default": "As the model does by itself",
+    "none": "Answer at once",
+    "low": "Quick and cheap",
+    "medium": "For everyday work",
+    "high": "For hard problems",
+    "max": "As much as it can",
+}
 
 
 def change_model(chat: "ChatApp", name: str) -> None:
@@ -58,3 +66,19 @@ def choose_model(chat: "ChatApp", name: str) -> None:
 
     chat.tell("")
     chat.when_attached(choose)
+
+
+def change_effort(chat: "ChatApp", level: str) -> None:
+    async def change(session: str) -> None:
+        await chat.session.client.request(SetEffort(session, "" if level == "default" else level))
+        chat.tell(f"Reasoning effort: {level}.")
+
+    if level in _EFFORTS:
+        chat.when_attached(change)
+    elif level:
+        raise Failure("command", f"There is no effort {level!r}. The levels are {', '.join(_EFFORTS)}.")
+    else:
+        current = chat.session.state.settings.effort or "default"
+        picker = Picker("Reasoning effort", lambda chosen: change_effort(chat, chosen))
+        chat.open_sheet(picker)
+        picker.fill([Item(one, one, about, "in use" * (one == current)) for one, about in _EFFORTS.items()], current)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _SHORT_SNIPPET_CHARACTERS = 500
 """A longer one is attached to what was typed, so that it does not fill the transcript."""
+_ALIASES = {"/clear": "/new", "/resume": "/sessions", "/exit": "/quit", "/cost": "/usage", "/undo": "/rewind"}
+"""What other clients call them. A skill of such a name comes first."""
 _TYPED = {
     "up, down": "Go through what you wrote before",
     "esc esc": "Edit one of your messages and send it again",
@@ -34,6 +36,8 @@ class SlashCommand(NamedTuple):
 
 def run_command(chat: "ChatApp", line: str) -> None:
     name, *argument = line.split(maxsplit=1)
+    if name[1:] not in (snippet.name for snippet in chat.session.snippets):
+        name = _ALIASES.get(name, name)
     if name in COMMANDS:
         COMMANDS[name].run(chat, "".join(argument).strip())
     else:
@@ -76,6 +80,7 @@ COMMANDS = {
     "/sessions": SlashCommand("[words]", "Switch, search, rename or delete sessions", sessions.switch),
     "/inbox": SlashCommand("", "Answer what waits in any session", show_inbox),
     "/model": SlashCommand("[name]", "Change the model", models.change_model),
+    "/effort": SlashCommand("[level]", "Change how much the model reasons", models.change_effort),
     "/agent": SlashCommand("[name]", "Change the agent, from its next run", choices.agent),
     "/mode": SlashCommand("[name]", "Change what needs your permission", permissions.mode),
     "/permissions": SlashCommand("[rule]", "List, add and revoke grants", permissions.permissions),

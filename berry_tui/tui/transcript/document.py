@@ -55,6 +55,8 @@ class Document:
             if isinstance(event, Requested | Answered) and (item := self._awaited.get(event.call)):
                 item.update(asked_about(item.entry, event))
                 changed = True
+                if isinstance(event, Answered) and event.value == "once":
+                    continue  # The call's own line shows that it went ahead.
             elif isinstance(event, Ended) and (item := self._shell_lines.pop(event.call, None)):
                 item.set_tail("")
             if (entry := entry_of(event)) is None:

@@ -166,6 +166,8 @@ def _tool_use(use: ToolUse, unfolded: bool) -> list[Block]:
         blocks += _panel("", "\n".join(changes), "diff")
     elif unfolded:
         blocks += _value("input", use.input) + _value("result", use.value)
+    else:
+        blocks += _tail(entries.printed_text(use))
     if use.error and use.status == "failed" and unfolded:
         blocks += whole(use.error.message, Block("verbatim", lead=_MARGIN, hang=_MARGIN, role="error"))
     elif use.error and use.status == "failed":
