@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 
 WARM_AFTER_SECONDS = 0.05
 """Keys typed during start-up are echoed first."""
+COLLECT_AFTER_OBJECTS = 10_000
+"""At Python's 700, a long list or a large surface is searched for garbage many times while it is built."""
 
 
 class ChatApp(App[Failure], inherit_bindings=False):
@@ -105,6 +107,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
 
     def on_ready(self) -> None:
         gc.freeze()
+        gc.set_threshold(COLLECT_AFTER_OBJECTS)
         gc.enable()
         self.set_timer(WARM_AFTER_SECONDS, self._warm)
 

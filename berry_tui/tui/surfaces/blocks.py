@@ -10,6 +10,9 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 
 from berry_tui.protocol.surfaces.tree import Node
 
+_WORD = re.compile(r"\n| +|[^ \n]+")
+_WORDS = re.compile(r"[^ \n](?:.*[^ \n])?(?=[ \n])")
+
 
 class Stop(NamedTuple):
     """Something that can be focused or clicked."""
@@ -84,7 +87,14 @@ def wrap(spans: Line, width: int) -> list[Line]:
     lines: list[Line] = [[]]
     used, gap = 0, None
     for text, roles, stop in spans:
-        for word in re.findall(r"\n| +|[^ \n]+", text):
+        start, is_narrow = 0, text.isascii()
+        while True:
+            # As many words as still fit are taken as one, since a span for each makes a long text slow.
+            room = width - used - (len(gap.text) if gap else 0)
+            found = _WORDS.match(text, start, start + room + 1) if is_narrow and room > 0 else None
+            if not (found := found or _WORD.match(text, start)):
+                break
+            word, start = found[0], found.end()
             if word == "\n":
                 lines.append([])
                 used, gap = 0, None

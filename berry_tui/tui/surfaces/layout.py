@@ -210,7 +210,8 @@ def _sizes(items: list[tuple[Node, int, float]], room: int, *, stretch: bool) ->
 
 
 def _split(amount: int, weights: list[float]) -> list[int]:
-    total = sum(weights) or 1
+    if not amount or not (total := sum(weights)):
+        return [0] * len(weights)
     return [round(end) - round(start) for start, end in pairwise([0, *accumulate(amount * w / total for w in weights)])]
 
 

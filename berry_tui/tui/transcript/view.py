@@ -24,7 +24,8 @@ from berry_tui.tui.transcript.palette import Palette, role_styles
 from berry_tui.tui.transcript.rows import Row, clipped
 from berry_tui.tui.transcript.viewport import Viewport
 
-_FRAME_SECONDS = 0.012
+_FRAME_SECONDS = 0.004
+"""Less than the host leaves between deltas, so that none waits twice."""
 _WHEEL_ROWS = 3
 _HINT = " ↓ more below "
 _BLANK = Row()
