@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 
+from berry_tui.base.descriptors import raise_descriptor_limit
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
@@ -13,6 +14,7 @@ from berry_tui.protocol.wire import ANOTHER_HOST, SOCKET_NAME, unix_socket
 
 def run_host(home: Home, *, exits_when_idle: bool) -> int:
     gc.disable()
+    raise_descriptor_limit()
     lock = host_lock(home)
     address = home.data / SOCKET_NAME
     try:

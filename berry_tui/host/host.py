@@ -55,6 +55,7 @@ class Host:
         self._scheduler = Scheduler(services, self._owned) if fires else None
         self._waking: asyncio.Task[None] | None = None
         self._recovery = Recovery(services.home.data, self.restore)
+        self._sweeping = asyncio.create_task(self._owned.sweep())
         self._started = time.time()
         self._reopening: asyncio.Future[Any] | None = None
 
@@ -73,6 +74,7 @@ class Host:
         self._recovery.close()
         self._inboxes.close()
         await asyncio.gather(*self._owned.drop_all(), return_exceptions=True)
+        await self._sweeping
         await self._database.close()
         self._owned.unlock_all()
         await asyncio.gather(self.services.models.close(), self.services.sandbox.close(), self.services.mcp.close())

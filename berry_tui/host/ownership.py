@@ -2,17 +2,19 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
+from berry_tui.base.descriptors import check_descriptors
 from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
 from berry_tui.base.locks import FileLock
 from berry_tui.host.listing import session_lock
 from berry_tui.protocol.events import Event
 from berry_tui.protocol.frames import AnyFrame, Update
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
-from berry_tui.store.copying import delete
+from berry_tui.store.erasing import discard, discarded, erase
 from berry_tui.store.history import History
 from berry_tui.store.listing import no_session
 from berry_tui.store.opening import storage_failure
@@ -26,6 +28,18 @@ class OwnedElsewhere(Failure):
         self.pid = pid
 
 
+def lock_session(home: Home, session_id: str) -> FileLock:
+    lock = session_lock(home, session_id)
+    try:
+        if lock.acquire():
+            return lock
+    except OSError as error:
+        lock.release()
+        check_descriptors()
+        raise storage_failure(lock.path, error) from error
+    raise OwnedElsewhere(session_id, lock.holder())
+
+
 class Owned:
     def __init__(
         self, services: Services, on_change: Callable[[], None], on_event: Callable[[Session, Event], None]
@@ -36,14 +50,17 @@ class Owned:
         self._on_event = on_event
         self._locks: dict[str, FileLock] = {}
         self._users: dict[str, int] = {}
+        self._erasing: dict[str, asyncio.Event] = {}
         self._turn = asyncio.Lock()
         self._chores: set[asyncio.Task[None]] = set()
 
     async def hold(self, session_id: str, *, create: bool = False) -> Session:
         """Own a session, and keep it in memory until `let_go`. With `create`, one that is not stored is new."""
-        if session_id not in self.sessions:
+        while session_id not in self.sessions:
+            if erased := self._erasing.get(session_id):
+                await erased.wait()
             async with self._turn:
-                if session_id not in self.sessions:
+                if session_id not in self.sessions and session_id not in self._erasing:
                     self.sessions[session_id] = await self._load(session_id, create)
         self._users[session_id] = self._users.get(session_id, 0) + 1
         return self.sessions[session_id]
@@ -67,9 +84,10 @@ class Owned:
                 "usage", f"{session_id!r} cannot name a session. Use up to 64 letters, digits, '.', '_' or '-'."
             )
         # A lock that is still here belongs to a session whose last writes are on their way to the disk.
-        lock = self._locks.pop(session_id, None) or self._lock(session_id)
+        lock = self._locks.pop(session_id, None) or lock_session(self._services.home, session_id)
         try:
             await self._services.database.flush()
+            await erase(self._services.database, session_id)
             state = await History(self._services.database, session_id).state()
             if not (state.seq or create):
                 raise no_session(session_id)
@@ -88,29 +106,35 @@ class Owned:
                 self._on_event(session, event)
 
     async def delete(self, session: Session) -> None:
-        async with self._turn:
-            if session.closed:
-                raise Failure("storage", "The session was closed meanwhile. If it is still listed, delete it again.")
-            del self.sessions[session.id], self._users[session.id]
-            try:
-                await asyncio.gather(*session.close(), return_exceptions=True)
-                # First, since nothing would lead to them after a crash.
-                for draft in self._services.home.folder("drafts").glob(f"{session.id}@*"):
-                    draft.unlink(missing_ok=True)
-                await delete(self._services.database, session.id)
-            finally:
-                if lock := self._locks.pop(session.id, None):
-                    lock.release()
+        if session.closed:
+            raise Failure("storage", "The session was closed meanwhile. If it is still listed, delete it again.")
+        del self.sessions[session.id], self._users[session.id]
+        with self._kept_closed(session.id, self._locks.pop(session.id)):
+            await asyncio.gather(*session.close(), return_exceptions=True)
+            # First, since nothing would lead to them after a crash.
+            for draft in self._services.home.folder("drafts").glob(f"{session.id}@*"):
+                draft.unlink(missing_ok=True)
+            await discard(self._services.database, session.id)
+            await erase(self._services.database, session.id)
 
-    def _lock(self, session_id: str) -> FileLock:
-        lock = session_lock(self._services.home, session_id)
+    async def sweep(self) -> None:
+        """Remove what is left of deletions and forks that were cut short."""
+        with suppress(Failure):  # Whoever needs the database is told, and the next host tries again.
+            for session_id in await discarded(self._services.database):
+                with (
+                    suppress(OwnedElsewhere),
+                    self._kept_closed(session_id, lock_session(self._services.home, session_id)),
+                ):
+                    await erase(self._services.database, session_id)
+
+    @contextmanager
+    def _kept_closed(self, session_id: str, lock: FileLock) -> Iterator[None]:
+        self._erasing[session_id] = asyncio.Event()
         try:
-            if lock.acquire():
-                return lock
-        except OSError as error:
+            yield
+        finally:
             lock.release()
-            raise storage_failure(lock.path, error) from error
-        raise OwnedElsewhere(session_id, lock.holder())
+            self._erasing.pop(session_id).set()
 
     def _tidy(self, session: Session) -> None:
         if not (session.closed or self._users[session.id] or session.runs) and session.quiet:

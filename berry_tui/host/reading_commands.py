@@ -6,6 +6,7 @@ from typing import Any
 
 from berry_tui.base.values import JsonObject
 from berry_tui.host.export import as_json, as_markdown
+from berry_tui.host.ownership import lock_session
 from berry_tui.language.build import Build
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.entries import typed_text
@@ -42,9 +43,20 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
         case commands.Export():
             return "".join([part async for part in (as_json if command.format == "json" else as_markdown)(history)])
         case commands.Fork():
-            await fork(database, command.session, copy := new_session_id(), command.before, services.clock.now)
-            return copy
+            return await _fork(services, command)
     return []
+
+
+async def _fork(services: Services, command: commands.Fork) -> str:
+    copy = new_session_id()
+    while await session_info(services.database, copy):
+        copy = new_session_id()
+    lock = lock_session(services.home, copy)
+    try:
+        await fork(services.database, command.session, copy, command.before, services.clock.now)
+    finally:
+        lock.release()
+    return copy
 
 
 async def _trace(database: Database, session: str, call: str) -> list[JsonObject]:

@@ -1,6 +1,5 @@
-"""Whole sessions: forking one, and deleting one. Each reads all that it needs, and is then one transaction."""
+"""Forking a session, a slice at a time. The copy counts as discarded until its last transaction."""
 
-import sys
 from collections.abc import Callable
 
 from berry_tui.base.failure import Failure
@@ -8,41 +7,59 @@ from berry_tui.base.values import Json
 from berry_tui.protocol import events
 from berry_tui.protocol.state import SessionState
 from berry_tui.store.database import Database
+from berry_tui.store.erasing import SLICE_EVENTS, discard, erase, unmark
 from berry_tui.store.history import History
 from berry_tui.store.journal import Journal
+from berry_tui.store.listing import no_session, session_info
 from berry_tui.store.records import StateRecords, session_scope
-from berry_tui.store.search import index_all, indexed_texts
+from berry_tui.store.search import index
 
-_COPY_EVENTS = (
-    "INSERT INTO events SELECT NULL, ?1, seq, kind, shown, thread, body, digest FROM events"
-    " WHERE session = ?2 AND seq < ?3 ORDER BY seq"
-)
+_SLICE = "FROM events WHERE session = ?2 AND seq >= ?3 AND seq < ?4"
+_COPY_EVENTS = f"INSERT INTO events SELECT NULL, ?1, seq, kind, shown, thread, body, digest {_SLICE} ORDER BY seq"
 _COPY_BULK = (
-    "INSERT INTO bulk SELECT ?1, digest, value FROM bulk"
-    " WHERE session = ?2 AND digest IN (SELECT digest FROM events WHERE session = ?2 AND seq < ?3)"
+    "INSERT OR IGNORE INTO bulk SELECT ?1, digest, value FROM bulk"
+    f" WHERE session = ?2 AND digest IN (SELECT digest {_SLICE})"
 )
 _STATE_CHANGES = ("runtime.session.state.write", "runtime.session.state.delete")
-_BY_SESSION = ("events", "bulk", "builds", "partials", "checkpoints", "requests", "schedules")
+_SHOWN_OR_OF_STATE = "(shown OR kind IN ('started', 'ended') AND instr(body, CAST('runtime.session.state.' AS BLOB)))"
 
 
 async def fork(database: Database, origin: str, copy: str, before: int, now: Callable[[], float]) -> None:
-    async def write() -> None:
-        history = History(database, origin)
-        state = await history.state()
-        end = await _boundary(history, state, before)
-        texts, records = await indexed_texts(history, end), await _state_records(history, end)
-        database.write("events", _COPY_EVENTS, (copy, origin, end))
-        database.write("bulk", _COPY_BULK, (copy, origin, end))
-        index_all(database, copy, texts)
-        for key, (value, version) in records.items():
+    """The caller holds the copy's lock."""
+    history = History(database, origin)
+    state = await history.state()
+    end = await _boundary(history, state, before)
+    first, records = 1, _Records()
+
+    async def copy_slice() -> bool:
+        nonlocal first
+        if state.seq and not await session_info(database, origin):
+            raise no_session(origin)
+        after = min(first + SLICE_EVENTS, end)
+        found = [event async for event in history.since(first, f"seq < ? AND {_SHOWN_OR_OF_STATE}", after)]
+        database.write("events", _COPY_EVENTS, (copy, origin, first, after))
+        database.write("bulk", _COPY_BULK, (copy, origin, first, after))
+        for event in found:
+            index(database, copy, event)
+            records.apply(event)
+        first = after
+        return first < end
+
+    await discard(database, copy)
+    try:
+        await database.in_slices(copy_slice)
+        for key, (value, version) in records.values.items():
             StateRecords(database, session_scope(copy)).put(key, value, version)
         journal = Journal(database, SessionState(copy, end - 1), now, hosted=False)
         journal.record(events.Forked(origin))
         journal.record(events.Configured(state.settings))
-        journal.record(events.Titled(state.title))
+        journal.record(events.Titled(state.title), synced=True)
         journal.close()
-
-    await database.exclusively(write)
+        unmark(database, copy)
+        await database.flush()
+    except Failure:
+        await erase(database, copy)
+        raise
 
 
 async def _boundary(history: History, state: SessionState, before: int) -> int:
@@ -54,32 +71,18 @@ async def _boundary(history: History, state: SessionState, before: int) -> int:
     return event.seq
 
 
-async def _state_records(history: History, before: int) -> dict[str, tuple[Json, int]]:
-    asked, records = {}, {}
-    changes = "seq < ? AND kind IN ('started', 'ended') AND instr(body, CAST('runtime.session.state.' AS BLOB))"
-    async for event in history.since(1, changes, before):
+class _Records:
+    """The session's State, as its events left it."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, tuple[Json, int]] = {}
+        self._asked: dict[str, Json] = {}
+
+    def apply(self, event: events.Event) -> None:
         if isinstance(event, events.Started) and event.name in _STATE_CHANGES:
-            asked[event.call] = event.input
-        elif isinstance(event, events.Ended) and (input := asked.pop(event.call, None)) and not event.error:
+            self._asked[event.call] = event.input
+        elif isinstance(event, events.Ended) and (input := self._asked.pop(event.call, None)) and not event.error:
             if event.value["version"]:
-                records[input["key"]] = input["value"], event.value["version"]
+                self.values[input["key"]] = input["value"], event.value["version"]
             else:
-                records.pop(input["key"], None)
-    return records
-
-
-async def delete(database: Database, session: str) -> None:
-    """Remove a session so that its text is nowhere in the database's files."""
-
-    async def remove() -> None:
-        index_all(database, session, await indexed_texts(History(database, session), sys.maxsize), remove=True)
-        # The index only marks words as removed, until it is rewritten.
-        database.write("search", "INSERT INTO search (search) VALUES ('optimize')", ())
-        # Queued under the index's name so that they come after its changes, which look up the events.
-        for table in _BY_SESSION:
-            database.write("search", f"DELETE FROM {table} WHERE session = ?", (session,))
-        database.write("state", "DELETE FROM state WHERE scope = ?", (session_scope(session),))
-        database.write("sessions", "DELETE FROM sessions WHERE id = ?", (session,))
-
-    await database.exclusively(remove)
-    await database.empty_log()
+                self.values.pop(input["key"], None)

@@ -146,6 +146,27 @@ class Database:
         self._due.set()
         await done
 
+    async def in_slices(self, work: Callable[[], Awaitable[bool]]) -> None:
+        """Run `work` exclusively until it says that no more is left, and let others write in between."""
+        more, seconds = True, 0.0
+
+        async def one_slice() -> None:
+            nonlocal more, seconds
+            began = self._loop.time()
+            more = await work()
+            seconds = self._loop.time() - began
+
+        while more:
+            # Another process gets the writer's lock only if it happens to ask while that is free.
+            await asyncio.sleep(seconds)
+            await self.exclusively(one_slice)
+
+    async def change(self, statement: str, *parameters: Any) -> int:
+        """Inside `exclusively`, make a change at once. Gives the number of rows that it took, in any table."""
+        before = self._connection.total_changes
+        await self.read(statement, *parameters)
+        return self._connection.total_changes - before
+
     async def empty_log(self) -> None:
         """Leave nothing that was deleted in the write-ahead log."""
         await self.flush()

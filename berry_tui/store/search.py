@@ -14,9 +14,10 @@ MOST_WORDS = 16
 SHORTEST_PREFIX = 3
 SNIPPET_CHARACTERS = 160
 
-_EVENT = "FROM events WHERE session = ? AND seq = ?"
-_INDEX = f"INSERT INTO search (rowid, words) SELECT id, ? {_EVENT}"
-_UNINDEX = f"INSERT INTO search (search, rowid, words) SELECT 'delete', id, ? {_EVENT}"
+# With INSERT ... SELECT, the index would write a new segment for each row.
+_EVENT = "(SELECT id FROM events WHERE session = ? AND seq = ?)"
+_INDEX = f"INSERT INTO search (words, rowid) VALUES (?, {_EVENT})"
+_UNINDEX = f"INSERT INTO search (search, words, rowid) VALUES ('delete', ?, {_EVENT})"
 _FIND = (
     "SELECT session, seq FROM events JOIN"
     " (SELECT rowid FROM search WHERE search MATCH ? ORDER BY rowid DESC LIMIT ?) AS hits ON id = hits.rowid"
@@ -54,18 +55,13 @@ def _spaced(text: str) -> str:
 
 
 def index(database: Database, session: str, event: events.Event) -> None:
-    if text := said(event):
+    if event.shown and (text := said(event)):
         database.write("search", _INDEX, (_spaced(text), session, event.seq))
 
 
-async def indexed_texts(history: History, before: int) -> dict[int, str]:
-    shown = history.since(1, "shown AND seq < ?", before)
-    return {event.seq: _spaced(text) async for event in shown if (text := said(event))}
-
-
-def index_all(database: Database, session: str, texts: dict[int, str], *, remove: bool = False) -> None:
-    for seq, text in texts.items():
-        database.write("search", _UNINDEX if remove else _INDEX, (text, session, seq))
+def unindex(database: Database, session: str, event: events.Event) -> None:
+    if event.shown and (text := said(event)):
+        database.write("search", _UNINDEX, (_spaced(text), session, event.seq))
 
 
 async def search(database: Database, query: str, limit: int) -> list[Hit]:

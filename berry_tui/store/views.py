@@ -28,8 +28,7 @@ _LISTED = {
 
 def update_views(database: Database, state: SessionState, event: events.Event, *, listed: bool, hosted: bool) -> None:
     """`listed` says that the event changed whether the session is busy, or its number of runs."""
-    if event.shown:
-        index(database, state.id, event)
+    index(database, state.id, event)
     if listed or type(event) in _LISTED:
         to_restore = any(run.hosted for run in state.runs.values()) or (hosted and not state.runs and bool(state.mail))
         names = state.id, state.title, state.agent or state.settings.agent, state.settings.folder

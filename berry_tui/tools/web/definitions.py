@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 from collections.abc import Awaitable, Callable
 
 from berry_tui.base.text import well_formed
@@ -10,6 +11,9 @@ from berry_tui.tools.tool import Access, Tool, ToolContext
 from berry_tui.tools.web.hosts import covers_host, subject_of, touches_host
 
 USUAL_RESULTS = 10
+
+# httpx loads its command line whenever click, rich and pygments are installed: 40 ms and several MiB.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 
 async def _look_up(host: str) -> list[str]:
