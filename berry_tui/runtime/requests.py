@@ -1,6 +1,6 @@
 """Asking the person, and taking their answer. A request outlives the process, and the first answer wins."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -77,6 +77,8 @@ def read_typed(request: Requested, line: str) -> Json:
         return whole
     if any(choice.id == whole for choice in request.choices):
         return [whole]
+    with suppress(msgspec.DecodeError):
+        return [_choice_id(request, str(word)) for word in msgspec.json.decode(line, type=list[str | int])]
     return [_choice_id(request, word) for word in line.split(",") if word.strip()]
 
 

@@ -51,6 +51,7 @@ def test_with_nobody_to_answer_a_nested_question_is_reported_at_once(berry):
     [
         ({"choices": SIZES}, "XL", "large", "l"),
         ({"choices": SIZES, "multiple": True}, "S", "1, 2", ["S", "l"]),
+        ({"choices": ["a, b", "c", "d"], "multiple": True}, "c", '["a, b", 3]', ["a, b", "d"]),
         ({"choices": SIZES, "other": True}, 3, "XL", "XL"),
         ({"schema": {"type": "object", "required": ["n"]}}, {}, '{"n": 1}', {"n": 1}),
         ({"schema": {"type": "string"}}, 1, "1066", "1066"),
