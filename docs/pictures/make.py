@@ -1,0 +1,133 @@
+"""Make the README's pictures from the running app. In the repository's root: python -m docs.pictures.make"""
+
+import os
+import subprocess
+import tempfile
+import unicodedata
+from collections import defaultdict
+from html import escape
+from itertools import groupby
+from pathlib import Path
+
+from berry_tui.base.home import Home
+from tests.support.harness import run_command
+from tests.support.hosts import eventually, stop_host
+from tests.support.terminal import ENTER, TAB, Terminal
+
+COLUMNS, ROWS, WIDE, HIGH, MARGIN = 110, 30, 9, 19, 12
+ARMS = {"LEFT": (-1, 0), "RIGHT": (1, 0), "UP": (0, -1), "DOWN": (0, 1)}
+# As the left, top, width and height of the part of a cell that is filled.
+BLOCKS = {"▀": (0, 0, 1, 0.5), "▄": (0, 0.5, 1, 0.5), "░": (0, 0, 1, 1)}
+BLOCKS |= {block: (0, 0, eighths / 8, 1) for eighths, block in enumerate("▏▎▍▌▋▊▉█", 1)}
+
+
+def box(x, y, wide, high, colour, opacity=1):
+    place = f'x="{x * WIDE:g}" y="{y * HIGH:g}" width="{wide * WIDE:g}" height="{high * HIGH:g}"'
+    return f'<rect {place} fill="#{colour}"' + f' opacity="{opacity}"' * (opacity < 1) + "/>"
+
+
+def line(x, y, name):
+    """Lines are drawn, since few fonts join them."""
+    words = name.replace("HORIZONTAL", "LEFT RIGHT").replace("VERTICAL", "UP DOWN").split()
+    middle = f"{(x + 0.5) * WIDE:g} {(y + 0.5) * HIGH:g}"
+    ends = [
+        f"{(x + 0.5 + across / 2) * WIDE:g} {(y + 0.5 + down / 2) * HIGH:g}"
+        for word, (across, down) in ARMS.items()
+        if word in words
+    ]
+    return f"M{ends[0]}Q{middle} {ends[1]}" if "ARC" in words else "".join(f"M{middle}L{end}" for end in ends)
+
+
+def glyph(x, y, cell):
+    """Each is placed alone, so that columns stay straight in whatever font the reader has."""
+    if cell.data in BLOCKS:
+        left, top, wide, high = BLOCKS[cell.data]
+        return box(x + left, y + top, wide, high, cell.fg, 0.25 if cell.data == "░" else 1)
+    style = ' font-weight="bold"' * cell.bold + ' font-style="italic"' * cell.italics
+    return f'<text x="{(x + 0.5) * WIDE:g}" y="{y * HIGH + 14}" fill="#{cell.fg}"{style}>{escape(cell.data)}</text>'
+
+
+def save(terminal, name):
+    terminal.wait_until(lambda: terminal.output.rfind("\x1b[?2026h") <= terminal.output.rfind("\x1b[?2026l"))
+    assert tempfile.gettempdir() not in terminal.text
+    shapes, lines, ground = [], defaultdict(str), terminal.screen.buffer[0][0].bg
+    for y in range(ROWS):
+        cells = [terminal.screen.buffer[y][x] for x in range(COLUMNS)]
+        cells = [cell._replace(fg=cell.bg, bg=cell.fg) if cell.reverse else cell for cell in cells]
+        for colour, run in groupby(range(COLUMNS), lambda x, cells=cells: cells[x].bg):
+            if colour != ground:
+                shapes.append(box((run := list(run))[0], y, len(run), 1, colour))
+        for x, cell in enumerate(cells):
+            if "─" <= cell.data <= "╿":
+                lines[cell.fg] += line(x, y, unicodedata.name(cell.data))
+            elif cell.data.strip():
+                shapes.append(glyph(x, y, cell))
+    # One path for each colour, or the joints would show when the picture is scaled.
+    shapes += [f'<path d="{path}" stroke="#{colour}"/>' for colour, path in lines.items()]
+    size = f'width="{COLUMNS * WIDE + 2 * MARGIN}" height="{ROWS * HIGH + 2 * MARGIN}"'
+    Path(__file__).with_name(name).write_text(
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} '
+        f'viewBox="0 0 {COLUMNS * WIDE + 2 * MARGIN} {ROWS * HIGH + 2 * MARGIN}">'
+        "<style>g rect{shape-rendering:crispEdges}path{fill:none;stroke-width:1.4}"
+        'text{font:15px "DejaVu Sans Mono",Menlo,Consolas,monospace;text-anchor:middle}'
+        "[font-weight]{font-weight:bold}[font-style]{font-style:italic}</style>"
+        f'<rect {size} rx="10" fill="#{ground}"/>'
+        f'<g transform="translate({MARGIN} {MARGIN})">{"".join(shapes)}</g></svg>\n',
+        "utf-8",
+    )
+
+
+def tour(folder):
+    with Terminal("chat", "tour", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
+        terminal.wait_for("one-minute tour")
+        terminal.send(f"Show me around{ENTER}")
+        terminal.wait_for("2/10")
+        terminal.send(f"Can I talk while they work?{ENTER}")
+        terminal.wait_for("tab to answer")
+        terminal.send("My draft stays mine while the question waits")
+        terminal.wait_for("question waits")
+        terminal.wait_for("7/10")
+        save(terminal, "tour.svg")
+
+
+def watcher(folder):
+    def git(*arguments):
+        identity = ["-c", "user.name=berry", "-c", "user.email=berry@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+    def touch(*names):
+        for name in names:
+            with (folder / name).open("a") as file:
+                file.write("A line.\n")
+
+    touch("basket.py", "prices.py", "README.md")
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        git(*arguments)
+    touch("notes.txt")
+    with Terminal("chat", "watcher", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
+        terminal.wait_for("Watches a command")
+        terminal.send(f"git status --short every 30s{ENTER}")
+        for permission in ("to run", "to schedule"):
+            terminal.wait_for(permission)
+            terminal.wait_for("tab to answer")
+            terminal.send(f"{TAB}2")
+        terminal.wait_for("Watching git")
+    (folder / "notes.txt").rename(folder / "CHANGELOG.md")
+    touch("basket.py", "prices.py")
+    eventually(lambda: "needs you" in run_command("sessions").stdout, 60)
+    with Terminal("--continue", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
+        for text in ("Check now", "prices.py", "tab to answer", "ctrl+d quit"):
+            terminal.wait_for(text)
+        save(terminal, "watcher.svg")
+
+
+if __name__ == "__main__":
+    os.environ.pop("NO_COLOR", None)
+    for scene in (tour, watcher):
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ.update(BERRY_HOME=f"{scratch}/home", BERRY_LOCAL_SERVERS="", BERRY_NOTIFY="")
+            (folder := Path(scratch, "shop")).mkdir()
+            try:
+                scene(folder)
+            finally:
+                stop_host(Home.find())
