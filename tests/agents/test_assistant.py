@@ -1,13 +1,11 @@
 import json
 import re
-import shutil
 import subprocess
 import threading
 
 import pytest
 
-from berry_tui.base.home import shipped
-from berry_tui.protocol.events import Emitted, Ended
+from berry_tui.protocol.events import Ended, Noted
 from tests.support.harness import ManualClock, calls, run_command
 from tests.support.model_apis import tool_names
 from tests.support.model_server import Call, ModelServer, Whole
@@ -136,9 +134,9 @@ async def test_a_reminder_comes_without_a_model_and_another_is_cancelled(berry):
     await berry.chat("assistant", grants=("runtime.schedule.create",))
     await berry.say("Remind me")
     berry.clock.advance(301)
-    await berry.event(Emitted, content="Reminder: Tea")
+    await berry.event(Noted, text="Reminder: Tea")
     await berry.until(lambda: not berry.state.runs)
-    assert berry.said == ["Set.", "Reminder: Tea"]
+    assert berry.said == ["Set."]
     assert len(berry.trace("end", name="runtime.notify")) == 1
     assert len(server.requests) == 5
 
@@ -189,9 +187,9 @@ async def test_it_works_without_the_tools_that_the_person_denies(berry, workspac
 
 
 async def test_a_copy_replaces_it(berry, home):
-    shutil.copytree(shipped("agents") / "assistant", home.agents / "assistant")
-    original = (shipped("agents") / "assistant.md").read_text()
-    (home.agents / "assistant.md").write_text(original.replace("You are Berry", "You are Sloe"))
+    run_command("new", "assistant", "--from", "assistant", "--path", home.agents)
+    copy = home.agents / "assistant" / "assistant.md"
+    copy.write_text(copy.read_text().replace("You are Berry", "You are Sloe"))
     berry.replies(assistant=[calls(plan={"steps": []}), "Hello."])
     await berry.chat("assistant")
     await berry.say("hi")
