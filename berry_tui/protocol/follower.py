@@ -11,6 +11,8 @@ from berry_tui.protocol.events import Ended, Event
 from berry_tui.protocol.frames import AnyFrame, Delta, Link, Ready, Snapshot, Stalled, Update
 from berry_tui.protocol.state import SessionState
 
+REMEMBERED_RESULTS = 256
+
 
 class Follower:
     def __init__(self, client: Client, on_frame: Callable[[AnyFrame], None]) -> None:
@@ -20,7 +22,7 @@ class Follower:
         self.problem: Problem | None = None
         """What keeps the session from going on."""
         self.results: dict[str, Ended] = {}
-        """How each run that ended meanwhile did."""
+        """How the latest runs ended."""
         self._on_frame = on_frame
         self._stalled_at = -1
         self._changed = asyncio.Event()
@@ -91,3 +93,5 @@ class Follower:
 
     def _note_results(self, *events: Event) -> None:
         self.results |= {event.call: event for event in events if isinstance(event, Ended) and "." not in event.call}
+        while len(self.results) > REMEMBERED_RESULTS:
+            del self.results[next(iter(self.results))]

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -21,6 +22,7 @@ from berry_tui.tools.mcp.servers import Servers
 from berry_tui.tools.tool import Tool
 
 LONGEST_SLEEP_SECONDS = 60
+REMEMBERED_SOURCES = 32
 
 
 class Clock(Protocol):
@@ -94,13 +96,10 @@ class Services:
     hosted: bool
     """This is the background host."""
     effects: Effects = field(default_factory=Effects)
-    _sources: dict[tuple[Path, ...], Sources] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.mcp = Servers(self.home)
+        self._sources = lru_cache(REMEMBERED_SOURCES)(partial(open_sources, self.home, tools=self.tools))
 
     def sources(self, settings: Settings) -> Sources:
-        folders = routine_folders(self.home, settings)
-        if folders not in self._sources:
-            self._sources[folders] = open_sources(self.home, folders, self.tools)
-        return self._sources[folders]
+        return self._sources(routine_folders(self.home, settings))
