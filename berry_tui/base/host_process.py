@@ -37,3 +37,11 @@ def spawn_host(home: Home) -> "subprocess.Popen[bytes]":
             cwd=home.data,
             start_new_session=True,
         )
+
+
+def spawn_host_early(home: Home) -> "subprocess.Popen[bytes] | None":
+    """A head start, unless the host runs. If it fails, the client tries again and says what is wrong."""
+    try:
+        return None if host_lock(home).holder() else spawn_host(home)
+    except OSError:
+        return None

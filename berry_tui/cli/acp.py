@@ -13,7 +13,7 @@ from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.host_process import host_lock, spawn_host
+from berry_tui.base.host_process import spawn_host_early
 from berry_tui.cli.options import add_run_options, opening
 
 
@@ -27,7 +27,7 @@ def run(options: Namespace) -> int:
         raise Failure("usage", "'berry acp' talks to an editor through pipes, not files. Let the editor start it.")
     home = Home.find()
     # Before anything heavy is imported, so that the host starts while the SDK loads.
-    starting = None if host_lock(home).holder() else spawn_host(home)
+    starting = spawn_host_early(home)
 
     import asyncio
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.host_process import host_lock, spawn_host
+from berry_tui.base.host_process import spawn_host_early
 from berry_tui.base.text import well_formed
 from berry_tui.cli.options import add_run_options, opening
 
@@ -41,7 +41,7 @@ def run(options: Namespace) -> int:
     if options.resume == PICK and not full_screen:
         raise Failure("usage", "Line mode needs the session's id after --resume. Run 'berry sessions' to list them.")
     # Before anything heavy is imported, so that the host starts while the screen does.
-    starting = spawn_host(home) if terminal and not host_lock(home).holder() else None
+    starting = spawn_host_early(home) if terminal else None
     if full_screen:
         # Start-up makes many objects and no garbage. Collection starts again once the chat is drawn.
         gc.disable()
