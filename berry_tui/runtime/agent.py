@@ -227,6 +227,8 @@ class Agent:
             await restore(session, [run], prepare=False)
         if run in session.runs:
             session.runs[run].cancel(call)
+            # A run that is being restored only remembers it, and another crash would forget.
+            await session.until(lambda: call not in self._state.work)
 
     async def retry(self) -> None:
         session, state = self._session, self._state

@@ -244,6 +244,26 @@ class Session:
         task.add_done_callback(lambda _: self.count_active(-1))
         return task
 
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """Wait, outside any step, for a condition on the state. It fails if the session closes first."""
+        if condition():
+            return
+        met = asyncio.Event()
+
+        def hear(frame: object) -> None:
+            if condition():
+                met.set()
+
+        async def wait() -> None:
+            await met.wait()
+
+        self.journal.listeners.append(hear)
+        try:
+            await asyncio.wait([self.spawn(wait())])
+        finally:
+            self.journal.listeners.remove(hear)
+        await self.flush()
+
     @contextmanager
     def alarm(self, moment: float, ring: Callable[[], None]) -> Iterator[Callable[[], bool]]:
         """Gives a way to ask whether `moment` has come."""

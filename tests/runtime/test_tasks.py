@@ -128,6 +128,21 @@ async def test_a_task_can_be_cancelled_before_its_run_is_restored(berry):
     assert not berry.state.streams
 
 
+async def test_a_cancel_that_was_acknowledged_during_replay_survives_another_crash(berry):
+    slow_to_replay = "for (let n = 0; n < 5e6; n++); await tools.slow(0); return (await context.receive()).error.code"
+    berry.routines(top=js(slow_to_replay, task("slow")), slow={})
+    berry.replies(slow=[{"delay": 60}])
+    await berry.start("top")
+    await berry.event(Asked)
+    await berry.crash()
+    await berry.open(berry.session)
+    call = berry.events(Started, task=True)[0].call
+    await berry.do(Cancel, call)
+    await berry.crash()
+    await berry.open(berry.session)
+    assert [ended.error.code for ended in berry.events(Ended, call=call)] == ["cancelled"]
+
+
 async def test_the_person_is_given_back_a_message_that_a_task_never_read(berry, gates):
     berry.routines(top=js("await tools.waiter('g')", task("waiter")), waiter=WAITER)
     run = await berry.start("top")
