@@ -53,8 +53,6 @@ class ToolUse(Struct, frozen=True):
     error: Problem | None = None
     seconds: float = 0
     status: Literal["running", "asking", "background", "done", "failed", "cancelled"] = "running"
-    at: float = 0
-    """When it ended or, until then, when the person let it go ahead."""
 
 
 class Output(Struct, frozen=True):
@@ -107,17 +105,15 @@ def step_of(event: events.Event) -> str:
 def merged(begun: Entry, ended: Entry) -> Entry:
     """The entry of a call's end, with what only its beginning knew."""
     if isinstance(begun, ToolUse) and isinstance(ended, ToolUse):
-        return replace(ended, input=begun.input, seconds=ended.at - begun.at if begun.at else ended.seconds)
+        return replace(ended, input=begun.input)
     return ended
 
 
 def asked_about(begun: Entry, event: events.Requested | events.Answered) -> Entry:
-    """The entry of a call that waits for the person, or has done so. That wait is no part of its time."""
+    """The entry of a call that waits for the person, or has done so."""
     if not isinstance(begun, ToolUse):
         return begun
-    if isinstance(event, events.Requested):
-        return replace(begun, status="asking")
-    return replace(begun, status="running", at=event.at)
+    return replace(begun, status="asking" if isinstance(event, events.Requested) else "running")
 
 
 def entries_of(recorded: Iterable[events.Event]) -> list[Entry]:
@@ -125,8 +121,6 @@ def entries_of(recorded: Iterable[events.Event]) -> list[Entry]:
     entries: list[Entry] = []
     awaited: dict[str, int] = {}
     for event in recorded:
-        if isinstance(event, events.Answered) and event.call in awaited:
-            entries[awaited[event.call]] = asked_about(entries[awaited[event.call]], event)
         if (entry := entry_of(event)) is None:
             continue
         index = awaited.pop(step_of(event), len(entries))
@@ -320,7 +314,7 @@ def _ended(event: events.Ended) -> Entry | None:
         return None
     cancelled = event.error is not None and event.error.code in _STOPPED
     if events.parent_of(event.call):
-        use = ToolUse(event.call, one_line(event.name), None, event.value, event.error, event.seconds, at=event.at)
+        use = ToolUse(event.call, one_line(event.name), None, event.value, event.error, event.seconds)
         return replace(use, status="cancelled" if cancelled else "failed" if event.error else "done")
     if event.error:
         return Notice(event.error.code.capitalize(), "■") if cancelled else Fault(event.error.message)

@@ -215,6 +215,7 @@ class Ended(Event):
     task: bool = False
     slot: int = 0
     seconds: float = 0
+    """Without any wait for permission."""
 
 
 class Read(Event):

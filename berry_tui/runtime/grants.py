@@ -68,12 +68,13 @@ async def _ask(step: "ToolStep", tool: Tool, access: Access) -> None:
         )
     if step.id not in session.state.requests:
         session.record(_permission(step, tool, access, offer))
-    changes = session.policy_changes
+    changes, since = session.policy_changes, (step.opened or session.state.requests[step.id]).at
     session.asking.append(step.wake)
     try:
         await step.wait_until(lambda: step.answer or session.policy_changes != changes)
     finally:
         session.asking.remove(step.wake)
+    step.waited_seconds = session.clock.now() - since
 
 
 def _take_answer(step: "ToolStep", tool: Tool, offer: Narrowing, answer: Answered) -> None:

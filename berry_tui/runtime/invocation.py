@@ -19,6 +19,8 @@ class Invocation(Step[Ended]):
     OUTCOME = Ended
     preparing: "Call | None" = None
     """During `configure`, the generator's call."""
+    waited_seconds = 0.0
+    """For the person's permission, which is no part of its time."""
 
     def __init__(self, caller: "Call", started: Started) -> None:
         super().__init__(caller.run, caller, started.call, caller.past_of(started.call))
@@ -31,7 +33,7 @@ class Invocation(Step[Ended]):
         opened = self.opened
         assert opened
         ended = Ended(self.id, opened.name, value, error, self.is_task)
-        ended.seconds = round(max(self.session.clock.now() - opened.at, 0), 4)
+        ended.seconds = round(max(self.session.clock.now() - opened.at - self.waited_seconds, 0), 4)
         if isinstance(opened, Started) and not opened.task:
             ended.slot, ended.thread, ended.shown = opened.slot, opened.thread, opened.shown
         return ended

@@ -43,6 +43,8 @@ class ToolStep(Invocation):
         self.routine = self.run.linked.build.routines[position.routine] if position else caller.routine
         """The routine that called it, which as a task it may outlast."""
         self._acting = self.past.intent is not None
+        if self.answer and self.opened and self.past.request and self.past.request.reason == "permission":
+            self.waited_seconds = self.answer.at - self.opened.at
         self._target = ""
         self._further: _FurtherAccess | None = None
         self._tail = ""
@@ -97,6 +99,7 @@ class ToolStep(Invocation):
         self._drop_further(but=further.id)
         further.begin()
         await self.wait_until(lambda: not further.running)
+        self.waited_seconds += further.waited_seconds
         if further.problem:
             raise Failure.of(further.problem)
 

@@ -14,8 +14,8 @@ from berry_tui.protocol.events import Ended, Requested
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.narrowing import narrowing
 from berry_tui.runtime.policy import allowing, denied
-from berry_tui.tools.tool import Access
-from tests.support.harness import PORTS, calls
+from berry_tui.tools.tool import Access, Tool
+from tests.support.harness import PORTS, ManualClock, calls, js
 
 RUN, WRITE = ALL_TOOLS["process.run"], ALL_TOOLS["files.write"]
 
@@ -197,3 +197,32 @@ def test_doubtful_rules_allow_less_and_deny_more():
         assert allows(narrowing(WRITE, Access(True, path)).rule, WRITE, path)
     for rule in ("process.run:", "process.run:*", "*:ls", "process.run:ls:*"):
         assert denied([rule], RUN, Access(True, "ls -l"))
+
+
+@pytest.mark.parametrize("crash", ["never", "before the answer", "after the answer"])
+async def test_the_wait_for_permission_is_no_part_of_a_tools_time(berry, crash):
+    berry.clock = ManualClock()
+
+    async def act(context, input):
+        berry.clock.advance(2)
+
+    async def access(context, input):
+        return Access(True)
+
+    berry.tools["web.slow"] = Tool(
+        name="web.slow", description="Slow.", input=None, act=act, access=access, effect="read"
+    )
+    berry.routines(top=js("await tools['web.slow']({})", "web.slow"))
+    started = await berry.start("top")
+    await berry.question()
+    berry.clock.advance(60)
+    if crash == "before the answer":
+        await berry.resume()
+    elif crash == "after the answer":
+        await berry.crash()
+        await berry.open(berry.session)
+    await berry.answer("once")
+    if crash == "after the answer":
+        await berry.resume()
+    await berry.result(started)
+    assert [ended.seconds for ended in berry.events(Ended, name="web.slow")] == [2]

@@ -99,15 +99,6 @@ def test_a_call_ends_in_the_place_where_it_began():
     ]
 
 
-def test_the_wait_for_permission_is_no_part_of_a_tools_time():
-    recorded = [
-        shown(events.Started, "1.2", "files.write", at=100),
-        shown(events.Answered, "1.2", "answered", at=160),
-        shown(events.Ended, "1.2", "files.write", seconds=62, at=162),
-    ]
-    assert tool_line(entries_of(recorded)[0]) == "▸ files.write  2.0 s ✓"
-
-
 @pytest.mark.parametrize("content", [IMAGE, [IMAGE], {"shot": IMAGE}, {"parts": [IMAGE], "more": 1}])
 def test_image_data_is_never_shown(content):
     for text in (content_text(content), subject_line(content)):
