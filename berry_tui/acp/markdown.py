@@ -2,16 +2,9 @@
 
 import re
 
-from berry_tui.base.text import printable, spelled_out
+from berry_tui.base.text import fenced, printable, spelled_out
 
-_BACKTICKS = re.compile(r"`+")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|#]")
-
-
-def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in _BACKTICKS.findall(text))])
-    body = text.removesuffix("\n")
-    return f"{fence}{language}\n{body}\n{fence}"
 
 
 def verbatim(text: str, language: str = "") -> str:

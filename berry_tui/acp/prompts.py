@@ -6,9 +6,8 @@ from urllib.parse import unquote, urlsplit
 
 from acp import schema
 
-from berry_tui.acp.markdown import fenced
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import well_formed
+from berry_tui.base.text import fenced, well_formed
 from berry_tui.base.values import Json, JsonObject
 
 Block = (

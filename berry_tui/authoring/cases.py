@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct, field
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home, shipped
 from berry_tui.base.limits import Limits
-from berry_tui.base.values import Json, JsonObject
+from berry_tui.base.values import Json, JsonObject, fields
 from berry_tui.base.yaml_values import Document, Place, parse_yaml, read_yaml_text
 from berry_tui.language.frontmatter import FRONTMATTER
 from berry_tui.language.manifest import MANIFEST
@@ -30,10 +30,6 @@ EXAMPLE = """\
   expect: {contains: [Ada]}"""
 
 
-def _keys(required: tuple[str, ...] = (), /, **properties: JsonObject) -> JsonObject:
-    return {"type": "object", "properties": properties, "additionalProperties": False, "required": required}
-
-
 def _list(items: JsonObject) -> JsonObject:
     return {"type": "array", "items": items}
 
@@ -44,25 +40,25 @@ def _map(values: JsonObject) -> JsonObject:
 
 _ANY: JsonObject = {}
 _TEXT: JsonObject = {"type": "string"}
-_MESSAGE = _keys(send=_ANY, answer=_ANY, press=_TEXT, wait={"type": "number", "minimum": 0})
-_EXPECT = _keys(
+_MESSAGE = fields(send=_ANY, answer=_ANY, press=_TEXT, wait={"type": "number", "minimum": 0})
+_EXPECT = fields(
     output=_ANY,
     contains=_list(_TEXT),
     error=_TEXT,
     path=_list(_TEXT),
     emits=_list(_ANY),
-    calls=_list(_keys(("name",), name=_TEXT, input=_ANY)),
+    calls=_list(fields(("name",), name=_TEXT, input=_ANY)),
     state=_map(_ANY),
     files=_map(_TEXT),
 )
-_CASE = _keys(
+_CASE = fields(
     ("name",),
     name=_TEXT,
     run=_TEXT,
     input=_ANY,
     messages=_list({"anyOf": [_TEXT, _MESSAGE]}) | {"minItems": 1},
     replies=_map(_ANY),
-    tools=_map(_list(_keys(value=_ANY, error=_TEXT, code=_TEXT, when=_ANY))),
+    tools=_map(_list(fields(value=_ANY, error=_TEXT, code=_TEXT, when=_ANY))),
     answers=_list(_ANY),
     clock=_TEXT,
     files=_map(_TEXT),

@@ -7,9 +7,9 @@ from io import TextIOWrapper
 from typing import NoReturn, cast
 
 from berry_tui import __version__
+from berry_tui.base.exit_codes import FAILED, INTERRUPTED, USAGE
 from berry_tui.cli.overview import COMMANDS, overview
 
-FAILED, USAGE, INTERRUPTED = 1, 2, 130
 _RUN_FAILURES = {"storage", "host", "internal"}
 
 

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from berry_tui.base.descriptors import raise_descriptor_limit
+from berry_tui.base.exit_codes import INTERRUPTED
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
-from berry_tui.cli import INTERRUPTED
 from berry_tui.host.listing import session_lock
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open, SessionCommand

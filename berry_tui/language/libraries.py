@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.files import replace_file
 from berry_tui.base.text import one_line
 from berry_tui.language.frontmatter import NAME, is_reserved
 from berry_tui.language.limits import GIT_SECONDS
@@ -118,15 +119,7 @@ def _without_login(text: str) -> str:
 
 
 def _write(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
+        replace_file(path, data)
     except OSError as error:
         raise Failure("library", f"Cannot write {path}: {error.strerror}. Fix that, and add it again.") from error

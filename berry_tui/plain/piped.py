@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator
 
+from berry_tui.base.exit_codes import WAITING
 from berry_tui.base.failure import Failure
 from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.text import printable
@@ -15,8 +16,6 @@ from berry_tui.plain.printer import Printer, untrusted_lines
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
 from berry_tui.protocol.follower import Follower
-
-WAITING = 3
 
 
 async def piped_chat(client: Client, opening: Open) -> int:

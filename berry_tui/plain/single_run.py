@@ -5,18 +5,16 @@ import json
 import sys
 import termios
 
+from berry_tui.base.exit_codes import FAILED, INTERRUPTED, WAITING
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable, well_formed
 from berry_tui.base.values import Json
 from berry_tui.plain.output import to_stderr, to_stdout
-from berry_tui.plain.piped import WAITING
 from berry_tui.plain.printer import Printer
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Delta, Update
-
-INTERRUPTED = 130
 
 
 class SingleRun:
@@ -83,7 +81,7 @@ class SingleRun:
         if ended.error:
             to_stderr(printable(f"error: {ended.error.message}"))
             to_stderr(f"See what happened with: berry trace {self._follower.state.id}")
-            return 1
+            return FAILED
         to_stdout(_result_text(ended.value, self._as_json))
         return 0
 

@@ -14,6 +14,7 @@ from msgspec import Struct, field
 
 from berry_tui.base.config import Permissions, parse_toml, read_table
 from berry_tui.base.failure import Failure
+from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home, shipped
 from berry_tui.base.masking import masked
 from berry_tui.base.text import spelled_out
@@ -58,10 +59,8 @@ class Workspace:
         return self._home.data / "trust" / digest(os.fsencode(self._folder.resolve()))[:32]
 
     def trust(self) -> None:
-        partial = self._home.folder("trust") / f"{self._record.name}.{os.getpid()}"
         try:
-            partial.write_text("\n".join(self._brought))
-            partial.replace(self._record)
+            replace_file(self._home.folder("trust") / self._record.name, "\n".join(self._brought).encode())
         except OSError as error:
             raise Failure("home", f"Cannot write {self._record}: {error.strerror}. Fix that and try again.") from error
 

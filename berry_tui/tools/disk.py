@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.files import replace_file
 from berry_tui.base.text import nearest, well_formed
 from berry_tui.tools.workspace import Place
 
@@ -73,21 +74,7 @@ def fingerprint(content: bytes | None) -> str:
 
 
 def replace(path: Path, content: bytes) -> None:
-    """Give `path` this content all at once, keeping its mode and, where allowed, its owner."""
-    before = path.stat() if path.exists() else None
-    if before and not (before.st_mode & 0o222 and os.access(path, os.W_OK)):
+    """A rename would get past a read-only file, so that is refused here."""
+    if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise PermissionError(0, "it is read-only")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".berry-{os.urandom(6).hex()}.tmp")
-    try:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if before else 0o666), "wb") as file:
-            file.write(content)
-            file.flush()
-            if before:
-                with suppress(PermissionError):
-                    os.fchown(file.fileno(), before.st_uid, before.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(before.st_mode))
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_file(path, content)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.base.values import Json, JsonObject, fields, to_json
 from berry_tui.base.yaml_values import Place
 from berry_tui.language.shapes import sound_parts
 
@@ -15,10 +15,6 @@ _LABEL = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 _ARGUMENT_TYPES = {"string": (str,), "boolean": (bool,), "integer": (int,), "number": (int, float)}
 _TEXT: JsonObject = {"type": "string"}
 _FLAG: JsonObject = {"type": "boolean"}
-
-
-def _keys(*required: str, **properties: Json) -> JsonObject:
-    return {"type": "object", "properties": properties, "additionalProperties": False, "required": required}
 
 
 def _each(definition: Json) -> JsonObject:
@@ -34,22 +30,26 @@ def _path(segments: int, example: str) -> JsonObject:
 
 
 _CAPABILITY = _path(2, "promptforge/web")
-_ROLE = _keys(
+_ROLE = fields(
     keywords=_or_empty({"type": "array", "items": _TEXT | {"enum": KEYWORDS}}),
     min_context=_or_empty({"type": "integer", "minimum": 1}),
     description=_or_empty(_TEXT),
 )
-_ARGUMENT = _keys("type", type=_TEXT | {"enum": list(_ARGUMENT_TYPES)}, optional=_FLAG, default=True, description=_TEXT)
-_FILE = _or_empty(_keys("path", path=_TEXT, description=_TEXT))
-_HEADER = _keys(
-    "name",
-    "description",
+_ARGUMENT = fields(
+    ["type"], type=_TEXT | {"enum": list(_ARGUMENT_TYPES)}, optional=_FLAG, default=True, description=_TEXT
+)
+_FILE = _or_empty(fields(["path"], path=_TEXT, description=_TEXT))
+_HEADER = fields(
+    ["name", "description"],
     name=_TEXT | {"pattern": r"\S.{0,199}", "$comment": "one line of up to 200 characters"},
     description=_TEXT,
     promptforge={"type": "integer"},
     models=_or_empty(_each(_or_empty(_ROLE))),
     capabilities=_or_empty(
-        {"type": "array", "items": {"anyOf": [_CAPABILITY, _keys("ref", ref=_CAPABILITY, optional=_FLAG, config=True)]}}
+        {
+            "type": "array",
+            "items": {"anyOf": [_CAPABILITY, fields(["ref"], ref=_CAPABILITY, optional=_FLAG, config=True)]},
+        }
     ),
     tools=_or_empty(_each({"anyOf": [_path(3, "promptforge/web/fetch"), {"type": "object"}]})),
     max_tool_iterations={"type": "integer", "minimum": 1},

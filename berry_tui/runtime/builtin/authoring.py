@@ -11,8 +11,8 @@ from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import well_formed
-from berry_tui.base.values import JsonObject
-from berry_tui.runtime.builtin.define import STRING, fields
+from berry_tui.base.values import JsonObject, fields
+from berry_tui.runtime.builtin.define import STRING
 from berry_tui.tools.child import Child, Output, happens, stop_leftover
 from berry_tui.tools.tool import Tool, ToolContext
 

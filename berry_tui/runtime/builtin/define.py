@@ -1,6 +1,6 @@
 """Shorthand for defining the runtime's own tools."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import cast
 
 from berry_tui.base.values import Json, JsonObject
@@ -11,11 +11,6 @@ Act = Callable[[ToolStep, Json], Awaitable[Json]]
 
 STRING: JsonObject = {"type": "string"}
 BOOLEAN: JsonObject = {"type": "boolean"}
-
-
-def fields(required: Sequence[str] = (), /, **properties: JsonObject) -> JsonObject:
-    schema = {"type": "object", "properties": properties, "additionalProperties": False}
-    return schema | {"required": list(required)} if required else schema
 
 
 def builtin(

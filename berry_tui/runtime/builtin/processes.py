@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable
-from berry_tui.base.values import Json, JsonObject
+from berry_tui.base.values import Json, JsonObject, fields
 from berry_tui.protocol.events import Ended, Posted, RunStarted
-from berry_tui.runtime.builtin.define import STRING, builtin, fields
+from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.starting import launch, new_run
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.store.history import field as event_field

@@ -3,11 +3,11 @@
 import re
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.values import Json
+from berry_tui.base.values import Json, fields
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import LOAD
 from berry_tui.protocol.events import Ended, Read
-from berry_tui.runtime.builtin.define import STRING, builtin, fields
+from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.conversation import RESULT_ADDRESS, loaded_address, plain_message, result_text
 from berry_tui.runtime.tool_step import ToolStep
 

@@ -10,11 +10,11 @@ from berry_tui.base.desktop import notify_desktop
 from berry_tui.base.failure import Failure
 from berry_tui.base.limits import DEFAULT_LIMITS
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, JsonObject, as_text
+from berry_tui.base.values import Json, JsonObject, as_text, fields
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Noted, Schedule, Scheduled
 from berry_tui.runtime import schedules
-from berry_tui.runtime.builtin.define import STRING, builtin, fields
+from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.contracts import check_input
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.timing import following, iso, read_time, zone

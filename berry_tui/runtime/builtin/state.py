@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.values import Json, JsonObject, to_json
-from berry_tui.runtime.builtin.define import STRING, builtin, fields
+from berry_tui.base.values import Json, JsonObject, fields, to_json
+from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.store.records import StateRecords, session_scope
 from berry_tui.tools.tool import Tool

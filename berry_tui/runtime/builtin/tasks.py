@@ -4,9 +4,9 @@ from itertools import islice
 from typing import Any
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.values import Json
+from berry_tui.base.values import Json, fields
 from berry_tui.protocol.events import Posted
-from berry_tui.runtime.builtin.define import STRING, builtin, fields
+from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.step import CANCELLED, Step
 from berry_tui.runtime.tool_step import ToolStep
 

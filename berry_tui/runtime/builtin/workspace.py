@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from berry_tui.base.values import Json
-from berry_tui.runtime.builtin.define import STRING, builtin, fields
+from berry_tui.base.values import Json, fields
+from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.tools import guidance, skills
 

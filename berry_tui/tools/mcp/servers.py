@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import os
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -14,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home
 from berry_tui.base.masking import masked
 from berry_tui.base.values import to_json
@@ -111,9 +111,7 @@ class Server:
         if listing != self.listing:
             self.listing = listing
             with suppress(OSError):  # Without it, the server is started to be asked again.
-                partial = self._home.folder("mcp") / f"{self._cache.stem}.{os.getpid()}"
-                partial.write_text(masked(to_json(listing)), "utf-8")
-                partial.replace(self._cache)
+                replace_file(self._home.folder("mcp") / self._cache.name, masked(to_json(listing)).encode())
 
     def stop(self) -> list[asyncio.Task[None]]:
         """The tasks returned have yet to unwind."""
