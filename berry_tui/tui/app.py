@@ -94,13 +94,19 @@ class ChatApp(App[Failure], inherit_bindings=False):
         yield from (self.header, self.body, self.status, self.composer, self.hints)
 
     def on_mount(self) -> None:
-        opening = self.session.opening
         self.spawn(open_session(self, self._opened))
-        self.spawn(follow_frames(self))
         self.tell("\n".join(self.preferences.problems), error=True)
         if self._pick_session:
             self.command("/sessions")
-        elif not opening.session and not opening.latest:
+        # After the keys typed at the first prompt, whose Enter must not send a kept draft that nobody has seen.
+        self.call_later(self._begin)
+
+    def _begin(self) -> None:
+        if self.return_code is not None:
+            return
+        opening = self.session.opening
+        self.spawn(follow_frames(self))
+        if not (self._pick_session or opening.session or opening.latest):
             self.greet()
             with self.reporting():
                 self.outbox.recover()

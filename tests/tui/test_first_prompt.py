@@ -6,7 +6,9 @@ import sys
 
 import pytest
 
+from berry_tui.base.home import Home
 from berry_tui.tui.first_prompt import preview
+from berry_tui.tui.writing.drafts import Draft, DraftFile
 from tests.support.terminal import ENTER, ESCAPE, LEFT, Terminal, control
 
 # Holds the chat's import back until the test opens the gate, then says how the terminal was left.
@@ -100,3 +102,27 @@ def test_a_chat_that_cannot_load_leaves_the_terminal_as_it_was(window, gate):
     assert window.wait_for_exit() == 1
     assert "broken install" in window.text
     assert "restored: True" in window.output.partition("\x1b[?1049l")[2]
+
+
+def test_an_early_message_goes_without_a_draft_that_was_not_shown_yet(window, gate, workspace):
+    left = DraftFile(Home.find(), str(workspace))
+    left.save(Draft("private thought"))
+    left.release()
+    window.wait_for("› Write a message")
+    window.send("hello" + ENTER)
+    window.wait_for("sending  hello")
+    gate.write_text("")
+    window.wait_for("Good morning.")
+    assert "│ › private thought " in window.text
+    assert window.text.count("private thought") == 1
+
+
+def test_a_new_theme_reaches_every_cell(window, gate):
+    def backgrounds():
+        return {cell.bg for row in window.screen.buffer.values() for cell in row.values()}
+
+    gate.write_text("")
+    window.wait_for("● lead")
+    dark = window.screen.buffer[0][0].bg
+    window.send("/theme light" + ENTER + "tea")
+    window.wait_until(lambda: "› tea" in window.text and dark not in backgrounds(), 10)
