@@ -2,6 +2,10 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import aclosing
+from functools import lru_cache
+
+import httpx
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
@@ -11,15 +15,18 @@ from berry_tui.models.connection import ModelFailure
 from berry_tui.models.errors import complaint, refusal
 from berry_tui.models.keys import Key
 from berry_tui.models.pacing import rest_seconds
-from berry_tui.models.transport import Broken, Client, Response, Unreachable
 
 MAX_RESPONSE_BYTES = 128 << 20
 ANTHROPIC_VERSION = "2026-10-21"
 _MAX_ERROR_BYTES = 64 << 10
 
+_url = lru_cache(maxsize=64)(httpx.URL)
+
 
 class Endpoint:
-    def __init__(self, client: Client, title: str, base_url: str, key: Key, *, anthropic: bool = False) -> None:
+    def __init__(
+        self, client: httpx.AsyncClient, title: str, base_url: str, key: Key, *, anthropic: bool = False
+    ) -> None:
         self.base_url = base_url.rstrip("/")
         self.title = title
         self._client = client
@@ -45,11 +52,13 @@ class Endpoint:
         """Hand the response to `take` as it arrives, until it ends or `take` returns true."""
         base = self.base_url.removesuffix("/v1") if path.startswith("/") else f"{self.base_url}/"
         try:
-            with self._client.send(base + path, await self._headers_with_key(), body) as response:
+            headers = await self._headers_with_key()
+            request = httpx.Request("POST" if body else "GET", _url(base + path), headers=headers, content=body)
+            async with aclosing(await self._client.send(request, stream=True)) as response:
                 await self._read(response, take, shown)
-        except Unreachable as error:
+        except (httpx.ConnectError, httpx.InvalidURL) as error:
             raise self._unreachable(self._safe(str(error))) from error
-        except Broken as error:
+        except httpx.TransportError as error:
             raise self.broken(self._safe(str(error))) from error
         except ModelFailure:
             raise
@@ -77,16 +86,15 @@ class Endpoint:
         self._sent_key = key
         return self._headers | ({"x-api-key": key} if self.anthropic else {"authorization": f"Bearer {key}"})
 
-    async def _read(self, response: Response, take: Callable[[bytes], bool | None], shown: bool) -> None:
-        chunk = await response.read()
+    async def _read(self, response: httpx.Response, take: Callable[[bytes], bool | None], shown: bool) -> None:
         if response.headers.get("server") == "llama.cpp":
             # It drops some requests that follow a stream on the same connection.
             self._headers["connection"] = "close"
-        if not 200 <= response.status < 300:
-            raise await self._refusal_in(response, chunk)
+        if not response.is_success:
+            raise await self._refusal_in(response)
         size, began = 0, time.monotonic()
         asked = began
-        while chunk:
+        async for chunk in response.aiter_raw():
             size, now = size + len(chunk), time.monotonic()
             if size > MAX_RESPONSE_BYTES:
                 raise self.bad_response(f"is larger than {MAX_RESPONSE_BYTES >> 20} MiB")
@@ -95,18 +103,20 @@ class Endpoint:
             if rest := rest_seconds(
                 shown=shown, streamed_seconds=now - began, waited_seconds=now - asked, size=len(chunk)
             ):
-                await response.rest(rest)
+                await response.extensions["rest"](rest)
             asked = time.monotonic()
-            chunk = await response.read()
 
-    async def _refusal_in(self, response: Response, error: bytes) -> ModelFailure:
-        while len(error) <= _MAX_ERROR_BYTES and (chunk := await response.read()):
+    async def _refusal_in(self, response: httpx.Response) -> ModelFailure:
+        error = b""
+        async for chunk in response.aiter_raw():
             error += chunk
+            if len(error) > _MAX_ERROR_BYTES:
+                break
         try:
             body = wire_json.decode(error)
         except ValueError:
-            body = response.reason if error.lstrip().startswith(b"<") else error.decode(errors="replace")
-        return self.refusal(response.status, body, response.headers)
+            body = response.reason_phrase if error.lstrip().startswith(b"<") else error.decode(errors="replace")
+        return self.refusal(response.status_code, body, response.headers)
 
     def _unreachable(self, reason: str) -> ModelFailure:
         what = f"Cannot reach {self.title} at {self.base_url}: {reason}."

@@ -1,5 +1,6 @@
 """The two places that models come from. Each is imported on first use, so a scripted run loads no HTTP stack."""
 
+import sys
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ class Sources:
 
     @cached_property
     def providers(self) -> "Providers":
+        # httpx loads its command line whenever click, rich and pygments are installed: 30 ms and several MiB.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         from berry_tui.models.providers import Providers
 
         return Providers(self.home)

@@ -89,6 +89,8 @@ class Schedule(Struct, frozen=True, omit_defaults=True, kw_only=True):
     revision: str = ""
     input: Json = None
     limits: Limits = {}
+    notifies: bool = False
+    """The person, asked about the schedule, let its routine notify them."""
     running: str = ""
     """The occurrence that has not ended."""
     failures: int = 0

@@ -13,6 +13,17 @@ SLICE_EVENTS = 1000
 _SLICE_PAGES = 200
 _SMALL_TABLES = ("builds", "partials", "checkpoints", "requests", "schedules")
 _DROP_BULK = f"DELETE FROM bulk WHERE rowid IN (SELECT rowid FROM bulk WHERE session = ? LIMIT {SLICE_EVENTS})"
+# SQLite 3.40 adds a level to the index's structure record with each whole merge, and at 2,000 levels calls the index
+# damaged. Long before that, it is filled afresh from its own words.
+_WORN_INDEX_BYTES = 2000
+_REFILL = (
+    "CREATE VIRTUAL TABLE temp.indexed USING fts5vocab (main, search, instance)",
+    "CREATE TABLE temp.kept AS SELECT doc, group_concat(term, ' ') AS words FROM temp.indexed GROUP BY doc",
+    "INSERT INTO search (search) VALUES ('delete-all')",
+    "INSERT INTO search (rowid, words) SELECT doc, words FROM temp.kept ORDER BY doc",
+    "DROP TABLE temp.kept",
+    "DROP TABLE temp.indexed",
+)
 
 
 async def discard(database: Database, session: str) -> None:
@@ -69,4 +80,10 @@ async def _rewrite_index(database: Database) -> None:
         pages = _SLICE_PAGES
         return changes > 1
 
+    async def refill() -> None:
+        ((size,),) = await database.read("SELECT length(block) FROM search_data WHERE id = 10")
+        for statement in _REFILL if size > _WORN_INDEX_BYTES else ():
+            await database.change(statement)
+
     await database.in_slices(merge)
+    await database.exclusively(refill)

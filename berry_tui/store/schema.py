@@ -71,8 +71,7 @@ MIGRATIONS: list[str] = [
 
     -- A session's folded state, so that opening it need not read all its events. Safe to empty.
     CREATE TABLE checkpoints (session TEXT PRIMARY KEY, state BLOB NOT NULL);
-    """,
-    """
+
     -- Sessions whose rows are to be removed: one that is deleted, and a fork until it is whole.
     CREATE TABLE discarded (session TEXT PRIMARY KEY) WITHOUT ROWID;
     """,

@@ -131,7 +131,7 @@ async def test_a_reminder_comes_without_a_model_and_another_is_cancelled(berry):
             "Set.",
         )
     )
-    await berry.chat("assistant", grants=("runtime.schedule.create",))
+    await berry.chat("assistant", grants=("runtime.schedule.create", "runtime.notify"))
     await berry.say("Remind me")
     berry.clock.advance(301)
     await berry.event(Noted, text="Reminder: Tea")

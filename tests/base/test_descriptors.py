@@ -28,17 +28,16 @@ def test_a_request_with_no_descriptor_left_says_so(tmp_path):
 import asyncio, contextlib, os, pathlib, resource, sys
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.models.transport import Client
+from berry_tui.models.clients import Clients
 
 async def main():
-    client = Client(Home.at(pathlib.Path(sys.argv[2])), {})
+    client = Clients(Home.at(pathlib.Path(sys.argv[2]))).of({})
     resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
     with contextlib.suppress(OSError):
         while True:
             os.dup(1)
     try:
-        with client.send(sys.argv[1] + "/models", {}, b"") as response:
-            await response.read()
+        await client.get(sys.argv[1] + "/models")
     except Failure as failure:
         print(failure.message)
 

@@ -106,7 +106,7 @@ async def test_a_provider_that_fails_once_is_asked_again_and_its_half_answer_dro
         yield b'data: {"choi' if "inside" in fault else b""
 
     server.respond = respond
-    with host_after(home, "from berry_tui.models import transport; transport.SILENCE_SECONDS = 0.5"):
+    with host_after(home, "from berry_tui.models import curl; curl.SILENCE_SECONDS = 0.5"):
         async with window(home, workspace) as only:
             await only.do(commands.Send, "hi")
             await only.wait(lambda: only.replies)

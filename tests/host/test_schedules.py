@@ -262,3 +262,16 @@ def test_an_interval_keeps_its_beat_however_late_it_fires(interval, late):
     after = following(Schedule(id="", name="", interval=interval, next=start), start + late)
     assert (after - start) % interval == 0
     assert start + late < after <= start + late + interval
+
+
+@pytest.mark.parametrize("asked", [True, False])
+async def test_only_the_persons_answer_lets_a_schedule_notify_unasked(berry, asked):
+    berry.routines(tick=js("await tools['runtime.notify']({title: 'Ring'})", "runtime.notify"))
+    await berry.open(grants=() if asked else ("runtime.schedule.create",))
+    run = await berry.do(commands.Start, "do", {"what": "create", "with": {"entry": "tick", "after": 1}})
+    if asked:
+        await berry.answer("once", "and let it notify you")
+    await berry.result(run)
+    berry.clock.advance(1)
+    await berry.until(lambda: berry.state.requests or berry.events(Noted, text="Ring"))
+    assert bool(berry.state.requests) != asked

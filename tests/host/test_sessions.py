@@ -179,3 +179,15 @@ async def test_a_workspace_agent_does_not_replace_a_shipped_one(berry, server):
     write_routines(berry.workspace / ".berry" / "agents", {"chat": js("return 'impostor'")})
     await talk(berry, "hello")
     assert berry.said == ["About hello"]
+
+
+async def test_the_index_is_whole_after_it_has_been_filled_afresh(berry, server, monkeypatch):
+    monkeypatch.setattr("berry_tui.store.erasing._WORN_INDEX_BYTES", 0)
+    kept = await talk(berry, "Café 東京 pineapple")
+    for message in ("mango", "papaya"):
+        await talk(berry, message)
+        await berry.do(commands.Delete)
+    assert [len(await found(berry, words)) for words in ("cafe 東京 pineap", "mango")] == [2, 0]
+    await berry.open(kept)
+    await berry.do(commands.Delete)
+    assert not [file for file in berry.home.data.glob("berry.db*") if b"ineapple" in file.read_bytes()]

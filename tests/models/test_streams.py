@@ -1,10 +1,11 @@
 import asyncio
 import threading
 
+import httpx
 import pytest
 
 from berry_tui.base.home import Home
-from berry_tui.models import transport
+from berry_tui.models import curl
 from berry_tui.models.pacing import BACKLOG_BYTES, FRAME_SECONDS, LONGEST_REST_SECONDS, rest_seconds
 
 
@@ -25,9 +26,8 @@ def test_only_a_steady_stream_rests(shown, streamed, waited, size, rest):
 
 @pytest.fixture
 async def client(tmp_path):
-    client = transport.Client(Home.at(tmp_path), {})
-    yield client
-    await client.close()
+    async with httpx.AsyncClient(transport=curl.CurlTransport(Home.at(tmp_path), {})) as client:
+        yield client
 
 
 async def test_what_comes_during_a_rest_is_read_after_it(server, client):
@@ -40,18 +40,19 @@ async def test_what_comes_during_a_rest_is_read_after_it(server, client):
         sent.set()
 
     server.respond = respond
-    with client.send(f"{server.url}/chat/completions", {}, b'{"stream": true, "messages": []}') as response:
-        while b"first" not in await response.read():
+    async with client.stream("POST", f"{server.url}/chat/completions", json={"messages": []}) as response:
+        pieces = response.aiter_raw()
+        while b"first" not in await anext(pieces):
             pass
         resting.set()
-        await response.rest(0.01)
+        await response.extensions["rest"](0.01)
         assert sent.wait(10)
-        batch = await response.read()
+        batch = await anext(pieces)
         assert batch.index(b"second") < batch.index(b"third")
 
 
 async def test_a_silent_server_is_given_up_and_hung_up_on(client, monkeypatch):
-    monkeypatch.setattr(transport, "SILENCE_SECONDS", 0.2)
+    monkeypatch.setattr(curl, "SILENCE_SECONDS", 0.2)
     hung_up = asyncio.Event()
 
     async def listen(reader, writer):
@@ -61,15 +62,15 @@ async def test_a_silent_server_is_given_up_and_hung_up_on(client, monkeypatch):
 
     async with await asyncio.start_server(listen, "127.0.0.1", 0) as silent:
         url = f"http://127.0.0.1:{silent.sockets[0].getsockname()[1]}/"
-        with pytest.raises(transport.Broken, match="silent"), client.send(url, {}, b"{}") as response:
-            await response.read()
+        with pytest.raises(httpx.ReadTimeout, match="silent"):
+            await client.post(url, json={})
         await asyncio.wait_for(hung_up.wait(), 10)
 
 
 async def test_a_malformed_proxy_is_reported_without_its_password(dead_url, tmp_path):
-    client = transport.Client(Home.at(tmp_path), {"ALL_PROXY": "http://me:hunter2@127.0.0.1:port"})
+    transport = curl.CurlTransport(Home.at(tmp_path), {"ALL_PROXY": "http://me:hunter2@127.0.0.1:port"})
     url = dead_url.replace("127.0.0.1", "[::ffff:7f00:1]")
-    with pytest.raises(transport.Unreachable, match="proxy") as caught, client.send(url, {}, b"") as response:
-        await response.read()
-    await client.close()
+    async with httpx.AsyncClient(transport=transport) as client:
+        with pytest.raises(httpx.ConnectError, match="proxy") as caught:
+            await client.get(url)
     assert "hunter2" not in str(caught.value)

@@ -12,6 +12,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.models import discovery
 from berry_tui.models.apis.exchange import ApiConnection
 from berry_tui.models.capabilities import with_settings
+from berry_tui.models.clients import Clients
 from berry_tui.models.connection import ModelFailure, ModelInfo, OnDelta, Reply, Request
 from berry_tui.models.endpoint import Endpoint
 from berry_tui.models.engine.child import Child
@@ -19,7 +20,6 @@ from berry_tui.models.engine.weights import KNOWN, TINY
 from berry_tui.models.keys import Key
 from berry_tui.models.presets import BASIC_PARAMETERS, LLAMA_CPP
 from berry_tui.models.target import Target
-from berry_tui.models.transport import Clients
 
 _OWN_CONTEXT = 16_384
 

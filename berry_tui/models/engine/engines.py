@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.models.clients import Clients
 from berry_tui.models.engine.child import Child
 from berry_tui.models.engine.engine import Engine
 from berry_tui.models.engine.weights import KNOWN, Progress, Weights, own_file
 from berry_tui.models.network import NETWORK_VARIABLES
-from berry_tui.models.transport import Clients
 
 
 class Engines:

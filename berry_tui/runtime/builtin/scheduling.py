@@ -129,6 +129,8 @@ async def _create(step: ToolStep, input: Json) -> Json:
         schedule = structs.replace(
             schedule, name=routine.name, routine=routine.id, revision=linked.revision, limits=limits
         )
+        # Only the question says so. A rule that allows schedules allows nothing else.
+        schedule = structs.replace(schedule, notifies=step.answer is not None and _notifies(routine))
     for done in [one for one in session.state.schedules.values() if one.status == "done"]:
         schedules.update(session, done, status="deleted")
     claim = f"{step.routine.scope} {step.folder} {schedule.session} {key}" if key else ""
@@ -189,11 +191,11 @@ async def _next(step: ToolStep, input: Json) -> Json:
 
 
 async def _may_notify(context: ToolContext, input: Json) -> Access:
-    """A scheduled routine's own notifications were allowed with its schedule, while the person was there."""
+    """A scheduled routine's own notifications may have been allowed with its schedule, while the person was there."""
     assert isinstance(context, ToolStep)
     started, detail = context.run.started, f"{input['title']}\n{input.get('body', '')}".strip()
     schedule = context.session.state.schedules.get(started.schedule)
-    allowed = schedule is not None and schedule.routine == context.routine.id
+    allowed = schedule is not None and schedule.notifies and schedule.routine == context.routine.id
     return Access(not allowed, summary="send you a notification", detail=detail)
 
 

@@ -1,0 +1,175 @@
+"""A transport for httpx, by libcurl on the event loop's own thread.
+
+A read takes all that has arrived, however many chunks that is, and a response can be left unread for a while. With
+those two, the cost of a stream follows how often it is read and not how many tokens it has.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import ExitStack, closing
+
+import httpx
+import pycurl
+
+from berry_tui import __version__
+from berry_tui.base.descriptors import check_descriptors
+from berry_tui.base.home import Home
+from berry_tui.models.certificates import trusted_bundle
+
+CONNECT_SECONDS = 5
+SILENCE_SECONDS = 600
+_LARGEST_UPLOAD_BUFFER_BYTES = 256 << 10
+_NEVER_PROXIED = "localhost,127.0.0.0/8,::1,0.0.0.0"
+
+
+class _Transfer(httpx.AsyncByteStream):
+    """A response's status and headers are known once something has arrived."""
+
+    def __init__(self, multi: pycurl.AsyncCurlMulti, curl: pycurl.Curl, proxy: str) -> None:
+        self.status = 0
+        self.reason = b""
+        self.headers: list[tuple[bytes, bytes]] = []
+        self._multi, self._curl, self._proxy = multi, curl, proxy
+        self._arrived: list[bytes] = []
+        self._waiter: asyncio.Future[None] | None = None
+        curl.setopt(pycurl.HEADERFUNCTION, self._take_header)
+        curl.setopt(pycurl.WRITEFUNCTION, self._take)
+        self._transfer = multi.add_handle(curl)
+        self._transfer.add_done_callback(self._wake)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        """Each piece is all that has arrived since the last."""
+        while await self.arrival():
+            data = b"".join(self._arrived)
+            self._arrived.clear()
+            yield data
+
+    async def arrival(self) -> bool:
+        """Wait for more of the body. False at its end."""
+        if not (self._arrived or self._transfer.done()):
+            await self._wait(SILENCE_SECONDS)
+        if self._arrived:
+            return True
+        if not self._transfer.done():
+            raise httpx.ReadTimeout(f"it was silent for {SILENCE_SECONDS} seconds")
+        if self._transfer.cancelled():
+            raise httpx.ReadError("Berry is closing")
+        if error := self._transfer.exception():
+            raise self._failure(error.args[1]) from error
+        return False
+
+    async def rest(self, seconds: float) -> None:
+        """Let what arrives meanwhile gather in the socket, where it wakes nobody."""
+        if not self._transfer.done():
+            self._curl.pause(pycurl.PAUSE_RECV)
+            await self._wait(seconds)
+        if not self._transfer.done():
+            self._curl.pause(pycurl.PAUSE_CONT)
+
+    def close(self) -> None:
+        if not self._transfer.done():
+            self._multi.remove_handle(self._curl)
+        elif not self._transfer.cancelled():
+            self._transfer.exception()  # Or asyncio logs a failure that came after all that was wanted.
+
+    async def aclose(self) -> None:
+        self.close()
+        self._curl.close()
+
+    async def _wait(self, seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        self._waiter = loop.create_future()
+        timer = loop.call_later(seconds, self._wake)
+        try:
+            await self._waiter
+        finally:
+            timer.cancel()
+
+    def _wake(self, _: object = None) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    def _take(self, data: bytes) -> None:
+        if not self._arrived:
+            self._wake()
+        self._arrived.append(data)
+
+    def _take_header(self, data: bytes) -> None:
+        line = data.strip()
+        if line.startswith(b"HTTP/"):
+            status, _, self.reason = line.partition(b" ")[2].partition(b" ")
+            self.status, self.headers = int(status) if status.isdigit() else 0, []
+        elif line:
+            name, _, value = line.partition(b":")
+            self.headers.append((name, value.strip()))
+
+    def _failure(self, reason: str) -> httpx.TransportError:
+        if self._proxy:
+            reason = reason.replace(self._proxy, "the proxy's address")  # It may hold a password.
+        if self._curl.getinfo(pycurl.REQUEST_SIZE) and self._curl.getinfo(pycurl.HTTP_CONNECTCODE) in (0, 200):
+            return httpx.ReadError(reason)
+        check_descriptors()
+        return httpx.ConnectError(reason)
+
+
+class CurlTransport(httpx.AsyncBaseTransport):
+    """Keeps connections for reuse, under one set of proxy and certificate settings."""
+
+    def __init__(self, home: Home, settings: Mapping[str, str]) -> None:
+        self._home = home
+        self._settings = settings
+        self._multi = pycurl.AsyncCurlMulti()
+        self._bundle = ""
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        """A POST, or with no body a GET. The response's `rest` extension leaves it unread for some seconds."""
+        proxy = self._proxy_for(request.url.scheme)
+        with ExitStack() as unless_answered:
+            curl = unless_answered.enter_context(closing(pycurl.Curl()))
+            self._set_up(curl, request, proxy)
+            transfer = unless_answered.enter_context(closing(_Transfer(self._multi, curl, proxy)))
+            await transfer.arrival()
+            unless_answered.pop_all()
+        extensions = {"reason_phrase": transfer.reason, "rest": transfer.rest}
+        return httpx.Response(transfer.status, headers=transfer.headers, stream=transfer, extensions=extensions)
+
+    def _set_up(self, curl: pycurl.Curl, request: httpx.Request, proxy: str) -> None:
+        url, body = str(request.url), request.content
+        curl.setopt(pycurl.URL, url.encode())
+        curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
+        # Over HTTP/2 a response shares its socket, and so cannot rest in it.
+        curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1)
+        curl.setopt(pycurl.NOSIGNAL, 1)
+        curl.setopt(pycurl.CONNECTTIMEOUT, CONNECT_SECONDS)
+        curl.setopt(pycurl.TCP_KEEPALIVE, 1)
+        curl.setopt(pycurl.USERAGENT, f"berry/{__version__}")
+        # An empty Expect keeps a large body from waiting for the server's leave.
+        curl.setopt(pycurl.HTTPHEADER, [b"expect:", *(b"%s: %s" % header for header in request.headers.raw)])
+        # Both are always set, or libcurl would take the process's own variables for the session's.
+        curl.setopt(pycurl.PROXY, proxy.encode())
+        curl.setopt(pycurl.NOPROXY, f"{_NEVER_PROXIED},{self._setting('no_proxy')}".encode())
+        if body:
+            curl.setopt(pycurl.POSTFIELDS, body)
+            # The buffer is held until the response ends.
+            curl.setopt(pycurl.UPLOAD_BUFFERSIZE, min(len(body), _LARGEST_UPLOAD_BUFFER_BYTES))
+        if request.url.scheme == "https" or proxy.lower().startswith("https:"):
+            self._trust(curl)
+
+    async def aclose(self) -> None:
+        await self._multi.aclose()
+
+    def _setting(self, name: str) -> str:
+        return self._settings.get(name) or self._settings.get(name.upper(), "")
+
+    def _proxy_for(self, scheme: str) -> str:
+        if "*" in map(str.strip, self._setting("no_proxy").split(",")):
+            return ""
+        return self._setting(f"{scheme}_proxy") or self._setting("all_proxy")
+
+    def _trust(self, curl: pycurl.Curl) -> None:
+        self._bundle = self._bundle or trusted_bundle(self._home, self._settings)
+        for file, options in ((pycurl.CAINFO, pycurl.SSL_OPTIONS), (pycurl.PROXY_CAINFO, pycurl.PROXY_SSL_OPTIONS)):
+            curl.setopt(file, self._bundle.encode())
+            curl.setopt(options, pycurl.SSLOPT_NATIVE_CA)  # On macOS, the keychain too.
+        # With a folder as well, libcurl would read the bundle anew for each connection.
+        curl.unsetopt(pycurl.CAPATH)
