@@ -94,7 +94,6 @@ class ChatApp(App[Failure], inherit_bindings=False):
         yield from (self.header, self.body, self.status, self.composer, self.hints)
 
     def on_mount(self) -> None:
-        self.spawn(open_session(self, self._opened))
         self.tell("\n".join(self.preferences.problems), error=True)
         if self._pick_session:
             self.command("/sessions")
@@ -102,10 +101,9 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self.call_later(self._begin)
 
     def _begin(self) -> None:
-        if self.return_code is not None:
-            return
         opening = self.session.opening
         self.spawn(follow_frames(self))
+        self.spawn(open_session(self, self._opened))
         if not (self._pick_session or opening.session or opening.latest):
             self.greet()
             with self.reporting():

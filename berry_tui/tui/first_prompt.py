@@ -92,14 +92,14 @@ class FirstPrompt:
         if columns < 20 or rows < 5:
             return ""
         draft, sent = preview(self.typed.decode(errors="ignore"))
-        room = (columns - 5) // (1 if draft.isascii() else 2)
+        room = (columns - 7) // (1 if draft.isascii() else 2)
         shown = "".join([character if character.isprintable() else " " for character in draft[-room:]])
         line = f"{shown}\x1b[7m " if draft else f"\x1b[7m{INVITATION[0]}\x1b[0;2m{INVITATION[1:]}"
         rule = "─" * (columns - 2)
         lines = (
             f"\x1b[2m  ↳ sending  {one_line(sent, columns - 14)}" if sent else "",
             f"╭{rule}╮",
-            f"│› {line}\x1b[m\x1b[K\x1b[{columns}G│",
+            f"│ › {line}\x1b[m\x1b[K\x1b[{columns}G│",
             f"╰{rule}╯",
         )
         return "".join([f"\x1b[{row};1H{text}\x1b[m" for row, text in enumerate(lines, rows - 4)])

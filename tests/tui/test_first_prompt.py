@@ -69,7 +69,7 @@ def test_what_is_typed_before_the_chat_has_loaded_shows_and_is_handed_over_in_pl
     window.wait_for("vert")
     window.send(LEFT + "!")
     window.wait_for("!")
-    row = next(y for y, line in enumerate(window.text.split("\n")) if "›" in line)
+    row = next(y for y, line in enumerate(window.text.split("\n")) if line.startswith("│ › thé"))
     written = len(window.output)
     gate.write_text("")
     window.wait_for("Good morning.")
@@ -126,3 +126,17 @@ def test_a_new_theme_reaches_every_cell(window, gate):
     dark = window.screen.buffer[0][0].bg
     window.send("/theme light" + ENTER + "tea")
     window.wait_until(lambda: "› tea" in window.text and dark not in backgrounds(), 10)
+
+
+def test_an_early_message_is_kept_when_the_session_is_refused(workspace, gate):
+    with Terminal("--resume", "nope", cwd=workspace, program=(sys.executable, "-c", GATED)) as window:
+        window.wait_for("› Write a message")
+        window.send("hello" + ENTER)
+        window.wait_for("sending  hello")
+        gate.write_text("")
+        assert window.wait_for_exit() == 2
+        assert "restored: True" in window.text
+        assert "Warning" not in window.output
+    kept = DraftFile(Home.find(), str(workspace))
+    assert [message.content for message in kept.take_over(Draft()).unsent] == ["hello"]
+    kept.release()
