@@ -50,13 +50,13 @@ class _Selector(selectors.DefaultSelector):
 
 class IdleLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
-        self._watcher = _Selector()
-        super().__init__(self._watcher)
+        self.__selector = _Selector()  # Mangled, so that no attribute of asyncio's own can replace it.
+        super().__init__(self.__selector)
 
     async def idle(self, condition: Callable[[], bool]) -> None:
         """Return once every other task is blocked and `condition` holds. One task at a time may wait."""
-        self._watcher.waiting = condition, self.create_future()
+        self.__selector.waiting = condition, self.create_future()
         try:
-            await self._watcher.waiting[1]
+            await self.__selector.waiting[1]
         finally:
-            self._watcher.waiting = None
+            self.__selector.waiting = None
