@@ -8,7 +8,7 @@ from berry_tui.base.text import one_line
 from berry_tui.language.inputs import input_from_text
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Dismissed, Posted, Settings, Titled
-from berry_tui.runtime import permissions, requests, schedules, snippets, starting
+from berry_tui.runtime import effort, permissions, requests, schedules, snippets, starting
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.shell import run_line
 from berry_tui.runtime.undo import undo
@@ -25,6 +25,9 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
         case commands.Press():
             await starting.press(session, command)
         case commands.Interrupt():
+            if session.state.busy and (run := session.state.main_run) and run.id not in session.runs:
+                # Or the turn would go on all the same, once it is restored.
+                await starting.restore(session, [run.id], prepare=False)
             session.agent.interrupt()
         case commands.Cancel():
             await session.agent.cancel(command.call)
@@ -42,6 +45,8 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
             schedules.change(session, command.schedule, command.change)
         case commands.SetMode():
             permissions.set_mode(session, command)
+        case commands.SetEffort():
+            await effort.set_effort(session, command.effort)
         case commands.ListGrants():
             return await permissions.list_grants(session)
         case commands.AddGrant():
