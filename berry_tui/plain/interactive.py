@@ -53,7 +53,7 @@ class InteractiveChat:
         draft = ""
         while True:
             try:
-                line, draft = well_formed(await self._prompt.prompt_async(default=draft)), ""
+                line, draft = well_formed(await self._prompt.prompt_async(default=draft, pre_run=self._aim)), ""
                 if line.strip() == "/quit":
                     return
                 await self._lines.handle(line, self._answering)
@@ -64,11 +64,10 @@ class InteractiveChat:
             except Failure as failure:
                 to_stdout(printable(f"error: {failure.message}"))
                 draft = line
-            self._aim()
 
     def _aim(self, _: Buffer | None = None) -> None:
         """A line answers a request only if it was begun after that request appeared."""
-        if not self._prompt.default_buffer.text or not self._prompt.app.is_running:
+        if not self._prompt.default_buffer.text:
             self._answering = next(iter(self._follower.state.requests), None)
             self._prompt.app.invalidate()
 
