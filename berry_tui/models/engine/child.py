@@ -36,16 +36,14 @@ class Child:
         """`also` holds the starts of the names of further variables that the child needs."""
         passed = {name: value for name, value in environment.items() if name.startswith(_SESSION_VARIABLES + also)}
         passed |= interpreter_variables()
-        # From the folder that holds the package, so that the child runs this Berry and none of a workspace's files.
-        root = Path(__file__).parents[3]
         try:
             with log.open("ab" if log.exists() and log.stat().st_size < 1 << 20 else "wb") as errors:
                 process = await asyncio.create_subprocess_exec(
-                    *(sys.executable, "-m", f"{__package__}.worker", task),
+                    *(sys.executable, "-P", "-m", f"{__package__}.worker", task),
                     stdin=PIPE,
                     stdout=PIPE,
                     stderr=errors,
-                    cwd=root,
+                    cwd=log.parent,
                     env=passed,
                     start_new_session=True,
                 )
