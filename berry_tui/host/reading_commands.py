@@ -15,7 +15,7 @@ from berry_tui.runtime.services import Services
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.copying import fork
 from berry_tui.store.database import Database
-from berry_tui.store.history import History
+from berry_tui.store.history import History, field
 from berry_tui.store.listing import session_info
 from berry_tui.store.records import kept_build
 
@@ -38,6 +38,9 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
         case commands.ListMessages() if info := await session_info(database, command.session):
             messages = await history.messages(LISTED)
             return [commands.Hit(info, event.seq, typed_text(getattr(event, event.BULK))) for event in messages]
+        case commands.LastResult():
+            run = await history.last(events.RunStarted, f"{field('mode')} != 'side'")
+            return await history.last(events.Ended, f"{field('call')} = ?", str(run.seq)) if run else None
         case commands.Trace():
             return await _trace(database, command.session, command.call)
         case commands.Export():

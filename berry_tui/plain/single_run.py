@@ -28,6 +28,10 @@ class SingleRun:
         try:
             await follower.open(opening)
             command.session = follower.state.id
+            # It may have been killed after its last step and before it printed.
+            finished = isinstance(command, commands.Resume) and not follower.state.runs
+            if finished and (ended := await follower.client.request(commands.LastResult(command.session))):
+                return self._report(ended)
             run = await follower.client.request(command)
             return await self._see_through(run, opening.attended)
         except (asyncio.CancelledError, KeyboardInterrupt):

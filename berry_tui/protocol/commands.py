@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.protocol.events import RunStarted, Schedule, Settings
+from berry_tui.protocol.events import Ended, RunStarted, Schedule, Settings
 from berry_tui.protocol.frames import Page
 
 Result = TypeVar("Result")
@@ -261,6 +261,10 @@ class Older(ReadingCommand[Page]):
 
 class ListRuns(ReadingCommand[list[RunStarted]]):
     """The latest, newest first."""
+
+
+class LastResult(ReadingCommand[Ended | None]):
+    """How the session's last main run ended, if it has."""
 
 
 class Trace(ReadingCommand[list[JsonObject]]):

@@ -147,3 +147,8 @@ def test_a_question_that_appears_while_typing_takes_none_of_the_line(server, wor
         assert terminal.wait_for_exit() == 0
     with Terminal("--continue", "--plain", cwd=workspace) as terminal:
         terminal.wait_for("› yes 1 more thing")
+
+
+def test_resume_prints_the_result_of_a_run_that_had_ended(server):
+    assert run_command("run", "chat", "hi", "--session", "s1").stdout == run_command("resume", "s1").stdout != ""
+    assert len(server.requests) == 1
