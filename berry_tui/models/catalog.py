@@ -12,20 +12,12 @@ from berry_tui.models.capabilities import shortfalls
 from berry_tui.models.connection import Connection
 from berry_tui.models.engine.weights import KNOWN, Progress
 from berry_tui.models.listed import Listed
-from berry_tui.models.presets import HOSTED
 from berry_tui.models.remembered import remember, usual_model
 from berry_tui.models.scripted import ReplyScript
 from berry_tui.models.sources import Sources
 from berry_tui.protocol.commands import ModelOffer
 
 _CURRENT = ""
-
-
-def secret_names(config: Config) -> frozenset[str]:
-    """The environment variables that hold provider keys."""
-    usual = {name for preset in HOSTED.values() for name in preset.key_variables}
-    configured = {provider.api_key_env for provider in config.providers.values() if provider.api_key_env}
-    return frozenset(usual | configured)
 
 
 class Catalog:

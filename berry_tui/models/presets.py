@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from berry_tui.base.config import ModelSettings
+from berry_tui.base.key_variables import USUAL_VARIABLES
 
 
 class Dialect(Struct, frozen=True, kw_only=True):
@@ -59,7 +60,7 @@ HOSTED = {
         "Anthropic",
         "https://api.anthropic.com/v1",
         ANTHROPIC,
-        ("ANTHROPIC_API_KEY",),
+        USUAL_VARIABLES["anthropic"],
         "ANTHROPIC_BASE_URL",
         r"claude-sonnet-[\d-]+",
         ModelSettings(context=200_000, input_modalities=_SEES, supported_parameters=("max_output_tokens",)),
@@ -70,7 +71,7 @@ HOSTED = {
         "OpenAI",
         "https://api.openai.com/v1",
         OPENAI,
-        ("OPENAI_API_KEY",),
+        USUAL_VARIABLES["openai"],
         "OPENAI_BASE_URL",
         r"gpt-[\d.]+(-(?!pro|nano|mini|codex|turbo)[a-z]+)?",
         ModelSettings(input_modalities=_SEES, tool_choice=("auto", "none", "required", "allowed_tools")),
@@ -81,14 +82,14 @@ HOSTED = {
         "OpenRouter",
         "https://openrouter.ai/api/v1",
         OPENROUTER,
-        ("OPENROUTER_API_KEY",),
+        USUAL_VARIABLES["openrouter"],
         favourite=r"anthropic/claude-sonnet-[\d.]+",
     ),
     "gemini": Preset(
         "Gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         GEMINI,
-        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        USUAL_VARIABLES["gemini"],
         favourite=r"gemini-[\d.]+-flash",
         facts=ModelSettings(
             context=1 << 20,
@@ -103,14 +104,16 @@ HOSTED = {
         "DeepSeek",
         "https://api.deepseek.com/v1",
         DEEPSEEK,
-        ("DEEPSEEK_API_KEY",),
+        USUAL_VARIABLES["deepseek"],
         favourite=r"deepseek-.*",
         facts=ModelSettings(
             thinking="switchable", efforts=("low", "high", "max"), supported_parameters=REASONING_PARAMETERS
         ),
         seller="deepseek",
     ),
-    "typesafe": Preset("TypeSafe", "https://api.typesafe.ai/v1", key_variables=("TYPESAFE_API_KEY",), api="system-one"),
+    "typesafe": Preset(
+        "TypeSafe", "https://api.typesafe.ai/v1", key_variables=USUAL_VARIABLES["typesafe"], api="system-one"
+    ),
 }
 
 LOCAL = {

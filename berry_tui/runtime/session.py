@@ -12,10 +12,11 @@ import msgspec
 
 from berry_tui.base.config import Config, Permissions, load_config
 from berry_tui.base.failure import Failure
-from berry_tui.base.masking import SHORTEST_KEY, remember_key
+from berry_tui.base.key_variables import remember_keys, secret_names
+from berry_tui.base.masking import SHORTEST_KEY
 from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
-from berry_tui.models.catalog import Catalog, secret_names
+from berry_tui.models.catalog import Catalog
 from berry_tui.models.scripted import ReplyScript
 from berry_tui.protocol.events import Configured, Event, Noted, Settings
 from berry_tui.protocol.frames import Progress, Stalled
@@ -119,18 +120,11 @@ class Session:
         with suppress(Failure):  # A broken configuration is reported to whatever needs it.
             self._keys()
 
-    def _secret_names(self) -> frozenset[str]:
-        return secret_names(self.config) | {self.config.search.api_key_env}
-
     def _keys(self) -> list[str]:
-        """The provider keys in its environment, which from now on are masked in all that is recorded."""
-        keys = [key for name in self._secret_names() if (key := self.environment.get(name, "").strip())]
-        for key in keys:
-            remember_key(key)
-        return keys
+        return remember_keys(self.config, self.environment)
 
     def child_environment(self) -> dict[str, str]:
-        names, keys = self._secret_names(), [key for key in self._keys() if len(key) >= SHORTEST_KEY]
+        names, keys = secret_names(self.config), [key for key in self._keys() if len(key) >= SHORTEST_KEY]
         variables = ((name, value) for name, value in self.environment.items() if name not in names)
         return {name: value for name, value in variables if not any(key in value for key in keys)}
 

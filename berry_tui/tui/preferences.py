@@ -2,9 +2,10 @@
 
 import os
 
-from berry_tui.base.config import load_config
+from berry_tui.base.config import Config, load_config
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.key_variables import remember_keys
 from berry_tui.tui.keys import Keymap
 from berry_tui.tui.themes import COLORLESS_THEME, DEFAULT_THEME, load_theme, remembered_theme, shipped_theme
 
@@ -13,18 +14,18 @@ class Preferences:
     def __init__(self, home: Home) -> None:
         self.problems: list[str] = []
         self.colorless = bool(os.environ.get("NO_COLOR"))
-        self.keymap = Keymap({})
-        configured = ""
         try:
-            ui = load_config(home).ui
+            config = load_config(home)
         except Failure:
-            pass  # The host reports a broken configuration.
-        else:
-            configured = ui.theme
-            try:
-                self.keymap = Keymap(ui.keys)
-            except Failure as failure:
-                self.problems.append(f"{home.config_file}: {failure.message}")
+            config = Config()  # The host reports a broken configuration.
+        # Drafts and history are written by this process, so it has to know what to mask.
+        remember_keys(config, os.environ)
+        try:
+            self.keymap = Keymap(config.ui.keys)
+        except Failure as failure:
+            self.keymap = Keymap({})
+            self.problems.append(f"{home.config_file}: {failure.message}")
+        configured = config.ui.theme
         self.theme_name = COLORLESS_THEME if self.colorless else remembered_theme(home) or configured or DEFAULT_THEME
         try:
             self.theme = load_theme(home, self.theme_name)

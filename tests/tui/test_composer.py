@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.masking import MASK
 from berry_tui.protocol.commands import Send
 from berry_tui.tui.writing.drafts import Draft, DraftFile
 from tests.tui.screen import SLOW
@@ -143,6 +144,19 @@ async def test_history_keeps_what_was_sent_cleared_or_browsed_away_from(played):
             await screen.press(key)
             seen.append(screen.draft)
         assert seen == ["cleared", "sent", "sent", "cleared", "draft", ""]
+
+
+async def test_a_typed_provider_key_is_masked_in_history_and_drafts(played, home, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-typed-0123456789")
+    async with played() as screen:
+        await screen.type(f"sent {key}\ndraft {key}")
+
+        def stored():
+            return "".join(file.read_text() for file in (home.data / "drafts").iterdir())
+
+        await screen.until(lambda: f"sent {MASK}" in stored() and f"draft {MASK}" in stored())
+        assert key not in stored()
+        assert screen.draft == f"draft {key}"
 
 
 async def test_control_c_quits_only_when_pressed_twice_in_a_row(played):

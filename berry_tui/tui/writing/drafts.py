@@ -15,6 +15,7 @@ import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.masking import masked
 from berry_tui.base.values import Json
 
 Kind = Literal["message", "shell", "snippet"]
@@ -63,7 +64,7 @@ class DraftFile:
                 fcntl.flock(self._held[1], fcntl.LOCK_EX)
             # One write, padded over what was there: a kill finds the old draft or the new one, and it is cheap
             # enough for every key.
-            data = msgspec.json.encode(draft)
+            data = msgspec.json.encode(masked(msgspec.to_builtins(draft)))
             os.pwrite(self._held[1], data.ljust(self._length), 0)
             if len(data) < self._length:
                 os.ftruncate(self._held[1], len(data))

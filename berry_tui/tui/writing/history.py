@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from berry_tui.base.home import Home
+from berry_tui.base.masking import masked
 from berry_tui.tui.writing.drafts import cannot_keep
 
 ENTRIES = 1000
@@ -28,7 +29,7 @@ class History:
             return
         try:
             with (self._home.folder("drafts") / f"{session}@history.jsonl").open("ab") as file:
-                file.write(msgspec.json.encode((time.time(), text)) + b"\n")
+                file.write(msgspec.json.encode((time.time(), masked(text))) + b"\n")
         except OSError as error:
             raise cannot_keep(self._home, error) from error
 
