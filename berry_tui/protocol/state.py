@@ -221,7 +221,9 @@ class SessionState(Struct, omit_defaults=True):
         self._spend(event.call, "steps", 1)
 
     def _started(self, event: events.Started) -> None:
-        self.work[event.call] = Work(event.call, event.name, event.at, task=event.task, subject=telling_line(event.input))
+        self.work[event.call] = Work(
+            event.call, event.name, event.at, task=event.task, subject=telling_line(event.input)
+        )
         if not event.routine and event.name != SLEEP:
             self._spend(event.call, "steps", 1)
 
