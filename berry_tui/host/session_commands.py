@@ -80,6 +80,8 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
             if choosing.cancelled():
                 raise Failure("cancelled", "The session was closed before the model was ready. Choose it again.")
             choosing.result()
+        case _:
+            raise Failure("usage", f"This host cannot carry out {type(command).__name__}. Please report it.")
     return None
 
 

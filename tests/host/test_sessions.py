@@ -191,3 +191,9 @@ async def test_the_index_is_whole_after_it_has_been_filled_afresh(berry, server,
     await berry.open(kept)
     await berry.do(commands.Delete)
     assert not [file for file in berry.home.data.glob("berry.db*") if b"ineapple" in file.read_bytes()]
+
+
+async def test_a_command_that_has_no_case_is_refused(berry):
+    await berry.open()
+    with pytest.raises(Failure, match="cannot carry out SessionCommand"):
+        await berry.do(commands.SessionCommand)
