@@ -12,6 +12,7 @@ from typing import Any
 from berry_tui import __version__
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.host.background import Background
 from berry_tui.host.checking import check_command
 from berry_tui.host.inbox import Inboxes
 from berry_tui.host.listing import sessions_now
@@ -53,7 +54,9 @@ class Host:
         # Only the background host fires schedules, unless the time is not the real one.
         fires = services.hosted or not isinstance(services.clock, SystemClock)
         self._scheduler = Scheduler(services, self._owned) if fires else None
-        self._waking: asyncio.Task[None] | None = None
+        self._background = Background(services)
+        if not fires:
+            services.reach_scheduler = self._background.reach
         self._recovery = Recovery(services.home.data, self.restore)
         self._sweeping = asyncio.create_task(self._owned.sweep())
         self._started = time.time()
@@ -78,8 +81,7 @@ class Host:
         await self._database.close()
         self._owned.unlock_all()
         await asyncio.gather(self.services.models.close(), self.services.sandbox.close(), self.services.mcp.close())
-        if self._waking:
-            await self._waking
+        await self._background.close()
 
     @property
     def idle(self) -> bool:
@@ -101,15 +103,19 @@ class Host:
                 log.exception("Session %s was not restored", session_id)
 
     def join(self, peer: Peer) -> None:
-        if self._scheduler and self.services.hosted:
-            # A process may have died between storing a schedule and saying so.
-            self._scheduler.wake()
+        self._look_at_schedules()
         self.peers.add(peer)
 
     def leave(self, peer: Peer) -> None:
         self.peers.discard(peer)
         self._detach(peer)
+        self._look_at_schedules()
         self.on_change()
+
+    def _look_at_schedules(self) -> None:
+        """A process may have died between storing a schedule and saying so."""
+        if self._scheduler and self.services.hosted:
+            self._scheduler.wake()
 
     async def handle(self, peer: Peer, command: commands.Command[Any]) -> Any:
         check_command(command)
@@ -178,7 +184,7 @@ class Host:
             if self._scheduler:
                 self._scheduler.wake()
             elif event.schedule.status == "active":
-                self._waking = asyncio.create_task(self._wake_background(self._waking))
+                self._background.wake()
             for other in self._owned.sessions.values() if event.created and event.schedule.claim else ():
                 other.spawn(drop_replaced(other))
 
@@ -188,16 +194,6 @@ class Host:
         for session in list(self._owned.sessions.values()):
             with suppress(Failure):  # It has been closed meanwhile.
                 await drop_replaced(session)
-
-    async def _wake_background(self, earlier: asyncio.Task[None] | None) -> None:
-        from berry_tui.protocol.socket_client import SocketClient
-
-        if earlier:
-            await earlier
-        try:
-            await SocketClient(self.services.home).request_once(commands.Wake())
-        except Failure as failure:
-            log.error("The schedule is stored, but fires only once the host runs. %s", failure.message)
 
     async def _open(self, peer: Peer, command: commands.Open) -> str:
         session_id = await self._choose(command)
@@ -236,7 +232,7 @@ class Host:
             await trace(session, peer, Path(command.trace))
         await drop_replaced(session)
         if not self._scheduler and any(one.status == "active" for one in session.state.schedules.values()):
-            self._waking = asyncio.create_task(self._wake_background(self._waking))
+            self._background.wake()
         if self._database.warning and session.state.seq:
             session.notice(self._database.warning)
             self._database.warning = ""

@@ -42,6 +42,8 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
         case commands.Undo():
             return await undo(session, command.since)
         case commands.ChangeSchedule():
+            if command.change == "resume":
+                await session.services.reach_scheduler()
             schedules.change(session, command.schedule, command.change)
         case commands.SetMode():
             permissions.set_mode(session, command)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -85,6 +85,10 @@ class Effects:
                 await asyncio.wait_for(self._none.wait(), seconds)
 
 
+async def _nothing() -> None:
+    pass
+
+
 @dataclass
 class Services:
     home: Home
@@ -96,6 +100,8 @@ class Services:
     hosted: bool
     """This is the background host."""
     effects: Effects = field(default_factory=Effects)
+    reach_scheduler: Callable[[], Awaitable[None]] = _nothing
+    """Awaited before a schedule is made active, since another process may be the one that fires it."""
 
     def __post_init__(self) -> None:
         self.mcp = Servers(self.home)

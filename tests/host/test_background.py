@@ -269,15 +269,15 @@ async def test_messages_in_flight_when_the_host_ends_arrive_once_and_in_order(ho
     assert [event["content"] for event in journal if event["kind"] == "posted"] == [f"m{n}" for n in range(20)]
 
 
-async def test_a_schedule_that_the_host_was_never_told_of_fires_once_a_client_comes(home, workspace):
+@pytest.mark.parametrize("host_runs", [False, True])
+def test_a_schedule_fires_although_its_process_died_before_telling_the_host(home, workspace, host_runs):
     create = "await tools['runtime.schedule.create']({entry: 'tick', at: '2001-01-01T00:00:00Z'})"
-    write_routines(workspace, {"plan": js(create, "runtime.schedule.create", "tick"), "tick": js("return 1")})
-    await SocketClient(home).request_once(commands.Status())
-    dies = "import os; from berry_tui.host.host import Host; Host._wake_background = lambda *_: os._exit(9)"
+    tick = js("await tools['files.write']({path: 'fired', content: ''})", "files.write")
+    write_routines(workspace, {"plan": js(create, "runtime.schedule.create", "tick"), "tick": tick})
+    if host_runs:
+        asyncio.run(SocketClient(home).request_once(commands.Status()))
+    dies = "import os; from berry_tui.host.background import Background; Background.wake = lambda *_: os._exit(9)"
     line = [sys.executable, "-c", f"{dies}; from berry_tui.cli import main; main()", "run", "plan", "--path", workspace]
-    assert subprocess.run([*line, "--grant", "runtime.schedule.create"], input="", timeout=60).returncode == 9
-    client = SocketClient(home)
-    async with asyncio.timeout(20):
-        while await client.request(commands.ListSchedules()):
-            await asyncio.sleep(0.02)
-    await client.close()
+    grants = ["--grant", "runtime.schedule.create", "--grant", "files.write"]
+    assert subprocess.run([*line, *grants], cwd=workspace, input="", timeout=60).returncode == 9
+    assert eventually((workspace / "fired").exists)

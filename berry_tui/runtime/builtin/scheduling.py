@@ -131,6 +131,7 @@ async def _create(step: ToolStep, input: Json) -> Json:
         )
         # Only the question says so. A rule that allows schedules allows nothing else.
         schedule = structs.replace(schedule, notifies=step.answer is not None and _notifies(routine))
+    await session.services.reach_scheduler()
     for done in [one for one in session.state.schedules.values() if one.status == "done"]:
         schedules.update(session, done, status="deleted")
     claim = f"{step.routine.scope} {step.folder} {schedule.session} {key}" if key else ""
@@ -158,6 +159,8 @@ async def _list(step: ToolStep, input: Json) -> Json:
 
 def _changer(what: str, description: str) -> Tool:
     async def act(step: ToolStep, input: Json) -> Json:
+        if what == "resume":
+            await step.session.services.reach_scheduler()
         return _receipt(schedules.change(step.session, input["id"], what))
 
     return builtin(f"runtime.schedule.{what}", description, _ID, act)
