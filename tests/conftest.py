@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 
 import pytest
 from hypothesis import settings
@@ -38,3 +39,11 @@ def workspace(tmp_path):
     folder = tmp_path / "work"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def release():
+    """For a model server to block on."""
+    event = threading.Event()
+    yield event
+    event.set()

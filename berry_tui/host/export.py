@@ -1,11 +1,10 @@
 """A session as a document."""
 
-import re
 from collections.abc import AsyncIterator
 
 import msgspec
 
-from berry_tui.base.text import one_line, printable
+from berry_tui.base.text import fenced, one_line, printable
 from berry_tui.protocol import entries
 from berry_tui.protocol.events import AnyEvent
 from berry_tui.store.history import History
@@ -35,7 +34,7 @@ async def as_markdown(history: History) -> AsyncIterator[str]:
         from berry_tui.protocol.surfaces.text import surface_lines
 
         for name, surface in state.surfaces.items():
-            yield printable(f"\n## {one_line(name)}\n\n{_fenced(chr(10).join(surface_lines(surface)))}\n")
+            yield printable(f"\n## {one_line(name)}\n\n{fenced(chr(10).join(surface_lines(surface)))}\n")
 
 
 def _turn(shown: list[AnyEvent]) -> str:
@@ -49,17 +48,12 @@ def _block(entry: entries.Entry) -> str:
         case entries.Reply():
             return "\n\n".join(filter(None, (entry.text.strip(), entry.note and f"*{entry.note}*")))
         case entries.Output():
-            return entry.text.strip() if entry.language == "markdown" else _fenced(entry.text, entry.language)
+            return entry.text.strip() if entry.language == "markdown" else fenced(entry.text, entry.language)
         case entries.ToolUse():
             return f"    {entries.tool_line(entry)}"
         case entries.Fault():
-            return _fenced(f"Error: {entry.text}")
+            return fenced(f"Error: {entry.text}")
         case entries.Notice():
             return f"    {entry.mark} {entry.text}"
         case entries.Answer():
             return f"    ? {entry.question} → {entry.answer}"
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"

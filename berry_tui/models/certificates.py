@@ -6,6 +6,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home
 from berry_tui.models.network import CA_FILE_VARIABLES
 
@@ -25,9 +26,9 @@ def trusted_bundle(home: Home, environment: Mapping[str, str]) -> str:
             return system
         content = b"\n".join(path.read_bytes() for path in (Path(system), *sorted(named)))
         bundle = home.folder("certificates") / f"{blake2b(content, digest_size=16).hexdigest()}.pem"
-        draft = bundle.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(content)
-        return str(draft.replace(bundle))
+        if not bundle.exists():
+            replace_file(bundle, content)
+        return str(bundle)
     except OSError as error:
         names = " and ".join(name for name in (*CA_FILE_VARIABLES, "SSL_CERT_DIR") if environment.get(name))
         raise Failure("network", f"Cannot load certificates: {error}. Check {names}.") from error

@@ -4,7 +4,6 @@ That library takes 100 MiB and half a second to load, so a child process reads i
 """
 
 import asyncio
-import os
 import sys
 import time
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from msgspec import Struct
 
 from berry_tui.base.config import ModelSettings
 from berry_tui.base.failure import Failure
+from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home
 from berry_tui.models.engine.child import interpreter_variables
 
@@ -58,9 +58,7 @@ class Prices:
 
     def _save(self) -> None:
         with suppress(OSError):
-            draft = self._path().with_suffix(f".{os.getpid()}")
-            draft.write_bytes(msgspec.json.encode(self._known))
-            draft.replace(self._path())
+            replace_file(self._path(), msgspec.json.encode(self._known))
 
 
 async def _look_up(seller: str, models: list[str]) -> dict[str, ModelSettings]:

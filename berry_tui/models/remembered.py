@@ -1,12 +1,12 @@
 """The model that new sessions use: the one last chosen, or the configured default if that was set since."""
 
-import os
 from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home
 
 _FILE = "model.json"
@@ -20,10 +20,8 @@ class _Choice(Struct):
 
 def remember(home: Home, name: str, default: str) -> None:
     path = home.folder() / _FILE
-    draft = path.with_suffix(f".{os.getpid()}")
     try:
-        draft.write_bytes(msgspec.json.encode(_Choice(name, default)))
-        draft.replace(path)
+        replace_file(path, msgspec.json.encode(_Choice(name, default)))
     except OSError as error:
         raise Failure("home", f"Cannot save the choice of model in {path}: {error.strerror}.") from error
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from berry_tui.base.home import Home
 from tests.support.harness import run_command
-from tests.support.hosts import eventually, stop_host
+from tests.support.hosts import stop_host
+from tests.support.processes import eventually
 from tests.support.terminal import ENTER, TAB, Terminal
 
 COLUMNS, ROWS, WIDE, HIGH, MARGIN = 110, 30, 9, 19, 12

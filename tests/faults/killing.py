@@ -16,8 +16,8 @@ from berry_tui.models.engine.weights import TINY
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Settings
 from tests.faults.load import Load
-from tests.support.hosts import eventually, host_pid, stop_host
-from tests.support.processes import until
+from tests.support.hosts import host_pid, stop_host
+from tests.support.processes import eventually, until
 from tests.support.terminal import ENTER, Terminal
 
 SENDERS = ("one", "two")

@@ -20,8 +20,9 @@ from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.listing import list_sessions
 from tests.support.harness import PORTS, js, task, write_routines
-from tests.support.hosts import gone, stop_host
+from tests.support.hosts import stop_host
 from tests.support.model_server import Call, ModelServer
+from tests.support.processes import is_gone
 from tests.support.windows import window
 
 SETTLE_SECONDS = 90
@@ -132,7 +133,7 @@ class Load:
             with suppress(psutil.Error):
                 if process.pid != os.getpid() and process.cwd().startswith(str(self.workspace.parent)):
                     found.append(process)
-        return {process for process in found if not gone(process.pid)}
+        return {process for process in found if not is_gone(process.pid)}
 
 
 def _of(journal, kind, **fields):

@@ -17,8 +17,9 @@ from berry_tui.protocol import commands
 from berry_tui.protocol.events import Noted
 from berry_tui.protocol.socket_client import SocketClient
 from tests.support.harness import command_line, run_command
-from tests.support.hosts import eventually, host_pid, stop_host
+from tests.support.hosts import host_pid, stop_host
 from tests.support.model_server import ModelServer
+from tests.support.processes import eventually
 from tests.support.windows import window
 
 

@@ -17,8 +17,9 @@ from berry_tui.protocol.events import Replied, RunStarted
 from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.wire import Ask, Hello, encode, unix_socket
 from tests.support.harness import js, write_routines
-from tests.support.hosts import eventually, host_pid
+from tests.support.hosts import host_pid
 from tests.support.model_server import ModelServer
+from tests.support.processes import eventually
 from tests.support.windows import framed, window
 
 NOBODY = 65534

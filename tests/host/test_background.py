@@ -20,8 +20,9 @@ from berry_tui.protocol.frames import Inbox, Link
 from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.wire import Ask, Hello, encode, unix_socket
 from tests.support.harness import PORTS, command_line, js, run_command, write_routines
-from tests.support.hosts import eventually, gone, host_pid, stop_host
+from tests.support.hosts import host_pid, stop_host
 from tests.support.model_server import Call, ModelServer
+from tests.support.processes import eventually, is_gone
 from tests.support.windows import framed, window
 
 
@@ -43,7 +44,7 @@ async def test_it_starts_on_demand_on_a_socket_that_only_its_owner_can_open(home
     assert json.loads(run_command("host", "status", "--json").stdout)["pid"] == pid
     assert run_command("host", "stop").returncode == 0
     assert not host_pid(home) and not (home.data / "host.sock").exists()
-    eventually(lambda: gone(pid))
+    eventually(lambda: is_gone(pid))
 
 
 async def test_a_home_too_long_for_a_socket_address(tmp_path):
@@ -168,7 +169,7 @@ async def test_stopping_lets_an_outside_effect_end(home, workspace):
     eventually((workspace / "begun").exists)
     os.kill(pid := host_pid(home), signal.SIGTERM)
     (workspace / "go").touch()
-    eventually(lambda: gone(pid))
+    eventually(lambda: is_gone(pid))
     async with window(home, workspace, first.state.id, agent="") as second:
         await second.wait(lambda: not second.state.runs)
         assert second.events[-1].value == {"exit": 0, "output": "done\n"}
@@ -177,7 +178,7 @@ async def test_stopping_lets_an_outside_effect_end(home, workspace):
 async def test_it_leaves_when_idle(home):
     home.folder().joinpath("config.toml").write_text("host.idle_seconds = 0.2")
     pid = (await SocketClient(home).request_once(commands.Status())).pid
-    await asyncio.to_thread(eventually, lambda: gone(pid))
+    await asyncio.to_thread(eventually, lambda: is_gone(pid))
 
 
 async def test_a_foreground_session_can_be_read_and_a_write_names_its_process(home, workspace):

@@ -3,8 +3,8 @@
 import threading
 
 from tests.support.harness import PORTS, js, run_command, task, write_routines
-from tests.support.hosts import eventually
 from tests.support.model_server import Call, HttpError, ModelServer
+from tests.support.processes import eventually
 from tests.support.terminal import ENTER, TAB, Terminal, control
 
 BOARD = {

@@ -1,15 +1,14 @@
 import asyncio
-import threading
 from collections import defaultdict
 
 import pytest
 
 from berry_tui.tools.tool import Tool
-from tests.support.harness import ManualClock, berry  # noqa: F401
+from tests.support.harness import ManualClock
 
 
 @pytest.fixture
-def gates(berry):  # noqa: F811
+def gates(berry):
     """The host tool `web.gate`, which returns its input once the gate of that name is set."""
     gates = defaultdict(asyncio.Event)
 
@@ -22,14 +21,6 @@ def gates(berry):  # noqa: F811
 
 
 @pytest.fixture
-def clock(berry):  # noqa: F811
+def clock(berry):
     berry.clock = ManualClock()
     return berry.clock
-
-
-@pytest.fixture
-def release():
-    """For a model server to block on."""
-    event = threading.Event()
-    yield event
-    event.set()

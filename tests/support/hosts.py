@@ -2,32 +2,14 @@
 
 import os
 import signal
-import time
 from contextlib import suppress
 
-import psutil
-
 from berry_tui.base.locks import FileLock
+from tests.support.processes import eventually, is_gone
 
 
 def host_pid(home):
     return FileLock(home.data / "host.lock").holder()
-
-
-def eventually(condition, seconds=30):
-    """For what happens in another process and sends no event here."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.02)
-    return value
-
-
-def gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def stop_host(home, how=signal.SIGTERM):
@@ -35,4 +17,4 @@ def stop_host(home, how=signal.SIGTERM):
     if (pid := host_pid(home)) and pid != os.getpid():
         with suppress(ProcessLookupError):
             os.kill(pid, how)
-        eventually(lambda: gone(pid))
+        eventually(lambda: is_gone(pid))

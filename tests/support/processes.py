@@ -1,8 +1,17 @@
 """Waiting for processes, which give no event to those who did not start them."""
 
 import asyncio
+import time
 
 import psutil
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.02)
+    return value
 
 
 async def until(condition, seconds=20):

@@ -6,8 +6,6 @@ Ripgrep lists them in its own process. They are held and searched in pieces, eac
 import asyncio
 import os
 import re
-import shutil
-import sysconfig
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -42,11 +40,10 @@ class FileIndex:
     async def refresh(self, grew: Callable[[], None] = lambda: None) -> None:
         """List the files that .gitignore leaves. Until that ends, searches see the list before, or what has come."""
         pieces = [] if self._pieces else self._pieces
-        program = shutil.which("rg", path=sysconfig.get_path("scripts")) or "rg"
         pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
         try:
             process = await asyncio.create_subprocess_exec(
-                program, *_LISTING, cwd=self.folder or os.curdir, stdin=nowhere, stdout=pipe, stderr=nowhere
+                "rg", *_LISTING, cwd=self.folder or os.curdir, stdin=nowhere, stdout=pipe, stderr=nowhere
             )
         except OSError as error:
             raise Failure("files", f"Cannot list {self.folder}: {error.strerror}. Type the whole path.") from error
