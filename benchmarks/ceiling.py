@@ -18,10 +18,11 @@ from benchmarks.rig import Rig, wait_until
 from benchmarks.terminal import Terminal
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Open, Send, Start
-from berry_tui.protocol.events import Emitted, Settings
+from berry_tui.protocol.events import Emitted
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Update
 from berry_tui.protocol.socket_client import SocketClient
+from berry_tui.protocol.values import Settings
 
 HELD_MS = 3_600_000
 MOST_MIB = 500

@@ -15,6 +15,7 @@ from berry_tui.base.home import Home
 from berry_tui.base.limits import DEFAULT_LIMITS
 from berry_tui.protocol import events
 from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.values import Schedule, Settings
 from berry_tui.store.database import Database
 from berry_tui.store.journal import Journal
 
@@ -68,7 +69,7 @@ async def many_messages(database: Database, messages: int) -> None:
 async def scheduled_chats(database: Database, sessions: int) -> None:
     for number in range(sessions):
         later = time.time() + 5 * _YEAR_SECONDS + number
-        schedule = events.Schedule(id=f"s{number}", name="chat", next=later, interval=86400, session=session_id(number))
+        schedule = Schedule(id=f"s{number}", name="chat", next=later, interval=86400, session=session_id(number))
         await _chat(database, number, 1, 100, events.Scheduled(schedule, created=True))
 
 
@@ -102,7 +103,7 @@ async def _chat(database: Database, number: int, turns: int, characters: int, *l
     """A session with the `chat` agent. Only the first message of the first has `RARE_WORD`."""
     chance = random.Random(number)
     journal = Journal(database, SessionState(session_id(number)), time.time, hosted=True)
-    journal.record(events.Configured(events.Settings(folder=str(FIXTURES), agent="chat")))
+    journal.record(events.Configured(Settings(folder=str(FIXTURES), agent="chat")))
     journal.record(events.Titled(f"Topic {number:06} {numbered(number)}"))
     for turn in range(turns):
         question = prose(chance, 60) + (f" {RARE_WORD}" if number == turn == 0 else "")

@@ -9,7 +9,8 @@ from acp import schema
 from berry_tui.acp.markdown import escaped, in_full, verbatim
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
-from berry_tui.protocol.entries import Answer, ToolUse, content_text, subject_line
+from berry_tui.protocol.content import content_text, subject_line
+from berry_tui.protocol.entries import Answer, ToolUse
 from berry_tui.protocol.events import Requested
 
 KINDS: dict[str, schema.ToolKind] = {

@@ -21,7 +21,7 @@ from berry_tui.base.values import Json
 from berry_tui.host.host import Host
 from berry_tui.models.scripted import ReplyScript
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Settings
+from berry_tui.protocol.values import Settings
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 
 TOOL_THREADS = 64

@@ -21,9 +21,9 @@ from berry_tui.host.local import LocalClient
 from berry_tui.models.pool import Models
 from berry_tui.plain.lines import Lines
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Settings
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Update
+from berry_tui.protocol.values import Settings
 from berry_tui.runtime.call import Call
 from berry_tui.runtime.inference import Inference
 from berry_tui.runtime.session import Session

@@ -29,8 +29,8 @@ from berry_tui.cli.sources import sources_for
 from berry_tui.cli.tables import print_json
 from berry_tui.models.pool import Models
 from berry_tui.protocol.commands import Status
-from berry_tui.protocol.events import Settings
 from berry_tui.protocol.socket_client import SocketClient
+from berry_tui.protocol.values import Settings
 from berry_tui.runtime.services import routine_folders
 from berry_tui.store.opening import storage_failure
 from berry_tui.store.schema import MIGRATIONS

@@ -71,7 +71,7 @@ def at_terminal() -> bool:
 def opening(options: Namespace, *, agent: str = "") -> "Open":
     """Paths are made absolute, since the host has a working folder of its own."""
     from berry_tui.protocol.commands import Open
-    from berry_tui.protocol.events import Settings
+    from berry_tui.protocol.values import Settings
 
     limits = {name: getattr(options, name) for name in ("calls", "steps", "concurrency", "deadline")}
     model = options.model

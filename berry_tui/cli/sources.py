@@ -6,7 +6,7 @@ from pathlib import Path
 from berry_tui.base.home import Home
 from berry_tui.cli.options import workspace
 from berry_tui.language.sources import Sources
-from berry_tui.protocol.events import Settings
+from berry_tui.protocol.values import Settings
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.services import open_sources, routine_folders
 

@@ -9,7 +9,7 @@ from berry_tui.host.export import as_json, as_markdown
 from berry_tui.host.ownership import lock_session
 from berry_tui.language.build import Build
 from berry_tui.protocol import commands, events
-from berry_tui.protocol.entries import typed_text
+from berry_tui.protocol.content import typed_text
 from berry_tui.protocol.events import run_of
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.trace import Tracer

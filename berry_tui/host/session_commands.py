@@ -7,7 +7,8 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.language.inputs import input_from_text
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Dismissed, Posted, Settings, Titled
+from berry_tui.protocol.events import Dismissed, Posted, Titled
+from berry_tui.protocol.values import Settings
 from berry_tui.runtime import effort, permissions, requests, schedules, snippets, starting
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.shell import run_line

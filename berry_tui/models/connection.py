@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.protocol.events import ToolCall, Usage
+from berry_tui.protocol.values import ToolCall, Usage
 
 
 class Text(Struct, frozen=True):

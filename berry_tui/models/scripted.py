@@ -16,7 +16,7 @@ from berry_tui.base.text import nearest, one_line
 from berry_tui.base.values import Json, as_text, to_json
 from berry_tui.models.capabilities import LISTED, with_settings
 from berry_tui.models.connection import ModelFailure, ModelInfo, OnDelta, Reply, Request
-from berry_tui.protocol.events import ToolCall
+from berry_tui.protocol.values import ToolCall
 
 Sleep = Callable[[float], Awaitable[object]]
 

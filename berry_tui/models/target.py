@@ -5,7 +5,7 @@ from msgspec import Struct
 from berry_tui.base.config import ModelSettings
 from berry_tui.models.connection import ModelInfo
 from berry_tui.models.presets import Dialect
-from berry_tui.protocol.events import Usage
+from berry_tui.protocol.values import Usage
 
 
 class Target(Struct, frozen=True):

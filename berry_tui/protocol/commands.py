@@ -9,8 +9,9 @@ from msgspec import Struct, field
 
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.protocol.events import Ended, RunStarted, Schedule, Settings
+from berry_tui.protocol.events import Ended, RunStarted
 from berry_tui.protocol.frames import Page
+from berry_tui.protocol.values import Schedule, Settings
 
 Result = TypeVar("Result")
 

@@ -8,16 +8,15 @@ from collections.abc import Callable, Iterable
 from itertools import takewhile
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Problem
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol import events
+from berry_tui.protocol.content import content_text, has_parts, is_attached, subject_line
 
-_TELLING_FIELDS = ("command", "pattern", "query", "path", "url", "prompt", "task")
 _SHORT_CHARACTERS = 200
 _STOPPED = ("cancelled", "interrupted")
 _SENDERS = {
@@ -130,41 +129,8 @@ def entries_of(recorded: Iterable[events.Event]) -> list[Entry]:
     return [entry for entry in entries if not isinstance(entry, Reply) or entry.text or entry.reasoning or entry.note]
 
 
-def content_text(content: Json) -> str:
-    """Any content as text to read: parts joined, a placeholder for each image, and other JSON indented."""
-    if isinstance(content, str):
-        return content
-    if _has_parts(content):
-        return "\n".join(_part_text(part) for part in content["parts"])
-    if _holds_bytes(content):
-        return _part_text(content)
-    return "" if content is None else msgspec.json.format(to_json(_without_media(content)), indent=2)
-
-
-def typed_text(content: Json) -> str:
-    """A message as the person wrote it, without what was attached."""
-    if not _has_parts(content):
-        return content_text(content)
-    return "\n".join(part["text"] for part in content["parts"] if not _is_attached(part))
-
-
-def telling_line(value: Json) -> str:
-    """`subject_line` where that costs next to nothing, and otherwise nothing."""
-    for field in (*map(value.get, _TELLING_FIELDS), *value.values()) if isinstance(value, dict) else (value,):
-        if field and isinstance(field, str):
-            return one_line(field)
-    return ""
-
-
 def output_of(content: Json) -> Output:
-    return Output(content_text(content), "markdown" if isinstance(content, str) or _has_parts(content) else "json")
-
-
-def subject_line(value: Json) -> str:
-    """The part of a call's input that tells it from other calls: a path, a command, a query."""
-    if isinstance(value, dict) and not _has_parts(value) and not _is_media(value):
-        return telling_line(value) or one_line(", ".join(_field_line(*field) for field in value.items()))
-    return one_line(content_text(value))
+    return Output(content_text(content), "markdown" if isinstance(content, str) or has_parts(content) else "json")
 
 
 def duration_line(seconds: float) -> str:
@@ -201,50 +167,6 @@ def _command_result(use: ToolUse) -> JsonObject:
     return use.value if use.name == "process.run" and isinstance(use.value, dict) else {}
 
 
-def _field_line(name: str, value: Json) -> str:
-    if isinstance(value, list) and value and isinstance(value[0], dict) and not _is_media(value[0]):
-        return f"{name}: {len(value)}"
-    return f"{name}: {to_json(_without_media(value))}"
-
-
-def _has_parts(content: Json) -> bool:
-    parts = content.get("parts") if isinstance(content, dict) and len(content) == 1 else None
-    return isinstance(parts, list) and all(_is_media(part) or _is_text(part) for part in parts)
-
-
-def _is_text(part: Json) -> bool:
-    return isinstance(part, dict) and isinstance(part.get("text"), str)
-
-
-def _is_media(part: Json) -> bool:
-    return isinstance(part, dict) and isinstance(part.get("mediaType"), str) and not _is_text(part)
-
-
-def _holds_bytes(part: Json) -> bool:
-    return _is_media(part) and ("raw" in part or "data" in part)
-
-
-def _is_attached(part: Json) -> bool:
-    return _is_media(part) or "name" in part
-
-
-def _part_text(part: Json) -> str:
-    if _is_text(part):
-        return f"[attached: {one_line(str(part['name']), 80)}]" if "name" in part else str(part["text"])
-    kind = "image" if part["mediaType"].startswith("image/") else "attachment"
-    return f"[{kind}: {one_line(str(part.get('name') or part['mediaType']), 80)}]"
-
-
-def _without_media(value: Json, depth: int = 32) -> Json:
-    if not depth:
-        return value
-    if isinstance(value, dict):
-        if _holds_bytes(value):
-            return _part_text(value)
-        return {key: _without_media(item, depth - 1) for key, item in value.items()}
-    return [_without_media(item, depth - 1) for item in value] if isinstance(value, list) else value
-
-
 def _with_subject(lead: str, content: Json) -> str:
     subject = subject_line(content)
     return f"{lead}: {subject}" if subject else lead
@@ -252,7 +174,7 @@ def _with_subject(lead: str, content: Json) -> str:
 
 def _incoming(source: events.Source, content: Json, otherwise: str) -> Entry:
     if source == "user":
-        attached = takewhile(_is_attached, reversed(content["parts"] if _has_parts(content) else ()))
+        attached = takewhile(is_attached, reversed(content["parts"] if has_parts(content) else ()))
         return Message(content_text(content), len(list(attached)))
     if source == "action" and isinstance(content, dict) and content.get("label"):
         return _pressed(content["label"])

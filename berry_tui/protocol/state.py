@@ -14,8 +14,9 @@ from berry_tui.base.failure import Problem
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, as_text
 from berry_tui.protocol import events
-from berry_tui.protocol.entries import telling_line
-from berry_tui.protocol.events import RunMode, Settings, Source, parent_of, run_of
+from berry_tui.protocol.content import telling_line
+from berry_tui.protocol.events import RunMode, Source, parent_of, run_of
+from berry_tui.protocol.values import Schedule, Settings
 
 REMEMBERED_KEYS = 32
 SLEEP = "context.sleep"
@@ -119,7 +120,7 @@ class SessionState(Struct, omit_defaults=True):
     """The highest version of any removed surface. A new one starts above it, so that no old press fits it."""
     unknown: dict[str, events.Ended] = {}
     """Effects of unknown outcome that the person has not dismissed. Each `value` is its call's `subject`."""
-    schedules: dict[str, events.Schedule] = {}
+    schedules: dict[str, Schedule] = {}
     timer: str = ""
     """The schedule that last sent the agent a message."""
     spoken: float = 0

@@ -13,19 +13,10 @@ from berry_tui.language.inputs import input_from_text, takes_text
 from berry_tui.language.routine import Routine
 from berry_tui.language.schemas import check_payload
 from berry_tui.models.connection import Text
-from berry_tui.protocol.events import (
-    Ended,
-    Entered,
-    Interrupted,
-    Posted,
-    RunStarted,
-    Settings,
-    Titled,
-    Withdrawn,
-    run_of,
-)
+from berry_tui.protocol.events import Ended, Entered, Interrupted, Posted, RunStarted, Titled, Withdrawn, run_of
 from berry_tui.protocol.frames import Ready
 from berry_tui.protocol.state import Mail
+from berry_tui.protocol.values import Settings
 from berry_tui.runtime.call import Call
 from berry_tui.runtime.compacting import compaction_of, summariser
 from berry_tui.runtime.contracts import check_input

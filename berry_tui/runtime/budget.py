@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from berry_tui.base.failure import Failure, Problem
-from berry_tui.protocol.events import Answered, Choice, Clocked, Renewed, Requested
+from berry_tui.protocol.events import Answered, Clocked, Renewed, Requested
 from berry_tui.protocol.state import Budget
+from berry_tui.protocol.values import Choice
 from berry_tui.runtime.step import withdraw
 
 if TYPE_CHECKING:

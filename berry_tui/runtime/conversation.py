@@ -12,7 +12,8 @@ from berry_tui.base.values import Json, JsonObject, as_text, to_json
 from berry_tui.language.routine import LOAD
 from berry_tui.models.connection import Media, Message, Part, Text, ToolResult
 from berry_tui.models.content import native_parts
-from berry_tui.protocol.events import Ended, Event, Read, Replied, Started, Summarised, ToolCall
+from berry_tui.protocol.events import Ended, Event, Read, Replied, Started, Summarised
+from berry_tui.protocol.values import ToolCall
 
 RESULT_ADDRESS = "berry://result/"
 MEDIA_CHARACTERS = 4000

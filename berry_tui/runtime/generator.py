@@ -6,7 +6,8 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import LOAD, ToolUse
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
-from berry_tui.protocol.events import Emitted, Replied, ToolCall
+from berry_tui.protocol.events import Emitted, Replied
+from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.compacting import compact, is_compaction, wait_for_compaction
 from berry_tui.runtime.configure import Choices, choose
 from berry_tui.runtime.contracts import check_output, json_answer

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.protocol.commands import Grant, SetMode
-from berry_tui.protocol.events import Configured, Granted, Settings
+from berry_tui.protocol.events import Configured, Granted
 from berry_tui.protocol.frames import Page, Snapshot
 from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.values import Settings
 from berry_tui.runtime.grants import lasting_grants
 from berry_tui.runtime.policy import check_rule
 from berry_tui.store.records import StateRecords

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure, Problem
-from berry_tui.protocol.events import Noted, Posted, Schedule, Scheduled
+from berry_tui.protocol.events import Noted, Posted, Scheduled
+from berry_tui.protocol.values import Schedule
 from berry_tui.runtime.starting import launch, new_run
 from berry_tui.runtime.timing import following
 from berry_tui.store.listing import list_schedules

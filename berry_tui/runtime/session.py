@@ -18,9 +18,10 @@ from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.models.catalog import Catalog
 from berry_tui.models.scripted import ReplyScript
-from berry_tui.protocol.events import Configured, Event, Noted, Settings
+from berry_tui.protocol.events import Configured, Event, Noted
 from berry_tui.protocol.frames import Progress, Stalled
 from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.values import Settings
 from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.builtin.processes import process_ended, stop_with_command
 from berry_tui.runtime.compacting import is_compaction

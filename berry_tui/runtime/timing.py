@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from berry_tui.base.failure import Failure
-from berry_tui.protocol.events import Schedule
+from berry_tui.protocol.values import Schedule
 
 
 def iso(moment: float | None) -> str | None:

@@ -4,8 +4,9 @@ import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import ScheduleInfo, SessionInfo
-from berry_tui.protocol.events import Requested, Schedule
+from berry_tui.protocol.events import Requested
 from berry_tui.protocol.frames import Waiting
+from berry_tui.protocol.values import Schedule
 from berry_tui.store.database import Database, Row
 
 _INFO = "SELECT id, title, agent, folder, updated, busy, runs, requests FROM sessions"

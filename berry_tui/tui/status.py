@@ -7,7 +7,7 @@ from rich.text import Text
 
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
-from berry_tui.protocol.entries import typed_text
+from berry_tui.protocol.content import typed_text
 from berry_tui.protocol.events import run_of
 from berry_tui.tui.lines import Lines, clipped, spinner, spread, wrapped
 from berry_tui.tui.wording import clock, size

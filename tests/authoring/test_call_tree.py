@@ -8,12 +8,13 @@ from rich.console import Console
 from berry_tui.authoring.call_tree import CallTree
 from berry_tui.authoring.timeline import draw_run
 from berry_tui.protocol import events
+from berry_tui.protocol.values import Usage
 
 
 def recursion(call, widths):
     yield events.Entered(call, "split", "split")
     yield events.Asked(f"{call}.1", "split", "model")
-    yield events.Replied(f"{call}.1", "split", "model", usage=events.Usage(2, 1, cost=0.01))
+    yield events.Replied(f"{call}.1", "split", "model", usage=Usage(2, 1, cost=0.01))
     for number in range(widths[0] if widths else 0):
         yield events.Started(f"{call}.{number + 2}", "split", "split")
         yield from recursion(f"{call}.{number + 2}", widths[1:])

@@ -14,7 +14,7 @@ import psutil
 
 from berry_tui.models.engine.weights import TINY
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Settings
+from berry_tui.protocol.values import Settings
 from tests.faults.load import Load
 from tests.support.hosts import host_pid, stop_host
 from tests.support.processes import eventually, until

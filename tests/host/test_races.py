@@ -11,8 +11,9 @@ from berry_tui.base.failure import Failure
 from berry_tui.host.listing import session_lock
 from berry_tui.host.local import LocalClient
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Emitted, Entered, Posted, RunStarted, Settings, Titled
+from berry_tui.protocol.events import Emitted, Entered, Posted, RunStarted, Titled
 from berry_tui.protocol.frames import Update
+from berry_tui.protocol.values import Settings
 from tests.support.harness import ManualClock, js
 from tests.support.processes import until
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Ended, Noted, RunStarted, Schedule, Scheduled
+from berry_tui.protocol.events import Ended, Noted, RunStarted, Scheduled
+from berry_tui.protocol.values import Schedule
 from berry_tui.runtime.timing import following, iso
 from tests.support.harness import PORTS, ManualClock, js, run_command
 

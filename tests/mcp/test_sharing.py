@@ -5,10 +5,11 @@ import signal
 import pytest
 
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Noted, Requested, Settings
+from berry_tui.protocol.events import Noted, Requested
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import Printed
 from berry_tui.protocol.socket_client import SocketClient
+from berry_tui.protocol.values import Settings
 from tests.support.harness import Berry, js
 from tests.support.hosts import stop_host
 from tests.support.mcp_servers import Mock, write_servers

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from berry_tui.models.connection import Message, ModelFailure, ToolResult
-from berry_tui.protocol.events import ToolCall, Usage
+from berry_tui.protocol.values import ToolCall, Usage
 from tests.models.histories import READ, SAY, answered, user
 from tests.support.model_server import Call, Finish, HttpError, Reasoning, Whole
 

@@ -10,7 +10,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.key_variables import secret_names
 from berry_tui.base.needs import ModelNeed
 from berry_tui.models.connection import Message, Text, ToolResult, ToolSpec
-from berry_tui.protocol.events import ToolCall
+from berry_tui.protocol.values import ToolCall
 from tests.support.model_server import HttpError
 
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from berry_tui.models.connection import Media, Message, Text, ToolResult, ToolSpec
-from berry_tui.protocol.events import ToolCall, Usage
+from berry_tui.protocol.values import ToolCall, Usage
 from tests.support.model_server import Call, Finish, HttpError, Reasoning, Whole
 
 OBJECT = {"type": "object"}

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from berry_tui.models.connection import Media, Message, ModelFailure, Text, ToolResult
-from berry_tui.protocol.events import ToolCall, Usage
+from berry_tui.protocol.values import ToolCall, Usage
 from tests.models.histories import JPEG, PNG, READ, SAY, answered, user
 from tests.support.model_apis import messages_of, tool_names
 from tests.support.model_server import APIS, Call, Finish, HttpError, Reasoning

@@ -16,7 +16,7 @@ from openai.types.responses.response_create_params import ResponseCreateParamsSt
 from typing_extensions import get_type_hints, is_typeddict
 
 from berry_tui.models.connection import Media, Message, ToolResult
-from berry_tui.protocol.events import ToolCall
+from berry_tui.protocol.values import ToolCall
 from tests.models.histories import PNG, READ, SAY, answered, user
 from tests.support.model_server import APIS, Call, Finish, Reasoning
 

@@ -5,7 +5,7 @@ import pytest
 
 from berry_tui.base.failure import Failure
 from berry_tui.models.connection import Media, ModelFailure
-from berry_tui.protocol.events import Usage
+from berry_tui.protocol.values import Usage
 from tests.models.histories import PNG, READ, answered, user
 from tests.support.model_server import ModelServer
 

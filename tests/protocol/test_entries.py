@@ -2,6 +2,7 @@ import pytest
 
 from berry_tui.base.failure import Problem
 from berry_tui.protocol import events
+from berry_tui.protocol.content import content_text, subject_line
 from berry_tui.protocol.entries import (
     Answer,
     Fault,
@@ -9,11 +10,9 @@ from berry_tui.protocol.entries import (
     Notice,
     Output,
     Reply,
-    content_text,
     duration_line,
     entries_of,
     entry_of,
-    subject_line,
     tool_line,
 )
 

@@ -1,7 +1,7 @@
 """What a process that lives long lets go of."""
 
 from berry_tui.protocol.commands import Start
-from berry_tui.protocol.events import Settings
+from berry_tui.protocol.values import Settings
 from berry_tui.runtime.services import REMEMBERED_SOURCES
 from tests.support.harness import js
 

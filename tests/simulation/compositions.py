@@ -10,7 +10,7 @@ from hashlib import sha256
 from random import Random
 
 from berry_tui.models.connection import Text, ToolResult
-from berry_tui.protocol.events import ToolCall
+from berry_tui.protocol.values import ToolCall
 from tests.support.harness import PORTS, js, task
 
 LEAVES, BRANCHES = [], []

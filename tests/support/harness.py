@@ -19,9 +19,10 @@ from berry_tui.base.failure import Failure
 from berry_tui.host.host import Host
 from berry_tui.host.local import LocalClient
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Ended, Event, Settings
+from berry_tui.protocol.events import Ended, Event
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import Update
+from berry_tui.protocol.values import Settings
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.history import History

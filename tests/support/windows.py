@@ -4,10 +4,11 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Replied, Settings
+from berry_tui.protocol.events import Replied
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import Snapshot, Update
 from berry_tui.protocol.socket_client import SocketClient
+from berry_tui.protocol.values import Settings
 from berry_tui.protocol.wire import encode
 
 

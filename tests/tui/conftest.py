@@ -5,7 +5,7 @@ import pytest
 
 from berry_tui.host.local import LocalClient
 from berry_tui.protocol.commands import Open
-from berry_tui.protocol.events import Settings
+from berry_tui.protocol.values import Settings
 from tests.tui.screen import PlayedHost, open_chat
 
 ROUTINES = {

@@ -9,9 +9,9 @@ from textual import events
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import AwaitChange, ListSnippets, Open, Search
-from berry_tui.protocol.events import Settings
 from berry_tui.protocol.frames import Page, Ready, Snapshot, Update
 from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.values import Settings
 from berry_tui.tui.app import ChatApp
 
 

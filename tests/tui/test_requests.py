@@ -1,7 +1,8 @@
 import pytest
 
 from berry_tui.protocol.commands import Answer, Send
-from berry_tui.protocol.events import Answered, Choice, Requested
+from berry_tui.protocol.events import Answered, Requested
+from berry_tui.protocol.values import Choice
 from tests.tui.screen import asks, call
 
 YES_OR_NO = (Choice("yes", "Approve"), Choice("no", "Deny"))

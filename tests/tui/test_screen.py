@@ -3,9 +3,10 @@ from rich.cells import cell_len
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.protocol.commands import ListSessions, Open, SessionInfo
-from berry_tui.protocol.events import Asked, Choice, Posted, Replied, Requested, RunStarted, Started, Titled, Usage
+from berry_tui.protocol.events import Asked, Posted, Replied, Requested, RunStarted, Started, Titled
 from berry_tui.protocol.frames import Link, Page, Progress, Ready, Snapshot
 from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.values import Choice, Usage
 
 RUN = ("r", "assistant", "a", "v", "chat", {})
 

@@ -6,7 +6,7 @@ from berry_tui.models.apis.history import NOTHING, REASONING, Content, own_paylo
 from berry_tui.models.apis.toolbox import wire_id
 from berry_tui.models.connection import Media, Text, ToolResult
 from berry_tui.models.wire_json import encode
-from berry_tui.protocol.events import ToolCall
+from berry_tui.protocol.values import ToolCall
 
 _USUAL_LIMIT = 8192
 _LEAST_BUDGET = 1024

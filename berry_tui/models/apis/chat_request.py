@@ -9,7 +9,7 @@ from berry_tui.models.apis.toolbox import Toolbox, wire_id
 from berry_tui.models.connection import Media, Text
 from berry_tui.models.presets import DEEPSEEK, GEMINI, OPENAI, OPENROUTER
 from berry_tui.models.wire_json import encode
-from berry_tui.protocol.events import ToolCall
+from berry_tui.protocol.values import ToolCall
 
 IMAGE_FOLLOWS = "The image follows."
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}

@@ -12,7 +12,7 @@ from berry_tui.models.connection import Media, Message, Part, Text, ToolResult
 from berry_tui.models.content import native_parts
 from berry_tui.models.target import Target
 from berry_tui.models.wire_json import encode
-from berry_tui.protocol.events import ToolCall
+from berry_tui.protocol.values import ToolCall
 
 WITHOUT = "without"
 REASONING, IMAGES, NEW_IMAGES = "reasoning", "images", "new_images"

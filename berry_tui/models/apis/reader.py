@@ -14,7 +14,7 @@ from berry_tui.models.apis.toolbox import unique_ids
 from berry_tui.models.connection import ModelFailure, OnDelta, Reply
 from berry_tui.models.endpoint import Endpoint
 from berry_tui.models.errors import stream_status
-from berry_tui.protocol.events import Usage
+from berry_tui.protocol.values import Usage
 
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
 _DECLINED = ("content_filter", "refusal")

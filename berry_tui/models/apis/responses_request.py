@@ -6,7 +6,7 @@ from berry_tui.models.apis.history import NOTHING, Content, data_url, images_of,
 from berry_tui.models.apis.toolbox import wire_id
 from berry_tui.models.connection import Media, Text
 from berry_tui.models.wire_json import encode
-from berry_tui.protocol.events import ToolCall
+from berry_tui.protocol.values import ToolCall
 
 _LEAST_LIMIT = 16
 

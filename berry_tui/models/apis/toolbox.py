@@ -10,7 +10,7 @@ from berry_tui.base.values import Json, JsonObject
 from berry_tui.models import wire_json
 from berry_tui.models.apis.schemas import is_object, wrapped
 from berry_tui.models.connection import Message, ToolSpec
-from berry_tui.protocol.events import ToolCall
+from berry_tui.protocol.values import ToolCall
 
 _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")

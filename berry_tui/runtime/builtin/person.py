@@ -3,8 +3,9 @@
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject, fields
 from berry_tui.language.schemas import schema_problems
-from berry_tui.protocol.events import Choice, Published, Requested
+from berry_tui.protocol.events import Published, Requested
 from berry_tui.protocol.surfaces.publish import PUBLISH_DESCRIPTION, PUBLISH_INPUT, publish
+from berry_tui.protocol.values import Choice
 from berry_tui.runtime.builtin.define import BOOLEAN, STRING, builtin
 from berry_tui.runtime.requests import ask
 from berry_tui.runtime.tool_step import ToolStep

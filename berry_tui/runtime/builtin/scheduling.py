@@ -12,7 +12,8 @@ from berry_tui.base.limits import DEFAULT_LIMITS
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, as_text, fields
 from berry_tui.language.routine import Routine
-from berry_tui.protocol.events import Noted, Schedule, Scheduled
+from berry_tui.protocol.events import Noted, Scheduled
+from berry_tui.protocol.values import Schedule
 from berry_tui.runtime import schedules
 from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.contracts import check_input

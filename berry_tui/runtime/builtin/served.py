@@ -9,7 +9,8 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.schemas import contract
-from berry_tui.protocol.events import Choice, Requested
+from berry_tui.protocol.events import Requested
+from berry_tui.protocol.values import Choice
 from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.offering import LIST_TOOL
 from berry_tui.runtime.requests import ask

@@ -7,7 +7,7 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json, JsonObject, as_text, to_json
 from berry_tui.language.routine import ToolUse
 from berry_tui.models.connection import ToolSpec
-from berry_tui.protocol.entries import content_text
+from berry_tui.protocol.content import content_text
 from berry_tui.protocol.events import Emitted, Ended, Event, Read, Replied
 from berry_tui.runtime.call import Call
 from berry_tui.runtime.code import Result, Wants, run_script

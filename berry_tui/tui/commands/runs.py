@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from berry_tui.protocol.commands import ListRuns
-from berry_tui.protocol.entries import subject_line
+from berry_tui.protocol.content import subject_line
 from berry_tui.tui.sheets.picker import Item, Picker
 from berry_tui.tui.wording import ago
 

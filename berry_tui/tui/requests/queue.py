@@ -3,8 +3,9 @@
 from msgspec.structs import replace
 
 from berry_tui.base.text import one_line
-from berry_tui.protocol.events import Choice, Requested
+from berry_tui.protocol.events import Requested
 from berry_tui.protocol.frames import Waiting
+from berry_tui.protocol.values import Choice
 from berry_tui.tui.session import Session
 from berry_tui.tui.wording import short_path
 

@@ -6,7 +6,8 @@ from rich.style import Style
 from rich.text import Text
 
 from berry_tui.base.text import one_line, spelled_out
-from berry_tui.protocol.events import Choice, Requested
+from berry_tui.protocol.events import Requested
+from berry_tui.protocol.values import Choice
 from berry_tui.tui.lines import clickable, clipped, window, wrapped
 from berry_tui.tui.themes import Palette
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from berry_tui.base.text import one_line, printable
 from berry_tui.base.values import Json
 from berry_tui.protocol import entries
+from berry_tui.protocol.content import subject_line
 from berry_tui.protocol.entries import Answer, Entry, Fault, Message, Notice, Output, Reply, ToolUse
 from berry_tui.tui.transcript.blocks import Block
 from berry_tui.tui.transcript.feed import Feed, whole
@@ -156,7 +157,7 @@ def _tool_use(use: ToolUse, unfolded: bool) -> list[Block]:
     status: Spans = ((outcome, {"running": "marker", "asking": "warning"}.get(use.status, "muted")),)
     if outcome[-1] in _MARK_ROLES:
         status = ((outcome[:-1], "muted"), (outcome[-1], _MARK_ROLES[outcome[-1]]))
-    subject = entries.subject_line(use.input)
+    subject = subject_line(use.input)
     changes = _changes(use.value)
     if changes:
         added, removed = (sum(line.startswith(sign) for line in changes) for sign in "+-")

@@ -5,7 +5,7 @@ from textual import events
 
 from berry_tui.base.text import one_line
 from berry_tui.protocol.commands import Cancel, ChangeSchedule, Dismiss
-from berry_tui.protocol.events import Schedule
+from berry_tui.protocol.values import Schedule
 from berry_tui.tui.lines import Hint, Lines, clickable, spinner, spread, step_for, window, wrapped
 from berry_tui.tui.wording import moment, period
 from berry_tui.tui.work.rows import WorkRow, work_facts, work_rows

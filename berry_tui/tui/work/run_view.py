@@ -9,7 +9,8 @@ from textual import events
 from berry_tui.base.text import one_line
 from berry_tui.protocol import frames
 from berry_tui.protocol.commands import Trace
-from berry_tui.protocol.entries import content_text, duration_line
+from berry_tui.protocol.content import content_text
+from berry_tui.protocol.entries import duration_line
 from berry_tui.tui.lines import Hint, Lines, clickable, clipped, spread, step_for, window, wrapped
 from berry_tui.tui.wording import count
 from berry_tui.tui.work.steps import Step, Steps

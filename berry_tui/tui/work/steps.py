@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from berry_tui.base.values import Json, JsonObject, to_json
-from berry_tui.protocol.entries import content_text, subject_line
+from berry_tui.protocol.content import content_text, subject_line
 from berry_tui.protocol.events import parent_of
 
 _MARKS = {"classifier": "◆", "code": "■"}

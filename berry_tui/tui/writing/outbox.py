@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
 from berry_tui.protocol.commands import Open, Send, Shell, Withdraw
-from berry_tui.protocol.entries import typed_text
-from berry_tui.protocol.events import Settings
+from berry_tui.protocol.content import typed_text
+from berry_tui.protocol.values import Settings
 from berry_tui.tui.writing.drafts import Draft, DraftFile, Kind, Unsent, joined
 from berry_tui.tui.writing.history import History
 

@@ -1,0 +1,72 @@
+"""The values that events carry. Like the events, these classes are the stored format."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from berry_tui.base.limits import Limits
+from berry_tui.base.values import Json
+
+
+class Settings(Struct, frozen=True, omit_defaults=True):
+    """What the person chose for a session. An empty value stands for the default."""
+
+    folder: str = ""
+    agent: str = ""
+    paths: tuple[str, ...] = ()
+    model: str = ""
+    grants: tuple[str, ...] = ()
+    limits: Limits = {}
+    replies: str = ""
+    mode: Literal["", "read-only", "ask", "accept-edits"] = ""
+    effort: str = ""
+    """For generators that set none of their own, where the model takes one."""
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of `input_tokens` that was read from the provider's cache."""
+    cost: float | None = None
+    """In dollars, where the price is known."""
+
+
+class ToolCall(Struct, frozen=True, omit_defaults=True):
+    id: str
+    name: str
+    input: Json
+    fault: str = ""
+    """Why the arguments cannot be used, when they were cut off or are not JSON."""
+
+
+class Choice(Struct, frozen=True, omit_defaults=True):
+    id: str
+    label: str
+    description: str = ""
+
+
+class Schedule(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    id: str
+    name: str
+    status: Literal["active", "paused", "failed", "done", "deleted"] = "active"
+    version: int = 1
+    next: float | None = None
+    interval: float | None = None
+    cron: str = ""
+    timezone: str = ""
+    key: str = ""
+    claim: str = ""
+    """Its key, with the application and the folder in which that is unique."""
+    session: str = ""
+    """The session whose agent gets `input`. Without it, each occurrence is a run of `routine`."""
+    routine: str = ""
+    revision: str = ""
+    input: Json = None
+    limits: Limits = {}
+    notifies: bool = False
+    """The person, asked about the schedule, let its routine notify them."""
+    running: str = ""
+    """The occurrence that has not ended."""
+    failures: int = 0
+    """In a row."""
