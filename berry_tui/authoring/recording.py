@@ -24,7 +24,7 @@ from berry_tui.language.schemas import contract
 from berry_tui.protocol import events
 from berry_tui.protocol.events import parent_of
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
-from berry_tui.runtime.dialogue import SUMMARY_INSTRUCTIONS
+from berry_tui.runtime.talking.dialogue import SUMMARY_INSTRUCTIONS
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.listing import find_session

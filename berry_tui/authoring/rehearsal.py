@@ -25,9 +25,9 @@ from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Update
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.call import Call
-from berry_tui.runtime.inference import Inference
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.step import Step
+from berry_tui.runtime.talking.inference import Inference
 from berry_tui.store.records import StateRecords, session_scope
 
 SESSION = "case"

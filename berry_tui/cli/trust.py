@@ -11,7 +11,7 @@ from pathlib import Path
 
 from berry_tui.base.home import Home
 from berry_tui.cli.options import workspace
-from berry_tui.runtime.trust import Workspace
+from berry_tui.runtime.access.trust import Workspace
 
 
 def add_arguments(parser: ArgumentParser) -> None:

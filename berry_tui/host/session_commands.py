@@ -9,9 +9,11 @@ from berry_tui.language.inputs import input_from_text
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Dismissed, Posted, Titled
 from berry_tui.protocol.values import Settings
-from berry_tui.runtime import effort, permissions, requests, schedules, snippets, starting
+from berry_tui.runtime import requests, schedules, snippets, starting
+from berry_tui.runtime.access import permissions
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.shell import run_line
+from berry_tui.runtime.talking import effort
 from berry_tui.runtime.undo import undo
 
 

@@ -18,13 +18,13 @@ from berry_tui.protocol.frames import Ready
 from berry_tui.protocol.state import Mail
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.call import Call
-from berry_tui.runtime.compacting import compaction_of, summariser
 from berry_tui.runtime.contracts import check_input
-from berry_tui.runtime.conversation import content_parts
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.mailbox import check_port
 from berry_tui.runtime.starting import launch, new_run, restore
 from berry_tui.runtime.step import INTERRUPTED, own_fault
+from berry_tui.runtime.talking.compacting import compaction_of, summariser
+from berry_tui.runtime.talking.conversation import content_parts
 from berry_tui.store.history import field
 
 if TYPE_CHECKING:

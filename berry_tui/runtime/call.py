@@ -12,18 +12,18 @@ from berry_tui.language.routine import LOAD, Kind, Port, Routine, ToolUse
 from berry_tui.protocol.events import Emitted, Ended, Entered, Read, Started, Summarised
 from berry_tui.runtime import budget
 from berry_tui.runtime.abandon import abandon
-from berry_tui.runtime.classifier import classify
-from berry_tui.runtime.code import run_code
 from berry_tui.runtime.contracts import check_input, check_output
-from berry_tui.runtime.generator import generate
 from berry_tui.runtime.invocation import Invocation, Refusal, Slot, value_of
+from berry_tui.runtime.kinds.classifier import classify
+from berry_tui.runtime.kinds.code import run_code
+from berry_tui.runtime.kinds.generator import generate
 from berry_tui.runtime.mailbox import report_unread
 from berry_tui.runtime.past import Past
 from berry_tui.runtime.step import CANCELLED, NO_PAST, Step, diverged
 from berry_tui.runtime.tool_step import ToolStep
 
 if TYPE_CHECKING:
-    from berry_tui.runtime.dialogue import Dialogue
+    from berry_tui.runtime.talking.dialogue import Dialogue
 
 Instant = TypeVar("Instant", Read, Emitted, Summarised)
 
@@ -33,7 +33,7 @@ async def _content(call: "Call") -> Json:
 
 
 async def _prompt(call: "Call") -> Json:
-    from berry_tui.runtime.promptforge.runner import run_prompt
+    from berry_tui.runtime.kinds.promptforge.runner import run_prompt
 
     return await run_prompt(call)
 

@@ -11,10 +11,10 @@ from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine, ToolUse
 from berry_tui.models.connection import ToolSpec
-from berry_tui.runtime.inference import check_setting
-from berry_tui.runtime.policy import denied_outright
-from berry_tui.runtime.promptforge.roles import unmet_requirements
+from berry_tui.runtime.access.policy import denied_outright
+from berry_tui.runtime.kinds.promptforge.roles import unmet_requirements
 from berry_tui.runtime.served import EVERY_SERVER, PREFIX, matches
+from berry_tui.runtime.talking.inference import check_setting
 from berry_tui.tools.tool import Tool
 
 if TYPE_CHECKING:

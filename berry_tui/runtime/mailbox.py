@@ -8,8 +8,8 @@ from berry_tui.base.values import Json
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Noted, Read, TurnEnded
 from berry_tui.protocol.state import Mail, SessionState, Work, content_bytes
-from berry_tui.runtime.conversation import result_text
 from berry_tui.runtime.step import Step
+from berry_tui.runtime.talking.conversation import result_text
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call

@@ -14,7 +14,7 @@ from berry_tui.base.home import Home, shipped
 from berry_tui.language.sources import Sources
 from berry_tui.models.pool import Models
 from berry_tui.protocol.values import Settings
-from berry_tui.runtime.trust import Workspace
+from berry_tui.runtime.access.trust import Workspace
 from berry_tui.scripts.checkers import CHECKERS
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.database import Database

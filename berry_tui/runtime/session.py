@@ -22,10 +22,9 @@ from berry_tui.protocol.events import Configured, Event, Noted
 from berry_tui.protocol.frames import Progress, Stalled
 from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Settings
+from berry_tui.runtime.access.trust import Workspace
 from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.builtin.processes import process_ended, stop_with_command
-from berry_tui.runtime.compacting import is_compaction
-from berry_tui.runtime.conversation import Conversation
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.redacting import redact
 from berry_tui.runtime.run import Run
@@ -33,8 +32,9 @@ from berry_tui.runtime.schedules import occurrence_ended
 from berry_tui.runtime.served import Served
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.shell import share_output
+from berry_tui.runtime.talking.compacting import is_compaction
+from berry_tui.runtime.talking.conversation import Conversation
 from berry_tui.runtime.tool_step import ToolStep
-from berry_tui.runtime.trust import Workspace
 from berry_tui.store.history import History
 from berry_tui.store.journal import Journal
 from berry_tui.store.records import keep_build, kept_build

@@ -18,9 +18,9 @@ from berry_tui.protocol.events import Acting, Ended, Started
 from berry_tui.protocol.frames import Printed
 from berry_tui.runtime import budget
 from berry_tui.runtime.abandon import outcome_unknown
-from berry_tui.runtime.grants import authorize
+from berry_tui.runtime.access.grants import authorize
+from berry_tui.runtime.access.policy import denied
 from berry_tui.runtime.invocation import Invocation
-from berry_tui.runtime.policy import denied
 from berry_tui.runtime.step import CANCELLED, withdraw
 from berry_tui.tools.tool import Access, Tool, ToolContext
 

@@ -4,7 +4,7 @@ import msgspec
 
 from berry_tui.base.values import JsonObject
 from berry_tui.protocol import events
-from berry_tui.runtime.conversation import Conversation, plain_message, reply_message
+from berry_tui.runtime.talking.conversation import Conversation, plain_message, reply_message
 
 
 class _PromptList:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from berry_tui.runtime.trust import Workspace
+from berry_tui.runtime.access.trust import Workspace
 from berry_tui.tools.skills import find_skills
 from tests.support.harness import PORTS, js, run_command, write_routines
 from tests.support.mcp_servers import Mock, write_servers

@@ -7,7 +7,7 @@ from base64 import b64encode
 import pytest
 
 from berry_tui.protocol.events import Asked, Ended, Posted, Summarised
-from berry_tui.runtime.dialogue import SUMMARY_INSTRUCTIONS
+from berry_tui.runtime.talking.dialogue import SUMMARY_INSTRUCTIONS
 from tests.support.harness import PORTS, calls, js, task
 from tests.support.model_server import Call, HttpError
 

@@ -8,7 +8,7 @@ from berry_tui.language.instructions import render
 from berry_tui.language.routine import LOAD
 from berry_tui.protocol.events import Ended, Read
 from berry_tui.runtime.builtin.define import STRING, builtin
-from berry_tui.runtime.conversation import RESULT_ADDRESS, loaded_address, plain_message, result_text
+from berry_tui.runtime.talking.conversation import RESULT_ADDRESS, loaded_address, plain_message, result_text
 from berry_tui.runtime.tool_step import ToolStep
 
 _RESULT = re.compile(re.escape(RESULT_ADDRESS) + r"(\d{1,12})/(\d{1,12})")

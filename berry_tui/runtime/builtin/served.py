@@ -12,7 +12,7 @@ from berry_tui.language.schemas import contract
 from berry_tui.protocol.events import Requested
 from berry_tui.protocol.values import Choice
 from berry_tui.runtime.builtin.define import STRING, builtin
-from berry_tui.runtime.offering import LIST_TOOL
+from berry_tui.runtime.kinds.offering import LIST_TOOL
 from berry_tui.runtime.requests import ask
 from berry_tui.runtime.served import PREFIX, split_name
 from berry_tui.runtime.step import withdraw

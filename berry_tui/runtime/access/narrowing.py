@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from berry_tui.base.text import one_line
-from berry_tui.runtime.policy import EXACTLY
+from berry_tui.runtime.access.policy import EXACTLY
 from berry_tui.tools.tool import Access, Tool
 
 _RUNNER = re.compile(r"(?:(?:uv|poetry|pdm|hatch) run|(?:bundle|pnpm) exec|npx|(?:\S*/)?python[\d.]* -m) ")

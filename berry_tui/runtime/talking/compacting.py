@@ -6,9 +6,9 @@ from berry_tui.base.failure import Failure
 from berry_tui.language.build import Build, revision_of
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import RunStarted, Summarised
-from berry_tui.runtime.conversation import Conversation
-from berry_tui.runtime.dialogue import Dialogue
 from berry_tui.runtime.linking import Linked
+from berry_tui.runtime.talking.conversation import Conversation
+from berry_tui.runtime.talking.dialogue import Dialogue
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call

@@ -9,8 +9,8 @@ from berry_tui.base.values import to_json
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Answered, Granted, Requested
 from berry_tui.protocol.values import Choice
-from berry_tui.runtime.narrowing import Narrowing, narrowing
-from berry_tui.runtime.policy import EXACTLY, allowing, denied
+from berry_tui.runtime.access.narrowing import Narrowing, narrowing
+from berry_tui.runtime.access.policy import EXACTLY, allowing, denied
 from berry_tui.runtime.step import withdraw
 from berry_tui.store.records import StateRecords
 from berry_tui.tools.tool import Access, Tool

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
-from berry_tui.runtime.permissions import change_settings
+from berry_tui.runtime.access.permissions import change_settings
 
 if TYPE_CHECKING:
     from berry_tui.runtime.session import Session

@@ -8,15 +8,15 @@ from berry_tui.language.routine import LOAD, ToolUse
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
 from berry_tui.protocol.events import Emitted, Replied
 from berry_tui.protocol.values import ToolCall
-from berry_tui.runtime.compacting import compact, is_compaction, wait_for_compaction
-from berry_tui.runtime.configure import Choices, choose
 from berry_tui.runtime.contracts import check_output, json_answer
-from berry_tui.runtime.dialogue import Dialogue
-from berry_tui.runtime.inference import Prompt, check_setting
 from berry_tui.runtime.invocation import Invocation, Slot
+from berry_tui.runtime.kinds.configure import Choices, choose
+from berry_tui.runtime.kinds.offering import offering
+from berry_tui.runtime.kinds.selections import instructions
 from berry_tui.runtime.mailbox import Receive, expects_mail, steering
-from berry_tui.runtime.offering import offering
-from berry_tui.runtime.selections import instructions
+from berry_tui.runtime.talking.compacting import compact, is_compaction, wait_for_compaction
+from berry_tui.runtime.talking.dialogue import Dialogue
+from berry_tui.runtime.talking.inference import Prompt, check_setting
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call

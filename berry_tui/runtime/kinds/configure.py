@@ -8,9 +8,9 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.needs import ModelNeed
 from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.language.routine import Routine, ToolUse
-from berry_tui.runtime.conversation import plain_message
-from berry_tui.runtime.dialogue import Dialogue
 from berry_tui.runtime.invocation import value_of
+from berry_tui.runtime.talking.conversation import plain_message
+from berry_tui.runtime.talking.dialogue import Dialogue
 
 PREVIEW_CHARACTERS = 4000
 

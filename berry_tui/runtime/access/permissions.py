@@ -11,8 +11,8 @@ from berry_tui.protocol.events import Configured, Granted
 from berry_tui.protocol.frames import Page, Snapshot
 from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Settings
-from berry_tui.runtime.grants import lasting_grants
-from berry_tui.runtime.policy import check_rule
+from berry_tui.runtime.access.grants import lasting_grants
+from berry_tui.runtime.access.policy import check_rule
 from berry_tui.store.records import StateRecords
 
 if TYPE_CHECKING:

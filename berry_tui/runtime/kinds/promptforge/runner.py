@@ -10,12 +10,12 @@ from berry_tui.models.connection import ToolSpec
 from berry_tui.protocol.content import content_text
 from berry_tui.protocol.events import Emitted, Ended, Event, Read, Replied
 from berry_tui.runtime.call import Call
-from berry_tui.runtime.code import Result, Wants, run_script
+from berry_tui.runtime.kinds.code import Result, Wants, run_script
+from berry_tui.runtime.kinds.promptforge.arm import Arm
+from berry_tui.runtime.kinds.promptforge.message_list import MessageList
+from berry_tui.runtime.kinds.promptforge.roles import Binding
+from berry_tui.runtime.kinds.promptforge.rounds import Round
 from berry_tui.runtime.mailbox import Receive
-from berry_tui.runtime.promptforge.arm import Arm
-from berry_tui.runtime.promptforge.message_list import MessageList
-from berry_tui.runtime.promptforge.roles import Binding
-from berry_tui.runtime.promptforge.rounds import Round
 from berry_tui.scripts.script import Program, Want
 
 _UNTRUSTED = ("web.", "mcp.")

@@ -13,8 +13,8 @@ from berry_tui.models.connection import ModelFailure, ModelInfo, Request
 from berry_tui.models.retry import retry_delay
 from berry_tui.protocol.events import Asked, Replied
 from berry_tui.runtime import budget
-from berry_tui.runtime.conversation import Conversation
 from berry_tui.runtime.step import Step
+from berry_tui.runtime.talking.conversation import Conversation
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call

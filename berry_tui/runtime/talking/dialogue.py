@@ -8,8 +8,8 @@ from berry_tui.base.needs import ModelNeed
 from berry_tui.base.values import Json, to_json
 from berry_tui.models.connection import Message, Request
 from berry_tui.protocol.events import Read, Replied, Source, Summarised
-from berry_tui.runtime.conversation import Conversation, characters, plain_message
-from berry_tui.runtime.inference import CHARACTERS_PER_TOKEN, Attempt, Inference, Prompt, excerpt_for
+from berry_tui.runtime.talking.conversation import Conversation, characters, plain_message
+from berry_tui.runtime.talking.inference import CHARACTERS_PER_TOKEN, Attempt, Inference, Prompt, excerpt_for
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call

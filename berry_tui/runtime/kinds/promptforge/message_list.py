@@ -7,7 +7,7 @@ from berry_tui.base.values import JsonObject
 from berry_tui.models.connection import Media, Message, Part, Text, ToolResult
 from berry_tui.protocol.events import Replied
 from berry_tui.protocol.values import ToolCall
-from berry_tui.runtime.conversation import Conversation, plain_message, reply_message
+from berry_tui.runtime.talking.conversation import Conversation, plain_message, reply_message
 
 _DATA_ADDRESS = re.compile(r"data:([^;,]+)[^,]*;base64,")
 

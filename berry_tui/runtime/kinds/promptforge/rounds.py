@@ -6,9 +6,9 @@ from berry_tui.language.promptforge.prompt import Role
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
 from berry_tui.protocol.events import Replied
 from berry_tui.runtime.call import Call
-from berry_tui.runtime.inference import Attempt, Inference, Prompt
-from berry_tui.runtime.promptforge.message_list import MessageList
-from berry_tui.runtime.promptforge.roles import need_named, need_of, shortfalls
+from berry_tui.runtime.kinds.promptforge.message_list import MessageList
+from berry_tui.runtime.kinds.promptforge.roles import need_named, need_of, shortfalls
+from berry_tui.runtime.talking.inference import Attempt, Inference, Prompt
 
 
 class Round:

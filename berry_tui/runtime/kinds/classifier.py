@@ -10,9 +10,9 @@ from berry_tui.models.connection import ModelInfo, Request
 from berry_tui.models.questions import answer_schema, check_questions, describe_questions, read_answers
 from berry_tui.protocol.events import Replied
 from berry_tui.runtime.contracts import check_output, json_answer
-from berry_tui.runtime.dialogue import Dialogue
-from berry_tui.runtime.inference import Prompt
-from berry_tui.runtime.selections import instructions
+from berry_tui.runtime.kinds.selections import instructions
+from berry_tui.runtime.talking.dialogue import Dialogue
+from berry_tui.runtime.talking.inference import Prompt
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call

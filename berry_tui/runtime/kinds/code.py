@@ -14,11 +14,11 @@ from berry_tui.language.instructions import render
 from berry_tui.language.routine import ToolUse
 from berry_tui.protocol.events import Emitted, Ended, Event, Logged, Read, Started
 from berry_tui.protocol.state import SLEEP
-from berry_tui.runtime.conversation import receipt
 from berry_tui.runtime.invocation import Refusal, Sleep
 from berry_tui.runtime.linking import matching_use
 from berry_tui.runtime.mailbox import Receive
 from berry_tui.runtime.step import CANCELLED, Step
+from berry_tui.runtime.talking.conversation import receipt
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.scripts.script import Program, Want
 

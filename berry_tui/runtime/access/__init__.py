@@ -1,0 +1,1 @@
+"""What a session may do: modes, rules, grants and trust."""

@@ -1,0 +1,1 @@
+"""What a call does in each kind of routine."""

@@ -1,0 +1,1 @@
+"""Asking a model: its conversation, each request, retries and summaries."""
