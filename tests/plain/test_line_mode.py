@@ -8,7 +8,7 @@ import pytest
 from berry_tui.cli.overview import COMMANDS
 from tests.support.harness import PORTS, js, run_command, write_routines
 from tests.support.model_server import Call, HttpError, ModelServer
-from tests.support.terminal import ENTER, Terminal, control
+from tests.support.terminal import ENTER, Terminal
 
 ASKS = js(
     "return (await tools['runtime.user.request']({prompt: 'Which [/b]', choices: ['red', 'blue']})).value + '!'",
@@ -143,7 +143,7 @@ def test_a_question_that_appears_while_typing_takes_none_of_the_line(server, wor
         terminal.wait_for("answer ›")
         terminal.send(f"no{ENTER}")
         terminal.wait_for("worker finished")
-        terminal.send(control("d"))
+        terminal.send(f"/quit{ENTER}")
         assert terminal.wait_for_exit() == 0
     with Terminal("--continue", "--plain", cwd=workspace) as terminal:
         terminal.wait_for("› yes 1 more thing")
