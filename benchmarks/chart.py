@@ -27,7 +27,8 @@ def _place(ratio: float) -> float:
 def _row(verdict: dict[str, Any], y: int) -> list[str]:
     ratio, holds = verdict["ratio"], verdict["holds"]
     width, target = _place(ratio) - BARS_LEFT, _place(verdict["factor"])
-    label = f"{ratio:.2f} × {verdict['against']}" + ("" if holds else ", missed")
+    against = "a new chat" if "." in verdict["against"] else verdict["against"]
+    label = f"{ratio:.2f} × {against}" + ("" if holds else ", missed")
     return [
         _text(BARS_LEFT - 10, y, verdict["title"], "end"),
         f'<rect x="{BARS_LEFT}" y="{y - 12}" width="{width:.1f}" height="15" fill="{HOLDS if holds else MISSES}"/>',

@@ -17,7 +17,7 @@ from berry_tui.cli.options import count, workspace
 from berry_tui.cli.reaching import command_session, open_database
 from berry_tui.cli.tables import local_time, print_json, print_table
 from berry_tui.host.listing import sessions_now
-from berry_tui.protocol.commands import Delete, Rename, SessionInfo
+from berry_tui.protocol.commands import Delete, Rename
 from berry_tui.store.search import search
 
 LISTED = 30
@@ -53,7 +53,7 @@ async def _list(options: Namespace) -> None:
     if options.json:
         print_json(found)
     elif found:
-        rows = ((info.id, _state(info), local_time(info.updated), info.agent, info.title) for info in found)
+        rows = ((info.id, info.status, local_time(info.updated), info.agent, info.title) for info in found)
         print_table(("ID", "STATE", "CHANGED", "AGENT", "TITLE"), rows)
     else:
         print("There are no sessions yet. Run 'berry' to start one.")
@@ -68,11 +68,3 @@ async def _search(options: Namespace) -> None:
         print_table(("ID", "TITLE", "MESSAGE"), ((hit.session.id, hit.session.title, hit.snippet) for hit in hits))
     else:
         print("No message has all those words.")
-
-
-def _state(info: SessionInfo) -> str:
-    if info.requests:
-        return "needs you"
-    if info.runs and info.live:
-        return "working"
-    return "interrupted" if info.busy else "idle"

@@ -27,7 +27,13 @@ class SessionInfo(Struct, omit_defaults=True):
     """Runs that have not ended."""
     requests: int = 0
     live: bool = False
-    """A process is working on it. With `runs` and without this, it was interrupted."""
+    """A process owns it."""
+
+    @property
+    def status(self) -> Literal["needs you", "working", "interrupted", "idle"]:
+        if self.requests:
+            return "needs you"
+        return "idle" if not self.runs else "working" if self.live else "interrupted"
 
 
 class Hit(Struct):

@@ -126,9 +126,9 @@ class Switcher(Picker):
 def _item(info: SessionInfo, current: str, place: str, now: float) -> Item:
     if info.requests:
         state = f"? {count(info.requests, 'request')}"
-    elif info.runs and not info.live:
+    elif info.status == "interrupted":
         state = "◌ interrupted"
-    elif info.busy or info.runs > 1:
+    elif info.status == "working":
         state = "● working"
     else:
         state = "this one" if info.id == current else ago(now - info.updated)
