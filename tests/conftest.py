@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import threading
 
 import pytest
@@ -13,6 +14,10 @@ from tests.support.hosts import stop_host
 
 settings.register_profile("berry", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("berry")
+
+
+# A shell has its background jobs ignore this, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):
