@@ -18,6 +18,7 @@ from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.text import well_formed
 from berry_tui.cli.options import add_run_options, entry_name, opening
 from berry_tui.cli.reaching import client_for, run_in_foreground
+from berry_tui.language.limits import MAX_PAYLOAD_DEPTH
 from berry_tui.plain.piped import checked_input
 from berry_tui.plain.single_run import SingleRun
 from berry_tui.protocol.commands import Open, Resume, Start
@@ -57,7 +58,9 @@ def _start(options: Namespace) -> Start:
         raise Failure("usage", "Give TEXT or --input, not both.")
     try:
         return Start("", entry, msgspec.json.decode(options.input))
-    except (msgspec.DecodeError, RecursionError) as error:
+    except RecursionError as error:
+        raise Failure("too_large", f"--input nests more than {MAX_PAYLOAD_DEPTH} levels. Flatten it.") from error
+    except msgspec.DecodeError as error:
         raise Failure("usage", f"--input is not JSON: {error}. For plain text, leave out --input.") from error
 
 

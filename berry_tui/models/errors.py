@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from berry_tui.base.values import Json, as_text
 from berry_tui.models.connection import ModelFailure
+from berry_tui.models.retry import MAX_WAIT_SECONDS
 
 _OVERFLOW = re.compile(
     "prompt is too long|context_length_exceeded|exceeds the context window|maximum context length is"
@@ -72,11 +73,13 @@ def refusal(server: str, status: int, body: Json, said: str, headers: Mapping[st
         404: "Check the model's name and the provider's base_url",
     }
     fix = fixes.get(status, "Try again later" if passing else "Change the request, or choose another model")
+    if (wait := _retry_after(headers)) and wait > MAX_WAIT_SECONDS:
+        fix = f"It asks for a wait of {wait:,.0f} s, and Berry waits up to {MAX_WAIT_SECONDS} s. Try again then"
     return ModelFailure(
         {429: "rate_limited", 503: "unavailable"}.get(status, "model_error"),
         f"{server} answered {status}: {said}. {fix}.",
         retryable={"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing),
-        retry_after=_retry_after(headers),
+        retry_after=wait,
     )
 
 

@@ -20,6 +20,7 @@ from berry_tui.protocol.commands import Answer, Command, Open, Result, Start, St
 from berry_tui.protocol.frames import AnyFrame, Link, Snapshot, Update
 from berry_tui.protocol.wire import (
     ANOTHER_HOST,
+    LARGEST_MESSAGE_BYTES,
     Ask,
     Channel,
     Done,
@@ -64,6 +65,10 @@ class SocketClient(Client):
             command = msgspec.structs.replace(command, key=os.urandom(8).hex())
         number, done = next(self._ids), asyncio.get_running_loop().create_future()
         message = _ask(number, command)
+        if len(message) > LARGEST_MESSAGE_BYTES:
+            raise Failure(
+                "too_large", f"The host takes messages of up to {LARGEST_MESSAGE_BYTES >> 20} MiB. Send less."
+            )
         self._pending[number] = command, done
         try:
             if self._channel:

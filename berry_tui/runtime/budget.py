@@ -49,6 +49,8 @@ def _describe(owner: "Call", name: str, limit: float, of_run: bool) -> str:
 def _exhausted(owner: "Call", name: str, limit: float, of_run: bool) -> Problem:
     option = f"with {_OPTIONS[name]} or " if name in _OPTIONS else ""
     fix = f"Raise it {option}under [limits] in config.toml." if of_run else "It is set by the routine's `limits`."
+    if name == "depth" and limit == DEEPEST:
+        fix = "Nothing raises it further: use `next` for a long chain."
     return Problem("limit", f"{_describe(owner, name, limit, of_run)} {fix}")
 
 

@@ -10,6 +10,8 @@ from contextlib import suppress
 MOST_MEMORY_BYTES = 1 << 30
 MOST_SECONDS = 10
 MOST_CHARACTERS = 5 << 20
+MOST_DEPTH = 1024
+"""The converter's own."""
 
 
 def main(url: str) -> None:
@@ -30,7 +32,10 @@ def main(url: str) -> None:
         # Some sites wrap the whole page in a form.
         preprocessing=PreprocessingOptions(remove_forms=False),
     )
-    markdown = convert(sys.stdin.buffer.read().decode(), options).content or ""
+    converted = convert(sys.stdin.buffer.read().decode(), options)
+    markdown = converted.content or ""
+    if any(str(warning.kind) == "depth_limit_exceeded" for warning in converted.warnings):
+        markdown += f"\n\n… what nests more than {MOST_DEPTH:,} levels is cut"
     if len(markdown) > MOST_CHARACTERS:
         markdown = f"{markdown[:MOST_CHARACTERS]}\n\n… cut after {MOST_CHARACTERS:,} characters"
     sys.stdout.buffer.write(markdown.encode())

@@ -58,4 +58,4 @@ class History:
                     break
         found.sort(key=lambda entry: entry[0])
         newest_first = dict.fromkeys(text for _, text in reversed(found))
-        return list(reversed(newest_first))
+        return list(reversed(newest_first))[-ENTRIES:]
