@@ -51,7 +51,7 @@ def test_a_resident_works_while_we_talk_and_after_the_terminal_closes(home, work
             terminal.wait_for("I have started on it.")
             terminal.send(f"What is two and two{ENTER}")
             terminal.wait_for("It is four.")
-            assert "Work" in terminal.text and terminal.text.count("drafter") == 2
+            terminal.wait_until(lambda: "Work" in terminal.text and terminal.text.count("drafter") == 2)
         drafted.set()
         eventually(lambda: "needs you" in run_command("sessions").stdout)
 
