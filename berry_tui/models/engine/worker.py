@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from berry_tui.base.parent import exit_with_parent
+
 Orders = dict[str, Any]
 Report = Callable[[Orders], None]
 
@@ -47,12 +49,9 @@ def _engine_fault() -> str:
     return ""
 
 
-def _exit_with_parent(leftovers: list[Path]) -> None:
-    while os.read(0, 1024):
-        pass
-    for folder in leftovers:
+def _remove(folders: list[Path]) -> None:
+    for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)
 
 
 def main() -> None:
@@ -65,7 +64,7 @@ def main() -> None:
 
     orders = json.loads(sys.stdin.buffer.readline())
     leftovers: list[Path] = []
-    threading.Thread(target=_exit_with_parent, args=(leftovers,), daemon=True).start()
+    exit_with_parent(lambda: _remove(leftovers))
     # Before a download too: gigabytes are of no use without the engine.
     if fault := _engine_fault():
         report({"error": fault, "engine": True})
