@@ -46,13 +46,13 @@ async def run_prompt(call: Call) -> str:
 
 class _PromptWants(Wants):
     def __init__(self, call: Call) -> None:
+        self._owners: dict[int, Call] = {0: call}
+        """The call itself, and each arm that the script has not closed, by the want that opened it."""
         super().__init__(call)
         assert call.routine.prompt
         self.said: str | None = None
         """The last reply that the person saw."""
         self._slots = call.routine.prompt.slots
-        self._owners: dict[int, Call] = {0: call}
-        """The call itself, and each arm that the script has not closed, by the want that opened it."""
         self._lists: defaultdict[int, defaultdict[int, MessageList]] = defaultdict(lambda: defaultdict(MessageList))
         self._rounds: dict[int, Round] = {}
         self._offered: dict[str, ToolSpec] = {}
