@@ -111,6 +111,8 @@ class Entered(Event):
     steps: int = 0
     """How many steps the call had admitted before."""
     limits: Limits = {}
+    anew: bool = False
+    """An interrupted resident starts over, and `input` stands for the person's message as a run's input does."""
 
 
 class Started(Event):

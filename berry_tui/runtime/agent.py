@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, as_text
-from berry_tui.language.inputs import input_from_text, takes_text
-from berry_tui.language.routine import Routine
+from berry_tui.base.values import as_text
+from berry_tui.language.inputs import takes_text
 from berry_tui.language.schemas import check_payload
 from berry_tui.models.connection import Text
 from berry_tui.protocol.events import Ended, Entered, Interrupted, Posted, RunStarted, Titled, Withdrawn, run_of
@@ -18,7 +17,7 @@ from berry_tui.protocol.frames import Ready
 from berry_tui.protocol.state import Mail
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.call import Call
-from berry_tui.runtime.contracts import check_input
+from berry_tui.runtime.contracts import as_input, check_input
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.mailbox import check_port
 from berry_tui.runtime.starting import launch, new_run, restore
@@ -35,10 +34,6 @@ AGENT_WITHOUT_TOOLS = "chat"
 TITLE_CHARACTERS = 60
 
 log = logging.getLogger(__name__)
-
-
-def _as_input(routine: Routine, content: Json) -> Json:
-    return input_from_text(routine, content) if isinstance(content, str) else content
 
 
 class Agent:
@@ -75,7 +70,7 @@ class Agent:
             check_port(state, call.routine, state.work[call.id], message.to, message.content)
         else:
             entry = session.link(self._name or DEFAULT_AGENT).entry
-            check_input(entry, _as_input(entry, message.content))
+            check_input(entry, as_input(entry, message.content))
             check_port(state, entry, None, "", message.content)
         if not state.title:
             texts = (part.text for part in content_parts(message.content) if isinstance(part, Text))
@@ -181,7 +176,7 @@ class Agent:
 
     def _start(self, linked: Linked, mail: Mail) -> None:
         try:
-            input = _as_input(linked.entry, mail.content)
+            input = as_input(linked.entry, mail.content)
         except Failure:
             # The agent has changed since the message was accepted. Its run will say why the text does not fit.
             input = as_text(mail.content)

@@ -52,6 +52,8 @@ class Call(Invocation):
     """It is the root of the run that holds the session's ports."""
     result_said = False
     """It ended in a prompt whose result adds nothing to the replies that the person has seen."""
+    replaying = False
+    """Its script has yet to hear results from before a restart. It may end on one, so it takes no new message."""
 
     def __init__(self, caller: "Call", started: Started) -> None:
         super().__init__(caller, started)
@@ -132,13 +134,13 @@ class Call(Invocation):
         await self.wait_until(lambda: not self.steps)
         return self.ended(output)
 
-    async def _enter(self) -> None:
+    async def _enter(self, *, anew: bool = False) -> None:
         await budget.require(self, self, "steps")
         routine = self.routine
         self._visited.add(routine.id)
         if "deadline" in routine.limits:
             self.stopwatch.save(exactly=True)
-        self.entered = Entered(self.id, routine.name, routine.id, self.input, self._admitted, routine.limits)
+        self.entered = Entered(self.id, routine.name, routine.id, self.input, self._admitted, routine.limits, anew)
         self.session.record(self.entered)
         if routine.limits:
             budget.apply_limits(self)

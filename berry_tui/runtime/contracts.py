@@ -4,10 +4,16 @@ import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
+from berry_tui.language.inputs import input_from_text
 from berry_tui.language.routine import Routine
 from berry_tui.language.schemas import check_payload, contract
 from berry_tui.protocol.events import Replied
 from berry_tui.tools.tool import Tool
+
+
+def as_input(routine: Routine, message: Json) -> Json:
+    """The input that a message stands for."""
+    return input_from_text(routine, message) if isinstance(message, str) else message
 
 
 def check_input(callee: Routine | Tool, value: Json) -> None:

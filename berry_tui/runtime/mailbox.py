@@ -43,9 +43,10 @@ def _mail_for(call: "Call") -> Iterator[Mail]:
     return (state.mail[mail] for mail in state.work[call.id].unread)
 
 
-def _next_mail(call: "Call", *, turn_ended: bool) -> Read | None:
+def _next_mail(call: "Call", *, turn_ended: bool, only_person: bool = False) -> Read | None:
+    only_person = only_person or call.interrupted
     for mail in _mail_for(call):
-        if (turn_ended or not mail.queued) and (mail.source == "user" or not call.interrupted):
+        if (turn_ended or not mail.queued) and (mail.source == "user" or not only_person):
             shown = call.connected and mail.source != "runtime"
             thread = call.dialogue.thread if call.dialogue else ""
             return Read(
@@ -87,18 +88,19 @@ class Receive(Step[Read]):
     INTERRUPTIBLE = False
     caller: "Call"
 
-    def __init__(self, caller: "Call", after: Problem | None = None) -> None:
+    def __init__(self, caller: "Call", after: Problem | None = None, *, only_person: bool = False) -> None:
         step = caller.next_id()
         super().__init__(caller.run, caller, step, caller.past_of(step))
         self._after = after
-        self._opening = caller.take_opening() if self.past.outcome is None else None
+        self._only_person = only_person
+        self._opening = caller.take_opening() if self.past.outcome is None and not only_person else None
 
     async def act(self) -> Read:
         call = self.caller
         if not (read := self._opening):
             call.receivers.append(self)
             self._end_turn()
-            await self.wait_until(lambda: call.receivers[0] is self and self._available())
+            await self.wait_until(lambda: call.receivers[0] is self and not call.replaying and self._available())
             read = self._available()
         assert read
         read.call = self.id
@@ -106,7 +108,7 @@ class Receive(Step[Read]):
 
     def _available(self) -> Read | None:
         call = self.caller
-        if read := _next_mail(call, turn_ended=True):
+        if read := _next_mail(call, turn_ended=True, only_person=self._only_person):
             return read
         if not (call.port.input or call.has_tasks):
             message = f"{call.routine.name} waits for a message, but has no task and no input port. Add port.input."

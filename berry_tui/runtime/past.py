@@ -25,8 +25,8 @@ class Past:
     visited: frozenset[str] = frozenset()
     """The routines that it has entered."""
     steps: dict[str, "Past"] = field(default_factory=dict)
-    input_read: bool = False
-    """For a run: a position has taken the message that started it."""
+    unread: events.RunStarted | events.Entered | None = None
+    """For a run: the event with the message that started it, until a position takes that."""
 
     @property
     def is_open_task(self) -> bool:
@@ -49,10 +49,11 @@ class PastReader:
     def apply(self, event: Event) -> None:
         match event:
             case events.RunStarted():
-                self.runs[event.call] = self._open[event.call] = Past(opening=event)
+                self.runs[event.call] = self._open[event.call] = Past(opening=event, unread=event)
             case events.Entered() if call := self._open.get(event.call):
                 call.position, call.visited = event, call.visited | {event.routine}
                 call.steps = {step: past for step, past in call.steps.items() if past.is_open_task}
+                call.unread = event if event.anew else call.unread
             case events.Started() if step := self._step(event.call):
                 step.opening, step.admitted_by = event, self._open[parent_of(event.call)].position
                 self._open[event.call] = step
@@ -73,8 +74,8 @@ class PastReader:
         if step := self._step(event.call):
             step.outcome = event
             caller = self._open[parent_of(event.call)]
-            if isinstance(event, events.Read) and caller.opening and event.mail == caller.opening.seq:
-                caller.input_read = True
+            if isinstance(event, events.Read) and caller.unread and event.mail == caller.unread.seq:
+                caller.unread = None
 
     def _step(self, step: str) -> Past | None:
         caller = self._open.get(parent_of(step))

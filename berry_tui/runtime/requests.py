@@ -12,6 +12,7 @@ from berry_tui.language.schemas import check_payload, contract
 from berry_tui.protocol.commands import Answer
 from berry_tui.protocol.events import Answered, Renewed, Requested, run_of
 from berry_tui.runtime.budget import limit_answered
+from berry_tui.runtime.services import after
 
 if TYPE_CHECKING:
     from berry_tui.runtime.session import Session
@@ -26,8 +27,8 @@ async def ask(step: "Step[Any]", request: Requested) -> Answered:
         if step.id not in session.state.requests:
             session.record(request)
         request = session.state.requests[step.id]
-        expiry = session.alarm(request.expires_at, step.wake) if request.expires_at else nullcontext(lambda: False)
-        with expiry as expired:
+        moment = request.expires_at and after(session.clock, request.at, request.expires_at - request.at)
+        with session.alarm(moment, step.wake) if moment else nullcontext(lambda: False) as expired:
             await step.wait_until(lambda: step.answer or expired())
     if not step.answer:
         step.answer = Answered(step.id, "expired", asker=request.asker, prompt=request.prompt, shown=True)

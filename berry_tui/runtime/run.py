@@ -3,17 +3,18 @@
 import asyncio
 from typing import TYPE_CHECKING, Any
 
-from berry_tui.base.failure import Problem
+from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import ToolUse
 from berry_tui.protocol.events import Answered, Ended, Read, RunStarted, Started
 from berry_tui.runtime import budget
 from berry_tui.runtime.call import Call
-from berry_tui.runtime.contracts import check_input
+from berry_tui.runtime.contracts import as_input, check_input
 from berry_tui.runtime.invocation import value_of
 from berry_tui.runtime.linking import Linked
+from berry_tui.runtime.mailbox import Receive, expects_mail
 from berry_tui.runtime.past import Past
-from berry_tui.runtime.step import CANCELLED, NO_PAST, Step, withdraw
+from berry_tui.runtime.step import CANCELLED, INTERRUPTED, NO_PAST, Step, withdraw
 
 if TYPE_CHECKING:
     from berry_tui.runtime.session import Session
@@ -51,16 +52,19 @@ class RootCall(Call):
         self.is_main = run.started.mode != "side"
         self.parent_input = self.preparing = None
         self.connected = True
-        self._input_read = past.input_read
+        self._unread = run.started if past is NO_PAST else past.unread
         self._set_up()
 
     def take_opening(self) -> Read | None:
-        if self._input_read or not self.is_main or not self.port.input:
+        if not (self._unread and self._takes_messages):
             return None
-        self._input_read = True
-        started = self.run.started
-        source = "user" if started.source == "input" else started.source
-        return Read("", source, started.input, mail=started.seq)
+        event, self._unread = self._unread, None
+        source = event.source if isinstance(event, RunStarted) and event.source != "input" else "user"
+        return Read("", source, event.input, mail=event.seq)
+
+    @property
+    def _takes_messages(self) -> bool:
+        return self.is_main and self.port.input
 
     async def act(self) -> Ended:
         budget.apply_limits(self)
@@ -68,7 +72,25 @@ class RootCall(Call):
             check_input(self.routine, self.input)
         if tool := self.run.started.tool:
             return self.ended(await self._act_on(next(use for use in self.routine.tools if use.name == tool)))
-        return await super().act()
+        while True:
+            try:
+                return await super().act()
+            except Failure as failure:
+                if not (failure.code == INTERRUPTED.code and self._takes_messages and expects_mail(self)):
+                    raise
+            await self._start_over()
+
+    async def _start_over(self) -> None:
+        """An interrupt has ended its script. It keeps its tasks, and takes the next message as a new run would."""
+        self.dialogue = None
+        for step in [step for step in self.steps.values() if not step.is_task]:
+            step.stop(CANCELLED)
+        message = await Receive(self, INTERRUPTED, only_person=True).result()
+        self.routine = self.run.linked.entry
+        self.input = as_input(self.routine, message.content)
+        check_input(self.routine, self.input)
+        await self._enter(anew=True)
+        self._unread = self.entered
 
     async def _act_on(self, use: ToolUse) -> Json:
         step = self.invoke(ToolUse(use.name, use.routine), self.input)

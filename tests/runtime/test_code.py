@@ -1,12 +1,19 @@
 """Code in the runtime: what it can ask for, its replay, and faults of Berry's own."""
 
+import time
+from itertools import count
+from time import monotonic
+from types import SimpleNamespace
+
 import pytest
 
 from berry_tui.protocol.events import Ended, Started
+from berry_tui.runtime import services
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.tools.tool import Tool
 from tests.support.harness import js, task
+from tests.support.processes import until
 
 
 @pytest.mark.parametrize(
@@ -27,6 +34,29 @@ async def test_a_sleep_keeps_its_end_across_a_restart_and_logs_are_not_repeated(
     clock.advance(40)
     assert await berry.result(run) == 100_000
     assert [line["text"] for line in berry.trace("log")] == ["bed"]
+
+
+@pytest.mark.parametrize("wait", ["context.sleep(100)", "tools['runtime.user.request']({prompt: '?', expires: 100})"])
+async def test_a_clock_set_back_while_berry_is_off_makes_no_wait_longer(berry, clock, wait):
+    berry.routines(top=js(f"await {wait}; return 'woke'", "runtime.user.request"))
+    await berry.start("top")
+    await berry.event(Started)
+    await until(lambda: clock.awaited)
+    await berry.host.services.database.flush()
+    clock.advance(-365 * 86400)
+    run = await berry.resume()
+    await until(lambda: len(clock.awaited) == 2)
+    clock.advance(100)
+    assert await berry.result(run) == "woke"
+
+
+async def test_a_clock_set_back_during_a_wait_makes_it_no_longer(berry, monkeypatch):
+    real, looks = time.time, count()
+    monkeypatch.setattr(
+        services, "time", SimpleNamespace(time=lambda: real() - 3600 * next(looks), monotonic=monotonic)
+    )
+    berry.routines(top=js("await context.sleep(0.05); return 'woke'"))
+    assert await berry.run("top") == "woke"
 
 
 async def test_a_write_that_is_not_awaited_still_happens(berry, workspace):

@@ -138,6 +138,19 @@ async def test_a_summary_fits_a_window_that_has_shrunk_in_a_bounded_number_of_tr
     assert len(berry.events(Asked)) <= 26
     assert berry.state.failed == (last is None)
     assert last is None or (berry.said[-1], server.requests[-1]["messages"][-1]["content"][-8:]) == (last, "continue")
+    assert last is None or "did not fit the model" in berry.events(Summarised, shown=True)[0].text
+
+
+async def test_an_empty_summary_does_not_wipe_the_conversation(berry):
+    berry.routines(desk={"port": PORTS})
+    server = berry.serve(
+        lambda body: "" if body["messages"][0]["content"] == SUMMARY_INSTRUCTIONS else "noted", model="context = 1000"
+    )
+    await berry.chat("desk")
+    for number in range(7):
+        await berry.say(f"note{number} " + "." * 500)
+    assert berry.events(Summarised)
+    assert "note0" in str(server.requests[-1]["messages"])
 
 
 @pytest.mark.parametrize("use", ["snap", task("snap")])

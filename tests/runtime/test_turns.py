@@ -200,3 +200,44 @@ async def test_without_a_port_each_message_is_a_run_that_fills_the_required_stri
     await berry.say("a")
     await berry.say("b")
     assert [event.value for event in berry.events(Ended, shown=True)] == [{"q": "a"}, {"q": "b"}]
+
+
+@pytest.mark.parametrize("restart", ["never", "before the message", "after the message"])
+async def test_code_that_does_not_catch_an_interrupt_keeps_its_tasks_and_starts_over(berry, gates, restart):
+    loop = """for (;;) {
+        const {source, content} = await context.receive();
+        if (content === "first") await tools.work(1).then(() => context.sleep(999));
+        await context.emit(`${input}: ${source} ${content}`);
+    }"""
+    berry.routines(desk=js(loop, task("work"), port=PORTS), work=js("return tools['web.gate']('GATE')", "web.gate"))
+    await berry.chat("desk")
+    await berry.send("first")
+    await berry.event(Started, name="context.sleep")
+    await berry.do(Interrupt)
+    await berry.turn_end()
+    gates["GATE"].set()
+    await berry.event(Ended, task=True, value="GATE")
+    if restart == "before the message":
+        await berry.restart()
+    await berry.say("second")
+    if restart == "after the message":
+        await berry.restart()
+    await berry.say("third")
+    assert berry.said == ["second: user second", "second: completion GATE", "second: user third"]
+    assert len(berry.events(RunStarted)) == 1
+
+
+async def test_a_receive_that_lost_a_race_takes_no_message_when_its_script_is_restored(berry, gates):
+    race = """await context.emit((await context.receive()).content);
+        await Promise.race([context.receive(), context.sleep(0), context.sleep(999)]);
+        await tools['web.gate'](input);"""
+    berry.routines(desk=js(race, task("web.gate"), port=PORTS))
+    await berry.chat("desk")
+    await berry.send("first")
+    await berry.event(Ended, 2, name="context.sleep")  # The script has returned, and its call waits for its task.
+    await berry.send("second")
+    await berry.restart()
+    for gate in ("first", "second"):
+        gates[gate].set()
+    await berry.until(lambda: not berry.state.runs and not berry.state.mail)
+    assert berry.said == ["first", "second"]

@@ -78,11 +78,14 @@ class ManualClock:
     def __init__(self, now=1_800_000_000.0):
         self._now = now
         self._moved = asyncio.Event()
+        self.awaited = []
+        """Each moment that something has slept for."""
 
     def now(self):
         return self._now
 
     async def sleep_until(self, moment):
+        self.awaited.append(moment)
         while self._now < moment:
             await self._moved.wait()
 

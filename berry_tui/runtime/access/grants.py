@@ -44,7 +44,10 @@ async def authorize(step: "ToolStep", tool: Tool) -> None:
         if access.asks and step.answer:
             return _take_answer(step, tool, narrowing(tool, access), step.answer)
         if not access.asks or await _covered(step, tool, access):
-            return withdraw(session, step.id)
+            # A request that the tool itself made before a restart stays open.
+            if (request := session.state.requests.get(step.id)) and request.reason == "permission":
+                withdraw(session, step.id)
+            return None
         if not step.answer and changes == session.policy_changes:
             await _ask(step, tool, access)
 

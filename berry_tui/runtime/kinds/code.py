@@ -40,7 +40,7 @@ async def run_script(call: "Call", program: Program, input: Json, wants: "Wants"
     routine, entered, session = call.routine, call.entered, call.session
     assert entered
     cause: Event = entered
-    with closing(session.services.sandbox.open(routine.language, program)) as script:
+    with closing(wants), closing(session.services.sandbox.open(routine.language, program)) as script:
         advance = await script.start(input, seed=f"{session.id} {entered.seq} {entered.at}", now=entered.at)
         while True:
             if advance.logs and (cause.seq > call.run.restored_at or not wants.has_past):
@@ -65,7 +65,10 @@ class Wants:
         self.uses = {use.name: use for use in call.routine.tools}
         self._waiting: dict[Step[Any], int] = {}
         self._responses: list[tuple[int, int, Event]] = []
-        call.on_response = self.responded
+        call.on_response, call.replaying = self.responded, self.has_past
+
+    def close(self) -> None:
+        self.call.on_response, self.call.replaying = None, False
 
     @property
     def has_past(self) -> bool:
@@ -109,8 +112,12 @@ class Wants:
             self.call.wake()
 
     async def next_response(self) -> tuple[int, Event]:
-        await self.call.session.breathe()
-        await self.call.wait_until(lambda: self._responses)
+        call = self.call
+        if call.replaying and not (self._responses and self._responses[0][0] <= call.run.restored_at):
+            call.replaying = False
+            call.wake_receiver()
+        await call.session.breathe()
+        await call.wait_until(lambda: self._responses)
         return heapq.heappop(self._responses)[1:]
 
     async def wind_down(self) -> None:
@@ -120,7 +127,6 @@ class Wants:
                 self._waiting.pop(step)
                 step.stop(CANCELLED)
         await self.call.wait_until(lambda: not self._waiting)
-        self.call.on_response = None
 
 
 def _as_result(event: Event) -> Result:

@@ -8,6 +8,7 @@ from berry_tui.base.needs import ModelNeed
 from berry_tui.base.values import Json, to_json
 from berry_tui.models.connection import Message, Request
 from berry_tui.protocol.events import Read, Replied, Source, Summarised
+from berry_tui.runtime.services import after
 from berry_tui.runtime.talking.conversation import Conversation, characters, plain_message
 from berry_tui.runtime.talking.inference import CHARACTERS_PER_TOKEN, Attempt, Inference, Prompt, excerpt_for
 
@@ -59,7 +60,8 @@ class Dialogue:
                 await self.summarise(prompt.need)
                 attempt = Attempt(attempt.number)
             else:
-                attempt = Attempt(attempt.number + 1, reply.at + reply.retry_in, attempt.may_summarise)
+                not_before = after(self.call.session.clock, reply.at, reply.retry_in)
+                attempt = Attempt(attempt.number + 1, not_before, attempt.may_summarise)
 
     async def summarise(self, need: ModelNeed, *, before: int = 0) -> Summarised:
         """The older messages, or with `before` all of them, which that event comes after."""
@@ -77,8 +79,9 @@ class Dialogue:
         )
         for attempt in range(1, SUMMARY_ATTEMPTS + 2):
             cut = len(messages) if before else _first_kept(messages, room // 3)
+            older = "\n".join(lines[:cut])
             side = Dialogue(call, f"#{call.next_id()}")
-            side.tell(_fit("\n".join(lines[:cut]), room))
+            side.tell(_fit(older, room))
             try:
                 text = (await side.ask(prompt)).text
                 break
@@ -86,8 +89,12 @@ class Dialogue:
                 if failure.code != "context_overflow" or attempt > SUMMARY_ATTEMPTS:
                     raise
                 room //= 4
-        if before and not text.strip():
-            raise Failure("empty_summary", "The model gave an empty summary, so the conversation stays as it was.")
+        if not text.strip():
+            if before:
+                raise Failure("empty_summary", "The model gave an empty summary, so the conversation stays as it was.")
+            text = older  # Room must be made, and its start and end are better than nothing.
+        elif len(older) > room:
+            text += f"\n\n[{len(older) - room:,} characters of the middle did not fit the model, and are left out.]"
         kept = conversation.seqs[cut] if cut < len(messages) else before or call.session.state.seq
         summary = Summarised("", kept, _fit(text, room // 2), shown=call.connected, thread=self.thread)
         if self.thread[0] != "#":
