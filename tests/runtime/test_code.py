@@ -2,12 +2,11 @@
 
 import time
 from itertools import count
-from time import monotonic
 from types import SimpleNamespace
 
 import pytest
 
-from berry_tui.protocol.events import Ended, Started
+from berry_tui.protocol.events import Answered, Ended, Started
 from berry_tui.runtime import services
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.scripts.sandbox import Sandbox
@@ -48,13 +47,13 @@ async def test_a_clock_set_back_while_berry_is_off_makes_no_wait_longer(berry, c
     await until(lambda: len(clock.awaited) == 2)
     clock.advance(100)
     assert await berry.result(run) == "woke"
+    assert not berry.events(Answered, status="withdrawn")
 
 
 async def test_a_clock_set_back_during_a_wait_makes_it_no_longer(berry, monkeypatch):
-    real, looks = time.time, count()
-    monkeypatch.setattr(
-        services, "time", SimpleNamespace(time=lambda: real() - 3600 * next(looks), monotonic=monotonic)
-    )
+    looks = count()
+    slipping = SimpleNamespace(time=lambda: time.time() - 3600 * next(looks), monotonic=time.monotonic)
+    monkeypatch.setattr(services, "time", slipping)
     berry.routines(top=js("await context.sleep(0.05); return 'woke'"))
     assert await berry.run("top") == "woke"
 
