@@ -173,6 +173,8 @@ class Read(Event):
     name: str = ""
     """For a completion, the name of what was called."""
     error: Problem | None = None
+    subject: str = ""
+    """For a completion, what told the task from others of its name."""
 
 
 class Asked(Event):

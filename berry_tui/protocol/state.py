@@ -79,6 +79,7 @@ class Mail(Struct, omit_defaults=True):
     sender: str = ""
     name: str = ""
     error: Problem | None = None
+    subject: str = ""
 
 
 class Stream(Struct, omit_defaults=True):
@@ -236,8 +237,8 @@ class SessionState(Struct, omit_defaults=True):
         for mail in work.unread if work else ():
             del self.mail[mail]
         if event.task:
-            to = parent_of(event.call)
-            self._post(Mail(event.seq, to, "completion", event.value, False, event.call, event.name, event.error))
+            mail = Mail(event.seq, parent_of(event.call), "completion", event.value, sender=event.call)
+            self._post(replace(mail, name=event.name, error=event.error, subject=work.subject if work else ""))
         run = self.runs.pop(event.call, None)
         if run and run.mode != "side":
             self.busy, self.failed = False, event.error is not None

@@ -70,3 +70,7 @@ class Schedule(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The occurrence that has not ended."""
     failures: int = 0
     """In a row."""
+    counted: float = 0
+    """What the clock said when `next` was worked out from it; 0 when `next` is a time that was named."""
+    planned: float | None = None
+    """What `next` was before it was brought forward because the clock had been set back."""

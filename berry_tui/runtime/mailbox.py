@@ -47,11 +47,10 @@ def _next_mail(call: "Call", *, turn_ended: bool, only_person: bool = False) -> 
     only_person = only_person or call.interrupted
     for mail in _mail_for(call):
         if (turn_ended or not mail.queued) and (mail.source == "user" or not only_person):
-            shown = call.connected and mail.source != "runtime"
-            thread = call.dialogue.thread if call.dialogue else ""
-            return Read(
-                "", mail.source, mail.content, mail.id, mail.sender, mail.name, mail.error, shown=shown, thread=thread
-            )
+            read = Read("", mail.source, mail.content, mail.id, mail.sender, mail.name, mail.error, mail.subject)
+            read.shown = call.connected and mail.source != "runtime"
+            read.thread = call.dialogue.thread if call.dialogue else ""
+            return read
     return None
 
 

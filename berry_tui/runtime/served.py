@@ -1,6 +1,7 @@
 """The MCP servers as one session sees them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from berry_tui.base.text import nearest
 from berry_tui.base.values import JsonObject
 from berry_tui.runtime.access.policy import denied_outright
 from berry_tui.tools.kept import plugins
-from berry_tui.tools.mcp.entries import Entry, declared_in
+from berry_tui.tools.mcp.entries import Entry, declared_in, expanded
 
 if TYPE_CHECKING:
     from berry_tui.runtime.session import Session
@@ -41,20 +42,31 @@ class Served:
             self._servers = self._find()
         return self._servers
 
-    def _find(self) -> dict[str, "Server"]:
+    def _declared(self) -> dict[str, tuple[Entry, Path | None]]:
+        """Each entry, with the plugin that brings it."""
         session, home = self._session, self._session.services.home
         found: dict[str, tuple[Entry, Path | None]] = {}
+        self._problems = []
         for plugin in (*plugins(home), None):
             entries, problems = declared_in((plugin or home.settings) / "mcp.json")
             found |= {name: (entry, plugin) for name, entry in entries.items()}
             self._problems += problems
         self._problems += session.workspace.problems
-        folder = Path(session.state.settings.folder)
         for name, entry in session.workspace.servers.items():
             # The same words start another program in another workspace.
-            found[name] = replace(entry, cwd=entry.cwd or str(folder)), None
-        servers = {}
-        for name, (entry, plugin) in sorted(found.items()):
+            found[name] = replace(entry, cwd=entry.cwd or session.state.settings.folder), None
+        return found
+
+    def learn_keys(self) -> None:
+        """Have the keys in the entries masked, whether or not their servers are ever used."""
+        for entry, _ in self._declared().values():
+            with suppress(Failure):
+                expanded(entry, {**self._session.environment, "PLUGIN_ROOT": "/", "PLUGIN_DATA": "/"})
+
+    def _find(self) -> dict[str, "Server"]:
+        session, servers = self._session, {}
+        folder = Path(session.state.settings.folder)
+        for name, (entry, plugin) in sorted(self._declared().items()):
             try:
                 servers[name] = session.services.mcp.get(folder, name, entry, session.environment, plugin)
             except Failure as failure:

@@ -128,7 +128,7 @@ def _permission(step: "ToolStep", tool: Tool, access: Access, offer: Narrowing) 
         choices.append(Choice("session_any", f"Yes, any {tool.name} for this session"))
     choices += [
         Choice("always", "Yes, always for this agent here", offer.label),
-        Choice("no", "No", "or say what to do instead"),
+        Choice("no", "No"),
     ]
     asker = step.routine.name
     prompt = f"Allow {asker} to {access.summary or f'use {tool.name}'}?"
