@@ -9,6 +9,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.ripgrep import walk_options
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.tools import disk
@@ -55,13 +56,8 @@ class _Sieve:
 
 
 def _arguments(folder: Path, input: JsonObject) -> list[str]:
-    # Results are read by the line, so a name must not hold a line break.
-    arguments = ["--no-config", "--no-messages", "--hidden", "--glob=!.git", "--glob=!*[\r\n]*"]
-    # Inside a repository this would bring in the .gitignore files above it, which Git does not read.
-    if not any(os.path.lexists(above / ".git") for above in (folder, *folder.parents)):
-        arguments.append("--no-require-git")
     # Unlike --glob, these rules yield to .gitignore. The sieve has the last word.
-    arguments.append("--ignore-file=/dev/stdin")
+    arguments = [*walk_options(folder), "--ignore-file=/dev/stdin"]
     if "pattern" not in input:
         return [*arguments, "--files"]
     arguments += [switch for name, switch in _SWITCHES.items() if input.get(name)]
@@ -105,6 +101,8 @@ async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str], rul
         raise Failure(
             "invalid_input", f"{reason}\nCorrect the pattern, which matches within one line, or set `literal`."
         )
+    if process.returncode not in (0, 1, 2):
+        raise Failure("process_error", "ripgrep was stopped halfway, perhaps for lack of memory. Narrow the `path`.")
 
 
 async def _search(context: ToolContext, input: JsonObject) -> JsonObject:

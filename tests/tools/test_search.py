@@ -1,5 +1,6 @@
 import os
 
+import psutil
 import pytest
 
 from berry_tui.base.failure import Failure
@@ -114,3 +115,20 @@ async def test_a_bad_search_says_why(search, workspace, input, words):
     os.mkfifo(workspace / "pipe")
     with pytest.raises(Failure, match=words):
         await search(**input)
+
+
+async def test_a_search_that_is_killed_does_not_pass_for_a_whole_one(search, tmp_path):
+    plant(tmp_path, "bin/rg", content="#!/bin/sh\necho ./first; kill -9 $$")
+    (tmp_path / "bin/rg").chmod(0o755)
+    search.session.environment["PATH"] = str(tmp_path / "bin")
+    with pytest.raises(Failure, match="stopped halfway"):
+        await search()
+
+
+async def test_a_search_that_waits_is_stopped(search, workspace, monkeypatch):
+    monkeypatch.setattr("berry_tui.tools.search.SEARCH_SECONDS", 0.1)
+    os.mkfifo(workspace / ".ignore")
+    with pytest.raises(Failure, match="took over"):
+        await search(pattern="needle")
+    processes = [one.info for one in psutil.process_iter(["name", "ppid"])]
+    assert {"name": "rg", "ppid": os.getpid()} not in processes

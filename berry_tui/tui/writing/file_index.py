@@ -1,26 +1,35 @@
 """The workspace's files, to complete an @mention.
 
-Ripgrep lists them in its own process. They are held and searched in pieces, each small enough to fit between two keys.
+Another process lists them. They are held and searched in pieces, each small enough to fit between two keys.
 """
 
 import asyncio
-import os
 import re
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.ripgrep import walk_options
 
 MOST_FILES = 500_000
 _PIECE_BYTES = 32_000
 _PIECES_A_SEARCH = 25
-_LISTING = ("--files", "--no-config", "--hidden", "--no-require-git", "--glob=!.git", "--null")
+_USUALLY_IGNORED = "-name .git -o -name .venv -o -name node_modules -o -name __pycache__"
+
+
+def _listing_command(folder: Path) -> list[str]:
+    """Every machine has `find`, but only ripgrep reads .gitignore."""
+    if shutil.which("rg"):
+        return ["rg", "--files", "--null", *walk_options(folder), "."]
+    return ["find", ".", "(", *_USUALLY_IGNORED.split(), ")", "-prune", "-o", "-type", "f", "-print0"]
 
 
 class _Piece:
     def __init__(self, listed: bytes) -> None:
-        names = listed.decode(errors="surrogateescape").split("\0")
+        names = f"\0{listed.decode(errors='surrogateescape')}".split("\0./")
         self.paths = sorted((name for name in names if name and name.isprintable() and '"' not in name), key=len)
         self._text = "/" + "\n/".join(self.paths).lower()
 
@@ -38,12 +47,12 @@ class FileIndex:
         self._pieces: list[_Piece] = []
 
     async def refresh(self, grew: Callable[[], None] = lambda: None) -> None:
-        """List the files that .gitignore leaves. Until that ends, searches see the list before, or what has come."""
+        """List the files again. Until that ends, searches see the list before, or what has come."""
         pieces = [] if self._pieces else self._pieces
-        pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+        folder, pipe, nowhere = Path(self.folder).absolute(), asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
         try:
             process = await asyncio.create_subprocess_exec(
-                "rg", *_LISTING, cwd=self.folder or os.curdir, stdin=nowhere, stdout=pipe, stderr=nowhere
+                *_listing_command(folder), cwd=folder, stdin=nowhere, stdout=pipe, stderr=nowhere
             )
         except OSError as error:
             raise Failure("files", f"Cannot list {self.folder}: {error.strerror}. Type the whole path.") from error
