@@ -1,5 +1,6 @@
 """Servers that are broken, slow, changing or hard to stop, and the files that declare them."""
 
+import asyncio
 import json
 import signal
 import subprocess
@@ -8,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended, Noted, Started
 from berry_tui.protocol.frames import Printed
@@ -83,20 +85,20 @@ async def test_a_name_that_matches_nothing_fails_before_inference(berry, mock, n
 
 
 async def test_each_bad_server_costs_only_its_own_tools_and_one_notice(berry, mock, tmp_path, monkeypatch):
+    entries = {
+        "mock": mock.entry,
+        "crash": Mock(tmp_path / "crash", "crash").entry,
+        "absent": {"command": "no-such-program"},
+        "unset": {"command": "true", "env": {"A": "${NOT_SET_ANYWHERE}"}},
+        "shapeless": {"command": "true", "args": "-x"},
+        "off": {"command": "true", "disabled": True},
+    }
+    write_servers(berry.home.settings / "mcp.json", **entries)
     await berry.open()
-    await berry.do(commands.ListSnippets)
-    monkeypatch.setattr(servers, "PATIENCE_SECONDS", 1.5)
+    await berry.do(commands.ListSnippets)  # These have now had all the time that they need.
+    monkeypatch.setattr(servers, "PATIENCE_SECONDS", 0.05)
     mute = Mock(tmp_path / "mute", "mute")
-    write_servers(
-        berry.home.settings / "mcp.json",
-        mock=mock.entry,
-        crash=Mock(tmp_path / "crash", "crash").entry,
-        mute=mute.entry,
-        absent={"command": "no-such-program"},
-        unset={"command": "true", "env": {"A": "${NOT_SET_ANYWHERE}"}},
-        shapeless={"command": "true", "args": "-x"},
-        off={"command": "true", "disabled": True},
-    )
+    write_servers(berry.home.settings / "mcp.json", **entries, mute=mute.entry)
     berry.replies(talk=["One.", "Two."])
     await berry.chat("talk")
     await berry.say("hi")
@@ -107,8 +109,33 @@ async def test_each_bad_server_costs_only_its_own_tools_and_one_notice(berry, mo
     assert [sum(reason in text for text in notices(berry)) for reason in reasons] == [1] * 5
     assert len(notices(berry)) == 5
     assert "no licence" in (berry.home.data / "logs" / "mcp-crash.log").read_text()
+    await until(lambda: mute.starts)
     await berry.stop()
     await until(lambda: is_gone(mute.starts[0][0]))
+
+
+async def test_a_server_that_never_answers_is_waited_for_once(berry, tmp_path, monkeypatch):
+    monkeypatch.setattr("berry_tui.tools.mcp.connection.START_SECONDS", 0.5)
+    mute = Mock(tmp_path / "mute", "mute")
+    write_servers(berry.home.settings / "mcp.json", mute=mute.entry)
+    berry.routines(lead={"tools": ["mcp.mute.echo", "mcp.mute.env"]})
+    berry.replies(lead=["Nothing."])
+    assert await berry.run("lead") == "Nothing."
+    assert len(mute.starts) <= 1
+    assert notices(berry)[0].startswith("The MCP server mute did not start: it did not answer within 0.5 seconds")
+
+
+async def test_a_server_that_stops_answering_holds_up_neither_a_prompt_nor_the_end(berry, tmp_path, monkeypatch):
+    absorbed = Mock(tmp_path / "absorbed", "absorbed")
+    write_servers(berry.home.settings / "mcp.json", mock=absorbed.entry)
+    berry.routines(use=js("return tools['mcp.mock.grow']({})", "mcp.mock.grow"))
+    await berry.run("use", **GRANTED)
+    await until(absorbed.record.with_suffix(".unanswered").exists)
+    monkeypatch.setattr("berry_tui.tools.mcp.connection.START_SECONDS", 0.05)
+    with pytest.raises(Failure, match="did not answer within"):
+        await berry.do(commands.ExpandSnippet, "mock:slow")
+    await asyncio.wait_for(berry.stop(), 20)
+    await until(lambda: is_gone(absorbed.starts[0][0]))
 
 
 async def test_a_refusal_over_http_names_the_fix(berry, mock):

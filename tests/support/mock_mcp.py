@@ -3,6 +3,7 @@
 crash      ends at once               mute     never answers
 stubborn   starts a child, and ignores the end of its input and SIGTERM
 noisy      prints a line that is not JSON
+absorbed   has a prompt that it never gives, and lists its tools only until they have changed
 """
 
 import json
@@ -60,8 +61,13 @@ def serve(record, faults):
     for line in sys.stdin:
         request = json.loads(line)
         method = "" if "mute" in faults else request.get("method")
-        if method == "initialize":
-            about = {"serverInfo": {"name": "mock", "version": "1"}, "capabilities": {"tools": {}}}
+        if method == "prompts/get" or (method == "tools/list" and "absorbed" in faults and "grown" in TOOLS):
+            record.with_suffix(".unanswered").touch()
+        elif method == "prompts/list":
+            send(id=request["id"], result={"prompts": [{"name": "slow"}]})
+        elif method == "initialize":
+            offers = {"tools": {}} | ({"prompts": {}} if "absorbed" in faults else {})
+            about = {"serverInfo": {"name": "mock", "version": "1"}, "capabilities": offers}
             send(id=request["id"], result={"protocolVersion": "2025-11-25", **about})
         elif method == "tools/list":
             tools = [

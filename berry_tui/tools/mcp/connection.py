@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
@@ -51,22 +51,21 @@ class Connection:
         self._refusal = ""
         self._forgotten = False
         """The server turned the only call in flight away, since it no longer knows this connection."""
-        self._ending = False
+        self._ending = asyncio.Event()
         self._changed = asyncio.Event()
         self._callers: dict[Caller, asyncio.Future[None]] = {}
         """Those with a call in flight, each with a future that is done when the call is."""
 
     @property
     def alive(self) -> bool:
-        return self._client is not None and not self._ending
+        return self._client is not None and not self._ending.is_set()
 
     @property
     def busy(self) -> bool:
         return bool(self._callers)
 
     def end(self) -> None:
-        self._ending = True
-        self._changed.set()
+        self._ending.set()
 
     async def live(self, folder: Path, environment: Mapping[str, str], log: Path, started: Callable[[], None]) -> None:
         """Connect, and stay until the server or `end` ends it. The SDK must be entered and left in one task."""
@@ -77,13 +76,14 @@ class Connection:
                     self._on_listing(await translation.listing_of(client))
                     limit.reschedule(None)
                     started()
-                    await self._follow_changes(client)
+                    stack.callback(asyncio.create_task(self._follow_changes(client)).cancel)
+                    await self._ending.wait()
                 finally:
-                    self._ending = True
+                    self.end()
                     if not limit.expired():
                         limit.reschedule(asyncio.get_running_loop().time() + CLOSE_SECONDS)
         except Exception as error:
-            raise Failure("mcp_error", self._reason(error)) from error
+            raise Failure("timeout" if limit.expired() else "mcp_error", self._reason(error)) from error
         finally:
             if self._child:
                 self._child.close()
@@ -124,9 +124,11 @@ class Connection:
         return stdio_client(parameters, child.errors)
 
     async def _follow_changes(self, client: Client) -> None:
-        while await self._changed.wait() and not self._ending:
+        while await self._changed.wait():
             self._changed.clear()
-            self._on_listing(await translation.listing_of(client))
+            # The old list serves meanwhile, and calls in flight go on.
+            with suppress(Exception):
+                self._on_listing(await asyncio.wait_for(translation.listing_of(client), START_SECONDS))
 
     async def _heard(self, message: object) -> None:
         if isinstance(message, _CHANGES):
@@ -176,10 +178,14 @@ class Connection:
             self._callers.pop(caller).set_result(None)
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> Json:
-        return translation.prompt_content(await self._request(lambda client: client.get_prompt(name, arguments)))
+        return translation.prompt_content(await self._look_up(lambda client: client.get_prompt(name, arguments)))
 
     async def resource(self, uri: str) -> Json:
-        return translation.resource_content(await self._request(lambda client: client.read_resource(uri)))
+        return translation.resource_content(await self._look_up(lambda client: client.read_resource(uri)))
+
+    async def _look_up(self, send: Callable[[Client], Awaitable[Result]]) -> Result:
+        """Unlike a call, it is no step that the person could interrupt."""
+        return await self._request(lambda client: asyncio.wait_for(send(client), START_SECONDS))
 
     async def _request(self, send: Callable[[Client], Awaitable[Result]], lost: str = "mcp_error") -> Result:
         assert self._client

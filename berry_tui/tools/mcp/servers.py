@@ -52,6 +52,8 @@ class Server:
         self._problem = ""
         self._patient_until = 0.0
         self._retry_at = 0.0
+        self._mute_until = 0.0
+        """Until then, a start that timed out stands for the next, so that one turn does not wait for it twice."""
 
     @property
     def busy(self) -> bool:
@@ -63,7 +65,7 @@ class Server:
             self._start(environment)
 
     async def listed(self, environment: Environment, *, wanted: bool) -> Listing:
-        """Only a server that is `wanted` is waited for to the end, and tried again at once."""
+        """Only a server that is `wanted` is waited for to the end, and tried again at once after a quick failure."""
         if self.listing is None and wanted:
             await self.connected(environment)
         self.look(environment)
@@ -76,7 +78,8 @@ class Server:
         return self.listing
 
     async def connected(self, environment: Environment) -> "Connection":
-        self._start(environment)
+        if time.monotonic() >= self._mute_until:
+            self._start(environment)
         if self._starting:
             await self._starting.wait()
         if not (self._connection and self._connection.alive):
@@ -103,6 +106,8 @@ class Server:
             self._connection = connection = module.Connection(self.name, self._entry, self._keep)
             await connection.live(self.folder, environment, self._home.folder("logs") / f"mcp-{self.name}.log", started)
         except Failure as failure:
+            if failure.code == "timeout" and not starting.is_set():
+                self._mute_until = time.monotonic() + RETRY_SECONDS
             started(masked(f"The MCP server {self.name} did not start: {failure.message}"))
         finally:
             started(f"The MCP server {self.name} was stopped.")
