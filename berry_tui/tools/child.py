@@ -4,6 +4,7 @@ The line waits behind a gate until its group is on record, so no crash can leave
 """
 
 import asyncio
+import codecs
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ from typing import cast
 
 from berry_tui.base.descriptors import with_own_limit
 from berry_tui.base.failure import Failure
+from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.tools.tool import ToolContext
 
@@ -49,6 +51,16 @@ class Output:
     def since(self, position: int, kept: int) -> str:
         """What came after this many bytes, or the last `kept` bytes of that."""
         return self._joined(bytearray(), self.size - position, kept)
+
+    def holds(self, text: str, position: int) -> bool:
+        """Whether the text is in what came after this many bytes."""
+        return self._end.find(well_formed(text).encode(), max(len(self._end) - self.size + position, 0)) >= 0
+
+    @property
+    def unfinished_bytes(self) -> int:
+        """How much of a character has come, if the rest of it has yet to."""
+        last = self._end[-3:]
+        return len(last) - codecs.utf_8_decode(last, "replace", False)[1]
 
     def tail(self, kept: int) -> str:
         return self._end[-kept:].decode(errors="replace")

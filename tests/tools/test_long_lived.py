@@ -1,5 +1,7 @@
 import asyncio
 import json
+import os
+import re
 import signal
 
 import pytest
@@ -87,6 +89,21 @@ async def test_code_can_read_it_and_stop_it(berry, workspace):
     assert not berry.events(Posted)
 
 
+async def test_reading_neither_splits_a_character_nor_misses_a_text_far_back(berry):
+    source = """const {process} = await tools['process.start']({command: input});
+        const read = async (until) => (await tools['process.read']({process, until, wait: 3600})).output;
+        const first = await read('caf');
+        await tools['process.run']({command: 'echo > gate'});
+        const second = await read('!');
+        await tools['process.run']({command: 'echo > go; cat done'});
+        return [first, second, (await read('early')).includes('left out')];"""
+    berry.routines(lead=js(source, "process.run", *TOOLS))
+    for name in ("gate", "go", "done"):
+        os.mkfifo(berry.workspace / name)
+    command = r"printf 'caf\303'; read < gate; printf '\251!'; read < go; echo early; seq 99999; : > done; sleep 60"
+    assert await berry.run("lead", command, grants=("process.*",)) == ["caf", "é!", True]
+
+
 async def test_an_exit_does_not_start_a_run_again(berry):
     source = "return tools['process.read']({...await tools['process.start']({command: 'echo hi'}), wait: 20})"
     berry.routines(lead=js(source, *TOOLS))
@@ -112,9 +129,10 @@ def server_routine(berry, then):
     return ("run", berry.source / "lead.md", STUBBORN, "--grant", "process.start")
 
 
-async def test_it_does_not_keep_a_run_command_from_ending(berry, workspace):
+async def test_it_does_not_keep_a_run_command_from_ending_and_the_person_is_told(berry, workspace):
     done = run_command(*server_routine(berry, "return 'done'"), cwd=workspace)
     assert (done.returncode, done.stdout) == (0, "done\n")
+    assert re.search(r"had not finished when the run ended, and was stopped. Its last output:\s+ready", done.stderr)
     await all_end(await pids_of(workspace))
     await berry.open(latest_session(workspace))
     assert not berry.state.runs

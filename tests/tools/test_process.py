@@ -124,6 +124,7 @@ def test_output_keeps_what_it_says_however_it_arrives(chunks, kept, position):
     lost = len(whole) - 2 * kept
     assert output.ends(kept) == (f"{whole[:kept]}\n… {lost} bytes left out …\n{whole[-kept:]}" if lost > 0 else whole)
     assert output.since(min(position, len(whole)), kept).rpartition("\n")[2] == whole[position:][-kept:]
+    assert output.holds("ab", position) == ("ab" in whole[position:][-8:])
 
 
 async def test_what_cannot_start_says_why(session, workspace):

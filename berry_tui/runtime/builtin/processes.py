@@ -55,7 +55,14 @@ class _Process:
 
     def news(self, *, running: bool) -> JsonObject:
         output, self.position = self.output.since(self.position, READ_BYTES), self.output.size
+        if running and (unfinished := self.output.unfinished_bytes):
+            output, self.position = output[:-1], self.position - unfinished
         return {"running": running, "exit": self.status, "output": output}
+
+    def last_output(self) -> str:
+        """To follow a sentence about its end."""
+        last = indent(printable(self.output.tail(LAST_BYTES)).strip("\n"), "    ")
+        return f" Its last output:\n\n{last}" if last else ""
 
 
 def _processes(session: "Session") -> dict[str, _Process]:
@@ -118,8 +125,7 @@ async def _watch(step: ToolStep, command: str) -> str:
     process.status = child.status
     if process.stopping:
         return f"{title} was stopped."
-    last = indent(printable(process.output.tail(LAST_BYTES)).strip("\n"), "    ")
-    return f"{title} exited with status {child.status}." + (f" Its last output:\n\n{last}" if last else "")
+    return f"{title} exited with status {child.status}.{process.last_output()}"
 
 
 def process_ended(session: "Session", started: RunStarted, ended: Ended) -> None:
@@ -141,7 +147,9 @@ def stop_with_command(session: "Session", started: RunStarted) -> None:
     """A foreground command is about to exit, and should leave nothing to be resumed."""
     if started.mode == "run" and not session.services.hosted:
         for run in _running(session):
-            _processes(session).setdefault(run, _Process()).stopping = True
+            process, title = _processes(session).setdefault(run, _Process()), _title(session.runs[run].started)
+            process.stopping = True
+            session.notice(f"{title} had not finished when the run ended, and was stopped.{process.last_output()}")
             session.runs[run].cancel(run)
 
 
@@ -163,7 +171,7 @@ async def _read(step: ToolStep, input: Json) -> Json:
     process = await _find(session, process_id)
 
     def ready() -> bool:
-        return process_id not in session.runs or bool(until and until in process.output.since(position, READ_BYTES))
+        return process_id not in session.runs or bool(until and process.output.holds(until, position))
 
     position = process.position
     if seconds := input.get("wait", UNTIL_SECONDS if until else 0):
