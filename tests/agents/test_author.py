@@ -1,11 +1,14 @@
 import json
+import os
 import re
 
 import pytest
 
 from berry_tui.base.home import shipped
-from tests.support.harness import js, run_command
+from berry_tui.protocol.commands import Cancel
+from tests.support.harness import calls, js, run_command
 from tests.support.model_server import Call
+from tests.support.processes import until
 
 SHOUT = "---\nname: shout\nlanguage: javascript\ninput: {type: string}\n---\nexport default (text) => text.%s;\n"
 GOOD = SHOUT % "toUpperCase()"
@@ -80,6 +83,29 @@ async def test_a_draft_joins_the_saved_files_and_changes_none(check, workspace):
     (folder / "shout.test.yaml").write_text(CASES)
     assert (await check("shout", {"shout.md": GOOD}))["passed"]
     assert (folder / "shout.md").read_text() == SHOUT % "trim()"
+
+
+async def test_links_in_the_agents_folder_are_followed_as_a_build_follows_them(check, workspace):
+    (folder := workspace / ".berry" / "agents" / "first").mkdir(parents=True)
+    (folder / "shout.md").write_text(GOOD)
+    (folder.parent / "latest").symlink_to("first")
+    for name in ("up", "round"):
+        (folder / name).symlink_to("..")
+    os.mkfifo(folder / "pipe")
+    assert await check("shout", {"first/shout.test.yaml": CASES}) == {"passed": True, "report": "passed: shouts"}
+
+
+async def test_a_check_that_is_stopped_leaves_no_files(berry, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    berry.routines(checker={"tools": ["runtime.agents.check"]})
+    files = {"shout.md": SHOUT % "replace(/./, () => { for (;;); })", "shout.test.yaml": CASES}
+    berry.replies(checker=[calls(("runtime.agents.check", {"agent": "shout", "files": files}))])
+    run = await berry.start("checker")
+    await until(lambda: any("berry-case-" in folder for folder, _, _ in os.walk(scratch)))
+    await berry.do(Cancel, run)
+    await until(lambda: not any(scratch.iterdir()))
 
 
 @pytest.mark.parametrize(("agent", "reason"), [("shout", "has no cases"), ("chat", "already an agent called chat")])

@@ -4,14 +4,15 @@ Cases need an event loop and a host of their own, so they run in another process
 """
 
 import asyncio
+import os
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject, fields
+from berry_tui.language.limits import MAX_TREE_ENTRIES
 from berry_tui.runtime.builtin.define import STRING
 from berry_tui.tools.child import Child, Output, happens, stop_leftover
 from berry_tui.tools.tool import Tool, ToolContext
@@ -23,19 +24,34 @@ _NAME = STRING | {"pattern": r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", "maxLength": 200}
 _DRAFTS = {"type": "object", "additionalProperties": STRING, "maxProperties": 200}
 
 
+def _mirror(agents: Path, copy: Path) -> None:
+    """Real folders that hold a link to each file. As in a build, a folder that links lead to again counts once."""
+    seen: set[Path] = set()
+    count = 0
+    for name, folders, files in os.walk(agents, followlinks=True):
+        if (real := Path(name).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        if (count := count + len(folders) + len(files)) > MAX_TREE_ENTRIES:
+            raise Failure("too_large", f"{agents} holds more than {MAX_TREE_ENTRIES:,} files. Keep only agents there.")
+        folders[:] = sorted(folder for folder in folders if folder[0] != "." and folder != "node_modules")
+        (target := copy / Path(name).relative_to(agents)).mkdir(exist_ok=True)
+        for file in files:
+            (target / file).symlink_to(real / file)
+
+
 def _lay_out(agents: Path, copy: Path, drafts: dict[str, str]) -> None:
     for name in drafts:
         if "\0" in name or any(part[:1] in ("", ".") for part in name.split("/")):
             raise Failure("invalid_input", f"{name!r} is not a path inside .berry/agents. Write it like NAME/NAME.md.")
     try:
         copy.mkdir()
-        if agents.is_dir():
-            # Links become copies, so that no draft is written through one.
-            passed_over = shutil.ignore_patterns(".*", "node_modules")
-            shutil.copytree(agents, copy, ignore=passed_over, ignore_dangling_symlinks=True, dirs_exist_ok=True)
+        _mirror(agents, copy)
         for name, text in drafts.items():
             path = copy / well_formed(name)
             path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)  # No draft may be written through a link.
             path.write_text(well_formed(text), "utf-8")
     except OSError as error:
         raise Failure("file_error", f"Cannot put the draft in a copy of .berry/agents: {error}.") from error
@@ -49,7 +65,8 @@ async def _check(context: ToolContext, input: JsonObject) -> JsonObject:
     with TemporaryDirectory(prefix="berry-draft-", ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch, "agents").resolve()
         await asyncio.to_thread(_lay_out, context.folder / ".berry" / "agents", copy, input.get("files", {}))
-        python = (sys.executable, "-P", "-X", "utf8", "-m", "berry_tui.authoring.drafts")
+        # A case that is stopped cannot remove its own scratch folder.
+        python = ("env", f"TMPDIR={scratch}", sys.executable, "-P", "-X", "utf8", "-m", "berry_tui.authoring.drafts")
         async with child.running(shlex.join(map(str, (*python, *context.home, copy, input["agent"])))):
             in_time = await happens(child.exited, CHECK_SECONDS)
     report = output.ends(REPORT_BYTES).replace(f"{copy}/", "").strip()
