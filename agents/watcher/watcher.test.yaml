@@ -26,3 +26,19 @@
   messages: [help]
   expect:
     emits: [Write a command or a URL]
+
+- name: counts a page that goes down as a change
+  clock: 2027-01-02T09:00:00Z
+  grants: [runtime.schedule.create]
+  messages: [https://example.com every 10s, {wait: 15}, {answer: stop}]
+  tools:
+    web.fetch: [{value: All good}, {error: It answered 503., code: http_error}]
+  expect:
+    calls: [{name: runtime.user.request, input: {prompt: https://example.com has changed.}}]
+
+- name: fails if it cannot begin to watch
+  input: https://example.com
+  tools:
+    web.fetch: [{error: Cannot find example.com., code: unreachable}]
+  expect:
+    error: Cannot find example.com.
