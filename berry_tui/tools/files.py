@@ -9,7 +9,7 @@ from typing import BinaryIO, TypeVar
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import well_formed
-from berry_tui.base.values import JsonObject
+from berry_tui.base.values import JsonObject, fields
 from berry_tui.tools import disk
 from berry_tui.tools.encoding import as_image, text_of
 from berry_tui.tools.tool import Access, Tool, ToolContext
@@ -100,12 +100,7 @@ def _list(context: ToolContext, input: JsonObject) -> JsonObject:
 
 def path_input(required: list[str], **properties: JsonObject) -> JsonObject:
     path = {"type": "string", "maxLength": 4096, "description": "Relative to the workspace."}
-    return {
-        "type": "object",
-        "properties": {"path": path, **properties},
-        "required": required,
-        "additionalProperties": False,
-    }
+    return fields(required, path=path, **properties)
 
 
 READING_TOOLS = (

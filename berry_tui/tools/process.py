@@ -4,7 +4,7 @@ import re
 import shlex
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.values import JsonObject
+from berry_tui.base.values import JsonObject, fields
 from berry_tui.tools.child import Child, Output, happens, stop_leftover
 from berry_tui.tools.tool import Access, Tool, ToolContext
 
@@ -74,20 +74,16 @@ RUN_TOOL = Tool(
         "Run a shell line in the workspace and get its exit status and output. "
         "It has no input or terminal, and what it leaves in the background is stopped."
     ),
-    input={
-        "type": "object",
-        "properties": {
-            "command": COMMAND,
-            "timeout": {
-                "type": "number",
-                "exclusiveMinimum": 0,
-                "maximum": 86_400,
-                "description": f"In seconds; {TIMEOUT_SECONDS} if left out.",
-            },
+    input=fields(
+        ["command"],
+        command=COMMAND,
+        timeout={
+            "type": "number",
+            "exclusiveMinimum": 0,
+            "maximum": 86_400,
+            "description": f"In seconds; {TIMEOUT_SECONDS} if left out.",
         },
-        "required": ["command"],
-        "additionalProperties": False,
-    },
+    ),
     act=_run,
     effect="outside",
     access=_access,

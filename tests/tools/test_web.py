@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import ssl
 import subprocess
 import threading
@@ -189,6 +190,7 @@ async def test_cancelling_withdraws_the_question(berry, begin, sites):
     assert not (berry.state.requests or berry.state.work)
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is needed to make a certificate")
 async def test_https_checks_the_name_against_the_sessions_certificates(call, site, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     making = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=docs.test -addext subjectAltName=DNS:docs.test"

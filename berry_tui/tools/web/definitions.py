@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable
 
 from berry_tui.base.text import well_formed
-from berry_tui.base.values import Json, JsonObject
+from berry_tui.base.values import Json, JsonObject, fields
 from berry_tui.tools.tool import Access, Tool, ToolContext
 from berry_tui.tools.web.hosts import covers_host, subject_of, touches_host
 
@@ -36,12 +36,7 @@ def fetch_tool(resolve: Callable[[str], Awaitable[list[str]]] = _look_up) -> Too
     return Tool(
         name="web.fetch",
         description="Get a web page as Markdown. Other text, JSON and images come as they are.",
-        input={
-            "type": "object",
-            "properties": {"url": {"type": "string", "maxLength": 8192}},
-            "required": ["url"],
-            "additionalProperties": False,
-        },
+        input=fields(["url"], url={"type": "string", "maxLength": 8192}),
         act=act,
         effect="read",
         access=_may_fetch,
@@ -69,20 +64,11 @@ WEB_TOOLS = (
     Tool(
         name="web.search",
         description="Search the web, and get titles, URLs and snippets.",
-        input={
-            "type": "object",
-            "properties": {
-                "query": {"type": "string", "minLength": 1, "maxLength": 400},
-                "count": {
-                    "type": "integer",
-                    "minimum": 1,
-                    "maximum": 20,
-                    "description": f"{USUAL_RESULTS} if left out.",
-                },
-            },
-            "required": ["query"],
-            "additionalProperties": False,
-        },
+        input=fields(
+            ["query"],
+            query={"type": "string", "minLength": 1, "maxLength": 400},
+            count={"type": "integer", "minimum": 1, "maximum": 20, "description": f"{USUAL_RESULTS} if left out."},
+        ),
         act=_search,
         effect="read",
         access=_may_search,

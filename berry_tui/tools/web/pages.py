@@ -58,5 +58,6 @@ async def _as_markdown(url: httpx.URL, html: str) -> str:
         await process.communicate()
         raise
     if process.returncode:
-        raise Failure("too_large", f"{url} is too tangled to turn into Markdown. Try another page.")
+        limits = f"{markdown.MOST_SECONDS} s of CPU time and {markdown.MOST_MEMORY_BYTES >> 30} GiB of memory"
+        raise Failure("too_large", f"{url} cannot be turned into Markdown in {limits}. Download it with a command.")
     return converted.decode()
