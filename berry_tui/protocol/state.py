@@ -234,11 +234,12 @@ class SessionState(Struct, omit_defaults=True):
         is_tool = work and not work.position and event.call not in self.runs
         if work and is_tool and event.error and event.error.code == "outcome_unknown":
             self.unknown[event.call] = replace(event, value=work.subject)
-        for mail in work.unread if work else ():
-            del self.mail[mail]
+        for unread in work.unread if work else ():
+            del self.mail[unread]
         if event.task:
-            mail = Mail(event.seq, parent_of(event.call), "completion", event.value, sender=event.call)
-            self._post(replace(mail, name=event.name, error=event.error, subject=work.subject if work else ""))
+            to, subject = parent_of(event.call), work.subject if work else ""
+            mail = Mail(event.seq, to, "completion", event.value, False, event.call, event.name, event.error, subject)
+            self._post(mail)
         run = self.runs.pop(event.call, None)
         if run and run.mode != "side":
             self.busy, self.failed = False, event.error is not None
