@@ -74,6 +74,7 @@
   replies: {researcher.plan: *plan, researcher.extract: *extract, researcher.verify: [{output: true}], researcher.write: *write}
   tools:
     web.search: [{error: No search service is set up., code: not_configured}]
+    files.search: [{value: {files: [notes/fares.md], more: false}}]
   expect:
     contains: ["1. notes/fares.md:1:", "rests on the workspace's documents"]
 

@@ -1,6 +1,6 @@
 import json
+import os
 import re
-import subprocess
 import threading
 
 import pytest
@@ -37,12 +37,13 @@ async def test_a_plain_turn_is_small_and_starts_no_script(berry, monkeypatch):
     assert len(json.dumps([request["messages"], request["tools"]], separators=(",", ":"))) < 9500
 
 
+@pytest.mark.ripgrep
 async def test_it_fixes_code_and_tests_it_in_the_background(berry, workspace):
-    subprocess.run(["git", "init", "-q"], cwd=workspace, check=True)
+    (workspace / ".git").mkdir()
     (workspace / "AGENTS.md").write_text("Test with sh check.sh.")
     (workspace / "greet.txt").write_text("helo\n")
     (workspace / "check.sh").write_text("read -r _ < gate; grep hello greet.txt")
-    subprocess.run(["mkfifo", "gate"], cwd=workspace, check=True)
+    os.mkfifo(workspace / "gate")
     steps = [{"step": "Fix __init__ and `a_b`", "state": "done"}, {"step": "Test it", "state": "doing"}]
     server = berry.serve(
         in_turn(

@@ -81,7 +81,9 @@ def test_the_shipped_agents_build_without_warnings(capsys):
     assert capsys.readouterr().err == ""
 
 
-@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize(
+    "pattern", [pytest.param(name, marks=[pytest.mark.ripgrep] * (name == "retrieval")) for name in PATTERNS]
+)
 def test_the_guides_command_runs_the_pattern(pattern, run, workspace):
     (workspace / "README.md").write_text("The licence allows anything.")
     result, events = run(*shlex.split(re.search(rf"^berry run (patterns\.{pattern} .*)", GUIDE, re.MULTILINE)[1]))
@@ -144,15 +146,18 @@ def test_the_tool_loop_loses_its_tools_after_twelve_rounds(run):
     assert [request["allowed"] for request in events["model"]] == [None] * 12 + [[]]
 
 
+@pytest.mark.ripgrep
 def test_retrieval_points_at_the_line_of_a_real_file(run, workspace):
     (workspace / "docs").mkdir()
     (workspace / "docs" / "terms.txt").write_text(("x" * 999 + "\r\n") * 3 + "Our LICENCE is short.\r\n")
-    (workspace / ".hidden.md").write_text("licence")
+    for passed_over in (".hidden.md", "code.py"):
+        (workspace / passed_over).write_text("licence")
     result, events = run("patterns.retrieval", "Which licence?")
     assert result == {"status": "answered", "answer": "Retrieved.", "sources": ["docs/terms.txt:4"], "complete": True}
     assert len(events["enter"][-1]["input"]["passages"]) == 1
 
 
+@pytest.mark.ripgrep
 def test_retrieval_admits_to_its_bounds(run, workspace):
     for number in range(201):
         (workspace / f"{number}.md").write_text("licence")

@@ -72,6 +72,7 @@ async def test_a_quote_that_is_false_or_says_nothing_is_never_cited(berry, works
     assert "researcher.verify" not in berry.path
 
 
+@pytest.mark.ripgrep
 async def test_a_refused_page_is_not_fetched_and_a_folder_serves_instead(berry, workspace):
     (workspace / "notes").mkdir()
     (workspace / "notes" / "ferry.md").write_text(QUOTE)

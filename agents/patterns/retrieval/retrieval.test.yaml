@@ -7,7 +7,10 @@
   files:
     a.md: The bin is green.
     house/rota.txt: "\nThe bin is emptied on Friday."
-    house/rota.py: The bin is emptied never.
+  tools:
+    files.search:
+      - value: {files: [a.md, house/rota.txt], more: false}
+      - value: {files: [house/rota.txt], more: false}
   expect:
     output: {status: answered, answer: On Friday., sources: ["house/rota.txt:2"], complete: true}
     path: [patterns.retrieval, patterns.retrieval.consult, patterns.retrieval.gather, patterns.retrieval.respond]
@@ -17,8 +20,8 @@
   input: {question: "When is the bin emptied?", folder: house}
   replies:
     patterns.retrieval: [{output: {words: [bin]}}]
-  files: {house/a.md: Water the ferns., house/b.md: The bin.}
   tools:
+    files.search: [{value: {files: [house/b.md], more: false}}]
     files.read: [{error: It is binary., code: binary_file}]
   expect:
     output: {status: not_found, answer: null, sources: [], complete: false}
@@ -31,6 +34,8 @@
     patterns.retrieval: [{output: {words: [bin]}}]
     patterns.retrieval.respond: [{output: {answer: Probably Monday., used: []}}]
   files: {a.md: The bin is green.}
+  tools:
+    files.search: [{value: {files: [a.md], more: false}}]
   expect:
     output: {status: not_found, answer: null, sources: [], complete: true}
 
