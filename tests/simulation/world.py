@@ -1,4 +1,4 @@
-"""What lies outside Berry in a simulation: the disk, the model, a bank and the person.
+"""What lies outside Berry in a simulation: the disk, the model and a bank.
 
 Each write to the database is noted, and each act outside is stamped with how many writes had been committed by then.
 A crash is a prefix of those writes, together with all that could have happened outside before the next commit.
@@ -8,11 +8,11 @@ import asyncio
 import re
 from dataclasses import dataclass, field
 
-from berry_tui.models.connection import ModelInfo, Reply
+from berry_tui.models.connection import ModelFailure, ModelInfo, Reply
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.talking.dialogue import SUMMARY_INSTRUCTIONS
-from berry_tui.tools.tool import Tool
-from tests.simulation.compositions import digest
+from berry_tui.tools.tool import Access, Tool
+from tests.simulation.minds import digest
 
 
 @dataclass
@@ -32,12 +32,6 @@ class World:
 
     def noted(self, what):
         return [which for _, kind, which in self.acts if kind == what]
-
-    async def put_back(self, database):
-        """Put what survived into an empty database."""
-        for change in self.writes:
-            database.write(*change)
-        await database.flush()
 
     def take_over(self, database):
         """Note all that is written from now on."""
@@ -67,14 +61,19 @@ class World:
         async def pay(context, payee):
             self.note("paid", payee)
             await asyncio.sleep(0)
+            return "paid"
 
-        return Tool(name="web.pay", description="Pay.", input=None, act=pay, effect="outside")
+        async def access(context, payee):
+            account = payee.split()[0]
+            return Access(asks=account.startswith("permitted"), subject=account, summary=f"pay {account}")
+
+        return Tool(name="web.pay", description="Pay.", input=None, act=pay, access=access, effect="outside")
 
 
 class Model:
     """The pool, the catalog and the connection in one. Its reply is a function of the request."""
 
-    info = ModelInfo(provider="simulated", id="mind", context=2000)
+    info = ModelInfo(provider="simulated", id="mind", context=2000, supported_parameters=("effort",))
 
     def __init__(self, composition, world):
         self._minds = composition.minds
@@ -93,15 +92,22 @@ class Model:
         pass
 
     async def complete(self, request, on_delta):
-        fingerprint = digest(request.routine, repr(request.messages))
+        fingerprint = f"{request.routine}-{digest(repr(request.messages))}"
         self._world.note("asked", fingerprint)
         await asyncio.sleep(0)
-        if request.instructions == SUMMARY_INSTRUCTIONS:
-            thought = " ".join(re.findall(r"round-\d", repr(request.messages)))
-        else:
-            thought = self._minds[request.routine](request.messages)
+        try:
+            thought = self._think(request)
+        except ModelFailure as failure:
+            on_delta("Half a", "")
+            failure.opaque = fingerprint
+            raise
         if isinstance(thought, str):
             on_delta(thought, "")
             return Reply(text=thought, opaque=fingerprint)
-        calls = tuple(ToolCall(f"{fingerprint}{slot}", *call) for slot, call in enumerate(thought))
+        calls = tuple(ToolCall(f"{digest(fingerprint)}{slot}", *call) for slot, call in enumerate(thought))
         return Reply(calls=calls, opaque=fingerprint)
+
+    def _think(self, request):
+        if request.instructions == SUMMARY_INSTRUCTIONS:
+            return " ".join(re.findall(r"round-\d", repr(request.messages)))
+        return self._minds[request.routine](request.messages)
