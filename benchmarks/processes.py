@@ -21,13 +21,13 @@ class ProcessTree:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # A daemon then stays our descendant.
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `close` runs under `timeout` too.
         self._earlier = set(psutil.Process().children(recursive=True))
-        self._reaped_earlier = _reaped_cpu_seconds()
+        self._reaped_earlier = reaped_cpu_seconds()
 
     def members(self) -> list[psutil.Process]:
         return [one for one in psutil.Process().children(recursive=True) if one not in self._earlier]
 
     def cpu_seconds(self) -> float:
-        return self._total(_cpu_seconds) + _reaped_cpu_seconds() - self._reaped_earlier
+        return self._total(_cpu_seconds) + reaped_cpu_seconds() - self._reaped_earlier
 
     def resident_mib(self) -> float:
         """Pages that processes share count once for each."""
@@ -68,7 +68,7 @@ class ProcessTree:
         return total
 
 
-def _reaped_cpu_seconds() -> float:
+def reaped_cpu_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 

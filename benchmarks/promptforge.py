@@ -5,7 +5,6 @@ A short run is taken from a long one, so starting up is left out too. Of several
 """
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from benchmarks.processes import reaped_cpu_seconds
 from berry_tui.base.home import Home
 from tests.support.model_server import Call, ModelServer
 
@@ -72,18 +72,13 @@ def _respond(body: dict[str, Any]) -> object:
     return Call(body["tools"][0]["function"]["name"], {"key": "k"}) if body.get("tools") else "A short reply."
 
 
-def _children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def _run_once(folder: Path, server: ModelServer, routine: str, rounds: int) -> Cost:
     """The budget ends every routine but the fan-out, after exactly `rounds` requests."""
     server.requests.clear()
     command = [sys.executable, "-m", "berry_tui", "run", routine, str(rounds), "--max-calls", str(rounds)]
     environment = os.environ | {"BERRY_HOME": str(folder), "BERRY_LOCAL_SERVERS": ""}
     quiet = subprocess.DEVNULL
-    before, peak = _children_seconds(), 0
+    before, peak = reaped_cpu_seconds(), 0
     with psutil.Popen(command, env=environment, cwd=folder, stdin=quiet, stdout=quiet, stderr=quiet) as process:
         while routine == "lua_fanout" and process.poll() is None:
             with suppress(psutil.Error):
@@ -91,7 +86,7 @@ def _run_once(folder: Path, server: ModelServer, routine: str, rounds: int) -> C
             time.sleep(0.02)
     if len(server.requests) != rounds:
         raise SystemExit(f"{routine} made {len(server.requests)} requests instead of {rounds}.")
-    return Cost(_children_seconds() - before, peak / 2**20)
+    return Cost(reaped_cpu_seconds() - before, peak / 2**20)
 
 
 def _rounds(measure: Measure) -> bool:

@@ -18,19 +18,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import pyte
-
 from benchmarks.results import Unfinished
+from tests.support.emulator import BEYOND_PYTE, Screen, Stream, open_window, split_unfinished
 
 COLUMNS, ROWS = 120, 40
 PATIENCE_SECONDS = 60
 PROBE = "§"
 
 _WATCHED = re.compile(rf"zq\d{{3}}n\d{{3}}|qj[a-z]*|{PROBE}")  # Markers, typed text and the probe.
-_UNFINISHED = re.compile(r"\x1b(\[[0-?]*[ -/]*|[\]P_][^\x07\x1b]*\x1b?)?\Z")
-_IGNORED = re.compile(
-    r"\x1b\[([0-9;:]*m|[<=>][0-?]*[a-z]|\?[0-9;]*[mnuW]|[0-?]*[ -/]+[@-~])|\x1b[\]P_].*?(\x07|\x1b\\)"
-)
+_IGNORED = re.compile(rf"\x1b\[[0-9;:]*m|{BEYOND_PYTE.pattern}")  # Colours only slow the emulation.
 _QUERY = re.compile(r"\x1b(\[(?:[56]n|>?0?c|\?\d+\$p|1[468]t)|\]1[01];\?)")
 _REPLIES = {
     "[5n": "[0n",
@@ -46,34 +42,6 @@ _REPLIES = {
 }
 
 
-class _Screen(pyte.Screen):
-    """With the scroll and repeat controls that pyte lacks."""
-
-    def line(self, y: int) -> str:
-        row = self.buffer[y]
-        return "".join([row[x].data for x in range(self.columns)])
-
-    def scroll_up(self, count: int = 1, **_: object) -> None:
-        self._scroll(count, 1, self.index)
-
-    def scroll_down(self, count: int = 1, **_: object) -> None:
-        self._scroll(count, 0, self.reverse_index)
-
-    def repeat(self, count: int = 1, **_: object) -> None:
-        self.draw(self.buffer[self.cursor.y][self.cursor.x - 1].data * count)
-
-    def _scroll(self, count: int, edge: int, step: Callable[[], None]) -> None:
-        row, self.cursor.y = self.cursor.y, (self.margins or (0, self.lines - 1))[edge]
-        for _ in range(count or 1):
-            step()
-        self.cursor.y = row
-
-
-class _Stream(pyte.Stream):
-    csi = pyte.Stream.csi | {"S": "scroll_up", "T": "scroll_down", "b": "repeat"}
-    events = pyte.Stream.events | {"scroll_up", "scroll_down", "repeat"}
-
-
 class Terminal:
     """With `skim`, only the latest output is emulated: for a program that prints megabytes in order."""
 
@@ -82,15 +50,11 @@ class Terminal:
         self.seen: dict[str, float] = {}
         """When each watched word first showed."""
         self.written = 0
-        self._screen = _Screen(COLUMNS, ROWS)
-        self._stream, self._lock = _Stream(self._screen), threading.Lock()
+        self._screen = Screen(COLUMNS, ROWS)
+        self._stream, self._lock = Stream(self._screen), threading.Lock()
         self._pending: deque[tuple[float, str]] = deque(maxlen=16 if skim else None)
         self._in_frame = False
-        self._window, device = os.openpty()
-        termios.tcsetwinsize(device, (ROWS, COLUMNS))
-        mode = termios.tcgetattr(device)
-        mode[3] &= ~termios.ECHO  # Only the client may echo.
-        termios.tcsetattr(device, termios.TCSANOW, mode)
+        self._window, device = open_window(COLUMNS, ROWS)
         self.began = self.last_output = time.monotonic()
         self.process = subprocess.Popen(
             ["setsid", "-c", *command], env=environment, cwd=folder, stdin=device, stdout=device, stderr=device
@@ -107,7 +71,7 @@ class Terminal:
 
     def text(self) -> str:
         self._replay()
-        return "\n".join(self._screen.line(y).rstrip() for y in range(ROWS))
+        return self._screen.text
 
     def shown(self, word: str) -> bool:
         self._replay()
@@ -183,9 +147,7 @@ class Terminal:
             while data := os.read(self._window, 1 << 16):
                 now = self.last_output = time.monotonic()
                 self.written += len(data)
-                text = rest + decode(data)
-                cut = unfinished.start() if (unfinished := _UNFINISHED.search(text)) else len(text)
-                text, rest = text[:cut], text[cut:]
+                text, rest = split_unfinished(rest + decode(data))
                 self._pending.append((now, text))
                 for query in _QUERY.findall(text):
                     self._answer(query)

@@ -9,39 +9,16 @@ import sys
 import termios
 import time
 
-import pyte
+from tests.support.emulator import BEYOND_PYTE, Screen, Stream, open_window, split_unfinished
 
 UP, DOWN, RIGHT, LEFT, ENTER, TAB, ESCAPE = "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D", "\r", "\t", "\x1b"
 
-_UNFINISHED = re.compile(r"\x1b(\[[0-?]*[ -/]*|[\]P_][^\x07\x1b]*\x1b?)?\Z")
-_BEYOND_PYTE = re.compile(r"\x1b\[([<=>][0-?]*[a-z]|\?[0-9;]*[mnuW]|[0-?]*[ -/]+[@-~])|\x1b[\]P_].*?(\x07|\x1b\\)")
 # The child takes the terminal as its own, so that it gets the signals for a resize and a hang-up.
 _ADOPT = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
 
 
 def control(letter):
     return chr(ord(letter.upper()) - 64)
-
-
-class Screen(pyte.Screen):
-    """With the controls that scroll a region, which pyte lacks."""
-
-    def scroll_up(self, count=1, **_):
-        self._scroll(count, 1, self.index)
-
-    def scroll_down(self, count=1, **_):
-        self._scroll(count, 0, self.reverse_index)
-
-    def _scroll(self, count, edge, step):
-        row, self.cursor.y = self.cursor.y, (self.margins or (0, self.lines - 1))[edge]
-        for _ in range(count or 1):
-            step()
-        self.cursor.y = row
-
-
-class Stream(pyte.Stream):
-    csi = pyte.Stream.csi | {"S": "scroll_up", "T": "scroll_down"}
-    events = pyte.Stream.events | {"scroll_up", "scroll_down"}
 
 
 class Terminal:
@@ -56,11 +33,7 @@ class Terminal:
         self._stream = Stream(self.screen)
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._unfinished = ""
-        self._window, device = os.openpty()
-        termios.tcsetwinsize(device, (rows, columns))
-        mode = termios.tcgetattr(device)
-        mode[3] &= ~termios.ECHO  # Text on the screen is then text that the program drew.
-        termios.tcsetattr(device, termios.TCSANOW, mode)
+        self._window, device = open_window(columns, rows)
         inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
             [sys.executable, "-S", "-c", _ADOPT, *map(str, program), *map(str, arguments)],
@@ -78,8 +51,7 @@ class Terminal:
 
     @property
     def text(self):
-        rows, columns = self.screen.buffer, range(self.screen.columns)
-        return "\n".join("".join(rows[y][x].data for x in columns).rstrip() for y in range(self.screen.lines))
+        return self.screen.text
 
     def send(self, keys):
         os.write(self._window, keys.encode())
@@ -132,8 +104,6 @@ class Terminal:
             return False
         decoded = self._decode(data)
         self.output += decoded
-        text = self._unfinished + decoded
-        cut = match.start() if (match := _UNFINISHED.search(text)) else len(text)
-        self._unfinished = text[cut:]
-        self._stream.feed(re.sub(r"\x1b\[\?1049[hl]", "\x1b[2J\x1b[H", _BEYOND_PYTE.sub("", text[:cut])))
+        text, self._unfinished = split_unfinished(self._unfinished + decoded)
+        self._stream.feed(re.sub(r"\x1b\[\?1049[hl]", "\x1b[2J\x1b[H", BEYOND_PYTE.sub("", text)))
         return bool(data)
