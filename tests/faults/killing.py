@@ -111,8 +111,10 @@ class _Scene:
         return value
 
     async def _kill_child(self, word):
-        with suppress(psutil.NoSuchProcess):
-            self._random.choice(await self._working_until(lambda: self.host_children(word))).kill()
+        """One that has ended by itself meanwhile is no kill."""
+        while True:
+            with suppress(psutil.NoSuchProcess):
+                return self._random.choice(await self._working_until(lambda: self.host_children(word))).kill()
 
     async def kill_host(self):
         await self._working_until(lambda: self.host_children("scripts.serve"))
@@ -124,7 +126,9 @@ class _Scene:
     async def kill_client(self):
         sender = self._senders[self._random.choice(SENDERS)]
         sender.kill()
-        sender.wait()
+        if sender.wait() != -signal.SIGKILL:
+            self._start_clients()
+            await self.kill_client()
 
     async def kill_terminal(self):
         await self._working_until(lambda: "desk" in self._terminal.text)

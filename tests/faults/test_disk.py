@@ -5,7 +5,6 @@ import shutil
 import signal
 import sqlite3
 import subprocess
-import threading
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -59,8 +58,7 @@ def fill(folder):
     return folder / "filler"
 
 
-async def test_a_full_disk_is_reported_and_work_goes_on_by_itself_when_there_is_room(home, workspace, server):
-    release = threading.Event()
+async def test_a_full_disk_is_reported_and_work_goes_on_by_itself_when_there_is_room(home, workspace, server, release):
     server.respond = lambda body: release.wait(30) and "x" * 100_000
     with host_on_a_small_disk(home) as inside:
         server.configure(inside)

@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import msgspec
@@ -14,12 +15,13 @@ import pytest
 from berry_tui import __version__
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Replied, RunStarted
+from berry_tui.protocol.frames import Snapshot
 from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.wire import Ask, Hello, encode, unix_socket
-from tests.support.harness import js, write_routines
-from tests.support.hosts import host_pid
-from tests.support.model_server import ModelServer
-from tests.support.processes import eventually
+from tests.support.harness import PORTS, js, write_routines
+from tests.support.hosts import host_pid, stop_host
+from tests.support.model_server import APIS, Call, ModelServer
+from tests.support.processes import eventually, until
 from tests.support.windows import framed, window
 
 NOBODY = 65534
@@ -92,10 +94,25 @@ async def test_a_client_that_asks_and_never_reads_is_dropped(home, workspace, se
             await reader.wait(lambda: len(reader.replies) == 2)
 
 
-@pytest.mark.parametrize("fault", ["stalls", "stalls midway", "cuts off", "cuts off inside an event"])
-async def test_a_provider_that_fails_once_is_asked_again_and_its_half_answer_dropped(home, workspace, server, fault):
-    over = threading.Event()
+async def test_a_client_that_was_dropped_comes_back_to_a_fresh_snapshot(home, workspace, server):
+    async def talk(session):
+        async with window(home, workspace, session) as other:
+            await other.do(commands.Send, "a lot, please")
+            await other.wait(lambda: other.replies and not other.state.busy)
 
+    server.respond = lambda body: "x" * 2_000_000
+    with host_after(home, "from berry_tui.host import connection; connection.UNSENT_BYTES = 1 << 20"):
+        async with window(home, workspace) as frozen:
+            await frozen.do(commands.Rename, "Shared")
+            with ThreadPoolExecutor() as elsewhere:
+                elsewhere.submit(asyncio.run, talk(frozen.state.id)).result()  # This loop reads nothing meanwhile.
+            await frozen.wait(lambda: frozen.replies and not frozen.state.busy)
+            assert sum(isinstance(frame, Snapshot) for frame in frozen.frames) > 1
+            assert frozen.replies == ["x" * 2_000_000]
+
+
+@pytest.mark.parametrize("fault", ["stalls", "stalls midway", "cuts off", "cuts off inside an event"])
+async def test_a_provider_that_fails_once_is_asked_again_from_the_start(home, workspace, server, release, fault):
     def respond(body):
         if len(server.requests) > 1:
             yield "whole"
@@ -103,7 +120,7 @@ async def test_a_provider_that_fails_once_is_asked_again_and_its_half_answer_dro
         if fault != "stalls":
             yield "half"
         if fault.startswith("stalls"):
-            over.wait(30)
+            release.wait(30)
         yield b'data: {"choi' if "inside" in fault else b""
 
     server.respond = respond
@@ -111,9 +128,50 @@ async def test_a_provider_that_fails_once_is_asked_again_and_its_half_answer_dro
         async with window(home, workspace) as only:
             await only.do(commands.Send, "hi")
             await only.wait(lambda: only.replies)
-    over.set()
     assert only.replies == ["whole"]
     assert all(request["messages"] == server.requests[0]["messages"] for request in server.requests)
+
+
+@pytest.mark.parametrize("fault", ["stalls", "cuts off"])
+async def test_a_provider_that_keeps_failing_ends_only_that_turn(home, workspace, server, release, fault):
+    def respond(body):
+        yield "half"
+        if fault == "stalls":
+            release.wait(30)
+        yield b""
+
+    server.respond = respond
+    with host_after(
+        home, "from berry_tui.models import curl, retry; curl.SILENCE_SECONDS, retry.MAX_ATTEMPTS = 0.5, 2"
+    ):
+        async with window(home, workspace) as only:
+            await only.do(commands.Send, "hi")
+            await only.wait(lambda: only.state.failed)
+            first, last = (event for event in only.events if isinstance(event, Replied) and event.shown)
+            assert first.retry_in and last.retry_in is None and first.error and last.error
+            server.respond = lambda body: "whole"
+            await only.do(commands.Send, "again")
+            await only.wait(lambda: only.replies == ["whole"])
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("ending", ["interrupt", "kill"])
+async def test_a_tool_call_that_is_cut_short_leaves_a_history_that_providers_take(home, workspace, api, ending):
+    write_routines(workspace, {"worker": {"port": PORTS, "tools": ["process.run"]}})
+    slow = Call("process_run", {"command": "touch begun; exec sleep 60"})
+    with ModelServer(lambda body: slow if len(server.requests) == 1 else "fine", api) as server:
+        server.configure(home, rest='[permissions]\nallow = ["process.run"]')
+        async with window(home, workspace, agent="worker") as only:
+            await only.do(commands.Send, "work")
+            await until((workspace / "begun").exists)
+            if ending == "kill":
+                stop_host(home, signal.SIGKILL)
+            else:
+                await only.do(commands.Interrupt)
+            await only.do(commands.Send, "hello")
+            await only.wait(lambda: len(server.requests) > 1 and not (only.state.runs or only.state.mail))
+            assert only.replies and not only.state.failed and len(only.state.unknown) == 1
+        assert "hello" in str(server.requests[-1]) and "may or may not" in str(server.requests[-1])
 
 
 async def test_a_provider_that_trickles_delays_nobody_and_can_be_interrupted(home, workspace, server):

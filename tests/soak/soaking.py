@@ -39,13 +39,14 @@ async def soak(folder, minutes):
         await load.plan(SCHEDULE_SECONDS)
         host = psutil.Process(host_pid(load.home))
         began, used = time.monotonic(), sum(host.cpu_times()[:4])
-        for number in itertools.count(1):
-            await _visit(load, SESSIONS[number % len(SESSIONS)], number)
-            sent.append(f"note{number}")
-            await asyncio.sleep(began + number * MESSAGE_SECONDS - time.monotonic())
-            samples.append(_sample(load, host, (time.monotonic() - began) / 60))
-            if samples[-1].minute >= minutes:
-                break
+        async with load.window(SESSIONS[0]):  # As a chat left open does, it keeps the host from dropping its session.
+            for number in itertools.count(1):
+                await _visit(load, SESSIONS[number % len(SESSIONS)], number)
+                sent.append(f"note{number}")
+                await asyncio.sleep(began + number * MESSAGE_SECONDS - time.monotonic())
+                samples.append(_sample(load, host, (time.monotonic() - began) / 60))
+                if samples[-1].minute >= minutes:
+                    break
         share = (sum(host.cpu_times()[:4]) - used) / (time.monotonic() - began)
         await load.settle(SESSIONS)
         stop_host(load.home)
