@@ -24,7 +24,7 @@ _FIND = (
     " ORDER BY id DESC"
 )
 # These scripts put no spaces between words, so each of their characters is indexed as one.
-_UNSPACED = re.compile(r"([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]+")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -51,7 +51,7 @@ def _text(value: Json) -> str:
 
 
 def _spaced(text: str) -> str:
-    return text if text.isascii() else _UNSPACED.sub(r" \1 ", text)
+    return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
 
 
 def index(database: Database, session: str, event: events.Event) -> None:
