@@ -9,6 +9,9 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.values import ToolCall, Usage
 
+CUT_OFF = "The arguments were cut off by the output limit."
+"""The fault of each call in a truncated reply."""
+
 
 class Text(Struct, frozen=True):
     text: str

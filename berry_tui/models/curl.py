@@ -128,7 +128,11 @@ class CurlTransport(httpx.AsyncBaseTransport):
             curl = unless_answered.enter_context(closing(pycurl.Curl()))
             self._set_up(curl, request, proxy)
             transfer = unless_answered.enter_context(closing(_Transfer(self._multi, curl, proxy)))
-            await transfer.arrival()
+            try:
+                await transfer.arrival()
+            except httpx.ConnectError:
+                self._bundle = ""  # The person may mend their certificates before the next try.
+                raise
             unless_answered.pop_all()
         extensions = {"reason_phrase": transfer.reason, "rest": transfer.rest}
         return httpx.Response(transfer.status, headers=transfer.headers, stream=transfer, extensions=extensions)

@@ -1,6 +1,5 @@
 """What servers tell of their models. Any of it may be missing, or in another shape than expected."""
 
-import asyncio
 import re
 from contextlib import suppress
 
@@ -12,6 +11,7 @@ from berry_tui.models.connection import ModelFailure
 from berry_tui.models.endpoint import Endpoint
 from berry_tui.models.presets import (
     BASIC_PARAMETERS,
+    BY_OWNER,
     LLAMA_CPP,
     LM_STUDIO,
     OLLAMA,
@@ -22,9 +22,11 @@ from berry_tui.models.presets import (
 )
 
 SECONDS = 5
-PASSING = ("unreachable", "unavailable", "timeout", "rate_limited", "certificate", "bad_key", "missing_key", "network")
-"""Failures which say nothing of whether the server could tell more another time."""
+_BUSY = ("unreachable", "unavailable", "timeout", "rate_limited", "too_many_files")
+UNUSABLE = (*_BUSY, "certificate", "network", "bad_key", "missing_key", "invalid_variable")
+"""The failures that a request to one of the server's models would meet too."""
 
+_ALIASED = re.compile(r"(-\d{8}|-\d{4}-\d\d-\d\d|:latest)$")
 _NOT_FOR_CHAT = re.compile(
     r"embed|rerank|whisper|tts|dall-e|moderation|realtime|transcribe|imagen|gpt-image|sora|veo-|^(babbage|davinci)-"
 )
@@ -34,22 +36,29 @@ _OLLAMA_LEAST_VERSION = (0, 12, 6)
 _LARGEST_USUAL_OUTPUT = 32_000
 
 
-async def ask(endpoint: Endpoint, path: str, body: Json = None, *, seconds: float = SECONDS) -> Json:
-    try:
-        async with asyncio.timeout(seconds):
-            return await endpoint.fetch(path, body)
-    except TimeoutError:
-        message = f"{endpoint.title} did not answer within {seconds} seconds. Check it, or choose another model."
-        raise ModelFailure("timeout", message) from None
+def may_pass(failure: ModelFailure) -> bool:
+    """Whether the server could tell more another time."""
+    return failure.retryable or failure.code in UNUSABLE
 
 
 async def list_models(endpoint: Endpoint, *, seconds: float = SECONDS) -> dict[str, JsonObject]:
     """The server's entries for its models, by id."""
-    match await ask(endpoint, "models?limit=1000" if endpoint.anthropic else "models", seconds=seconds):
+    match await endpoint.fetch("models?limit=1000" if endpoint.anthropic else "models", seconds=seconds):
         case {"data": list(entries)}:
             named = (entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("id"), str))
             return {re.sub("^models/(?=gem)", "", entry["id"]): entry for entry in named}
     return {}
+
+
+def dialect_of(listing: dict[str, JsonObject], presumed: Dialect) -> Dialect:
+    owners = (str(entry.get("owned_by")) for entry in listing.values())
+    return next((BY_OWNER[owner] for owner in owners if owner in BY_OWNER), presumed)
+
+
+def entry_of(listing: dict[str, JsonObject], model: str) -> JsonObject:
+    """Its entry, if any. An alias leaves off a listed name's date or `:latest`, and a variant adds a tag."""
+    aliased = (entry for name, entry in listing.items() if _ALIASED.sub("", name) == model)
+    return listing.get(model) or listing.get(model.rpartition(":")[0]) or next(aliased, {})
 
 
 def chat_models(listing: dict[str, JsonObject], favourite: str) -> list[str]:
@@ -67,7 +76,7 @@ async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: Json
     """What the server says of a model, and whether that is final: one that is not loaded has no context size yet."""
     facts = ModelSettings()
     try:
-        with suppress(TypeError, AttributeError, KeyError, ValueError):
+        with suppress(TypeError, AttributeError, KeyError, ValueError, OverflowError):
             facts = _listed(entry)
             if dialect is OLLAMA:
                 return await _ollama(endpoint, model), True
@@ -76,19 +85,24 @@ async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: Json
             if endpoint.anthropic and "max_input_tokens" in entry:
                 facts = _anthropic(entry).over(facts)
             elif dialect is LLAMA_CPP:
-                facts = _llama_cpp(await ask(endpoint, "/props")).over(facts)
+                facts = _llama_cpp(await _ask(endpoint, "/props")).over(facts)
             elif dialect is OPENROUTER:
                 facts = _openrouter(entry).over(facts)
             elif dialect is OPENAI and re.match(r"gpt-[5-9](?!.*-chat)|o\d", model):
                 parameters = ("effort", "max_output_tokens")
                 facts = ModelSettings(thinking="always", supported_parameters=parameters).over(facts)
     except ModelFailure as failure:
-        return facts, failure.code not in PASSING
+        # Ollama knows nothing of a model until it is pulled.
+        return facts, not (may_pass(failure) or dialect is OLLAMA)
     return facts, True
 
 
+async def _ask(endpoint: Endpoint, path: str, body: Json = None) -> Json:
+    return await endpoint.fetch(path, body, seconds=SECONDS)
+
+
 def _count(*values: Json) -> int | None:
-    return next((value for value in values if type(value) is int and value > 0), None)
+    return next((value for value in values if type(value) is int and 0 < value < 1 << 40), None)
 
 
 def _modalities(sees: Json) -> tuple[str, ...]:
@@ -167,16 +181,19 @@ async def check_ollama(endpoint: Endpoint) -> None:
 
 
 async def _ollama_version(endpoint: Endpoint) -> tuple[int, ...]:
-    with suppress(ModelFailure):
-        match await ask(endpoint, "/api/version"):
+    try:
+        match await _ask(endpoint, "/api/version"):
             case {"version": str(version)}:
                 return tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))
+    except ModelFailure as failure:
+        if failure.code in _BUSY:
+            raise
     return ()
 
 
 async def _ollama(endpoint: Endpoint, model: str) -> ModelSettings:
     """The context is the one that Berry will ask for: what Ollama loads unasked can be too small for an agent."""
-    shown, running = await ask(endpoint, "/api/show", {"model": model}), await ask(endpoint, "/api/ps")
+    shown, running = await _ask(endpoint, "/api/show", {"model": model}), await _ask(endpoint, "/api/ps")
     able = shown.get("capabilities") or ["tools"]
     names = (model, f"{model}:latest")
     loaded = _count(*(entry.get("context_length") for entry in running["models"] if entry.get("name") in names))
@@ -195,7 +212,7 @@ async def _ollama(endpoint: Endpoint, model: str) -> ModelSettings:
 
 
 async def _lm_studio(endpoint: Endpoint, model: str) -> tuple[ModelSettings, bool]:
-    entries = (await ask(endpoint, "/api/v1/models"))["models"]
+    entries = (await _ask(endpoint, "/api/v1/models"))["models"]
     entry: JsonObject = next((entry for entry in entries if entry.get("key") == model), {})
     loaded = _count(*(instance["config"].get("context_length") for instance in entry.get("loaded_instances") or ()))
     sees = (entry.get("capabilities") or {}).get("vision")

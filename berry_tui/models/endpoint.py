@@ -1,5 +1,6 @@
 """One server, whatever its API: requests go out with its key, and failures come back as `ModelFailure`."""
 
+import asyncio
 import time
 from collections.abc import Callable, Mapping
 from contextlib import aclosing
@@ -20,6 +21,9 @@ MAX_RESPONSE_BYTES = 128 << 20
 ANTHROPIC_VERSION = "2026-10-21"
 _MAX_ERROR_BYTES = 64 << 10
 
+Take = Callable[[bytes], bool | None]
+"""Takes more of a response, and returns true if it wants no more."""
+
 _url = lru_cache(maxsize=64)(httpx.URL)
 
 
@@ -30,32 +34,38 @@ class Endpoint:
         self.base_url = base_url.rstrip("/")
         self.title = title
         self._client = client
-        self._key = key
+        self.key = key
         self.anthropic = anthropic
         self._sent_key = ""
         self._headers = {"content-type": "application/json"}
         if anthropic:
             self._headers["anthropic-version"] = ANTHROPIC_VERSION
 
-    async def fetch(self, path: str, body: Json = None) -> Json:
+    async def fetch(self, path: str, body: Json = None, *, seconds: float | None = None) -> Json:
         """The JSON at `path`, which is under the base URL or, with a leading slash, beside its `/v1`."""
         chunks: list[bytes] = []
-        await self.stream(path, b"" if body is None else wire_json.encode(body), chunks.append)
+        await self.stream(path, b"" if body is None else wire_json.encode(body), chunks.append, seconds=seconds)
         try:
             return wire_json.decode(b"".join(chunks))
         except ValueError:
             raise self.bad_response("is not JSON") from None
 
     async def stream(
-        self, path: str, body: bytes, take: Callable[[bytes], bool | None], *, shown: bool = False
+        self, path: str, body: bytes, take: Take, *, shown: bool = False, seconds: float | None = None
     ) -> None:
-        """Hand the response to `take` as it arrives, until it ends or `take` returns true."""
+        """Hand the response to `take` as it arrives. `seconds` limits the server's time, not that of getting a key."""
         base = self.base_url.removesuffix("/v1") if path.startswith("/") else f"{self.base_url}/"
         try:
-            headers = await self._headers_with_key()
+            key = self._sent_key = await self.key.get()
+            headers = self._headers_with(key)
             request = httpx.Request("POST" if body else "GET", _url(base + path), headers=headers, content=body)
-            async with aclosing(await self._client.send(request, stream=True)) as response:
+            async with asyncio.timeout(seconds), aclosing(await self._client.send(request, stream=True)) as response:
+                if not response.is_success:
+                    raise self.refusal(response.status_code, await _error_in(response), response.headers, key)
                 await self._read(response, take, shown)
+        except TimeoutError:
+            message = f"{self.title} did not answer within {seconds} seconds. Check it, or choose another model."
+            raise ModelFailure("timeout", message) from None
         except (httpx.ConnectError, httpx.InvalidURL) as error:
             raise self._unreachable(self._safe(str(error))) from error
         except httpx.TransportError as error:
@@ -65,11 +75,12 @@ class Endpoint:
         except Failure as failure:
             raise ModelFailure(failure.code, failure.message) from failure
 
-    def refusal(self, status: int, body: Json, headers: Mapping[str, str]) -> ModelFailure:
+    def refusal(self, status: int, body: Json, headers: Mapping[str, str], key: str = "") -> ModelFailure:
+        """`key` is the one that the request went with, by default the last that was sent."""
         said = self._safe(complaint(body)) or "no reason given"
-        failure = refusal(self.title, status, body, said, headers, self._key.fix)
+        failure = refusal(self.title, status, body, said, headers, self.key.fix)
         if failure.code == "bad_key":
-            failure.retryable = self._key.refused()
+            failure.retryable = self.key.refused(key or self._sent_key)
         return failure
 
     def broken(self, reason: str) -> ModelFailure:
@@ -80,18 +91,15 @@ class Endpoint:
         message = f"The response of {self.title} {what}. Check that {self.base_url} is the base_url of its API."
         return ModelFailure("bad_response", message)
 
-    async def _headers_with_key(self) -> Mapping[str, str]:
-        if not (key := await self._key.get()):
+    def _headers_with(self, key: str) -> Mapping[str, str]:
+        if not key:
             return self._headers
-        self._sent_key = key
         return self._headers | ({"x-api-key": key} if self.anthropic else {"authorization": f"Bearer {key}"})
 
-    async def _read(self, response: httpx.Response, take: Callable[[bytes], bool | None], shown: bool) -> None:
+    async def _read(self, response: httpx.Response, take: Take, shown: bool) -> None:
         if response.headers.get("server") == "llama.cpp":
             # It drops some requests that follow a stream on the same connection.
             self._headers["connection"] = "close"
-        if not response.is_success:
-            raise await self._refusal_in(response)
         size, began = 0, time.monotonic()
         asked = began
         async for chunk in response.aiter_raw():
@@ -106,18 +114,6 @@ class Endpoint:
                 await response.extensions["rest"](rest)
             asked = time.monotonic()
 
-    async def _refusal_in(self, response: httpx.Response) -> ModelFailure:
-        error = b""
-        async for chunk in response.aiter_raw():
-            error += chunk
-            if len(error) > _MAX_ERROR_BYTES:
-                break
-        try:
-            body = wire_json.decode(error)
-        except ValueError:
-            body = response.reason_phrase if error.lstrip().startswith(b"<") else error.decode(errors="replace")
-        return self.refusal(response.status_code, body, response.headers)
-
     def _unreachable(self, reason: str) -> ModelFailure:
         what = f"Cannot reach {self.title} at {self.base_url}: {reason}."
         if "certificate" in reason:
@@ -131,3 +127,15 @@ class Endpoint:
         # A short key is a placeholder such as "none", and hiding it would garble the sentence.
         hidden = text.replace(self._sent_key, "[key]") if len(self._sent_key) > 5 else text
         return one_line(hidden, 500).rstrip(".")
+
+
+async def _error_in(response: httpx.Response) -> Json:
+    error = b""
+    async for chunk in response.aiter_raw():
+        error += chunk
+        if len(error) > _MAX_ERROR_BYTES:
+            break
+    try:
+        return wire_json.decode(error)
+    except ValueError:
+        return response.reason_phrase if error.lstrip().startswith(b"<") else error.decode(errors="replace")

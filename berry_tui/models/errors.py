@@ -44,6 +44,8 @@ def complaint(body: Json) -> str:
 def stream_status(event: Json) -> int:
     """The status that an error inside a stream stands for."""
     match event:
+        case [first, *_]:
+            return stream_status(first)
         case {"error": {"code": int(status)}} if 400 <= status < 600:
             return status
         case {"error": dict(error)}:
@@ -89,6 +91,6 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(ValueError):
             return max(0, float(headers.get(name, "")) * unit)
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         return max(0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
     return None

@@ -23,8 +23,8 @@ class Key:
     async def get(self) -> str:
         return self._value
 
-    def refused(self) -> bool:
-        """Note that the server refused the key, and say whether another try could bring a better one."""
+    def refused(self, sent: str) -> bool:
+        """Note that the server refused the key `sent`, and say whether another try could bring a better one."""
         return False
 
 
@@ -45,7 +45,8 @@ class CommandKey(Key):
         self._source = f"providers.{provider}.api_key_cmd"
         super().__init__("", f"Check that {self._source} prints a valid key")
         self._command = command
-        self._environment = dict(environment)
+        self.environment = environment
+        """That of the latest session to want the key."""
         self._running = asyncio.Lock()
         self._uses = 0
 
@@ -56,13 +57,15 @@ class CommandKey(Key):
             self._uses += 1
             return self._value
 
-    def refused(self) -> bool:
+    def refused(self, sent: str) -> bool:
+        if sent != self._value:
+            return True
         self._value = ""
         return self._uses > 1
 
     async def _run(self) -> str:
         process = await asyncio.create_subprocess_shell(
-            self._command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=self._environment, start_new_session=True
+            self._command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=self.environment, start_new_session=True
         )
         try:
             output, _ = await asyncio.wait_for(process.communicate(), COMMAND_SECONDS)

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
@@ -24,7 +25,7 @@ _SECONDS = 30
 
 
 class _Known(Struct):
-    day: str = ""
+    edition: str = ""
     sellers: dict[str, dict[str, ModelSettings]] = {}
 
 
@@ -37,10 +38,9 @@ class Prices:
     async def of(self, seller: str, models: Sequence[str]) -> dict[str, ModelSettings]:
         """`seller` is a provider's id in genai-prices, or the address of its API."""
         async with self._asking:
-            today = time.strftime("%Y-%m-%d", time.gmtime())
-            if self._known.day != today:
+            if self._known.edition != (edition := _edition()):
                 saved = self._load()
-                self._known = saved if saved.day == today else _Known(today)
+                self._known = saved if saved.edition == edition else _Known(edition)
             known = self._known.sellers.setdefault(seller, {})
             if missing := [model for model in models if model not in known]:
                 known |= await _look_up(seller, missing)
@@ -59,6 +59,13 @@ class Prices:
     def _save(self) -> None:
         with suppress(OSError):
             replace_file(self._path(), msgspec.json.encode(self._known))
+
+
+def _edition() -> str:
+    """Prices change with the day, and when the library is upgraded."""
+    library = find_spec("genai_prices")
+    installed_at = Path(library.origin).stat().st_mtime_ns if library and library.origin else 0
+    return f"{time.strftime('%Y-%m-%d', time.gmtime())} {installed_at}"
 
 
 async def _look_up(seller: str, models: list[str]) -> dict[str, ModelSettings]:

@@ -1,7 +1,10 @@
 """One server and the connections to its models."""
 
 import asyncio
+import math
 import re
+import time
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from msgspec import structs
@@ -17,20 +20,18 @@ from berry_tui.models.capabilities import with_settings
 from berry_tui.models.connection import Connection, ModelFailure, ModelInfo
 from berry_tui.models.endpoint import Endpoint
 from berry_tui.models.listed import Listed
-from berry_tui.models.presets import BASIC_PARAMETERS, BY_OWNER, GENERIC, LLAMA_CPP, OLLAMA, Dialect, Preset
+from berry_tui.models.presets import BASIC_PARAMETERS, GENERIC, LLAMA_CPP, LM_STUDIO, OLLAMA, VLLM, Preset
 from berry_tui.models.prices import Prices
 from berry_tui.models.target import Target
 
-
-def dialect_of(listing: dict[str, JsonObject], presumed: Dialect) -> Dialect:
-    owners = (str(entry.get("owned_by")) for entry in listing.values())
-    return next((BY_OWNER[owner] for owner in owners if owner in BY_OWNER), presumed)
+LOCAL_FACTS_SECONDS = 10
+"""How long to believe a server that a person may start again with another model or context size."""
 
 
-def _entry(listing: dict[str, JsonObject], model: str) -> JsonObject:
-    """An alias leaves off a listed name's date, and a variant adds a tag."""
-    dated = (entry for name, entry in listing.items() if re.sub(r"-\d{8}$", "", name) == model)
-    return listing.get(model) or listing.get(model.rpartition(":")[0]) or next(dated, {})
+class _Known(NamedTuple):
+    connection: Connection
+    target: Target
+    until: float
 
 
 class Provider:
@@ -40,12 +41,12 @@ class Provider:
         self.name = name
         self.preset = preset
         self.settings = settings
-        self._endpoint = endpoint
+        self.endpoint = endpoint
         self._prices = prices
         self._api = settings.api or preset.api
         self._dialect = preset.dialect
         self._listing: dict[str, JsonObject] | None = None
-        self._connections: dict[str, Connection] = {}
+        self._known: dict[str, _Known] = {}
         self._discovering = asyncio.Lock()
 
     @property
@@ -54,18 +55,16 @@ class Provider:
 
     async def chat_models(self) -> list[str]:
         """The models that the server lists now, the likeliest choice first."""
-        self._listing = await discovery.list_models(self._endpoint)
-        if self._dialect is GENERIC:
-            self._dialect = dialect_of(self._listing, GENERIC)
-        if self._dialect is GENERIC and await discovery.is_ollama(self._endpoint, self._listing):
-            self._dialect = OLLAMA
-        if self._dialect is OLLAMA:
-            try:
-                await discovery.check_ollama(self._endpoint)
-            except Failure:
-                self._listing = None
-                raise
-        return discovery.chat_models(self._listing, self.preset.favourite)
+        listing, dialect = await discovery.list_models(self.endpoint), self._dialect
+        if dialect is GENERIC:
+            dialect = discovery.dialect_of(listing, GENERIC)
+        if dialect is GENERIC and await discovery.is_ollama(self.endpoint, listing):
+            dialect = OLLAMA
+        if dialect is OLLAMA:
+            await discovery.check_ollama(self.endpoint)
+        # Together and last: with only the listing, an Ollama would pass for a server of no known kind.
+        self._listing, self._dialect = listing, dialect
+        return discovery.chat_models(listing, self.preset.favourite)
 
     async def check(self) -> str:
         """Reach the server with its key, and say what it has."""
@@ -78,9 +77,10 @@ class Provider:
             return await self.chat_models()
         except ModelFailure as failure:
             # A server needs no listing if its models are configured.
-            if failure.code in discovery.PASSING or (self.generates and not self.settings.models):
+            if failure.code in discovery.UNUSABLE or (self.generates and not self.settings.models):
                 raise
-            self._listing = {}
+            if not discovery.may_pass(failure):
+                self._listing = {}
             return []
 
     async def listed(self) -> list[Listed]:
@@ -89,47 +89,66 @@ class Provider:
         models = list(dict.fromkeys([*self.settings.models, *found]))
         await self._published(models)
         place = f"{self.preset.title}, at {urlsplit(self.preset.base_url).netloc}"
-        described = await asyncio.gather(*(self._discover(model, False) for model in models))
+        described = await asyncio.gather(*(self._describe(model) for model in models))
         return [Listed.of(target.info, place, target.settings.price) for target, _ in described]
 
     async def connect(self, model: str, *, check: bool = False) -> Connection:
         """With `check`, a server that is down or refuses the key fails now instead of at the first request."""
-        if model in self._connections and not check:
-            return self._connections[model]
+        if not check and (connection := self._fresh(model)):
+            return connection
         async with self._discovering:
-            if model in self._connections and not check:
-                return self._connections[model]
-            target, final = await self._discover(model, check)
-            api = "ollama" if target.dialect is OLLAMA else self._api
-            endpoint = self._endpoint
-            connection = (
-                ApiConnection(api, endpoint, target) if self.generates else SystemOneConnection(endpoint, target)
-            )
-            if final:
-                self._connections[model] = connection
+            if not check and (connection := self._fresh(model)):
+                return connection
+            known = self._known.get(model)
+            answered = await self._list(check) if self.generates and (check or known or self._lacks(model)) else True
+            if check and self.generates:
+                self._check_listed(model)
+            if known and not answered:
+                return known.connection
+            target, final = await self._describe(model)
+            connection = known.connection if known and (known.target == target or not final) else self._open(target)
+            if final and answered:
+                lasts = LOCAL_FACTS_SECONDS if target.dialect in (LLAMA_CPP, LM_STUDIO, VLLM) else math.inf
+                self._known[model] = _Known(connection, target, time.monotonic() + lasts)
             return connection
 
-    async def _discover(self, model: str, check: bool) -> tuple[Target, bool]:
+    def _fresh(self, model: str) -> Connection | None:
+        known = self._known.get(model)
+        return known.connection if known and time.monotonic() < known.until else None
+
+    def _open(self, target: Target) -> Connection:
+        if not self.generates:
+            return SystemOneConnection(self.endpoint, target)
+        return ApiConnection("ollama" if target.dialect is OLLAMA else self._api, self.endpoint, target)
+
+    def _lacks(self, model: str) -> bool:
+        """Whether a new listing could tell more of it. An empty one stands for a server that keeps none."""
+        wire_id = self.settings.models.get(model, ModelSettings()).id or model
+        return self._listing is None or (bool(self._listing) and not discovery.entry_of(self._listing, wire_id))
+
+    async def _list(self, check: bool) -> bool:
+        """Renew the listing. False if the server gave none, but may another time."""
+        try:
+            await self.chat_models()
+        except ModelFailure as failure:
+            if failure.code == "missing_key" or (check and failure.code in discovery.UNUSABLE):
+                raise
+            if discovery.may_pass(failure):
+                return False
+            self._listing = {}
+        return True
+
+    async def _describe(self, model: str) -> tuple[Target, bool]:
+        """All that is known of a model, and whether the server had its whole say."""
         stated = self.settings.models.get(model, ModelSettings())
         info = ModelInfo(provider=self.name, id=model, supported_parameters=BASIC_PARAMETERS)
         if not self.generates:
             info = structs.replace(info, generates=False, tools="no", supported_parameters=(), tool_choice=())
             return Target(with_settings(info, stated), stated, GENERIC), True
         told, final, wire_id = ModelSettings(), False, stated.id or model
-        try:
-            if self._listing is None or check:
-                await self.chat_models()
-        except ModelFailure as failure:
-            if failure.code not in discovery.PASSING:
-                self._listing = {}
-            elif check or failure.code == "missing_key":
-                raise
         if self._listing is not None:
-            if check and model not in self.settings.models and self._dialect is not LLAMA_CPP:
-                self._check_listed(model, self._listing)
-            told, final = await discovery.describe(
-                self._endpoint, self._dialect, wire_id, _entry(self._listing, wire_id)
-            )
+            entry = discovery.entry_of(self._listing, wire_id)
+            told, final = await discovery.describe(self.endpoint, self._dialect, wire_id, entry)
         usual = ModelSettings(context=discovery.OLLAMA_CONTEXT) if self._dialect is OLLAMA else self.preset.facts
         published = {} if stated.price and stated.context else await self._published([wire_id])
         settings = told.over(published.get(wire_id, ModelSettings()).over(usual))
@@ -152,10 +171,11 @@ class Provider:
             tool_choice=tuple(name for name in info.tool_choice if name not in lacking),
         )
 
-    def _check_listed(self, model: str, listing: dict[str, JsonObject]) -> None:
-        # An alias leaves off a listed name's date or tag, and a variant adds a tag.
-        aliased = any(name.startswith((f"{model}-", f"{model}:")) for name in listing)
-        if listing and not (aliased or model in listing or model.rpartition(":")[0] in listing):
+    def _check_listed(self, model: str) -> None:
+        # llama.cpp answers with its one model under any name.
+        if model in self.settings.models or self._dialect is LLAMA_CPP:
+            return
+        if (listing := self._listing) and not discovery.entry_of(listing, model):
             example = one_line(nearest(model, listing) or next(iter(listing)))
             raise Failure(
                 "unknown_model",

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from msgspec import structs
@@ -17,7 +18,7 @@ from berry_tui.models.keys import CommandKey, Key, key_from_variable
 from berry_tui.models.listed import Listed
 from berry_tui.models.presets import ANTHROPIC, GENERIC, HOSTED, LOCAL, Preset
 from berry_tui.models.prices import Prices
-from berry_tui.models.provider import Provider, dialect_of
+from berry_tui.models.provider import Provider
 
 Environment = Mapping[str, str]
 Warn = Callable[[Failure], None]
@@ -51,6 +52,8 @@ class Providers:
             anthropic = preset.dialect is ANTHROPIC or settings.api == "anthropic"
             endpoint = Endpoint(client, preset.title, preset.base_url, key, anthropic=anthropic)
             known = self._providers[identity] = Provider(name, preset, settings, endpoint, self._prices)
+        elif isinstance(known.endpoint.key, CommandKey):
+            known.endpoint.key.environment = environment
         return known
 
     async def first_model(self, config: Config, environment: Environment) -> str:
@@ -128,7 +131,7 @@ class Providers:
             listing = await discovery.list_models(endpoint, seconds=_PROBE_SECONDS)
         except Failure:
             return None
-        known = LOCAL.get(dialect_of(listing, place.dialect).name, place)
+        known = LOCAL.get(discovery.dialect_of(listing, place.dialect).name, place)
         return structs.replace(known, base_url=place.base_url) if listing else None
 
 
@@ -161,8 +164,9 @@ def _local_places(environment: Environment) -> tuple[Preset, ...]:
 def _base_url(text: str, variable: str) -> str:
     url = text.strip().rstrip("/")
     url = url if "://" in url else f"http://{url}"
-    if not BASE_URL.fullmatch(url):
-        raise Failure(
-            "config", f"{variable} must hold an address like http://127.0.0.1:8080/v1, with no password or query in it."
-        )
-    return url if urlsplit(url).path else f"{url}/v1"
+    with suppress(ValueError):
+        if BASE_URL.fullmatch(url) and urlsplit(url).port != 0:
+            return url if urlsplit(url).path else f"{url}/v1"
+    raise Failure(
+        "config", f"{variable} must hold an address like http://127.0.0.1:8080/v1, with no password or query in it."
+    )

@@ -2,7 +2,7 @@
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, JsonObject, as_text, to_json
+from berry_tui.base.values import Json, JsonObject, as_text, fields, to_json
 
 MAX_QUESTIONS = 1000
 MAX_CHOICES = 255
@@ -85,7 +85,7 @@ def _answer_properties(question: JsonObject) -> JsonObject:
 
 
 def _closed(properties: JsonObject) -> JsonObject:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return fields(list(properties), **properties)
 
 
 def read_answers(questions: JsonObject, value: Json) -> JsonObject:

@@ -15,7 +15,7 @@ from berry_tui.base.needs import ModelNeed
 from berry_tui.base.text import nearest, one_line
 from berry_tui.base.values import Json, as_text, to_json
 from berry_tui.models.capabilities import LISTED, with_settings
-from berry_tui.models.connection import ModelFailure, ModelInfo, OnDelta, Reply, Request
+from berry_tui.models.connection import CUT_OFF, ModelFailure, ModelInfo, OnDelta, Reply, Request
 from berry_tui.protocol.values import ToolCall
 
 Sleep = Callable[[float], Awaitable[object]]
@@ -106,7 +106,7 @@ class ReplyScript:
             on_delta(text[start : start + step], "")
         if reply.error is not None:
             raise ModelFailure("model_error", reply.error, opaque=opaque)
-        fault = "The arguments were cut off by the output limit." if reply.truncated else ""
+        fault = CUT_OFF if reply.truncated else ""
         calls = tuple(ToolCall(call.id, call.name, call.input, fault) for call in reply.calls)
         return Reply(text=text, reasoning=reply.reasoning, calls=calls, truncated=reply.truncated, opaque=opaque)
 

@@ -30,7 +30,7 @@ class Target(Struct, frozen=True):
         is_long = settings.long_prompt and input_tokens > settings.long_prompt
         if cost is None and (price := (settings.long_price if is_long else None) or settings.price):
             cost = (
-                (input_tokens - cached_tokens - written_tokens) * price.input
+                max(input_tokens - cached_tokens - written_tokens, 0) * price.input
                 + cached_tokens * (price.input if price.cached is None else price.cached)
                 + written_tokens * (price.input if price.cache_write is None else price.cache_write)
                 + output_tokens * price.output

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from berry_tui.base.config import load_config
+from berry_tui.models import prices
 from berry_tui.models.connection import Message, Request, Text
 from berry_tui.models.engine.weights import TINY
 from berry_tui.models.pool import Models
@@ -70,9 +71,23 @@ def capture():
     return lambda name: (Path(__file__).parent / "captures" / name).read_bytes()
 
 
+@pytest.fixture(scope="session")
+def look_up_once():
+    """The published prices, without half a second for a new process in each test."""
+    look_up, found = prices._look_up, {}
+
+    async def look_up_once(seller, models):
+        if (key := (seller, *models)) not in found:
+            found[key] = await look_up(seller, models)
+        return found[key]
+
+    return look_up_once
+
+
 @pytest.fixture
-def hosted(server, catalog):
+def hosted(server, catalog, look_up_once, monkeypatch):
     """A built-in provider, at the mock's address."""
+    monkeypatch.setattr(prices, "_look_up", look_up_once)
 
     def hosted(name, model="", table=""):
         config = f"[providers.{name}]\nbase_url = '{server.url}'\n{table}"

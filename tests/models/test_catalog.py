@@ -67,7 +67,7 @@ async def test_a_key_comes_before_a_local_server_and_is_remembered(server, catal
     assert caught.value.code == "missing_key"
 
 
-async def test_llama_cpp_is_found_with_its_context_and_its_lack_of_tools(server, catalog, dead_url, capture):
+async def test_llama_cpp_is_found_with_its_context_and_its_lack_of_tools(server, catalog, dead_url, capture, ask):
     server.pages["/v1/models"] = json.loads(capture("models.json"))
     server.pages["/props"] = json.loads(capture("props_no_tool_support.json"))
     found = catalog(environment={"BERRY_LOCAL_SERVERS": f"{dead_url}, {server.url}"})
@@ -76,6 +76,8 @@ async def test_llama_cpp_is_found_with_its_context_and_its_lack_of_tools(server,
     assert [offer.name for offer in await found.offers()] == ["llamacpp/local", "local/standard", "local/tiny"]
     with pytest.raises(Failure, match="cannot call them"):
         await found.select(ModelNeed(tools=True))
+    await ask(await found.current())
+    assert server.requests[0]["return_progress"] is True
 
 
 @pytest.mark.parametrize(("owner", "name"), [("vllm", "vllm/m"), ("organization_owner", "lmstudio/m"), ("x", "{}/m")])
@@ -136,6 +138,7 @@ async def test_each_session_sends_its_own_key(server, home, catalog, ask):
         ("", "opnai/gpt", "Change it to openai"),
         ("", "local/huge", "local/PATH.gguf"),
         ("", "local//nowhere/my.gguf", "no file /nowhere/my.gguf"),
+        ("", f"local//{'long' * 99}.gguf", "no file /long"),
         ("", "ollama/qwen3", "No Ollama is running"),
         ("[providers.x]", "x/m", "Add its base_url"),
     ],

@@ -5,12 +5,12 @@ import threading
 
 import pytest
 
-from berry_tui.models.connection import Media, Message, Text, ToolResult, ToolSpec
+from berry_tui.models.connection import Media, Message, ToolResult, ToolSpec
 from berry_tui.protocol.values import ToolCall, Usage
-from tests.support.model_server import Call, Finish, HttpError, Reasoning, Whole
+from tests.models.histories import PNG, answered, user
+from tests.support.model_server import Call, Finish, HttpError, Whole
 
 OBJECT = {"type": "object"}
-PNG = "iVBORw0KGgoAAAANSUhEUg=="
 
 
 def delta(**fields):
@@ -21,24 +21,12 @@ def piece(arguments, name=None, **fields):
     return delta(tool_calls=[{"function": {"name": name, "arguments": arguments}, **fields}])
 
 
-def exchange(reply, origin):
-    answers = tuple(ToolResult(call.id, "done") for call in reply.calls)
-    said = Message("assistant", reply.calls, reply.reasoning, origin, reply.opaque)
-    return [Message("user", (Text("Go"),)), said, Message("tool", answers)]
+def exchange(reply):
+    return [user("Go"), *answered(reply)]
 
 
-async def test_each_delta_arrives_before_the_next_is_sent(server, chat, ask):
-    seen, heard = [], threading.Semaphore(0)
-
-    def respond(body):
-        for part in (Reasoning("Hm."), "One\u2028", "two"):
-            yield part
-            assert heard.acquire(timeout=10)
-
-    server.respond = respond
-    reply = await ask(chat, instructions="Count.", on_delta=lambda *parts: (seen.append(parts), heard.release()))
-    assert seen == [("", "Hm."), ("One\u2028", ""), ("two", "")]
-    assert (reply.text, reply.reasoning, reply.usage) == ("One\u2028two", "Hm.", Usage(10, 5))
+async def test_a_plain_request_has_nothing_that_a_server_could_refuse(server, chat, ask):
+    await ask(chat, instructions="Count.")
     assert server.requests[0] == {
         "model": "mock",
         "stream": True,
@@ -89,6 +77,7 @@ async def test_real_responses_are_read(server, chat, ask, capture):
         ([piece("{", "a", index=0), piece("{}", "b", index=1), piece("}", index=0)], [("a", {}), ("b", {})]),
         ([piece("", "a", index=0), piece(None, "a", index=1), piece("null", "a", index=2)], [("a", {})] * 3),
         ([delta(tool_calls=[{"function": {"name": "a"}}]), Finish("STRANGE")], [("a", {})]),
+        (["Hi", piece("", "", index=0)], []),
         ([piece({"n": 1}, "a")], [("a", {"n": 1})]),
     ],
 )
@@ -104,7 +93,7 @@ async def test_broken_arguments_are_marked_and_never_sent_back(server, chat, ask
     server.respond = lambda body: Call("a", '{"a":', id="same")
     reply = await ask(chat)
     assert 'not valid JSON: {"a":' in reply.calls[0].fault
-    again = await ask(chat, messages=exchange(reply, "test/mock"))
+    again = await ask(chat, messages=exchange(reply))
     assert server.requests[1]["messages"][1]["tool_calls"][0]["function"]["arguments"] == "{}"
     assert again.calls[0].id != "same"
 
@@ -124,7 +113,7 @@ async def test_names_ids_and_inputs_make_the_round_trip(server, chat, ask):
     reply = await ask(chat, tools=tools)
     assert [call.name for call in reply.calls] == [tool.name for tool in tools]
     assert [call.input for call in reply.calls[5:]] == ["hi", {"input": 1}]
-    await ask(chat, tools=tools, messages=exchange(reply, "test/mock"))
+    await ask(chat, tools=tools, messages=exchange(reply))
     offered = [tool["function"] for tool in server.requests[1]["tools"]]
     sent = server.requests[1]["messages"][1]["tool_calls"]
     assert all(re.fullmatch(r"[A-Za-z_][\w-]{0,63}", tool["name"], re.ASCII) for tool in offered)
@@ -154,7 +143,7 @@ async def test_reasoning_goes_back_only_to_its_origin(server, chat, ask, catalog
         Call("a"),
         delta(tool_calls=[{"extra_content": signature}]),
     ]
-    messages = exchange(await ask(chat), "test/mock")
+    messages = exchange(await ask(chat))
     await ask(chat, messages=messages)
     await ask(await catalog(model="test/other").current(), messages=messages)
     own, foreign = (body["messages"][1] for body in server.requests[1:])

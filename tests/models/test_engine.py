@@ -14,6 +14,7 @@ import pytest
 from berry_tui.base.config import Config
 from berry_tui.base.failure import Failure
 from berry_tui.models.connection import ModelFailure, ToolSpec
+from berry_tui.models.engine import engine as engine_module
 from berry_tui.models.engine.weights import STANDARD, TINY
 from berry_tui.models.pool import Models
 
@@ -57,6 +58,13 @@ def engines_of(parent):
         for child in psutil.Process(parent).children()
         if child.status() != "zombie" and child.cmdline()[-1:] == ["serve"]
     ]
+
+
+async def until_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        async with asyncio.timeout(20):
+            while process.status() != psutil.STATUS_ZOMBIE:
+                await asyncio.sleep(0.02)
 
 
 async def test_two_processes_share_one_download(hub, home, catalog):
@@ -106,6 +114,40 @@ async def test_a_file_that_is_no_model_is_refused(catalog, workspace):
     with pytest.raises(Failure, match="whole GGUF file"):
         await catalog(environment={"PWD": str(workspace)}).choose("local/my.gguf")
     assert engines_of(os.getpid()) == []
+
+
+STAND_IN = """
+import types
+class CommonParams:
+    model = types.SimpleNamespace()
+class Server:
+    def __init__(self, parameters):
+        self.listening_address = {url!r}
+"""
+
+
+@pytest.fixture
+async def stand_in(server, catalog, tmp_path, monkeypatch):
+    """A real child process, whose llama.cpp is the mock server."""
+    (tmp_path / "xllamacpp.py").write_text(STAND_IN.format(url=server.url.removesuffix("/v1")))
+    (tmp_path / "my.gguf").touch()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    return await catalog(model=f"local/{tmp_path}/my.gguf").current()
+
+
+async def test_requests_wait_their_turn_in_berry_where_that_is_not_silence(server, stand_in, ask):
+    answered = []
+    server.respond = lambda body: str(len(answered))
+    await asyncio.gather(*(ask(stand_in, on_delta=lambda text, _: answered.append(text)) for _ in range(8)))
+    assert answered == list("01234567")
+
+
+async def test_an_unused_model_leaves_memory_and_comes_back(stand_in, ask, monkeypatch):
+    [first] = engines_of(os.getpid())
+    monkeypatch.setattr(engine_module, "IDLE_SECONDS", 0)
+    assert (await ask(stand_in)).text == "ok"
+    await until_ended(first)
+    assert (await ask(stand_in)).text == "ok"
 
 
 HOLDER = """
@@ -158,7 +200,4 @@ async def test_the_real_tiny_model(tiny_in_the_hub_cache, home, catalog, ask):
             [orphan] = engines_of(holder.pid)
         finally:
             holder.kill()
-    with suppress(psutil.NoSuchProcess):
-        async with asyncio.timeout(20):
-            while orphan.status() != psutil.STATUS_ZOMBIE:
-                await asyncio.sleep(0.05)
+    await until_ended(orphan)

@@ -2,12 +2,14 @@
 
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from berry_tui.models.connection import Media, Message, ModelFailure, Text, ToolResult
+from berry_tui.models.apis import reader
+from berry_tui.models.connection import Media, Message, ModelFailure, Text, ToolResult, ToolSpec
 from berry_tui.protocol.values import ToolCall, Usage
 from tests.models.histories import JPEG, PNG, READ, SAY, answered, user
 from tests.support.model_apis import messages_of, tool_names
@@ -76,6 +78,40 @@ async def test_failures(server, chat, ask, pieces, code, retryable):
     assert (caught.value.code, caught.value.retryable, len(server.requests)) == (code, retryable, 1)
 
 
+@pytest.mark.parametrize("keep_alive", [b": still here\n\n", {"type": "ping"}, {"type": "keepalive"}])
+async def test_keep_alives_hold_a_stream_open_for_long_but_not_for_ever(server, chat, ask, monkeypatch, keep_alive):
+    clock, heard = SimpleNamespace(now=0), threading.Semaphore(0)
+    monkeypatch.setattr(reader, "time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    def respond(body):
+        for word in ("One", "two", "three"):
+            yield from (keep_alive, word)
+            assert heard.acquire(timeout=10)
+            clock.now += reader.KEEP_ALIVE_SECONDS - 1
+        while not server.disconnected.wait(0.005):
+            clock.now += reader.KEEP_ALIVE_SECONDS
+            yield keep_alive
+
+    server.respond, words = respond, []
+    with pytest.raises(ModelFailure, match="nothing but keep-alives") as caught:
+        await ask(chat, on_delta=lambda text, _: (words.append(text), heard.release()))
+    assert (words, caught.value.retryable) == (["One", "two", "three"], True)
+
+
+async def test_a_list_of_anything_says_so_since_openai_refuses_one_without_items(server, chat, ask):
+    example = {"type": "array"}
+    loose = {"type": "object", "properties": {"type": {"anyOf": [{"type": ["array", "null"]}]}}, "default": example}
+    await ask(chat, tools=[ToolSpec("a", "", {"type": "array"}), ToolSpec("b", "", loose)])
+    assert json.dumps(server.requests[0]["tools"]).count('"items": {}') == 2
+
+
+async def test_a_schema_that_the_server_refuses_stays_in_the_instructions(server, chat, ask):
+    refusal = HttpError(400, "Invalid schema for response_format 'answer': Expected at most 1000 enum values")
+    server.respond = lambda body: refusal if body.keys() & {"response_format", "text", "output_config"} else "1"
+    assert (await ask(chat, schema={"type": "integer"})).text == "1"
+    assert "JSON Schema" in messages_of(server.requests[1])[0]["content"]
+
+
 async def test_a_call_that_was_cut_off_is_marked_and_can_be_sent_back(server, chat, ask):
     server.respond = lambda body: [Reasoning("Hm"), Call("files_read", '{"path":'), Finish("length")]
     reply = await ask(chat, tools=[READ])
@@ -96,12 +132,14 @@ async def test_a_tools_images_reach_the_model_as_what_their_bytes_are(server, ch
         {"text": "Two shots"},
         {"mediaType": "image/png", "raw": JPEG},
         {"mediaType": "image/svg+xml", "raw": "PHN2"},
+        {"mediaType": "audio/wav", "raw": "UklGRiQAAABXQVZFZm10IA=="},
+        {"mediaType": "image/png", "raw": "UklGRiQAAABXRUJQVlA4IA=="},
     ]
     server.respond = lambda body: Call("files_read")
     await ask(chat, tools=[READ], messages=[user("Go"), *answered(await ask(chat), value={"parts": parts})])
     sent = json.dumps(server.requests[1])
     assert f"data:image/jpeg;base64,{JPEG}" in sent or f'"media_type": "image/jpeg", "data": "{JPEG}"' in sent
-    assert "PHN2" not in sent
+    assert ("PHN2" in sent, sent.count("UklGR"), sent.count("image/webp")) == (False, 1, 1)
     assert messages_of(server.requests[1])[2]["content"].startswith("Two shots\n\n[An attachment (image/svg+xml)")
 
 

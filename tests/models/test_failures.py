@@ -1,6 +1,8 @@
+import asyncio
 import shutil
 import ssl
 import subprocess
+import threading
 
 import pytest
 
@@ -45,6 +47,11 @@ def waits(failure):
         (["Par", {"error": {"message": "Overloaded", "code": 529}}], "model_error", True, "Overloaded"),
         (["Par", {"error": "maximum context length is 8"}], "context_overflow", False, "length is 8"),
         (["Par", Finish("error")], "model_error", True, "failed"),
+        (["Par", Finish("abort")], "model_error", True, "no whole answer"),
+        (["Par", Finish("insufficient_system_resource")], "model_error", True, "no whole answer"),
+        (["Par", Finish("content_filter: RECITATION")], "refused", False, "content filter"),
+        ([Whole([{"error": {"code": 400, "message": "Unknown field"}}])], "model_error", False, "400: Unknown field"),
+        ([HttpError(429, "Wait", {"Retry-After": f"Fri, 01 Jan {10**20} 00:00:00 GMT"})], "rate_limited", True, "Wait"),
         ([Finish("MALFORMED_FUNCTION_CALL")], "model_error", True, "malformed_function_call"),
         ([{"choices": [{"delta": {"refusal": "I will not"}}]}], "refused", False, "I will not"),
         (["Par", b""], "connection", True, "before the answer was complete"),
@@ -109,6 +116,31 @@ async def test_a_key_command_runs_once_and_again_when_its_key_expires(server, ho
     assert [headers["authorization"] for headers in server.headers] == ["Bearer first", "Bearer first", "Bearer second"]
 
 
+async def test_a_late_refusal_of_the_old_key_does_not_condemn_the_new_one(server, home, catalog, ask, failure_of):
+    server.configure(home, provider="api_key_cmd = 'echo $$'")
+    chat, arrived, may_refuse = await catalog().current(), threading.Event(), threading.Event()
+    server.respond = lambda body: (arrived.set(), may_refuse.wait(10), HttpError(401))[-1]
+    late = asyncio.create_task(failure_of(chat))
+    assert await asyncio.to_thread(arrived.wait, 10)
+    server.respond = lambda body: HttpError(401)
+    await failure_of(chat)
+    server.respond = lambda body: "ok"
+    await ask(chat)
+    may_refuse.set()
+    assert (await late).retryable
+    await ask(chat)
+    old, _, new, last = (headers["authorization"] for headers in server.headers)
+    assert old != new == last
+
+
+async def test_a_key_command_that_failed_runs_again_in_the_newer_environment(server, home, catalog, ask):
+    server.configure(home, provider="api_key_cmd = 'echo $UNLOCKED'")
+    with pytest.raises(Failure, match="printed nothing"):
+        await catalog().current()
+    await ask(await catalog(environment={"UNLOCKED": "key"}).current())
+    assert server.headers[0]["authorization"] == "Bearer key"
+
+
 async def test_a_failed_key_command_is_named_without_its_output(server, home, catalog):
     server.configure(home, provider=f"api_key_cmd = 'echo {KEY}; exit 3'")
     with pytest.raises(Failure, match=r"providers\.test\.api_key_cmd ended with status 3") as caught:
@@ -145,5 +177,7 @@ async def test_a_certificate_is_trusted_only_when_the_session_says_so(home, cata
     with server:
         server.configure(home)
         assert "SSL_CERT_FILE" in (await failure_of(await catalog().current())).message
-        trusting = await catalog(environment={"SSL_CERT_FILE": str(tmp_path / "ca.pem")}).current()
+        (named := tmp_path / "named.pem").touch()
+        trusting = await catalog(environment={"SSL_CERT_FILE": str(named)}).current()
+        shutil.copy(tmp_path / "ca.pem", named)
         assert (await ask(trusting)).text == "ok"

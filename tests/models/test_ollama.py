@@ -7,7 +7,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.models.connection import Media, ModelFailure
 from berry_tui.protocol.values import Usage
 from tests.models.histories import PNG, READ, answered, user
-from tests.support.model_server import ModelServer
+from tests.support.model_server import HttpError, ModelServer
 
 
 class Ollama(ModelServer):
@@ -98,6 +98,21 @@ async def test_a_version_that_would_truncate_anyway_is_refused(server, ollama):
     for _ in range(2):
         with pytest.raises(Failure, match=r"Upgrade it to 0\.12\.6"):
             await ollama("models.'me/qwen3:8b' = {}")
+
+
+async def test_it_is_recognised_even_if_it_first_fails_to_say_its_version(server, ollama, ask):
+    version, server.pages["/api/version"] = server.pages["/api/version"], HttpError(503)
+    await ollama("models.'me/qwen3:8b' = {}")
+    server.pages["/api/version"] = version
+    await ask(await ollama("models.'me/qwen3:8b' = {}"))
+    assert server.requests[0]["truncate"] is False
+
+
+async def test_a_model_is_known_once_it_is_pulled(server, ollama):
+    shown, server.pages["/api/show"] = server.pages["/api/show"], HttpError(404, "model not found")
+    assert (await ollama()).info.thinking == "never"
+    server.pages["/api/show"] = shown
+    assert (await ollama()).info.thinking == "switchable"
 
 
 async def test_thinking_calls_and_images_make_the_round_trip(server, ollama, ask):

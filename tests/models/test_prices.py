@@ -22,7 +22,7 @@ async def test_cost_and_context_are_the_published_ones(server, hosted, ask, prov
     assert connection.info.context == published.model.context_window
 
 
-async def test_prices_are_kept_on_disk_for_the_day(home):
+async def test_prices_are_kept_on_disk_until_the_day_or_the_library_changes(home, tmp_path, monkeypatch):
     async def input_price():
         return (await Prices(home).of("openai", ["gpt-4o"]))["gpt-4o"].price.input
 
@@ -31,7 +31,11 @@ async def test_prices_are_kept_on_disk_for_the_day(home):
     kept["sellers"]["openai"]["gpt-4o"]["price"]["input"] = 77
     path.write_text(json.dumps(kept))
     assert await input_price() == 77
-    path.write_text(json.dumps(kept | {"day": "2020-01-01"}))
+    path.write_text(json.dumps(kept | {"edition": "2020" + kept["edition"][4:]}))
+    assert await input_price() == published
+    path.write_text(json.dumps(kept))
+    (upgraded := tmp_path / "upgraded.py").touch()
+    monkeypatch.setattr(genai_prices.__spec__, "origin", str(upgraded))
     assert await input_price() == published
 
 

@@ -55,6 +55,11 @@ async def test_an_answer_in_the_wire_schema_comes_back_in_the_original(
         assert not any(word in json.dumps(sent) for word in ("oneOf", "$ref", "default", "minLength"))
 
 
+async def test_a_list_of_numbers_has_one_type(server, chat, ask):
+    await ask(chat, schema={"enum": [0, 0.5, 1]})
+    assert server.requests[0]["response_format"]["json_schema"]["schema"]["properties"]["value"]["type"] == "number"
+
+
 async def test_descriptions_reach_the_model_in_its_instructions(server, chat, ask):
     await ask(chat, instructions="Judge.", schema={"oneOf": [{"const": "a", "description": "The first"}]})
     instructions = server.requests[0]["messages"][0]["content"]

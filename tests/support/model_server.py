@@ -108,7 +108,7 @@ class _ChatStream:
         self.send("[DONE]")
 
 
-_STREAMS = dict(zip(APIS, (_ChatStream, ResponsesStream, AnthropicStream), strict=True))
+STREAMS = dict(zip(APIS, (_ChatStream, ResponsesStream, AnthropicStream), strict=True))
 _PATHS = dict(zip(APIS, ("/chat/completions", "/responses", "/messages"), strict=True))
 
 
@@ -132,7 +132,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(body)
         if not self.path.endswith((_PATHS[self.server.api], "/systemone")):
             return self.send_whole(HttpError(404, f"This server speaks {self.server.api}"))
-        stream = _STREAMS[self.server.api]
+        stream = STREAMS[self.server.api]
         if fault := history_fault(messages_of(body)):
             return self.send_whole(HttpError(400, stream.UNANSWERED or fault))
         if fault := stream.fault(body, self.server.signatures):
@@ -164,7 +164,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        stream = _STREAMS[self.server.api](self.server, self.send_event)
+        stream = STREAMS[self.server.api](self.server, self.send_event)
         reason, raw = "stop", False
         for piece in pieces:
             match piece:

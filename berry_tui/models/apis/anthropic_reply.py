@@ -61,9 +61,9 @@ class AnthropicReader(Reader):
             self._blocks[index]["signature"] = delta["signature"]
 
     def _read_end(self, end: JsonObject, usage: Json) -> None:
-        self._finish = end.get("stop_reason") or self._finish
+        self._finish = str(end.get("stop_reason") or self._finish)
         if self._finish == "refusal":
-            self._refusal = (end.get("stop_details") or {}).get("explanation") or ""
+            self._refusal = str((end.get("stop_details") or {}).get("explanation") or "")
         self._read_usage(usage)
 
     def _read_usage(self, usage: Json) -> None:

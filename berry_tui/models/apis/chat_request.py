@@ -7,7 +7,7 @@ from berry_tui.models.apis.draft import CACHE, USAGE, Draft, assemble
 from berry_tui.models.apis.history import NOTHING, Content, data_url, images_of, text_of
 from berry_tui.models.apis.toolbox import Toolbox, wire_id
 from berry_tui.models.connection import Media, Text
-from berry_tui.models.presets import DEEPSEEK, GEMINI, OPENAI, OPENROUTER
+from berry_tui.models.presets import DEEPSEEK, GEMINI, LLAMA_CPP, OPENAI, OPENROUTER
 from berry_tui.models.wire_json import encode
 from berry_tui.protocol.values import ToolCall
 
@@ -36,6 +36,9 @@ def chat_body(draft: Draft) -> bytes:
         body["prompt_cache_key"] = draft.request.cache_key[:64] or None
     elif dialect is OPENROUTER:
         body |= _routing(draft)
+    elif dialect is LLAMA_CPP:
+        # Or it sends only keep-alives while it reads the prompt, however long a slow computer takes.
+        body["return_progress"] = True
     return assemble(body, b"messages", [system_message(draft), *draft.history(_messages)])
 
 

@@ -38,8 +38,10 @@ _COMPLAINTS = {
     REPEATED_ROLES: "must alternate|successive user",
     REASONING: "bound to a different conversation|invalid .?signature|encrypted.content|corrupted thought signature"
     "|provided without its required|thinking.? blocks .{0,80}cannot be modified",
-    SCHEMA: r"output_config\.format|schema is too complex|schemas contains? too many|grammar is too large",
+    SCHEMA: r"output_config\.format|response_format|text\.format|schema is too complex|schemas contains? too many"
+    "|grammar is too large",
 }
+"""What a request can do without, and the words in which servers refuse it."""
 _OF_THE_SERVER = {USAGE, CACHE, SUMMARY, REPEATED_ROLES}
 _OF_THE_HISTORY = {REASONING, IMAGES, NEW_IMAGES}
 

@@ -4,6 +4,7 @@ When a server refuses earlier reasoning or an image, the request is repeated wit
 that under `WITHOUT`. Later requests then leave out the same, also after a restart, so their prefix stays as it was.
 """
 
+import re
 from collections.abc import Callable, Sequence
 
 from berry_tui.base.values import JsonObject, as_text
@@ -20,7 +21,7 @@ REASONING, IMAGES, NEW_IMAGES = "reasoning", "images", "new_images"
 NOTHING = "(empty)"
 
 # By their first bytes in base64, since a file's name or a tool's word for its type may be wrong.
-_IMAGE_TYPES = {"iVBORw0KGg": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
+_IMAGE_TYPES = {"iVBORw0KGg": "png", "/9j/": "jpeg", "R0lGOD": "gif", "UklGR.{7}RUJQ": "webp"}
 
 
 class Content:
@@ -129,4 +130,4 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
 
 
 def _image_type(media: Media) -> str:
-    return next((kind for start, kind in _IMAGE_TYPES.items() if media.base64.startswith(start)), "")
+    return next((f"image/{kind}" for start, kind in _IMAGE_TYPES.items() if re.match(start, media.base64)), "")

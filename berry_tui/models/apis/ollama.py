@@ -82,7 +82,7 @@ class OllamaReader(Reader):
             arguments = [as_text(function.get("arguments") or {})]
             self._calls.append(WireCall(str(call.get("id") or ""), str(function["name"]), arguments))
         if event.get("done"):
-            self._done, self._finish = True, event.get("done_reason") or ""
+            self._done, self._finish = True, str(event.get("done_reason") or "")
             self._usage = self._target.usage(
                 int(event.get("prompt_eval_count") or 0), int(event.get("eval_count") or 0)
             )

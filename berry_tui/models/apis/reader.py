@@ -1,5 +1,6 @@
 """Reading a response, streamed or whole. Each API says what one event means."""
 
+import time
 from abc import ABC, abstractmethod
 
 from msgspec import Struct
@@ -16,8 +17,13 @@ from berry_tui.models.endpoint import Endpoint
 from berry_tui.models.errors import stream_status
 from berry_tui.protocol.values import Usage
 
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
+KEEP_ALIVE_SECONDS = 1800
+"""Longer than plain silence may last: a server sends keep-alives while a model reads a long prompt or thinks unseen."""
+
+_KEEP_ALIVES = ("ping", "keepalive")
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "incomplete")
 _DECLINED = ("content_filter", "refusal")
+_ABANDONED = ("error", "abort", "cancelled", "insufficient_system_resource", "schema_enforcement_failed")
 _ORDINARY = ("", "stop", "tool_calls", "end_turn", "eos", "eos_token", "stop_sequence", "completed")
 _MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, OverflowError)
 
@@ -51,6 +57,7 @@ class Reader(ABC):
         self._usage = Usage()
         self._finish = ""
         self._done = False
+        self._heard_at = time.monotonic()
         self.has_spoken = False
 
     @abstractmethod
@@ -71,6 +78,8 @@ class Reader(ABC):
             self._whole.append(chunk)
         else:
             self._read(self._events.feed(chunk))
+        if time.monotonic() - self._heard_at > KEEP_ALIVE_SECONDS:
+            raise self._endpoint.broken(f"it sent nothing but keep-alives for {KEEP_ALIVE_SECONDS:,} seconds")
         return self._done
 
     def reply(self) -> Reply:
@@ -79,6 +88,8 @@ class Reader(ABC):
         if self._tags and not reasoning:
             text, reasoning = after_lone_closing_tag(text)
         truncated = self._finish in _CUT_OFF
+        # Some servers pad a reply with a call that has nothing in it.
+        self._calls = [call for call in self._calls if call.name or any(call.arguments)]
         self._check_finish(bool(text or self._calls), truncated)
         draft = self._draft
         for call, call_id in zip(self._calls, unique_ids([c.id for c in self._calls], draft.messages), strict=True):
@@ -97,13 +108,13 @@ class Reader(ABC):
 
     def _check_finish(self, answered: bool, truncated: bool) -> None:
         finish, server = self._finish, self._endpoint.title
-        if self._refusal or finish in _DECLINED:
+        if self._refusal or finish.startswith(_DECLINED):
             reason = one_line(self._refusal, 500).rstrip(".") or "its content filter stopped the answer"
             raise ModelFailure("refused", f"The model declined: {reason}. Rephrase, or choose another model.")
         if finish == "model_context_window_exceeded" and not answered:
             raise ModelFailure("context_overflow", "The conversation leaves the model no room to answer.")
-        if finish == "schema_enforcement_failed" or not (answered or truncated or finish in _ORDINARY):
-            message = f"{server} gave no answer, for the reason {one_line(finish)}. Try again."
+        if finish in _ABANDONED or not (answered or truncated or finish in _ORDINARY):
+            message = f"{server} gave no whole answer, for the reason {one_line(finish)}. Try again."
             raise ModelFailure("model_error", message, retryable=True)
 
     def _add_text(self, text: str) -> None:
@@ -132,7 +143,7 @@ class Reader(ABC):
             self._on_delta(*held)
 
     def _read(self, events: list[bytes], *, last: bool = False) -> None:
-        texts, thoughts = len(self._text), len(self._reasoning)
+        texts, thoughts, heard = len(self._text), len(self._reasoning), False
         try:
             for data in events:
                 if self._done or data == b"[DONE]":
@@ -143,9 +154,12 @@ class Reader(ABC):
                     if type(event) is list or event.get("error"):
                         raise self._failed(event)
                     self._read_event(event)
+                    heard = heard or event.get("type") not in _KEEP_ALIVES
             text, reasoning = "".join(self._text[texts:]), "".join(self._reasoning[thoughts:])
         except _MISSHAPEN as error:
             raise (self._endpoint.broken("the server closed the stream") if last else self._misshapen()) from error
+        if heard or self._done:
+            self._heard_at = time.monotonic()
         if text or reasoning:
             self.has_spoken = True
             self._on_delta(text, reasoning)

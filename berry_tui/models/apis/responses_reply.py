@@ -41,7 +41,7 @@ class ResponsesReader(Reader):
         if response.get("error") or response.get("status") == "failed":
             raise self._failed({"error": response.get("error") or "the answer failed"})
         self._done = True
-        self._finish = (response.get("incomplete_details") or {}).get("reason") or response["status"]
+        self._finish = str((response.get("incomplete_details") or {}).get("reason") or response["status"] or "")
         # An item that was cut off may have had no event of its own.
         self._items += (response.get("output") or [])[len(self._items) :]
         for item in self._items:

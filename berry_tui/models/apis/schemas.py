@@ -9,6 +9,8 @@ from berry_tui.models import wire_json
 
 _UNIONS = {"oneOf", "anyOf", "allOf"}
 _DEFINITIONS = ("$defs", "definitions")
+_NAMED_SCHEMAS = {"properties", "patternProperties", *_DEFINITIONS}
+_INNER_SCHEMAS = {"items", "prefixItems", "additionalProperties", *_UNIONS}
 _OPEN_ENDED = {"allOf", "patternProperties", "prefixItems", "if", "dependentSchemas"}
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
@@ -35,6 +37,22 @@ def wrapped(schema: JsonObject, name: str) -> JsonObject:
         "required": [name],
         "additionalProperties": False,
     } | definitions
+
+
+def with_items(node: Json) -> Json:
+    """The same schema, with `items` on every array. OpenAI refuses a whole request for one tool that has none."""
+    if isinstance(node, list):
+        return [with_items(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    copy = node | {key: with_items(node[key]) for key in node.keys() & _INNER_SCHEMAS}
+    for key in node.keys() & _NAMED_SCHEMAS:
+        if isinstance(node[key], dict):
+            copy[key] = {name: with_items(inner) for name, inner in node[key].items()}
+    kinds = node.get("type")
+    if "array" in (kinds if isinstance(kinds, list) else [kinds]):
+        copy.setdefault("items", {})
+    return copy
 
 
 def _rebased(node: Json, root: str) -> Json:
@@ -171,6 +189,8 @@ def _listed(values: list[Json]) -> JsonObject:
     if any(isinstance(value, dict | list) for value in values):
         raise _Open
     types = sorted({_TYPES[type(value)] for value in values})
+    if {"integer", "number"} <= set(types):
+        types.remove("integer")
     return {"type": types[0] if len(types) == 1 else types, "enum": values}
 
 

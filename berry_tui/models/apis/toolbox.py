@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.models import wire_json
-from berry_tui.models.apis.schemas import is_object, wrapped
-from berry_tui.models.connection import Message, ToolSpec
+from berry_tui.models.apis.schemas import is_object, with_items, wrapped
+from berry_tui.models.connection import CUT_OFF, Message, ToolSpec
 from berry_tui.protocol.values import ToolCall
 
 _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
@@ -33,9 +33,8 @@ def wire_id(call_id: str) -> str:
 
 
 def parameters_of(tool: ToolSpec) -> JsonObject:
-    if tool.input is not None and is_object(tool.input):
-        return {"properties": {}} | tool.input
-    return wrapped(tool.input or _ANYTHING, "input")
+    schema: JsonObject = with_items(tool.input or _ANYTHING)
+    return {"properties": {}} | schema if is_object(schema) else wrapped(schema, "input")
 
 
 class Toolbox:
@@ -73,7 +72,7 @@ class Toolbox:
         tool = self.by_wire_name.get(wire_name)
         name = tool.name if tool else wire_name
         if truncated:
-            return ToolCall(call_id, name, {}, "The arguments were cut off by the output limit.")
+            return ToolCall(call_id, name, {}, CUT_OFF)
         try:
             value: Json = wire_json.decode(arguments) if arguments.strip() else None
         except ValueError:

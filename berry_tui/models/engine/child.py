@@ -63,9 +63,13 @@ class Child:
         line = await self._process.stdout.readline()
         return wire_json.decode(line) if line else None
 
-    async def stop(self) -> None:
+    def dismiss(self) -> None:
+        """Tell it to end, without waiting for that."""
         assert self._process.stdin
         self._process.stdin.close()
+
+    async def stop(self) -> None:
+        self.dismiss()
         try:
             await asyncio.wait_for(self._process.wait(), _STOP_SECONDS)
         except TimeoutError:

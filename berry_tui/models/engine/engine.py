@@ -1,4 +1,4 @@
-"""One model file, served by a child process that starts with the first request and again if it dies."""
+"""One model file, served by a child process that starts when it is needed and ends when it is long unused."""
 
 import asyncio
 import secrets
@@ -21,6 +21,7 @@ from berry_tui.models.keys import Key
 from berry_tui.models.presets import BASIC_PARAMETERS, LLAMA_CPP
 from berry_tui.models.target import Target
 
+IDLE_SECONDS = 1800
 _OWN_CONTEXT = 16_384
 
 
@@ -36,19 +37,25 @@ class Engine:
         self._child: Child | None = None
         self._chat: ApiConnection | None = None
         self._starting = asyncio.Lock()
+        self._answering = asyncio.Lock()
+        self._idle: asyncio.TimerHandle | None = None
 
     async def complete(self, request: Request, on_delta: OnDelta) -> Reply:
-        chat = await self.start()
-        try:
-            return await chat.complete(request, on_delta)
-        except ModelFailure as failure:
-            if failure.code not in ("unreachable", "connection"):
-                raise
-            # Its exit may not have been noticed yet, and the next request must start a new one.
-            if self._chat is chat:
-                await self.stop()
-            message = f"{self.info.name} stopped, perhaps for lack of memory. Try again, or see {self._log}."
-            raise ModelFailure("unreachable", message, retryable=True) from failure
+        # It answers one request at a time, and a long wait in its own queue would look like a broken stream.
+        async with self._answering:
+            chat = await self.start()
+            try:
+                return await chat.complete(request, on_delta)
+            except ModelFailure as failure:
+                if failure.code not in ("unreachable", "connection"):
+                    raise
+                # Its exit may not have been noticed yet, and the next request must start a new one.
+                if self._chat is chat:
+                    await self.stop()
+                message = f"{self.info.name} stopped, perhaps for lack of memory. Try again, or see {self._log}."
+                raise ModelFailure("unreachable", message, retryable=True) from failure
+            finally:
+                self._note_use()
 
     async def start(self) -> ApiConnection:
         async with self._starting:
@@ -61,12 +68,23 @@ class Engine:
                 finally:
                     if self._chat is None:
                         await self.stop()
+            self._note_use()
             return self._chat
 
     async def stop(self) -> None:
         child, self._child, self._chat = self._child, None, None
         if child:
             await child.stop()
+
+    def _note_use(self) -> None:
+        if self._idle:
+            self._idle.cancel()
+        self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._free_memory)
+
+    def _free_memory(self) -> None:
+        if self._child and not (self._answering.locked() or self._starting.locked()):
+            self._chat = None
+            self._child.dismiss()
 
     async def _serve(self) -> ApiConnection:
         name, key = self.info.name, secrets.token_urlsafe(24)

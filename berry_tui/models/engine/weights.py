@@ -1,5 +1,6 @@
 """The models that Berry can download."""
 
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -74,6 +75,6 @@ def own_file(name: str, environment: Mapping[str, str]) -> Path:
         written = environment.get("HOME", "~") + written[1:]
     # The host's own folder means nothing to the person, so a relative path starts where their shell is.
     path = Path(environment.get("PWD", "."), written).absolute()
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 - Path's own raises for a closed folder or a long name.
         raise Failure("unknown_model", f"There is no file {path}. Write its whole path, as in local//models/my.gguf.")
     return path
