@@ -2,7 +2,7 @@
 
 import re
 from functools import cache, lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 from berry_tui.tui.transcript.rows import Spans, split_lines, text_of
@@ -10,10 +10,12 @@ from berry_tui.tui.transcript.rows import Spans, split_lines, text_of
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
+DIFF_LANGUAGES = ("diff", "patch")
+
 # Some lexers take quadratic time on a long line.
 _LONG_LINE = re.compile(r"^.{1000}", re.MULTILINE)
 _SPANS_LINES = re.compile(r"/\*(?!.*\*/)|<!--(?!.*-->)|^(?!.*([\"'])\1\1.*\1{3}).*([\"'])\2\2", re.MULTILINE)
-_DIFF_ROLES = {"+++": "muted", "---": "muted", "@@": "secondary", "+": "added", "-": "removed"}
+_DIFF_ROLES = {"@": "secondary", "+": "added", "-": "removed"}
 _TOKEN_ROLES = {
     "Comment": "comment",
     "Comment.Preproc": "keyword",
@@ -42,8 +44,9 @@ _TOKEN_ROLES = {
 
 def highlight(code: str, language: str, *, growing: bool) -> list[Spans]:
     """The lines of `code`. While it grows, each line is read once and alone unless something spans lines."""
-    if language in ("diff", "patch"):
-        return [((line, diff_role(line)),) for line in code.split("\n")]
+    if language in DIFF_LANGUAGES:
+        lines = code.split("\n")
+        return [(span,) for span in zip(lines, diff_roles(lines), strict=True)]
     if language not in languages() or _LONG_LINE.search(code):
         return split_lines([(code, "")])
     if growing and not _SPANS_LINES.search(code):
@@ -51,8 +54,13 @@ def highlight(code: str, language: str, *, growing: bool) -> list[Spans]:
     return _lex(code, language)
 
 
-def diff_role(line: str) -> str:
-    return next((role for prefix, role in _DIFF_ROLES.items() if line.startswith(prefix)), "")
+def diff_roles(lines: list[str]) -> list[str]:
+    """Only a pair of `---` and `+++` names a file. Alone, either is a changed line that starts with the same sign."""
+    roles = [_DIFF_ROLES.get(line[:1], "") for line in lines]
+    for index, (line, following) in enumerate(pairwise(lines)):
+        if line.startswith("--- ") and following.startswith("+++ "):
+            roles[index] = roles[index + 1] = "muted"
+    return roles
 
 
 @cache

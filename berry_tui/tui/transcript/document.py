@@ -5,7 +5,7 @@ block and a row instead, so it stays put when older entries load or when those a
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import accumulate, islice
 
 from berry_tui.protocol.entries import Entry, Fault, Notice, Reply, asked_about, awaited_call, entry_of, merged, step_of
 from berry_tui.protocol.events import Answered, Ended, Event, Requested, RunStarted, run_of
@@ -68,6 +68,7 @@ class Document:
                 continue
             else:
                 item = Item(entry, self.unfolded)
+                item.first_seq = event.seq
                 self.items.append(item)
                 if step and not awaited:
                     self._unbegun.setdefault(step, item)
@@ -105,6 +106,7 @@ class Document:
         for call, begun in older._awaited.items():
             if known := self._unbegun.pop(call, None):
                 known.update(merged(begun.entry, known.entry))
+                known.first_seq = begun.first_seq
             if known or call in self._awaited:
                 older.items.remove(begun)
             else:
@@ -112,6 +114,21 @@ class Document:
         self._unbegun |= older._unbegun
         self.items[:0] = older.items
         self.first -= len(older.items)
+
+    def forget_oldest(self, keep: int) -> int | None:
+        """Drops all but `keep` items or so, and gives the event before which the pages hold just what was dropped."""
+        latest = list(accumulate((item.seq for item in self.items), max))
+        earliest = list(accumulate((item.first_seq for item in reversed(self.items)), min))[::-1]
+        count = next((n for n in range(len(self.items) - keep, 0, -1) if latest[n - 1] < earliest[n]), 0)
+        if not count:
+            return None
+        dropped = set(self.items[:count])
+        for known in (self._awaited, self._unbegun, self._shell_lines):
+            for call in [call for call, item in known.items() if item in dropped]:
+                del known[call]
+        del self.items[:count]
+        self.first += count
+        return earliest[count]
 
     def blocks_from(self, place: Place, step: int = 1) -> Iterator[tuple[int, int, Block]]:
         """Each block from the one at `place` onwards, or backwards, with its item's number and its index."""

@@ -24,6 +24,8 @@ class Container(Struct, frozen=True):
     indent: int = 0
     marker: str = ""
     number: int | None = None
+    counted: bool = False
+    """Its list was written with a 1 for each item, so the next is numbered on from it."""
     fresh: bool = True
     """Its marker has not been drawn yet."""
 

@@ -10,6 +10,7 @@ from berry_tui.tui.transcript.rows import Span, Spans
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
 _MARKS = re.compile(r"[*_`~\[<&\\]")
@@ -17,15 +18,21 @@ _OPENERS = re.compile(r"[*_`~\[<]")
 _SENTENCE = re.compile(r"[.!?] (?=\w)")
 _ADDRESS = re.compile(r"(?:https?://|mailto:)[!-~]{1,2000}", re.IGNORECASE)
 _BARE_ADDRESS = re.compile(r"(https?://(?:[\w\-.~:/?#@!$&*+,;=%]|\([\w\-.%]*\))+(?<![.,;:!?*]))", re.ASCII)
+_AFTER_SCHEME = re.compile(r"(?:(?<=http)|(?<=https))://[\w\-.~:/?#@!$&+,;=%]*[^\W_]", re.ASCII)
 _LINE_BREAK = re.compile(r"<br ?/?>")
 _ROLES = {"strong_open": "strong", "em_open": "emphasis", "s_open": "struck"}
 
 
-@cache
-def parser() -> "MarkdownIt":
+def new_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
+    made = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
+    made.inline.ruler.push("address", _whole_address)
+    made.inline.ruler.push("line_break", _line_break)
+    return made
+
+
+parser = cache(new_parser)
 
 
 def inline(text: str) -> Spans:
@@ -64,7 +71,7 @@ def _spans(tokens: list["Token"]) -> Iterator[Span]:
         # An entity or a percent escape can spell a control character that the source did not hold.
         text = printable(token.content)
         if token.type == "text":
-            yield from _linked(_LINE_BREAK.sub("\n", text), " ".join(roles))
+            yield from _linked(text, " ".join(roles))
         elif token.type == "code_inline":
             yield text, " ".join(["code", *roles])
         elif token.type == "image":
@@ -80,6 +87,24 @@ def _spans(tokens: list["Token"]) -> Iterator[Span]:
                 yield f" ({target})", "muted"
         else:
             yield "\n", ""
+
+
+def _whole_address(state: "StateInline", silent: bool) -> bool:
+    """The underscores of an address such as `/__init__.py` are no emphasis."""
+    if found := _AFTER_SCHEME.match(state.src, state.pos, state.posMax):
+        state.pos = found.end()
+        if not silent:
+            state.pending += found[0]
+    return found is not None
+
+
+def _line_break(state: "StateInline", silent: bool) -> bool:
+    """The one tag that is read, since a table's cell has no other way to break."""
+    if found := _LINE_BREAK.match(state.src, state.pos, state.posMax):
+        state.pos = found.end()
+        if not silent:
+            state.push("hardbreak", "br", 0)
+    return found is not None
 
 
 def _link_role(address: str) -> str:

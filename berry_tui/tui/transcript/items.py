@@ -33,20 +33,34 @@ class Streamed:
     def text(self) -> str:
         return "".join(self.chunks)
 
+    def end_as(self, text: str) -> bool:
+        """Whether that is what has streamed. If so the chunks, which take many times its memory, are let go."""
+        if self.text != text:
+            return False
+        if self._fed:
+            self._catch_up()
+            self._fed = 1
+        self.chunks = [text] if text else []
+        return True
+
     @property
     def blocks(self) -> list[Block]:
+        self._catch_up()
+        return self._feed.blocks
+
+    def _catch_up(self) -> None:
         if self._fed < len(self.chunks):
             self._feed.add("".join(self.chunks[self._fed :]))
             self._fed = len(self.chunks)
-        return self._feed.blocks
 
 
 class Item:
-    __slots__ = ("_blocks", "_streams", "entry", "seq", "tail", "unfolded")
+    __slots__ = ("_blocks", "_streams", "entry", "first_seq", "seq", "tail", "unfolded")
 
     def __init__(self, entry: Entry, unfolded: bool) -> None:
         self.entry = entry
         self.unfolded = unfolded
+        self.first_seq = 0
         self.seq = 0
         """That of its latest event."""
         self.tail = ""
@@ -85,9 +99,9 @@ class Item:
 
     def update(self, entry: Entry) -> None:
         """Becomes `entry`, without reading again what has streamed."""
-        streamed = [stream.text for stream in self._streams or ()]
         self.entry, self.tail, self._blocks = entry, "", None
-        if not isinstance(entry, Reply) or streamed != [entry.text, entry.reasoning]:
+        texts = (entry.text, entry.reasoning) if isinstance(entry, Reply) else ()
+        if not (texts and all(map(Streamed.end_as, self._streams or (), texts))):
             self._streams = None
 
     def _streams_of(self, reply: Reply) -> tuple[Streamed, Streamed]:
@@ -165,8 +179,9 @@ def _tool_use(use: ToolUse, unfolded: bool) -> list[Block]:
     blocks = [replace(_fold(((use.name, "function"), (f" {subject}", "muted")), unfolded), status=status)]
     if changes and (unfolded or len(changes) <= _SHORT_DIFF_LINES):
         blocks += _panel("", "\n".join(changes), "diff")
-    elif unfolded:
-        blocks += _value("input", use.input) + _value("result", use.value)
+    if unfolded:
+        result = {name: field for name, field in use.value.items() if name != "diff"} if changes else use.value
+        blocks += _value("input", use.input) + _value("result", result)
     else:
         blocks += _tail(entries.printed_text(use))
     if use.error and use.status == "failed" and unfolded:

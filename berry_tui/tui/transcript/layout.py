@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from berry_tui.tui.transcript.blocks import Block, Column
-from berry_tui.tui.transcript.code import diff_role, highlight
+from berry_tui.tui.transcript.code import DIFF_LANGUAGES, highlight
 from berry_tui.tui.transcript.inline import inline
 from berry_tui.tui.transcript.rows import Row, Spans, cells, clipped, split_lines, text_of, with_role, wrap
 from berry_tui.tui.transcript.tables import table_rows
@@ -25,11 +25,10 @@ def _lay_out(block: Block, columns: tuple[Column, ...], width: int) -> list[Row]
         lead, hang = lead[1:], hang[1:]
     room = max(1, width - indent)
     if block.kind in ("prose", "verbatim", "line"):
-        fills = block.text.split("\n") if block.language in ("diff", "patch") else None
         return [
             row
             for index, line in enumerate(_lines(block))
-            for row in _wrapped(line, hang if index else lead, hang, room, _fill(block, fills[index] if fills else ""))
+            for row in _wrapped(line, hang if index else lead, hang, room, _fill(block, line))
         ]
     rows = table_rows(block.text, columns, room, is_head=block.kind == "head") if columns else [_single(block, room)]
     return [replace(row, lead=(hang if index else lead) + row.lead) for index, row in enumerate(rows)]
@@ -43,8 +42,8 @@ def _lines(block: Block) -> list[Spans]:
     return split_lines(with_role(block.spans or inline(block.text), block.role))
 
 
-def _fill(block: Block, diff_line: str) -> str:
-    role = diff_role(diff_line) if diff_line else ""
+def _fill(block: Block, line: Spans) -> str:
+    role = line[0][1] if block.language in DIFF_LANGUAGES else ""
     return f"{role}-line" if role in ("added", "removed") else block.fill
 
 

@@ -61,7 +61,8 @@ class Markdown(Feed):
                     return rest, matched
                 rest = rest[quote.end() :]
                 continue
-            rest = TAB + rest[1:] if rest.startswith("\t") else rest
+            if "\t" in rest:
+                rest = _without_leading_tabs(rest, in_code=bool(state.code))
             indent = len(rest) - len(rest.lstrip(" "))
             if indent < container.indent and rest.strip():
                 # Models often indent bullets under a numbered item by two spaces, fewer than CommonMark asks for.
@@ -99,7 +100,7 @@ class Markdown(Feed):
             state.table, state.gap = None, Block("gap")
         if fence := _FENCE.match(rest):
             state.fence, state.fence_indent = fence[2], len(fence[1])
-            self._append(Block("opening", fence[3], line, fill="panel"))
+            self._append(Block("opening", rest[fence.end(2) :].strip(), line, fill="panel"))
             lead = (*self._gutter(), (" ", "panel"))
             state.code = Block("verbatim", lead=lead, hang=lead, fill="panel", language=fence[3].lower())
         elif heading := _HEADING.match(rest):
@@ -120,7 +121,7 @@ class Markdown(Feed):
             self._add_verbatim(line, self._state.code)
         elif line:
             self._append(Block("prose", line, line, joined=True))
-            self._state.paragraph, self._state.table = True, None
+            self._state.paragraph = self._state.table is None
 
     def _continue_paragraph(self, line: str, rest: str) -> None:
         last = self.blocks[-1]
@@ -179,6 +180,14 @@ class Markdown(Feed):
         return (*self._pattern.hang, *map(_prefix, self._state.containers[:depth]))
 
 
+def _without_leading_tabs(line: str, *, in_code: bool) -> str:
+    """In code, only the tab that indents the item goes."""
+    if in_code:
+        return TAB + line[1:] if line.startswith("\t") else line
+    text = line.lstrip(" \t")
+    return line[: len(line) - len(text)].expandtabs(len(TAB)) + text
+
+
 def _prefix(container: Container) -> Span:
     if not container.marker:
         return "▎ ", "faint"
@@ -189,13 +198,14 @@ def _prefix(container: Container) -> Span:
 
 def _item(item: re.Match[str], sibling: Container | None, depth: int) -> Container:
     indent, number = max(item.end(4), item.start(4) + 1), int(item[2]) if item[2] else None
-    if number == 1 and sibling and sibling.number:
-        number = sibling.number + 1
+    counted = number == 1
+    if number and sibling and sibling.number and sibling.counted and number <= sibling.number:
+        number, counted = sibling.number + 1, True
     marker = _BULLETS[depth % len(_BULLETS)] if number is None else f"{number}{item[3]}"
     if item[5]:
         box = "☐" if item[5] == " " else "✓"
         marker = box if number is None else f"{marker} {box}"
-    return Container(indent, marker, number)
+    return Container(indent, marker, number, counted)
 
 
 def _level(marks: str) -> str:

@@ -118,11 +118,12 @@ def wrap(spans: Spans, width: int) -> list[tuple[Spans, str]]:
         return [(spans, "\n")]
     return [
         (cut(spans, start, end), text[end:resume] if end < len(text) else "\n")
-        for start, end, resume in _breaks(text, max(1, width))
+        for start, end, resume in breaks(text, max(1, width))
     ]
 
 
-def _breaks(text: str, width: int) -> Iterator[tuple[int, int, int]]:
+def breaks(text: str, width: int) -> Iterator[tuple[int, int, int]]:
+    """Where each row of one line starts and ends, and where the next starts."""
     offsets, columns = ([], []) if text.isascii() and "\t" not in text else graphemes(text)
     start = 0
     while True:

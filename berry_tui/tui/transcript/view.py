@@ -26,6 +26,7 @@ from berry_tui.tui.transcript.viewport import Viewport
 
 _FRAME_SECONDS = 0.004
 """Less than the host leaves between deltas, so that none waits twice."""
+_KEPT_ENTRIES = 1000
 _WHEEL_ROWS = 3
 _HINT = " ↓ more below "
 _BLANK = Row()
@@ -47,8 +48,10 @@ class Transcript(ScrollView, can_focus=False):
     class Found(Message):
         """A search that went on into older pages has reached a match."""
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, *, paged: bool = False) -> None:
+        """One that is `paged` lets its oldest entries go, and asks for them again if they are wanted."""
+        super().__init__()
+        self._paged = paged
         self._viewport = Viewport()
         self._painter = Painter(self)
         self._palette: Palette | None = None
@@ -56,9 +59,9 @@ class Transcript(ScrollView, can_focus=False):
         self._strips: list[Strip] = []
         self._drawn_size = Size()
         self._welcome: list[Text] = []
-        self._has_older = False
         self._older_before: int | None = None
-        """What to ask for next; None once it has been asked for."""
+        """The event before which there are more to load, if there are."""
+        self._asked_for_older = False
         self._seeking = False
         """A search has reached the oldest loaded entry, and goes on in each page that comes."""
         self._sought: tuple[int, str] | None = None
@@ -91,7 +94,7 @@ class Transcript(ScrollView, can_focus=False):
 
     @property
     def is_seeking(self) -> bool:
-        return self._seeking and self._has_older
+        return self._seeking and self._older_before is not None
 
     def load(self, page: Page, streams: Mapping[str, Stream]) -> None:
         """Replaces everything, and shows the end."""
@@ -103,8 +106,10 @@ class Transcript(ScrollView, can_focus=False):
         self._viewport.document = document
         self._note_older(page)
 
-    def prepend(self, page: Page) -> None:
-        """Adds older entries without moving the view."""
+    def prepend(self, page: Page, before: int | None = None) -> None:
+        """Adds older entries without moving the view. A page that was asked for before a `load` may no longer fit."""
+        if before is not None and before != self._older_before:
+            return
         viewport = self._viewport
         searched_to = viewport.document.start, 0
         viewport.document.prepend(page.events)
@@ -117,6 +122,7 @@ class Transcript(ScrollView, can_focus=False):
 
     def apply(self, events: Iterable[Event]) -> None:
         if self._viewport.document.apply(events):
+            self._forget_oldest()
             self._draw()
 
     def add_delta(self, call: str, text: str, reasoning: str) -> None:
@@ -162,9 +168,9 @@ class Transcript(ScrollView, can_focus=False):
 
         Says whether a match is known now. One in a page that has yet to load is reported by `Found`.
         """
-        viewport = self._viewport
-        moved = viewport.find(text, backwards=backwards, wraps=not (backwards and self._has_older))
-        self._seeking = bool(text) and not moved and self._has_older
+        has_older = self._older_before is not None
+        moved = self._viewport.find(text, backwards=backwards, wraps=not (backwards and has_older))
+        self._seeking = bool(text) and not moved and has_older
         self._draw()
         self._want_older()
         return self.has_match
@@ -277,19 +283,26 @@ class Transcript(ScrollView, can_focus=False):
         self._want_older()
 
     def _note_older(self, page: Page) -> None:
-        self._has_older = page.more and bool(page.events)
-        self._older_before = page.events[0].seq if self._has_older else None
+        self._older_before = page.events[0].seq if page.more and page.events else None
+        self._asked_for_older = False
         self._draw()
         self._want_older()
 
+    def _forget_oldest(self) -> None:
+        viewport = self._viewport
+        in_use = viewport.top or viewport.selected or viewport.search or self._grip or self._sought
+        is_long = self._paged and len(viewport.document.items) > 2 * _KEPT_ENTRIES
+        if is_long and not in_use and (before := viewport.document.forget_oldest(_KEPT_ENTRIES)):
+            self._older_before, self._asked_for_older = before, False
+
     def _want_older(self) -> None:
         viewport = self._viewport
-        if self._older_before is None or not viewport.height:
+        if self._older_before is None or self._asked_for_older or not viewport.height:
             return
         has_room = len(viewport.visible) < viewport.height
         if self._seeking or self._sought or has_room or (not self.is_following and viewport.is_near_start()):
             self.post_message(self.OlderWanted(self._older_before))
-            self._older_before = None
+            self._asked_for_older = True
 
     def _restyle(self) -> None:
         self._restyled = True

@@ -1,5 +1,6 @@
 """A transcript in a bare app, and events to put in it."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 from textual.app import App
@@ -12,7 +13,7 @@ from berry_tui.tui.transcript.view import Transcript
 class Bare(App):
     def __init__(self, **options):
         super().__init__(**options)
-        self.transcript = Transcript()
+        self.transcript = Transcript(paged=True)
         self.wanted, self.opened, self.found = [], [], 0
 
     def compose(self):
@@ -59,8 +60,9 @@ def style_of(transcript, text):
 
 
 async def until(pilot, condition):
-    while not condition():
-        await pilot.pause()
+    async with asyncio.timeout(30):
+        while not condition():
+            await pilot.pause()
 
 
 def said(text, seq=0):

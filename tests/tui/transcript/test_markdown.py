@@ -95,6 +95,30 @@ def test_lists_nest_and_hang():
     ]
 
 
+@pytest.mark.parametrize(("written", "shown"), [("111", "123"), ("1212", "1212"), ("112", "123"), ("357", "357")])
+def test_a_list_keeps_its_numbers_unless_they_repeat_one(written, shown):
+    assert drawn("\n".join(f"{number}. a" for number in written)) == [f"{number}. a" for number in shown]
+
+
+def test_tabs_nest_lists_and_stay_in_code():
+    assert drawn("- a\n\t- b\n\t\t- c") == ["• a", "  ◦ b", "    ▪ c"]
+    assert Markdown(()).add("- a\n  ```make\n  \tcc\n")[-1].text == "\tcc"
+
+
+def test_a_fence_shows_all_of_its_title():
+    assert drawn("```src/main.py\nx")[0] == " src/main.py"
+
+
+def test_only_a_tag_breaks_a_line():
+    assert drawn("a<br>b &lt;br&gt; \\<br> `<br>`") == ["a", "b <br> <br> <br>"]
+
+
+def test_a_changed_line_is_not_taken_for_the_name_of_a_file():
+    found = roles("```diff\n--- a/q.sql\n+++ b/q.sql\n@@ -1 +1 @@\n--- note\n----\n+++count")
+    assert found["--- a/q.sql"] == found["+++ b/q.sql"] == ["muted"]
+    assert (found["--- note"], found["----"], found["+++count"]) == (["removed"], ["removed"], ["added"])
+
+
 def test_quotes_headings_and_rules():
     assert drawn("Title\n===\n> a\n>\n> - b\n\n***\n## C# ##", 10) == [
         "Title",
@@ -133,6 +157,16 @@ def test_a_table_takes_the_room_that_it_needs():
 def test_a_table_wraps_its_cells_and_then_becomes_fields():
     assert drawn(TABLE, 28)[2:4] == ["a|b  │   12 │ keeps the last", "     │      │ results"]
     assert drawn(TABLE, 20)[2:6] == ["Name: a|b", "Cost: 12", "Note: keeps the last", "results"]
+
+
+def test_a_table_goes_on_after_a_row_of_many_blocks():
+    assert drawn(f"a | b\n-|-\nx | {'word ' * 900}\ny | z")[-2] == "y │ z"
+
+
+@pytest.mark.parametrize("written", ["{}", "_{}_.", "**{}**, too", "({})"])
+def test_a_bare_address_keeps_its_underscores(written):
+    address = "https://e.test/_a_/__init__.py"
+    assert inline.address_in(" ".join(roles(written.format(address))[address])) == address
 
 
 def test_only_web_and_mail_addresses_are_links():

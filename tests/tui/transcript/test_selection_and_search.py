@@ -98,8 +98,8 @@ async def test_search_finds_a_phrase_that_wraps():
 async def test_search_goes_on_into_older_pages():
     async with showing(*(said("hay", seq) for seq in range(50, 99)), more=True) as (transcript, pilot):
         assert not transcript.search("needle", backwards=True)
-        transcript.prepend(Page([said("hay", 49)], more=True))
-        transcript.prepend(Page([said("the needle", 1)]))
-        await pilot.pause()
+        transcript.prepend(Page([said("hay", 49)], more=True), 50)
+        transcript.prepend(Page([said("the needle", 1)]), 49)
+        await until(pilot, lambda: pilot.app.found)
         assert (pilot.app.wanted, pilot.app.found) == ([50, 49], 1)
         assert current_row(transcript) == "› the needle"

@@ -80,11 +80,12 @@ async def test_a_failed_request_takes_back_its_text_and_is_reported_once():
 
 
 async def test_details_unfold_by_click_or_all_at_once():
-    edit = [started("files.edit", {"path": "a.py"}), ended("files.edit", {"diff": "@@ -1 +1 @@\n-old\n+new"})]
+    edit = [started("files.edit", {"path": "a.py"}), ended("files.edit", {"diff": "-old\n+new", "note": "CRLF"})]
     async with showing(replied("Yes", reasoning="First.\n" * 12 + "Last."), *edit, size=(60, 40)) as (view, pilot):
         folded = screen(view)
         await pilot.click(view, cell_of(view, "files.edit"))
         assert "▾ files.edit a.py" in screen(view)
+        assert "CRLF" in screen(view)
         assert "Last." not in screen(view)
         assert style_of(view, "-old").color != style_of(view, "+new").color
         view.toggle_details()
@@ -150,11 +151,43 @@ async def test_older_pages_are_asked_for_once_and_move_nothing():
         await pilot.pause()
         assert pilot.app.wanted == [50]
         still = lines(transcript)
-        transcript.prepend(Page([said("oldest", 1), started("files.read", {"path": "NOTES.md"}, seq=2)]))
+        transcript.prepend(Page([said("oldest", 1), started("files.read", {"path": "NOTES.md"}, seq=2)]), 50)
         assert lines(transcript)[1:] == still[1:]
         transcript.page_up()
         assert "oldest" in screen(transcript)
         assert screen(transcript).count("files.read") == screen(transcript).count("files.read NOTES.md") == 1
+
+
+async def test_a_page_that_was_asked_for_before_a_reload_is_left_out():
+    async with showing(said("newer", 60), more=True) as (transcript, _):
+        transcript.load(Page([said("newest", 90)], more=True), {})
+        transcript.prepend(Page([said("stale", 59)]), 60)
+        transcript.prepend(Page([said("newer", 60)]), 90)
+        assert [line for line in lines(transcript) if "›" in line] == [" › newer", " › newest"]
+
+
+async def test_a_chat_that_stays_open_lets_old_entries_go_and_finds_them_again(monkeypatch):
+    monkeypatch.setattr("berry_tui.tui.transcript.view._KEPT_ENTRIES", 10)
+    recorded = [started("endless", {}, call="0.1")]
+    for run in range(1, 60):
+        calls = [f"{run}.1", f"{run}.2"]
+        recorded += [started(f"tool{call}", {}, call) for call in calls] + [said(f"message {run}")]
+        recorded += [ended(f"tool{call}", call=call) for call in calls]
+    recorded.append(ended("endless", call="0.1"))
+    for seq, event in enumerate(recorded, 1):
+        event.seq = seq
+    async with showing(size=(40, 6)) as (transcript, pilot):
+        for event in recorded:
+            transcript.apply([event])
+        assert not transcript.search("message 1", backwards=True)
+        await until(pilot, lambda: pilot.app.wanted)
+        (before,) = pilot.app.wanted
+        assert before > len(recorded) - 40
+        transcript.prepend(Page(recorded[: before - 1]), before)
+        await pilot.resize_terminal(40, 400)
+        await until(pilot, lambda: screen(transcript).count("✓") == 2 * 59 + 1)
+        assert screen(transcript).count("message") == 59
+        assert "running" not in screen(transcript)
 
 
 async def test_a_long_session_reads_only_what_is_in_view(monkeypatch):
