@@ -1,7 +1,10 @@
 """A composer above one surface widget, to press keys at."""
 
+from textual import events
 from textual.app import App
 from textual.widgets import Input
+
+ACTIONS = {"tab": "next", "shift+tab": "previous", "pageup": "page_up", "pagedown": "page_down"}
 
 
 class Stage(App):
@@ -14,6 +17,16 @@ class Stage(App):
     def compose(self):
         yield Input(compact=True)
         yield self.widget
+
+    async def on_event(self, event):
+        """Hands keys over as the chat does."""
+        taken = False
+        if self.widget.has_focus and isinstance(event, events.Key) and not event.is_forwarded:
+            taken = self.widget.take_key(event, ACTIONS.get(event.key, ""))
+        elif self.widget.has_focus and isinstance(event, events.Paste):
+            taken = self.widget.take_paste(event.text)
+        if not taken:
+            await super().on_event(event)
 
     def open_url(self, url, **_):
         self.urls.append(url)

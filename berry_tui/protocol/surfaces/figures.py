@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from rich.cells import cell_len
+
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.protocol.surfaces.functions import list_of, number_of, short_number, text_of
@@ -27,6 +29,14 @@ class Grid:
 
     def cells(self, index: int) -> list[str]:
         return [one_line(text_of(value), 1000) for value in self._values(self.rows[index])]
+
+    def line(self, cells: list[str], widths: list[int]) -> str:
+        """A row with each cell aligned in its column."""
+        paddings = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+        return "  ".join(
+            padding + cell if at_end else cell + padding
+            for cell, padding, at_end in zip(cells, paddings, self.at_end, strict=True)
+        )
 
     def _values(self, row: Json) -> list[Json]:
         if isinstance(row, dict):

@@ -114,10 +114,10 @@ def _date_misfit(field: Node, value: str) -> str:
     form = date_form(field)
     if (moment := _moment(value, form)) is None:
         return f"Write it as {form}."
-    least, most = (_moment(text_of(field.properties.get(key)), form) for key in ("min", "max"))
-    if least and moment < least:
-        return f"Not before {one_line(field.properties['min'])}."
-    return f"Not after {one_line(field.properties['max'])}." if most and moment > most else ""
+    earliest, latest = (text_of(field.properties.get(key)) for key in ("min", "max"))
+    if moment < (_moment(earliest, form) or moment):
+        return f"Not before {one_line(earliest)}."
+    return f"Not after {one_line(latest)}." if moment > (_moment(latest, form) or moment) else ""
 
 
 def _moment(text: str, form: str) -> datetime | None:

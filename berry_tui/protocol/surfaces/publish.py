@@ -102,8 +102,9 @@ def press(surface: Published, *, version: int, component: str, data: Json, scope
         missing = f"{quoted(surface.surface)} has no button {quoted(component)} that sends an event. Look again."
         raise Failure("stale_action", missing)
     event, label = button.properties["event"], label_of(button)
-    if version < surface.version and (scope or data is not None):
+    if version < surface.version:
         # New data can put another item under the same button, or change what it sends.
+        # Without the data that was seen, only a button that reads none is known to be the same.
         seen = _button(expand(surface.components, data, tree), component, scope)
         if seen is None or not same(seen.properties["event"], event) or label_of(seen) != label:
             raise changed

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
+from rich.cells import cell_len
+
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
@@ -144,14 +146,8 @@ def _input(node: Node) -> str:
 
 def _table(grid: Grid) -> list[str]:
     rows = [grid.headings, *map(grid.cells, range(len(grid.rows)))]
-    widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.rjust(width) if at_end else cell.ljust(width)
-            for cell, width, at_end in zip(row, widths, grid.at_end, strict=True)
-        ).rstrip()
-        for row in rows
-    ]
+    widths = [min(max(map(cell_len, column)), 40) for column in zip(*rows, strict=True)]
+    return [grid.line(row, widths).rstrip() for row in rows]
 
 
 def _chart(node: Node) -> list[str]:

@@ -54,7 +54,7 @@ class Tree(Struct, eq=False):
 def expand(components: list[JsonObject], data: Json, previous: Tree | None = None) -> Tree:
     """What valid `components` show for `data`. Fails past the limits of count, depth and size."""
     data = data if isinstance(data, dict) else {}
-    if previous and (previous.components is components or previous.components == components):
+    if previous and same(previous.components, components):
         changed = {key for key in data.keys() | previous.data.keys() if not same(data.get(key), previous.data.get(key))}
         expander = _Expander(previous.by_id, data, previous.data, changed | {EVERYTHING})
         return Tree(components, previous.by_id, data, expander.node("root", "", "", 1, previous.root))

@@ -1,17 +1,14 @@
 """Rectangles of styled text. A line is made only when it is asked for, so what is off screen costs little."""
 
-import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, set_cell_size
 
 from berry_tui.protocol.surfaces.tree import Node
-
-_WORD = re.compile(r"\n| +|[^ \n]+")
-_WORDS = re.compile(r"[^ \n](?:.*[^ \n])?(?=[ \n])")
+from berry_tui.tui.transcript.rows import breaks
 
 
 class Stop(NamedTuple):
@@ -80,37 +77,22 @@ def fit(line: Line, width: int, fill: Span | None = None) -> Line:
 
 
 def wrap(spans: Line, width: int) -> list[Line]:
-    """Breaks at spaces and newlines, and inside a word only when it is longer than a line."""
-    width = max(width, 2)
-    if width_of(spans) <= width and not any("\n" in span.text for span in spans):
+    """Breaks at newlines, and elsewhere as the transcript does."""
+    width, text = max(width, 2), "".join([span.text for span in spans])
+    if "\n" not in text and cell_len(text) <= width:
         return [spans]
-    lines: list[Line] = [[]]
-    used, gap = 0, None
-    for text, roles, stop in spans:
-        start, is_narrow = 0, text.isascii()
-        while True:
-            # As many words as still fit are taken as one, since a span for each makes a long text slow.
-            room = width - used - (len(gap.text) if gap else 0)
-            found = _WORDS.match(text, start, start + room + 1) if is_narrow and room > 0 else None
-            if not (found := found or _WORD.match(text, start)):
-                break
-            word, start = found[0], found.end()
-            if word == "\n":
-                lines.append([])
-                used, gap = 0, None
-            elif word[0] == " ":
-                gap = Span(word, roles, stop)
-            else:
-                for piece in [word] if cell_len(word) <= width else chop_cells(word, width):
-                    size, space = cell_len(piece), len(gap.text) if gap else 0
-                    if used + space + size > width:
-                        lines += [[]] if used else []
-                        used = 0
-                    elif gap:
-                        lines[-1].append(gap)
-                        used += space
-                    lines[-1].append(Span(piece, roles, stop))
-                    used, gap = used + size, None
+    starts = [0, *accumulate(len(span.text) for span in spans)]
+
+    def between(start: int, end: int) -> Line:
+        return [
+            spans[index]._replace(text=text[max(start, starts[index]) : min(end, starts[index + 1])])
+            for index in range(bisect_right(starts, start) - 1, bisect_left(starts, end))
+        ]
+
+    lines, offset = [], 0
+    for line in text.split("\n"):
+        lines += [between(offset + start, offset + end) for start, end, _ in breaks(line, width)]
+        offset += len(line) + 1
     return lines
 
 

@@ -23,8 +23,8 @@ _STEPS = {"tab": 1, "shift+tab": -1, "down": 1, "up": -1, "right": 1, "left": -1
 
 
 class Board(Canvas, can_focus=True):
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self.surfaces: dict[str, LiveSurface] = {}
         self.current: Stop | None = None
         self._current_line = 0
@@ -77,20 +77,24 @@ class Board(Canvas, can_focus=True):
 
     def on_show(self) -> None:
         self.redraw()
+        # The focus looks for the first control in view, and finds none if it comes while the board is hidden.
+        self.call_later(lambda: self.watch_has_focus(self.has_focus))
 
-    def check_consume_key(self, key: str, character: str | None) -> bool:
-        return bool(character and character.isprintable() and self._editor())
+    def take_key(self, event: events.Key, action: str) -> bool:
+        """Whether it had a use for the key, which the keymap binds to `action`."""
+        if action in ("page_up", "page_down"):
+            (self.scroll_page_up if action == "page_up" else self.scroll_page_down)(animate=False)
+            return True
+        if action in ("next", "previous"):
+            return self._tab(1 if action == "next" else -1)
+        return self._edit_key(event) or self._control_key(event.key)
 
-    def on_key(self, event: events.Key) -> None:
-        if self._edit_key(event) or self._control_key(event.key):
-            event.stop()
-            event.prevent_default()
-
-    def on_paste(self, event: events.Paste) -> None:
-        if self.current and (editor := self._editor()):
-            event.stop()
-            text = printable(event.text).replace("\t", " ")
-            self._insert(self.current, editor, text if _is_long(self.current) else text.strip("\n").replace("\n", " "))
+    def take_paste(self, text: str) -> bool:
+        if not (self.current and (editor := self._editor())):
+            return False
+        text = printable(text).replace("\t", " ")
+        self._insert(self.current, editor, text if _is_long(self.current) else text.strip("\n").replace("\n", " "))
+        return True
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)

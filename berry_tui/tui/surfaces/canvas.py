@@ -43,8 +43,8 @@ class Canvas(ScrollView):
     }
     """
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self.drawing = block([])
         self.highlighted: Stop | None = None
         self._painted: dict[int, Line] = {}

@@ -8,9 +8,11 @@ from berry_tui.protocol.surfaces.figures import Grid, Series, fraction, progress
 from berry_tui.protocol.surfaces.functions import short_number
 from berry_tui.protocol.surfaces.tree import Node
 from berry_tui.tui.surfaces.blocks import Block, Line, Span, block, clip, fit, paragraph, stack
+from berry_tui.tui.transcript.code import diff_roles
 
 _SAMPLE = 100
 _CHART_LINES = 5
+_DIFF_ROLES = {"muted": "bold", "secondary": "muted", "added": "added", "removed": "removed", "": ""}
 _BRAILLE = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 
 
@@ -36,12 +38,7 @@ def table(node: Node, width: int) -> Block:
     widths = [size + (spare + index) // len(widths) for index, size in enumerate(widths)]
 
     def row(cells: list[str], roles: str) -> Line:
-        texts = []
-        for cell, size, at_end in zip(cells, widths, grid.at_end, strict=True):
-            text = clip(cell, size)
-            padding = " " * (size - cell_len(text))
-            texts.append(padding + text if at_end else text + padding)
-        return [Span("  ".join(texts), roles)]
+        return [Span(grid.line(list(map(clip, cells, widths)), widths), roles)]
 
     parts = [block([row(grid.headings, "muted bold"), [Span("─" * width, "rule")]])]
     parts.append(
@@ -128,11 +125,7 @@ def diff(node: Node, width: int) -> Block:
     """Long lines wrap, since a change that is cut off cannot be judged."""
     source = node.properties["diff"].expandtabs(4).splitlines()
     lines: list[tuple[str, str]] = []
-    for text, following in zip(source, [*source[1:], ""], strict=False):
-        names_file = (text.startswith("--- ") and following.startswith("+++ ")) or (
-            text.startswith("+++ ") and following.startswith("@@")
-        )
-        roles = "bold" if names_file else {"+": "added", "-": "removed", "@": "muted"}.get(text[:1], "")
+    for text, roles in zip(source, map(_DIFF_ROLES.__getitem__, diff_roles(source)), strict=True):
         if cell_len(text) <= width:
             lines.append((text, roles))
         else:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from textual.binding import Binding
 from textual.message import Message
 
 from berry_tui.base.failure import Failure
@@ -22,7 +21,6 @@ class SchemaForm(Board):
     DEFAULT_CSS = """
     SchemaForm { height: auto; max-height: 60vh; }
     """
-    BINDINGS = [Binding("escape", "cancel", "Cancel", show=False)]
 
     @dataclass
     class Submitted(Message):
@@ -31,8 +29,8 @@ class SchemaForm(Board):
     class Cancelled(Message):
         pass
 
-    def __init__(self, schema: JsonObject, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, schema: JsonObject) -> None:
+        super().__init__()
         try:
             self._plan, self._live = _prepare(schema)
         except Failure:  # It is too large to show as controls, but its value can still be typed as JSON.
@@ -54,10 +52,7 @@ class SchemaForm(Board):
         if button.id == "submit":
             self._submit()
         else:
-            self.action_cancel()
-
-    def action_cancel(self) -> None:
-        self.post_message(self.Cancelled())
+            self.post_message(self.Cancelled())
 
     def _submit(self) -> None:
         live = self._live

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.values import Json, to_json
+from berry_tui.base.values import Json
 from berry_tui.protocol.events import Published
 from berry_tui.protocol.surfaces import inputs, pointer
-from berry_tui.protocol.surfaces.catalog import MAX_SHOWN
 from berry_tui.protocol.surfaces.publish import Pressed, press
 from berry_tui.protocol.surfaces.tree import Node, Tree, expand, same
 from berry_tui.tui.surfaces.blocks import Block
@@ -24,7 +23,7 @@ class Edit:
     over: Json
     """The published value that it covers."""
     sent: bool = False
-    """The latest press carried it."""
+    """It is text that the latest press carried."""
 
 
 class LiveSurface:
@@ -41,7 +40,8 @@ class LiveSurface:
         """Inputs whose faults are shown. One is not scolded for a field before leaving it."""
         self._edits: dict[str, Edit] = {}
         self._press: Callable[[Published], Pressed] | None = None
-        self._unbound: dict[str, Json] = {}
+        self._unbound: dict[str, Edit] = {}
+        """What was entered in inputs that write to no data, by key."""
         self._editors: dict[str, Editor] = {}
         self._drawn: dict[str, tuple[Node, dict[tuple[int, int], Block]]] = {}
 
@@ -49,23 +49,34 @@ class LiveSurface:
     def name(self) -> str:
         return self.published.surface
 
+    @property
+    def has_edits(self) -> bool:
+        return bool(self._edits)
+
     def update(self, published: Published) -> None:
         bare = expand(published.components, published.data, self._as_published)
-        edits = self._surviving(bare, self._press_fits(published))
+        delivered = self._press_fits(published)
+        edits = self._surviving(bare, delivered)
         self.tree = self._with(edits, bare)
+        if delivered:  # A field that the press has emptied is not yet at fault.
+            self.touched -= {edit.node.key for edit in self._edits.values() if edit.sent}
         self.published, self._as_published, self._edits = published, bare, edits
-        if len(self._drawn) > 2 * MAX_SHOWN:
-            self._drawn.clear()
+        if len(self._drawn) > 2 * self.tree.root.count:
+            self._forget_departed()
 
     def value(self, node: Node) -> Json:
         published = node.properties.get("value")
-        return published if node.pointer else self._unbound.get(node.key, published)
+        edit = None if node.pointer else self._unbound.get(node.key)
+        if edit and (node.kind != edit.node.kind or (node.kind not in FIELDS and not same(published, edit.over))):
+            del self._unbound[node.key]
+            return published
+        return edit.value if edit else published
 
     def enter(self, node: Node, value: Json) -> None:
         if self.complaints.pop(node.key, None) or not node.pointer:
             self.redraw(node)
         if not node.pointer:
-            self._unbound[node.key] = value
+            self._unbound[node.key] = Edit(node, value, node.properties.get("value"))
             return
         over = pointer.read(self._as_published.data, node.pointer)
         edits = self._edits | {node.pointer: Edit(node, value, over)}
@@ -96,12 +107,20 @@ class LiveSurface:
                 self.redraw(node)
 
     def sent(self, button: Node) -> None:
-        context = to_json(button.properties["event"]["context"])
         self._press = partial(
             press, version=self.published.version, component=button.id, data=self.tree.data, scope=button.scope
         )
         for edit in self._edits.values():
-            edit.sent = to_json(edit.value) in context
+            edit.sent = edit.node.kind in FIELDS and self._carries(button, edit)
+
+    def _carries(self, button: Node, edit: Edit) -> bool:
+        """Whether the button's event would be another without this edit."""
+        try:
+            without = expand(self.tree.components, pointer.write(self.tree.data, edit.node.pointer, None), self.tree)
+        except Failure:
+            return False
+        events = (node.properties.get("event") for node in without.root.walk() if node.key == button.key)
+        return not same(next(events, None), button.properties["event"])
 
     def _press_fits(self, published: Published) -> bool:
         """Whether the latest press holds for this version. Text that went with a refused press must not be lost."""
@@ -128,6 +147,12 @@ class LiveSurface:
             return found
 
         forget(self.tree.root)
+
+    def _forget_departed(self) -> None:
+        keys = {node.key for node in self.tree.root.walk()}
+        for kept in (self._drawn, self._editors, self.filters):
+            for key in kept.keys() - keys:
+                del kept[key]
 
     def _with(self, edits: dict[str, Edit], bare: Tree) -> Tree:
         if not edits:

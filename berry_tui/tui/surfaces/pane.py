@@ -38,17 +38,22 @@ class SurfacePane(Board):
         data: Json
         scope: str
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
+        self._session = ""
+        self._put_by: dict[str, dict[str, LiveSurface]] = {}
+        """Surfaces that the person had begun to fill in, by the session that they have left."""
         self._latest: dict[str, Published] = {}
         self._broken: dict[str, str] = {}
         self._due = False
         self._rest_until = 0.0
 
-    def show(self, surfaces: Mapping[str, Published]) -> None:
+    def show(self, surfaces: Mapping[str, Published], session: str = "") -> None:
         """Call on every change. Changes that come faster than they can be drawn are drawn together."""
         latest = {name: surface for name, surface in surfaces.items() if not surface.removed}
-        if list(latest) == list(self._latest) and all(latest[name] is self._latest[name] for name in latest):
+        if session != self._session:
+            self._switch_to(session)
+        elif list(latest) == list(self._latest) and all(latest[name] is self._latest[name] for name in latest):
             return
         self._latest = latest
         if not self.is_mounted or self._due:
@@ -61,6 +66,13 @@ class SurfacePane(Board):
 
     def on_resize(self) -> None:
         self._take_latest()
+
+    def _switch_to(self, session: str) -> None:
+        if begun := {name: live for name, live in self.surfaces.items() if live.has_edits}:
+            self._put_by[self._session] = begun
+        self._session, self.surfaces, self.current = session, self._put_by.pop(session, {}), None
+        self._rest_until = 0.0
+        self.redraw()
 
     def _catch_up(self) -> None:
         self._due = False

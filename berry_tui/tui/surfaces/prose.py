@@ -9,6 +9,7 @@ from berry_tui.base.text import printable
 from berry_tui.protocol.surfaces.functions import host_of
 from berry_tui.protocol.surfaces.tree import Node
 from berry_tui.tui.surfaces.blocks import BLANK, Block, Line, Span, Stop, block, indent, paragraph, stack, wrap
+from berry_tui.tui.transcript.inline import new_parser
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -36,11 +37,8 @@ def prose(surface: str, node: Node, width: int) -> Block:
 
 @cache
 def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    # Link definitions would hide their line, and the other two misread plain output.
-    parser = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
-    return parser.disable(["reference", "code", "lheading", "entity"])
+    # Link definitions would hide their line, and the others misread plain output.
+    return new_parser().disable(["reference", "code", "lheading", "entity"])
 
 
 @lru_cache(64)

@@ -171,7 +171,8 @@ def test_a_press_outlives_changes_that_leave_its_button_alone():
     first = surface(*go, data={"tag": "v7"})
     later = update(first, components=column(part("t", "Text", text="New"), *go), data={"n": 1}, actions=first.actions)
     assert pressing(later, version=1, data=first.data).context == {"tag": "v7"}
-    stale(update(later, data={"tag": "v8"}), version=1, data=first.data)
+    for data in (first.data, None):
+        stale(update(later, data={"tag": "v8"}), version=1, data=data)
 
 
 def test_a_press_never_lands_on_another_item():
@@ -229,6 +230,11 @@ def test_any_input_is_refused_or_can_be_read_and_pressed(input, entered):
             assert pressing(published, control.component, data=data, scope=control.scope).name == "go"
         except Failure as failure:
             assert failure.code in ("stale_action", "invalid_input")
+
+
+def test_true_in_place_of_one_is_a_change():
+    first, second = (column(part("t", "Table", columns=["a"], rows=[[value]])) for value in (1, True))
+    assert shown(expand(second, {}, expand(first, {})).root) == shown(expand(second, {}).root)
 
 
 def shown(node):

@@ -53,3 +53,14 @@ def test_typed_values(kind, properties, typed, value, wrong):
         enter(published, None, "it", wrong)
     with pytest.raises(Failure, match="Use one of: it"):
         enter(published, None, "other", typed)
+
+
+def test_a_date_limit_may_be_any_data():
+    field = part("it", "DateTimeInput", value=at("/v"), min=at("/first"))
+    with pytest.raises(Failure, match="Not before 20270102"):
+        enter(surface(field, data={"first": 20270102}), None, "it", "2027-01-01")
+
+
+def test_a_table_lines_up_wide_characters():
+    table = part("t", "Table", columns=["name", "n"], rows=[["漢字漢", 1], ["a", 20]])
+    assert surface_lines(surface(table)) == ["name     n", "漢字漢   1", "a       20"]

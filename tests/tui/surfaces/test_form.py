@@ -69,7 +69,7 @@ async def test_a_schema_that_is_one_value(schema, pasted, value):
     async with filling(schema) as pilot:
         pilot.app.post_message(Paste(pasted))
         await pilot.pause()
-        await pilot.press("tab", "enter", "escape")
+        await pilot.press("tab", "enter", "tab", "enter")
         assert pilot.app.messages == [value, "cancelled"]
 
 

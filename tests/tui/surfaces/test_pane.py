@@ -32,12 +32,13 @@ from tests.support.surfaces import (
 OPTIONS = [{"label": name, "value": name.lower()} for name in ("Red", "Green", "Blue")]
 
 
-async def show(pilot, published):
+async def show(pilot, published, session="first"):
     pane = pilot.app.widget
-    pane.show({published.surface: published})
+    pane.show({published.surface: published}, session)
     await pilot.pause()
-    while pane.surfaces[published.surface].published is not published:
-        await pilot.pause()
+    async with asyncio.timeout(30):
+        while not ((live := pane.surfaces.get(published.surface)) and live.published is published):
+            await pilot.pause()
     return published
 
 
@@ -128,6 +129,68 @@ async def test_sent_text_gives_way_to_the_next_update_unless_the_press_was_refus
         await pilot.press("tab", *"tea", "enter", "enter")
         await show(pilot, update(published, data={"draft": "", "tag": tag}))
         assert ("tea" in pilot.app.text) is kept
+
+
+@pytest.mark.parametrize(
+    ("context", "kept"),
+    [({"limit": 4200}, True), ({"count": at("/n")}, False), ({"say": call("formatString", value="${/n} cups")}, False)],
+)
+async def test_only_text_that_a_press_carried_gives_way(context, kept):
+    field = part("n", "TextField", label="Cups", variant="number", value=at("/n"))
+    async with showing(published := surface(field, *button("go", "Go", context=context))) as pilot:
+        await pilot.press("tab", *"42", "enter", "enter")
+        await show(pilot, update(published, data={"other": 1}))
+        assert ("42" in pilot.app.text) is kept
+
+
+async def test_a_field_that_a_press_has_emptied_is_not_at_fault():
+    checks = [{"condition": call("required", value=at("/draft"))}]
+    field = part("draft", "TextField", label="New", value=at("/draft"), checks=checks)
+    async with showing(published := surface(field, *button("go", "Add", context={"text": at("/draft")}))) as pilot:
+        await pilot.press("tab", "x", "enter", "enter")
+        await show(pilot, update(published, data={"added": 1}))
+        assert pilot.app.lines[1].strip() == "New"
+        assert "Required" not in pilot.app.text
+
+
+async def test_a_choice_that_is_not_bound_holds_until_its_value_is_changed():
+    async with showing(published := surface(part("s", "Slider", max=10, value=2))) as pilot:
+        await pilot.press("tab", "right")
+        published = await show(pilot, update(published, data={"other": 1}))
+        assert pilot.app.lines[1].endswith(" 3")
+        await show(pilot, update(published, components=column(part("s", "Slider", max=10, value=7))))
+        assert pilot.app.lines[1].endswith(" 7")
+
+
+async def test_typed_text_stays_with_its_session():
+    async with showing(published := every_input()) as pilot:
+        await pilot.press("tab", *"xy")
+        await show(pilot, every_input(), "second")
+        assert "xy" not in pilot.app.text
+        await show(pilot, published, "first")
+        assert "xy" in pilot.app.text
+
+
+def test_items_that_come_and_go_are_not_kept():
+    live = LiveSurface(todo_list("first"))
+    for number in range(200):
+        live.update(update(live.published, data=items(str(number))))
+        draw(live, live.tree.root, 60).line(0)
+    assert len(live._drawn) + len(live._editors) < 30
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("one **two**, three", ["one", "two,", "three"]),
+        ("a 漢字漢字", ["a 漢字", "漢字"]),
+        ("*a*\n\n- b c d e", ["a", "", "• b c d", "  e"]),
+    ],
+)
+def test_text_wraps_by_whole_words_across_styles(text, lines):
+    live = LiveSurface(surface(part("t", "Text", text=text)))
+    drawing = draw(live, live.tree.root, 7)
+    assert ["".join(span.text for span in drawing.line(y)) for y in range(drawing.height)] == lines
 
 
 async def test_enter_does_nothing_on_a_button_that_has_just_changed_its_job():
