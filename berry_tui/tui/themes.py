@@ -18,7 +18,7 @@ COLORLESS_THEME = "terminal"
 class ThemeFile(msgspec.Struct, forbid_unknown_fields=True):
     description: str = ""
     dark: bool = True
-    colors: dict[str, str] = {}
+    colors: dict[str, str | None] = {}
     """One that is left out is that of the shipped `dark` or `light`."""
 
 
@@ -80,17 +80,22 @@ def remember_theme(home: Home, name: str) -> None:
         raise Failure("theme", f"Cannot remember the theme in {home.data}: {error.strerror}.") from error
 
 
+def _color(file: Path, role: str, value: str | None) -> str:
+    try:
+        return Color.parse(value or "").hex
+    except (ColorParseError, ValueError) as error:
+        # Without quotes, YAML takes `#e87fb0` for a comment.
+        fault = f"is {value!r}" if value else "is empty"
+        raise Failure("theme", f'In the theme {file}, {role} {fault}. Write it in quotes, like "#e87fb0".') from error
+
+
 def _build(file: Path) -> Theme:
     source = read_theme(file)
     base = shipped("themes") / ("dark.yaml" if source.dark else "light.yaml")
-    colors = source.colors if file == base else read_theme(base).colors
-    for role, value in source.colors.items():
-        if role not in colors:
-            raise Failure("theme", f"The theme {file} sets {role!r}. The colours are {', '.join(colors)}.")
-        try:
-            colors[role] = Color.parse(value).hex
-        except (ColorParseError, ValueError) as error:
-            raise Failure("theme", f'In the theme {file}, {role} is {value!r}. Write it like "#e87fb0".') from error
+    usual = (source if file == base else read_theme(base)).colors
+    if unknown := [role for role in source.colors if role not in usual]:
+        raise Failure("theme", f"The theme {file} sets {unknown[0]!r}. The colours are {', '.join(usual)}.")
+    colors = {role: _color(file, role, value) for role, value in (usual | source.colors).items()}
     ansi = colors["background"].startswith("ansi_")
     selection = (
         "ansi_magenta" if ansi else Color.parse(colors["background"]).blend(Color.parse(colors["primary"]), 0.35).hex
