@@ -18,7 +18,7 @@ IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 async def main(wanted, first_seed):
     crashes, kinds = 0, Counter()
     for count, seed in enumerate(itertools.count(first_seed), 1):
-        composition = Composition(seed)
+        composition = Composition(seed, chat=seed % 5 != 4)
         with TemporaryDirectory(dir=IN_MEMORY) as folder:
             crashes += await simulate(composition, Path(folder))
         kinds.update(composition.steps.values())

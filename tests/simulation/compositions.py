@@ -14,22 +14,28 @@ LIMITS = [{}, {}, {"calls": 3}, {"steps": 12}]
 
 
 class Composition:
-    """A resident, `desk`, that runs one generated tree for each message. `kinds` fixes the roots of those trees."""
+    """`desk` runs generated trees: one for each message of a chat, or all in turn in a run that has to be resumed.
 
-    def __init__(self, seed, kinds=None, limits=None):
+    `kinds` fixes the roots of those trees.
+    """
+
+    def __init__(self, seed, kinds=None, limits=None, *, chat=True):
         self.seed = seed
+        self.chat = chat
         self.random = Random(seed)
         self.routines = {}
         self.minds = {}
         self.steps = {}
         """The kind of each step, by its name."""
-        if kinds:
-            self.messages, self.limits = [self._step(kind, 1) for kind in kinds], limits or {}
-        else:
-            self.messages, self.limits = [self._any_step(depth) for depth in (2, 1, 0)], self.random.choice(LIMITS)
-            if self.random.random() < 0.5:
-                self.messages.insert(-1, self._step(interrupted, 0))
-        (_model_desk if seed % 2 else _code_desk)(self)
+        self.limits = self.random.choice(LIMITS) if chat and not kinds else limits or {}
+        self.trees = (
+            [self._step(kind, 1) for kind in kinds] if kinds else [self._any_step(depth) for depth in (2, 1, 0)]
+        )
+        if chat and not kinds and self.random.random() < 0.5:
+            self.trees.insert(-1, self._step(interrupted, 0))
+        self.messages = self.trees if chat else []
+        desks = (_code_desk, _model_desk) if chat else (_single_run,)
+        desks[seed % len(desks)](self)
 
     def generator(self, name, mind, **frontmatter):
         self.routines[name], self.minds[name] = frontmatter, mind
@@ -45,6 +51,11 @@ class Composition:
         else:
             kind(self, name)
         return name
+
+
+def _single_run(plan):
+    each = ", ".join(f"await tools.{tree}(input)" for tree in plan.trees)
+    plan.routines["desk"] = js(f"await context.emit([{each}].join(' '));", *plan.trees, port={"output": True})
 
 
 def _model_desk(plan):

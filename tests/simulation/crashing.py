@@ -66,8 +66,9 @@ class _Stage:
         asked_before = len(world.noted("asked"))
         await self._open_host(world)
         try:
-            await berry.chat("desk", session=session, grants=GRANTS, limits=composition.limits)
-            await Person(berry, world).converse(composition.messages)
+            await berry.open(session, chat=composition.chat, agent="desk", grants=GRANTS, limits=composition.limits)
+            person = Person(berry, world)
+            await (person.converse(composition.messages) if composition.chat else person.run())
             life = Life(world, berry.session, checks.result_of(berry, composition))
             checks.check_requests(berry, survived, world.noted("asked")[asked_before:])
             checks.check_effects(berry, survived, world)

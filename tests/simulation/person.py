@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Posted, parent_of
+from berry_tui.protocol.events import Posted, RunStarted, parent_of
 
 
 class Person:
@@ -22,7 +22,19 @@ class Person:
                 await berry.send(message, key=message, queued=number % 2 == 1)
                 world.note("sent", message)
                 await berry.event(Posted, content=message)
-        await self._attend_until(lambda: self._idle() and not (berry.state.runs or berry.state.schedules))
+        await self._attend_until(self._finished)
+
+    async def run(self):
+        """Start the one run, or resume what a crash left of it."""
+        berry = self._berry
+        if not berry.events(RunStarted):
+            await berry.do(commands.Start, "desk", "go")
+        elif berry.state.runs:
+            await berry.do(commands.Resume)
+        await self._attend_until(self._finished)
+
+    def _finished(self):
+        return self._idle() and not (self._berry.state.runs or self._berry.state.schedules)
 
     def _idle(self):
         state = self._berry.state

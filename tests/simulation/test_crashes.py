@@ -3,7 +3,7 @@ import pytest
 from tests.simulation.branches import BRANCHES
 from tests.simulation.compositions import Composition
 from tests.simulation.crashing import simulate
-from tests.simulation.leaves import LEAVES, answer, corrected, interrupted, state
+from tests.simulation.leaves import LEAVES, answer, corrected, effect, interrupted, request, state
 
 
 @pytest.mark.parametrize("kind", LEAVES)
@@ -19,6 +19,10 @@ async def test_compositions_survive_a_sample_of_crashes(kind, tmp_path):
 @pytest.mark.parametrize("seed", [0, 1], ids=["code", "model"])
 async def test_an_interrupted_turn_survives_every_crash(seed, tmp_path):
     assert await simulate(Composition(seed, [interrupted, answer]), tmp_path) > 5
+
+
+async def test_a_run_is_resumed_after_every_crash(tmp_path):
+    assert await simulate(Composition(0, [effect, request], chat=False), tmp_path) > 5
 
 
 @pytest.mark.parametrize(("kind", "limits"), [(corrected, {"calls": 1}), (state, {"steps": 3})])
