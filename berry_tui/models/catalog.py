@@ -92,6 +92,14 @@ class Catalog:
         remember(self._sources.home, connection.info.name, self._config.models.default)
         self._known[_CURRENT] = connection
 
+    async def learn_key(self) -> None:
+        """Wait for the first run of the current provider's `api_key_cmd`, if it has one, so that its key is masked."""
+        name = self._model or usual_model(self._sources.home, self._config.models.default)
+        provider = name.partition("/")[0] or next(iter(self._config.providers), "")
+        if not self._script and (settings := self._config.providers.get(provider)) and settings.api_key_cmd:
+            found = await self._sources.providers.named(provider, self._config, self._environment)
+            await found.endpoint.key.learn()
+
     def _candidates(self, need: ModelNeed) -> list[str]:
         choices = self._config.models
         if need.provider and need.id:

@@ -23,6 +23,9 @@ class Key:
     async def get(self) -> str:
         return self._value
 
+    async def learn(self) -> None:
+        """Make sure that the key is masked from now on."""
+
     def refused(self, sent: str) -> bool:
         """Note that the server refused the key `sent`, and say whether another try could bring a better one."""
         return False
@@ -48,6 +51,7 @@ class CommandKey(Key):
         self.environment = environment
         """That of the latest session to want the key."""
         self._running = asyncio.Lock()
+        self._has_run = False
         self._uses = 0
 
     async def get(self) -> str:
@@ -57,6 +61,11 @@ class CommandKey(Key):
             self._uses += 1
             return self._value
 
+    async def learn(self) -> None:
+        async with self._running:
+            if not self._has_run:
+                self._value = await self._run()
+
     def refused(self, sent: str) -> bool:
         if sent != self._value:
             return True
@@ -64,6 +73,7 @@ class CommandKey(Key):
         return self._uses > 1
 
     async def _run(self) -> str:
+        self._has_run = True
         process = await asyncio.create_subprocess_shell(
             self._command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=self.environment, start_new_session=True
         )

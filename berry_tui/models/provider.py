@@ -99,18 +99,23 @@ class Provider:
         async with self._discovering:
             if not check and (connection := self._fresh(model)):
                 return connection
-            known = self._known.get(model)
-            answered = await self._list(check) if self.generates and (check or known or self._lacks(model)) else True
-            if check and self.generates:
-                self._check_listed(model)
-            if known and not answered:
-                return known.connection
-            target, final = await self._describe(model)
-            connection = known.connection if known and (known.target == target or not final) else self._open(target)
-            if final and answered:
-                lasts = LOCAL_FACTS_SECONDS if target.dialect in (LLAMA_CPP, LM_STUDIO, VLLM) else math.inf
-                self._known[model] = _Known(connection, target, time.monotonic() + lasts)
-            return connection
+            return await self._discover(model, check)
+
+    async def _discover(self, model: str, check: bool) -> Connection:
+        """What was known before stays unless the server now says otherwise."""
+        known, answered = self._known.get(model), True
+        if self.generates and (check or known or self._lacks(model)):
+            answered = await self._list(check)
+        if check:
+            self._check_listed(model)
+        if known and not answered:
+            return known.connection
+        target, final = await self._describe(model)
+        connection = known.connection if known and (known.target == target or not final) else self._open(target)
+        if final and answered:
+            lasts = LOCAL_FACTS_SECONDS if target.dialect in (LLAMA_CPP, LM_STUDIO, VLLM) else math.inf
+            self._known[model] = _Known(connection, target, time.monotonic() + lasts)
+        return connection
 
     def _fresh(self, model: str) -> Connection | None:
         known = self._known.get(model)
@@ -173,7 +178,7 @@ class Provider:
 
     def _check_listed(self, model: str) -> None:
         # llama.cpp answers with its one model under any name.
-        if model in self.settings.models or self._dialect is LLAMA_CPP:
+        if not self.generates or model in self.settings.models or self._dialect is LLAMA_CPP:
             return
         if (listing := self._listing) and not discovery.entry_of(listing, model):
             example = one_line(nearest(model, listing) or next(iter(listing)))

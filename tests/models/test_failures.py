@@ -1,4 +1,5 @@
 import asyncio
+import os
 import shutil
 import ssl
 import subprocess
@@ -7,6 +8,7 @@ import threading
 import pytest
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.masking import MASK, masked
 from berry_tui.models import endpoint
 from berry_tui.models.connection import ModelFailure
 from berry_tui.models.retry import retry_delay
@@ -139,6 +141,15 @@ async def test_a_key_command_that_failed_runs_again_in_the_newer_environment(ser
         await catalog().current()
     await ask(await catalog(environment={"UNLOCKED": "key"}).current())
     assert server.headers[0]["authorization"] == "Bearer key"
+
+
+async def test_a_commands_key_can_be_masked_before_the_server_is_asked_anything(server, home, catalog, ask, tmp_path):
+    server.configure(home, provider=f"api_key_cmd = 'echo learnt-from-a-command | tee -a {tmp_path}/runs'")
+    for _ in range(2):
+        await catalog(environment={"PATH": os.environ["PATH"]}).learn_key()
+    assert (masked("learnt-from-a-command"), server.visits) == (MASK, [])
+    await ask(await catalog().current())
+    assert (tmp_path / "runs").read_text() == "learnt-from-a-command\n"
 
 
 async def test_a_failed_key_command_is_named_without_its_output(server, home, catalog):
