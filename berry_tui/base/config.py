@@ -2,14 +2,13 @@
 
 import math
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct, field
 
-from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.kept import read_kept
 from berry_tui.base.limits import DEFAULT_LIMITS, Limits
 from berry_tui.base.text import nearest, one_line
 
@@ -119,30 +118,13 @@ class Config(Struct, frozen=True):
 
 
 _DEFAULTS = Config()
-_loaded: dict[Path, tuple[tuple[int, ...], Config]] = {}
 
 Table = TypeVar("Table", bound=Struct)
 
 
 def load_config(home: Home) -> Config:
     """The configuration as it is on disk now. An unchanged file costs one `stat`."""
-    path = home.config_file
-    try:
-        status = path.stat()
-        stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        if path not in _loaded or _loaded[path][0] != stamp:
-            if status.st_size > MAX_BYTES:
-                raise ValueError("it is larger than 1 MiB. Check that it is the right file")
-            _loaded[path] = (stamp, _parse(path.read_text("utf-8-sig")))
-    except FileNotFoundError:
-        return _DEFAULTS
-    except OSError as error:
-        raise Failure("config", f"Cannot read {path}: {error.strerror}. Make it a readable file.") from error
-    except UnicodeDecodeError:
-        raise Failure("config", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except ValueError as error:
-        raise Failure("config", f"{path}: {error}.") from None
-    return _loaded[path][1]
+    return read_kept(home.config_file, _parse) or _DEFAULTS
 
 
 def read_table(kind: type[Table], value: object, where: str) -> Table:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import shipped
+from berry_tui.base.markdown_file import split_frontmatter
 from berry_tui.base.text import nearest
 
 GUIDES = ("models", "examples", "patterns")
@@ -48,8 +49,9 @@ def _check(kind: str, name: str, known: Sequence[str]) -> None:
 
 def _read(guide: str) -> tuple[str, str]:
     """Its description and its text. The guides use no inclusion or reference, so this needs no build."""
-    _, header, body = (shipped("agents") / "guides" / f"{guide}.md").read_text("utf-8").split("---\n", 2)
-    return header.partition("description: ")[2].strip(), body
+    file = split_frontmatter((shipped("agents") / "guides" / f"{guide}.md").read_text("utf-8"))
+    assert file
+    return file.head.partition("description: ")[2].strip(), f"{file.body}\n"
 
 
 def _sources(pattern: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from berry_tui.base.kept import stamp
 from berry_tui.language.checks import Checked
 from berry_tui.language.frontmatter import is_reserved
 from berry_tui.language.notes import Note, suggest
@@ -15,7 +16,7 @@ from berry_tui.language.pinned import Library, Text, library_file, missing_libra
 from berry_tui.language.promptforge.linking import Slots
 from berry_tui.language.routine import LOAD, Kind, Routine
 from berry_tui.language.source_file import SourceFile, Use
-from berry_tui.language.trees import SHIPPED_SCOPE, Shelf, Tree, stamp
+from berry_tui.language.trees import SHIPPED_SCOPE, Shelf, Tree
 
 _SUGGESTIONS = 50
 """Each compares a name with every other, so a build with more unknown names than this stops suggesting."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from berry_tui.base.markdown_file import split_frontmatter
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.base.yaml_values import Document, Place, YamlFailure, parse_yaml
 from berry_tui.language.frontmatter import FRONTMATTER, is_reserved
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 # Loose enough for UTF-16, so that such a routine is reported rather than passed over like a README.
 _HAS_FRONTMATTER = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*+(?:-\0?){3}[ \t\0\xc2\xa0]*+(?:[\r\n]|\Z)")
-_DASHES = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
 _NAME_LINE = re.compile(r"^name: +([\w.-]+) *$", re.MULTILINE)
 
 Role = Literal["tool", "next", "configure", "inclusion", "reference"]
@@ -85,11 +85,10 @@ class SourceFile:
             raise YamlFailure(self.path, line, "the text is not UTF-8; save the file as UTF-8") from error
 
     def _read(self, text: str) -> None:
-        start = text.find("\n", text.find("-")) + 1
-        first_line = text.count("\n", 0, start) + 1
-        if not start or not (closing := _DASHES.search(text, start)):
-            raise YamlFailure(self.path, max(first_line - 1, 1), "the frontmatter never ends; add a line of ---")
-        head = text[start : closing.start()]
+        if not (split := split_frontmatter(text)):
+            line = text.count("\n", 0, text.find("-")) + 1
+            raise YamlFailure(self.path, line, "the frontmatter never ends; add a line of ---")
+        head, first_line, body, body_line = split
         if named := _NAME_LINE.search(head):
             self.name = named[1]
         self._document = parse_yaml(head, self.path, first_line=first_line, tags={"!ref": Ref})
@@ -104,10 +103,7 @@ class SourceFile:
         self.name = str(self.header.get("name", ""))
         self.kind = self._kind(written)
         self._check_name()
-        body = text[closing.end() :].rstrip()
-        begins = body.rfind("\n", 0, len(body) - len(body.lstrip())) + 1
-        self.body = body[begins:]
-        self.body_line = text.count("\n", 0, closing.end() + begins) + 1
+        self.body, self.body_line = body, body_line
 
     def _check_name(self) -> None:
         last = self.name.rpartition(".")[2]

@@ -1,11 +1,11 @@
 """Folders of sources, and knowing cheaply that they have not changed."""
 
 import os
-import time
 from collections import deque
 from pathlib import Path
 
 from berry_tui.base.home import shipped
+from berry_tui.base.kept import stamp
 from berry_tui.language.limits import MAX_FILE_BYTES, MAX_TREE_ENTRIES
 from berry_tui.language.manifest import MANIFEST, Manifest
 from berry_tui.language.notes import Note
@@ -16,18 +16,6 @@ SHIPPED_SCOPE = "shipped"
 
 Stamps = dict[str, object]
 """Paths that something was made from, each with its `stamp` from before it was read."""
-
-
-def stamp(path: str) -> object:
-    try:
-        status = os.stat(path)  # noqa: PTH116 - a Path for each would triple the cost of an unchanged build
-    except OSError:
-        return None
-    # File times move in ticks. Within a tick of the last change, another change could leave the same stamp.
-    tick = 20_000_000 if status.st_ctime_ns % 10**9 else 2 * 10**9
-    if abs(time.time_ns() - status.st_ctime_ns) < tick:
-        return object()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def unchanged(stamps: Stamps) -> bool:

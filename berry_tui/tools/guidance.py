@@ -6,8 +6,8 @@ from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.kept import read_kept
 from berry_tui.base.text import well_formed
-from berry_tui.tools.kept import read_kept
 
 FILE = "AGENTS.md"
 MOST_CHARACTERS = 100_000

@@ -10,11 +10,13 @@ from typing import NamedTuple, cast
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.kept import read_kept
+from berry_tui.base.markdown_file import split_frontmatter
 from berry_tui.base.text import nearest, one_line, well_formed
 from berry_tui.base.values import Json, as_text, to_json
 from berry_tui.base.yaml_values import YamlFailure, parse_yaml
 from berry_tui.tools.guidance import Report, check_link
-from berry_tui.tools.kept import names_in, plugins, read_kept
+from berry_tui.tools.plugins import names_in, plugins
 from berry_tui.tools.tool import ToolContext
 from berry_tui.tools.workspace import locate
 
@@ -23,8 +25,7 @@ LOAD_TOOL = "runtime.skills.load"
 DESCRIPTION_CHARACTERS = 1024
 LISTED_FILES = 100
 
-_FRONTMATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_PLAIN_VALUE = re.compile(r"""^([\w-]+):[ \t]+([^\s"'|>].*(?:\n[ \t]+\S.*)*)""", re.MULTILINE)
+_PLAIN_VALUE = re.compile(r"""^(?!name:)([\w-]+):[ \t]+([^\s"'|>].*(?:\n[ \t]+\S.*)*)""", re.MULTILINE)
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -57,15 +58,15 @@ def find_skills(home: Home, project: list[Path], user: str, report: Report) -> d
 
 
 def _parse(text: str) -> Skill:
-    if not (found := _FRONTMATTER.match(text)):
+    if not (file := split_frontmatter(text)):
         raise ValueError("line 1: it has no frontmatter. Put name and description between two lines of ---")
-    header = _header(found[1], text.count("\n", 0, found.start(1)) + 1)
+    header = _header(file.head, file.head_line)
     if not isinstance(header, dict) or not header.get("description"):
         raise ValueError("line 2: it has no description. Add one that says when to use the skill")
     name = as_text(header.get("name") or "").strip()
     if name and not _NAME.fullmatch(name := name.replace(" ", "-")):
         raise ValueError("its name must be up to 64 letters, digits and hyphens. Rename it")
-    return Skill(name, one_line(as_text(header["description"]), DESCRIPTION_CHARACTERS), text[found.end() :].strip())
+    return Skill(name, one_line(as_text(header["description"]), DESCRIPTION_CHARACTERS), file.body)
 
 
 def _header(text: str, line: int) -> Json:

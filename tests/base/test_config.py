@@ -53,6 +53,17 @@ def test_the_file_is_read_again_only_when_it_changes(home):
     assert load(home, "[ui]\ntheme = 'light'").ui.theme == "light"
 
 
+def test_two_changes_within_a_tick_of_the_file_clock_are_both_seen(home, monkeypatch):
+    load(home, "[permissions]\ndeny = ['a']")
+    status = home.config_file.stat()
+    with monkeypatch.context() as stopped:
+        stopped.setattr("time.time_ns", lambda: status.st_ctime_ns)
+        stopped.setattr("os.stat", lambda *_, **__: status)
+        assert load_config(home).permissions.deny == ("a",)
+        home.config_file.write_text("[permissions]\ndeny = ['b']")
+        assert load_config(home).permissions.deny == ("b",)
+
+
 @pytest.mark.parametrize(
     ("content", "says"),
     [

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 from berry_tui.language import trees
 
@@ -135,8 +136,8 @@ def test_settled_files_are_read_once_and_only_if_reached(folder, monkeypatch):
     folder.generator("desk", "tools: [weather]")
     folder.generator("unrelated")
     folder.host_tools.add("weather")
-    read, original, now = [], trees._read, trees.time.time_ns()
-    monkeypatch.setattr(trees.time, "time_ns", lambda: now + 10**10)
+    read, original, now = [], trees._read, time.time_ns()
+    monkeypatch.setattr(time, "time_ns", lambda: now + 10**10)
     monkeypatch.setattr(trees, "_read", lambda path, known: read.append(path) or original(path, known))
     assert folder.build("desk") is folder.build("desk")
     assert read == [str(folder.path / "desk.md")]

@@ -77,7 +77,7 @@ async def test_skills_are_found_everywhere_and_the_nearest_wins(berry, home, wor
 
 async def test_skills_as_people_write_them_and_a_bad_one_beside(berry, workspace):
     skills = workspace / ".agents/skills"
-    put(skills / "tea/SKILL.md", "\ufeff---\r\nname: tea\r\ndescription: Brew tea\r\n---\r\nBoil water.\r\n")
+    put(skills / "tea/SKILL.md", "\ufeff---\r\nname: tea # its id\r\ndescription: Brew tea\r\n---\r\nBoil water.\r\n")
     skill(skills, "notes", "Use for: lists, memos #1\n  and more: this")
     skill(skills, "folded", ">\n  Two\n  lines\nmetadata:\n  a: b")
     put(skills / "nameless/SKILL.md", "\n--- \ndescription: 'It''s quoted'\n---\n")
