@@ -58,16 +58,18 @@ def add_library(sources: Sources, source: str, folder: Path, alias: str | None) 
     return chosen, revision
 
 
-def _store(sources: Sources, source: str, importers: tuple[str, ...]) -> tuple[str, str]:
+def _store(sources: Sources, source: str, importers: tuple[str, ...], clone: Path | None = None) -> tuple[str, str]:
+    """`clone` is the repository that `source` is a folder of, if any."""
     with _fetched(source) as folder:
+        clone = folder if _GIT_URL.match(source) else clone
         manifest = Manifest(folder)
         for alias, pin in manifest.imports.items():
             if manifest.errors or stored_library(sources.libraries, pin["revision"]):
                 continue
             inner, chain = source_of(pin, folder), (*importers, source)
             # A repository has no say over which of this machine's folders are read.
-            outside = _GIT_URL.match(source) and "path" in pin and not Path(inner).is_relative_to(folder)
-            if outside or inner in chain or _store(sources, inner, chain)[1] != pin["revision"]:
+            outside = clone and not _GIT_URL.match(inner) and not Path(inner).resolve().is_relative_to(clone)
+            if outside or inner in chain or _store(sources, inner, chain, clone)[1] != pin["revision"]:
                 raise Failure(
                     "library",
                     f"{manifest.name} pins revision {pin['revision'][:12]} of '{one_line(alias)}', which its source "

@@ -125,6 +125,21 @@ def test_a_repository_cannot_link_to_local_files(folder, library, make_folder):
         add(folder, commit(library))
 
 
+@pytest.mark.parametrize("key", ["path", "git"])
+@pytest.mark.parametrize("importer", [".", "inner"])
+def test_a_repository_cannot_import_a_local_folder(folder, library, make_folder, key, importer):
+    pin = {key: str(library.path), "revision": add(folder, library.path)[1]}
+    repository = make_folder("repository")
+    repository.generator("relay")
+    repository.manifest("outer", exports=["relay"], imports={"inner": {"path": "inner", "revision": "0" * 64}})
+    repository.generator("relay", under=importer)
+    repository.manifest("importer", under=importer, exports=["relay"], imports={"kit": pin})
+    shutil.rmtree(folder.sources.libraries)
+    with pytest.raises(Failure, match=r"importer pins .* from a source that others have"):
+        add(folder, commit(repository))
+    assert not folder.sources.libraries.exists()
+
+
 def test_refused_sources_change_nothing(folder, library, make_folder):
     broken = make_folder("broken")
     broken.manifest(exports=["absent"])
