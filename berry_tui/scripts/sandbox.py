@@ -99,6 +99,9 @@ class _Script:
         except BaseException:
             self.close()
             raise
+        if self._worker and advance.error and advance.error.code == "quota":
+            # A process seldom gets to give back all that a runaway took.
+            self._worker.kill()
         if advance.done:
             self.close()
         elif not self._closed:

@@ -6,12 +6,12 @@ Only modules that are built in or already loaded are imported here, since every 
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
-import _thread
 import marshal
 import os
 import select
 import time
 
+from berry_tui.base.parent import exit_with_parent
 from berry_tui.scripts.wire import FORGET, FREED, KEPT, PLACE, STEP, frame, take_frames
 
 TYPE_CHECKING = False
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
         def resume(self, *arguments: Any) -> str: ...
 
 
-_LIFELINE = 0
 _SLOW_SECONDS = 0.02
 # Past this many scripts, one that takes no time to replay is not worth its memory while it waits.
 _CROWD = 500
@@ -40,13 +39,8 @@ _CHEAP_SECONDS = 0.005
 
 def serve(make_engine: Callable[[], Engine], channel: int, compute_seconds: float) -> None:
     _signal.signal(_signal.SIGPROF, _signal.SIG_DFL)
-    _thread.start_new_thread(_die_with_parent, ())
+    exit_with_parent()
     _Server(make_engine, channel, compute_seconds).run()
-
-
-def _die_with_parent() -> None:
-    os.read(_LIFELINE, 1)
-    os._exit(0)
 
 
 class _Server:

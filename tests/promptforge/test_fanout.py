@@ -107,6 +107,14 @@ async def test_an_arm_can_poll_the_store_for_anothers_answer(berry):
     assert await run(berry, MEMBERS % 2 + JOIN, arm(code)) == "answer "
 
 
+async def test_a_section_called_from_a_callback_can_use_the_store_but_not_wait(berry):
+    berry.replies(p=["answer"] * 2)
+    code = """local function each(text) return (text:gsub('.', function(one) return call('#### Inner', one) end)) end
+    return each('ab') .. select(2, pcall(each, '?')):match('cannot wait') .. models.infer(m, 'x')"""
+    inner = "#### Inner\n" + lua("store.append('a', args) return args == '?' and models.infer(m, args) or args:upper()")
+    assert await run(berry, MEMBERS % 2 + JOIN, arm(code) + inner) == "ABcannot waitanswer ABcannot waitanswer"
+
+
 async def test_a_restored_arm_does_not_log_again(berry):
     berry.replies(p=["a", "b", "c"])
     code = "for i = 1, 3 do log('round ' .. i) models.infer(m, 'x') end return (user_input())"

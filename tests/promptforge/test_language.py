@@ -15,6 +15,13 @@ from tests.promptforge.writing import FIRST_LINE, failure, lua, main, run, write
         ("return argv.prose .. sys.id .. sys.section_name .. sys.section_count", "go1Main1"),
         ("return sys.now:match('^%d+%-%d%d%-%d%dT%d%d:%d%d:%d%dZ$') == sys.now and sys.when <= sys.now", "true"),
         ("local s = '' for k in pairs({z = 1, 'x', a = 1, [5] = 1}) do s = s .. k end return s", "15az"),
+        (
+            "local t = {} for i = 9, 1, -1 do t[{i}] = i end s = '' for k in pairs(t) do s = s .. k[1] end "
+            "return s .. next(t)[1]",
+            "1234567891",
+        ),
+        ("local t = {} return ('%s %5s %d'):format(t, nil, 1) .. tostring(t):sub(-2)", "table: 0x00000001   nil 101"),
+        ("return (('a b'):gsub('%a', string.upper)) .. select(2, ('aa'):gsub('a', {}))", "A B2"),
         ("var.t = {3, 1} table.insert(var.t, 2) table.sort(var.t) return table.concat(var.t) .. next(var)", "123t"),
         (
             "local t = {'bb', 'a', 'cc', 'd'} table.sort(t, function(x, y) return #x < #y end) return table.concat(t)",
@@ -66,6 +73,9 @@ async def test_results(berry, code, result):
         ("return store.read('none')", "store", "none"),
         ("store.write('a', 'xx') store.str_replace('a', 'x', '')", "store", "more than once"),
         ("store.write('a', 'x') store.read('a', 2, 1)", "store", "range"),
+        ("pairs({[{}] = 1, [{}] = 1})", "lua", "look alike"),
+        ("for _ in next, {[log] = 1} do end", "lua", "use pairs"),
+        ("return ('x'):rep()", "lua", "': bad argument #2 to 'string.rep'"),
         ("jump('Main')", "lua", "no heading"),
         ("call('## Main')", "lua", "reachable: none"),
     ],

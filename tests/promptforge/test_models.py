@@ -1,7 +1,7 @@
 import pytest
 
 from berry_tui.protocol.events import Asked
-from tests.promptforge.writing import configure, failure, last_text, main, run, write
+from tests.promptforge.writing import configure, failure, last_text, lua, main, run, write
 from tests.support.harness import calls, js
 from tests.support.model_server import Call, HttpError, Reasoning
 
@@ -163,6 +163,17 @@ async def test_the_model_sees_aliases_in_scope_and_a_tools_failure_ends_the_loop
     assert (say["name"], say["description"]) == ("say", "Here")
     assert note["parameters"]["properties"] == {"text": {"type": "string", "description": "What"}}
     assert [message["content"] for message in server.requests[2]["messages"] if message["role"] == "tool"] == ["a", "b"]
+
+
+async def test_nulls_pass_through_lua(berry):
+    value = {"row": [1, None, 3, None], "value": None}
+    berry.routines(echo=js("return input"))
+    answers = iter([Call("echo", value), "ok"])
+    server = berry.serve(lambda body: next(answers))
+    code = f"{ASK} tools.add(echo) models.loop(m, talk) var.v = argv assert(var.v.value == nil) return call('## Show')"
+    rest = "## Show\n{{ var.v }}\n" + lua("return prose")
+    shown = await run(berry, code, rest, value, args={}, tools={"echo": "berry/tools/echo"}, **BERRY)
+    assert shown == last_text(server.requests[1]) == '{"row":[1,null,3,null],"value":null}'
 
 
 async def test_a_host_tool_needs_its_grant(berry):

@@ -1,9 +1,7 @@
 import asyncio
 import os
 import sys
-from contextlib import suppress
 
-import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,6 +9,7 @@ from hypothesis import strategies as st
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.scripts.script import Program
+from tests.scripts.workers import workers
 from tests.support.processes import is_gone, until
 
 SPIN = "export default () => { for (;;) {} }"
@@ -18,15 +17,6 @@ BACKTRACK = "export default () => /(a+)+$/.test('a'.repeat(60) + '!')"
 COUNT = """export default async (input, tools) => {
     for (let sum = 0; ; console.log(sum)) sum += (await tools.work(sum)).length;
 }"""
-
-
-def workers(parent=None):
-    found = []
-    for child in psutil.Process(parent).children():
-        with suppress(psutil.NoSuchProcess):
-            if "scripts.serve" in " ".join(child.cmdline()):
-                found.append(child)
-    return found
 
 
 def kill_workers():

@@ -4,15 +4,16 @@ local errors, values, fibers = host.errors, host.values, host.fibers
 
 local RISKY_STEPS = 1e8
 
-local function copy_of(library, changes)
-  local copy = {}
-  for name, value in next, library do
-    copy[name] = value
+local addresses, address_count = setmetatable({}, { __mode = "k" }), 0
+
+-- Like tostring, with addresses that count up from one.
+local function text_of(value)
+  local kind, meta = type(value), debug.getmetatable(value)
+  if (kind ~= "table" and kind ~= "function") or (meta and meta.__tostring) then return tostring(value) end
+  if not addresses[value] then
+    address_count, addresses[value] = address_count + 1, address_count + 1
   end
-  for name, value in next, changes or {} do
-    copy[name] = value
-  end
-  return copy
+  return string.format("%s: 0x%08x", kind, addresses[value])
 end
 
 -- A pattern that backtracks runs no Lua, so its place is told beforehand.
@@ -24,14 +25,23 @@ local function watched(subject, pattern, ...)
   return subject, pattern, ...
 end
 
-local strings = copy_of(string)
+local strings = values.merged(string)
 function strings.find(...) return string.find(watched(...)) end
 function strings.match(...) return string.match(watched(...)) end
 function strings.gmatch(...) return string.gmatch(watched(...)) end
 function strings.gsub(...) return string.gsub(watched(...)) end
 strings.dump = nil
 
-local tables = copy_of(table)
+function strings.format(form, ...)
+  local items, count = { ... }, select("#", ...)
+  for index = 1, count do
+    local kind = type(items[index])
+    if kind == "table" or kind == "function" then items[index] = text_of(items[index]) end
+  end
+  return string.format(form, table.unpack(items, 1, count))
+end
+
+local tables = values.merged(table)
 
 function tables.concat(list, separator, from, to)
   errors.expect(list, "table", "the list of table.concat")
@@ -69,57 +79,39 @@ function tables.sort(list, less)
 end
 
 local maths =
-  copy_of(math, { randomseed = function(seed, ...) return math.randomseed(seed or math.random(0), ...) end })
+  values.merged(math, { randomseed = function(seed, ...) return math.randomseed(seed or math.random(0), ...) end })
 
--- Neither a jump nor running out of memory can be caught.
+-- A jump cannot be caught.
 local function caught(fiber, handler, ok, ...)
   fiber.protected = fiber.protected - 1
   if ok then return true, ... end
   local failure = ...
-  if fiber.state.jump or failure == errors.OUT_OF_MEMORY then error(failure, 0) end
-  if handler then return false, (select(2, pcall(handler, errors.explained(failure)))) end
+  if fiber.state.jump then error(failure, 0) end
+  if handler then return false, (select(2, errors.try(handler, errors.explained(failure)))) end
   return false, errors.explained(failure)
 end
 
 local function protected(body, handler, ...)
   local fiber = fibers.current
   fiber.protected = fiber.protected + 1
-  return caught(fiber, handler, pcall(body, ...))
+  return caught(fiber, handler, errors.try(body, ...))
 end
-
-local addresses, address_count = setmetatable({}, { __mode = "k" }), 0
 
 local functions = {
   _VERSION = _VERSION,
   assert = assert,
   error = error,
   ipairs = ipairs,
+  next = host.order.next,
+  pairs = host.order.pairs,
   select = select,
   tonumber = tonumber,
+  tostring = text_of,
   type = type,
   xpcall = protected,
 }
 
 function functions.pcall(body, ...) return protected(body, nil, ...) end
-
-function functions.next(value, key)
-  return next(values.contents(errors.expect(value, "table", "the argument of next")), key)
-end
-
-function functions.pairs(value)
-  local meta = debug.getmetatable(value)
-  if meta and meta.__pairs then return meta.__pairs(value) end
-  return values.pairs(errors.expect(value, "table", "the argument of pairs"))
-end
-
-function functions.tostring(value)
-  local kind, meta = type(value), debug.getmetatable(value)
-  if (kind ~= "table" and kind ~= "function") or (meta and meta.__tostring) then return tostring(value) end
-  if not addresses[value] then
-    address_count, addresses[value] = address_count + 1, address_count + 1
-  end
-  return string.format("%s: 0x%08x", kind, addresses[value])
-end
 
 function functions.getmetatable(value)
   if type(value) == "string" then return { __index = fibers.current.state.strings } end
@@ -134,7 +126,10 @@ function functions.setmetatable(value, meta)
 end
 
 return function()
-  local globals = copy_of(functions, { string = copy_of(strings), table = copy_of(tables), math = copy_of(maths) })
-  globals.utf8, globals._G = copy_of(utf8), globals
+  local globals = values.merged(functions)
+  globals._G = globals
+  for name, library in next, { string = strings, table = tables, math = maths, utf8 = utf8 } do
+    globals[name] = values.merged(library)
+  end
   return globals
 end

@@ -31,6 +31,14 @@ function errors.raise(kind, format, ...) error(errors.new(kind, string.format(fo
 -- A mistake in the prompt's own code.
 function errors.refuse(format, ...) errors.raise("lua", format, ...) end
 
+local function unless_fatal(ok, ...)
+  if not ok and ... == errors.OUT_OF_MEMORY then error(..., 0) end
+  return ok, ...
+end
+
+-- Like pcall, but running out of memory is never caught.
+function errors.try(body, ...) return unless_fatal(pcall(body, ...)) end
+
 function errors.expect(value, wanted, what)
   if type(value) ~= wanted then errors.refuse("%s must be a %s, got %s", what, wanted, type(value)) end
   return value

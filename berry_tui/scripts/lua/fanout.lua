@@ -1,6 +1,6 @@
 -- Running one section for each member of a collection, a few at a time.
 local host = ...
-local errors, values, fibers, turns = host.errors, host.values, host.fibers, host.turns
+local errors, values, memory, fibers, turns = host.errors, host.values, host.memory, host.fibers, host.turns
 
 local LIVE_ARMS = 8
 local EXHAUSTED = "(no result: the tool loop was exhausted)"
@@ -38,8 +38,10 @@ local function close(arm, outcome)
   for _, inner in values.pairs(arm.waits_for and arm.waits_for.live or {}) do
     close(inner, { code = "cancelled", text = "Cancelled." })
   end
-  fibers.allow(-arm.states, 0)
-  arm.states = 0
+  while arm.state do
+    memory.leave(arm.state)
+    arm.state = arm.state.outer
+  end
   fibers.forget(arm.arm)
   fibers.want(arm, "close", "", outcome)
 end
@@ -63,7 +65,7 @@ return function(worker, collection, run_arm)
   local function start_next()
     started = started + 1
     local index, member = started, members[started]
-    local arm = { fanout = fanout, parent = parent, index = index, protected = 0, states = 0, copies = {} }
+    local arm = { fanout = fanout, parent = parent, index = index, protected = 0, copies = {} }
     arm.arm = fibers.want(
       parent,
       "open",
@@ -72,9 +74,10 @@ return function(worker, collection, run_arm)
       function(_, problem) fail(arm, turns.failure("cancelled", "", problem)) end
     )
     fanout.live[index] = fibers.spawn(arm, function()
-      local ok, text = pcall(run_arm, values.copy(member, "item"), index)
+      local ok, text = errors.try(run_arm, values.copy(member, "item"), index)
       if not ok and not (errors.is(text) and text.kind == "tool_loop_exhausted") then return fail(arm, text) end
       results[index], finished = new_result(ok and text or EXHAUSTED, member, not ok), finished + 1
+      parent.state.bytes = parent.state.bytes + #results[index].text
       close(arm, { text = results[index].text })
       if started < #members then
         start_next()

@@ -1,9 +1,8 @@
 -- The main walk and each arm is a fiber. They take turns in a fixed order, and wait by handing the runtime a want.
 local host = ...
-local errors, json = host.errors, host.json
+local errors, json, memory = host.errors, host.json, host.memory
 
 local fibers = { wants = {}, logs = {} }
-local STATE_BYTES, MOST_STATES = 64 << 20, 8
 local WANT = '{"id":%d,"operation":"%s","arm":%d,"name":%s,"input":%s}'
 local MOST_TURNS = 10000
 local PLACE_SECONDS, HOOK_INSTRUCTIONS = 0.05, 1000
@@ -12,17 +11,12 @@ local string_meta = getmetatable("")
 local ready, first, last = {}, 1, 0
 local listeners, want_count = {}, 0
 local waiting, resting, turns_given = {}, {}, 0
-local states, stored_bytes, place_due, told = 0, 0, 0, nil
-
--- Each live section may use its share of memory, and the store comes on top.
-function fibers.allow(more_states, more_bytes)
-  states, stored_bytes = states + more_states, stored_bytes + more_bytes
-  host.allow_bytes(math.max(1, math.min(states, MOST_STATES)) * STATE_BYTES + stored_bytes)
-end
+local place_due, told = 0, nil
 
 -- Strings have one metatable, so their methods follow the section that is running.
 function fibers.switch_to(state)
   fibers.current.state = state
+  memory.charge_to(state)
   string_meta.__index = state and state.strings or string
 end
 
@@ -43,7 +37,7 @@ function fibers.run()
     fibers.wake(fiber)
   end
   resting, turns_given = {}, 0
-  fibers.allow(0, 0)
+  memory.allow(0)
   while first <= last and not fibers.outcome do
     local fiber = ready[first]
     ready[first], first = nil, first + 1
@@ -54,6 +48,7 @@ function fibers.run()
       if not ok then error(failure, 0) end
     end
   end
+  memory.charge_to(nil)
   host.allow_bytes(0)
 end
 
@@ -73,8 +68,11 @@ function fibers.hear(want, value, problem)
   if listener then listener(value, problem) end
 end
 
+-- A section that is called from a callback has a thread of its own, but the thread of the callback cannot yield.
+function fibers.can_wait() return coroutine.isyieldable() and not fibers.current.in_callback end
+
 function fibers.require_yieldable(what)
-  if not coroutine.isyieldable() then
+  if not fibers.can_wait() then
     errors.refuse("%s cannot wait inside a callback of a function such as string.gsub; call it outside", what)
   end
 end
@@ -99,7 +97,7 @@ end
 
 -- An arm may poll the store for what another writes after its model has answered, so in the end it rests until then.
 function fibers.give_way()
-  if not coroutine.isyieldable() then return end
+  if not fibers.can_wait() then return end
   turns_given = turns_given + 1
   if turns_given > MOST_TURNS and next(waiting) then
     resting[#resting + 1] = fibers.current
@@ -139,21 +137,23 @@ local function watch()
   end
 end
 
--- Like pcall, but a failure comes with its line: a thread keeps its stack, even when it ran out of memory.
-function fibers.attempt(body)
-  local thread = coroutine.create(body)
+-- Like errors.try, but a failure comes with its line, since a thread keeps its stack.
+function fibers.attempt(state, body)
+  local fiber, thread = fibers.current, coroutine.create(body)
+  local was_in_callback = fiber.in_callback
+  state.thread, fiber.in_callback = thread, not fibers.can_wait()
   debug.sethook(thread, watch, "", HOOK_INSTRUCTIONS)
-  while true do
-    local ok, result = coroutine.resume(thread)
-    if not ok then
-      if result == errors.OUT_OF_MEMORY then host.allow_bytes(0) end
-      local line = fibers.line_of(thread)
-      coroutine.close(thread)
-      return false, result, line
-    end
-    if coroutine.status(thread) == "dead" then return true, result end
+  local ok, result = coroutine.resume(thread)
+  while ok and coroutine.status(thread) ~= "dead" do
     coroutine.yield()
+    ok, result = coroutine.resume(thread)
   end
+  fiber.in_callback = was_in_callback
+  if ok then return true, result end
+  if result == errors.OUT_OF_MEMORY then error(result, 0) end
+  local line = fibers.line_of(thread)
+  coroutine.close(thread)
+  return false, result, line
 end
 
 return fibers

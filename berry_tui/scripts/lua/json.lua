@@ -1,6 +1,6 @@
--- JSON, which is all that crosses to the runtime. Null is nil.
+-- JSON, which is all that crosses to the runtime. Null is nil, and is null again on the way out.
 local host = ...
-local values = host.values
+local errors, values = host.errors, host.values
 local find, gsub, match, sub, byte = string.find, string.gsub, string.match, string.sub, string.byte
 
 local json = {}
@@ -82,6 +82,7 @@ local function decode(text, position, depth)
       position = match(text, "^%s*():", position) or malformed()
     end
     result[key], position = decode(text, position + 1, depth - 1)
+    if result[key] == nil then values.note_null(result, key) end
     position = find(text, "%S", position) or malformed()
   until byte(text, position) ~= 44
   if byte(text, position) ~= closing then malformed() end
@@ -93,7 +94,7 @@ function json.decode(text) return (decode(text, 1, math.maxinteger)) end
 
 -- Any text. It is nil if the text is not JSON.
 function json.parse(text)
-  local ok, value, after = pcall(decode, text, 1, values.DEEPEST)
+  local ok, value, after = errors.try(decode, text, 1, values.DEEPEST)
   if ok and not find(text, "%S", after) then return value end
 end
 

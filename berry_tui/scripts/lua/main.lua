@@ -1,4 +1,4 @@
--- The two ways in: starting a prompt, and feeding it one outcome. Each gives what it did next, as JSON.
+-- The ways in: starting a prompt, feeding it one outcome, and ending it for lack of memory. Each reports in JSON.
 local host = ...
 local errors, values, json, fibers, turns = host.errors, host.values, host.json, host.fibers, host.turns
 
@@ -6,11 +6,10 @@ local RUN_KINDS =
   { empty_model_reply = "completion", tool_loop_exhausted = "tool", out_of_scope_tool = "tool", unbound_tool = "tool" }
 
 local main = {}
+local title
 
-local function problem_of(failure, title)
-  if not errors.is(failure) then
-    failure = errors.new(failure == errors.OUT_OF_MEMORY and "quota" or "lua", tostring(failure))
-  end
+local function problem_of(failure)
+  if not errors.is(failure) then failure = errors.new("lua", tostring(failure)) end
   if failure.kind == "cancelled" then return { code = failure.code, message = failure.message } end
   local place = fibers.place(failure.section or title.heading, failure.line or title.line)
   return {
@@ -34,20 +33,24 @@ local function run_prompt(prompt, args)
   return { text = text, file = path ~= "" and store.exists(path) and store.read(path) or nil }
 end
 
+local function report()
+  local text = string.format('{"done":%s,"wants":[', fibers.outcome ~= nil) .. table.concat(fibers.wants, ",") .. "]"
+  if fibers.logs[1] then text = text .. ',"logs":' .. json.encode(fibers.logs) end
+  if fibers.outcome then text = text .. "," .. string.sub(json.encode(fibers.outcome), 2, -2) end
+  fibers.wants, fibers.logs = {}, {}
+  return text .. "}"
+end
+
 local function advance(now)
   fibers.now = now
   fibers.run()
-  local report = string.format('{"done":%s,"wants":[', fibers.outcome ~= nil) .. table.concat(fibers.wants, ",") .. "]"
-  if fibers.logs[1] then report = report .. ',"logs":' .. json.encode(fibers.logs) end
-  if fibers.outcome then report = report .. "," .. string.sub(json.encode(fibers.outcome), 2, -2) end
-  fibers.wants, fibers.logs = {}, {}
-  return report .. "}"
+  return report()
 end
 
 function main.start(source, file, input, now)
   local prompt, given = json.decode(source), json.decode(input)
   math.randomseed(tonumber(string.sub(given.seed, 1, 15), 16))
-  fibers.file, turns.source = file, given.bindings.person
+  title, fibers.file, turns.source = prompt.title, file, given.bindings.person
   host.tools.set_up(given.slots, string.sub(given.seed, -32))
   host.models.set_up(prompt, given.bindings)
   host.sections.set_up({
@@ -65,10 +68,10 @@ function main.start(source, file, input, now)
   for _, name in ipairs(prompt.skipped) do
     fibers.logs[#fibers.logs + 1] = "The optional capability " .. name .. " is missing, and was skipped."
   end
-  fibers.spawn({ protected = 0, states = 0, copies = {} }, function()
-    local ok, result = pcall(run_prompt, prompt, given.args)
+  fibers.spawn({ protected = 0, copies = {} }, function()
+    local ok, result = errors.try(run_prompt, prompt, given.args)
     host.allow_bytes(0)
-    fibers.outcome = ok and { value = result } or { error = problem_of(result, prompt.title) }
+    fibers.outcome = ok and { value = result } or { error = problem_of(result) }
   end)
   return advance(now)
 end
@@ -81,6 +84,17 @@ function main.resume(want, failed, outcome, now)
     fibers.hear(want, value)
   end
   return advance(now)
+end
+
+-- The section that was refused may have asked for little, so the one that is named is the one that took most.
+function main.exhaust()
+  local failure, state = errors.new("quota", host.memory.ADVICE), host.memory.greediest()
+  if state then
+    failure.section = state.section.heading
+    failure.line = state.thread and fibers.line_of(state.thread) or state.section.line
+  end
+  fibers.wants, fibers.outcome = {}, { error = problem_of(failure) }
+  return report()
 end
 
 return main

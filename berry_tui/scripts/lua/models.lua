@@ -46,7 +46,7 @@ function models.rebind()
 end
 
 function models.ui()
-  if coroutine.isyieldable() then models.rebind() end
+  if fibers.can_wait() then models.rebind() end
   return { selected_model = bindings.current and bindings.current.id, workspace_root = bindings.folder }
 end
 

@@ -1,6 +1,6 @@
 -- Entering sections, and moving between them.
 local host = ...
-local errors, values, json, fibers = host.errors, host.values, host.json, host.fibers
+local errors, values, json, memory, fibers = host.errors, host.values, host.json, host.memory, host.fibers
 
 local DEEPEST = 8
 local JUMP = errors.new("lua", "jump")
@@ -25,9 +25,7 @@ end
 
 -- Whatever was raised, as an error that knows its section and line.
 local function located(failure, state, line)
-  if failure == errors.OUT_OF_MEMORY then
-    failure = errors.new("quota", "out of memory: a section may use 64 MiB; keep less, or look for a loop that grows")
-  elseif type(failure) == "string" then
+  if type(failure) == "string" then
     local name, own_line, rest = string.match(failure, "^([^\n]-):(%d+): (.*)$")
     if name == chunk_name then
       line, failure = math.tointeger(own_line), rest
@@ -35,7 +33,7 @@ local function located(failure, state, line)
     failure = errors.new("lua", errors.explained(failure))
   elseif not errors.is(failure) then
     local meta = debug.getmetatable(failure)
-    local ok, text = pcall(meta and meta.__tostring and tostring or json.encode, failure)
+    local ok, text = errors.try(meta and meta.__tostring and tostring or json.encode, failure)
     failure = errors.new("lua", ok and text or "an error of type " .. type(failure))
   end
   if not failure.section then
@@ -46,7 +44,7 @@ end
 
 local function run_block(state, block, is_library)
   state.block, state.prose = block, nil
-  local ok, result, line = fibers.attempt(function()
+  local ok, result, line = fibers.attempt(state, function()
     if not block.compiled then
       local source = string.rep("\n", block.line - 1) .. KEEP_LINES .. block.code
       block.compiled = string.dump(assert(load(source, "=" .. chunk_name, "t")))
@@ -178,19 +176,16 @@ end
 
 -- Gives what the section returns, or nil and the section that it jumps to.
 function enter(state)
-  local fiber = fibers.current
-  local outer = fiber.state
-  state.id, entries = entries, entries + 1
+  state.id, state.outer, entries = entries, fibers.current.state, entries + 1
   state.globals = host.globals(state, run)
   add_control(state.globals, state)
-  fiber.states = fiber.states + 1
-  fibers.allow(1, 0)
+  memory.enter(state)
   fibers.switch_to(state)
   local _ <close> = setmetatable({}, {
-    __close = function()
-      fiber.states = fiber.states - 1
-      fibers.allow(-1, 0)
-      fibers.switch_to(outer)
+    __close = function(_, failure)
+      if failure == errors.OUT_OF_MEMORY then return end -- It stays, since it may be the one to name.
+      memory.leave(state)
+      fibers.switch_to(state.outer)
     end,
   })
   return run_blocks(state)

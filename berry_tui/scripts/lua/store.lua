@@ -1,6 +1,6 @@
 -- The virtual files of one call. Nothing of them is recorded: a restored call writes them again.
 local host = ...
-local errors, values, fibers = host.errors, host.values, host.fibers
+local errors, values, memory, fibers = host.errors, host.values, host.memory, host.fibers
 local find, sub = string.find, string.sub
 
 local LONGEST_PATH, MOST_BYTES = 1024, 128 << 20
@@ -39,7 +39,7 @@ local function grow(bytes)
     errors.raise("quota", "the store is full at %d MiB; keep less in it", MOST_BYTES >> 20)
   end
   total_bytes = total_bytes + bytes
-  fibers.allow(0, bytes)
+  memory.allow(bytes)
 end
 
 local function put(path, text)

@@ -6,6 +6,8 @@ local metatable_of, next, type = debug.getmetatable, next, type
 local values = { DEEPEST = 100 }
 local DATA, ORIGIN, PATH = {}, {}, {}
 local arrays = setmetatable({}, { __mode = "k" })
+-- Lua cannot hold a null, so for a table that came from outside this has the keys that were null.
+local nulls = setmetatable({}, { __mode = "k" })
 local private_copy
 
 -- The table that really holds the entries of `value`.
@@ -18,7 +20,7 @@ local function contents(value)
     for key, item in next, source do
       data[key] = type(item) == "table" and private_copy(item) or item
     end
-    arrays[data], meta[ORIGIN], meta.__index = arrays[source], nil, data
+    arrays[data], nulls[data], meta[ORIGIN], meta.__index = arrays[source], nulls[source], nil, data
   end
   return meta[DATA] or value
 end
@@ -28,6 +30,23 @@ values.contents = contents
 function values.array(list)
   arrays[list] = true
   return list
+end
+
+function values.note_null(data, key)
+  nulls[data] = nulls[data] or {}
+  nulls[data][key] = true
+end
+
+-- A new table with the entries of both.
+function values.merged(first, second)
+  local both = {}
+  for key, item in next, first do
+    both[key] = item
+  end
+  for key, item in next, second or {} do
+    both[key] = item
+  end
+  return both
 end
 
 local RANKS = { boolean = 1, number = 2, string = 3 }
@@ -58,9 +77,9 @@ local function keys_of(data)
 end
 values.keys = keys_of
 
-function values.pairs(value)
-  local data = contents(value)
-  local keys, position = keys_of(data), 0
+function values.pairs(value, keys)
+  local data, position = contents(value), 0
+  keys = keys or keys_of(data)
   return function()
     while position < #keys do
       position = position + 1
@@ -77,7 +96,7 @@ function values.shape(data, path, depth)
   if depth > values.DEEPEST then
     errors.refuse("%s is not JSON data: it holds itself, or is nested too deeply", path)
   end
-  local keys, length = keys_of(data)
+  local keys, length = keys_of(nulls[data] and values.merged(nulls[data], data) or data)
   if #keys == length then return keys, length > 0 or arrays[data] end
   for _, key in ipairs(keys) do
     if type(key) ~= "string" and math.type(key) ~= "integer" then
@@ -108,7 +127,7 @@ local function copy(value, path, wrap, depth)
     end
     data[key] = item
   end
-  arrays[data] = is_array or nil
+  arrays[data], nulls[data] = is_array or nil, nulls[source]
   return wrap and wrap(data, path) or data
 end
 values.copy = copy
