@@ -29,6 +29,9 @@ def input_from_text(routine: Routine, text: str) -> Json:
         if not (violation := contract(schema).violation(value)):
             return value
         reason = violation
+    # Whether these allow text is for the contract to say.
+    if schema.keys() & {"$ref", "allOf"} and not contract(schema).violation(text):
+        return text
     raise Failure("usage", f"{routine.name} needs JSON shaped like {one_line(_shape(schema), 600)} ({reason}).")
 
 

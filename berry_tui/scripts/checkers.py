@@ -55,7 +55,7 @@ def check_lua(source: str) -> Fault | None:
     message = lua.execute(b"return (select(2, load(..., '=', 't')))", source.encode())
     if message is None:
         return None
-    found = re.fullmatch(r"(?s)(?::(\d+): )?(.*)", message.decode(errors="replace"))
+    found = re.fullmatch(r"(?s)(?::(\d+): )?(.*)", message.partition(b"\nstack traceback:")[0].decode(errors="replace"))
     assert found
     line = int(found[1] or 1)
     # Lua names only the first byte of a character that it does not know, which may well be invisible.

@@ -35,3 +35,9 @@ def test_other_text_is_answered_with_the_shape(text):
         input_from_text(routine(PAIR), text)
     assert caught.value.code == "usage"
     assert '{"a": string, "b": integer, "c"?: [string, …]}' in caught.value.message
+
+
+@pytest.mark.parametrize("schema", ["{$ref: '#/$defs/s', $defs: {s: {type: string}}}", "{allOf: [{type: string}]}"])
+def test_text_fits_a_string_that_is_defined_elsewhere(folder, schema):
+    folder.generator("desk", f"input: {schema}")
+    assert input_from_text(folder.routine("desk"), "plain words") == "plain words"

@@ -88,6 +88,12 @@ async def test_errors_name_the_file_the_line_and_the_section(berry, code, kind, 
     assert words in failed.message
 
 
+@pytest.mark.parametrize("change", ["e.section, e.line = 'Mine', 'x'", "e.kind = 'cancelled'"])
+async def test_an_error_that_the_prompt_has_changed_is_still_reported(berry, change):
+    failed = await failure(berry, f"local _, e = pcall(store.read, 'gone') {change} error(e)")
+    assert failed.message.endswith("not found in the store: gone")
+
+
 async def test_store_paths_are_checked(berry):
     paths = r"'', '/a', 'a//b', '../a', 'a/./b', 'a\\b', 'a\n', 'a.', 'a /b', 'nul.txt', 'x/COM1', ('a'):rep(1025)"
     assert (

@@ -47,3 +47,7 @@ def test_faults_are_found_with_their_line(source, line, words):
 def test_quickjs_is_not_imported_until_it_is_used():
     code = "import sys, berry_tui.scripts.checkers, berry_tui.scripts.sandbox; sys.exit('_quickjs' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_lua_that_is_nested_too_deeply_is_refused_without_a_traceback():
+    assert CHECKERS["lua"]("return " + "(" * 1000) == (1, "C stack overflow")

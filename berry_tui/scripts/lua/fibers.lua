@@ -118,7 +118,7 @@ function fibers.line_of(thread)
   end
 end
 
-function fibers.place(heading, line) return string.format("%s:%d: in '%s'", fibers.file, line, heading) end
+function fibers.place(heading, line) return string.format("%s:%s: in '%s'", fibers.file, line, heading) end
 
 -- Time runs out by the worker being killed, which leaves nobody to ask where it was.
 function fibers.tell_place()

@@ -10,7 +10,9 @@ local title
 
 local function problem_of(failure)
   if not errors.is(failure) then failure = errors.new("lua", tostring(failure)) end
-  if failure.kind == "cancelled" then return { code = failure.code, message = failure.message } end
+  if failure.kind == "cancelled" then
+    return { code = tostring(failure.code or failure.kind), message = tostring(failure.message) }
+  end
   local place = fibers.place(failure.section or title.heading, failure.line or title.line)
   return {
     code = RUN_KINDS[failure.kind] or tostring(failure.kind),
