@@ -120,6 +120,10 @@ def _stands_apart(node: Node) -> bool:
     return node.kind in ("Table", "Diff", "Tabs") or (node.kind == "Chart" and not _has_side_label(node))
 
 
+def _is_only_a_heading(node: Node) -> bool:
+    return is_heading(node) and "\n" not in node.properties["text"].rstrip()
+
+
 def _is_buttons(node: Node) -> bool:
     return not node.scope and all(one.kind == "Button" for one in (node.children if _is_row(node) else [node]))
 
@@ -133,7 +137,7 @@ def _column(live: LiveSurface, node: Node, width: int) -> Block:
         part = draw(live, child, width, label_width if child.kind in INPUTS or _has_side_label(child) else 0)
         if not part.height:
             continue
-        if above and not is_heading(above) and {above.kind, child.kind}.isdisjoint(("Divider", "Card")):
+        if above and not _is_only_a_heading(above) and {above.kind, child.kind}.isdisjoint(("Divider", "Card")):
             ends = _stands_apart(above) or (above.kind == "Text" and "\n\n" in above.properties["text"])
             starts = _stands_apart(child) or is_heading(child) or (_is_buttons(child) and not _is_buttons(above))
             parts += [BLANK] if ends or starts else []

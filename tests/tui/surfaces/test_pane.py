@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
+from textual.events import Key
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable
@@ -12,7 +13,7 @@ from berry_tui.protocol.surfaces.publish import press, publish
 from berry_tui.tui.surfaces.layout import draw
 from berry_tui.tui.surfaces.live import LiveSurface
 from berry_tui.tui.surfaces.pane import SurfacePane
-from tests.support.surface_app import Stage, click
+from tests.support.surface_app import ACTIONS, Stage, click
 from tests.support.surfaces import (
     AWKWARD,
     ESCAPES,
@@ -193,6 +194,12 @@ def test_text_wraps_by_whole_words_across_styles(text, lines):
     assert ["".join(span.text for span in drawing.line(y)) for y in range(drawing.height)] == lines
 
 
+@pytest.mark.parametrize(("text", "height"), [("# Title", 2), ("# Title\nWords", 5)])
+def test_only_a_bare_heading_is_set_close_to_what_follows(text, height):
+    live = LiveSurface(surface(part("t", "Text", text=text), part("d", "Diff", diff="+a")))
+    assert draw(live, live.tree.root, 40).height == height
+
+
 async def test_enter_does_nothing_on_a_button_that_has_just_changed_its_job():
     async with showing(published := surface(*button("go", "Keep"))) as pilot:
         await pilot.press("tab")
@@ -334,7 +341,7 @@ KEYS = ["tab", "tab", "shift+tab", "enter", "space", "up", "down", "left", "righ
 
 
 @settings(max_examples=5)
-@given(st.lists(inputs(), min_size=3, max_size=3), st.lists(st.sampled_from(KEYS), min_size=5, max_size=5))
+@given(st.lists(inputs(), min_size=3, max_size=3), st.lists(st.sampled_from(KEYS), min_size=20, max_size=20))
 def test_any_keys_on_any_updates_send_only_presses_that_hold(updates, keys):
     async def use():
         async with showing(published := surface(name="any")) as pilot:
@@ -344,7 +351,9 @@ def test_any_keys_on_any_updates_send_only_presses_that_hold(updates, keys):
                 except Failure:
                     continue
                 pilot.app.widget.focus()
-                await pilot.press(*keys)
+                for key in keys:
+                    pilot.app.widget.take_key(Key(key, {"1": "1", "space": " "}.get(key)), ACTIONS.get(key, ""))
+                await pilot.pause()
                 assert len(sent(pilot, published)) <= len(keys)
                 pilot.app.messages.clear()
 
