@@ -8,12 +8,14 @@ from berry_tui.host.ownership import Owned, OwnedElsewhere
 from berry_tui.runtime import schedules
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
-from berry_tui.store.listing import next_due
+from berry_tui.store.listing import counted_after, next_due
 
 BATCH = 64
 RETRY_SECONDS = 2
 """How soon to look again at a session that another process owns."""
 FAULT_SECONDS = 60
+DRIFT_SECONDS = 1
+"""A clock that is this little behind has not been set back."""
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,10 @@ class Scheduler:
         self._owned = owned
         self._changed = asyncio.Event()
         self._put_off: dict[str, float] = {}
+        self._reached = 0.0
+        """The latest time that has come, by the clock as it was at the last look."""
+        self._unchecked = True
+        """The clock may have been set back under some schedule."""
         self._task = asyncio.create_task(self._run())
 
     def wake(self) -> None:
@@ -34,6 +40,7 @@ class Scheduler:
 
     def try_again(self) -> None:
         self._put_off.clear()
+        self._unchecked = True
         self.wake()
 
     def close(self) -> None:
@@ -58,16 +65,23 @@ class Scheduler:
                     alarm.cancel()
 
     async def _ring_at(self, moment: float) -> None:
-        await self._services.clock.sleep_until(moment)
+        clock = self._services.clock
+        if clock.now() >= self._reached - DRIFT_SECONDS:  # Or it was set back during the look.
+            await clock.sleep_until(moment)
+            self._reached = max(self._reached, moment)
         self._changed.set()
 
     async def _fire_due(self) -> float | None:
         """Fire what is due, and say when to look again."""
-        database, now = self._services.database, self._services.clock.now()
+        database = self._services.database
         await database.flush()
+        now = self._services.clock.now()
+        reached, self._reached = self._reached, now
+        if self._unchecked or now < reached - DRIFT_SECONDS:
+            await self._follow_clock(now, reached)
         # The upper bound matters once the clock has been set back.
         self._put_off = {one: until for one, until in self._put_off.items() if now < until <= now + FAULT_SECONDS}
-        later = list(self._put_off.values())
+        later = [*self._put_off.values(), *([now + FAULT_SECONDS] if self._unchecked else [])]
         for due, session, schedule in await next_due(database, BATCH + len(self._put_off)):
             if schedule in self._put_off:
                 continue
@@ -86,11 +100,24 @@ class Scheduler:
         await database.flush()
         return min(later, default=None)
 
+    async def _follow_clock(self, now: float, reached: float) -> None:
+        self._unchecked, missed = True, False
+        for session, schedule in await counted_after(self._services.database, now):
+            try:
+                async with self._owned.holding(session) as home:
+                    schedules.follow_clock(home, schedule, reached)
+            except Exception as error:  # noqa: BLE001 - It must not hold up the others.
+                _report(f"Schedule {schedule} is ahead of the clock", error)
+                missed = True
+        await self._services.database.flush()
+        self._unchecked = missed
+
     async def _fire(self, session_id: str, schedule_id: str) -> bool:
         """Whether that changed the schedule. If not, its row is still due."""
         async with self._owned.holding(session_id) as home:
             before = home.state.schedules.get(schedule_id)
             await schedules.drop_replaced(home)
+            schedules.follow_clock(home, schedule_id)
             schedule = home.state.schedules.get(schedule_id)
             if schedule and schedule.session:
                 await self._send(home, schedule_id, schedule.session)

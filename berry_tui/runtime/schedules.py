@@ -8,8 +8,8 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.protocol.events import Noted, Posted, Scheduled
 from berry_tui.protocol.values import Schedule
 from berry_tui.runtime.starting import launch, new_run
-from berry_tui.runtime.timing import following
-from berry_tui.store.listing import list_schedules
+from berry_tui.runtime.timing import advanced, corrected, following, starting_at
+from berry_tui.store.listing import schedule_ids
 
 if TYPE_CHECKING:
     from berry_tui.runtime.session import Session
@@ -40,18 +40,26 @@ def change(session: "Session", schedule_id: str, what: str) -> Schedule:
     schedule, (sources, status) = find(session, schedule_id), CHANGES[what]
     if schedule.status not in sources:
         raise Failure("invalid_input", f"Cannot {what} schedule {schedule_id}: it is {schedule.status}.")
-    next_start, now = schedule.next, session.clock.now()
-    if status == "active" and schedule.status != status and (next_start is None or next_start <= now):
-        # What it would have done while paused is not made up for, unless it has only one start.
-        next_start = following(schedule, now) or now
-    return update(session, schedule, status=status, next=next_start, failures=0, version=schedule.version + 1)
+    if status == "active" and schedule.status != status:
+        schedule = corrected(schedule, now := session.clock.now())
+        if schedule.next is None or schedule.next <= now:
+            # What it would have done while paused is not made up for, unless it has only one start.
+            schedule = starting_at(schedule, following(schedule, now) or now, now)
+    return update(session, schedule, status=status, failures=0, version=schedule.version + 1)
+
+
+def follow_clock(session: "Session", schedule_id: str, reached: float = 0) -> None:
+    """Move the next start, if the clock has been set back or has returned."""
+    schedule = session.state.schedules.get(schedule_id)
+    if schedule and (moved := corrected(schedule, session.clock.now(), reached)) != schedule:
+        update(session, moved)
 
 
 async def drop_replaced(session: "Session") -> None:
     """Forget the schedules whose keys other sessions have taken since."""
     if keyed := [schedule.id for schedule in session.state.schedules.values() if schedule.claim]:
         await session.flush()
-        standing = {info.schedule.id for info in await list_schedules(session.services.database, session.id)}
+        standing = await schedule_ids(session.services.database, session.id)
         for schedule in (session.state.schedules.get(one) for one in keyed if one not in standing):
             if schedule:
                 update(session, schedule, status="deleted")
@@ -70,20 +78,20 @@ async def start_occurrence(session: "Session", schedule: Schedule) -> None:
         # It may have been replaced meanwhile, by one of another revision.
         if not (due := _due(session, schedule.id)) or due.revision != schedule.revision:
             return
-        started, next_start = new_run(session, linked, "side", due.input), following(due, session.clock.now())
+        started, due = new_run(session, linked, "side", due.input), advanced(due, session.clock.now())
     except Failure as failure:
         skip_occurrence(session, schedule.id, failure.problem)
         return
     started.name, started.routine, started.source, started.schedule = due.name, due.routine, "timer", due.id
     started.limits = due.limits
-    update(session, due, running=launch(session, linked, started), next=next_start)
+    update(session, due, running=launch(session, linked, started))
 
 
 def send_occurrence(home: "Session", schedule_id: str, target: "Session") -> None:
     """The message and the schedule's next start commit together, though they may be in two sessions."""
     if not (due := _due(home, schedule_id)):
         return
-    next_start = following(due, home.clock.now())
+    due = advanced(due, home.clock.now())
     if target.state.busy:
         home.record(Noted(f"Skipped {due.name}: the session was busy.", code="skipped", shown=True))
     else:
@@ -92,14 +100,14 @@ def send_occurrence(home: "Session", schedule_id: str, target: "Session") -> Non
         except Failure as failure:
             skip_occurrence(home, schedule_id, failure.problem)
             return
-    _settle(home, replace(due, next=next_start), None)
+    _settle(home, due, None)
 
 
 def skip_occurrence(session: "Session", schedule_id: str, problem: Problem) -> None:
     if due := _due(session, schedule_id):
         session.record(Noted(f"{due.name} could not start: {problem.message}", "error", problem.code, shown=True))
         try:
-            due = replace(due, next=following(due, session.clock.now()))
+            due = advanced(due, session.clock.now())
         except Failure:  # Its time zone is gone from this machine, so it stops now.
             due = replace(due, failures=FAILURES_IN_A_ROW)
         _settle(session, due, problem)

@@ -1,11 +1,16 @@
 """When a schedule starts. Time arrives as an argument."""
 
 import math
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.values import Schedule
+
+CORRECTION_SECONDS = 86400
+"""A cron line waits out a clock that is set back by less, as it does a repeated hour: those times have fired."""
 
 
 def iso(moment: float | None) -> str | None:
@@ -28,7 +33,9 @@ def read_time(text: str, timezone: str) -> float:
     """A time without an offset is in `timezone`."""
     try:
         moment = datetime.fromisoformat(text)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=zone(timezone))).astimezone(UTC).timestamp()
+        if moment.year in (MINYEAR, MAXYEAR):
+            raise OverflowError  # It would, in some time zone.
+        return (moment if moment.tzinfo else moment.replace(tzinfo=zone(timezone))).timestamp()
     except (ValueError, OverflowError) as error:
         raise Failure("invalid_input", f"{text!r} is not a time. Write it as 2027-01-31T09:00:00Z.") from error
 
@@ -51,3 +58,30 @@ def following(schedule: Schedule, now: float) -> float | None:
             "Give minute, hour, day, month and weekday, as in '0 9 * * 1-5'.",
         ) from error
     return next((start.timestamp() for start in starts if start.timestamp() > now), None)
+
+
+def starting_at(schedule: Schedule, start: float | None, now: float) -> Schedule:
+    """With a next start that was worked out from the clock."""
+    return replace(schedule, next=start, counted=now, planned=None)
+
+
+def advanced(schedule: Schedule, now: float) -> Schedule:
+    return starting_at(schedule, following(schedule, now), now)
+
+
+def corrected(schedule: Schedule, now: float, reached: float = 0) -> Schedule:
+    """With the next start that suits the clock as it is now. `reached` is the latest that it had said before.
+
+    While the clock is behind the moment from which a start was counted, one of the two readings is wrong, and only the
+    length of the wait can be trusted. The start is brought forward to keep that, and put back if the clock returns.
+    """
+    planned = schedule.planned or schedule.next
+    if planned is None or schedule.next is None:
+        return schedule
+    if now >= schedule.counted:
+        return replace(schedule, next=planned, planned=None)
+    if schedule.cron and schedule.counted - now <= CORRECTION_SECONDS:
+        return schedule
+    earliest = now + planned - max(schedule.counted, reached)
+    start = following(schedule, earliest) or earliest
+    return replace(schedule, next=start, planned=planned) if start < schedule.next else schedule

@@ -35,10 +35,20 @@ async def open_requests(database: Database) -> list[Waiting]:
     return [Waiting(session, title, database.decode(body, _REQUEST)) for session, title, body in rows]
 
 
-async def list_schedules(database: Database, session: str = "") -> list[ScheduleInfo]:
-    condition, parameters = ("session = ?", [session]) if session else ("1", [])
-    rows = await database.read(f"SELECT session, body FROM schedules WHERE {condition} ORDER BY due", *parameters)
+async def list_schedules(database: Database) -> list[ScheduleInfo]:
+    rows = await database.read("SELECT session, body FROM schedules ORDER BY due")
     return [ScheduleInfo(home, database.decode(body, _SCHEDULE)) for home, body in rows]
+
+
+async def schedule_ids(database: Database, session: str) -> set[str]:
+    return {schedule for (schedule,) in await database.read("SELECT id FROM schedules WHERE session = ?", session)}
+
+
+async def counted_after(database: Database, now: float) -> list[tuple[str, str]]:
+    """The session and id of the schedules whose next start was worked out when the clock said more than this."""
+    counted = "CASE WHEN json_valid(CAST(body AS TEXT)) THEN json_extract(CAST(body AS TEXT), '$.counted') END"
+    rows = await database.read(f"SELECT session, id FROM schedules WHERE {counted} > ?", now)
+    return [(session, schedule) for session, schedule in rows]
 
 
 async def next_due(database: Database, count: int) -> list[tuple[float, str, str]]:

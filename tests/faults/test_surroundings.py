@@ -7,21 +7,20 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import msgspec
 import pytest
 
 from berry_tui import __version__
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Replied, RunStarted
+from berry_tui.protocol.events import Replied, RunStarted, Scheduled
 from berry_tui.protocol.frames import Snapshot
 from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.wire import Ask, Hello, encode, unix_socket
 from tests.support.harness import PORTS, js, write_routines
-from tests.support.hosts import host_pid, stop_host
+from tests.support.hosts import host_after, host_pid, stop_host
 from tests.support.model_server import APIS, Call, ModelServer
-from tests.support.processes import eventually, until
+from tests.support.processes import until
 from tests.support.windows import framed, window
 
 NOBODY = 65534
@@ -32,19 +31,6 @@ def server(home):
     with ModelServer() as running:
         running.configure(home, rest='[permissions]\nallow = ["runtime.schedule.*"]')
         yield running
-
-
-@contextmanager
-def host_after(home, statements):
-    with subprocess.Popen(
-        [sys.executable, "-c", f"{statements}\nfrom berry_tui.cli import main; main()", "host", "serve"]
-    ) as host:
-        try:
-            eventually((home.data / "host.sock").exists)
-            yield
-            assert host.poll() is None
-        finally:
-            host.kill()
 
 
 async def test_a_clock_that_jumps_both_ways_fires_each_start_at_most_once(home, workspace, server, tmp_path):
@@ -76,6 +62,22 @@ async def test_a_clock_that_jumps_both_ways_fires_each_start_at_most_once(home, 
                     lambda t=turn, c=count: len(only.replies) == t and len(fired()) >= c and not only.state.runs
                 )
                 assert len(fired()) == count
+
+
+async def test_a_timer_fires_on_time_although_the_clock_goes_back_a_year(home, workspace, server, tmp_path):
+    plan = js("await tools['runtime.schedule.create']({entry: 'tick', after: 1})", "runtime.schedule.create", "tick")
+    write_routines(workspace, {"plan": plan, "tick": js("return 1")})
+    wrong = (
+        f"import os, time; real = time.time; time.time = lambda: real() + 3.2e7 * os.path.exists('{tmp_path}/wrong')"
+    )
+    (tmp_path / "wrong").touch()
+    with host_after(home, wrong):
+        async with window(home, workspace) as only:
+            await only.do(commands.Start, "plan")
+            await only.wait(lambda: any(isinstance(event, Scheduled) for event in only.events))
+            (tmp_path / "wrong").unlink()
+            await only.wait(lambda: not only.state.schedules)
+    assert len([event for event in only.events if isinstance(event, RunStarted) and event.schedule]) == 1
 
 
 async def test_a_client_that_asks_and_never_reads_is_dropped(home, workspace, server):

@@ -13,8 +13,10 @@ from berry_tui.protocol.events import Ended, Noted, RunStarted, Scheduled
 from berry_tui.protocol.values import Schedule
 from berry_tui.runtime.timing import following, iso
 from tests.support.harness import PORTS, ManualClock, js, run_command
+from tests.support.processes import until
 
 TOOLS = [f"runtime.schedule.{name}" for name in ("create", "list", "pause", "resume", "delete", "next")]
+YEAR = 365 * 86400
 TICK = js("await context.emit(new Date().toISOString())", port={"output": True})
 
 
@@ -72,6 +74,54 @@ async def test_starts_missed_while_suspended_or_off_fire_once(berry):
     await berry.open(berry.session)
     await tick(berry, 0, 2)
     assert [iso(one.next) for one in berry.state.schedules.values()] == ["2027-03-02T13:01:00.000Z"]
+
+
+async def set_clock(berry, seconds):
+    """Move the clock, and give the next start once the scheduler has looked at it."""
+    berry.clock.advance(seconds)
+    await berry.follower.client.request(commands.Wake())
+    await until(lambda: not berry.host._scheduler._changed.is_set() and berry.host.services.database.idle)
+    berry.follower.catch_up()
+    return next(iter(berry.state.schedules.values())).next - berry.clock.now()
+
+
+@pytest.mark.parametrize("host_was_off", [False, True])
+@pytest.mark.parametrize(
+    ("timing", "wait"), [({"interval": 3600}, 7200), ({"after": 3600}, 3600), ({"cron": "0 * * * *"}, 7200)]
+)
+async def test_a_clock_that_was_a_year_ahead_does_not_stop_it(berry, timing, wait, host_was_off):
+    berry.clock.advance(YEAR)
+    await do(berry, "create", {"entry": "tick", **timing})
+    if host_was_off:
+        await berry.stop()
+    berry.clock.advance(-YEAR)
+    await berry.open(berry.session)
+    assert 3600 <= await set_clock(berry, 0) <= wait
+    await tick(berry, wait, 1)
+
+
+@pytest.mark.parametrize("timing", [{"interval": 3600}, {"after": 3600}, {"cron": "0 * * * *"}])
+async def test_a_clock_that_is_behind_for_a_while_fires_nothing_early(berry, timing):
+    await do(berry, "create", {"entry": "tick", **timing})
+    assert await set_clock(berry, -YEAR) <= 7200
+    assert await set_clock(berry, YEAR + 60) == 3540
+    await tick(berry, 3540, 1)
+
+
+@pytest.mark.parametrize(
+    ("timing", "back"), [({"at": "2027-03-01T13:00:00Z"}, YEAR), ({"cron": "0 * * * *"}, 8 * 3600)]
+)
+async def test_a_named_time_stays_and_a_repeated_one_does_not_fire_again(berry, timing, back):
+    await do(berry, "create", {"entry": "tick", **timing})
+    assert await set_clock(berry, -back) == back + 3600
+
+
+async def test_one_that_was_paused_while_the_clock_was_corrected_goes_on(berry):
+    made = await do(berry, "create", {"entry": "tick", "after": 60})
+    await do(berry, "pause", {"id": made["id"]})
+    berry.clock.advance(-YEAR)
+    await do(berry, "resume", {"id": made["id"]})
+    await tick(berry, 60, 1)
 
 
 async def test_occurrences_never_overlap(berry):
@@ -219,6 +269,7 @@ async def test_a_public_agent_can_be_scheduled(berry):
         ({"entry": "tick", "cron": "* * * * *", "timezone": "../../etc/passwd"}, "no time zone"),
         ({"entry": "tick", "at": "tomorrow"}, "not a time"),
         ({"entry": "tick", "at": "0001-01-01T00:00:00+23:00"}, "not a time"),
+        ({"entry": "tick", "at": "9999-12-31T23:00:00Z", "timezone": "Asia/Tokyo"}, "not a time"),
         ({"entry": "tick", "interval": 0}, "interval"),
         ({"entry": "tick", "interval": 5, "cron": "* * * * *"}, "not both"),
         ({"entry": "chat", "interval": 5}, "List it in the `tools`"),

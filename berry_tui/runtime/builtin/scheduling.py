@@ -18,7 +18,7 @@ from berry_tui.runtime import schedules
 from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.contracts import check_input
 from berry_tui.runtime.linking import Linked
-from berry_tui.runtime.timing import following, iso, read_time, zone
+from berry_tui.runtime.timing import following, iso, read_time, starting_at, zone
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.store.listing import find_session
 from berry_tui.tools.tool import Access, Tool, ToolContext
@@ -56,10 +56,9 @@ def _timed(input: JsonObject, now: float) -> Schedule:
     regular = following(schedule, now)
     if cron and regular is None:
         raise Failure("invalid_input", f"The cron line {cron!r} never comes round. Check its day and month.")
-    first_start = (
-        read_time(input["at"], timezone) if "at" in input else now + input["after"] if "after" in input else None
-    )
-    return structs.replace(schedule, next=first_start or regular or now)
+    if "at" in input:
+        return structs.replace(schedule, next=read_time(input["at"], timezone))
+    return starting_at(schedule, now + input["after"] if "after" in input else regular or now, now)
 
 
 def _when(schedule: Schedule) -> str:
@@ -191,7 +190,8 @@ async def _next(step: ToolStep, input: Json) -> Json:
         )
     if (at := read_time(input["at"], schedule.timezone)) < now + 1:
         raise Failure("invalid_input", f"The next start must be at least a second after {iso(now)}.")
-    return _receipt(schedules.update(session, schedule, next=at, status="active", version=schedule.version + 1))
+    moved = starting_at(schedule, at, now)
+    return _receipt(schedules.update(session, moved, status="active", version=schedule.version + 1))
 
 
 async def _may_notify(context: ToolContext, input: Json) -> Access:
