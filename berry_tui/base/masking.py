@@ -1,5 +1,8 @@
 """Keeping the keys that this process knows out of everything that it records."""
 
+from typing import Protocol
+from weakref import WeakSet
+
 from berry_tui.base.values import Json, to_json
 
 MASK = "[key hidden by Berry]"
@@ -10,10 +13,23 @@ _keys: dict[str, str] = {}
 """Each key, longest first, with how JSON spells it."""
 
 
+class KeyListener(Protocol):
+    def keys_changed(self) -> None: ...
+
+
+key_listeners: WeakSet[KeyListener] = WeakSet()
+
+
+def known_keys() -> list[str]:
+    return list(_keys)
+
+
 def remember_key(key: str) -> None:
     global _keys
     if len(key := key.strip()) >= SHORTEST_KEY and key not in _keys:
         _keys = {one: to_json(one)[1:-1] for one in sorted([*_keys, key], key=len, reverse=True)}
+        for listener in list(key_listeners):
+            listener.keys_changed()
 
 
 def masked(value: Json) -> Json:

@@ -12,15 +12,19 @@ import msgspec
 
 from berry_tui import __version__
 from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.masking import key_listeners, known_keys
 from berry_tui.base.values import as_text
 from berry_tui.host.host import Host
 from berry_tui.host.watching import Peer
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.frames import AnyFrame, Page, Snapshot, Update
-from berry_tui.protocol.wire import Ask, Channel, Done, Hello, Welcome, encode
+from berry_tui.protocol.wire import LARGEST_MESSAGE_BYTES, Ask, Channel, Done, Hello, Keys, Welcome, encode
 
 UNSENT_BYTES = 1 << 26
-"""A client this far behind is dropped. It reconnects to a snapshot, and has delayed nothing."""
+"""A client this far behind is dropped. It reconnects to a snapshot, and has delayed nothing.
+
+The largest message does not count, since it may be that snapshot.
+"""
 CLIPPED_CHARACTERS = 20_000
 REPLACED_SECONDS, STOPPED_SECONDS = 60, 5
 """How long outside effects in flight may take to end."""
@@ -36,12 +40,13 @@ log = logging.getLogger(__name__)
 
 class Connection:
     def __init__(self, host: Callable[[], Awaitable[Host]], stop: Callable[[float], None]) -> None:
-        self.channel = Channel(self._greeted, self._closed)
+        self.channel = Channel(self._greeted, self._closed, largest_bytes=LARGEST_MESSAGE_BYTES)
         self._open_host = host
         self._host: Host | None = None
         self._stop = stop
         self._peer = Peer(self._send, {})
         self._tasks: set[asyncio.Task[None]] = set()
+        self._largest_unsent_bytes = 0
 
     def _greeted(self, message: bytes) -> None:
         hello = msgspec.json.decode(message, type=Hello)
@@ -58,6 +63,9 @@ class Connection:
         self.channel.on_message = lambda message: None
         for task in self._tasks:
             task.cancel()
+
+    def keys_changed(self) -> None:
+        self._write(Keys(known_keys()))
 
     def _closed(self) -> None:
         if self._host:
@@ -94,18 +102,25 @@ class Connection:
         if not self._host and not self.channel.transport.is_closing():
             self._host = host
             host.join(self._peer)
+        if isinstance(command, commands.Open) and command.chat:
+            key_listeners.add(self)
+            self.keys_changed()
         return await host.handle(self._peer, command)
 
     def _send(self, frame: AnyFrame) -> None:
         self._write(_lighter(frame))
 
-    def _write(self, message: AnyFrame | Done) -> None:
-        if self.channel.transport.is_closing():
+    def _write(self, message: AnyFrame | Done | Keys) -> None:
+        transport = self.channel.transport
+        if transport.is_closing():
             return
-        if self.channel.transport.get_write_buffer_size() > UNSENT_BYTES:
-            self.channel.transport.abort()
+        unsent = transport.get_write_buffer_size()
+        if unsent - self._largest_unsent_bytes > UNSENT_BYTES:
+            transport.abort()
         else:
-            self.channel.send(encode(message))
+            encoded = encode(message)
+            self._largest_unsent_bytes = max(len(encoded), min(unsent, self._largest_unsent_bytes))
+            self.channel.send(encoded)
 
 
 def _lighter(message: Any) -> Any:

@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from berry_tui.host.reading_commands import new_session_id, read
 from berry_tui.host.recovery import Recovery
 from berry_tui.host.scheduler import Scheduler
 from berry_tui.host.session_commands import carry_out
+from berry_tui.host.typed_keys import learn_keys_for
 from berry_tui.host.watching import Peer, follow, page_of, trace, watch
 from berry_tui.models.pool import Models
 from berry_tui.protocol import commands
@@ -150,22 +151,23 @@ class Host:
         raise Failure("usage", f"Only the background host takes {type(command).__name__}.")
 
     async def _in_session(self, peer: Peer, command: commands.SessionCommand[Any]) -> Any:
-        async with peer.turn:
-            known = command.session in self._owned.sessions
-            session = await self._owned.hold(command.session if known else await self._find(command.session))
-        try:
+        with ExitStack() as held:
+            async with peer.turn:
+                known = command.session in self._owned.sessions
+                session = await self._owned.hold(command.session if known else await self._find(command.session))
+                held.callback(self._owned.let_go, session)
+                if not isinstance(command, commands.Follow | commands.Delete):
+                    session.use_environment(peer.environment)
+                    await learn_keys_for(session, command)
             if isinstance(command, commands.Follow):
                 return await follow(session, peer, command.call)
             if isinstance(command, commands.Delete):
                 return await self._delete(session)
-            session.use_environment(peer.environment)
             result = await carry_out(session, command)
             if self.services.hosted:
                 session.agent.attend_to_stopped()
             await session.flush()
             return result
-        finally:
-            self._owned.let_go(session)
 
     async def _delete(self, session: Session) -> None:
         try:
@@ -200,6 +202,8 @@ class Host:
         try:
             session = await self._owned.hold(session_id, create=command.create or not command.session)
         except OwnedElsewhere as owned:
+            if not owned.pid:
+                raise  # A snapshot with no owner would say that the session can be written.
             history = History(self._database, session_id)
             state = await history.state()
             self._detach(peer)
@@ -241,6 +245,8 @@ class Host:
             peer.send(session.agent.ready)
         if command.chat:
             session.agent.get_ready()
+            with suppress(Failure):  # Getting ready says what is wrong.
+                session.served.learn_keys()
         elif session.runs and session.quiet:
             peer.send(Stalled(session.state.seq))
 

@@ -24,7 +24,8 @@ _SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 class OwnedElsewhere(Failure):
     def __init__(self, session: str, pid: int) -> None:
-        super().__init__("owned", f"Session {session} is in use by process {pid}. Wait for that to end, or stop it.")
+        owner = f"process {pid}" if pid else "another process"
+        super().__init__("owned", f"Session {session} is in use by {owner}. Wait for that to end, or stop it.")
         self.pid = pid
 
 

@@ -4,23 +4,27 @@ import os
 from collections import deque
 from typing import Any
 
+from msgspec.structs import replace
+
+from berry_tui.base.failure import Failure
 from berry_tui.base.values import JsonObject
 from berry_tui.host.export import as_json, as_markdown
 from berry_tui.host.ownership import lock_session
 from berry_tui.language.build import Build
 from berry_tui.protocol import commands, events
-from berry_tui.protocol.content import typed_text
+from berry_tui.protocol.content import subject_line, typed_text
 from berry_tui.protocol.events import run_of
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.copying import fork
 from berry_tui.store.database import Database
-from berry_tui.store.history import History, field
+from berry_tui.store.history import PERSONS_MESSAGE, History, field
 from berry_tui.store.listing import session_info
 from berry_tui.store.records import kept_build
 
 LISTED = 200
 TRACE_LINES = 2000
+LARGEST_EXPORT_BYTES = 1 << 27
 
 
 def new_session_id() -> str:
@@ -34,20 +38,33 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
         case commands.Older():
             return await history.page(command.before)
         case commands.ListRuns():
-            return await history.latest(LISTED, "kind = 'runstarted'")
+            runs = history.newest_first(LISTED, "kind = 'runstarted'")
+            return [replace(run, input=subject_line(getattr(run, run.BULK))) async for run in runs]
         case commands.ListMessages() if info := await session_info(database, command.session):
-            messages = await history.messages(LISTED)
-            return [commands.Hit(info, event.seq, typed_text(getattr(event, event.BULK))) for event in messages]
+            messages = history.newest_first(LISTED, PERSONS_MESSAGE)
+            return [commands.Hit(info, one.seq, typed_text(getattr(one, one.BULK))) async for one in messages]
         case commands.LastResult():
             run = await history.last(events.RunStarted, f"{field('mode')} != 'side'")
             return await history.last(events.Ended, f"{field('call')} = ?", str(run.seq)) if run else None
         case commands.Trace():
             return await _trace(database, command.session, command.call)
         case commands.Export():
-            return "".join([part async for part in (as_json if command.format == "json" else as_markdown)(history)])
+            return await _export(history, command)
         case commands.Fork():
             return await _fork(services, command)
     return []
+
+
+async def _export(history: History, command: commands.Export) -> str:
+    parts, size = [], 0
+    async for part in (as_json if command.format == "json" else as_markdown)(history):
+        parts.append(part)
+        if (size := size + len(part.encode())) > LARGEST_EXPORT_BYTES:
+            line = f"berry export {command.session}{' --json' * (command.format == 'json')} > FILE"
+            raise Failure(
+                "too_large", f"A chat exports up to {LARGEST_EXPORT_BYTES >> 20} MiB. For this session, run '{line}'."
+            )
+    return "".join(parts)
 
 
 async def _fork(services: Services, command: commands.Fork) -> str:

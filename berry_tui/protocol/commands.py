@@ -267,7 +267,7 @@ class Older(ReadingCommand[Page]):
 
 
 class ListRuns(ReadingCommand[list[RunStarted]]):
-    """The latest, newest first."""
+    """The latest, newest first. Each `input` is only a line that tells it from the others."""
 
 
 class LastResult(ReadingCommand[Ended | None]):

@@ -14,6 +14,7 @@ from berry_tui import __version__
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_log, spawn_host
+from berry_tui.base.masking import remember_key
 from berry_tui.base.text import well_formed
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Answer, Command, Open, Result, Start, Stop, WatchInbox
@@ -25,6 +26,7 @@ from berry_tui.protocol.wire import (
     Channel,
     Done,
     Hello,
+    Keys,
     Welcome,
     encode,
     is_own_user,
@@ -195,10 +197,14 @@ class SocketClient(Client):
             self.deliver(Link(failure.problem))
 
     def _received(self, message: bytes) -> None:
-        self._decoder = self._decoder or msgspec.json.Decoder(AnyFrame | Done)
+        self._decoder = self._decoder or msgspec.json.Decoder(AnyFrame | Done | Keys)
         frame = self._decoder.decode(message)
         if isinstance(frame, Done):
             self._settle(frame)
+            return
+        if isinstance(frame, Keys):
+            for key in frame.keys:
+                remember_key(key)
             return
         if isinstance(frame, Snapshot):
             self._seq = frame.state.seq

@@ -5,6 +5,7 @@
 
 import asyncio
 import contextlib
+import math
 import os
 import socket
 import struct
@@ -21,6 +22,7 @@ from berry_tui.protocol.commands import Command
 from berry_tui.protocol.frames import Frame
 
 LARGEST_MESSAGE_BYTES = 1 << 28
+"""To the host. A client takes all that it is sent, or it could be locked out of a large session."""
 LONGEST_ADDRESS_BYTES = 100
 SOCKET_NAME = "host.sock"
 ANOTHER_HOST = 75
@@ -50,6 +52,12 @@ class Done(Frame):
     id: int
     value: msgspec.Raw = msgspec.Raw(b"null")
     problem: Problem | None = None
+
+
+class Keys(Frame):
+    """What the host masks. A chat stores drafts, so it must mask them too. No front end is given this frame."""
+
+    keys: list[str]
 
 
 def result_type(command: Command[Any]) -> Any:
@@ -85,9 +93,12 @@ def is_own_user(connected: socket.socket) -> bool:
 class Channel(asyncio.Protocol):
     """One end of a connection."""
 
-    def __init__(self, on_message: Callable[[bytes], None], on_close: Callable[[], None]) -> None:
+    def __init__(
+        self, on_message: Callable[[bytes], None], on_close: Callable[[], None], *, largest_bytes: float = math.inf
+    ) -> None:
         self.on_message = on_message
         self._on_close = on_close
+        self._largest_bytes = largest_bytes
         self._buffer = bytearray()
         self.transport: asyncio.Transport
 
@@ -104,7 +115,7 @@ class Channel(asyncio.Protocol):
         buffer += data
         while len(buffer) >= 4 and not self.transport.is_closing():
             size = int.from_bytes(buffer[:4])
-            if size > LARGEST_MESSAGE_BYTES:
+            if size > self._largest_bytes:
                 self.transport.abort()
             elif len(buffer) < 4 + size:
                 return

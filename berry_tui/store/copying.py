@@ -8,7 +8,7 @@ from berry_tui.protocol import events
 from berry_tui.protocol.state import SessionState
 from berry_tui.store.database import Database
 from berry_tui.store.erasing import SLICE_EVENTS, discard, erase, unmark
-from berry_tui.store.history import History
+from berry_tui.store.history import PERSONS_MESSAGE, History
 from berry_tui.store.journal import Journal
 from berry_tui.store.listing import no_session, session_info
 from berry_tui.store.records import StateRecords, session_scope
@@ -65,7 +65,7 @@ async def fork(database: Database, origin: str, copy: str, before: int, now: Cal
 async def _boundary(history: History, state: SessionState, before: int) -> int:
     if not before and not state.busy:
         return state.seq + 1
-    event = await history.at(before) if before else next(iter(await history.messages(1)), None)
+    event = await history.at(before) if before else next(iter(await history.latest(1, PERSONS_MESSAGE)), None)
     if not (isinstance(event, events.RunStarted | events.Read) and event.shown and event.source == "user"):
         raise Failure("usage", "A fork starts before one of your messages, or after a whole turn. Pick a message.")
     return event.seq

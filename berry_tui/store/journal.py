@@ -18,6 +18,8 @@ from berry_tui.store.views import update_views
 BULK_BYTES = 256
 REMEMBERED_DIGESTS = 256
 CHECKPOINT_EVENTS = 2000
+LARGEST_CHECKPOINT_BYTES = 1 << 26
+"""Unread mail can make a state larger than SQLite takes. Such a state is folded from its events instead."""
 PARTIAL_SECONDS = 0.25
 
 _ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
@@ -122,7 +124,8 @@ class Journal:
 
     def _save_checkpoint(self) -> None:
         self._checkpoint = self.state.seq
-        self.database.write("checkpoints", _CHECKPOINT, (self.state.id, _encode(self.state)))
+        if len(state := _encode(self.state)) <= LARGEST_CHECKPOINT_BYTES:
+            self.database.write("checkpoints", _CHECKPOINT, (self.state.id, state))
 
     def _save_partials(self) -> None:
         self._partial_timer = None

@@ -15,7 +15,7 @@ import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.masking import masked
+from berry_tui.base.masking import key_listeners, masked
 from berry_tui.base.values import Json
 
 Kind = Literal["message", "shell", "snippet"]
@@ -52,8 +52,16 @@ class DraftFile:
         self._home = home
         self._held: tuple[Path, int] | None = None
         self._length = 0
+        self._saved = Draft()
+        key_listeners.add(self)
+
+    def keys_changed(self) -> None:
+        if self._held:
+            with suppress(Failure):  # The next key that is pressed reports it.
+                self.save(self._saved)
 
     def save(self, draft: Draft) -> None:
+        self._saved = draft
         try:
             if not draft.text and not draft.unsent:
                 self.discard()
@@ -76,7 +84,7 @@ class DraftFile:
         """What ended terminals left in this place. It is saved here, with `draft`, before their files go."""
         found = Draft()
         for path in sorted((self._home.data / "drafts").glob(f"{_prefix(self.place)}*.json")):
-            with suppress(OSError, msgspec.DecodeError), path.open("rb") as file:
+            with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError), path.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 left = msgspec.json.decode(file.read(), type=Draft)
                 found = Draft(joined(found.text, left.text), found.unsent + left.unsent)
