@@ -29,7 +29,7 @@ class Inboxes:
             self.changed()
         elif isinstance(event, RunStarted | Read | TurnEnded | Titled | Ended):
             self._stir()
-        if isinstance(event, Requested) and not self._peers:
+        if isinstance(event, Requested) and not any(peer.session or peer.watches_inbox for peer in self._peers):
             self._notify(session, f"{event.asker} needs you", event.prompt)
         elif isinstance(event, Noted) and event.code == "schedule_failed":
             self._notify(session, "A schedule has stopped", event.text)

@@ -22,7 +22,7 @@ from berry_tui.protocol.wire import Ask, Hello, encode, unix_socket
 from tests.support.harness import PORTS, command_line, js, run_command, write_routines
 from tests.support.hosts import host_pid, stop_host
 from tests.support.model_server import Call, ModelServer
-from tests.support.processes import eventually, is_gone
+from tests.support.processes import eventually, is_gone, until
 from tests.support.windows import framed, window
 
 
@@ -216,11 +216,14 @@ async def test_a_question_with_nobody_there_notifies_the_desktop(home, workspace
     notifier.write_text(f'#!/bin/sh\necho "$1: $2" > {tmp_path}/part; mv {tmp_path}/part {tmp_path}/notified\n')
     notifier.chmod(0o700)
     monkeypatch.setenv("BERRY_NOTIFY", str(notifier))
-    asking = js("await context.sleep(1); await tools['runtime.user.request']({prompt: '$(Ship) it?'})")
+    asking = js("await tools['runtime.user.request']({prompt: '$(Ship) it?'})")
     write_routines(workspace, {"asks": asking | {"tools": ["runtime.user.request"]}})
     async with window(home, workspace, agent="asks") as first:
-        await first.do(commands.Send, "go")
-    await asyncio.to_thread(eventually, (tmp_path / "notified").exists)
+        await first.do(commands.Rename, "Asking")
+    script = SocketClient(home)  # As `berry send` is, it is connected and shows nothing.
+    await script.request(commands.Send(first.state.id, "go"))
+    await until((tmp_path / "notified").exists)
+    await script.close()
     assert (tmp_path / "notified").read_text() == "asks needs you: $(Ship) it?\n"
 
 
