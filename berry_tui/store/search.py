@@ -25,7 +25,10 @@ _FIND = (
 )
 # These scripts put no spaces between words, so each of their characters is indexed as one.
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]+")
-_WORD = re.compile(r"[^\W_]+")
+# The index has the last ranges as marks between words, as an older Unicode did, and it cannot be asked for a phrase.
+_WORD = re.compile(r"[^\W_\u19b0-\u19c9\u1cf2\u1cf3]+")
+_ACCENT = re.compile(r"[\u0300-\u036f]")
+"""One that is written after its letter, as in the names of files on macOS. The index leaves it out."""
 
 
 def said(event: events.Event) -> str:
@@ -65,7 +68,7 @@ def unindex(database: Database, session: str, event: events.Event) -> None:
 
 
 async def search(database: Database, query: str, limit: int) -> list[Hit]:
-    words = _WORD.findall(_spaced(query))[:MOST_WORDS]
+    words = _WORD.findall(_spaced(_ACCENT.sub("", query)))[:MOST_WORDS]
     if not words:
         return []
     await database.flush()

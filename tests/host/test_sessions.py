@@ -73,7 +73,8 @@ async def test_search_finds_words_prefixes_and_unspaced_scripts_in_any_session(b
     ]
     assert len(await found(berry, "config.toml")) == 2
     assert len(await found(berry, "天気")) == 2
-    for nothing in ("cafe unrelated", '" OR *', "NEAR(", ""):
+    assert len(await found(berry, "bro\u0301ken")) == 2
+    for nothing in ("cafe unrelated", '" OR *', "NEAR(", "a\u19b0b", ""):
         assert await found(berry, nothing) == []
 
 
