@@ -1,6 +1,7 @@
 """Where Berry keeps things."""
 
 import os
+import stat
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +25,10 @@ class Home(NamedTuple):
 
     @classmethod
     def at(cls, folder: Path | str) -> "Home":
-        root = Path(folder).expanduser().absolute()
+        try:
+            root = Path(folder).expanduser().absolute()
+        except (OSError, RuntimeError) as error:
+            raise Failure("home", f"Cannot tell where {folder} is. Set BERRY_HOME to a whole path.") from error
         return cls(root, root)
 
     @classmethod
@@ -56,7 +60,10 @@ class Home(NamedTuple):
         path = self.data / name
         try:
             self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if self.data.stat().st_mode & 0o077:
+            mode = self.data.stat().st_mode
+            if mode & stat.S_ISVTX and mode & stat.S_IWOTH:
+                raise Failure("home", f"All users share {self.data}. Set BERRY_HOME to a folder of its own.")
+            if mode & 0o077:
                 self.data.chmod(0o700)
             path.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:

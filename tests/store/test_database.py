@@ -55,10 +55,14 @@ def test_a_damaged_database_is_reported_and_left_as_it_is(home):
     assert home.database.read_bytes() == damaged
 
 
-def test_a_home_that_cannot_be_made_names_the_fix(tmp_path, monkeypatch):
+@pytest.mark.parametrize("folder", ["file/home", "shared", "~nobody-here/home"])
+def test_a_home_that_cannot_be_used_names_the_fix(tmp_path, monkeypatch, folder):
     (tmp_path / "file").touch()
-    monkeypatch.setenv("BERRY_HOME", str(tmp_path / "file" / "home"))
-    done = run_command("sessions")
+    (tmp_path / "shared").mkdir()
+    (tmp_path / "shared").chmod(0o1777)
+    monkeypatch.setenv("BERRY_HOME", folder)
+    done = run_command("sessions", cwd=tmp_path)
+    assert (tmp_path / "shared").stat().st_mode & 0o777 == 0o777
     assert done.returncode == 2 and "BERRY_HOME" in done.stderr and "Traceback" not in done.stderr
 
 
