@@ -11,10 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.kept import read_kept
 from berry_tui.base.masking import remember_key
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, as_text
-from berry_tui.tools.kept import read_kept
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|authorization)$")
