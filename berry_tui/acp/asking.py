@@ -47,26 +47,27 @@ class Asking:
         self._follower = follower
         self._transcript = transcript
         self._flush = flush
-        self._asked: dict[str, asyncio.Task[None]] = {}
-        self._dismissed: set[str] = set()
-        self.in_words: list[str] = []
+        self._asked: dict[int, asyncio.Task[None]] = {}
+        """By `seq`, since a later request may have the same id, as that of a run's limit does."""
+        self._dismissed: set[int] = set()
+        self.in_words: list[Requested] = []
         """The requests that the next prompts answer, oldest first."""
         self.needs_prompt = asyncio.Event()
         """The turn waits for one of those."""
 
     def keep_up(self) -> None:
         """Ask what is new, and take back what has been closed."""
-        requests = self._follower.state.requests
-        for call in [call for call in self._asked if call not in requests]:
-            self._asked.pop(call).cancel()
-        self.in_words = [call for call in self.in_words if call in requests]
-        if any(map(self._holds_turn, self.in_words)):
+        requests = {request.seq: request for request in self._follower.state.requests.values()}
+        for seq in self._asked.keys() - requests.keys():
+            self._asked.pop(seq).cancel()
+        self.in_words = [request for request in self.in_words if request.seq in requests]
+        if any(self._holds_turn(request.call) for request in self.in_words):
             self.needs_prompt.set()
         else:
             self.needs_prompt.clear()
-        for call, request in requests.items():
-            if call not in self._asked:
-                self._asked[call] = asyncio.create_task(self._ask(request))
+        for seq, request in requests.items():
+            if seq not in self._asked:
+                self._asked[seq] = asyncio.create_task(self._ask(request))
 
     def ask_again(self) -> None:
         while self._dismissed:
@@ -90,10 +91,10 @@ class Asking:
                 outcome = Answer(self._follower.state.id, request.call, decline=True)
             if outcome == "dismissed":
                 # Editors dismiss every dialog when a turn is cancelled, and a task must not take that for a no.
-                self._dismissed.add(request.call)
+                self._dismissed.add(request.seq)
             elif outcome == "in words" or not await self._give(outcome):
                 self._transcript.outbox.say(_in_words(request))
-                self.in_words.append(request.call)
+                self.in_words.append(request)
                 await self._flush()
 
     async def _give(self, answer: Answer) -> bool:
@@ -144,10 +145,7 @@ def _heading(request: Requested) -> str:
 
 
 def _labels(request: Requested) -> list[str]:
-    # An editor has no place for the words that a permission's No invites.
-    bare = "no" if request.reason == "permission" else None
-    parts = ((choice.label, "" if choice.id == bare else choice.description) for choice in request.choices)
-    return [one_line(": ".join(filter(None, both))) for both in parts]
+    return [one_line(": ".join(filter(None, (choice.label, choice.description)))) for choice in request.choices]
 
 
 def _options(request: Requested) -> list[schema.PermissionOption]:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from berry_tui import __version__
 from berry_tui.acp.asking import Editor
 from berry_tui.acp.prompts import Block, message_of
-from berry_tui.acp.session import EditorSession, Mode, SlashCommandsFor
+from berry_tui.acp.session import EditorSession, MakeLines, Mode
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable, well_formed
 from berry_tui.protocol.client import Client
@@ -40,11 +40,11 @@ def _as_request_errors() -> Iterator[None]:
 
 
 class Server:
-    def __init__(self, connect: Callable[[], Client], opening: Open, slash_commands: SlashCommandsFor) -> None:
+    def __init__(self, connect: Callable[[], Client], opening: Open, make_lines: MakeLines) -> None:
         """`opening` holds the settings for every session, but for its folder."""
         self._connect = connect
         self._opening = opening
-        self._slash_commands = slash_commands
+        self._make_lines = make_lines
         self._sessions: dict[str, EditorSession] = {}
 
     async def serve(self) -> None:
@@ -141,7 +141,7 @@ class Server:
 
     async def _open(self, session_id: str, cwd: str, mcp_servers: list[Any]) -> EditorSession:
         settings = replace(self._opening.settings, folder=_folder(cwd))
-        session = EditorSession(self._editor, self._connect(), self._slash_commands)
+        session = EditorSession(self._editor, self._connect(), self._make_lines)
         try:
             await session.open(replace(self._opening, settings=settings, session=session_id, attended=True))
         except BaseException:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Literal, Protocol
 
@@ -18,6 +18,7 @@ from berry_tui.protocol import commands
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Page, Snapshot
+from berry_tui.protocol.narration import turn_is_over
 
 PAUSE_SECONDS = 0.025
 """After sending, so that a fast stream piles up and leaves in few updates."""
@@ -25,24 +26,33 @@ PAUSE_SECONDS = 0.025
 Mode = Literal["read-only", "ask", "accept-edits"]
 
 
-class SlashCommands(Protocol):
+class Lines(Protocol):
+    """What a typed line means. Line mode has this, and no front end imports another."""
+
     @property
-    def commands(self) -> Mapping[str, tuple[str, str, Callable[[str], Awaitable[None]]]]:
-        """By name: the arguments, what it does, and the function that takes the rest of the line."""
+    def commands(self) -> Mapping[str, tuple[str, str, object]]:
+        """By name: the arguments, and what it does."""
+
+    async def handle(self, line: str, answering: str | None) -> None: ...
+
+    async def send(self, content: Json) -> None: ...
 
 
-SlashCommandsFor = Callable[[Follower, Callable[[str], None]], SlashCommands]
+class MakeLines(Protocol):
+    def __call__(self, follower: Follower, say: Callable[[str], None], *, typed: bool, key_prefix: str) -> Lines: ...
 
 
 class EditorSession:
-    def __init__(self, editor: Editor, client: Client, slash_commands: SlashCommandsFor) -> None:
+    def __init__(self, editor: Editor, client: Client, make_lines: MakeLines) -> None:
         self.id = ""
         self._editor = editor
-        self._key_prefix = os.urandom(4).hex()
-        self.transcript = Transcript(self._key_prefix)
+        key_prefix = os.urandom(4).hex()
+        self.transcript = Transcript(key_prefix)
         self._follower = Follower(client, self._hear)
         self._request = client.request
-        self._commands = slash_commands(self._follower, lambda text: self.transcript.outbox.say(verbatim(text)))
+        self._lines = make_lines(
+            self._follower, lambda text: self.transcript.outbox.say(verbatim(text)), typed=True, key_prefix=key_prefix
+        )
         self._frames: list[AnyFrame] = []
         self._arrived = asyncio.Event()
         self._sending = asyncio.Lock()
@@ -71,7 +81,7 @@ class EditorSession:
             schema.AvailableCommand.model_validate(
                 {"name": name[1:], "description": what.capitalize(), "input": {"hint": words} if words else None}
             )
-            for name, (words, what, _) in self._commands.commands.items()
+            for name, (words, what, _) in self._lines.commands.items()
         ]
         self.transcript.outbox.add(schema.AvailableCommandsUpdate(available_commands=offered))
         self._sender = asyncio.create_task(self._keep_sending())
@@ -92,7 +102,8 @@ class EditorSession:
     async def cancel(self) -> None:
         if self._prompt:
             self._prompt.cancel()
-        else:
+            return
+        with suppress(Failure):  # A notification has no answer to put it in.
             await self._request(commands.Interrupt(self._follower.state.id))
 
     async def prompt(self, content: Json) -> schema.StopReason:
@@ -129,7 +140,7 @@ class EditorSession:
         await self._submit(content)
         self._follower.catch_up()
         self._asking.keep_up()
-        ended = asyncio.create_task(self._follower.until(self._turn_has_ended))
+        ended = asyncio.create_task(self._follower.until(lambda: turn_is_over(self._follower.state)))
         asked = asyncio.create_task(self._asking.needs_prompt.wait())
         try:
             await asyncio.wait([ended, asked], return_when=asyncio.FIRST_COMPLETED)
@@ -144,29 +155,19 @@ class EditorSession:
             asked.cancel()
 
     async def _submit(self, content: Json) -> None:
-        session = self._follower.state.id
-        word, _, rest = content.strip().partition(" ") if isinstance(content, str) else ("", "", "")
-        if word in self._commands.commands:
-            await self._commands.commands[word][2](rest.strip())
-        elif not self._asking.in_words:
-            await self._request(commands.Send(session, content, self._key_prefix + os.urandom(8).hex()))
-        elif isinstance(content, str):
-            await self._request(commands.Answer(session, self._asking.in_words[0], content, typed=True))
-        else:
+        answering = next((request.call for request in self._asking.in_words), None)
+        if isinstance(content, str):
+            await self._lines.handle(content, answering)
+        elif answering:
             raise Failure("usage", "A question is open, and its answer can only be text. Answer it, or /decline.")
-
-    def _turn_has_ended(self) -> bool:
-        state = self._follower.state
-        unread = (mail for mail in state.mail.values() if mail.source != "completion")
-        return not state.busy and not any(not mail.to or state.is_main(mail.to) for mail in unread)
+        else:
+            await self._lines.send(content)
 
     async def _withdraw(self) -> None:
         self._translate()
-        state = self._follower.state
-        for mail in list(state.mail.values()):
-            if mail.source == "user" and not mail.to and mail.id not in self.transcript.others_mail:
-                with suppress(Failure):
-                    await self._request(commands.Withdraw(state.id, mail.id))
+        for mail in sorted(self.transcript.own_mail):
+            with suppress(Failure):
+                await self._request(commands.Withdraw(self._follower.state.id, mail))
 
     async def _interrupt(self) -> None:
         if not self._sender:

@@ -16,7 +16,6 @@ from berry_tui.protocol.events import Requested
 KINDS: dict[str, schema.ToolKind] = {
     "files.read": "read",
     "files.list": "search",
-    "files.find": "search",
     "files.search": "search",
     "files.write": "edit",
     "files.edit": "edit",

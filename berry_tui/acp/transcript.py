@@ -8,9 +8,9 @@ from berry_tui.acp.markdown import verbatim
 from berry_tui.acp.outbox import ChunkKind, Outbox
 from berry_tui.acp.tool_calls import ToolCalls
 from berry_tui.acp.turn import Turn
-from berry_tui.base.text import one_line
 from berry_tui.protocol import entries, events
 from berry_tui.protocol.frames import AnyFrame, Delta, Link, Printed, Progress, Ready, Snapshot, Update
+from berry_tui.protocol.narration import LOST_HOST, ShownSurfaces, rest_of, unknown_outcome
 
 
 class _Growing:
@@ -27,12 +27,9 @@ class _Growing:
             self._outbox.write(self._kind, self._message, text)
 
     def reach(self, whole: str) -> None:
-        sent = "".join(self.sent).lstrip()
-        if whole.lstrip().startswith(sent):
-            self.add(whole.lstrip()[len(sent) :] if sent else whole)
-        elif not sent.startswith(whole.strip()):
-            self._message, self.sent = self._outbox.new_message(), []
-            self.add(whole)
+        if (rest := rest_of(whole, "".join(self.sent))) is None:
+            self._message, self.sent, rest = self._outbox.new_message(), [], whole
+        self.add(rest)
 
 
 class Transcript:
@@ -42,11 +39,11 @@ class Transcript:
         self.tool_calls = ToolCalls()
         self.turn: Turn | None = None
         """That of the prompt in progress."""
-        self.others_mail: set[int] = set()
-        """Unread messages from other windows."""
+        self.own_mail: set[int] = set()
+        """The messages from this editor that the agent has not read."""
         self._key_prefix = key_prefix
         self._replies: dict[str, tuple[_Growing, _Growing]] = {}
-        self._surfaces: dict[str, list[str]] = {}
+        self._surfaces = ShownSurfaces()
         self._told: set[str] = set()
 
     def frame(self, frame: AnyFrame) -> None:
@@ -67,7 +64,7 @@ class Transcript:
             case Progress() if frame.label:
                 self.tell_once(frame.label)
             case Link(problem=None):
-                self.outbox.note("Lost the host; starting it again.")
+                self.outbox.note(LOST_HOST)
             case Link() if frame.problem:
                 self._fault(frame.problem.message)
 
@@ -95,7 +92,7 @@ class Transcript:
             self.tell_once(ready.why)
         if ready.untrusted:
             waiting = "; ".join(ready.untrusted)
-            self.tell_once(f"Left out until you trust this folder in 'berry chat': {waiting}")
+            self.tell_once(f"Left out until you trust this folder with /trust yes: {waiting}")
 
     def _snapshot(self, snapshot: Snapshot) -> None:
         state = snapshot.state
@@ -108,7 +105,7 @@ class Transcript:
                 reasoning.reach("".join(stream.reasoning))
                 text.reach("".join(stream.text))
         for ended in state.unknown.values():
-            self.tell_once(f"The outcome of {ended.name} ({ended.call}) is unknown. Check it before repeating it.")
+            self.tell_once(unknown_outcome(ended))
 
     def _reply(self, call: str) -> tuple[_Growing, _Growing]:
         if call not in self._replies:
@@ -120,10 +117,12 @@ class Transcript:
         if self.turn:
             self.turn.see(event)
         match event:
-            case events.Posted(source="user") if not event.key.startswith(self._key_prefix):
-                self.others_mail.add(event.seq)
-            case events.Published():
-                self._surface(event)
+            case events.Posted(source="user", to="") if event.key.startswith(self._key_prefix):
+                self.own_mail.add(event.seq)
+            case events.Withdrawn():
+                self.own_mail.discard(event.mail)
+            case events.Published() if text := self._surfaces.change(event):
+                self.outbox.say(verbatim(text))
             case events.Asked() if (cut := self._replies.pop(event.call, None)) and cut[1].sent:
                 self.outbox.note("The reply starts again.", "↻")
         if entry := entries.entry_of(event):
@@ -138,9 +137,9 @@ class Transcript:
         self.release_fault()
         match entry, event:
             case entries.Message() as message, events.RunStarted(mail=mail) | events.Read(mail=mail):
-                if not self.turn or mail in self.others_mail:
+                if not self.turn or mail not in self.own_mail:
                     self.outbox.write(schema.UserMessageChunk, self.outbox.new_message(), message.text)
-                self.others_mail.discard(mail)
+                self.own_mail.discard(mail)
             case entries.Reply(ended=True) as reply, _:
                 reasoning, text = self._reply(reply.call)
                 reasoning.reach(reply.reasoning)
@@ -157,12 +156,3 @@ class Transcript:
                 self.outbox.add(self.tool_calls.answered(call, answer))
             case entries.Answer() as answer, _:
                 self.outbox.note(f"{answer.question} → {answer.answer}")
-
-    def _surface(self, surface: events.Published) -> None:
-        from berry_tui.protocol.surfaces.text import surface_lines
-
-        lines = surface_lines(surface)
-        if lines != self._surfaces.get(surface.surface, []):
-            self._surfaces[surface.surface] = lines
-            title = one_line(surface.surface) + " was removed" * surface.removed
-            self.outbox.say(verbatim("\n".join([f"┌ {title}", *(f"│ {line}" for line in lines)])))

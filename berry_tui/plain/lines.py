@@ -11,13 +11,21 @@ from berry_tui.plain.printer import Write, request_lines
 from berry_tui.protocol import commands
 from berry_tui.protocol.follower import Follower
 
+_FIRST_WORD = re.compile(r"(\S*)\s?")
 _SNIPPET = re.compile(r"/\w[\w.:-]*")
 
 
 class Lines:
-    def __init__(self, follower: Follower, say: Write, *, shell: bool = False) -> None:
-        """With `shell`, a line that starts with ! is run. Piped text may be anybody's, so it never is."""
+    def __init__(
+        self, follower: Follower, say: Write, *, typed: bool = False, shell: bool = False, key_prefix: str = ""
+    ) -> None:
+        """Piped text may be anybody's, so only lines that are `typed` can allow more.
+
+        With `shell` they are typed at a terminal, and one that starts with ! is run.
+        """
         self._shell = shell
+        self._key_prefix = key_prefix
+        self._policy = PolicyLines(follower, say, typed=typed or shell)
         self._follower = follower
         self._request = follower.client.request
         self._say = say
@@ -29,7 +37,7 @@ class Lines:
             "/requests": ("", "list the open requests", self._requests),
             "/answer": ("N VALUE", "answer the Nth open request", self._answer),
             "/decline": ("[N]", "decline a request", self._decline),
-            "/say": ("TEXT", "send a message, even while a request is open", self._send),
+            "/say": ("TEXT", "send a message, even while a request is open", self.send),
             "/tasks": ("", "list the work in progress", self._tasks),
             "/tell": ("ID TEXT", "send a message to a task", self._tell),
             "/cancel": ("ID", "cancel a task", self._cancel),
@@ -37,7 +45,7 @@ class Lines:
             "/retry": ("", "try the last turn again", self._retry),
             "/model": ("[NAME]", "list the models, or choose one", self._model),
             "/agent": ("[NAME]", "list the agents, or choose one", self._agent),
-            **PolicyLines(follower, say, typed=shell).commands,
+            **self._policy.commands,
             "/help": ("", "list these commands", self._help),
         }
 
@@ -47,7 +55,7 @@ class Lines:
 
     async def handle(self, line: str, answering: str | None) -> None:
         """`answering` is the request that a line which is no command answers."""
-        word, _, rest = line.partition(" ")
+        _, word, rest = _FIRST_WORD.split(line, maxsplit=1)
         if word in self.commands:
             await self.commands[word][2](rest.strip())
         elif line.startswith("!") and line[1:].strip() and self._shell:
@@ -55,9 +63,9 @@ class Lines:
         elif answering:
             await self._reply(answering, line)
         elif _SNIPPET.fullmatch(word) and (content := await self._snippet(word[1:], rest)) is not None:
-            await self._send(content)
+            await self.send(content)
         elif line.strip():
-            await self._send(line)
+            await self.send(line)
         self._follower.catch_up()
 
     async def _snippet(self, name: str, text: str) -> Json:
@@ -68,16 +76,16 @@ class Lines:
                 raise
             return None
 
-    async def _send(self, content: Json, to: str = "") -> None:
+    async def send(self, content: Json, to: str = "") -> None:
         self._follower.problem = None
-        await self._request(commands.Send(self._session, content, os.urandom(8).hex(), to=to))
+        await self._request(commands.Send(self._session, content, self._key_prefix + os.urandom(8).hex(), to=to))
 
     async def _tell(self, rest: str) -> None:
         task, _, text = rest.partition(" ")
-        await self._send(text, self._work(task))
+        await self.send(text, self._work(task))
 
     async def _press(self, name: str) -> None:
-        from berry_tui.protocol.surfaces.text import buttons, enter
+        from berry_tui.protocol.surfaces.text import buttons, enter, fields
 
         found = [(surface, button) for surface in self._follower.state.surfaces.values() for button in buttons(surface)]
         matches = [(surface, one) for surface, one in found if name in (one.id, f"{surface.surface}/{one.id}")]
@@ -85,9 +93,11 @@ class Lines:
             known = ", ".join(f"{surface.surface}/{one.id}" for surface, one in matches or found) or "none"
             raise Failure("usage", f"{name!r} does not name one button. There are: {known}.")
         surface, button = matches[0]
-        data, key = None, os.urandom(8).hex()
-        for field, text in self._entered.get(surface.surface, {}).items():
-            data = enter(surface, data, field, text)
+        data, key = surface.data, os.urandom(8).hex()
+        entered = self._entered.get(surface.surface, {})
+        for field in fields(surface) if entered else ():  # It may have lost some of them since.
+            if field.id in entered:
+                data = enter(surface, data, field.id, entered[field.id])
         await self._request(
             commands.Press(self._session, surface.surface, surface.version, button.component, key, data, button.scope)
         )
@@ -121,10 +131,8 @@ class Lines:
 
     async def _reply(self, call: str, text: str) -> None:
         request = self._follower.state.requests.get(call)
-        if request and request.reason != "question" and not self._shell:
-            raise Failure(
-                "usage", f"Piped text cannot widen what the agent may do. Use 'berry answer {self._session}'."
-            )
+        if request and request.reason != "question":
+            self._policy.require_typed(f"'berry answer {self._session}'")
         await self._request(commands.Answer(self._session, call, text, typed=True))
 
     async def _decline(self, number: str) -> None:
@@ -165,6 +173,7 @@ class Lines:
 
     async def _model(self, name: str) -> None:
         if name:
+            self._policy.require_typed("--model")
             self._follower.problem = None
             await self._request(commands.ChooseModel(self._session, name))
             self._say(f"· Using {one_line(name)}.")
@@ -175,6 +184,7 @@ class Lines:
 
     async def _agent(self, name: str) -> None:
         if name:
+            self._policy.require_typed("'berry chat AGENT'")
             self._follower.problem = None
             await self._request(commands.ChooseAgent(self._session, name))
             return

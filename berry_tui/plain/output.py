@@ -1,5 +1,6 @@
 """The two streams that line mode writes to. They are looked up each time, since a prompt may stand in for them."""
 
+import os
 import sys
 
 
@@ -8,4 +9,8 @@ def to_stdout(text: str) -> None:
 
 
 def to_stderr(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    try:
+        print(text, file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        # The work goes on when nobody reads its progress any more.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())

@@ -6,20 +6,22 @@ import sys
 import threading
 from collections.abc import AsyncIterator
 
-from berry_tui.base.exit_codes import WAITING
+from berry_tui.base.exit_codes import FAILED, WAITING
 from berry_tui.base.failure import Failure
 from berry_tui.base.limits import MAX_PAYLOAD_BYTES
-from berry_tui.base.text import printable
+from berry_tui.base.text import one_line, printable
 from berry_tui.plain.lines import Lines
 from berry_tui.plain.output import to_stderr, to_stdout
 from berry_tui.plain.printer import Printer, untrusted_lines
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
 from berry_tui.protocol.follower import Follower
+from berry_tui.protocol.narration import turn_is_over
 
 
 async def piped_chat(client: Client, opening: Open) -> int:
     follower = Follower(client, Printer(to_stdout, to_stderr).frame)
+    refused = False
     try:
         await follower.open(opening)
         await follower.until(lambda: follower.ready and not follower.problem)
@@ -30,21 +32,25 @@ async def piped_chat(client: Client, opening: Open) -> int:
             await follower.until(lambda: follower.state.requests or _awaits_input(follower))
             try:
                 await lines.handle(line, next(iter(follower.state.requests), None))
+                refused = refused and not line.strip()
             except Failure as failure:
                 to_stderr(printable(f"error: {failure.message}"))
+                refused = True
         await follower.until(lambda: not follower.problem and (follower.stalled or _at_rest(follower)))
     finally:
         await follower.close()
     if follower.state.requests:
         to_stderr(f"Waiting for an answer. Give it with: berry --resume {follower.state.id}")
         return WAITING
-    return int(follower.state.failed)
+    for run in follower.state.runs.values():
+        if run.mode == "side" and not run.hosted:
+            name = one_line(follower.state.work[run.id].name)
+            to_stderr(f"{name} had not finished when the input ended, and was stopped.")
+    return FAILED if refused or follower.state.failed else 0
 
 
 def _awaits_input(follower: Follower) -> bool:
-    state = follower.state
-    unread = any(mail.source != "completion" and not mail.to for mail in state.mail.values())
-    return not follower.problem and (follower.stalled or not (state.busy or unread))
+    return not follower.problem and (follower.stalled or turn_is_over(follower.state))
 
 
 def _at_rest(follower: Follower) -> bool:

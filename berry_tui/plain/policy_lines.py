@@ -37,7 +37,7 @@ class PolicyLines:
     def _session(self) -> str:
         return self._follower.state.id
 
-    def _require_typed(self, instead: str) -> None:
+    def require_typed(self, instead: str) -> None:
         if not self._typed:
             raise Failure("usage", f"Piped text cannot widen what the agent may do. Use {instead}.")
 
@@ -45,7 +45,7 @@ class PolicyLines:
         match mode:
             case "read-only" | "ask" | "accept-edits":
                 if mode != "read-only":
-                    self._require_typed("--mode")
+                    self.require_typed("--mode")
                 await self._request(commands.SetMode(self._session, mode))
             case "":
                 mode = self._follower.state.settings.mode or "ask"
@@ -56,7 +56,7 @@ class PolicyLines:
     async def _permissions(self, rest: str) -> None:
         match rest.split(maxsplit=1):
             case ["allow" | "always" as word, rule]:
-                self._require_typed("--grant")
+                self.require_typed("--grant")
                 grant = commands.Grant(rule, "session" if word == "allow" else "always")
                 await self._request(commands.AddGrant(self._session, grant))
             case ["revoke", rule]:
@@ -75,7 +75,7 @@ class PolicyLines:
             self._say("\n".join(["With /trust yes, this folder may:", *lines]) if lines else "Nothing waits for trust.")
             return
         if word == "yes":
-            self._require_typed("'berry trust'")
+            self.require_typed("'berry trust'")
         self._follower.problem = None
         await self._request(commands.Trust(self._session, word == "yes"))
         self._say("· This folder is trusted." if word == "yes" else "· This folder is no longer trusted.")

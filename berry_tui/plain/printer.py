@@ -7,6 +7,7 @@ from berry_tui.base.text import one_line, printable, spelled_out
 from berry_tui.base.values import to_json
 from berry_tui.protocol import entries, events
 from berry_tui.protocol.frames import AnyFrame, Delta, Link, Progress, Ready, Snapshot, Update
+from berry_tui.protocol.narration import LOST_HOST, ShownSurfaces, rest_of, unknown_outcome
 
 Write = Callable[[str], None]
 
@@ -51,11 +52,12 @@ class Printer:
         self._note: Write = lambda text: note(_quoted(text))
         self._history = history
         self._opened = False
-        self._streams: dict[str, tuple[int, list[str]]] = {}
-        """For each reply in progress: how much of it has been printed, and the start of its next line."""
+        self._streams: dict[str, tuple[list[str], list[str]]] = {}
+        """For each reply in progress: the lines that have been printed, and the start of the next."""
         self._calls: dict[str, entries.Entry] = {}
-        self._surfaces: dict[str, list[str]] = {}
-        self._requests: set[str] = set()
+        self._surfaces = ShownSurfaces()
+        self._requests: dict[str, int] = {}
+        """The `seq` of each open request that has been printed. A later one may have the same id."""
         self._tenths = "", 0
 
     def frame(self, frame: AnyFrame) -> None:
@@ -70,7 +72,7 @@ class Printer:
             case Progress():
                 self._progress(frame)
             case Link(problem=None):
-                self._note("· Lost the host; starting it again.")
+                self._note(f"· {LOST_HOST}")
 
     def _snapshot(self, snapshot: Snapshot) -> None:
         if self._opened or self._history:
@@ -80,17 +82,21 @@ class Printer:
         for standing in (*snapshot.state.surfaces.values(), *snapshot.state.requests.values()):
             self.event(standing)
         for call, stream in snapshot.state.streams.items():
-            if stream.shown and call not in self._streams:
-                self._delta(call, "".join(stream.text))
+            if stream.shown:
+                self._catch_up(call, "".join(stream.text))
         for ended in snapshot.state.unknown.values():
-            self._note(f"! The outcome of {ended.name} ({ended.call}) is unknown. Check it before repeating it.")
+            self._note(f"! {unknown_outcome(ended)}")
 
     def event(self, event: events.Event, *, own_messages: bool = False) -> None:
-        if isinstance(event, events.Requested) and event.call not in self._requests:
-            self._requests.add(event.call)
-            self._say_own("\n".join(request_lines(event)))
+        if isinstance(event, events.Answered):
+            self._requests.pop(event.call, None)
+        if isinstance(event, events.Requested):
+            if self._requests.get(event.call) != event.seq:
+                self._requests[event.call] = event.seq
+                self._say_own("\n".join(request_lines(event)))
         elif isinstance(event, events.Published):
-            self._surface(event)
+            if text := self._surfaces.change(event):
+                self._say(text)
         elif entry := entries.entry_of(event):
             if isinstance(event, events.Asked | events.Replied) and not (
                 isinstance(entry, entries.Reply) and entry.ended
@@ -104,9 +110,9 @@ class Printer:
             case entries.Message():
                 self._say_own(f"› {_quoted(entry.text)}")
             case entries.Reply(ended=True):
-                printed, _ = self._streams.pop(entry.call, (0, []))
-                if rest := entry.text[printed:].rstrip():
-                    self._say(rest)
+                self._catch_up(entry.call, entry.text.rstrip())
+                if last_line := "".join(self._streams.pop(entry.call)[1]):
+                    self._say(last_line)
                 if entry.note:
                     self._note(f"· {entry.note}")
             case entries.ToolUse(status="running"):
@@ -125,22 +131,20 @@ class Printer:
                 self._note(f"· {entry.question} → {entry.answer}")
 
     def _delta(self, call: str, text: str) -> None:
-        printed, pending = self._streams.get(call, (0, []))
+        printed, pending = self._streams.setdefault(call, ([], []))
         pending.append(text)
         if "\n" in text:
             lines, _, rest = "".join(pending).rpartition("\n")
-            printed, pending = printed + len(lines) + 1, [rest]
+            printed.append(f"{lines}\n")
+            pending[:] = [rest]
             self._say(lines)
-        self._streams[call] = printed, pending
 
-    def _surface(self, surface: events.Published) -> None:
-        from berry_tui.protocol.surfaces.text import surface_lines
-
-        lines = surface_lines(surface)
-        if lines != self._surfaces.get(surface.surface):
-            self._surfaces[surface.surface] = lines
-            title = f"┌ {one_line(surface.surface)}" + " was removed" * surface.removed
-            self._say("\n".join([title, *(f"│ {line}" for line in lines)]))
+    def _catch_up(self, call: str, whole: str) -> None:
+        """Deltas are missed while the host is lost, and a reply's recorded text may differ from what streamed."""
+        printed, _ = self._streams.get(call, ([], []))
+        rest = rest_of(whole, "".join(printed))
+        self._streams[call] = [] if rest is None else printed, []
+        self._delta(call, whole if rest is None else rest)
 
     def _progress(self, progress: Progress) -> None:
         tenths = progress.done * 10 // progress.total if progress.total else 0

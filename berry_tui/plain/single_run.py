@@ -3,18 +3,19 @@
 import asyncio
 import json
 import sys
-import termios
+
+from msgspec.structs import replace
 
 from berry_tui.base.exit_codes import FAILED, INTERRUPTED, WAITING
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable, well_formed
 from berry_tui.base.values import Json
 from berry_tui.plain.output import to_stderr, to_stdout
-from berry_tui.plain.printer import Printer
+from berry_tui.plain.printer import Printer, request_lines
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.follower import Follower
-from berry_tui.protocol.frames import AnyFrame, Delta, Update
+from berry_tui.protocol.frames import AnyFrame, Delta, Snapshot, Update
 
 
 class SingleRun:
@@ -22,9 +23,10 @@ class SingleRun:
         self._printer = Printer(to_stderr, to_stderr)
         self._follower = Follower(client, self._frame)
         self._as_json = as_json
+        self._attended = False
 
     async def run(self, opening: commands.Open, command: commands.Start | commands.Resume) -> int:
-        follower = self._follower
+        follower, self._attended = self._follower, opening.attended
         try:
             await follower.open(opening)
             command.session = follower.state.id
@@ -33,7 +35,7 @@ class SingleRun:
             if finished and (ended := await follower.client.request(commands.LastResult(command.session))):
                 return self._report(ended)
             run = await follower.client.request(command)
-            return await self._see_through(run, opening.attended)
+            return await self._see_through(run)
         except (asyncio.CancelledError, KeyboardInterrupt):
             if follower.state.runs:
                 to_stderr(f"Interrupted. Go on with: berry resume {follower.state.id}")
@@ -41,8 +43,8 @@ class SingleRun:
         finally:
             await follower.close()
 
-    async def _see_through(self, run: str, attended: bool) -> int:
-        follower = self._follower
+    async def _see_through(self, run: str) -> int:
+        follower, attended = self._follower, self._attended
         while True:
             await follower.until(
                 lambda: run in follower.results or follower.stalled or (attended and follower.state.requests)
@@ -58,26 +60,38 @@ class SingleRun:
                 )
                 to_stderr(f"Waiting for {'an answer' if requests else 'a message'}. Go on with: {how}")
                 return WAITING
-            await self._ask(next(iter(requests)))
+            await self._ask(next(iter(requests.values())))
 
-    async def _ask(self, request: str) -> None:
+    async def _ask(self, request: events.Requested) -> None:
+        """A request is printed only when its turn comes, so that the answer is to the last one on the screen."""
         from prompt_toolkit import PromptSession
         from prompt_toolkit.output import create_output
 
+        from berry_tui.plain.type_ahead import discard_type_ahead
+
         follower = self._follower
+
+        def is_closed() -> bool:
+            return follower.state.requests.get(request.call) != request
+
         prompt: PromptSession[str] = PromptSession("answer › ", output=create_output(sys.stderr))
-        closed = asyncio.create_task(follower.until(lambda: request not in follower.state.requests))
+        if request.reason != "question":
+            discard_type_ahead(prompt.input)
+        to_stderr(printable("\n".join(request_lines(request))))
+        closed = asyncio.create_task(follower.until(is_closed))
         closed.add_done_callback(lambda _: prompt.app.exit(result="") if prompt.app.is_running else None)
-        answer = commands.Answer(follower.state.id, request, typed=True)
+        answer = commands.Answer(follower.state.id, request.call, typed=True)
         try:
             answer.value = well_formed(await prompt.prompt_async())
         except EOFError:
             answer.decline = True
         finally:
             closed.cancel()
+        if closed.done():
+            closed.result()  # Raises what took the prompt away, unless that was another's answer.
+            return
         try:
-            if request in follower.state.requests:
-                await follower.client.request(answer)
+            await follower.client.request(answer)
         except Failure as failure:
             to_stderr(printable(failure.message))
 
@@ -92,9 +106,10 @@ class SingleRun:
     def _frame(self, frame: AnyFrame) -> None:
         if isinstance(frame, Update):
             for event in filter(_is_progress, frame.events):
-                if isinstance(event, events.Requested) and event.reason != "question" and sys.stdin.isatty():
-                    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed ahead allows nothing.
-                self._printer.event(event)
+                if not (self._attended and isinstance(event, events.Requested)):
+                    self._printer.event(event)
+        elif isinstance(frame, Snapshot) and self._attended:
+            self._printer.frame(replace(frame, state=replace(frame.state, requests={})))
         elif not isinstance(frame, Delta):
             self._printer.frame(frame)
 

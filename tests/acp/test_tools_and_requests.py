@@ -58,6 +58,14 @@ async def test_a_command_that_is_refused_dismissed_or_cancelled_does_not_run(edi
     assert [update.status for update in one.of("tool_call_update")].count("failed") == 3
 
 
+async def test_a_permission_spells_out_what_a_terminal_would_hide(editor):
+    one = await editor(Call("process_run", {"command": "ls \x1b]0;; rm -r x\x07"}), "No then")
+    turn = one.begin("Go")
+    request = await one.pick("No")
+    assert await turn == "end_turn"
+    assert r"\x1b]0;; rm -r x\x07" in request["tool_call"].content[-1].content.text
+
+
 async def test_a_permission_outlives_the_editor(editor, editors):
     first = await editor(Call("process_run", {"command": "echo '```'; exit 3"}), "Done")
     turn = first.begin("Go")

@@ -252,3 +252,37 @@ def test_a_file_for_input_is_refused():
     done = subprocess.run(command_line("acp"), stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=20)
     assert (done.returncode, done.stdout) == (2, "")
     assert "Let the editor start it" in done.stderr
+
+
+async def test_each_time_a_limit_is_reached_the_editor_is_asked(editor, tmp_path):
+    routines = {"loop": js("for (;;) await tools.step(1)", "step"), "step": js("return 1")}
+    write_routines(tmp_path / "agents", routines)
+    one = await editor(arguments=["loop", "--path", tmp_path / "agents", "--max-steps", 2])
+    turn = one.begin("Go")
+    for choice in ("Go on", "Go on", "Go on", "Stop"):
+        await one.pick(choice)
+    assert await turn == "max_turn_requests"
+
+
+async def test_a_failed_prompt_takes_back_nobody_elses_message(editors, model, workspace):
+    first = await editors("chat")
+    await first.new()
+    await asyncio.to_thread(run_command, "send", first.session, "From a script")
+    await first.load(first.session)
+    with pytest.raises(RequestError, match="No model"):
+        await first.prompt("first")
+    server = model("One", "Two")
+    await first.prompt("second")
+    assert server.requests[0]["messages"][1]["content"] == "From a script"
+
+
+async def test_the_commands_that_the_editor_is_offered_work(editor, workspace):
+    skill = workspace / ".agents/skills/tea/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("---\nname: tea\ndescription: Brew tea\n---\nBoil water.")
+    one = await editor("One", "Two", "Three")
+    for line in ("/mode accept-edits\n", "/trust yes", "/tea", "/say hello", "!touch made"):
+        assert await one.prompt(line) == "end_turn"
+    assert one.of("current_mode_update")[-1].current_mode_id == "accept-edits"
+    assert "Boil water." in str(one.model.requests[0]["messages"][-1])
+    assert (one.text("user_message_chunk"), (workspace / "made").exists()) == ("", False)

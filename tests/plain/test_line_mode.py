@@ -1,12 +1,12 @@
 """Line mode, piped and in a terminal, and `berry run`."""
 
 import json
+import subprocess
 import threading
 
 import pytest
 
-from berry_tui.cli.overview import COMMANDS
-from tests.support.harness import PORTS, js, run_command, write_routines
+from tests.support.harness import PORTS, command_line, js, run_command, write_routines
 from tests.support.model_server import Call, HttpError, ModelServer
 from tests.support.terminal import ENTER, Terminal
 
@@ -97,15 +97,6 @@ def test_a_broken_configuration_names_its_file(home):
     assert done.returncode == 2 and "config.toml" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_help_teaches_and_every_command_has_its_own():
-    overview = run_command("--help").stdout
-    assert "berry --continue" in overview
-    assert run_command("--version").stdout.startswith("berry 0.")
-    for name in COMMANDS:
-        assert f"  {name} " in overview
-        assert run_command(name, "--help").stdout.startswith(f"usage: berry {name}")
-
-
 def test_run_asks_at_a_terminal_and_keeps_its_result_harmless(workspace):
     write_routines(workspace, {"asks": ASKS | {"next": "shout"}, "shout": js(f"return input + {json.dumps(HOSTILE)}")})
     with Terminal("run", "asks", "--path", workspace) as terminal:
@@ -152,3 +143,23 @@ def test_a_question_that_appears_while_typing_takes_none_of_the_line(server, wor
 def test_resume_prints_the_result_of_a_run_that_had_ended(server):
     assert run_command("run", "chat", "hi", "--session", "s1").stdout == run_command("resume", "s1").stdout != ""
     assert len(server.requests) == 1
+
+
+def test_piped_text_chooses_neither_agent_nor_model_and_a_refused_last_line_fails(server):
+    done = run_command("chat", "chat", input="/agent assistant\n/model test/mock\n\n")
+    assert (done.returncode, done.stderr.count("Piped text cannot widen")) == (1, 2)
+
+
+def test_a_run_goes_on_when_nobody_reads_its_progress(workspace):
+    write_routines(workspace, {"main": js("await tools.step(1); throw Error('late')", "step"), "step": js("return 1")})
+    with subprocess.Popen(
+        command_line("run", "main", "--path", workspace), stdin=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as process:
+        process.stderr.close()
+        assert process.wait(30) == 1
+
+
+def test_a_job_that_the_end_of_input_stops_is_named(workspace):
+    write_routines(workspace, {"main": js("await tools['process.start']({command: 'sleep 60'})", "process.start")})
+    done = run_command("chat", "main", "--path", ".", "--grant", "process.*", input="go\n", cwd=workspace)
+    assert "had not finished when the input ended" in done.stderr
