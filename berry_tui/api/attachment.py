@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.host.host import Host
+from berry_tui.host.ownership import OwnedElsewhere
 from berry_tui.host.watching import Peer
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import AnyEvent
@@ -41,7 +42,6 @@ class Attachment:
         await self.request(opening)
         if not self.peer.session:
             raise Failure.of(self.problem or CLOSED)
-        self.live = self.peer.session
 
     async def request(self, command: commands.Command[commands.Result]) -> commands.Result:
         if self.problem is CLOSED:
@@ -74,10 +74,12 @@ class Attachment:
                     self.on_event(event)
                 self.seq = frame.events[-1].seq
             case Snapshot():
+                # After a failure of the disk, the host shows the session afresh.
                 self.seq = frame.state.seq
+                if self.peer.session:
+                    self.live = self.peer.session
                 if frame.owner:
-                    message = f"Session {frame.state.id} is in use by process {frame.owner}. Wait for it, or stop it."
-                    self.problem = Problem("owned", message)
+                    self.problem = OwnedElsewhere(frame.state.id, frame.owner).problem
             case Stalled():
                 self._stalled_at = frame.seq
             case Ready() if self.problem is not CLOSED:

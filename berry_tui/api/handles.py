@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import weakref
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from berry_tui.api.attachment import CLOSED, Attachment
@@ -42,7 +44,14 @@ class Run(_Handle):
         attachment.on_event = self._hear
 
     async def _begin(self, command: commands.Start | commands.Resume) -> None:
-        self.id = await self._attachment.request(command)
+        attachment = self._attachment
+        # It may have been killed after its last step, and before the program had the result.
+        finished = isinstance(command, commands.Resume) and not attachment.live.state.runs
+        if finished and (ended := await attachment.request(commands.LastResult(self.session))):
+            self.id = ended.call
+            self._hear(ended)
+            return
+        self.id = await attachment.request(command)
         if ended := self._early.pop(self.id, None):
             self._hear(ended)
 
@@ -111,10 +120,11 @@ class Chat(_Handle):
 
     def __init__(self, attachment: Attachment) -> None:
         super().__init__(attachment)
-        self._output: list[Json] = []
-        self._error = Problem("failed", f"The turn failed. See 'berry trace {self.session}'.")
+        self._heard = _Heard(self.session)
         self._one_at_a_time = asyncio.Lock()
-        attachment.on_event = self._hear
+        attachment.on_event = self._heard.hear
+        # Or a program that has many chats would keep every one in memory, and its lock open.
+        weakref.finalize(self, _leave, asyncio.get_running_loop(), attachment)
 
     async def send(self, content: object, *, on_text: Callable[[str], object] | None = None) -> Turn:
         """`on_text` gets each piece of the reply as it streams."""
@@ -158,20 +168,33 @@ class Chat(_Handle):
         live = self._attachment.live
         failed = live.state.failed
         await live.flush()
-        output, self._output = self._output, []
         if failed:
-            raise Failure.of(self._error)
+            raise Failure.of(self._heard.error)
+        output, self._heard.output = self._heard.output, []
         return Turn(output, next(iter(self.requests), None))
 
-    def _hear(self, event: AnyEvent) -> None:
+
+def _leave(loop: asyncio.AbstractEventLoop, attachment: Attachment) -> None:
+    with suppress(RuntimeError):  # The loop has been closed.
+        loop.call_soon_threadsafe(attachment.leave)
+
+
+class _Heard:
+    """What has come of a chat since its last turn. The host holds this, and not the `Chat`."""
+
+    def __init__(self, session: str) -> None:
+        self.output: list[Json] = []
+        self.error = Problem("failed", f"The turn failed. See 'berry trace {session}'.")
+
+    def hear(self, event: AnyEvent) -> None:
         match event:
             case Replied(error=Problem() as error) | Ended(error=Problem() as error) if event.call.count(".") <= 1:
-                self._error = error
+                self.error = error
             case Noted(level="error"):
-                self._error = Problem(event.code, event.text)
+                self.error = Problem(event.code, event.text)
             case Replied(shown=True) if event.text:
-                self._output.append(event.text)
+                self.output.append(event.text)
             case Emitted(shown=True):
-                self._output.append(event.content)
+                self.output.append(event.content)
             case Ended(shown=True) if "." not in event.call:
-                self._output.append(event.value)
+                self.output.append(event.value)

@@ -9,9 +9,11 @@ import psutil
 import pytest
 
 from berry_tui.api import Failure, events, open_runtime, tool
+from berry_tui.host.listing import session_lock
 from tests.support import authors
 from tests.support.authors import PORTS, code, generator
 from tests.support.model_server import Call, ModelServer
+from tests.support.processes import until
 
 cli = authors.cli
 ASK = "await tools['runtime.user.request']({prompt: 'Which?', choices: ['a', 'b']})"
@@ -182,6 +184,32 @@ async def test_a_chat_streams_asks_fails_and_goes_on():
         assert (await chat.answer(turn.request, "Ada")).text == "Ada"
         assert (await failure_of(chat.send("Fail"))).message == "down"
         assert (await chat.send("Work")).output + (await chat.wait()).output == ["Begun", "Done"]
+
+
+async def test_what_was_said_in_a_turn_that_failed_comes_with_the_next():
+    code("main", "await context.emit(input); if (input === 'one') throw Error('down')", port={"output": True})
+    async with open_runtime(".") as runtime:
+        chat = await runtime.chat("main")
+        assert "down" in (await failure_of(chat.send("one"))).message
+        assert (await chat.send("two")).output[:2] == ["one", "two"]
+
+
+async def test_a_chat_that_the_program_has_dropped_is_let_go(home):
+    async with open_runtime(replies={"chat": [{"text": "Hello"}]}) as runtime:
+        chat = await runtime.chat("chat", session="s")
+        await chat.send("Hi")
+        assert session_lock(home, "s").holder()
+        del chat
+        await until(lambda: not session_lock(home, "s").holder())
+
+
+async def test_resuming_a_run_that_had_ended_gives_its_result():
+    code("main", "return 7")
+    async with open_runtime(".") as runtime:
+        await runtime.run("main", session="s")
+    async with open_runtime(".") as runtime:
+        run = await runtime.resume("s")
+        assert await run.result() == [event async for event in run.events()][-1].value == 7
 
 
 async def test_a_chat_with_no_model_says_so():
