@@ -1,164 +1,95 @@
 """Saving what a session did as a test case."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import yaml
 
-from berry_tui.authoring.cases import STATUS, SUFFIX, Case, parse_cases, read_cases, routines_folder
-from berry_tui.authoring.rehearsal import Verdict, rehearse
-from berry_tui.authoring.verdict import Outcome
+from berry_tui.authoring.cases import SUFFIX, Case, parse_cases, read_cases, routines_folder
+from berry_tui.authoring.recorder import Recorder
+from berry_tui.authoring.rehearsal import rehearse
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.limits import DEFAULT_LIMITS
-from berry_tui.base.values import Json, JsonObject, as_text
+from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine
-from berry_tui.language.schemas import contract
 from berry_tui.protocol import events
-from berry_tui.protocol.events import parent_of
-from berry_tui.runtime.builtin.registry import ALL_TOOLS
-from berry_tui.runtime.talking.dialogue import SUMMARY_INSTRUCTIONS
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.listing import find_session
 from berry_tui.store.records import kept_build
 
 LONGEST_PATH = 200
-_REPLAYED = re.compile(r"load|context\..*|runtime\.(context|task|user|ui)\..*|runtime\.session\.send")
-"""Tools that do the same again by themselves. The results of all others are written into the case."""
 
 
-class _Recorder:
-    def __init__(self, build: Build, *, chat: bool) -> None:
-        self.outcome = Outcome()
-        self.messages: dict[int, Json] = {}
-        self.answers: dict[str, Json] = {}
-        self._chat = chat
-        self._routines = {routine.name: routine for routine in build.routines.values()}
-        self._inputs: dict[str, Json] = {}
-        self._asked: dict[str, tuple[str, Json]] = {}
-        self._replied: dict[str, events.Replied] = {}
-        self._started: dict[str, events.Started] = {}
-        self._ended: dict[str, events.Ended] = {}
-        self._running: dict[str, str] = {}
-        self._overlapping: set[str] = set()
-        """Routines and tools that were called more than once at the same time."""
-        self._concurrent = False
-
-    def apply(self, event: events.Event) -> None:
-        self.outcome.apply(event, chat=self._chat)
-        match event:
-            case events.Posted(source="user", to=""):
-                self.messages[event.seq] = event.content if isinstance(event.content, str) else {"send": event.content}
-            case events.Withdrawn():
-                self.messages.pop(event.mail, None)
-            case events.Entered() | events.Started(arm=True):
-                self._inputs[event.call] = event.input
-            case events.Asked() if event.instructions != SUMMARY_INSTRUCTIONS and not event.resent:
-                self._asked[event.call] = event.name, self._inputs[parent_of(event.call)]
-                self._begin(event.call, event.name)
-            case events.Replied():
-                self._replied[event.call] = event
-                self._running.pop(event.call, None)
-            case events.Started() if not event.routine:
-                self._started[event.call] = event
-                self._begin(event.call, event.name)
-            case events.Started():
-                self._concurrent |= event.task
-            case events.Ended():
-                self._ended[event.call] = event
-                self._running.pop(event.call, None)
-            case events.Requested(reason="question"):
-                self.answers[event.call] = {STATUS: "expired"}
-            case events.Answered(status="answered" | "declined") if event.call in self.answers:
-                self.answers[event.call] = event.value if event.status == "answered" else {STATUS: "declined"}
-
-    def _begin(self, call: str, name: str) -> None:
-        if name in self._running.values():
-            self._overlapping.add(name)
-        self._concurrent |= bool(self._running)
-        self._running[call] = name
-
-    def replies(self) -> JsonObject:
-        found = defaultdict(list)
-        for call, (name, input) in self._asked.items():
-            if (replied := self._replied.get(call)) and replied.retry_in is None:
-                when = {"when": as_text(input)} if name in self._overlapping else {}
-                delay = {"delay": replied.seconds} if self._concurrent and replied.seconds else {}
-                found[name].append(when | _reply(replied, self._routines.get(name)) | delay)
-        return dict(found)
-
-    def tools(self) -> JsonObject:
-        found = defaultdict(list)
-        for call, started in self._started.items():
-            if (ended := self._ended.get(call)) and not _REPLAYED.fullmatch(started.name) and _reached(started, ended):
-                error, when = ended.error, {"when": started.input} if started.name in self._overlapping else {}
-                result = {"error": error.message, "code": error.code} if error else {"value": ended.value}
-                found[started.name].append(when | result)
-        return dict(found)
+class Recording(NamedTuple):
+    file: Path
+    text: str
+    problems: list[str]
+    """Why the case does not pass. With any, it has not been added to the file."""
 
 
-def _reached(started: events.Started, ended: events.Ended) -> bool:
-    """A call that is turned away for its name or its input never gets to the tool."""
-    code, tool = ended.error.code if ended.error else "", ALL_TOOLS.get(started.name)
-    if code == "invalid_input":
-        return bool(tool and tool.input and not contract(tool.input).violation(started.input))
-    return code not in ("unknown_tool", "masked_tool")
-
-
-def _reply(replied: events.Replied, routine: Routine | None) -> JsonObject:
-    if replied.error:
-        return {"error": replied.error.message}
-    if routine and (routine.output or routine.kind == "classifier") and not (replied.calls or replied.truncated):
-        with suppress(msgspec.DecodeError):
-            return {"output": msgspec.json.decode(replied.text)}
-    calls = [{"name": call.name, "input": call.input} for call in replied.calls]
-    parts = {"text": replied.text, "calls": calls, "truncated": replied.truncated}
-    return {key: part for key, part in parts.items() if part} or {"text": ""}
-
-
-async def record(
-    home: Home, database: Database, session: str, file: Path | None, folders: Sequence[Path]
-) -> tuple[Path, Verdict]:
-    """Add a chat, or else the session's last run, to a file of cases, and play it once."""
+async def record(home: Home, database: Database, session: str, file: Path | None, folders: Sequence[Path]) -> Recording:
+    """Add a session's last chat or run to a file of cases, if it passes when it is played."""
     history = History(database, await find_session(database, session))
     state = await history.state()
-    runs = [event async for event in history.since(1, "kind = 'runstarted'") if isinstance(event, events.RunStarted)]
-    if not (runs := [run for run in runs if run.mode == ("chat" if state.chat else "run")]):
+    runs = await _last_runs(history)
+    if not runs:
         raise Failure("usage", f"Session {state.id} has not run anything, so there is nothing to record.")
-    if state.main_run and not state.chat:
+    first, last = runs[0], runs[-1]
+    happened = [event async for event in history.since(first.mail or first.seq)]
+    # A run that `berry run` began may have been talked to since.
+    chat = first.mode == "chat" or any(isinstance(one, events.Read) and one.source == "user" for one in happened)
+    if state.main_run and not chat:
         raise Failure("usage", f"The run of session {state.id} has not ended. Finish it: berry resume {state.id}")
-    last, first = runs[-1], runs[0 if state.chat else -1]
     build = Build.load(await kept_build(database, state.id, last.revision))
-    recorder = _Recorder(build, chat=state.chat)
-    async for event in history.since(1 if state.chat else first.seq):
+    recorder = Recorder(build, first, chat=chat)
+    for event in happened:
         recorder.apply(event)
+        if not chat and isinstance(event, events.Ended) and event.call == first.call:
+            break
     case = _as_case(f"as recorded in session {state.id}", first, recorder)
     file = file or _beside(build.routines[last.routine])
+    text, read = _with_case(file, case)
     where = [routines_folder(file, home), *folders]
-    verdict = await rehearse(_with_case(file, case)[1], where, home)
-    if verdict.problems and sorted(verdict.outcome.path) == sorted(case["expect"].get("path", ())):
+    problems, outcome = await rehearse(read, where, home)
+    if problems and sorted(outcome.path) == sorted(case["expect"].get("path", ())):
         # Work that ran side by side took its turns in another order, which is no part of what it does.
         case["expect"].pop("path", None)
-        verdict = await rehearse(_with_case(file, case)[1], where, home)
-    text, _ = _with_case(file, case)
+        text, read = _with_case(file, case)
+        problems, _ = await rehearse(read, where, home)
+    if not problems:
+        _append(file, text)
+    return Recording(file, text, problems)
+
+
+async def _last_runs(history: History) -> list[events.RunStarted]:
+    """A case is one run, or a chat with one agent. This is the last of either."""
+    runs: list[events.RunStarted] = []
+    async for run in history.since(1, "kind = 'runstarted'"):
+        if isinstance(run, events.RunStarted) and run.mode != "side":
+            if not (runs and run.mode == runs[-1].mode == "chat" and run.name == runs[-1].name):
+                runs.clear()
+            runs.append(run)
+    return runs
+
+
+def _append(file: Path, text: str) -> None:
     try:
         with file.open("a", encoding="utf-8") as cases:
             cases.write(text)
     except OSError as error:
         raise Failure("usage", f"Cannot write {file}: {error.strerror}. Name another file with --to.") from error
-    return file, verdict
 
 
-def _as_case(name: str, started: events.RunStarted, recorder: _Recorder) -> JsonObject:
-    outcome, chat = recorder.outcome, started.mode == "chat"
+def _as_case(name: str, started: events.RunStarted, recorder: Recorder) -> JsonObject:
+    outcome, chat = recorder.outcome, recorder.chat
     expect: JsonObject = {"path": outcome.path} if len(outcome.path) <= LONGEST_PATH else {}
     if outcome.error:
         expect["error"] = outcome.error.message

@@ -59,7 +59,8 @@ async def rehearse(case: Case, folders: Sequence[Path], home: Home, live: Live |
         if (home.data / "libraries").is_dir():
             shutil.copytree(home.data / "libraries", own.folder() / "libraries")
         rehearsal = _Rehearsal(case, scratch / "workspace", live)
-        host = await Host.open(own, tools=rehearsal.tools.tools, clock=rehearsal.clock)
+        host = await Host.open(own, tools=rehearsal.tools, clock=rehearsal.clock)
+        host.services.tools = rehearsal.tools  # The host's own copy would look up any MCP tool as the real one.
         own_models = host.services.models
         host.services.models = live.models if live else own_models
         try:

@@ -1,6 +1,6 @@
 """What a case has instead of a model and of the world."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -11,6 +11,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
 from berry_tui.models.scripted import ReplyScript
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
+from berry_tui.runtime.builtin.served import WithServed
 from berry_tui.tools.tool import Access, Tool, ToolContext
 
 _CONTAINED = (
@@ -41,18 +42,23 @@ class CaseReplies(ReplyScript):
                 yield f"{routine} never asked for scripted reply {numbers}. Remove it, or check the routine's name."
 
 
-class CaseTools:
+class CaseTools(WithServed):
     def __init__(self, case: Case) -> None:
         self.faults: list[str] = []
         """They fail the case even if the routine handles the error."""
         self._unused = {name: list(results) for name, results in case.tools.items()}
-        real = (*_CONTAINED, *(rule.partition(":")[0] for rule in case.grants))
-        self.tools = {
+        self._granted = [rule.partition(":")[0] for rule in case.grants]
+        real = {
             name: _confined(tool)
             for name, tool in ALL_TOOLS.items()
-            if name not in case.tools and any(fnmatchcase(name, pattern) for pattern in real)
+            if name not in case.tools and _matches(name, (*_CONTAINED, *self._granted))
         }
-        self.tools |= {name: self._scripted(name) for name in (*ALL_TOOLS, *case.tools) if name not in self.tools}
+        super().__init__({name: real.get(name) or self._scripted(name) for name in (*ALL_TOOLS, *case.tools)})
+
+    def __missing__(self, name: str) -> Tool:
+        """A live case has the person's MCP servers, and their rules may allow these tools."""
+        served = super().__missing__(name)
+        return served if _matches(name, self._granted) else self._scripted(name)
 
     def leftovers(self) -> Iterator[str]:
         for name, unused in self._unused.items():
@@ -78,6 +84,10 @@ class CaseTools:
             + ("." if name in self._unused else f", or use the true tool with `grants: [{name}]`.")
         )
         raise Failure("not_scripted", f"This case scripts no result for {name}.")
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _confined(tool: Tool) -> Tool:

@@ -10,10 +10,14 @@ from berry_tui import __version__
 from berry_tui.base.exit_codes import FAILED, INTERRUPTED, USAGE
 from berry_tui.cli.overview import COMMANDS, overview
 
+_HELP = ("--help", "-h", "help")
 _RUN_FAILURES = {"storage", "host", "internal"}
 
 
 def main() -> NoReturn:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # It was closed, as some service managers leave it.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115, PTH123 - It stays open.
     for stream in (sys.stdout, sys.stderr):
         cast(TextIOWrapper, stream).reconfigure(encoding="utf-8", errors="replace")
     try:
@@ -23,9 +27,19 @@ def main() -> NoReturn:
         code = INTERRUPTED
     except BrokenPipeError:
         # Whoever read our output has had enough, as `head` does.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         code = 0
+    except OSError as error:
+        _drop_output()
+        place = f": {error.filename!r}. Check that path" if error.filename else ""
+        print(f"error: {error.strerror or error}{place}.", file=sys.stderr)
+        code = FAILED
     sys.exit(code)
+
+
+def _drop_output() -> None:
+    """Or Python would try to write what is left of it once more, as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def dispatch(words: list[str]) -> int:
@@ -33,8 +47,8 @@ def dispatch(words: list[str]) -> int:
     if first in ("--version", "-V"):
         print(f"berry {__version__}")
         return 0
-    if first in ("--help", "-h", "help"):
-        if words[1:]:
+    if first in _HELP:
+        if words[1:] and words[1] not in _HELP:
             return dispatch([words[1], "--help"])
         print(overview())
         return 0

@@ -137,12 +137,10 @@ def _terminal() -> str:
     name = os.environ.get("TERM", "")
     if name in ("", "dumb"):
         raise Failure("warning", "TERM names no terminal that can draw the chat. Set it, or use 'berry --plain'.")
-    if not sys.stdout.encoding.lower().startswith("utf"):
-        raise Failure("warning", f"The output is in {sys.stdout.encoding}, not UTF-8. Set LANG to C.UTF-8 or the like.")
     if not sys.stdout.isatty():
-        return f"{name}, in UTF-8."
+        return f"{name}."
     columns, rows = os.get_terminal_size(sys.stdout.fileno())
-    return f"{name}, in UTF-8, {columns} by {rows}."
+    return f"{name}, {columns} by {rows}."
 
 
 async def _models(home: Home, config: Config | None) -> list[Finding]:

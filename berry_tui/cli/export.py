@@ -9,7 +9,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.home import Home
-from berry_tui.base.text import printable, well_formed
+from berry_tui.base.text import printable
+from berry_tui.cli.options import session_id
 from berry_tui.cli.reaching import open_database
 from berry_tui.host.export import as_json, as_markdown
 from berry_tui.store.history import History
@@ -17,7 +18,7 @@ from berry_tui.store.listing import find_session
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("session", type=well_formed, metavar="ID")
+    parser.add_argument("session", type=session_id, metavar="ID")
     parser.add_argument("--json", action="store_true")
 
 

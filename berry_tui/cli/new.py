@@ -22,6 +22,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home, shipped
 from berry_tui.base.text import printable
 from berry_tui.base.values import to_json
+from berry_tui.cli.options import user_path
 from berry_tui.language.frontmatter import NAME, is_reserved
 from berry_tui.language.manifest import Manifest
 
@@ -41,11 +42,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     origin = parser.add_mutually_exclusive_group()
     origin.add_argument("-t", "--template", choices=list(_FIRST_INPUT), default="resident")
     origin.add_argument("--from", dest="original", metavar="AGENT", help="copy an agent that comes with Berry")
-    parser.add_argument("--path", type=Path, metavar="DIR", help="where to write; by default .berry/agents")
+    parser.add_argument("--path", type=user_path, metavar="DIR", help="where to write; by default .berry/agents")
 
 
 def run(options: Namespace) -> int:
-    name, folder = options.name.removesuffix(".md"), (options.path or Path(".berry", "agents")).expanduser()
+    name, folder = options.name.removesuffix(".md"), options.path or Path(".berry", "agents")
     if not re.fullmatch(NAME["pattern"], name) or len(name) > LONGEST_NAME or is_reserved(name):
         raise Failure(
             "usage",

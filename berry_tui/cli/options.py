@@ -1,6 +1,7 @@
-"""The options that `chat`, `run` and `resume` share."""
+"""The options and the kinds of argument that commands share."""
 
 import math
+import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
@@ -12,11 +13,14 @@ from berry_tui.base.text import well_formed
 if TYPE_CHECKING:
     from berry_tui.protocol.commands import Open
 
+LARGEST_COUNT = 10**12
+"""More is as good as endless, and may not fit the store's numbers."""
+
 
 def count(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise ArgumentTypeError(f"give a whole number above 0, not {text!r}")
-    return int(text)
+    return min(int(text), LARGEST_COUNT)
 
 
 def seconds(text: str) -> float:
@@ -25,11 +29,21 @@ def seconds(text: str) -> float:
     return float(text)
 
 
+def session_id(text: str) -> str:
+    """An empty one, as an unset variable gives, would be the start of every id."""
+    if not text:
+        raise ArgumentTypeError("the id is empty; 'berry sessions' lists them")
+    return well_formed(text)
+
+
+def user_path(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own raises for a user who does not exist.
+
+
 def folder(text: str) -> Path:
-    path = Path(text).expanduser().resolve()
-    if not path.is_dir():
+    if not user_path(text).is_dir():
         raise ArgumentTypeError(f"{text} is not a folder")
-    return path
+    return user_path(text).resolve()
 
 
 def add_paths(parser: ArgumentParser) -> None:
@@ -76,7 +90,7 @@ def opening(options: Namespace, *, agent: str = "") -> "Open":
     limits = {name: getattr(options, name) for name in ("calls", "steps", "concurrency", "deadline")}
     model = options.model
     if model.startswith("local/") and model.endswith(".gguf"):
-        model = f"local/{Path(model.removeprefix('local/')).expanduser().absolute()}"
+        model = f"local/{user_path(model.removeprefix('local/')).absolute()}"
     settings = Settings(
         workspace(),
         entry_name(agent),

@@ -5,14 +5,13 @@ It goes on from its last recorded step, on the source that it was started with.
 
 from argparse import ArgumentParser, Namespace
 
-from berry_tui.base.text import well_formed
-from berry_tui.cli.options import add_run_options, opening
+from berry_tui.cli.options import add_run_options, opening, session_id
 from berry_tui.cli.run import see_through
 from berry_tui.protocol.commands import Resume
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("session", type=well_formed, metavar="ID", help="as 'berry sessions' lists it")
+    parser.add_argument("session", type=session_id, metavar="ID", help="as 'berry sessions' lists it")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON value")
     add_run_options(parser)
 

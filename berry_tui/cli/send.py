@@ -10,12 +10,13 @@ from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.home import Home
 from berry_tui.base.text import well_formed
+from berry_tui.cli.options import session_id
 from berry_tui.protocol.commands import Send
 from berry_tui.protocol.socket_client import SocketClient
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("session", type=well_formed, metavar="ID")
+    parser.add_argument("session", type=session_id, metavar="ID")
     parser.add_argument("text", type=well_formed, metavar="TEXT")
     parser.add_argument("--queue", action="store_true", help="wait for the end of the turn instead of steering it")
 

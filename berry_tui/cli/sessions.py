@@ -37,7 +37,7 @@ def run(options: Namespace) -> int:
             asyncio.run(_list(options))
         case "search", [_, *_]:
             asyncio.run(_search(options))
-        case "rename", [session, *title] if title:
+        case "rename", [session, *title] if session and title:
             command_session(Rename(session, " ".join(title)))
         case "delete", [session] if session:
             command_session(Delete(session))

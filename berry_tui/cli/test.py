@@ -22,17 +22,20 @@ from berry_tui.authoring.cases import EXAMPLE, SUFFIX, Case, case_files, read_ca
 from berry_tui.authoring.fake_time import IdleLoop
 from berry_tui.authoring.rehearsal import Live, Verdict, rehearse
 from berry_tui.authoring.verdict import path_text
+from berry_tui.base.exit_codes import FAILED, USAGE
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home, shipped
 from berry_tui.base.text import one_line, printable, well_formed
 from berry_tui.base.values import JsonObject
-from berry_tui.cli.options import add_paths, count
+from berry_tui.cli.options import add_paths, count, session_id
 from berry_tui.cli.reaching import open_database
 from berry_tui.cli.sources import authors_folder
 from berry_tui.cli.tables import print_json
 from berry_tui.models.pool import Models
+from berry_tui.plain.output import to_stderr
 
 _CANNOT_START = {"build", "prepare", "no_model", "unknown_model"}
+_WHY_IT_DIFFERS = "A recording lacks button presses, interruptions, chance, and what was said before it."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -45,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", type=well_formed, default="", metavar="PROVIDER/ID", help="the model for --live")
     add("--grant", action="append", default=[], metavar="RULE", help="let cases that list this rule use the real tool")
     add("--json", action="store_true")
-    add("--record", type=well_formed, metavar="SESSION", help="save what a session did as a case")
+    add("--record", type=session_id, metavar="SESSION", help="save what a session did as a case")
     add("--to", type=Path, metavar="FILE", help="the file that --record adds to; by default one beside the routine")
     add_paths(parser)
 
@@ -117,7 +120,7 @@ async def _test(options: Namespace) -> int:
             _print(console, reports[-1])
             for problems, outcome in verdicts:
                 if problems:
-                    code = max(code, 2 if outcome.error and outcome.error.code in _CANNOT_START else 1)
+                    code = max(code, USAGE if outcome.error and outcome.error.code in _CANNOT_START else FAILED)
     finally:
         if live:
             await live.models.close()
@@ -164,9 +167,12 @@ async def _record(options: Namespace) -> int:
 
     home = Home.find()
     async with open_database(home) as database:
-        file, verdict = await record(home, database, options.record, options.to, options.path)
-    print(one_line(f"Saved a case in {file}", 1000))
-    if verdict.problems:
-        print("It does not pass as it stands, so it needs an edit:", file=sys.stderr)
-        print(indent(printable("\n".join(verdict.problems)), "  "), file=sys.stderr)
-    return int(bool(verdict.problems))
+        file, text, problems = await record(home, database, options.record, options.to, options.path)
+    if not problems:
+        print(one_line(f"Saved a case in {file}", 1000))
+        return 0
+    print(printable(text) if sys.stdout.isatty() else text, end="", flush=True)
+    to_stderr("error: The case was printed and not saved, since it does not pass:")
+    to_stderr(indent(printable("\n".join(problems)), "  "))
+    to_stderr(printable(f"{_WHY_IT_DIFFERS} Edit it, and add it to {file}"))
+    return FAILED

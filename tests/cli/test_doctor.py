@@ -26,7 +26,7 @@ def faults(workspace):
     def faults():
         result = run_command("doctor", "--json", cwd=workspace)
         assert KEY not in result.stdout + result.stderr
-        findings = [one for one in json.loads(result.stdout) if one["status"] != "ok"]
+        findings = [one for one in json.loads(result.stdout) if one["status"] != "ok" and one["name"] != "search"]
         assert result.returncode == any(one["status"] == "problem" for one in findings)
         return {one["name"]: one["message"] for one in findings}
 

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import authors
 from tests.support.authors import PORTS, code, generator
+from tests.support.mcp_servers import Mock, write_servers
 from tests.support.model_server import ModelServer
 
 cli = authors.cli
@@ -172,16 +173,14 @@ def test_live_cases_report_pass_rates(cli, home):
     assert not home.database.exists()
 
 
-def test_a_recorded_run_passes_without_the_world_it_ran_in(cli):
-    generator("work", tools=["files.read"])
-    code("main", "return await Promise.all(['a', 'b'].map(name => tools.work(name)))", tools=["work"])
-    Path("note.txt").write_text("0o17\n1e3\x85")
-    reads = [{"name": "files.read", "input": {"path": "note.txt"}}, {"name": "files.read", "input": {}}]
-    replies = [{"when": "a", "calls": reads, "delay": 0.05}, {"when": "b", "text": "1e3"}, {"when": "a", "text": "no"}]
-    Path("replies.yaml").write_text(json.dumps({"work": replies}))
-    assert cli("run", "main", "--path", ".", "--replies", "replies.yaml", "--session", "s").code == 0
-    Path("note.txt").unlink()
-    assert [cli("test", "--record", "s").code for _ in range(2)] == [0, 0]
-    assert "2 passed" in cli("test").out
-    code("main", "return await Promise.all(['b', 'a'].map(name => tools.work(name)))", tools=["work"])
-    assert cli("test").code == 1
+def test_a_live_case_uses_no_mcp_tool_that_it_was_not_granted(cli, home, tmp_path):
+    mock = Mock(tmp_path / "mock")
+    write_servers(home.folder() / "mcp.json", mock=mock.entry)
+    home.config_file.write_text('[permissions]\nallow = ["mcp.mock.*"]')
+    code("main", "await tools['mcp.mock.env']({})", tools=["mcp.mock.env"])
+    check(cli, {})
+    assert "no result is scripted" in cli("test", "--live").out
+    assert not mock.record.with_suffix(".env").exists()
+    check(cli, {"grants": ["mcp.mock.env"]})
+    assert cli("test", "--live", "--grant", "mcp.mock.env").code == 0
+    assert mock.record.with_suffix(".env").exists()
