@@ -145,6 +145,13 @@ class Acting(Event):
     """The bytes that a change to a file replaces, in base64."""
 
 
+class Seen(Event):
+    """An agent read or wrote a file, and may change it only while it stays so. Both fields are digests."""
+
+    path: str
+    content: str
+
+
 class Ended(Event):
     """A call returned or failed. For a run, it is shown when its result or error is for the person to see."""
 
@@ -367,6 +374,7 @@ AnyEvent = (
     | Entered
     | Started
     | Acting
+    | Seen
     | Ended
     | Read
     | Asked

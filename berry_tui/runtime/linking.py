@@ -59,6 +59,8 @@ class Linked:
     async def prepare(self, session: "Session") -> None:
         """Fail with all that stands in the way of any routine that the entry can reach."""
         problems, catalog = [], session.catalog
+        if named := [name for name in self.served if not name.endswith("*")]:
+            session.served.look(named)  # Side by side, or each silent server would cost a minute of its own.
         for routine in self.build.routines.values():
             problems += [f"{routine.file}: {problem}" for problem in await self._tool_problems(routine, session)]
             try:

@@ -11,8 +11,8 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import nearest
 from berry_tui.base.values import JsonObject
 from berry_tui.runtime.access.policy import denied_outright
-from berry_tui.tools.kept import plugins
 from berry_tui.tools.mcp.entries import Entry, declared_in, expanded
+from berry_tui.tools.plugins import plugins
 
 if TYPE_CHECKING:
     from berry_tui.runtime.session import Session

@@ -14,7 +14,7 @@ from berry_tui.base.masking import MASK, masked
 from berry_tui.base.text import printable
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.schemas import check_payload
-from berry_tui.protocol.events import Acting, Ended, Started
+from berry_tui.protocol.events import Acting, Ended, Seen, Started
 from berry_tui.protocol.frames import Printed
 from berry_tui.runtime import budget
 from berry_tui.runtime.abandon import outcome_unknown
@@ -22,6 +22,7 @@ from berry_tui.runtime.access.grants import authorize
 from berry_tui.runtime.access.policy import denied
 from berry_tui.runtime.invocation import Invocation
 from berry_tui.runtime.step import CANCELLED, withdraw
+from berry_tui.store.history import field
 from berry_tui.tools.tool import Access, Tool, ToolContext
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
 REPORT_SECONDS = 0.1
 REPORTED_LINES = 10
 REPORTED_CHARACTERS = 2000
+
+
+def _path_digest(path: Path) -> str:
+    return blake2b(bytes(path), digest_size=12).hexdigest()
 
 
 class ToolStep(Invocation):
@@ -69,6 +74,19 @@ class ToolStep(Invocation):
     @property
     def memory(self) -> JsonObject:
         return self.session.tool_memory
+
+    def saw(self, path: Path, fingerprint: str) -> None:
+        seen, name = self.memory.setdefault("seen", {}), _path_digest(path)
+        if seen.get(name) != fingerprint:
+            seen[name] = fingerprint
+            self.session.record(Seen(name, fingerprint))
+
+    async def last_seen(self, path: Path) -> str:
+        seen: dict[str, str] = self.memory.setdefault("seen", {})
+        if (name := _path_digest(path)) not in seen:
+            event = await self.session.history.last(Seen, f"{field('path')} = ?", name)
+            seen.setdefault(name, event.content if isinstance(event, Seen) else "")
+        return seen[name]
 
     def secret(self, name: str) -> str:
         return self.session.environment.get(name, "")

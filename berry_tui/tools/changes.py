@@ -17,7 +17,7 @@ from berry_tui.base.values import JsonObject
 from berry_tui.tools import disk
 from berry_tui.tools.edits import MOST_DIFF_CHARACTERS, replace_once, unified_diff
 from berry_tui.tools.encoding import check_fits, saved_like, text_of, with_line_ends_of
-from berry_tui.tools.files import fingerprints, off_loop, path_input, summary
+from berry_tui.tools.files import path_input, summary
 from berry_tui.tools.reversal import Reversal, reversal
 from berry_tui.tools.tool import Access, Tool, ToolContext
 from berry_tui.tools.workspace import Place, covers_path, locate, resolve, touches_path
@@ -53,8 +53,13 @@ def _edited(place: Place, before: bytes | None, input: JsonObject) -> bytes:
     return saved_like(before, replace_once(text, well_formed(input["old"]), well_formed(input["new"]), place.subject))
 
 
-def _propose(rewrite: _Rewrite, context: ToolContext, place: Place, before: bytes | None, input: JsonObject) -> bytes:
-    seen = fingerprints(context, "seen").get(str(place.path))
+def _fingerprints(context: ToolContext, kind: str) -> JsonObject:
+    """Fingerprints of content: `written` by path, and `shown` by call."""
+    memory: JsonObject = context.memory.setdefault(f"files.{kind}", {})
+    return memory
+
+
+def _propose(rewrite: _Rewrite, place: Place, before: bytes | None, seen: str, input: JsonObject) -> bytes:
     if seen and before is not None and seen != disk.fingerprint(before):
         raise Failure("conflict", f"{place.subject} has changed since you read it. Read it again, then change it.")
     after = rewrite(place, before, input)
@@ -74,15 +79,20 @@ def _call_key(input: JsonObject) -> str:
     return disk.fingerprint(ascii(sorted(input.items())).encode())
 
 
-def _preview(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> Access:
+async def _access(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> Access:
+    seen = await context.last_seen(resolve(context, input["path"]))
+    return await asyncio.to_thread(_preview, rewrite, context, input, seen)
+
+
+def _preview(rewrite: _Rewrite, context: ToolContext, input: JsonObject, seen: str) -> Access:
     place = locate(context, input["path"])
     verb, language = "change", "diff"
-    shown = fingerprints(context, "shown")[_call_key(input)] = [str(place.path), ""]
+    shown = _fingerprints(context, "shown")[_call_key(input)] = [str(place.path), ""]
     try:
         with disk.explained("change", place):
             before = disk.content_of(place)
         shown[1] = disk.fingerprint(before)
-        detail = _diff(place, before, _propose(rewrite, context, place, before, input))
+        detail = _diff(place, before, _propose(rewrite, place, before, seen, input))
         verb = "create" if before is None else verb
     except Failure as failure:
         # Failing unasked would tell the caller about a file that it may not read.
@@ -93,18 +103,18 @@ def _preview(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> Acce
     return Access(True, place.subject, bool(guard), summary(verb, place, guard), detail, language, place.aliases)
 
 
-def _plan(rewrite: _Rewrite, context: ToolContext, input: JsonObject, shown: list[str] | None) -> _Plan:
+def _plan(rewrite: _Rewrite, context: ToolContext, input: JsonObject, seen: str, shown: list[str] | None) -> _Plan:
     place = locate(context, input["path"])
     path = str(place.path)
     with disk.changing, disk.explained("write", place):
         before = disk.content_of(place)
         present = disk.fingerprint(before)
-        own_work = present == fingerprints(context, "written").get(path)
+        own_work = present == _fingerprints(context, "written").get(path)
         if shown and (shown[0] != path or (shown[1] != present and not own_work)):
             raise Failure(
                 "conflict", f"{place.subject} changed while this waited to be allowed. Read it again, then change it."
             )
-        after = _propose(rewrite, context, place, before, input)
+        after = _propose(rewrite, place, before, seen, input)
         undoing = reversal(place, before, after)
     result: JsonObject = {"path": place.subject, "bytes": len(after), "created": before is None}
     # Leave to change a file is not leave to read it.
@@ -120,19 +130,20 @@ def _carry_out(context: ToolContext, plan: _Plan) -> bool:
         if resolve(context, str(path)) != path or disk.content_of(plan.place) != plan.before:
             return False
         disk.replace(path, plan.after)
-        for kind in ("seen", "written"):
-            fingerprints(context, kind)[str(path)] = plan.reversal.change.after
+        _fingerprints(context, "written")[str(path)] = plan.reversal.change.after
     return True
 
 
 async def _apply(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> JsonObject:
-    shown = fingerprints(context, "shown").pop(_call_key(input), None)
+    shown = _fingerprints(context, "shown").pop(_call_key(input), None)
+    seen = await context.last_seen(resolve(context, input["path"]))
     while True:
-        plan = await asyncio.to_thread(_plan, rewrite, context, input, shown)
+        plan = await asyncio.to_thread(_plan, rewrite, context, input, seen, shown)
         await context.note({"change": msgspec.to_builtins(plan.reversal.change)}, plan.reversal.replaced)
         work = asyncio.ensure_future(asyncio.to_thread(_carry_out, context, plan))
         try:
             if await asyncio.shield(work):
+                context.saw(plan.place.path, plan.reversal.change.after)
                 return plan.result
         except asyncio.CancelledError:
             # A thread cannot be cancelled, and nothing may be written after the call has ended.
@@ -154,7 +165,7 @@ def _changing_tool(name: str, description: str, rewrite: _Rewrite, **properties:
         input=path_input(["path", *properties], **properties),
         act=partial(_apply, rewrite),
         effect="outside",
-        access=partial(off_loop, partial(_preview, rewrite)),
+        access=partial(_access, rewrite),
         covers=covers_path,
         touches=touches_path,
         writes=_target,

@@ -2,10 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable
 from functools import partial
 from io import BytesIO
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import well_formed
@@ -19,20 +18,6 @@ MOST_LINES = 2000
 MOST_READ_BYTES = 256 << 10
 MOST_ENTRIES = 1000
 
-_Result = TypeVar("_Result")
-
-
-def fingerprints(context: ToolContext, kind: str) -> JsonObject:
-    """Fingerprints of content: `seen` and `written` by path, and `shown` by call."""
-    memory: JsonObject = context.memory.setdefault(f"files.{kind}", {})
-    return memory
-
-
-async def off_loop(
-    work: Callable[[ToolContext, JsonObject], _Result], context: ToolContext, input: JsonObject
-) -> _Result:
-    return await asyncio.to_thread(work, context, input)
-
 
 async def may_look(verb: str, context: ToolContext, input: JsonObject) -> Access:
     place = locate(context, input.get("path", "."))
@@ -44,20 +29,25 @@ def summary(verb: str, place: Place, guard: str) -> str:
     return f"{verb} {place.subject} ({guard})" if guard else f"{verb} {place.subject}"
 
 
-def _read(context: ToolContext, input: JsonObject) -> JsonObject:
+async def _read(context: ToolContext, input: JsonObject) -> JsonObject:
     place = locate(context, input["path"])
+    result, fingerprint = await asyncio.to_thread(_read_file, place, input)
+    context.saw(place.path, fingerprint)
+    return result
+
+
+def _read_file(place: Place, input: JsonObject) -> tuple[JsonObject, str]:
     with disk.explained("read", place), disk.open_file(place) as file:
         start = file.read(disk.MOST_FILE_BYTES + 1)
         if image := as_image(start, place.subject):
-            return image
+            return image, disk.fingerprint(start)
         if (text := text_of(start)) is None:
             size = place.path.stat().st_size
             raise Failure("binary_file", f"{place.subject} is a binary file of {size:,} bytes, not UTF-8 text.")
         file.seek(0)
         source = BytesIO(well_formed(text).encode()) if len(start) <= disk.MOST_FILE_BYTES else file
         page = _page(source, int(input.get("offset", 1)), int(input.get("limit", MOST_LINES)), place)
-    fingerprints(context, "seen")[str(place.path)] = disk.fingerprint(start)
-    return page
+    return page, disk.fingerprint(start)
 
 
 def _page(file: BinaryIO, offset: int, limit: int, place: Place) -> JsonObject:
@@ -112,7 +102,7 @@ READING_TOOLS = (
             offset={"type": "integer", "minimum": 1, "description": "The first line, counting from 1."},
             limit={"type": "integer", "minimum": 1, "description": f"How many lines; {MOST_LINES} if left out."},
         ),
-        act=partial(off_loop, _read),
+        act=_read,
         effect="read",
         access=partial(may_look, "read"),
         covers=covers_path,
@@ -122,7 +112,7 @@ READING_TOOLS = (
         name="files.list",
         description="List a folder, by default the workspace. Names of folders end with /.",
         input=path_input([]),
-        act=partial(off_loop, _list),
+        act=partial(asyncio.to_thread, _list),
         effect="read",
         access=partial(may_look, "list"),
         covers=covers_path,

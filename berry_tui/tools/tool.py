@@ -29,6 +29,12 @@ class ToolContext(Protocol):
     def memory(self) -> JsonObject:
         """What tools remember for this session while it is in memory, each under a key of its own."""
 
+    def saw(self, path: Path, fingerprint: str) -> None:
+        """Record, for as long as the session exists, that it knows a file with this content."""
+
+    async def last_seen(self, path: Path) -> str:
+        """The last such fingerprint, or ""."""
+
     def secret(self, name: str) -> str:
         """A variable that `environment` may leave out, or ""."""
 

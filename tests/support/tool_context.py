@@ -16,6 +16,13 @@ class Session:
         self.config = Config()
         self.memory = {}
         self.notes = []
+        self.seen = {}
+
+    def saw(self, path, fingerprint):
+        self.seen[path] = fingerprint
+
+    async def last_seen(self, path):
+        return self.seen.get(path, "")
 
     async def note(self, note, replaced=""):
         self.notes.append(note)

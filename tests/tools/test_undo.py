@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from berry_tui.base.failure import Failure
 from berry_tui.base.masking import remember_key
 from berry_tui.protocol.commands import Fork, Start, Undo
 from berry_tui.protocol.events import Acting, Noted
@@ -129,3 +130,18 @@ def test_any_series_of_changes_is_taken_back(original, versions):
         for _ in range(2):
             take_back(reversals)
             assert (place.path.read_bytes() if place.path.exists() else None) == original
+
+
+@pytest.mark.parametrize("between", ["restart", "fork"])
+@pytest.mark.parametrize(("tool", "input"), [("files.read", {}), ("files.write", {"content": "first\n"})])
+async def test_a_file_changed_since_an_earlier_day_is_not_overwritten(berry, notes, between, tool, input):
+    berry.routines(use=js("await tools[input.tool](input.input)", "files.read", "files.write"))
+    await berry.run("use", {"tool": tool, "input": {"path": "notes.txt", **input}}, grants=("files.write",))
+    session = await berry.do(Fork) if between == "fork" else berry.session
+    await berry.crash()
+    notes.write_text("theirs\n")
+    await berry.open(session, grants=("files.write",))
+    run = await berry.do(Start, "use", {"tool": "files.write", "input": {"path": "notes.txt", "content": "mine\n"}})
+    with pytest.raises(Failure, match="changed since you read it"):
+        await berry.result(run)
+    assert notes.read_text() == "theirs\n"

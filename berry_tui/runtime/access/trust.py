@@ -16,12 +16,12 @@ from berry_tui.base.config import Permissions, parse_toml, read_table
 from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home, shipped
+from berry_tui.base.kept import read_kept
 from berry_tui.base.masking import masked
 from berry_tui.base.text import spelled_out
 from berry_tui.language.build import digest
 from berry_tui.language.manifest import Manifest
 from berry_tui.language.trees import Shelf
-from berry_tui.tools.kept import read_kept
 from berry_tui.tools.mcp.entries import Entry, declared_in
 
 SERVER_FILES = (".mcp.json", ".berry/mcp.json")
