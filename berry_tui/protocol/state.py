@@ -80,6 +80,8 @@ class Mail(Struct, omit_defaults=True):
     name: str = ""
     error: Problem | None = None
     subject: str = ""
+    size: int = 0
+    """Of a message, in bytes. A completion counts against no limit."""
 
 
 class Stream(Struct, omit_defaults=True):
@@ -175,7 +177,7 @@ class SessionState(Struct, omit_defaults=True):
         mail = self._remove(mail_id)
         if mail and mail.source != "completion":
             work.messages += 1
-            work.message_bytes += content_bytes(mail.content)
+            work.message_bytes += mail.size
 
     def _remember(self, key: str) -> None:
         if key:
@@ -194,7 +196,8 @@ class SessionState(Struct, omit_defaults=True):
         self.title = event.title
 
     def _posted(self, event: events.Posted) -> None:
-        self._post(Mail(event.seq, event.to, event.source, event.content, event.queued))
+        size = content_bytes(event.content)
+        self._post(Mail(event.seq, event.to, event.source, event.content, event.queued, size=size))
         self._remember(event.key)
         self.timer = event.schedule or self.timer
         self.spoken = event.at if event.source == "user" else self.spoken

@@ -15,18 +15,23 @@ if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
 
 DEFAULT_PENDING = 1000
+MOST_UNREAD_BYTES = 128 << 20
 
 
 def check_port(state: SessionState, routine: Routine, work: Work | None, to: str, content: Json) -> None:
     """Refuse a message that would pass one of the port's limits."""
     unread = (state.mail[mail] for mail in work.unread) if to and work else state.mail.values()
     waiting = [mail for mail in unread if mail.to == to and mail.source != "completion"]
-    limits = {"pending": DEFAULT_PENDING, **routine.port.limits}
-    totals = {"pending": len(waiting) + 1, "messages": len(waiting) + 1 + (work.messages if work else 0)}
-    if "bytes" in limits:
-        sizes = sum(content_bytes(mail.content) for mail in waiting) + content_bytes(content)
-        totals["bytes"] = sizes + (work.message_bytes if work else 0)
-    for name, limit in limits.items():
+    count, size = len(waiting) + 1, sum(mail.size for mail in waiting) + content_bytes(content)
+    if size > MOST_UNREAD_BYTES:
+        raise Failure(
+            "port_limit",
+            f"{routine.name} did not take the message: it would have over {MOST_UNREAD_BYTES >> 20} MiB unread. "
+            "Wait for it to catch up.",
+        )
+    taken, taken_bytes = (work.messages, work.message_bytes) if work else (0, 0)
+    totals = {"pending": count, "messages": count + taken, "bytes": size + taken_bytes}
+    for name, limit in {"pending": DEFAULT_PENDING, **routine.port.limits}.items():
         if totals[name] > limit:
             fix = "Send less" if name == "bytes" else "Wait for it to catch up"
             raise Failure(

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from berry_tui.protocol.commands import Cancel
-from berry_tui.protocol.events import Asked, Clocked, Ended, Replied, Requested, Started
+from berry_tui.protocol.events import Asked, Clocked, Ended, Noted, Replied, Requested, Started
 from tests.support.harness import PORTS, calls, js, task
 
 PERSISTENT = "for (;;) await tools.kid(0).catch(() => 0)"
@@ -133,3 +133,11 @@ async def test_tasks_at_a_limit_all_come_to_rest_and_the_question_goes_with_them
         await berry.do(Cancel, started.call)
     await berry.until(lambda: not berry.state.requests)
     assert berry.state.runs
+
+
+@pytest.mark.parametrize(("own", "given", "told"), [({}, {}, 0), ({"cost": 1}, {}, 1), ({}, {"cost": 1}, 1)])
+async def test_a_cost_limit_that_cannot_count_a_model_says_so(berry, own, given, told):
+    berry.routines(top=js("await tools.writer(1); await tools.writer(2)", "writer", limits=own), writer={})
+    berry.serve()
+    await berry.run("top", limits=given)
+    assert ["no known price" in note.text for note in berry.events(Noted)] == [True] * told

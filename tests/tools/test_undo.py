@@ -71,8 +71,8 @@ async def test_a_file_that_has_changed_since_is_left_alone(berry, change, notes,
 async def test_a_change_between_two_edits_is_kept(berry, change, notes):
     await change("notes.txt", content="first\n")
     notes.write_text("theirs\n")
-    await berry.crash()
-    await berry.open(berry.session)
+    berry.routines(reader=js("await tools['files.read'](input)", "files.read"))
+    await berry.result(await berry.do(Start, "reader", {"path": "notes.txt"}))
     await change("notes.txt", content="second\n")
     assert "in part" in (await berry.do(Undo, 1))[0]
     assert notes.read_text() == "theirs\n"

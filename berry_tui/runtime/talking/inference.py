@@ -97,6 +97,8 @@ class Inference(Step[Replied]):
                 reply = await connection.complete(request, self._stream)
             except ModelFailure as failure:
                 return self._replied(error=failure.problem, retry_in=self._retry_in(failure), opaque=failure.opaque)
+        if reply.usage.cost is None and not session.script:
+            budget.note_unknown_price(self.caller, connection.info.name)
         return self._replied(
             text=well_formed(reply.text),
             reasoning=well_formed(reply.reasoning),
