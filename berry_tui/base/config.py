@@ -12,7 +12,6 @@ from berry_tui.base.kept import read_kept
 from berry_tui.base.limits import DEFAULT_LIMITS, Limits
 from berry_tui.base.text import nearest, one_line
 
-MAX_BYTES = 1 << 20
 MAX_KEY_PARTS = 64
 BASE_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[^\s?#]*)?")
 
