@@ -21,10 +21,13 @@ class LocalClient(Client):
         self._peer = Peer(self.deliver, os.environ)
         self._given = host
         self._opening: asyncio.Task[Host] | None = None
+        self._closed = False
 
     async def _host(self) -> Host:
         if isinstance(self._given, Host):
             return self._given
+        if self._closed:  # Nothing would close the host that this opened.
+            raise Failure("closed", "Berry has closed this connection. Open another.")
         self._opening = self._opening or asyncio.create_task(Host.open(self._given))
         return await asyncio.shield(self._opening)
 
@@ -34,6 +37,7 @@ class LocalClient(Client):
         return cast(Result, await host.handle(self._peer, command))
 
     async def close(self) -> None:
+        self._closed = True
         if isinstance(self._given, Host):
             self._given.leave(self._peer)
         elif self._opening:

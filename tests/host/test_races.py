@@ -70,6 +70,13 @@ async def test_a_command_that_meets_a_delete_does_not_bring_the_session_back(cha
     assert await chat.follower.client.request(commands.ListSessions()) == []
 
 
+async def test_a_command_that_comes_after_its_client_has_closed_opens_no_host(home):
+    client = LocalClient(home)
+    await client.request_once(commands.ListSessions())
+    with pytest.raises(Failure, match="closed"):
+        await client.request(commands.ListSessions())
+
+
 async def test_a_fork_that_fails_late_leaves_nothing(chat):
     database = chat.host.services.database
     await database.read("CREATE TRIGGER refuse BEFORE INSERT ON sessions BEGIN SELECT raise(ABORT, 'no'); END")
