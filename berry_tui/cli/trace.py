@@ -19,7 +19,7 @@ from berry_tui.cli.reaching import open_database
 from berry_tui.cli.tables import local_time
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Kind
-from berry_tui.protocol.events import Ended, RunStarted, run_of
+from berry_tui.protocol.events import Ended, Forked, RunStarted, run_of
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
@@ -54,8 +54,8 @@ async def _trees(database: Database, session: str, *, fold: bool) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from berry_tui.authoring.call_tree import CallTree
     from berry_tui.authoring.timeline import draw_run, spent
+    from berry_tui.protocol.call_tree import CallTree
 
     console = Console()
     kinds: dict[str, dict[str, Kind]] = {}
@@ -64,16 +64,17 @@ async def _trees(database: Database, session: str, *, fold: bool) -> None:
 
     def draw(started: RunStarted, tree: CallTree) -> None:
         nonlocal runs, tokens, cost
-        tree.close(now)
-        assert tree.root
-        runs, tokens, cost = runs + 1, tokens + tree.root.tokens, cost + tree.root.cost
+        root = tree.close(now)[0]
+        runs, tokens, cost = runs + 1, tokens + root.tokens, cost + root.cost
         given = f" · {started.source} {one_line(as_text(started.input))}"
         heading = Text.assemble((f"Run {started.call}", "bold"), (f" · {local_time(started.at)}", "dim"), given)
         console.print(heading, no_wrap=True, overflow="ellipsis")
-        draw_run(console, tree.root)
+        draw_run(console, root)
         console.print()
 
     async for event in History(database, session).since(1):
+        while isinstance(event, Forked) and running:  # What the original left open does not go on in a copy.
+            draw(*running.pop(next(iter(running))))
         now = event.at
         if isinstance(event, RunStarted):
             if event.revision not in kinds:

@@ -18,6 +18,7 @@ from berry_tui.protocol import events
 from berry_tui.protocol.content import content_text, has_parts, is_attached, subject_line
 
 _SHORT_CHARACTERS = 200
+_SUBJECT_CHARACTERS = 48
 _STOPPED = ("cancelled", "interrupted")
 _SENDERS = {
     "timer": ("On schedule", "◷"),
@@ -133,13 +134,24 @@ def output_of(content: Json) -> Output:
     return Output(content_text(content), "markdown" if isinstance(content, str) or has_parts(content) else "json")
 
 
+def input_text(content: Json) -> str:
+    """An input as text to read. One whose only field is text, as a worker's `task` is, reads as that text."""
+    match list(content.values()) if isinstance(content, dict) else None:
+        case [str(text)] if text.strip():
+            return text
+    return content_text(content)
+
+
 def duration_line(seconds: float) -> str:
     if seconds < 0.9995:
         return f"{max(1, round(seconds * 1000))} ms"
     if seconds < 59.95:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    hours, days = minutes // 60, minutes // 1440
+    if days:
+        return f"{days} d {hours % 24} h"
+    return f"{hours} h {minutes % 60} min" if hours else f"{minutes} min {rest} s"
 
 
 def outcome_line(use: ToolUse) -> str:
@@ -175,7 +187,7 @@ def _with_subject(lead: str, content: Json) -> str:
 def _incoming(source: events.Source, content: Json, otherwise: str) -> Entry:
     if source == "user":
         attached = takewhile(is_attached, reversed(content["parts"] if has_parts(content) else ()))
-        return Message(content_text(content), len(list(attached)))
+        return Message(input_text(content), len(list(attached)))
     if source == "action" and isinstance(content, dict) and content.get("label"):
         return _pressed(content["label"])
     lead, mark = _SENDERS.get(source, (otherwise, "·"))
@@ -207,6 +219,7 @@ def _read(event: events.Read) -> Entry | None:
     if event.name == "runtime.user.request" and not event.error:
         return None  # Its answer is there already.
     name = one_line(event.name) or "A task"
+    name += f" “{one_line(event.subject, _SUBJECT_CHARACTERS)}”" if event.subject else ""
     if event.error is None:
         return Notice(f"{name} finished", "✓", content_text(event.content))
     if event.error.code == "cancelled":

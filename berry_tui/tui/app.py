@@ -13,10 +13,10 @@ from textual.timer import Timer
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Command, Older, Open
+from berry_tui.protocol.commands import Command, Older, Open, WatchInbox
 from berry_tui.tui.bars import MIN_COLUMNS, MIN_ROWS, Header, Hints, TooSmall
 from berry_tui.tui.body import Body
-from berry_tui.tui.feed import follow_frames, open_session
+from berry_tui.tui.feed import follow_frames
 from berry_tui.tui.internals import paint_now
 from berry_tui.tui.keyboard import Keyboard
 from berry_tui.tui.lines import TICK_SECONDS
@@ -80,7 +80,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self.outbox = Outbox(self)
         self.keyboard = Keyboard(self)
         self.header, self.body, self.status, self.hints = Header(), Body(), Status(), Hints()
-        self.transcript, self.composer = Transcript(), Composer()
+        self.transcript, self.composer = Transcript(paged=True), Composer()
         self.card: Card | None = None
         self.picker: Sheet | None = None
         self.menu: Menu | None = None
@@ -103,11 +103,17 @@ class ChatApp(App[Failure], inherit_bindings=False):
     def _begin(self) -> None:
         opening = self.session.opening
         self.spawn(follow_frames(self))
-        self.spawn(open_session(self, self._opened))
+        self.spawn(self._open_session())
         if not (self._pick_session or opening.session or opening.latest):
             self.greet()
             with self.reporting():
                 self.outbox.recover()
+
+    async def _open_session(self) -> None:
+        try:
+            await (self._opened or self.session.client.request(self.session.opening))
+        except Failure as failure:
+            self.exit(failure)
 
     def on_ready(self) -> None:
         gc.freeze()
@@ -118,7 +124,8 @@ class ChatApp(App[Failure], inherit_bindings=False):
     def _warm(self) -> None:
         from berry_tui.tui.requests.alerts import Alerts
 
-        self.alerts = Alerts(self)
+        self.alerts = Alerts(self, self.session)
+        self.when_attached(lambda _: self.session.client.request(WatchInbox()))
         self.alerts.entitle()
         self.transcript.warm()
 
@@ -239,11 +246,12 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self.spawn(self.session.client.request(command))
 
     def when_attached(self, work: Callable[[str], Awaitable[object]]) -> None:
-        """Do something with the session's id, once there is one."""
+        """Do something with the session's id. It waits for what was entered before, and holds up nothing after."""
 
         async def attached() -> None:
-            await self.session.attached.wait()
-            await work(self.session.id)
+            async with self.outbox.in_turn() as session:
+                pass
+            await work(session)
 
         self.spawn(attached())
 
@@ -293,7 +301,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         async def fetch(session: str) -> None:
             page = await self.session.client.request(Older(session, wanted.before))
             if session == self.session.id:
-                self.transcript.prepend(page)
+                self.transcript.prepend(page, wanted.before)
                 self.redraw()
 
-        self.when_attached(fetch)
+        self.spawn(fetch(self.session.id))

@@ -9,7 +9,6 @@ from textual.widget import Widget
 from berry_tui.protocol.commands import Follow, Press
 from berry_tui.protocol.events import Published
 from berry_tui.protocol.state import Work
-from berry_tui.tui.boards import offer_key, offer_paste
 from berry_tui.tui.internals import paint_now
 from berry_tui.tui.lines import Hint, Part
 from berry_tui.tui.transcript.view import Transcript
@@ -38,10 +37,10 @@ class Side(Part):
         return [("enter", "press"), (label("next"), "next"), (label("interrupt"), "back")]
 
     async def take_key(self, event: events.Key, action: str) -> bool:
-        return bool(self.chat.body.surfaces and offer_key(self.chat.body.surfaces, event, action))
+        return bool(self.chat.body.surfaces and self.chat.body.surfaces.take_key(event, action))
 
     def take_paste(self, text: str) -> bool:
-        return bool(self.chat.body.surfaces and offer_paste(self.chat.body.surfaces, text))
+        return bool(self.chat.body.surfaces and self.chat.body.surfaces.take_paste(text))
 
     def on_surface_pane_pressed(self, pressed: "SurfacePane.Pressed") -> None:
         session = self.chat.session.id
@@ -160,15 +159,15 @@ class Body(Part):
             self.work = WorkPane()
             self._add(self.work, before=0)
         if not self.surfaces and state.surfaces:
-            from berry_tui.tui.surface_tab import SurfaceTab
+            from berry_tui.tui.surfaces.pane import SurfacePane
 
-            self.surfaces = SurfaceTab()
+            self.surfaces = SurfacePane()
             self._add(self.surfaces)
         if self.work:
             self.work.update()
-        if self.surfaces and state.surfaces != self._published:
+        if self.surfaces:
             self._published = dict(state.surfaces)
-            self.surfaces.show(self._published)
+            self.surfaces.show(self._published, state.id)
         if self._side:
             self._arrange(self._side)
         self.chat.transcript.display = self.tab == "chat" and not self.reader

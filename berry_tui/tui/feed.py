@@ -1,20 +1,11 @@
 """From the host's frames to the screen."""
 
-from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
-from berry_tui.base.failure import Failure
 from berry_tui.protocol import frames
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
-
-
-async def open_session(chat: "ChatApp", opened: Awaitable[object] | None) -> None:
-    try:
-        await (opened or chat.session.client.request(chat.session.opening))
-    except Failure as failure:
-        chat.exit(failure)
 
 
 async def follow_frames(chat: "ChatApp") -> None:

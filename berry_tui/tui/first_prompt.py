@@ -11,7 +11,7 @@ import termios
 from contextlib import suppress
 from tty import CC, IFLAG, LFLAG
 
-from berry_tui.base.text import one_line
+from berry_tui.base.text import one_line, printable
 
 INVITATION = "Write a message"
 ALTERNATE_SCREEN = "\x1b[?1049h"
@@ -46,7 +46,7 @@ def preview(keys: str) -> tuple[str, str]:
         elif key[0] in ("\x7f", "\b"):
             draft = draft[:-1]
         else:
-            draft += key["pasted"] or key["text"] or ""
+            draft += printable(key["pasted"] or key["text"] or "")
     return draft, sent
 
 

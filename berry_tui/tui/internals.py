@@ -3,16 +3,16 @@
 import asyncio
 import os
 from codecs import getincrementaldecoder
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from operator import is_
 from typing import Any
 
 from rich.console import Console
-from textual import constants
+from textual import constants, events
 from textual import screen as textual_screen
 from textual._ansi_sequences import SYNC_END, SYNC_START
 from textual._compositor import CompositorUpdate
-from textual._xterm_parser import XTermParser
+from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.geometry import Region
@@ -94,6 +94,33 @@ def write_to_terminal(app: App[Any], sequence: str) -> None:
         app._driver.write(sequence)
 
 
+class InputParser(XTermParser):
+    """Collects each paste itself. Textual would take an escape sequence in it, and what follows, for keys."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pasted: list[str] | None = None
+        self._recent = ""
+        """The end of the last input, since a paste's markers may come in pieces."""
+
+    def feed(self, data: str) -> Iterator[Message]:
+        while data:
+            marker = BRACKETED_PASTE_START if self._pasted is None else BRACKETED_PASTE_END
+            before, found, rest = (self._recent + data).partition(marker)
+            taken, data = data[: len(data) - len(rest)], rest
+            self._recent = "" if found else before[1 - len(marker) :]
+            if self._pasted is None:
+                yield from super().feed(taken)
+                self._pasted = [] if found else None
+                continue
+            self._pasted.append(taken)
+            if found:
+                # Textual has seen the start, and waits for the end of what it takes for an empty paste.
+                list(super().feed(marker))
+                text, self._pasted = "".join(self._pasted).removesuffix(marker), None
+                yield events.Paste(text)
+
+
 class LoopDriver(LinuxDriver):
     """Reads and writes the terminal on the event loop.
 
@@ -104,7 +131,7 @@ class LoopDriver(LinuxDriver):
     def __init__(self, app: App[Any], *, prompt: FirstPrompt, **options: Any) -> None:
         super().__init__(app, **options)
         self._prompt = prompt
-        self._parser = XTermParser()
+        self._parser = InputParser()
         self._decode = getincrementaldecoder("utf-8")("replace").decode
         self._escape_timer: asyncio.TimerHandle | None = None
         self._frame: list[str] = []
@@ -137,6 +164,8 @@ class LoopDriver(LinuxDriver):
     def _read(self) -> None:
         try:
             data = os.read(self.fileno, 4096)
+        except BlockingIOError:  # Another program has left the terminal non-blocking, and took the input.
+            return
         except OSError:
             data = b""
         if data:

@@ -13,6 +13,7 @@ from textual.widget import Widget
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Interrupt
 from berry_tui.tui.internals import paint_now
+from berry_tui.tui.keys import typed
 from berry_tui.tui.lines import Part
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Keyboard:
         elif not part and await self._compose(event, action):
             paint_now(chat.composer)
             chat.draft_changed()
-        elif part and event.is_printable:
+        elif part and typed(event):
             chat.screen.set_focus(chat.composer)
             await chat.composer.edit_with(event, action)
             chat.draft_changed()
@@ -135,9 +136,10 @@ class Keyboard:
             case "take_back":
                 chat.spawn(chat.outbox.take_back())
             case "editor":
-                from berry_tui.tui.writing.external_editor import edit_draft
+                from berry_tui.tui.writing.external_editor import edited_outside
 
-                edit_draft(chat)
+                chat.composer.put(edited_outside(chat.composer.text, chat.home, chat.suspend))
+                chat.draft_changed()
             case "page_up":
                 chat.body.conversation.page_up()
             case "page_down":

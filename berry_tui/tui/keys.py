@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping
 
+from textual.events import Key
 from textual.keys import Keys
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.text import printable
 
 KEYS: dict[str, tuple[str, str]] = {
     "send": ("enter", "Send the message; it steers an agent that is busy"),
@@ -54,6 +56,12 @@ class Keymap:
         """The action's first key, as hints write it."""
         key = self.keys[action][0]
         return _SHORT.get(key, key)
+
+
+def typed(event: Key) -> str:
+    """The text that a key writes, if any. `is_printable` would leave out joiners and all spaces but one."""
+    text = event.character or ""
+    return text if text == printable(text) and text not in "\t\n" else ""
 
 
 def _split(keys: str) -> list[str]:

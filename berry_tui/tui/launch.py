@@ -15,6 +15,7 @@ from berry_tui.tui.wording import count, moment
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
+    from berry_tui.tui.session import Session
 
 _SAVE_TITLE = "\x1b[22;2t"
 _RESTORE_TITLE = "\x1b]2;\x07\x1b[23;2t"
@@ -32,7 +33,7 @@ def run_chat(client: Client, opening: Open, home: Home, prompt: FirstPrompt, *, 
         write(_RESTORE_TITLE)
     if chat.return_value:
         raise chat.return_value
-    if line := farewell(chat):
+    if line := farewell(chat.session, has_draft=bool(chat.composer.text.strip() or chat.outbox.unsent)):
         from rich.console import Console
 
         Console().print(line, style="dim", markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -58,14 +59,15 @@ async def _run(client: Client, opening: Open, home: Home, prompt: FirstPrompt, p
         await client.close()
 
 
-def farewell(chat: "ChatApp") -> str:
-    session, state = chat.session, chat.session.state
-    has_draft = bool(chat.composer.text.strip() or chat.outbox.unsent)
+def farewell(session: "Session", *, has_draft: bool) -> str:
+    from berry_tui.tui.work.rows import has_background_work
+
+    state = session.state
     if not session.stored:
         return "Your draft is kept. Run berry in this folder to go on with it." if has_draft else ""
     if state.requests:
         lead = "A question is waiting for you. "
-    elif state.busy or any(work.task for work in state.work.values()):
+    elif state.busy or has_background_work(state):
         lead = "Work goes on in the background. "
     else:
         lead = "Your draft is kept. " if has_draft else ""

@@ -25,7 +25,6 @@ Hint = tuple[str, str]
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 TICK_SECONDS = 0.125
-_ALL = 1 << 30
 
 
 def spinner() -> str:
@@ -51,17 +50,6 @@ def wrapped(console: Console, text: str, width: int, limit: int = 0) -> list[str
     if limit and len(lines) > limit:
         lines[limit - 1 :] = [clipped(Text(lines[limit - 1].rstrip() + " …"), width).plain]
     return lines
-
-
-def window(selected: int, total: int, height: int) -> range:
-    """The rows of a list to show, with the selected one near the middle."""
-    top = max(0, min(selected - height // 2, total - height))
-    return range(top, min(total, top + height))
-
-
-def step_for(key: str, page: int) -> int:
-    """How far a key or an action moves in a list."""
-    return {"up": -1, "down": 1, "page_up": -page, "page_down": page, "home": -_ALL, "end": _ALL}.get(key, 0)
 
 
 def clickable(line: Text, target: int | str) -> Text:

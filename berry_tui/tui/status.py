@@ -22,6 +22,7 @@ class Status(Lines):
         self.notice_is_error = False
         self.moving = False
         self._turn_began = 0.0
+        self._timed_session = ""
 
     def draw(self) -> list[Text]:
         self.moving = False
@@ -92,7 +93,8 @@ class Status(Lines):
         if not state.busy or not run or not session.live:
             self._turn_began = 0
             return []
-        if not self._turn_began:
+        if not self._turn_began or self._timed_session != session.id:
+            self._timed_session = session.id
             self._turn_began = next((s.started for s in state.streams.values() if s.shown), time.time())
         way = "the agent's own turn" if self.chat.body.reader else f"{self.chat.keymap.label('interrupt')} to interrupt"
         stop = (way, palette.muted)

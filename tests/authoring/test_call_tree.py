@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from berry_tui.authoring.call_tree import CallTree
 from berry_tui.authoring.timeline import draw_run
 from berry_tui.protocol import events
+from berry_tui.protocol.call_tree import CallTree, walk
 from berry_tui.protocol.values import Usage
 
 
@@ -26,8 +26,8 @@ def tree_of(happened):
     for seq, event in zip(count(1), [events.RunStarted("1", "split", "split", "", "run", {}), *happened]):
         event.seq = event.at = seq
         tree.apply(event)
-    tree.close(seq)
-    return tree.root
+    [root] = tree.close(seq)
+    return root
 
 
 def drawn(root):
@@ -43,6 +43,15 @@ def test_folding_loses_no_spending_wherever_the_run_stops(widths, length):
     requests = sum(isinstance(event, events.Replied) for event in happened)
     root = tree_of(happened)
     assert (root.tokens, root.cost) == (3 * requests, pytest.approx(0.01 * requests))
+
+
+@given(st.lists(st.integers(0, 3), max_size=3), st.integers(0, 100))
+def test_no_request_is_lost_wherever_the_events_start(widths, skipped):
+    happened, tree = list(recursion("1", widths))[skipped:], CallTree({"split": "generator"}, fold=False)
+    for event in happened:
+        tree.apply(event)
+    requests = [row for _, _, row in walk(tree.close(0)) if row.kind == "model"]
+    assert len(requests) == sum(isinstance(event, events.Asked) for event in happened)
 
 
 def test_a_bushy_run_is_drawn_in_few_lines_that_fit():

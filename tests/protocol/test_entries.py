@@ -49,6 +49,9 @@ def replied(**fields):
         (shown(events.Read, "1.2", "user", "Faster"), Message("Faster")),
         (shown(events.Read, "1.2", "completion", "Nine", name="count"), Notice("count finished", "✓", "Nine")),
         (shown(events.Read, "1.2", "completion", name="count", error=BROKEN), Notice("count failed: It broke.", "✗")),
+        (shown(events.Read, "1.2", "completion", name="count", subject="cats"), Notice("count “cats” finished", "✓")),
+        (shown(events.Read, "1.2", "user", {"task": "Count\nthe cats"}), Message("Count\nthe cats")),
+        (run("user", {"wide": 6}), Message('{\n  "wide": 6\n}')),
         (replied(text="Cut", truncated=True), Reply("1.1", "Cut", "", True, "Cut off at the model's output limit")),
         (replied(text="Par", error=Problem("interrupted", "")), Reply("1.1", "Par", "", True, "Interrupted")),
         (replied(error=BROKEN, retry_in=2), Notice("Trying again in 2.0 s: It broke.", "↻")),
@@ -106,7 +109,8 @@ def test_image_data_is_never_shown(content):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "line"), [(0, "1 ms"), (0.9996, "1.0 s"), (59.96, "1 min 0 s"), (7260, "2 h 1 min")]
+    ("seconds", "line"),
+    [(0, "1 ms"), (0.9996, "1.0 s"), (59.96, "1 min 0 s"), (7260, "2 h 1 min"), (86399.9, "1 d 0 h")],
 )
 def test_durations_round_into_the_next_unit(seconds, line):
     assert duration_line(seconds) == line

@@ -5,6 +5,7 @@ from berry_tui.protocol import commands as ask
 from berry_tui.protocol import events as e
 from berry_tui.protocol import frames
 from berry_tui.protocol.state import Stream
+from berry_tui.runtime.trace import Tracer
 
 NOW = 1_800_000_000.0
 DIFF = """--- a/notes.py
@@ -113,28 +114,34 @@ async def task(screen, host):
 
 @scene
 async def run(screen, host):
-    def line(event, call, at, **fields):
-        return {"event": event, "call": call, "seq": at, "at": NOW + at / 10, "error": None, **fields}
-
-    def exchange(call, start, end, instructions, sent, text):
-        messages = [{"role": "user", "parts": [{"text": sent}]}]
-        settings = {"tools": [], "allowed": None, "effort": None, "thinking": None}
+    def exchange(call, name, instructions, sent, text):
         return [
-            line("model", call, start, model="qwen3", instructions=instructions, messages=messages, **settings),
-            line("reply", call, end, text=text, calls=[], usage={"input_tokens": 412, "output_tokens": 3}),
+            e.Read(call, "input", sent, thread=call),
+            e.Asked(call, name, "qwen3", instructions, thread=call),
+            e.Replied(call, name, "qwen3", text, usage=e.Usage(412, 3), thread=call),
         ]
 
+    happened = [
+        e.RunStarted("1", "draft", "draft", "v", "run", {}),
+        e.Entered("1", "draft", "draft", "Write the release note"),
+        e.Started("1.1", "files.read", input={"path": "CHANGELOG.md"}),
+        e.Ended("1.1", "files.read", "# Changes"),
+        *exchange("1.2", "draft", "Write clearly.", "Write the release note", "Berry 2.0 is here."),
+        e.Entered("1", "review", "review", "Berry 2.0 is here."),
+        *exchange("1.3", "review", "Decide whether the note is ready.", "Berry 2.0 is here.", '"accept"'),
+        e.Entered("1", "publish", "publish", "accept"),
+        e.Started("1.4", "process.run", input={"command": "gh release create"}),
+        e.Ended("1.4", "process.run", error=Problem("process", "Not logged in.")),
+        e.Ended("1", "publish", "Saved as a draft."),
+    ]
+    tenths = [0, 0, 1, 2, 3, 3, 41, 42, 43, 43, 55, 56, 57, 78, 80]
+    for seq, (event, tenth) in enumerate(zip(happened, tenths, strict=True), 1):
+        event.seq, event.at = seq, NOW + tenth / 10
+    tracer, kinds = Tracer(), {"draft": "generator", "review": "classifier", "publish": "code"}
     host.answers[ask.Trace] = [
-        line("enter", "1", 0, routine="draft", input="Write the release note", kind="generator"),
-        line("call", "1.1", 1, name="files.read", input={"path": "CHANGELOG.md"}, tool=True),
-        line("end", "1.1", 2, value="# Changes"),
-        *exchange("1.2", 3, 41, "Write clearly.", "Write the release note", "Berry 2.0 is here."),
-        line("enter", "1", 42, routine="review", input="Berry 2.0 is here.", kind="classifier"),
-        *exchange("1.3", 43, 55, "Decide whether the note is ready.", "Berry 2.0 is here.", '"accept"'),
-        line("enter", "1", 56, routine="publish", input="accept", kind="code"),
-        line("call", "1.4", 57, name="process.run", input={"command": "gh release create"}, tool=True),
-        line("end", "1.4", 78, value=None, error={"message": "Not logged in."}),
-        line("end", "1", 80, value="Saved as a draft."),
+        line | {"kind": kinds[line["routine"]]} if line["event"] == "enter" else line
+        for event in happened
+        for line in tracer.apply(event)
     ]
     talk(host)
     await screen.shows("The tone.")

@@ -41,6 +41,12 @@ class Screen:
             self.chat.post_message(events.Key(key, character))
         await self.pilot.pause()
 
+    async def burst(self, *keys):
+        """Named keys, with no pause between them."""
+        for key in keys:
+            self.chat.post_message(events.Key(key, None))
+        await self.pilot.pause()
+
     async def paste(self, text):
         self.chat.post_message(events.Paste(text))
         await self.pilot.pause()

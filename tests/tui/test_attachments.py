@@ -17,6 +17,7 @@ def write(folder, files):
         (folder / name).write_bytes(content)
 
 
+@pytest.mark.ripgrep
 async def test_a_mention_is_completed_attached_and_shown_by_name(berry, workspace):
     write(workspace, {"docs/tea list.md": b"Oolong", "tea.log": b"", ".gitignore": b"*.log"})
     async with berry(lead=[{"text": "Got it.", "when": "Oolong"}]) as screen:
@@ -73,3 +74,13 @@ async def test_names_come_before_paths_and_scattered_letters(workspace):
     assert await index.search("card", 10) == names[:3]
     assert await index.search("o]^\\", 10) == names[4:]
     assert len(await index.search("", 10)) == len(names)
+
+
+async def test_completion_follows_a_cursor_that_the_mouse_moved(berry, workspace):
+    write(workspace, {"tea.md": b""})
+    async with berry() as screen:
+        await screen.type("please read @te")
+        await screen.shows("❯ tea.md")
+        await screen.click("read @te")
+        await screen.press("tab")
+        assert screen.draft == "please read @te"

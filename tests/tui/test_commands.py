@@ -182,3 +182,11 @@ async def test_keys_are_rebound(home, played, host):
 def test_a_bad_binding_is_refused(changes, said):
     with pytest.raises(Failure, match=said):
         Keymap(changes)
+
+
+@pytest.mark.parametrize("line", ["/help me write a letter", "/undo the second change", "/quit smoking"])
+async def test_words_after_a_command_that_takes_none_stay_in_the_composer(played, line):
+    async with played() as screen:
+        await screen.type(f"{line}\n")
+        await screen.shows("takes nothing after it")
+        assert screen.draft == line

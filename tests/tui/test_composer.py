@@ -177,3 +177,10 @@ async def test_typing_lays_nothing_out(played, monkeypatch):
         await screen.press("b", "space", "backspace", "left")
         await screen.shows("› ab")
         assert not layouts
+
+
+async def test_spaces_and_joiners_of_other_scripts_can_be_typed(played):
+    text = "お茶\u3000を\u00a0می\u200cخواهم 👩\u200d🔬"
+    async with played() as screen:
+        await screen.type(text)
+        assert screen.draft == text

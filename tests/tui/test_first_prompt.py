@@ -53,8 +53,9 @@ def window(script, workspace, gate):
         ("\r \r", " ", ""),
         ("gone\x03kept", "kept", ""),
         ("a\x1b[A\x1bOP\x1b[<35;1;1Mb\x01", "ab", ""),
-        ("\x1b[200~a\rb\x1b[201~c", "a\rbc", ""),
-        ("\x1b[200~unfinished\r", "unfinished\r", ""),
+        ("\x1b[200~a\rb\x1b[201~c", "a\nbc", ""),
+        ("\x1b[200~\x1b[31mred\x1b[201~", "red", ""),
+        ("\x1b[200~unfinished\r", "unfinished\n", ""),
     ],
 )
 def test_the_preview_follows_the_keys(keys, draft, sent):

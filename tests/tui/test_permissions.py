@@ -1,4 +1,4 @@
-from berry_tui.protocol.commands import Send, Trust
+from berry_tui.protocol.commands import Rename, Send, SetMode, Trust
 from berry_tui.protocol.frames import Ready
 from tests.tui.screen import call
 
@@ -63,3 +63,21 @@ async def test_compact_summarises(berry):
         await screen.until(lambda: "Hello." in screen.text and not screen.chat.session.state.busy)
         await screen.type("/compact\n")
         await screen.shows("Summarised the earlier conversation")
+
+
+async def test_quick_presses_each_go_to_the_next_mode(berry):
+    async with berry() as screen:
+        await screen.burst("ctrl+p", "ctrl+p")
+        await screen.shows("─ read-only ─")
+
+
+async def test_a_command_typed_right_after_a_switch_is_for_the_new_session(played, host):
+    async with played() as screen:
+        await screen.shows("qwen3")
+        host.up.clear()
+        screen.chat.outbox.open("other")
+        await screen.type("/mode read-only\n/rename Tea\ngo\n")
+        host.up.set()
+        await screen.until(lambda: host.sent(Send))
+        sent = [(type(one), one.session) for one in host.sent(SetMode | Rename | Send)]
+        assert sent == [(SetMode, "other"), (Rename, "other"), (Send, "other")]

@@ -153,3 +153,48 @@ async def test_a_huge_request_leaves_the_screen_usable(played, host, size):
         await screen.shows("Label 499", "Write a message", "↑↓ choose")
         await screen.press("enter")
         assert answers(host) == [("r.1", "499")]
+
+
+@pytest.mark.parametrize("words", ["use make instead", "always"])
+async def test_words_on_a_permission_refuse_it_and_reach_the_agent(berry, workspace, words):
+    lead = [call("process.run", {"command": "touch made"}), {"text": "Understood."}]
+    async with berry(lead=lead) as screen:
+        await screen.type("go\n")
+        await screen.shows("No, and say what to do instead…")
+        await screen.press("tab", "end")
+        await screen.shows("What to do instead")
+        await screen.type(f"{words}\n")
+        await screen.shows(f"They said: {words}", "Understood.")
+        assert not (workspace / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "keys", "value"),
+    [
+        ({}, ["enter"], "thé vert"),
+        (
+            {"schema": {"type": "object", "properties": {"tea": {"type": "string"}}}},
+            ["tab", "enter"],
+            {"tea": "thé vert"},
+        ),
+    ],
+)
+async def test_escapes_pasted_into_an_answer_are_neither_drawn_nor_sent(played, host, options, keys, value):
+    async with played() as screen:
+        host.tell(Requested("r.1", "a", "Which\x1b[2J one?", **options))
+        await screen.shows("Which one?")
+        await screen.press("tab")
+        await screen.paste("thé \x1b[31mvert\x1b]0;title\x07")
+        await screen.shows("thé vert")
+        await screen.press(*keys)
+        await screen.until(lambda: answers(host) == [("r.1", value)])
+
+
+async def test_escapes_in_a_forms_own_text_are_not_drawn(played, host):
+    field = {"type": "string", "title": "Na\x1b[2Jme", "description": "Wh\x9bo", "default": "Ma\x1b]0;x\x07ria"}
+    async with played() as screen:
+        host.tell(Requested("r.1", "a", "Well?", schema={"type": "object", "properties": {"name": field}}))
+        await screen.shows("Name", "Maria")
+        await screen.press("tab", "!")
+        await screen.shows("ria!")
+        assert all(line.isprintable() for line in screen.lines)

@@ -1,6 +1,8 @@
+import asyncio
 import json
 
-from berry_tui.protocol.commands import Older, Rename
+from berry_tui.base.failure import Failure
+from berry_tui.protocol.commands import Fork, Older, Open, Rename, Send
 from berry_tui.protocol.events import Noted
 from berry_tui.protocol.frames import Page, Snapshot
 from berry_tui.protocol.state import SessionState
@@ -127,3 +129,26 @@ async def test_a_session_that_will_not_open_leaves_this_one(berry):
         screen.chat.outbox.open("nowhere")
         await screen.until(lambda: screen.draft == "kept" and "nowhere" in screen.text)
         assert "About tea." in screen.text
+
+
+async def test_what_is_written_while_a_fork_is_made_goes_to_the_fork(played, host):
+    host.answers[Fork] = copied = asyncio.get_running_loop().create_future()
+    async with played() as screen:
+        await screen.shows("qwen3")
+        host.tell(Noted("Stored.", shown=True))
+        await screen.shows("Stored.")
+        await screen.type("/fork\nin the copy\nand more")
+        copied.set_result("copy")
+        await screen.shows("This is a fork")
+        await screen.until(lambda: host.sent(Send))
+        assert (host.sent(Send)[0].session, screen.draft) == ("copy", "and more")
+
+
+async def test_a_message_for_a_session_that_will_not_open_is_not_sent_to_this_one(played, host):
+    async with played() as screen:
+        await screen.shows("qwen3")
+        host.answers[Open] = refusal = asyncio.get_running_loop().create_future()
+        await screen.type("/new nobody\nfor the new one\n")
+        refusal.set_result(Failure("usage", "There is no such agent."))
+        await screen.shows("Not sent. There is no such agent.")
+        assert (host.sent(Send), screen.draft) == ([], "for the new one")

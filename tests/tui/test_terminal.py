@@ -76,3 +76,15 @@ def test_the_title_is_set_and_restored_and_a_child_inherits_no_frame_rate(termin
         assert (
             window.output.index("\x1b[22;2t") < window.output.index("Tea · Berry") < window.output.index("\x1b[23;2t")
         )
+
+
+def test_a_pasted_log_keeps_its_words_and_sends_nothing(terminal):
+    log = "thé \x1b[31mvert\x1b[0m\r\x1b[1mFAILED\x1b[0m test_tea, which took far too long\rlast\x1b[K"
+    with terminal() as window:
+        window.wait_for("● lead")
+        window.paste(log)
+        window.send("!")
+        window.wait_for("!", 10)
+        draft = [line.strip("│› ") for line in window.text.split("\n") if line.startswith("│")]
+        assert draft == ["thé vert", "FAILED test_tea, which took far too long", "last!"]
+        assert "Agents that stay." in window.text

@@ -114,11 +114,38 @@ async def test_a_run_shows_each_choice_and_request(berry):
         await screen.type("/runs\n")
         await screen.shows("❯ lead")
         await screen.press("enter")
-        await screen.shows("◆ judge  chose reject")
+        await screen.shows('◆ judge  chose "reject"')
         await screen.press("down", "down", "down", "enter")
         await screen.shows("Judge the draft.", "Sent as user", "A draft [/")
         await screen.press("escape", "escape")
         await screen.shows("› go")
+
+
+async def test_a_run_shows_what_was_asked_of_the_person_and_how_it_ended(berry):
+    async with berry(size=WIDE, lead=[call("process.run", {"command": "touch made"}), {"text": "Left."}]) as screen:
+        await screen.type("go\n")
+        await screen.shows("tab to answer")
+        await screen.press("ctrl+r")
+        await screen.shows("▸ process.run  touch made", "open ", "? request  Allow lead")
+        await screen.press("escape", "tab", "ctrl+x", "ctrl+r")
+        await screen.shows("✗ process.run  The person did not allow", "→ Left.")
+        await screen.click("? request")
+        await screen.shows("Answer", "declined")
+
+
+async def test_of_a_long_run_the_end_is_shown(berry, monkeypatch):
+    monkeypatch.setattr("berry_tui.host.reading_commands.TRACE_LINES", 8)
+    async with berry(lead=[call("judge", "A draft"), {"text": "Judged."}], judge=[{"output": "reject"}]) as screen:
+        await screen.type("go\n")
+        await screen.shows("Judged.")
+        await screen.press("ctrl+r")
+        await screen.shows("The end of a long path", "◆ judge", "script/replies  Judged.")
+
+
+async def test_a_finished_task_is_named_by_its_job(berry):
+    async with berry(lead=STARTS_A_TASK, worker=[{"text": "Done."}]) as screen:
+        await screen.type("begin\n")
+        await screen.shows("worker “go” finished")
 
 
 async def test_a_schedule_is_paused_resumed_and_deleted(berry):
@@ -129,7 +156,7 @@ async def test_a_schedule_is_paused_resumed_and_deleted(berry):
         await screen.press("escape")
         await screen.type("go\n")
         await screen.shows("◷ Stretch", "next ", "Set.")
-        assert "1 schedule will keep running, next at" in farewell(screen.chat)
+        assert "1 schedule will keep running, next at" in farewell(screen.chat.session, has_draft=False)
         await screen.press("tab", "enter")
         await screen.shows("paused", "Every 1 h")
         await screen.press("enter")
@@ -145,6 +172,8 @@ async def test_a_process_is_one_row_and_opens_to_its_output(berry):
         await screen.shows("tab to answer")
         await screen.press("tab", "1")
         await screen.shows("Up.", "│ Work")
+        await screen.until(lambda: not screen.chat.session.state.busy)
+        assert farewell(screen.chat.session, has_draft=False).startswith("Work goes on")
         await screen.press("tab", "enter")
         await screen.shows("│ 42")
         assert "└" not in screen.text

@@ -24,17 +24,14 @@ def rewind(chat: "ChatApp", _: str) -> None:
 
 
 def fork(chat: "ChatApp", _: str) -> None:
-    async def copy(session: str) -> None:
-        chat.outbox.open(await chat.session.client.request(Fork(session)), then=lambda: chat.tell(_ORIGINAL))
-
     chat.session.require_stored()
-    chat.when_attached(copy)
+    chat.outbox.open(lambda session: chat.session.client.request(Fork(session)), then=lambda: chat.tell(_ORIGINAL))
 
 
 def _pick_message(chat: "ChatApp", title: str, *, undo: bool) -> None:
     chat.session.require_stored()
     messages: dict[str, Hit] = {}
-    picker = Picker(title, lambda seq: chat.spawn(_go_back(chat, messages[seq], undo=undo)))
+    picker = Picker(title, lambda seq: _go_back(chat, messages[seq], undo=undo))
     chat.open_sheet(picker)
 
     async def load(session: str) -> None:
@@ -44,13 +41,17 @@ def _pick_message(chat: "ChatApp", title: str, *, undo: bool) -> None:
     chat.when_attached(load)
 
 
-async def _go_back(chat: "ChatApp", message: Hit, *, undo: bool) -> None:
+def _go_back(chat: "ChatApp", message: Hit, *, undo: bool) -> None:
     client, session = chat.session.client, message.session.id
-    files = await client.request(Undo(session, message.seq)) or ["There were no file edits to undo."] if undo else []
-    try:
-        copy = await client.request(Fork(session, message.seq))
-    except Failure as failure:
-        raise Failure(failure.code, "\n".join([failure.message, *files])) from failure
+    files: list[str] = []
+
+    async def copy(_: str) -> str:
+        if undo:
+            files.extend(await client.request(Undo(session, message.seq)) or ["There were no file edits to undo."])
+        try:
+            return await client.request(Fork(session, message.seq))
+        except Failure as failure:
+            raise Failure(failure.code, "\n".join([failure.message, *files])) from failure
 
     def arrived() -> None:
         chat.composer.restore(message.snippet)

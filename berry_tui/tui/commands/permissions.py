@@ -1,5 +1,6 @@
 """What the agent may do without asking: the mode, grants, and trust in the workspace."""
 
+import asyncio
 from typing import TYPE_CHECKING, Literal
 
 from textual import events
@@ -77,22 +78,25 @@ def permissions(chat: "ChatApp", rule: str) -> None:
 
 
 def mode(chat: "ChatApp", name: str) -> None:
-    current = chat.session.state.settings.mode or "ask"
-    if not name:
+    async def change() -> None:
+        # In turn, so that `next` follows the press before it, and no later message runs in the old mode.
+        async with chat.outbox.in_turn() as session:
+            await asyncio.sleep(0)  # The frames that came with the last answer are taken first.
+            modes = list(MODES)
+            after = modes.index(chat.session.state.settings.mode or "ask") + 1
+            chosen = next((one for one in modes if one == name), modes[after % len(modes)])
+            await chat.session.client.request(SetMode(session, chosen))
+        chat.tell(f"{chosen}: {MODES[chosen]}.")
+
+    if name in (*MODES, "next"):
+        chat.spawn(change())
+    elif name:
+        raise Failure("command", f"There is no mode {name!r}. The modes are {', '.join(MODES)}.")
+    else:
+        current = chat.session.state.settings.mode or "ask"
         picker = Picker("Mode", lambda chosen: mode(chat, chosen))
         chat.open_sheet(picker)
         picker.fill([Item(one, one, about, "in use" * (one == current)) for one, about in MODES.items()], current)
-        return
-    names = list(MODES)
-    following = names[(names.index(current) + 1) % len(names)]
-    if not (chosen := following if name == "next" else next((one for one in names if one == name), None)):
-        raise Failure("command", f"There is no mode {name!r}. The modes are {', '.join(MODES)}.")
-
-    async def change(session: str) -> None:
-        await chat.session.client.request(SetMode(session, chosen))
-        chat.tell(f"{chosen}: {MODES[chosen]}.")
-
-    chat.when_attached(change)
 
 
 def trust(chat: "ChatApp", word: str) -> None:

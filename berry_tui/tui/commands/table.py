@@ -9,7 +9,7 @@ from berry_tui.base.values import Json
 from berry_tui.protocol.commands import ExpandSnippet, ListSnippets, Snippet
 from berry_tui.tui.commands import choices, conversation, models, permissions, runs, sessions
 from berry_tui.tui.keys import KEYS
-from berry_tui.tui.requests.inbox import show_inbox
+from berry_tui.tui.requests.inbox import InboxList
 from berry_tui.tui.session import Session
 from berry_tui.tui.sheets.picker import Item, Picker
 
@@ -20,6 +20,7 @@ _SHORT_SNIPPET_CHARACTERS = 500
 """A longer one is attached to what was typed, so that it does not fill the transcript."""
 _ALIASES = {"/clear": "/new", "/resume": "/sessions", "/exit": "/quit", "/cost": "/usage", "/undo": "/rewind"}
 """What other clients call them. A skill of such a name comes first."""
+_AS_MESSAGE = "Start with a space to send it as a message."
 _TYPED = {
     "up, down": "Go through what you wrote before",
     "esc esc": "Edit one of your messages and send it again",
@@ -36,12 +37,14 @@ class SlashCommand(NamedTuple):
 
 def run_command(chat: "ChatApp", line: str) -> None:
     name, *argument = line.split(maxsplit=1)
-    if name[1:] not in (snippet.name for snippet in chat.session.snippets):
-        name = _ALIASES.get(name, name)
-    if name in COMMANDS:
-        COMMANDS[name].run(chat, "".join(argument).strip())
-    else:
+    is_snippet = any(snippet.name == name[1:] for snippet in chat.session.snippets)
+    command = COMMANDS.get(name if is_snippet else _ALIASES.get(name, name))
+    if not command:
         chat.outbox.send(line.strip(), kind="snippet")
+    elif argument and not command.argument:
+        raise Failure("command", f"{name} takes nothing after it. {_AS_MESSAGE}")
+    else:
+        command.run(chat, "".join(argument).strip())
 
 
 async def expand_snippet(session: Session, line: str) -> Json:
@@ -50,7 +53,7 @@ async def expand_snippet(session: Session, line: str) -> Json:
         session.snippets = await session.client.request(ListSnippets(session.id))
     if name not in (names := [item.value for item in command_items(session.snippets)]):
         advice = f"Did you mean {guess}?" if (guess := nearest(name, names)) else "/help lists them."
-        raise Failure("command", f"There is no command {name}. {advice} Start with a space to send it as a message.")
+        raise Failure("command", f"There is no command {name}. {advice} {_AS_MESSAGE}")
     content = await session.client.request(ExpandSnippet(session.id, name[1:], "".join(argument)))
     if isinstance(content, str) and len(content) > _SHORT_SNIPPET_CHARACTERS:
         return {"parts": [{"text": line}, {"text": content, "name": name[1:]}]}
@@ -78,7 +81,7 @@ COMMANDS = {
     "/help": SlashCommand("", "Show keys and commands", _help),
     "/new": SlashCommand("[agent]", "Start a new session; this one goes on", sessions.new),
     "/sessions": SlashCommand("[words]", "Switch, search, rename or delete sessions", sessions.switch),
-    "/inbox": SlashCommand("", "Answer what waits in any session", show_inbox),
+    "/inbox": SlashCommand("", "Answer what waits in any session", lambda chat, _: chat.open_sheet(InboxList())),
     "/model": SlashCommand("[name]", "Change the model", models.change_model),
     "/effort": SlashCommand("[level]", "Change how much the model reasons", models.change_effort),
     "/agent": SlashCommand("[name]", "Change the agent, from its next run", choices.agent),

@@ -15,10 +15,9 @@ from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.protocol.commands import Answer, Trust
 from berry_tui.protocol.events import Requested
-from berry_tui.tui.boards import offer_key, offer_paste
 from berry_tui.tui.lines import Hint, Lines, Part, clipped
 from berry_tui.tui.requests.queue import AGENT_INPUT, TRUST, open_requests
-from berry_tui.tui.requests.view import OTHER, RequestView
+from berry_tui.tui.requests.view import RequestView
 from berry_tui.tui.writing.composer import Editor
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ class Card(Part, can_focus=True):
         self._views: dict[str, RequestView] = {}
         self._forms: dict[str, SchemaForm] = {}
         self._text = CardText(self)
-        self._editor = Editor("Your answer")
+        self._editor = Editor("")
         self._titles = ("", "")
 
     def compose(self) -> ComposeResult:
@@ -144,6 +143,7 @@ class Card(Part, can_focus=True):
 
     def _show(self, view: RequestView) -> None:
         self.view, request = view, view.request
+        self._editor.invitation = view.invitation
         self._editor.put(view.typed)
         if request.schema is not None and request.call not in self._forms:
             from berry_tui.tui.surfaces.form import SchemaForm
@@ -196,7 +196,7 @@ class Card(Part, can_focus=True):
             self.screen.set_focus(self)
             self._show(queue[(queue.index(view) + step) % len(queue)])
         elif self._form:
-            return offer_key(self._form, event, action)
+            return self._form.take_key(event, action)
         elif event.key == "enter":
             self._submit(view)
         elif view.options and event.key in ("up", "down"):
@@ -235,7 +235,7 @@ class Card(Part, can_focus=True):
 
     def take_paste(self, text: str) -> bool:
         if self._form:
-            return offer_paste(self._form, text)
+            return self._form.take_paste(text)
         if not self.view or not self.view.wants_text:
             return False
         self._editor.write(text)
@@ -245,7 +245,7 @@ class Card(Part, can_focus=True):
     def choose(self, index: int) -> None:
         if (view := self.view) and index < len(view.options):
             view.index = index
-            if view.options[index] is OTHER:
+            if view.options[index] is view.own_words:
                 return
             if view.request.multiple:
                 view.ticked ^= {index}
@@ -253,7 +253,7 @@ class Card(Part, can_focus=True):
                 self._submit(view)
 
     def _submit(self, view: RequestView) -> None:
-        text = view.typed.strip()
+        text = view.written
         if view.request.multiple and view.options:
             self._answer([view.options[index].id for index in sorted(view.ticked)] + ([text] if text else []))
         elif not view.wants_text:
@@ -280,7 +280,7 @@ class Card(Part, can_focus=True):
 
         async def answer(session: str) -> None:
             try:
-                await chat.session.client.request(Answer(elsewhere or session, call, value, decline=decline))
+                await chat.session.client.request(Answer(session, call, value, decline=decline))
             except Failure:
                 if view.request.call in self._views:
                     view.typed = typed
@@ -288,7 +288,7 @@ class Card(Part, can_focus=True):
                     chat.composer.restore(typed)
                 raise
 
-        chat.when_attached(answer)
+        chat.spawn(answer(elsewhere or chat.session.id))
 
     def on_schema_form_submitted(self, submitted: "SchemaForm.Submitted") -> None:
         if self._form and self.entered:

@@ -1,7 +1,6 @@
 """The open requests of all sessions, as a list."""
 
 import time
-from typing import TYPE_CHECKING
 
 from textual import events
 
@@ -10,9 +9,6 @@ from berry_tui.tui.lines import Hint
 from berry_tui.tui.requests.queue import queued_as
 from berry_tui.tui.sheets.picker import Item, Picker
 from berry_tui.tui.wording import ago
-
-if TYPE_CHECKING:
-    from berry_tui.tui.app import ChatApp
 
 
 class InboxList(Picker):
@@ -48,10 +44,6 @@ class InboxList(Picker):
             session.visiting = None if one.session == session.id else one
             session.wanted_request = value if session.visiting else one.request.call
             self.chat.redraw()
-
-
-def show_inbox(chat: "ChatApp", _: str) -> None:
-    chat.open_sheet(InboxList())
 
 
 def _item(one: Waiting, current: str) -> Item:

@@ -8,10 +8,12 @@ from rich.text import Text
 from berry_tui.base.text import one_line, spelled_out
 from berry_tui.protocol.events import Requested
 from berry_tui.protocol.values import Choice
-from berry_tui.tui.lines import clickable, clipped, window, wrapped
+from berry_tui.tui.lines import clickable, clipped, wrapped
+from berry_tui.tui.listing import window
 from berry_tui.tui.themes import Palette
 
 OTHER = Choice("", "Other…")
+INSTEAD = Choice("", "No, and say what to do instead…")
 
 
 class RequestView:
@@ -19,7 +21,9 @@ class RequestView:
 
     def __init__(self, request: Requested) -> None:
         self.request = request
-        self.options = [*request.choices, OTHER] if request.choices and request.other else list(request.choices)
+        self.own_words = INSTEAD if request.reason == "permission" else OTHER
+        """The option that stands for a written answer."""
+        self.options = [*request.choices, *[self.own_words] * bool(request.choices and request.other)]
         self.index = 0
         self.ticked: set[int] = set()
         self.typed = ""
@@ -31,7 +35,17 @@ class RequestView:
 
     @property
     def wants_text(self) -> bool:
-        return self.options[self.index] is OTHER if self.options else self.request.schema is None
+        return self.options[self.index] is self.own_words if self.options else self.request.schema is None
+
+    @property
+    def invitation(self) -> str:
+        return "What to do instead" if self.own_words is INSTEAD else "Your answer"
+
+    @property
+    def written(self) -> str:
+        text = self.typed.strip()
+        # A refusal whose words happen to be a choice's id, such as `always`, must not count as that choice.
+        return f"{text}." if self.own_words is INSTEAD and text in (one.id for one in self.request.choices) else text
 
     def draw(self, console: Console, palette: Palette, width: int, height: int, *, focused: bool) -> list[Text]:
         if self._text[0] != width:
@@ -85,7 +99,7 @@ class RequestView:
                 ("❯ " if chosen else "  ", palette.primary), (f"{index + 1:>{digits}} ", palette.muted)
             )
             if self.request.multiple:
-                ticked = bool(self.typed) if option is OTHER else index in self.ticked
+                ticked = bool(self.typed) if option is self.own_words else index in self.ticked
                 line.append("[x] " if ticked else "[ ] ", palette.success if ticked else palette.muted)
             if chosen and overflow:
                 parts = [line.append(overflow[0], style)]

@@ -8,7 +8,9 @@ from rich.text import Text
 from textual import events
 
 from berry_tui.base.text import one_line
-from berry_tui.tui.lines import Hint, Lines, clickable, spread, step_for, window, wrapped
+from berry_tui.tui.keys import typed
+from berry_tui.tui.lines import Hint, Lines, spread, wrapped
+from berry_tui.tui.listing import Listing, list_line, window
 from berry_tui.tui.themes import Palette
 
 
@@ -31,20 +33,16 @@ def item_lines(items: Sequence[Item], selected: int, height: int, width: int, pa
         label = Text.assemble((labels[index], palette.heading if chosen else palette.text))
         if item.description:
             label.truncate(max(1, column), overflow="ellipsis", pad=True)
-        left = Text.assemble(("❯ " if chosen else "  ", palette.primary), label)
-        left.append(f"  {one_line(item.description)}", palette.muted)
+        label.append(f"  {one_line(item.description)}", palette.muted)
         note = Text.assemble((one_line(item.note), palette.warning if item.urgent else palette.muted))
-        line = spread(left, note, width)
-        if chosen:
-            line.stylize(palette.selected)
-        lines.append(clickable(line, index))
+        lines.append(list_line(label, note, width, palette, selected=chosen, target=index))
     return lines
 
 
 def edited(query: str, event: events.Key) -> str | None:
     """A short query after a key, or None when the key is not one that edits."""
-    if event.is_printable and event.character:
-        return query + event.character
+    if text := typed(event):
+        return query + text
     return {"backspace": query[:-1], "ctrl+u": "", "ctrl+w": query.rstrip().rpartition(" ")[0]}.get(event.key)
 
 
@@ -81,11 +79,12 @@ class Sheet(Lines, can_focus=True):
         return spread(line, Text.assemble((note, palette.muted)), self.app.size.width - 4)
 
 
-class Picker(Sheet):
+class Picker(Sheet, Listing):
     """With an `introduction` it has come unasked, so it has no filter and leaves typing to the composer."""
 
     INVITATION = "Type to filter"
     EMPTY = "There are none yet."
+    WHEEL_ROWS = 1
 
     def __init__(
         self,
@@ -101,13 +100,16 @@ class Picker(Sheet):
         self._choose, self._preview, self._cancel = choose, preview, cancel
         self._items: list[tuple[str, Item]] | None = None
         self._matches: list[Item] = []
-        self._index = 0
         self.found: list[Item] = []
         """What the query gave by other means than the filter. It is listed last."""
 
     @property
+    def length(self) -> int:
+        return len(self._matches)
+
+    @property
     def selected(self) -> str:
-        return self._matches[self._index].value if self._matches else ""
+        return self._matches[self.index].value if self._matches else ""
 
     @property
     def _rows(self) -> int:
@@ -125,13 +127,13 @@ class Picker(Sheet):
 
     def _stay_on(self, current: str) -> None:
         self._filter()
-        self._index = next((index for index, item in enumerate(self._matches) if item.value == current), 0)
+        self.index = next((index for index, item in enumerate(self._matches) if item.value == current), 0)
         self.chat.redraw()
 
     def set_query(self, query: str) -> None:
-        self.query_text, self._index = query, 0
+        self.query_text, self.index = query, 0
         self._filter()
-        self._move(0)
+        self.move(0)
 
     def take_paste(self, text: str) -> bool:
         return not self.introduction and super().take_paste(text)
@@ -140,11 +142,10 @@ class Picker(Sheet):
         words = self.query_text.casefold().split()
         self._matches = [item for text, item in self._items or () if all(word in text for word in words)] + self.found
 
-    def _move(self, step: int) -> None:
-        self._index = max(0, min(self._index + step, len(self._matches) - 1))
+    def move(self, step: int) -> None:
+        super().move(step)
         if self._matches:
             self._preview(self.selected)
-        self.redraw()
 
     def draw(self) -> list[Text]:
         palette, width = self.palette, self.app.size.width - 4
@@ -152,15 +153,15 @@ class Picker(Sheet):
             lines = [Text(line) for line in (*wrapped(self.app.console, self.introduction, width, 3), "")]
             lines = lines[: max(0, self.chat.list_rows - self._rows - 3)]
         else:
-            place = f"{self._index + 1} of {len(self._matches):,}" if len(self._matches) > self._rows else ""
+            place = f"{self.index + 1} of {len(self._matches):,}" if len(self._matches) > self._rows else ""
             lines = [self.query_line(self.INVITATION, place)]
         listed = [item._replace(description="") for item in self._matches] if self.introduction else self._matches
-        rows = item_lines(listed, self._index, self._rows, width, palette)
+        rows = item_lines(listed, self.index, self._rows, width, palette)
         if not rows:
             empty = "Loading…" if self._items is None else "Nothing matches." if self._items else self.EMPTY
             rows = [Text.assemble((f"  {empty}", palette.muted))]
         if self.introduction and self._matches and self.chat.list_rows >= self._rows + 3:
-            about = wrapped(self.app.console, self._matches[self._index].description, width - 2, 2)
+            about = wrapped(self.app.console, self._matches[self.index].description, width - 2, 2)
             rows += [Text.assemble((f"  {line}", palette.muted)) for line in ["", *about, ""][:3]]
         # The frame keeps its height while the filter narrows the list.
         return lines + rows + [Text()] * (min(self._rows, len(self._items or ())) - len(rows))
@@ -170,13 +171,11 @@ class Picker(Sheet):
 
     async def take_key(self, event: events.Key, action: str) -> bool:
         if event.key == "enter":
-            self.clicked(self._index)
-        elif step := step_for(action or event.key, self._rows):
-            self._move(step)
+            self.clicked(self.index)
         elif not self.introduction and (query := edited(self.query_text, event)) is not None:
             self.set_query(query)
         else:
-            return False
+            return self.move_with(event, action, self._rows)
         return True
 
     def clicked(self, target: int | str) -> None:
@@ -190,9 +189,3 @@ class Picker(Sheet):
 
     def dismissed(self) -> None:
         self._cancel()
-
-    def on_mouse_scroll_up(self) -> None:
-        self._move(-1)
-
-    def on_mouse_scroll_down(self) -> None:
-        self._move(1)

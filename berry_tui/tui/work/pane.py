@@ -6,23 +6,27 @@ from textual import events
 from berry_tui.base.text import one_line
 from berry_tui.protocol.commands import Cancel, ChangeSchedule, Dismiss
 from berry_tui.protocol.values import Schedule
-from berry_tui.tui.lines import Hint, Lines, clickable, spinner, spread, step_for, window, wrapped
+from berry_tui.tui.lines import Hint, spinner, spread, wrapped
+from berry_tui.tui.listing import Listing, list_line, window
 from berry_tui.tui.wording import moment, period
 from berry_tui.tui.work.rows import WorkRow, work_facts, work_rows
 
 _UNKNOWN = "It was cut short, and may have happened. Check before you repeat it."
 _ENDINGS = {"working": "cancel", "asking": "cancel", "unknown": "dismiss", "schedule": "delete"}
-_SUBJECT_CELLS = 9
+_SUBJECT_CELLS = 11
 
 
-class WorkPane(Lines, can_focus=True):
+class WorkPane(Listing):
     FITS_LINES = False
 
     def __init__(self) -> None:
         super().__init__()
         self.tree_rows: list[WorkRow] = []
-        self._index = 0
         self._confirming = ""
+
+    @property
+    def length(self) -> int:
+        return len(self.tree_rows)
 
     @property
     def moving(self) -> bool:
@@ -33,12 +37,12 @@ class WorkPane(Lines, can_focus=True):
         return len(self.tree_rows) + 1 + len(self._footnote())
 
     def update(self) -> None:
-        selected = self.tree_rows[self._index].call if self.tree_rows else ""
+        selected = self.tree_rows[self.index].call if self.tree_rows else ""
         before, self.tree_rows = self.tree_rows, work_rows(self.chat.session.state)
         if self.tree_rows == before and self.moving and self.chat.focused is not self:
             return  # The next tick draws it.
-        nearest = max(0, min(self._index, len(self.tree_rows) - 1))
-        self._index = next((index for index, row in enumerate(self.tree_rows) if row.call == selected), nearest)
+        nearest = max(0, min(self.index, len(self.tree_rows) - 1))
+        self.index = next((index for index, row in enumerate(self.tree_rows) if row.call == selected), nearest)
         self.redraw()
 
     def draw(self) -> list[Text]:
@@ -46,14 +50,14 @@ class WorkPane(Lines, can_focus=True):
         if not self.tree_rows or not width:
             return []
         palette, footnote = self.palette, self._footnote()
-        shown = window(self._index, len(self.tree_rows), max(1, height - 1 - len(footnote)))
+        shown = window(self.index, len(self.tree_rows), max(1, height - 1 - len(footnote)))
         place = f"{shown.start + 1}–{shown.stop} of {len(self.tree_rows)} " if len(shown) < len(self.tree_rows) else ""
         title = Text.assemble((" Work", palette.heading if self.chat.focused is self else palette.strong))
         return [spread(title, Text.assemble((place, palette.muted)), width), *map(self._line, shown), *footnote]
 
     @property
     def _row(self) -> WorkRow | None:
-        return self.tree_rows[self._index] if self.tree_rows else None
+        return self.tree_rows[self.index] if self.tree_rows else None
 
     def _footnote(self) -> list[Text]:
         """More about the selected row."""
@@ -92,15 +96,13 @@ class WorkPane(Lines, can_focus=True):
                 facts = (self._facts(row), palette.muted)
         if row.call == self._confirming:
             facts = (f"{_ENDINGS[row.activity]} it?", palette.error)
-        selected = index == self._index and self.chat.focused is self
-        left = Text.assemble(("❯ " if selected else "  ", palette.primary), (row.branch, palette.border), mark)
+        selected = index == self.index and self.chat.focused is self
+        left = Text.assemble((row.branch, palette.border), mark)
         left.append(f" {one_line(name)}", palette.text)
         if self.size.width - left.cell_len - len(facts[0]) > _SUBJECT_CELLS:
             left.append(f" {subject}", palette.muted)
-        line = spread(left, Text.assemble(facts, " "), self.size.width)
-        if selected:
-            line.stylize(palette.selected)
-        return clickable(line, row.call)
+        right = Text.assemble(facts, " ")
+        return list_line(left, right, self.size.width, palette, selected=selected, target=row.call)
 
     def _facts(self, row: WorkRow) -> str:
         state = self.chat.session.state
@@ -133,9 +135,7 @@ class WorkPane(Lines, can_focus=True):
         if not (row := self._row):
             return False
         schedule = self._schedule(row)
-        if step := step_for(action or event.key, self.size.height - 1):
-            self._move(step)
-        elif action == "decline" and row.activity == "unknown":
+        if action == "decline" and row.activity == "unknown":
             chat.ask(Dismiss(session, row.call))
         elif action == "decline" and confirming == row.call:
             chat.ask(ChangeSchedule(session, row.call, "delete") if schedule else Cancel(session, row.call))
@@ -148,25 +148,12 @@ class WorkPane(Lines, can_focus=True):
         elif action == "run" and not schedule:
             chat.body.open_run(row.call)
         else:
-            return False
+            return self.move_with(event, action, self.size.height - 1)
         return True
 
-    def _move(self, step: int) -> None:
-        self._index = max(0, min(self._index + step, len(self.tree_rows) - 1))
-        self.redraw()
-
     def clicked(self, target: int | str) -> None:
-        self._index = next((index for index, row in enumerate(self.tree_rows) if row.call == target), self._index)
+        self.index = next((index for index, row in enumerate(self.tree_rows) if row.call == target), self.index)
         self.chat.redraw()
-
-    def on_resize(self) -> None:
-        self.redraw()
-
-    def on_mouse_scroll_up(self) -> None:
-        self._move(-3)
-
-    def on_mouse_scroll_down(self) -> None:
-        self._move(3)
 
     def on_click(self, event: events.Click) -> None:
         if event.chain == 2 and self._row and (work := self.chat.session.state.work.get(self._row.call)):

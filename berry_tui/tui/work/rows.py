@@ -23,7 +23,11 @@ class WorkRow(NamedTuple):
 
 
 def has_work(state: SessionState) -> bool:
-    return bool(state.unknown or state.schedules) or any(_is_background(state, call) for call in state.work)
+    return bool(state.unknown or state.schedules) or has_background_work(state)
+
+
+def has_background_work(state: SessionState) -> bool:
+    return any(_is_background(state, call) for call in state.work)
 
 
 def work_facts(work: Work) -> list[str]:

@@ -8,31 +8,37 @@ from textual import events
 
 from berry_tui.base.text import one_line
 from berry_tui.protocol import frames
+from berry_tui.protocol.call_tree import NOTES, Row
 from berry_tui.protocol.commands import Trace
 from berry_tui.protocol.content import content_text
 from berry_tui.protocol.entries import duration_line
-from berry_tui.tui.lines import Hint, Lines, clickable, clipped, spread, step_for, window, wrapped
+from berry_tui.tui.lines import Hint, clipped, spread, wrapped
+from berry_tui.tui.listing import Listing, list_line, window
 from berry_tui.tui.wording import count
-from berry_tui.tui.work.steps import Step, Steps
+from berry_tui.tui.work.steps import Steps
 
 GATHER_SECONDS = 0.5
 SECTION_LINES = 2000
+_MARKS = {"classifier": "◆", "code": "■", "call": "▸", "tool": "▸", "model": "✦", "log": "·", "request": "?"}
 
 
-class RunView(Lines, can_focus=True):
+class RunView(Listing):
     DEFAULT_CSS = "RunView { width: 1fr; height: 100%; }"
     FITS_LINES = False
 
     def __init__(self, call: str) -> None:
         super().__init__()
         self._call = call
-        self._rows: list[tuple[str, Step]] | None = None
-        self._span = (0.0, 0.0)
-        self._index = 0
+        self._steps = Steps([])
+        self._loaded = False
         self._top: int | None = None
         """The first line in view, while one step fills the pane."""
         self._changed = asyncio.Event()
         self._wrapped: tuple[object, list[Text]] = (None, [])
+
+    @property
+    def length(self) -> int:
+        return len(self._steps.rows)
 
     def on_mount(self) -> None:
         self.run_worker(self.chat.reported(self._keep_current()))
@@ -42,14 +48,15 @@ class RunView(Lines, can_focus=True):
         while True:
             self._changed.clear()
             began = time.monotonic()
-            trace = await session.client.request(Trace(session.id, self._call))
-            selected = self._rows[self._index][1].seq if self._rows else 0
-            self._rows, self._wrapped = Steps(trace).rows(), (None, [])
-            self._index = next((index for index, (_, step) in enumerate(self._rows) if step.seq == selected), 0)
-            self._span = (trace[0]["at"], trace[-1]["at"]) if trace else (0, 0)
-            self.redraw()
+            self._show(Steps(await session.client.request(Trace(session.id, self._call))))
             await asyncio.sleep(GATHER_SECONDS + 4 * (time.monotonic() - began))
             await self._changed.wait()
+
+    def _show(self, steps: Steps) -> None:
+        selected = self._steps.rows[self.index][1].seq if self._steps.rows else 0
+        self.index = next((index for index, (_, step) in enumerate(steps.rows) if step.seq == selected), 0)
+        self._steps, self._loaded, self._wrapped = steps, True, (None, [])
+        self.redraw()
 
     def take(self, frame: frames.AnyFrame) -> None:
         calls = (f"{getattr(event, 'call', '')}." for event in frame.events) if isinstance(frame, frames.Update) else ()
@@ -57,18 +64,18 @@ class RunView(Lines, can_focus=True):
             self._changed.set()
 
     def draw(self) -> list[Text]:
-        (width, height), palette, rows = self.size, self.palette, self._rows
+        (width, height), palette, rows = self.size, self.palette, self._steps.rows
         if not rows or not width:
-            return [Text.assemble((" Loading…" if rows is None else " It has taken no step yet.", palette.muted))]
-        step = rows[self._index][1]
+            return [Text.assemble((" It has taken no step yet." if self._loaded else " Loading…", palette.muted))]
+        step = rows[self.index][1]
         details = self._details(step, width)
         if self._top is not None:
             self._top = max(0, min(self._top, len(details) - height + 1))
             place = f"{self._top + 1}–{min(len(details), self._top + height - 1)} of {len(details):,}"
-            return [self._heading(f"{step.mark} {step.name}", place), *details[self._top : self._top + height - 1]]
-        shown = window(self._index, len(rows), max(2, (height - 2) * 3 // 5))
-        facts = f"{count(len(rows), 'step')} · {duration_line(self._span[1] - self._span[0])}"
-        lines = [self._heading(f"Path of {rows[0][1].name}", facts), *map(self._line, shown)]
+            return [self._heading(f"{_mark(step)} {step.name}", place), *details[self._top : self._top + height - 1]]
+        shown = window(self.index, len(rows), max(2, (height - 2) * 3 // 5))
+        facts = f"{count(len(rows), 'step')} · {duration_line(self._steps.seconds)}"
+        lines = [self._heading(self._steps.title, facts), *map(self._line, shown)]
         return [*lines, Text.assemble(("─" * width, palette.border)), *details[: max(0, height - len(lines) - 1)]]
 
     def _heading(self, title: str, facts: str) -> Text:
@@ -76,29 +83,25 @@ class RunView(Lines, can_focus=True):
         return spread(left, Text.assemble((f"{facts} ", self.palette.muted)), self.size.width)
 
     def _line(self, index: int) -> Text:
-        assert self._rows
-        (branch, step), palette, width = self._rows[index], self.palette, self.size.width
-        colour = {"◆": palette.warning, "▸": palette.secondary, "✦": palette.accent}.get(step.mark, palette.primary)
-        colour = palette.error if step.failed else colour
-        left = Text.assemble(("❯ " if index == self._index else "  ", palette.primary), (branch[-24:], palette.border))
-        left.append(f"{'✗' if step.failed else step.mark} ", colour).append(one_line(step.name, 40), palette.text)
-        left.append(f"  {step.summary}", colour if step.chooses or step.failed else palette.muted)
-        (first, last), cells = self._span, max(6, width // 5)
-        scale = cells / (last - first or 1)
-        start = max(0, min(int((step.start - first) * scale), cells - 1))
-        length = max(1, min(round(((step.end or last) - first) * scale) - start, cells - start))
-        took = "open" if step.end is None else duration_line(step.end - step.start)
-        right = Text.assemble((f"{took} ", palette.muted), ("·" * start, palette.border), ("━" * length, colour))
-        line = spread(left, right.append("·" * (cells - start - length) + " ", palette.border), width)
-        if index == self._index:
-            line.stylize(palette.selected)
-        return clickable(line, index)
+        (guide, step), palette, width = self._steps.rows[index], self.palette, self.size.width
+        colours = {"◆": palette.warning, "▸": palette.secondary, "✦": palette.accent, "✗": palette.error}
+        colour = colours.get(_mark(step), palette.primary)
+        left = Text.assemble((guide[-24:], palette.border), (f"{_mark(step)} ", colour))
+        left.append(one_line(step.name, 40), palette.text)
+        stands_out = step.error or step.kind == "classifier"
+        left.append(f"  {step.error or step.detail}", colour if stands_out else palette.muted)
+        cells = max(6, width // 5)
+        bar = step.bar(self._steps.start, self._steps.seconds, cells)
+        took = "" if step.kind in NOTES else "open" if step.end is None else duration_line(step.seconds)
+        right = Text.assemble((f"{took} ", palette.muted), ("·" * bar.start, palette.border), ("━" * len(bar), colour))
+        right.append("·" * (cells - bar.stop) + " ", palette.border)
+        return list_line(left, right, width, palette, selected=index == self.index, target=index)
 
-    def _details(self, step: Step, width: int) -> list[Text]:
+    def _details(self, step: Row, width: int) -> list[Text]:
         palette, limit = self.palette, self.size.height if self._top is None else SECTION_LINES
         if self._wrapped[0] != (key := (step.seq, width, limit, palette)):
             lines: list[Text] = []
-            for title, value in step.sections:
+            for title, value in self._steps.sections(step):
                 if value not in (None, "") and (self._top is not None or len(lines) < limit):
                     lines.append(clipped(Text.assemble((f" {one_line(title)}", palette.secondary)), width))
                     body = wrapped(self.app.console, content_text(value), width - 4, limit)
@@ -111,31 +114,24 @@ class RunView(Lines, can_focus=True):
         return [("↑↓", "select"), ("enter", "read it whole"), back] if self._top is None else [("↑↓", "scroll"), back]
 
     async def take_key(self, event: events.Key, action: str) -> bool:
-        if step := step_for(action or event.key, self.size.height - 2):
-            self._move(step)
-        elif event.key == "enter" or (action == "interrupt" and self._top is not None):
+        if event.key == "enter" or (action == "interrupt" and self._top is not None):
             self._top = 0 if self._top is None else None
         elif action in ("interrupt", "run"):
             self.chat.body.close_reader()
         else:
-            return False
+            return self.move_with(event, action, self.size.height - 2)
         return True
 
-    def _move(self, step: int) -> None:
+    def move(self, step: int) -> None:
         if self._top is None:
-            self._index = max(0, min(self._index + step, len(self._rows or ()) - 1))
+            super().move(step)
         else:
             self._top = max(0, self._top + step)
-        self.redraw()
+            self.redraw()
 
     def clicked(self, target: int | str) -> None:
-        self._move(int(target) - self._index)
+        self.move(int(target) - self.index)
 
-    def on_resize(self) -> None:
-        self.redraw()
 
-    def on_mouse_scroll_up(self) -> None:
-        self._move(-3)
-
-    def on_mouse_scroll_down(self) -> None:
-        self._move(3)
+def _mark(step: Row) -> str:
+    return "✗" if step.error else _MARKS.get(step.kind, "●")

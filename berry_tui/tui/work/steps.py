@@ -1,115 +1,91 @@
-"""A run's trace as a list of steps, each with what there is to read about it."""
+"""A run's trace as rows, and what there is to read about each."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import msgspec
 
+from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, to_json
-from berry_tui.protocol.content import content_text, subject_line
-from berry_tui.protocol.events import parent_of
+from berry_tui.protocol import events
+from berry_tui.protocol.call_tree import CallTree, Row, walk
+from berry_tui.protocol.content import content_text
+from berry_tui.protocol.entries import input_text
 
-_MARKS = {"classifier": "◆", "code": "■"}
-_QUOTE = '"'
+Section = tuple[str, Json]
 
-
-@dataclass
-class Step:
-    seq: int
-    mark: str
-    name: str
-    start: float
-    end: float | None = None
-    summary: str = ""
-    failed: bool = False
-    chooses: bool = False
-    sections: list[tuple[str, Json]] = field(default_factory=list)
-    inside: list["Step"] = field(default_factory=list)
+_EVENTS: dict[str, type[events.Event]] = {
+    "run": events.RunStarted,
+    "enter": events.Entered,
+    "call": events.Started,
+    "end": events.Ended,
+    "model": events.Asked,
+    "reply": events.Replied,
+    "log": events.Logged,
+    "request": events.Requested,
+}
 
 
 class Steps:
     def __init__(self, trace: list[JsonObject]) -> None:
-        self._top: list[Step] = []
-        self._open: dict[str, Step] = {}
-        """For a call to a routine, the position that it is in."""
-        self._paths: dict[str, list[Step]] = {}
-        self._sent: dict[str, int] = defaultdict(int)
-        for line in trace:
-            if "call" in line:
-                self._read(line["event"], line["call"], line)
+        self.start: float = trace[0]["at"] if trace else 0
+        self.seconds: float = trace[-1]["at"] - self.start if trace else 0
+        self._lines = {line["seq"]: line for line in trace if line["event"] in _EVENTS}
+        self._answers = {line["call"]: line for line in trace if line["event"] == "answer"}
+        kinds = {line["routine"]: line["kind"] for line in trace if line["event"] == "enter"}
+        tree = CallTree(kinds, fold=False)
+        for line in self._lines.values():
+            tree.apply(_event_of(line))
+        top = tree.close(self.start + self.seconds)
+        self.title = f"Path of {top[0].name}" if len(top) == 1 else "The end of a long path"
+        if len(top) == 1 and top[0].kind == "call" and top[0].children:
+            top = top[0].rows()  # The heading stands for the call itself.
+        self.rows = [(guide, row) for guide, _, row in walk(top)]
 
-    def rows(self) -> list[tuple[str, Step]]:
-        """Each step in order, with the lines of the tree to its left."""
-
-        def walk(steps: list[Step], indent: str, *, nested: bool) -> Iterator[tuple[str, Step]]:
-            for step in steps:
-                branch, below = (("└ ", "  ") if step is steps[-1] else ("├ ", "│ ")) if nested else ("", "")
-                yield indent + branch, step
-                yield from walk(step.inside, indent + below, nested=True)
-
-        return list(walk(self._top, "", nested=False))
-
-    def _read(self, event: str, call: str, line: JsonObject) -> None:
-        owner = self._open.get(parent_of(call))
-        beside = owner.inside if owner else self._top
-        match event:
-            case "enter":
-                if before := self._open.get(call):
-                    before.end = line["at"]
-                mark = _MARKS.get(line.get("kind", ""), "●")
-                step = self._begin(call, line, mark, line["routine"], self._paths.setdefault(call, beside))
-                step.chooses, step.sections = line.get("kind") == "classifier", [("Input", line["input"])]
-            case "call" if line["tool"]:
-                step = self._begin(call, line, "▸", line["name"], beside)
-                step.summary, step.sections = subject_line(line["input"]), [("Input", line["input"])]
+    def sections(self, row: Row) -> list[Section]:
+        began, outcome = self._lines[row.seq], self._lines.get(row.outcome_seq)
+        match began["event"]:
             case "model":
-                self._begin(call, line, "✦", line["model"], beside).sections = self._request(parent_of(call), line)
-            case "reply" if call in self._open:
-                step = self._end(call, line, "Reply", line["text"])
-                calls = ", ".join(one["name"] for one in line["calls"])
-                step.summary = step.summary or f"calls {calls}" * bool(calls)
-                step.sections += [(f"Calls {one['name']}", one["input"]) for one in line["calls"]]
-                step.sections.append(("Usage", _usage(line["usage"])))
-                if owner and owner.chooses and not step.failed:
-                    owner.summary = f"chose {step.summary.removeprefix(_QUOTE).removesuffix(_QUOTE)}"
-            case "end" if call in self._open:
-                self._end(call, line, "Result", line["value"])
-            case "request" | "answer" | "log" if asker := self._open.get(call) or owner:
-                said = line.get("prompt") or line.get("text") or line.get("value") or line.get("status")
-                asker.sections.append((event.capitalize(), said))
+                sections = _request(began)
+            case "log":
+                sections = [("Log", began["text"])]
+            case "request":
+                answer = self._answers.get(began["call"], {})
+                sections = [("Request", began["prompt"]), ("Answer", answer.get("value") or answer.get("status"))]
+            case _:
+                sections = [("Input", input_text(began.get("input")))]
+        return sections + (_outcome(outcome) if outcome else [])
 
-    def _begin(self, call: str, line: JsonObject, mark: str, name: str, beside: list[Step]) -> Step:
-        step = self._open[call] = Step(line["seq"], mark, name, line["at"])
-        beside.append(step)
-        return step
 
-    def _end(self, call: str, line: JsonObject, title: str, value: Json) -> Step:
-        step, error = self._open.pop(call), line["error"]
-        step.end, step.failed = line["at"], error is not None
-        step.sections.append(("Error", error["message"]) if error else (title, value))
-        if error:
-            step.summary = subject_line(error["message"])
-        elif step.chooses:
-            step.summary = f"chose {subject_line(value if isinstance(value, str) else to_json(value))}"
-        else:
-            step.summary = step.summary or subject_line(value)
-        return step
+def _event_of(line: JsonObject) -> events.Event:
+    """A trace line has its event's fields, but names a routine where the event has its name and its id."""
+    fields = {"name": line.get("routine"), "routine": "" if line.get("tool") else line.get("name"), **line}
+    fields.pop("kind", None)
+    if line["event"] == "log":
+        fields["text"] = one_line(line["text"])  # One row, however many lines it has.
+    return msgspec.convert(fields, _EVENTS[line["event"]])
 
-    def _request(self, caller: str, line: JsonObject) -> list[tuple[str, Json]]:
-        position = str(self._open[caller].seq) if caller in self._open else caller
-        earlier, self._sent[position] = self._sent[position], self._sent[position] + len(line["messages"])
-        settings = [
-            f"{name}: {to_json(line[name])}" for name in ("allowed", "effort", "thinking") if line[name] is not None
-        ]
-        sections: list[tuple[str, Json]] = [
-            ("Instructions", line["instructions"]),
-            ("Tools", ", ".join(line["tools"])),
-            ("Settings", ", ".join(settings)),
-            ("Earlier messages", "Those of the requests above." * bool(earlier)),
-        ]
-        for message in line["messages"]:
-            parts = (part["text"] if "text" in part else content_text(part) for part in message["parts"])
-            sections.append((f"Sent as {message['role']}", "\n".join(parts)))
-        return sections
+
+def _request(line: JsonObject) -> list[Section]:
+    settings = [
+        f"{name}: {to_json(line[name])}" for name in ("allowed", "effort", "thinking") if line[name] is not None
+    ]
+    sections: list[Section] = [
+        ("Instructions", line["instructions"]),
+        ("Tools", ", ".join(line["tools"])),
+        ("Settings", ", ".join(settings)),
+    ]
+    if line["messages"] and line["messages"][0]["role"] != "user":
+        sections.append(("Earlier messages", "Those of the requests above."))
+    for message in line["messages"]:
+        parts = (part["text"] if "text" in part else content_text(part) for part in message["parts"])
+        sections.append((f"Sent as {message['role']}", "\n".join(parts)))
+    return sections
+
+
+def _outcome(line: JsonObject) -> list[Section]:
+    error = [("Error", line["error"]["message"])] if line["error"] else []
+    if line["event"] == "end":
+        return error or [("Result", line["value"])]
+    calls = [(f"Calls {call['name']}", call["input"]) for call in line["calls"]]
+    return [*error, ("Reply", line["text"]), *calls, ("Usage", _usage(line["usage"]))]
 
 
 def _usage(usage: JsonObject) -> str:

@@ -11,6 +11,7 @@ from textual.widgets import TextArea
 from berry_tui.base.text import one_line, printable
 from berry_tui.tui.first_prompt import INVITATION
 from berry_tui.tui.internals import QuickTextArea
+from berry_tui.tui.keys import typed
 from berry_tui.tui.lines import Part
 from berry_tui.tui.writing.drafts import joined
 
@@ -56,8 +57,8 @@ class Editor(QuickTextArea, Part):
     async def edit_with(self, event: events.Key, action: str) -> bool:
         if action == "newline":
             self.write("\n")
-        elif event.is_printable and event.character:
-            self.write(event.character)
+        elif text := typed(event):
+            self.write(text)
         elif not action and event.key in _EDITS:
             await self.app.run_action(_EDITS[event.key], self)
         else:

@@ -3,24 +3,23 @@
 import os
 import subprocess
 import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
 from berry_tui.base.failure import Failure
-
-if TYPE_CHECKING:
-    from berry_tui.tui.app import ChatApp
+from berry_tui.base.home import Home
 
 
-def edit_draft(chat: "ChatApp") -> None:
+def edited_outside(draft: str, home: Home, lend_terminal: Callable[[], AbstractContextManager[None]]) -> str:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
-        with tempfile.TemporaryDirectory(dir=chat.home.folder("drafts")) as folder:
+        with tempfile.TemporaryDirectory(dir=home.folder("drafts")) as folder:
             file = Path(folder, "message.md")
-            file.write_text(chat.composer.text, "utf-8")
-            with chat.suspend():
+            file.write_text(draft, "utf-8")
+            with lend_terminal():
                 # As with git, the variable is a shell line, so that it can hold options.
                 status = subprocess.run(["/bin/sh", "-c", f'{editor} "$1"', "sh", file], check=False).returncode
             text = file.read_text("utf-8-sig", "replace")
@@ -28,5 +27,4 @@ def edit_draft(chat: "ChatApp") -> None:
         raise Failure("editor", f"Cannot edit the draft with {editor}: {error}") from error
     if status:
         raise Failure("editor", f"{editor} ended with status {status}, so the draft is as it was. Check $EDITOR.")
-    chat.composer.put(text.rstrip("\n"))
-    chat.draft_changed()
+    return text.rstrip("\n")

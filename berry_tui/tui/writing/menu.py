@@ -116,7 +116,7 @@ class Menu(Lines):
         return [("↑↓", "choose"), (label("send"), "run"), (label("next"), "complete"), (label("interrupt"), "close")]
 
     async def take_key(self, event: events.Key, action: str) -> bool:
-        if not self.matches:
+        if not self._is_open():
             return False
         if event.key in ("up", "down"):
             self._index = (self._index + (1 if event.key == "down" else -1)) % len(self.matches)
@@ -130,6 +130,11 @@ class Menu(Lines):
             return False
         self.redraw()
         return True
+
+    def _is_open(self) -> bool:
+        if self.matches:
+            self.follow()  # The mouse may have moved the cursor.
+        return bool(self.matches)
 
     def _complete(self) -> None:
         composer = self.chat.composer
@@ -145,6 +150,8 @@ class Menu(Lines):
         return [clipped(Text.assemble("  ", line), width) for line in lines]
 
     def clicked(self, target: int | str) -> None:
+        if not self._is_open():
+            return
         self._index = int(target)
         runs = self._word.startswith("/") and not self.matches[self._index].note
         self._complete()

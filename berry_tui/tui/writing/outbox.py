@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
@@ -16,6 +17,9 @@ from berry_tui.tui.writing.history import History
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
 
+Destination = str | Callable[[str], Awaitable[str]]
+"""A session's id, or what makes a session of the current one and gives its id."""
+
 
 def new_key() -> str:
     return os.urandom(12).hex()
@@ -28,9 +32,18 @@ class Outbox:
         self._session_id = ""
         self._in_order = asyncio.Lock()
         self._refused: Unsent | None = None
+        self._stranded: dict[str, Failure] = {}
+        """By key, the messages that were written for a session that did not open."""
         self.unsent: list[Unsent] = []
         self.file = DraftFile(chat.home, self._place())
         self.history = History(chat.home)
+
+    @asynccontextmanager
+    async def in_turn(self) -> AsyncIterator[str]:
+        """Wait for all that was entered before, and give the id of the session that it led to."""
+        async with self._in_order:
+            await self._session.attached.wait()
+            yield self._session.id
 
     def send(self, content: Json, *, queued: bool = False, kind: Kind = "message", to: str = "") -> None:
         # A refusal may have been a lost answer. With the same key, sending the message again cannot double it.
@@ -41,16 +54,16 @@ class Outbox:
         self.save()
         self._chat.spawn(self._deliver(message))
 
-    def open(self, session: str, settings: Settings | None = None, *, then: Callable[[], object] | None = None) -> None:
+    def open(
+        self, to: Destination, settings: Settings | None = None, *, then: Callable[[], object] = lambda: None
+    ) -> None:
         """Go to another session. The draft stays with this one, and what is typed from now on is for the other."""
         self.file.save(Draft(self._chat.composer.text))
         self.file.release()
         self._chat.composer.put("")
         self.save()
-        first = self._session.opening
-        opening = Open(settings or Settings(), session, attended=first.attended, trace=first.trace)
         self._chat.body.close_reader()
-        self._chat.spawn(self._switch(opening, then))
+        self._chat.spawn(self._switch(to, settings or Settings(), then))
 
     async def take_back(self) -> None:
         if waiting := self._session.waiting_mail:
@@ -84,13 +97,16 @@ class Outbox:
     def _place(self) -> str:
         return self._session.id if self._session.stored else self._session.state.settings.folder
 
-    async def _switch(self, opening: Open, then: Callable[[], object] | None) -> None:
-        async with self._in_order:
-            await self._session.attached.wait()
-            before, snapshots = self._session.id, self._session.snapshots
+    async def _switch(self, to: Destination, settings: Settings, then: Callable[[], object]) -> None:
+        async with self.in_turn() as before:
+            first = self._session.opening
             try:
+                session = to if isinstance(to, str) else await to(before)
+                snapshots = self._session.snapshots
+                opening = Open(settings, session, attended=first.attended, trace=first.trace)
                 opened = await self._session.client.request(opening)
-            except Failure:
+            except Failure as failure:
+                self._stranded = {message.key: failure for message in self.unsent}
                 self.recover()
                 raise
             if opened == before:
@@ -98,13 +114,13 @@ class Outbox:
             if self._session.snapshots == snapshots:
                 self._session.attached.clear()
                 await self._session.attached.wait()
-            if then:
-                then()
+            then()
 
     async def _deliver(self, message: Unsent) -> None:
-        async with self._in_order:
-            await self._session.attached.wait()
+        async with self.in_turn():
             try:
+                if message.key in self._stranded:
+                    raise self._stranded.pop(message.key)
                 if isinstance(message.content, str):
                     with self._chat.reporting():
                         self.history.add(self._session.id, message.content)

@@ -1,12 +1,15 @@
-"""A run's events as a tree of rows. Repeats are folded as they arrive, so its size does not grow with the run."""
+"""A run's events as a tree of timed rows, which `berry trace` and the chat draw.
 
-from collections.abc import Mapping
+Repeats are folded as they arrive, so its size does not grow with the run. The events may start in the middle of one.
+"""
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, as_text
-from berry_tui.language.routine import Kind
+from berry_tui.base.values import Json, as_text, to_json
 from berry_tui.protocol import events
+from berry_tui.protocol.content import subject_line
 from berry_tui.protocol.events import parent_of
 
 UNFOLDED_ROWS = 20
@@ -14,17 +17,23 @@ UNFOLDED_ROWS = 20
 KEPT_ROWS = 4
 MOST_KINDS = 60
 MOST_NESTED_ROWS = 400
+DEEPEST_INDENT = 12
+NOTES = ("log", "emit", "message", "request")
+"""The kinds of row that take no time."""
 
 
 @dataclass(slots=True)
 class Row:
     kind: str
-    """A routine's kind, or `call`, `tool`, `model`, `log`, `emit`, `message` or `request`."""
+    """A routine's kind, or `call`, `tool`, `model` or one of `NOTES`."""
     name: str
     start: float
     seq: int
+    """Of the event that began it."""
     end: float | None = None
     detail: str = ""
+    outcome_seq: int = 0
+    """Of the event that holds its result or error, if one does."""
     error: str = ""
     task: bool = False
     tokens: int = 0
@@ -43,15 +52,34 @@ class Row:
     def rows(self) -> list["Row"]:
         return sorted([*self.children, *(self.folds or {}).values()], key=lambda row: row.seq)
 
+    def bar(self, start: float, seconds: float, cells: int) -> range:
+        """Its cells on a timeline of this span. One that has not ended reaches to the end."""
+        scale = cells / (seconds or 1)
+        first = min(max(int((self.start - start) * scale), 0), cells - 1)
+        last = cells if self.end is None else round((self.end - start) * scale)
+        return range(first, min(max(last, first + 1), cells))
+
+
+def walk(rows: list[Row]) -> Iterator[tuple[str, str, Row]]:
+    """These rows and all inside them, each with the guide lines before it and before what is below it."""
+    pending = [("", "", row) for row in reversed(rows)]
+    while pending:
+        _, below, row = found = pending.pop()
+        yield found
+        if len(below) > 3 * DEEPEST_INDENT:
+            below = "…" + below[4:]
+        for number, child in enumerate(reversed(row.rows())):
+            pending.append((below + ("├─ " if number else "└─ "), below + ("│  " if number else "   "), child))
+
 
 def _text(value: Json) -> str:
     return one_line(as_text(value), 300)
 
 
 class CallTree:
-    def __init__(self, kinds: Mapping[str, Kind], *, fold: bool = True) -> None:
-        self.root: Row | None = None
-        """Set once the run has ended, or the tree is closed."""
+    def __init__(self, kinds: Mapping[str, str], *, fold: bool = True) -> None:
+        """`kinds` has the kind of each routine, by its id."""
+        self._top = Row("call", "", 0, 0)
         self._kinds = kinds
         self._fold = fold
         self._open: dict[str, Row] = {}
@@ -65,8 +93,10 @@ class CallTree:
                 self._begin(event.call, "prompt", event.name, event)
             case events.Started():
                 row = self._begin(event.call, "call" if event.routine else "tool", event.name, event)
-                row.task, row.detail = event.task, "" if event.routine else _text(event.input)
+                row.task, row.detail = event.task, "" if event.routine else subject_line(event.input)
             case events.Entered():
+                if event.call not in self._open:
+                    self._begin(event.call, "call", event.name, event)
                 self._leave_position(event.call, event.at)
                 kind = self._kinds.get(event.routine, "call")
                 self._positions[event.call] = Row(kind, event.name, event.at, event.seq)
@@ -86,11 +116,12 @@ class CallTree:
             case events.Requested() if event.reason != "question":
                 self._note(parent_of(event.call), "request", event.prompt, event)
 
-    def close(self, now: float) -> None:
-        """Put what has not ended in its place, innermost first."""
+    def close(self, now: float) -> list[Row]:
+        """Put what has not ended in its place, innermost first, and give the outermost rows. A whole run is one."""
         for call in sorted(self._open, key=lambda call: -call.count(".")):
             self._leave_position(call, now, ended=False)
             self._finish(call, now, ended=False)
+        return self._top.rows()
 
     def _begin(self, call: str, kind: str, name: str, event: events.Event) -> Row:
         row = self._open[call] = Row(kind, name, event.at, event.seq)
@@ -99,11 +130,12 @@ class CallTree:
     def _note(self, call: str, kind: str, content: Json, event: events.Event) -> None:
         self._add(self._inside(call), Row(kind, kind, event.at, event.seq, event.at, _text(content)))
 
-    def _inside(self, call: str) -> Row | None:
-        return self._positions.get(call) or self._open.get(call)
+    def _inside(self, call: str) -> Row:
+        return self._positions.get(call) or self._open.get(call) or self._top
 
     def _end_request(self, event: events.Replied) -> None:
         row, usage = self._open[event.call], event.usage
+        row.outcome_seq = event.seq
         row.tokens, row.cost = usage.input_tokens + usage.output_tokens, usage.cost or 0
         calls = f"calls {', '.join(call.name for call in event.calls)}" if event.calls else ""
         row.detail = _text(" · ".join(filter(None, (event.text[:1200], calls))))
@@ -117,10 +149,11 @@ class CallTree:
         if not (row := self._open.get(event.call)):
             return
         last = self._positions.get(event.call) or row
+        last.outcome_seq = row.outcome_seq = event.seq
         if event.error:
             last.error = one_line(f"{event.error.message} ({event.error.code})", 2000)
         elif last.kind == "classifier":
-            last.detail = f"chose {_text(event.value)}"
+            last.detail = f"chose {_text(to_json(event.value))}"
         elif event.value is not None:
             last.detail = f"{one_line(last.detail, 60)} → {_text(event.value)}".strip()
         self._leave_position(event.call, event.at)
@@ -139,14 +172,9 @@ class CallTree:
             # A call that never left its first routine needs no row of its own.
             row.children[0].task = row.task
             row = row.children[0]
-        if parent := parent_of(call):
-            self._add(self._inside(parent), row)
-        else:
-            self.root = row
+        self._add(self._inside(parent_of(call)), row)
 
-    def _add(self, parent: Row | None, row: Row) -> None:
-        if parent is None:
-            return
+    def _add(self, parent: Row, row: Row) -> None:
         row.troubled |= bool(row.error)
         parent.tokens += row.tokens
         parent.cost += row.cost

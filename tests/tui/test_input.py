@@ -1,0 +1,20 @@
+"""From the terminal's bytes to keys and pastes."""
+
+from itertools import pairwise
+
+from hypothesis import given
+from hypothesis import strategies as st
+from textual import events
+
+from berry_tui.tui.internals import InputParser
+
+PIECES = ["thé", "\r", "\x03", "\x1b", "\x1b[31m", "\x1b[A", "\x1b[I", "\x1b[200~", "\x1b[201", "x" * 40]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join), max_size=3), st.sets(st.integers(1, 200)))
+def test_a_paste_arrives_whole_and_in_its_place_however_it_is_split(pastes, cuts):
+    sent = "a" + "".join(f"\x1b[200~{paste}\x1b[201~\x1b[A" for paste in pastes) + "\r"
+    parser, chunks = InputParser(), [sent[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
+    messages = [message for chunk in chunks for message in parser.feed(chunk)]
+    seen = [(one.text,) if isinstance(one, events.Paste) else one.key for one in messages]
+    assert seen == ["a", *(part for paste in pastes for part in ((paste,), "up")), "enter"]
