@@ -140,7 +140,7 @@ class EditorSession:
         await self._submit(content)
         self._follower.catch_up()
         self._asking.keep_up()
-        ended = asyncio.create_task(self._follower.until(lambda: turn_is_over(self._follower.state)))
+        ended = asyncio.create_task(self._follower.until(self._turn_has_ended))
         asked = asyncio.create_task(self._asking.needs_prompt.wait())
         try:
             await asyncio.wait([ended, asked], return_when=asyncio.FIRST_COMPLETED)
@@ -162,6 +162,12 @@ class EditorSession:
             raise Failure("usage", "A question is open, and its answer can only be text. Answer it, or /decline.")
         else:
             await self._lines.send(content)
+
+    def _turn_has_ended(self) -> bool:
+        follower = self._follower
+        # An interrupted `berry run` is still busy, though nothing will come of it until the person writes.
+        stopped = follower.stalled and not (follower.state.requests or follower.problem)
+        return stopped or turn_is_over(follower.state)
 
     async def _withdraw(self) -> None:
         self._translate()

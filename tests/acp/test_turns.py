@@ -7,6 +7,7 @@ import threading
 import pytest
 from acp import RequestError, schema
 
+from berry_tui.api import open_runtime
 from tests.support.harness import command_line, js, run_command, task, write_routines
 from tests.support.hosts import stop_host
 from tests.support.model_server import Call, Finish, HttpError, Reasoning
@@ -185,7 +186,7 @@ async def test_what_happens_between_turns_arrives_as_updates(editor, tmp_path):
     await one.prompt("/tasks")
     _, answer = await one.request()
     answer.set_result({"action": "accept", "content": {"answer": "red"}})
-    await one.until(lambda: one.text().endswith("✓ helper finished\n\nIt is done"))
+    await one.until(lambda: one.text().endswith("✓ helper “go” finished\n\nIt is done"))
     await asyncio.to_thread(run_command, "send", one.session, "From a script")
     await one.until(lambda: one.text().endswith("Heard"))
     assert one.text("user_message_chunk") == "From a script"
@@ -286,3 +287,12 @@ async def test_the_commands_that_the_editor_is_offered_work(editor, workspace):
     assert one.of("current_mode_update")[-1].current_mode_id == "accept-edits"
     assert "Boil water." in str(one.model.requests[0]["messages"][-1])
     assert (one.text("user_message_chunk"), (workspace / "made").exists()) == ("", False)
+
+
+async def test_a_command_ends_its_turn_in_a_run_that_was_interrupted(editors, workspace):
+    write_routines(workspace, {"slow": js("await context.sleep(1000)")})
+    async with open_runtime(workspace, folder=workspace) as runtime:
+        await runtime.start("slow", session="s")
+    one = await editors()
+    await one.load("s")
+    assert [await one.prompt(line) for line in ("/tasks", "/mode read-only")] == ["end_turn"] * 2

@@ -133,7 +133,7 @@ def test_a_question_that_appears_while_typing_takes_none_of_the_line(server, wor
         terminal.wait_for("needs you")
         terminal.wait_for("answer ›")
         terminal.send(f"no{ENTER}")
-        terminal.wait_for("worker finished")
+        terminal.wait_for("worker “x” finished")
         terminal.send(f"/quit{ENTER}")
         assert terminal.wait_for_exit() == 0
     with Terminal("--continue", "--plain", cwd=workspace) as terminal:
@@ -163,3 +163,10 @@ def test_a_job_that_the_end_of_input_stops_is_named(workspace):
     write_routines(workspace, {"main": js("await tools['process.start']({command: 'sleep 60'})", "process.start")})
     done = run_command("chat", "main", "--path", ".", "--grant", "process.*", input="go\n", cwd=workspace)
     assert "had not finished when the input ended" in done.stderr
+
+
+def test_a_piped_chat_goes_on_with_a_run_that_was_waiting(workspace):
+    write_routines(workspace, {"asks": ASKS})
+    assert run_command("run", "asks", "--path", workspace, "--session", "s").returncode == 3
+    assert run_command("chat", "--resume", "s", input="/mode read-only\n").returncode == 3
+    assert run_command("chat", "--resume", "s", input="blue\n").stdout.endswith("blue!\n")
