@@ -20,7 +20,7 @@ from berry_tui.host.ownership import Owned, OwnedElsewhere
 from berry_tui.host.reading_commands import new_session_id, read
 from berry_tui.host.recovery import Recovery
 from berry_tui.host.scheduler import Scheduler
-from berry_tui.host.session_commands import carry_out
+from berry_tui.host.session_commands import carry_out, restore_stopped
 from berry_tui.host.typed_keys import learn_keys_for
 from berry_tui.host.watching import Peer, follow, page_of, trace, watch
 from berry_tui.models.pool import Models
@@ -163,7 +163,12 @@ class Host:
                 return await follow(session, peer, command.call)
             if isinstance(command, commands.Delete):
                 return await self._delete(session)
+            # A command may record an event and wake nothing, and clients then need to hear `Stalled` again.
+            held.callback(session.count_active, 0)
             result = await carry_out(session, command)
+            if isinstance(command, commands.Answer) and peer.session is session:
+                # Whoever answers in a window waits to see the run go on. `berry answer` has no window.
+                await restore_stopped(session)
             if self.services.hosted:
                 session.agent.attend_to_stopped()
             await session.flush()

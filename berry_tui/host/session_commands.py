@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.limits import Limits
 from berry_tui.base.text import one_line
 from berry_tui.language.inputs import input_from_text
 from berry_tui.protocol import commands
@@ -104,10 +105,18 @@ async def _resume(session: Session, command: commands.Resume) -> str:
     if not state.runs:
         raise Failure("usage", f"Session {session.id} has no unfinished run. See 'berry trace {session.id}'.")
     run = state.main_run or next(iter(state.runs.values()))
-    session.refresh()
-    if stopped := [run for run in state.runs if run not in session.runs]:
-        await starting.restore(session, stopped, limits=command.limits)
+    await restore_stopped(session, command.limits)
     return run.id
+
+
+async def restore_stopped(session: Session, limits: Limits | None = None) -> None:
+    if stopped := [run for run in session.state.runs if run not in session.runs]:
+        session.refresh()
+        session.count_active(1)  # Or it would pass for stalled while its journal is read.
+        try:
+            await starting.restore(session, stopped, limits=limits)
+        finally:
+            session.count_active(-1)
 
 
 async def _choose_model(session: Session, name: str) -> None:
