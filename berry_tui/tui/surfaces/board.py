@@ -11,6 +11,7 @@ from berry_tui.protocol.surfaces import inputs
 from berry_tui.protocol.surfaces.catalog import INPUTS, MAX_TEXT
 from berry_tui.protocol.surfaces.functions import number_of
 from berry_tui.protocol.surfaces.tree import Node
+from berry_tui.tui.keys import typed
 from berry_tui.tui.surfaces.blocks import Block, Line, Stop, width_of
 from berry_tui.tui.surfaces.canvas import Canvas
 from berry_tui.tui.surfaces.controls import FILTER, field_rows
@@ -157,8 +158,8 @@ class Board(Canvas, can_focus=True):
         if not ((stop := self.current) and (editor := self._editor())):
             return False
         before = editor.text
-        if event.is_printable and event.character:
-            self._insert(stop, editor, event.character)
+        if text := typed(event):
+            self._insert(stop, editor, text)
         elif event.key in ("enter", "ctrl+j", "shift+enter") and _is_long(stop):
             self._insert(stop, editor, "\n")
         elif event.key == "enter":

@@ -48,7 +48,7 @@ class SurfacePane(Board):
         self._due = False
         self._rest_until = 0.0
 
-    def show(self, surfaces: Mapping[str, Published], session: str = "") -> None:
+    def show(self, surfaces: Mapping[str, Published], session: str) -> None:
         """Call on every change. Changes that come faster than they can be drawn are drawn together."""
         latest = {name: surface for name, surface in surfaces.items() if not surface.removed}
         if session != self._session:

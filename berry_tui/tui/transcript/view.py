@@ -106,9 +106,9 @@ class Transcript(ScrollView, can_focus=False):
         self._viewport.document = document
         self._note_older(page)
 
-    def prepend(self, page: Page, before: int | None = None) -> None:
+    def prepend(self, page: Page, before: int) -> None:
         """Adds older entries without moving the view. A page that was asked for before a `load` may no longer fit."""
-        if before is not None and before != self._older_before:
+        if before != self._older_before:
             return
         viewport = self._viewport
         searched_to = viewport.document.start, 0

@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from textual.events import Paste
+from textual.events import Key, Paste
 
 from berry_tui.base.text import printable
 from berry_tui.tui.surfaces.form import SchemaForm
@@ -71,6 +71,15 @@ async def test_a_schema_that_is_one_value(schema, pasted, value):
         await pilot.pause()
         await pilot.press("tab", "enter", "tab", "enter")
         assert pilot.app.messages == [value, "cancelled"]
+
+
+async def test_wide_spaces_and_joiners_can_be_typed():
+    text = "a\u3000b\xa0c\u200cd\u200d"
+    async with filling({"type": "string"}) as pilot:
+        for character in text:
+            pilot.app.post_message(Key(character, character))
+        await pilot.press("enter")
+        assert pilot.app.messages == [text]
 
 
 async def test_a_long_field_is_edited_across_lines():
