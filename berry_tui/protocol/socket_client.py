@@ -17,7 +17,7 @@ from berry_tui.base.host_process import host_log, spawn_host
 from berry_tui.base.masking import remember_key
 from berry_tui.base.text import well_formed
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Answer, Command, Open, Result, Start, Stop, WatchInbox
+from berry_tui.protocol.commands import Answer, Command, Fork, Open, Result, Start, Stop, WatchInbox
 from berry_tui.protocol.frames import AnyFrame, Link, Snapshot, Update
 from berry_tui.protocol.wire import (
     ANOTHER_HOST,
@@ -38,6 +38,18 @@ START_SECONDS = 90
 """Longer than an old host may take to make way."""
 LOSSES, LOSS_SECONDS = 4, 10
 """It stops restarting a host that it loses this often."""
+
+
+def _acts_twice(command: Command[Any]) -> str:
+    """For a command that cannot be sent again to a new host, what the person should know."""
+    match command:
+        case Start():
+            return "the run may have started. See 'berry sessions'."
+        case Fork():
+            return "the copy may have been made. See 'berry sessions'."
+        case Answer(request=""):
+            return "may have taken the answer. Look again."
+    return ""
 
 
 class SocketClient(Client):
@@ -173,15 +185,12 @@ class SocketClient(Client):
             return
         lost = Failure("host", f"The host keeps stopping. See {host_log(self._home)}.")
         for command, done in self._pending.values():
-            if isinstance(command, Stop) and not done.done():
+            if done.done():
+                continue
+            if isinstance(command, Stop):
                 done.set_result(None)
-            elif isinstance(command, Start) and not done.done():
-                done.set_exception(
-                    Failure("host", "The host stopped, and the run may have started. See 'berry sessions'.")
-                )
-            elif isinstance(command, Answer) and not command.request and not done.done():
-                # Sent again, it could answer the next question.
-                done.set_exception(Failure("host", "The host stopped, and may have taken the answer. Look again."))
+            elif doubt := _acts_twice(command):
+                done.set_exception(Failure("host", f"The host stopped, and {doubt}"))
         self._losses.append(time.monotonic())
         if len(self._losses) == LOSSES and self._losses[-1] - self._losses[0] < LOSS_SECONDS:
             self._give_up(lost)

@@ -285,3 +285,15 @@ def test_a_schedule_fires_although_its_process_died_before_telling_the_host(home
     grants = ["--grant", "runtime.schedule.create", "--grant", "files.write"]
     assert subprocess.run([*line, *grants], cwd=workspace, input="", timeout=60).returncode == 9
     assert eventually((workspace / "fired").exists)
+
+
+@pytest.mark.parametrize("command", [(commands.Fork,), (commands.Start, "chat"), (commands.Answer, "", "yes")])
+async def test_a_command_that_could_act_twice_is_not_sent_again_to_a_new_host(home, workspace, server, command):
+    async with window(home, workspace) as only:
+        await only.do(commands.Send, "hello")
+        os.kill(host_pid(home), signal.SIGSTOP)
+        doing = asyncio.ensure_future(only.do(*command))
+        await asyncio.sleep(0)
+        stop_host(home, signal.SIGKILL)
+        with pytest.raises(Failure, match=r"The host stopped, and .*may have"):
+            await doing

@@ -12,6 +12,7 @@ from berry_tui.protocol.events import Ended
 from tests.support.harness import PORTS, calls, js, run_command
 from tests.support.mcp_servers import Mock, write_servers
 from tests.support.model_server import HttpError
+from tests.support.processes import is_gone
 
 KEY = "sk-quince-5d41402abc4b2a76b9719d91"
 
@@ -66,7 +67,8 @@ async def test_a_key_is_nowhere(berry, home, workspace, tmp_path, monkeypatch):
     for child in ("process", "plain", "notifier"):
         seen = (tmp_path / f"{child}.env").read_text()
         assert "PATH" in seen and KEY not in seen
-    workers = [child for child in psutil.Process().children() if "scripts" in " ".join(child.cmdline())]
+    children = (child for child in psutil.Process().children() if not is_gone(child.pid))
+    workers = [child for child in children if "scripts" in " ".join(child.cmdline())]
     assert workers and KEY not in str([worker.environ() for worker in workers])
     for words in (["trace", "--json"], ["export"], ["export", "--json"]):
         shown = (await asyncio.to_thread(run_command, *words, berry.session)).stdout
