@@ -251,9 +251,9 @@ class ChatApp(App[Failure], inherit_bindings=False):
         async def attached() -> None:
             async with self.outbox.in_turn() as session:
                 pass
-            await work(session)
+            await self.reported(work(session))
 
-        self.spawn(attached())
+        self.run_worker(attached)
 
     def command(self, line: str) -> None:
         from berry_tui.tui.commands.table import run_command

@@ -72,7 +72,7 @@ async def test_switching_sessions_leaves_each_draft_with_its_own(berry):
             await screen.shows(f"❯ {name}")
             await screen.press("enter")
             await screen.shows(f"About {name}.")
-            assert screen.draft == draft_there
+            await screen.until(lambda left=draft_there: screen.draft == left)
 
 
 async def test_thousands_of_sessions_are_filtered(played, host):
@@ -118,7 +118,7 @@ async def test_first_start_downloads_a_model_and_offers_the_list_again_on_failur
         await screen.shows("The disk is full.", "270 MB")
         host.answers[ChooseModel] = None
         await screen.press("down", "enter")
-        assert [command.name for command in host.sent(ChooseModel)] == ["local/standard", "local/tiny"]
+        await screen.until(lambda: [one.name for one in host.sent(ChooseModel)] == ["local/standard", "local/tiny"])
 
 
 async def test_the_offer_of_models_takes_no_key_meant_for_a_message(played, host):

@@ -68,7 +68,7 @@ async def test_a_draft_in_a_new_session_is_found_by_its_folder(berry):
     async with berry() as screen:
         await screen.type("half a thought")
     async with berry() as screen:
-        assert screen.draft == "half a thought"
+        await screen.shows("› half a thought")
 
 
 async def test_a_draft_stays_with_its_session(berry):

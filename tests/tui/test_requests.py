@@ -16,11 +16,10 @@ async def test_a_choice_is_answered_by_keyboard(berry):
     async with berry(lead=[asks("Which fruit?", choices=["Apple", "Berry"]), {"text": "Noted."}]) as screen:
         await screen.type("pick\n")
         await screen.shows("lead asks", "tab to answer", "Waiting for you")
-        assert screen.chat._ticker is None
+        await screen.until(lambda: screen.chat._ticker is None)
         await screen.press("tab", "down", "enter")
-        await screen.shows("Noted.")
+        await screen.shows("↳ Berry", "Noted.")
         await screen.hides("lead asks")
-        assert "Berry" in screen.text
 
 
 async def test_a_request_from_a_task_names_who_asks(berry):
@@ -66,7 +65,7 @@ async def test_each_answer_goes_to_its_own_question_in_any_order(played, host):
         host.tell(Answered("r.2", "answered"))
         await screen.shows("Colour?")
         await screen.press("tab", "1")
-        assert answers(host) == [("r.2", "L"), ("r.1", "red")]
+        await screen.until(lambda: answers(host) == [("r.2", "L"), ("r.1", "red")])
 
 
 @pytest.mark.parametrize(
@@ -85,6 +84,7 @@ async def test_kinds_of_answer(played, host, options, keys, value):
         host.tell(Requested("r.1", "a", "Well?", **options))
         await screen.shows("Well?")
         await screen.press("tab", *keys)
+        await screen.until(lambda: answers(host))
         assert (answers(host), screen.draft) == ([("r.1", value)], "")
 
 
@@ -152,7 +152,7 @@ async def test_a_huge_request_leaves_the_screen_usable(played, host, size):
         await screen.press("tab", "end")
         await screen.shows("Label 499", "Write a message", "↑↓ choose")
         await screen.press("enter")
-        assert answers(host) == [("r.1", "499")]
+        await screen.until(lambda: answers(host) == [("r.1", "499")])
 
 
 @pytest.mark.parametrize("words", ["use make instead", "always"])

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from rich.cells import cell_len
 
@@ -57,7 +59,7 @@ async def test_a_tiny_window_says_the_size_needed_and_keeps_the_draft(played):
         await screen.shows("40×14")
         await screen.pilot.resize_terminal(80, 24)
         await screen.shows("› kept")
-        assert "Enlarge" not in screen.text
+        await screen.hides("Enlarge")
 
 
 async def test_the_header_tells_model_context_and_cost(played, host):
@@ -104,3 +106,14 @@ async def test_selecting_copies(berry):
         await screen.pilot.mouse_up(offset=(x + 4, y))
         await screen.shows("Copied")
         assert "these" in screen.chat.clipboard
+
+
+async def test_each_session_has_its_own_clock(played, host):
+    async with played() as screen:
+        await screen.shows("qwen3")
+        host.tell(RunStarted(*RUN), Asked("r.1", "a", "m", shown=True, at=time.time() - 7200))
+        await screen.shows("Thinking  2:00:")
+        other = SessionState("other")
+        other.apply(RunStarted(*RUN, seq=1))
+        host.deliver(Snapshot(other, Page()))
+        await screen.shows("Working  0:")

@@ -6,7 +6,8 @@ from berry_tui.protocol.commands import Fork, Older, Open, Rename, Send
 from berry_tui.protocol.events import Noted
 from berry_tui.protocol.frames import Page, Snapshot
 from berry_tui.protocol.state import SessionState
-from tests.tui.screen import call
+from tests.support.harness import run_command
+from tests.tui.screen import SLOW, call
 
 TWO = [{"text": "About tea.", "when": "tea"}, {"text": "About jam.", "when": "jam"}]
 
@@ -27,6 +28,17 @@ async def test_a_message_is_edited_in_a_fork(berry):
         await screen.press("enter")
         await screen.shows("This is a fork", "First.")
         assert (screen.draft, "Second." in screen.text, screen.chat.session.id == original) == ("two", False, False)
+
+
+async def test_the_trace_of_a_fork_ends_what_the_original_left_open(berry):
+    async with berry(lead=[{"text": "Started.", **call("worker", "go")}, {"text": "On."}], worker=[SLOW]) as screen:
+        await say(screen, "one", "On.")
+        await say(screen, "/fork", "This is a fork")
+        await screen.type("!echo $((6*7))\n")
+        await screen.shows("42")
+        await screen.hides("│ 42")
+        drawn = (await asyncio.to_thread(run_command, "trace", screen.chat.session.id)).stdout
+        assert drawn.index("lead unfinished") < drawn.index("echo")
 
 
 async def test_a_rewind_undoes_an_edit_and_says_so(berry, workspace):

@@ -54,6 +54,17 @@ def test_the_draft_goes_through_the_editor(terminal):
         window.wait_for("› some and more")
 
 
+def test_giving_up_on_the_editor_returns_to_the_chat(terminal):
+    with terminal(env={"VISUAL": "echo Waiting for the editor; read line; true"}) as window:
+        window.wait_for("● lead")
+        window.send("some" + control("g"))
+        window.wait_for("Waiting for the editor")
+        window.send(control("c"))
+        window.wait_for("› some")
+        window.send("!")
+        window.wait_for("› some!")
+
+
 def test_no_color_writes_no_colour(terminal):
     with terminal(env={"NO_COLOR": "1"}, lead=[{"text": "Plain `code`."}]) as window:
         window.wait_for("● lead")

@@ -45,7 +45,7 @@ async def test_panes_are_tabs_in_a_narrow_window(berry):
         await screen.shows("[Chat]", "Work 1", "Started.")
         await screen.press("ctrl+t")
         await screen.shows("[Work 1]", "1 call")
-        assert "Started." not in screen.text
+        await screen.hides("Started.")
         await screen.click("Chat")
         await screen.shows("Started.")
         await screen.pilot.resize_terminal(*WIDE)
@@ -82,7 +82,7 @@ async def test_an_unknown_outcome_stays_until_dismissed(played, host):
         await screen.press("tab")
         await screen.shows("Check before you", "git push", "dismiss")
         await screen.press("ctrl+x")
-        assert [command.call for command in host.sent(Dismiss)] == ["r.1"]
+        await screen.until(lambda: [command.call for command in host.sent(Dismiss)] == ["r.1"])
         host.tell(Dismissed("r.1"))
         await screen.hides("outcome unknown")
 

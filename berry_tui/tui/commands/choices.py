@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import ChooseAgent, ListAgents
 from berry_tui.tui import themes
-from berry_tui.tui.sheets.picker import Item, Picker
+from berry_tui.tui.sheets.picker import Item, Picker, setting_items
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
@@ -20,7 +20,7 @@ def agent(chat: "ChatApp", name: str) -> None:
 
     async def load(session: str) -> None:
         agents, current = await chat.session.client.request(ListAgents(session)), chat.session.ready.agent
-        picker.fill([Item(a.name, a.name, a.description, "in use" * (a.name == current)) for a in agents], current)
+        picker.fill(setting_items(((one.name, one.description) for one in agents), current), current)
 
     chat.when_attached(load)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import ChooseModel, ListModels, SetEffort
 from berry_tui.protocol.frames import Progress
-from berry_tui.tui.sheets.picker import Item, Picker
+from berry_tui.tui.sheets.picker import Item, Picker, setting_items
 from berry_tui.tui.wording import size
 
 if TYPE_CHECKING:
@@ -81,4 +81,4 @@ def change_effort(chat: "ChatApp", level: str) -> None:
         current = chat.session.state.settings.effort or "default"
         picker = Picker("Reasoning effort", lambda chosen: change_effort(chat, chosen))
         chat.open_sheet(picker)
-        picker.fill([Item(one, one, about, "in use" * (one == current)) for one, about in _EFFORTS.items()], current)
+        picker.fill(setting_items(_EFFORTS.items(), current), current)

@@ -9,7 +9,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import AddGrant, Grant, ListGrants, Revoke, SetMode, Trust
 from berry_tui.tui.lines import Hint
 from berry_tui.tui.requests.queue import TRUST
-from berry_tui.tui.sheets.picker import Item, Picker
+from berry_tui.tui.sheets.picker import Item, Picker, setting_items
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
@@ -96,7 +96,7 @@ def mode(chat: "ChatApp", name: str) -> None:
         current = chat.session.state.settings.mode or "ask"
         picker = Picker("Mode", lambda chosen: mode(chat, chosen))
         chat.open_sheet(picker)
-        picker.fill([Item(one, one, about, "in use" * (one == current)) for one, about in MODES.items()], current)
+        picker.fill(setting_items(MODES.items(), current), current)
 
 
 def trust(chat: "ChatApp", word: str) -> None:

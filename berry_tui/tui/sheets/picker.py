@@ -1,6 +1,6 @@
 """A list above the composer to choose from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -21,6 +21,10 @@ class Item(NamedTuple):
     note: str = ""
     """Drawn at the right edge."""
     urgent: bool = False
+
+
+def setting_items(described: Iterable[tuple[str, str]], current: str) -> list[Item]:
+    return [Item(name, name, description, "in use" * (name == current)) for name, description in described]
 
 
 def item_lines(items: Sequence[Item], selected: int, height: int, width: int, palette: Palette) -> list[Text]:

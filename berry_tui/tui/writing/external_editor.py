@@ -1,6 +1,7 @@
 """The draft in the person's own editor."""
 
 import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -15,6 +16,8 @@ from berry_tui.base.home import Home
 
 def edited_outside(draft: str, home: Home, lend_terminal: Callable[[], AbstractContextManager[None]]) -> str:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    # The terminal sends ctrl+c to both, and it is meant for the editor, which would inherit SIG_IGN.
+    usual = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         with tempfile.TemporaryDirectory(dir=home.folder("drafts")) as folder:
             file = Path(folder, "message.md")
@@ -25,6 +28,10 @@ def edited_outside(draft: str, home: Home, lend_terminal: Callable[[], AbstractC
             text = file.read_text("utf-8-sig", "replace")
     except (OSError, SuspendNotSupported) as error:
         raise Failure("editor", f"Cannot edit the draft with {editor}: {error}") from error
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if status == -signal.SIGINT:
+        return draft
     if status:
         raise Failure("editor", f"{editor} ended with status {status}, so the draft is as it was. Check $EDITOR.")
     return text.rstrip("\n")
