@@ -253,7 +253,8 @@ class ChatApp(App[Failure], inherit_bindings=False):
                 pass
             await self.reported(work(session))
 
-        self.run_worker(attached)
+        # Not called yet: a worker that is cancelled before it starts would leave a coroutine never awaited.
+        self.run_worker(attached)  # type: ignore[arg-type]
 
     def command(self, line: str) -> None:
         from berry_tui.tui.commands.table import run_command
