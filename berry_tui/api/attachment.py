@@ -35,7 +35,7 @@ class Attachment:
 
     @property
     def stalled(self) -> bool:
-        return self._stalled_at == self.live.state.seq and self.live.quiet
+        return self._stalled_at == self.live.state.seq and self.live.activity.quiet
 
     async def open(self, opening: commands.Open) -> None:
         self.host.join(self.peer)

@@ -84,8 +84,8 @@ class Runtime:
         except BaseException:
             attachment.leave()
             raise
-        if self._replies is not None and not attachment.live.script:
-            attachment.live.script = ReplyScript(self._replies, "replies")
+        if self._replies is not None and not attachment.live.setup.script:
+            attachment.live.setup.use_script(ReplyScript(self._replies, "replies"))
         return attachment
 
     async def _close(self) -> None:

@@ -114,9 +114,10 @@ class _Rehearsal:
         settings = Settings(str(self._workspace), entry, paths, model, (*GRANTED, *case.grants), case.limits)
         await self._follower.open(commands.Open(settings, SESSION, create=True, chat=False, attended=False))
         session = self._session = next(peer.session for peer in host.peers if peer.session)
-        session.script = None if self._live else self._replies
+        if not self._live:
+            session.setup.use_script(self._replies)
         database = host.services.database
-        state = StateRecords(database, f"app:{session.link(entry).entry.scope}")
+        state = StateRecords(database, f"app:{session.builds.current(entry).entry.scope}")
         for records, values in (
             (state, case.state),
             (StateRecords(database, session_scope(SESSION)), case.session_state),

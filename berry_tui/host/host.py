@@ -29,8 +29,9 @@ from berry_tui.protocol.events import Event, Scheduled
 from berry_tui.protocol.frames import Ready, Snapshot, Stalled
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.builtin.served import WithServed
+from berry_tui.runtime.clock import Clock, SystemClock
 from berry_tui.runtime.schedules import drop_replaced
-from berry_tui.runtime.services import Clock, Services, SystemClock
+from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.database import Database
@@ -88,7 +89,7 @@ class Host:
     def idle(self) -> bool:
         if self.peers or self._recovery.waiting or (self._scheduler and self._scheduler.waiting):
             return False
-        return all(session.quiet for session in self._owned.sessions.values())
+        return all(session.activity.quiet for session in self._owned.sessions.values())
 
     async def restore(self) -> None:
         """Go on with what the last background host left unfinished."""
@@ -157,14 +158,14 @@ class Host:
                 session = await self._owned.hold(command.session if known else await self._find(command.session))
                 held.callback(self._owned.let_go, session)
                 if not isinstance(command, commands.Follow | commands.Delete):
-                    session.use_environment(peer.environment)
+                    session.setup.use_environment(peer.environment)
                     await learn_keys_for(session, command)
             if isinstance(command, commands.Follow):
                 return await follow(session, peer, command.call)
             if isinstance(command, commands.Delete):
                 return await self._delete(session)
             # A command may record an event and wake nothing, and clients then need to hear `Stalled` again.
-            held.callback(session.count_active, 0)
+            held.callback(session.activity.count_active, 0)
             result = await carry_out(session, command)
             if isinstance(command, commands.Answer) and peer.session is session:
                 # Whoever answers in a window waits to see the run go on. `berry answer` has no window.
@@ -193,7 +194,7 @@ class Host:
             elif event.schedule.status == "active":
                 self._background.wake()
             for other in self._owned.sessions.values() if event.created and event.schedule.claim else ():
-                other.spawn(drop_replaced(other))
+                other.activity.spawn(drop_replaced(other))
 
     async def _wake(self) -> None:
         if self._scheduler:
@@ -236,7 +237,7 @@ class Host:
     async def _attach(self, peer: Peer, session: Session, command: commands.Open) -> None:
         peer.session = session
         session.attended = command.attended
-        session.use_environment(peer.environment)
+        session.setup.use_environment(peer.environment)
         if command.trace:
             await trace(session, peer, Path(command.trace))
         await drop_replaced(session)
@@ -252,7 +253,7 @@ class Host:
             session.agent.get_ready()
             with suppress(Failure):  # Getting ready says what is wrong.
                 session.served.learn_keys()
-        elif session.runs and session.quiet:
+        elif session.runs and session.activity.quiet:
             peer.send(Stalled(session.state.seq))
 
     def _detach(self, peer: Peer) -> None:

@@ -66,4 +66,4 @@ class Inboxes:
     def _notify(self, session: Session, title: str, body: str) -> None:
         """One at a time: a hundred tasks that ask at once are one reason to come back."""
         if session.services.hosted and (not self._notifying or self._notifying.done()):
-            self._notifying = asyncio.create_task(notify_desktop(title, body, session.child_environment()))
+            self._notifying = asyncio.create_task(notify_desktop(title, body, session.setup.child_environment()))

@@ -12,6 +12,7 @@ from berry_tui.base.locks import FileLock
 from berry_tui.host.listing import session_lock
 from berry_tui.protocol.events import Event
 from berry_tui.protocol.frames import AnyFrame, Update
+from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
 from berry_tui.store.erasing import discard, discarded, erase
@@ -96,8 +97,8 @@ class Owned:
             lock.release()
             raise
         self._locks[session_id] = lock
-        session = Session(self._services, state)
-        session.on_quiet = lambda: self._tidy(session)
+        session = Session(self._services, state, Agent)
+        session.activity.on_quiet = lambda: self._tidy(session)
         session.journal.listeners.append(lambda frame: self._heard(session, frame))
         return session
 
@@ -138,7 +139,7 @@ class Owned:
             self._erasing.pop(session_id).set()
 
     def _tidy(self, session: Session) -> None:
-        if not (session.closed or self._users[session.id] or session.runs) and session.quiet:
+        if not (session.closed or self._users[session.id] or session.runs) and session.activity.quiet:
             del self.sessions[session.id], self._users[session.id]
             session.close()
             chore = asyncio.create_task(self._unlock(session.id))

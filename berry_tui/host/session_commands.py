@@ -31,7 +31,7 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
         case commands.Interrupt():
             if session.state.busy and (run := session.state.main_run) and run.id not in session.runs:
                 # Or the turn would go on all the same, once it is restored.
-                await starting.restore(session, [run.id], prepare=False)
+                await starting.restore(session, [run.id], checked=False)
             session.agent.interrupt()
         case commands.Cancel():
             await session.agent.cancel(command.call)
@@ -74,15 +74,15 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
         case commands.ListAgents():
             return [commands.AgentInfo(*agent) for agent in session.services.sources(session.state.settings).agents()]
         case commands.ChooseAgent():
-            session.link(command.name)
+            session.builds.current(command.name)
             session.configure(Settings(agent=command.name))
             session.agent.get_ready()
         case commands.ListModels():
-            session.refresh()
-            return await session.catalog.offers()
+            session.setup.refresh()
+            return await session.setup.catalog.offers()
         case commands.ChooseModel():
             # In a task of the session's own, so that a download goes on when its client leaves.
-            await asyncio.wait([choosing := session.work_on(_choose_model(session, command.name))])
+            await asyncio.wait([choosing := session.activity.work_on(_choose_model(session, command.name))])
             if choosing.cancelled():
                 raise Failure("cancelled", "The session was closed before the model was ready. Choose it again.")
             choosing.result()
@@ -92,8 +92,8 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
 
 
 async def _start(session: Session, command: commands.Start) -> str:
-    session.refresh()
-    linked = session.link(command.entry)
+    session.setup.refresh()
+    linked = session.builds.current(command.entry)
     input = command.input if command.text is None else input_from_text(linked.entry, command.text)
     if not session.state.settings.agent and not session.state.chat:
         session.configure(Settings(agent=command.entry))
@@ -111,16 +111,16 @@ async def _resume(session: Session, command: commands.Resume) -> str:
 
 async def restore_stopped(session: Session, limits: Limits | None = None) -> None:
     if stopped := [run for run in session.state.runs if run not in session.runs]:
-        session.refresh()
-        session.count_active(1)  # Or it would pass for stalled while its journal is read.
+        session.setup.refresh()
+        session.activity.count_active(1)  # Or it would pass for stalled while its journal is read.
         try:
             await starting.restore(session, stopped, limits=limits)
         finally:
-            session.count_active(-1)
+            session.activity.count_active(-1)
 
 
 async def _choose_model(session: Session, name: str) -> None:
-    session.refresh()
-    await session.catalog.choose(name)
+    session.setup.refresh()
+    await session.setup.catalog.choose(name)
     session.configure(Settings(model=name))
     session.agent.get_ready()

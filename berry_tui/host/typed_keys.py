@@ -16,7 +16,7 @@ async def learn_keys_for(session: Session, command: commands.SessionCommand[Any]
         return
     with suppress(Failure):  # Whatever needs the key, or the source, says what is wrong.
         session.served.learn_keys()
-        if any(provider.api_key_cmd for provider in session.config.providers.values()):
+        if any(provider.api_key_cmd for provider in session.setup.config.providers.values()):
             entry = command.entry if isinstance(command, commands.Start) else session.agent.name
-            if any(routine.model for routine in session.link(entry).build.routines.values()):
-                await session.catalog.learn_key()
+            if any(routine.model for routine in session.builds.current(entry).build.routines.values()):
+                await session.setup.catalog.learn_key()

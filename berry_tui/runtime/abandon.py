@@ -1,14 +1,10 @@
 """Closing steps that were open at a crash and will never be admitted again."""
 
-from typing import TYPE_CHECKING
-
 from berry_tui.base.failure import Problem
 from berry_tui.protocol.events import Acting, Asked, Ended, Replied, Started
 from berry_tui.runtime.past import Past
+from berry_tui.runtime.session import Session
 from berry_tui.runtime.step import CANCELLED, withdraw
-
-if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
 
 
 def outcome_unknown(name: str) -> Problem:
@@ -17,7 +13,7 @@ def outcome_unknown(name: str) -> Problem:
     )
 
 
-def abandon(session: "Session", call: Past) -> None:
+def abandon(session: Session, call: Past) -> None:
     for step, past in call.steps.items():
         opening, intent = past.opening, past.intent
         if past.outcome:
@@ -39,7 +35,7 @@ def abandon(session: "Session", call: Past) -> None:
     call.steps.clear()
 
 
-def stop_leftovers(session: "Session", call: Past) -> None:
+def stop_leftovers(session: Session, call: Past) -> None:
     """Have tools clean up after effects that were in flight, such as processes that outlived their host."""
     for past in call.steps.values():
         if not past.outcome:

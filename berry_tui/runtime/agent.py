@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.masking import masked
@@ -12,22 +11,24 @@ from berry_tui.base.values import as_text
 from berry_tui.language.inputs import takes_text
 from berry_tui.language.schemas import check_payload
 from berry_tui.models.connection import Text
-from berry_tui.protocol.events import Ended, Entered, Interrupted, Posted, RunStarted, Titled, Withdrawn, run_of
+from berry_tui.protocol.events import Entered, Interrupted, Posted, RunStarted, Titled, Withdrawn, run_of
 from berry_tui.protocol.frames import Ready
 from berry_tui.protocol.state import Mail
 from berry_tui.protocol.values import Settings
+from berry_tui.runtime.builtin.processes import stop_with_command
 from berry_tui.runtime.call import Call
 from berry_tui.runtime.contracts import as_input, check_input
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.mailbox import check_port
+from berry_tui.runtime.preparing import prepare
+from berry_tui.runtime.run import Run
+from berry_tui.runtime.session import Session
+from berry_tui.runtime.side_runs import side_run_ended
 from berry_tui.runtime.starting import launch, new_run, restore
 from berry_tui.runtime.step import INTERRUPTED, own_fault
 from berry_tui.runtime.talking.compacting import compaction_of, summariser
 from berry_tui.runtime.talking.conversation import content_parts
 from berry_tui.store.history import field
-
-if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
 
 DEFAULT_AGENT = "assistant"
 AGENT_WITHOUT_TOOLS = "chat"
@@ -37,13 +38,14 @@ log = logging.getLogger(__name__)
 
 
 class Agent:
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._state = session.state
         self.ready: Ready | None = None
         self._attending: asyncio.Task[None] | None = None
         self._again = False
         self._model = ""
+        """The person's model that the agent was last made ready with."""
 
     @property
     def _root(self) -> Call | None:
@@ -69,7 +71,7 @@ class Agent:
         if call and (message.to or call.port.input):
             check_port(state, call.routine, state.work[call.id], message.to, message.content)
         else:
-            entry = session.link(self._name or DEFAULT_AGENT).entry
+            entry = session.builds.current(self._name or DEFAULT_AGENT).entry
             check_input(entry, as_input(entry, message.content))
             check_port(state, entry, None, "", message.content)
         if not state.title:
@@ -93,7 +95,19 @@ class Agent:
             raise Failure("too_late", "That message has been read already.")
         self._session.record(Withdrawn(mail), synced=True)
 
-    def run_ended(self, ended: Ended) -> None:
+    def run_ended(self, run: Run) -> None:
+        session, started, ended = self._session, run.started, run.root.outcome
+        assert ended
+        del session.runs[run.id]
+        # A run that is cancelled while it waits changes no count, yet leaves the session quiet.
+        session.activity.count_active(0)
+        if not run.root.is_main:
+            side_run_ended(session, started, ended)
+            return
+        if ended.error or run.restored_at:
+            # A stopped run did not hear its last events, nor a restored one another's summary.
+            session.conversations.forget()
+        stop_with_command(session, started)
         if self._model and not ended.error and not self._state.settings.model:
             # From its first answer on, a session keeps its model whatever is chosen in another.
             self._session.configure(Settings(model=self._model))
@@ -112,7 +126,7 @@ class Agent:
         """Say who will answer, go on with an interrupted conversation, and start on what waits."""
         self._again = True
         if not self._attending:
-            self._attending = self._session.work_on(self._attend())
+            self._attending = self._session.activity.work_on(self._attend())
 
     async def _attend(self) -> None:
         try:
@@ -131,12 +145,12 @@ class Agent:
 
     def _untrusted(self) -> tuple[str, ...]:
         with suppress(Failure):  # Its files are the problem that is being announced.
-            return self._session.workspace.waiting
+            return self._session.setup.workspace.waiting
         return ()
 
     async def _go_on(self) -> None:
         session, state = self._session, self._state
-        session.refresh()
+        session.setup.refresh()
         stopped = [run for run in state.runs.values() if run.id not in session.runs]
         if mine := [run.id for run in stopped if run.mode != "run" or run.hosted or self._waiting()]:
             await restore(session, mine)
@@ -147,20 +161,21 @@ class Agent:
     async def _prepare(self) -> Linked:
         session, name, why = self._session, self._name, ""
         if not name:
-            info = (await session.catalog.current()).info
+            info = (await session.setup.catalog.current()).info
             name = DEFAULT_AGENT if info.tools == "yes" else AGENT_WITHOUT_TOOLS
             if info.tools != "yes":
                 ability = "cannot call tools" if info.tools == "no" else "is too small to use tools well"
                 why = f"{info.name} {ability}, so this is plain chat. Choose another with /model."
-        linked = session.link(name)
-        await linked.prepare(session)
+        linked = session.builds.current(name)
+        await prepare(linked, session)
         entry = linked.entry
         ready = Ready(entry.name, entry.description, why=why, form=None if takes_text(entry) else entry.input)
         if need := entry.model or next((one.model for one in linked.build.routines.values() if one.model), None):
-            info = (await session.catalog.select(need)).info
+            info = (await session.setup.catalog.select(need)).info
             ready.model, ready.context = info.name, info.context or 0
-            self._model = "" if need.provider or session.script else (await session.catalog.current()).info.name
-        ready.untrusted = session.workspace.waiting
+            chosen = not (need.provider or session.setup.script)
+            self._model = (await session.setup.catalog.current()).info.name if chosen else ""
+        ready.untrusted = session.setup.workspace.waiting
         self._announce(ready)
         if not self._waiting() and (served := linked.served):
             session.served.look(served)  # While the person types.
@@ -190,10 +205,6 @@ class Agent:
         started.name, started.source = "compact", "runtime"
         launch(self._session, linked, started)
 
-    def wake(self) -> None:
-        if root := self._root:
-            root.wake()
-
     def interrupt(self) -> None:
         if compaction := compaction_of(self._session):
             compaction.root.stop(INTERRUPTED)
@@ -210,11 +221,11 @@ class Agent:
     async def cancel(self, call: str) -> None:
         session, run = self._session, run_of(call)
         if run in self._state.runs and run not in session.runs:
-            await restore(session, [run], prepare=False)
+            await restore(session, [run], checked=False)
         if run in session.runs:
             session.runs[run].cancel(call)
             # A run that is being restored only remembers it, and another crash would forget.
-            await session.until(lambda: call not in self._state.work)
+            await session.activity.until(lambda: call not in self._state.work)
 
     async def retry(self) -> None:
         session, state = self._session, self._state
@@ -229,7 +240,7 @@ class Agent:
 
     async def _run_again(self) -> None:
         session = self._session
-        session.refresh()
+        session.setup.refresh()
         linked = await self._prepare()
         await session.flush()
         last = await session.history.last(RunStarted, f"{field('mode')} != 'side'")

@@ -128,7 +128,7 @@ def note_unknown_price(call: "Call", model: str) -> None:
     """Whoever sets a `cost` limit must hear that it does not hold."""
     session = call.session
     own = (budget.limits for _, budget, of_run in _budgets(call) if not of_run)
-    if any("cost" in limits for limits in (session.config.limits, session.state.settings.limits, *own)):
+    if any("cost" in limits for limits in (session.setup.config.limits, session.state.settings.limits, *own)):
         session.notice(f"{model} has no known price, so the `cost` limit leaves it out. Set `price` in config.toml.")
 
 

@@ -130,7 +130,7 @@ class Call(Invocation):
             self.entered = self.dialogue = None
             check_input(self.routine, self.input)
             # A loop whose positions never wait would otherwise keep every other call, and its own deadline, out.
-            await self.session.breathe()
+            await self.session.activity.breathe()
         await self.wait_until(lambda: not self.steps)
         return self.ended(output)
 

@@ -7,7 +7,7 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.protocol.events import Ended, RunStarted, Started
 from berry_tui.runtime import budget
-from berry_tui.runtime.services import after
+from berry_tui.runtime.clock import after
 from berry_tui.runtime.step import Step
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Sleep(Invocation):
         seconds = self.opened.input
         if isinstance(seconds, bool) or not isinstance(seconds, int | float) or seconds > LONGEST_SLEEP_SECONDS:
             raise Failure("invalid_input", f"context.sleep takes seconds, up to ten years, and got {seconds!r}.")
-        with self.session.alarm(after(self.session.clock, self.opened.at, seconds), self.wake) as rung:
+        with self.session.activity.alarm(after(self.session.clock, self.opened.at, seconds), self.wake) as rung:
             await self.wait_until(rung)
         return self.ended()
 

@@ -1,24 +1,15 @@
-"""A build joined to this process's host tools, and the check that it can run before any inference."""
+"""A build joined to this process's host tools."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from berry_tui.base.failure import Failure
-from berry_tui.base.text import nearest
 from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine, ToolUse
 from berry_tui.models.connection import ToolSpec
-from berry_tui.runtime.access.policy import denied_outright
-from berry_tui.runtime.kinds.promptforge.roles import unmet_requirements
-from berry_tui.runtime.served import EVERY_SERVER, PREFIX, matches
-from berry_tui.runtime.talking.inference import check_setting
+from berry_tui.runtime.served import PREFIX, matches
 from berry_tui.tools.tool import Tool
-
-if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
 
 _ASYNC = " It runs in the background: you get a receipt at once, and its result later as a new message."
 
@@ -55,40 +46,3 @@ class Linked:
         """The MCP tools that its routines declare."""
         names = (use.name for routine in self.build.routines.values() for use in routine.tools)
         return [name for name in names if name.startswith(PREFIX) and name not in self._tools]
-
-    async def prepare(self, session: "Session") -> None:
-        """Fail with all that stands in the way of any routine that the entry can reach."""
-        problems, catalog = [], session.catalog
-        if named := [name for name in self.served if not name.endswith("*")]:
-            session.served.look(named)  # Side by side, or each silent server would cost a minute of its own.
-        for routine in self.build.routines.values():
-            problems += [f"{routine.file}: {problem}" for problem in await self._tool_problems(routine, session)]
-            try:
-                if routine.prompt:
-                    problems += await unmet_requirements(routine, session.config, catalog)
-                elif routine.model:
-                    check_setting(routine.name, (await catalog.select(routine.model)).info, "effort", routine.effort)
-            except Failure as failure:
-                if failure.code != "unmet_requirement":
-                    raise
-                problems.append(f"{routine.file}: {routine.name} cannot run. {failure.message}")
-        if problems:
-            raise Failure("prepare", "\n".join(problems))
-
-    async def _tool_problems(self, routine: Routine, session: "Session") -> list[str]:
-        problems, deny = [], session.permissions.deny
-        optional = {use.name for use in routine.tools if use.optional}
-        for name in (use.name for use in routine.tools if not use.routine and use.name != EVERY_SERVER):
-            if rule := denied_outright(deny, name):
-                if name not in optional:
-                    problems.append(
-                        f"{name} is denied by {rule!r} under [permissions] in config.toml; drop one of them."
-                    )
-            elif name in self._tools:
-                continue
-            elif not name.startswith(PREFIX):
-                near = nearest(name, self._tools)
-                problems.append(f"there is no host tool {name}; {f'did you mean {near}?' if near else 'remove it.'}")
-            elif not any(matches(name, own) for own in self._tools) and (why := await session.served.missing(name)):
-                problems.append(why)
-        return problems

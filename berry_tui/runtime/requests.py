@@ -12,10 +12,10 @@ from berry_tui.language.schemas import check_payload, contract
 from berry_tui.protocol.commands import Answer
 from berry_tui.protocol.events import Answered, Renewed, Requested, run_of
 from berry_tui.runtime.budget import limit_answered
-from berry_tui.runtime.services import after
+from berry_tui.runtime.clock import after
+from berry_tui.runtime.session import Session
 
 if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
     from berry_tui.runtime.step import Step
 
 LISTED_CHOICES = 20
@@ -28,7 +28,7 @@ async def ask(step: "Step[Any]", request: Requested) -> Answered:
             session.record(request)
         request = session.state.requests[step.id]
         moment = request.expires_at and after(session.clock, request.at, request.expires_at - request.at)
-        with session.alarm(moment, step.wake) if moment else nullcontext(lambda: False) as expired:
+        with session.activity.alarm(moment, step.wake) if moment else nullcontext(lambda: False) as expired:
             await step.wait_until(lambda: step.answer or expired())
     if not step.answer:
         step.answer = Answered(step.id, "expired", asker=request.asker, prompt=request.prompt, shown=True)
@@ -36,7 +36,7 @@ async def ask(step: "Step[Any]", request: Requested) -> Answered:
     return step.answer
 
 
-def answer(session: "Session", command: Answer) -> None:
+def answer(session: Session, command: Answer) -> None:
     # A request expires on time even while no process is running its asker.
     now = session.clock.now()
     requests = {key: one for key, one in session.state.requests.items() if not one.expires_at or now < one.expires_at}

@@ -1,7 +1,7 @@
 """A run: a root call, with one build and one budget for all that it owns."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
@@ -14,14 +14,12 @@ from berry_tui.runtime.invocation import value_of
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.mailbox import Receive, expects_mail
 from berry_tui.runtime.past import Past
+from berry_tui.runtime.session import Session
 from berry_tui.runtime.step import CANCELLED, INTERRUPTED, NO_PAST, Step, withdraw
-
-if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
 
 
 class Run:
-    def __init__(self, session: "Session", linked: Linked, started: RunStarted, past: Past = NO_PAST) -> None:
+    def __init__(self, session: Session, linked: Linked, started: RunStarted, past: Past = NO_PAST) -> None:
         self.session = session
         self.linked = linked
         self.started = started

@@ -1,18 +1,16 @@
 """A session's schedules: their lifecycle, and their occurrences."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.protocol.events import Noted, Posted, Scheduled
 from berry_tui.protocol.values import Schedule
+from berry_tui.runtime.session import Session
 from berry_tui.runtime.starting import launch, new_run
 from berry_tui.runtime.timing import advanced, corrected, following, starting_at
 from berry_tui.store.listing import schedule_ids
-
-if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
 
 FAILURES_IN_A_ROW = 5
 CHANGES = {
@@ -23,20 +21,20 @@ CHANGES = {
 """The states that each change starts from, and the one that it leads to."""
 
 
-def update(session: "Session", schedule: Schedule, **changes: Any) -> Schedule:
+def update(session: Session, schedule: Schedule, **changes: Any) -> Schedule:
     schedule = replace(schedule, **changes)
     session.record(Scheduled(schedule))
     return schedule
 
 
-def find(session: "Session", schedule_id: str) -> Schedule:
+def find(session: Session, schedule_id: str) -> Schedule:
     if schedule_id not in session.state.schedules:
         known = ", ".join(session.state.schedules) or "none"
         raise Failure("no_schedule", f"This session has no schedule {schedule_id!r}. It has: {known}.")
     return session.state.schedules[schedule_id]
 
 
-def change(session: "Session", schedule_id: str, what: str) -> Schedule:
+def change(session: Session, schedule_id: str, what: str) -> Schedule:
     schedule, (sources, status) = find(session, schedule_id), CHANGES[what]
     if schedule.status not in sources:
         raise Failure("invalid_input", f"Cannot {what} schedule {schedule_id}: it is {schedule.status}.")
@@ -48,14 +46,14 @@ def change(session: "Session", schedule_id: str, what: str) -> Schedule:
     return update(session, schedule, status=status, failures=0, version=schedule.version + 1)
 
 
-def follow_clock(session: "Session", schedule_id: str, reached: float = 0) -> None:
+def follow_clock(session: Session, schedule_id: str, reached: float = 0) -> None:
     """Move the next start, if the clock has been set back or has returned."""
     schedule = session.state.schedules.get(schedule_id)
     if schedule and (moved := corrected(schedule, session.clock.now(), reached)) != schedule:
         update(session, moved)
 
 
-async def drop_replaced(session: "Session") -> None:
+async def drop_replaced(session: Session) -> None:
     """Forget the schedules whose keys other sessions have taken since."""
     if keyed := [schedule.id for schedule in session.state.schedules.values() if schedule.claim]:
         await session.flush()
@@ -65,16 +63,16 @@ async def drop_replaced(session: "Session") -> None:
                 update(session, schedule, status="deleted")
 
 
-def _due(session: "Session", schedule_id: str) -> Schedule | None:
+def _due(session: Session, schedule_id: str) -> Schedule | None:
     schedule = session.state.schedules.get(schedule_id)
     ready = schedule and schedule.status == "active" and not schedule.running
     return schedule if schedule and ready and (schedule.next or 0) <= session.clock.now() else None
 
 
-async def start_occurrence(session: "Session", schedule: Schedule) -> None:
+async def start_occurrence(session: Session, schedule: Schedule) -> None:
     try:
-        session.refresh()
-        linked = await session.link_revision(schedule.revision)
+        session.setup.refresh()
+        linked = await session.builds.stored(schedule.revision)
         # It may have been replaced meanwhile, by one of another revision.
         if not (due := _due(session, schedule.id)) or due.revision != schedule.revision:
             return
@@ -87,7 +85,7 @@ async def start_occurrence(session: "Session", schedule: Schedule) -> None:
     update(session, due, running=launch(session, linked, started))
 
 
-def send_occurrence(home: "Session", schedule_id: str, target: "Session") -> None:
+def send_occurrence(home: Session, schedule_id: str, target: Session) -> None:
     """The message and the schedule's next start commit together, though they may be in two sessions."""
     if not (due := _due(home, schedule_id)):
         return
@@ -103,7 +101,7 @@ def send_occurrence(home: "Session", schedule_id: str, target: "Session") -> Non
     _settle(home, due, None)
 
 
-def skip_occurrence(session: "Session", schedule_id: str, problem: Problem) -> None:
+def skip_occurrence(session: Session, schedule_id: str, problem: Problem) -> None:
     if due := _due(session, schedule_id):
         session.record(Noted(f"{due.name} could not start: {problem.message}", "error", problem.code, shown=True))
         try:
@@ -113,12 +111,12 @@ def skip_occurrence(session: "Session", schedule_id: str, problem: Problem) -> N
         _settle(session, due, problem)
 
 
-def occurrence_ended(session: "Session", schedule_id: str, error: Problem | None) -> None:
+def occurrence_ended(session: Session, schedule_id: str, error: Problem | None) -> None:
     if schedule := session.state.schedules.get(schedule_id):
         _settle(session, schedule, None if error and error.code == "cancelled" else error)
 
 
-def _settle(session: "Session", schedule: Schedule, error: Problem | None) -> None:
+def _settle(session: Session, schedule: Schedule, error: Problem | None) -> None:
     failures, status = schedule.failures + 1 if error else 0, schedule.status
     if error and failures >= FAILURES_IN_A_ROW:
         status = "failed"

@@ -1,13 +1,11 @@
 """What all the sessions of one process share."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Protocol
 
 from berry_tui.base.config import load_config
 from berry_tui.base.home import Home, shipped
@@ -15,36 +13,14 @@ from berry_tui.language.sources import Sources
 from berry_tui.models.pool import Models
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.access.trust import Workspace
+from berry_tui.runtime.clock import Clock
 from berry_tui.scripts.checkers import CHECKERS
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.database import Database
 from berry_tui.tools.mcp.servers import Servers
 from berry_tui.tools.tool import Tool
 
-LONGEST_SLEEP_SECONDS = 60
 REMEMBERED_SOURCES = 32
-
-
-class Clock(Protocol):
-    def now(self) -> float: ...
-
-    async def sleep_until(self, moment: float) -> None:
-        """It also returns once the time that was left has passed, even if the clock was set back meanwhile."""
-
-
-class SystemClock:
-    now = staticmethod(time.time)
-
-    async def sleep_until(self, moment: float) -> None:
-        # The loop's timers stand still while the machine is suspended, so a long sleep looks at the clock again.
-        elapsed_at = time.monotonic() + moment - time.time()
-        while (left := min(moment - time.time(), elapsed_at - time.monotonic())) > 0:
-            await asyncio.sleep(min(left, LONGEST_SLEEP_SECONDS))
-
-
-def after(clock: Clock, start: float, seconds: float) -> float:
-    """When a wait that is on record ends. A clock that has been set back since its start makes it no longer."""
-    return min(start, clock.now()) + seconds
 
 
 def routine_folders(home: Home, settings: Settings) -> tuple[Path, ...]:

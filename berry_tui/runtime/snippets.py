@@ -1,7 +1,6 @@
 """Messages that a /command writes: skills, and MCP servers' prompts and resources."""
 
 import re
-from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
@@ -9,18 +8,16 @@ from berry_tui.base.values import Json
 from berry_tui.protocol.commands import Snippet
 from berry_tui.runtime.builtin.workspace import skills_of
 from berry_tui.runtime.served import EVERY_SERVER
+from berry_tui.runtime.session import Session
 from berry_tui.tools.mcp.listing import ServedPrompt
 from berry_tui.tools.skills import skill_text
-
-if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
 
 _WORD = re.compile(r'\s*(?:([\w-]+)=)?(?:"([^"]*)"(?!\S)|(\S+))')
 
 
-async def list_snippets(session: "Session") -> list[Snippet]:
-    session.refresh()
-    session.served.report()
+async def list_snippets(session: Session) -> list[Snippet]:
+    session.setup.refresh()
+    session.served.report(chat=session.state.chat)
     snippets = [Snippet(skill.name, skill.description) for skill in skills_of(session, session.notice).values()]
     for server, listing in (await session.served.listings([EVERY_SERVER])).items():
         for name, prompt in listing.prompts.items():
@@ -30,13 +27,13 @@ async def list_snippets(session: "Session") -> list[Snippet]:
     return snippets
 
 
-async def expand(session: "Session", name: str, text: str) -> Json:
-    session.refresh()
+async def expand(session: Session, name: str, text: str) -> Json:
+    session.setup.refresh()
     server_name, _, short = name.partition(":")
     if skill := skills_of(session, session.notice).get(name):
         return _followed_by(f"Use the skill {name}:\n\n{skill_text(skill)}", text)
     if short and (server := session.served.servers().get(server_name)):
-        connection = await server.connected(session.child_environment)
+        connection = await server.connected(session.setup.child_environment)
         assert server.listing
         if prompt := server.listing.prompts.get(short):
             content = await connection.prompt(prompt.name, _arguments(name, prompt, text))

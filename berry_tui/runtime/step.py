@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.protocol.events import Answered, Event, RunStarted, Started
 from berry_tui.runtime.past import Past
+from berry_tui.runtime.session import Session
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
     from berry_tui.runtime.run import Run
-    from berry_tui.runtime.session import Session
 
 Outcome = TypeVar("Outcome", bound=Event)
 
@@ -43,7 +43,7 @@ def own_fault(error: Exception) -> Problem:
     return Problem("internal", f"Berry hit a fault of its own: {error!a}. Please report it.")
 
 
-def withdraw(session: "Session", request_id: str) -> None:
+def withdraw(session: Session, request_id: str) -> None:
     """Close a request that is no longer wanted, if it is open."""
     if request := session.state.requests.get(request_id):
         session.record(Answered(request_id, "withdrawn", asker=request.asker, prompt=request.prompt))
@@ -115,7 +115,7 @@ class Step(ABC, Generic[Outcome]):
         if self.caller:
             self.caller.own(self)
         self._set_awake(True)
-        self._task = self.session.spawn(self._perform())
+        self._task = self.session.activity.spawn(self._perform())
         if self.id in self.run.early_cancellations:
             self.stop(CANCELLED)
         elif self.caller and self.caller.interrupted:
@@ -159,7 +159,7 @@ class Step(ABC, Generic[Outcome]):
         if self.caller:
             self.caller.settle(self)
         else:
-            self.session.run_ended(self.run)
+            self.session.agent.run_ended(self.run)
         self._set_awake(False)
 
     def stop(self, problem: Problem) -> None:
@@ -192,7 +192,7 @@ class Step(ABC, Generic[Outcome]):
         self.active += change
         if self.active == (change > 0):
             self.activity_changed()
-            (self.caller or self.session).count_active(change)
+            (self.caller or self.session.activity).count_active(change)
 
     def activity_changed(self) -> None:
         pass

@@ -57,7 +57,7 @@ class ToolStep(Invocation):
 
     @property
     def folder(self) -> Path:
-        return Path(self.session.state.settings.folder)
+        return self.session.setup.folder
 
     @property
     def home(self) -> Home:
@@ -65,11 +65,11 @@ class ToolStep(Invocation):
 
     @property
     def config(self) -> Config:
-        return self.session.config
+        return self.session.setup.config
 
     @property
     def environment(self) -> Mapping[str, str]:
-        return self.session.child_environment()
+        return self.session.setup.child_environment()
 
     @property
     def memory(self) -> JsonObject:
@@ -89,10 +89,10 @@ class ToolStep(Invocation):
         return seen[name]
 
     def secret(self, name: str) -> str:
-        return self.session.environment.get(name, "")
+        return self.session.setup.environment.get(name, "")
 
     def denies(self, tool: str, subject: str) -> bool:
-        rules, known = self.session.permissions.deny, self.session.services.tools.get(tool)
+        rules, known = self.session.setup.permissions.deny, self.session.services.tools.get(tool)
         if not (rules and known):
             return False
         return bool(denied(rules, known, Access(subject=subject, aliases=(str(self.folder / subject),))))
@@ -174,7 +174,7 @@ class ToolStep(Invocation):
         # Steps start in the order of their admission, and this is the first thing that each does.
         self._target = target
         queue = self.session.writers.setdefault(target, {})
-        queue[self.id] = self
+        queue[self.id] = self.wake
         await self.wait_until(lambda: next(iter(queue)) == self.id)
 
     def release(self) -> None:
@@ -185,7 +185,7 @@ class ToolStep(Invocation):
             queue = self.session.writers[self._target]
             del queue[self.id]
             if queue:
-                next(iter(queue.values())).wake()
+                next(iter(queue.values()))()
             else:
                 del self.session.writers[self._target]
 

@@ -1,20 +1,17 @@
 """Taking back the file changes that a session's journal holds. Its files, not a record, say what is undone already."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from berry_tui.protocol.events import Acting, Noted
+from berry_tui.runtime.session import Session
 from berry_tui.runtime.shell import tell_idle_agent
 from berry_tui.store.history import field
 from berry_tui.tools.reversal import Change, Reversal, take_back
 
-if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
 
-
-async def undo(session: "Session", since: int) -> list[str]:
+async def undo(session: Session, since: int) -> list[str]:
     """What became of each file, in reverse order of their first changes."""
     await session.flush()
     files: dict[bytes, list[Reversal]] = {}

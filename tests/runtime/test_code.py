@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 
 from berry_tui.protocol.events import Answered, Ended, Started
-from berry_tui.runtime import services
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.tools.tool import Tool
@@ -53,7 +52,7 @@ async def test_a_clock_set_back_while_berry_is_off_makes_no_wait_longer(berry, c
 async def test_a_clock_set_back_during_a_wait_makes_it_no_longer(berry, monkeypatch):
     looks = count()
     slipping = SimpleNamespace(time=lambda: time.time() - 3600 * next(looks), monotonic=time.monotonic)
-    monkeypatch.setattr(services, "time", slipping)
+    monkeypatch.setattr("berry_tui.runtime.clock.time", slipping)
     berry.routines(top=js("await context.sleep(0.05); return 'woke'"))
     assert await berry.run("top") == "woke"
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from berry_tui.base.home import Home
 from berry_tui.host.host import Host
-from berry_tui.runtime.services import SystemClock
+from berry_tui.runtime.clock import SystemClock
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.database import Database
 from berry_tui.store.history import History

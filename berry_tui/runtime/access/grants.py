@@ -11,13 +11,13 @@ from berry_tui.protocol.events import Answered, Granted, Requested
 from berry_tui.protocol.values import Choice
 from berry_tui.runtime.access.narrowing import Narrowing, narrowing
 from berry_tui.runtime.access.policy import EXACTLY, allowing, denied
+from berry_tui.runtime.session import Session
 from berry_tui.runtime.step import withdraw
 from berry_tui.store.records import StateRecords
 from berry_tui.tools.tool import Access, Tool
 from berry_tui.tools.workspace import locate
 
 if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
     from berry_tui.runtime.tool_step import ToolStep
 
 EDITS = ("files.write", "files.edit")
@@ -39,7 +39,7 @@ async def authorize(step: "ToolStep", tool: Tool) -> None:
     while True:
         changes = session.policy_changes
         _check_mode(step, tool)
-        if rule := denied(session.permissions.deny, tool, access):
+        if rule := denied(session.setup.permissions.deny, tool, access):
             raise Failure("denied", f"{tool.name} is denied by the rule {rule!r} under [permissions] in config.toml.")
         if access.asks and step.answer:
             return _take_answer(step, tool, narrowing(tool, access), step.answer)
@@ -94,7 +94,7 @@ def _take_answer(step: "ToolStep", tool: Tool, offer: Narrowing, answer: Answere
         raise Failure("refused", f"The person did not allow {tool.name}.{instead}")
 
 
-def lasting_grants(session: "Session", agent: Routine) -> StateRecords:
+def lasting_grants(session: Session, agent: Routine) -> StateRecords:
     """Those given to this agent in this workspace."""
     scope = f"grants:{session.state.settings.folder}:{agent.scope}:{agent.name}"
     return StateRecords(session.services.database, scope)
@@ -103,7 +103,8 @@ def lasting_grants(session: "Session", agent: Routine) -> StateRecords:
 async def _covered(step: "ToolStep", tool: Tool, access: Access) -> bool:
     session, settings = step.session, step.session.state.settings
     by_mode = EDITS if settings.mode == "accept-edits" else ()
-    rules = (*by_mode, *session.permissions.allow, *settings.grants, *session.state.grants, *step.run.started.grants)
+    granted = (*settings.grants, *session.state.grants, *step.run.started.grants)
+    rules = (*by_mode, *session.setup.permissions.allow, *granted)
     if any(_reaches(step, tool, access, subject) for subject in allowing(rules, tool, access)):
         return True
     await session.flush()

@@ -1,7 +1,5 @@
 """The person's commands about what a session may do: its mode, its grants and its workspace's trust."""
 
-from typing import TYPE_CHECKING
-
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
@@ -13,18 +11,16 @@ from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.access.grants import lasting_grants
 from berry_tui.runtime.access.policy import check_rule
+from berry_tui.runtime.session import Session
 from berry_tui.store.records import StateRecords
 
-if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
 
-
-def set_mode(session: "Session", command: SetMode) -> None:
+def set_mode(session: Session, command: SetMode) -> None:
     change_settings(session, replace(session.state.settings, mode=command.mode))
     session.policy_changed()
 
 
-def change_settings(session: "Session", settings: Settings) -> None:
+def change_settings(session: Session, settings: Settings) -> None:
     if not session.state.seq:
         # A session is not stored before its first message, so there is no event to tell its clients.
         session.state.settings = settings
@@ -35,14 +31,14 @@ def change_settings(session: "Session", settings: Settings) -> None:
         session.record(Configured(settings))
 
 
-def _lasting(session: "Session") -> StateRecords:
-    return lasting_grants(session, session.link(session.agent.name).entry)
+def _lasting(session: Session) -> StateRecords:
+    return lasting_grants(session, session.builds.current(session.agent.name).entry)
 
 
-async def list_grants(session: "Session") -> list[Grant]:
-    session.refresh()
+async def list_grants(session: Session) -> list[Grant]:
+    session.setup.refresh()
     await session.flush()
-    state, configured = session.state, session.permissions
+    state, configured = session.state, session.setup.permissions
     return [
         *(Grant(rule, "session") for rule in dict.fromkeys((*state.settings.grants, *state.grants))),
         *(Grant(rule, "always") for rule in await _lasting(session).versions()),
@@ -51,7 +47,7 @@ async def list_grants(session: "Session") -> list[Grant]:
     ]
 
 
-def add_grant(session: "Session", grant: Grant) -> None:
+def add_grant(session: Session, grant: Grant) -> None:
     _require_changeable(grant)
     check_rule(grant.rule)
     if grant.scope == "always":
@@ -61,7 +57,7 @@ def add_grant(session: "Session", grant: Grant) -> None:
     session.policy_changed()
 
 
-async def revoke(session: "Session", grant: Grant) -> None:
+async def revoke(session: Session, grant: Grant) -> None:
     _require_changeable(grant)
     if grant not in await list_grants(session):
         raise Failure("usage", f"There is no such grant as {one_line(grant.rule, 80)!r}. /permissions lists them.")
@@ -80,9 +76,9 @@ def _require_changeable(grant: Grant) -> None:
         raise Failure("usage", "Rules under [permissions] in config.toml can be changed only there.")
 
 
-def set_trust(session: "Session", trusted: bool) -> None:
-    session.refresh()
-    shown, workspace = session.agent.ready, session.workspace
+def set_trust(session: Session, trusted: bool) -> None:
+    session.setup.refresh()
+    shown, workspace = session.agent.ready, session.setup.workspace
     try:
         if not trusted:
             workspace.distrust()
@@ -91,7 +87,7 @@ def set_trust(session: "Session", trusted: bool) -> None:
         else:
             workspace.trust()
     finally:
-        session.refresh()
+        session.setup.refresh()
         session.policy_changed()
         session.served.servers()
         if shown:

@@ -8,22 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from textwrap import indent
-from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable
 from berry_tui.base.values import Json, JsonObject, fields
 from berry_tui.protocol.events import Ended, Posted, RunStarted
 from berry_tui.runtime.builtin.define import STRING, builtin
+from berry_tui.runtime.session import Session
 from berry_tui.runtime.starting import launch, new_run
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.store.history import field as event_field
 from berry_tui.tools.child import Child, Output, stop_leftover
 from berry_tui.tools.process import COMMAND, covers_command, mentions_command
 from berry_tui.tools.tool import Access, ToolContext
-
-if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
 
 MOST_RUNNING = 32
 REMEMBERED_ENDED = 8
@@ -65,12 +62,12 @@ class _Process:
         return f" Its last output:\n\n{last}" if last else ""
 
 
-def _processes(session: "Session") -> dict[str, _Process]:
+def _processes(session: Session) -> dict[str, _Process]:
     processes: dict[str, _Process] = session.tool_memory.setdefault("processes", {})
     return processes
 
 
-def _running(session: "Session") -> list[str]:
+def _running(session: Session) -> list[str]:
     return [run.id for run in session.runs.values() if _is_process(run.started)]
 
 
@@ -115,20 +112,20 @@ async def _watch(step: ToolStep, command: str) -> str:
     process = _processes(session).setdefault(step.run.id, _Process())
     child = Child(step, process.output, process.changed)
     # The background host stays for it. A foreground command does not, so there it is no activity.
-    session.count_active(session.services.hosted)
+    session.activity.count_active(session.services.hosted)
     try:
         async with child.running(command):
             with process.waking(step):
                 await step.wait_until(lambda: child.exited.is_set() or process.stopping)
     finally:
-        session.count_active(-session.services.hosted)
+        session.activity.count_active(-session.services.hosted)
     process.status = child.status
     if process.stopping:
         return f"{title} was stopped."
     return f"{title} exited with status {child.status}.{process.last_output()}"
 
 
-def process_ended(session: "Session", started: RunStarted, ended: Ended) -> None:
+def process_ended(session: Session, started: RunStarted, ended: Ended) -> None:
     """The message commits with the run's end, so the agent gets it once."""
     processes, state = _processes(session), session.state
     process = processes[started.call] = processes.pop(started.call, _Process())
@@ -143,7 +140,7 @@ def process_ended(session: "Session", started: RunStarted, ended: Ended) -> None
             session.agent.post(Posted(text, "process"))
 
 
-def stop_with_command(session: "Session", started: RunStarted) -> None:
+def stop_with_command(session: Session, started: RunStarted) -> None:
     """A foreground command is about to exit, and should leave nothing to be resumed."""
     if started.mode == "run" and not session.services.hosted:
         for run in _running(session):
@@ -153,7 +150,7 @@ def stop_with_command(session: "Session", started: RunStarted) -> None:
             session.runs[run].cancel(run)
 
 
-async def _find(session: "Session", process_id: str) -> _Process:
+async def _find(session: Session, process_id: str) -> _Process:
     if process_id in _running(session):
         return _processes(session).setdefault(process_id, _Process())
     if process := _processes(session).get(process_id):
@@ -175,7 +172,7 @@ async def _read(step: ToolStep, input: Json) -> Json:
 
     position = process.position
     if seconds := input.get("wait", UNTIL_SECONDS if until else 0):
-        with process.waking(step), session.alarm(session.clock.now() + seconds, step.wake) as rung:
+        with process.waking(step), session.activity.alarm(session.clock.now() + seconds, step.wake) as rung:
             await step.wait_until(lambda: rung() or ready())
     return process.news(running=process_id in session.runs)
 

@@ -91,11 +91,11 @@ def _notifies(routine: Routine) -> bool:
 async def _target(step: ToolStep, input: JsonObject) -> tuple[Linked, Routine]:
     session, name = step.session, input.get("entry") or input.get("agent", "")
     if "root" in input:
-        linked = await session.link_revision(input["root"])
+        linked = await session.builds.stored(input["root"])
         if linked.entry.scope != step.run.linked.entry.scope:
             raise Failure("invalid_input", "That revision belongs to another agents folder. Name one of your own.")
     elif "agent" in input and name in dict(session.services.sources(session.state.settings).agents()):
-        linked = session.link(name)
+        linked = session.builds.current(name)
     else:
         linked = step.run.linked
     routines, creator = linked.build.routines, step.routine
@@ -123,7 +123,7 @@ async def _create(step: ToolStep, input: Json) -> Json:
     else:
         linked, routine = await _target(step, input)
         check_input(routine, given)
-        session.keep(linked)
+        session.builds.keep(linked)
         own = session.state.runs[step.run.id].budget.limits
         limits = {name: min(limit, input.get("limits", {}).get(name, limit)) for name, limit in own.items()}
         schedule = structs.replace(

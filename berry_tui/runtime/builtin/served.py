@@ -56,7 +56,7 @@ async def _call(context: ToolContext, input: Json) -> Json:
 async def _send(step: ToolStep, input: Json) -> Json:
     name, short = split_name(step.started.name)
     server = step.session.served.server(name)
-    connection = await server.connected(step.session.child_environment)
+    connection = await server.connected(step.session.setup.child_environment)
     if not (tool := server.listing and server.listing.tools.get(short)):
         raise Failure("unknown_tool", f"The MCP server {name} has no tool {short} now.")
     return await connection.call(tool.name, input or {}, _Caller(step, name))
@@ -82,7 +82,7 @@ class _Caller:
             if not step.running or not (step.session.attended or step.run.started.mode == "chat"):
                 return None
             step.answer = None
-            asking = step.session.spawn(self._ask(self._request(question)))
+            asking = step.session.activity.spawn(self._ask(self._request(question)))
             try:
                 await asyncio.shield(asking)
             finally:

@@ -4,20 +4,17 @@ import asyncio
 import sys
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from berry_tui.base.values import Json, fields
 from berry_tui.runtime.builtin.define import STRING, builtin
+from berry_tui.runtime.session import Session
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.tools import guidance, skills
 
-if TYPE_CHECKING:
-    from berry_tui.runtime.session import Session
 
-
-def skills_of(session: "Session", report: guidance.Report) -> dict[str, skills.Skill]:
+def skills_of(session: Session, report: guidance.Report) -> dict[str, skills.Skill]:
     project = guidance.project_folders(Path(session.state.settings.folder))
-    return skills.find_skills(session.services.home, project, session.environment.get("HOME", ""), report)
+    return skills.find_skills(session.services.home, project, session.setup.environment.get("HOME", ""), report)
 
 
 async def _read(step: ToolStep, input: Json) -> Json:

@@ -116,7 +116,7 @@ class Wants:
         if call.replaying and not (self._responses and self._responses[0][0] <= call.run.restored_at):
             call.replaying = False
             call.wake_receiver()
-        await call.session.breathe()
+        await call.session.activity.breathe()
         await call.wait_until(lambda: self._responses)
         return heapq.heappop(self._responses)[1:]
 

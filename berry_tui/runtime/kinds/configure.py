@@ -41,7 +41,7 @@ async def choose(dialogue: Dialogue, tools: list[str], decision: int) -> Choices
 async def _brief(dialogue: Dialogue, tools: list[str], decision: int) -> JsonObject:
     call, routine = dialogue.call, dialogue.call.routine
     assert routine.model
-    info = (await call.session.catalog.select(routine.model)).info
+    info = (await call.session.setup.catalog.select(routine.model)).info
     model = {"provider": info.provider, "id": info.id}
     messages = [plain_message(message) for message in dialogue.conversation.whole()]
     latest = max((index for index, message in enumerate(messages) if message["role"] == "assistant"), default=0)

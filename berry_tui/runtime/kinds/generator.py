@@ -65,7 +65,7 @@ async def _resident_dialogue(call: "Call") -> Dialogue:
     """It has all that came before the position's first step, such as a summary that the position waited for."""
     name, first = call.routine.name, call.peek_past()
     before = first.outcome.seq if first and first.outcome else call.session.state.seq + 1
-    return Dialogue(call, name, await call.session.conversation(name, before=before))
+    return Dialogue(call, name, await call.session.conversations.of(name, before=before))
 
 
 class _Generator:

@@ -39,5 +39,5 @@ def _lists(call: "Call", patterns: list[str]) -> bool:
     """Without servers there is no step. A restored position does as it did, whatever is set up now."""
     if past := call.peek_past():
         return past.opening is not None and past.opening.name == LIST_TOOL
-    call.session.served.report()
+    call.session.served.report(chat=call.session.state.chat)
     return bool(call.session.served.reached_by(patterns))

@@ -7,33 +7,32 @@ from berry_tui.language.build import Build, revision_of
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import RunStarted, Summarised
 from berry_tui.runtime.linking import Linked
-from berry_tui.runtime.talking.conversation import Conversation
+from berry_tui.runtime.session import Session
 from berry_tui.runtime.talking.dialogue import Dialogue
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
     from berry_tui.runtime.run import Run
-    from berry_tui.runtime.session import Session
 
 
 def is_compaction(started: RunStarted) -> bool:
     return started.mode == "side" and started.source == "runtime"
 
 
-def compaction_of(session: "Session") -> "Run | None":
+def compaction_of(session: Session) -> "Run | None":
     return next((run for run in session.runs.values() if is_compaction(run.started)), None)
 
 
-async def summariser(session: "Session") -> Linked:
+async def summariser(session: Session) -> Linked:
     """A build of one routine, with the name and the model of the resident that spoke last."""
-    session.refresh()
+    session.setup.refresh()
     await session.flush()
     last = next(iter(await session.history.latest(1, "thread IS NOT NULL")), None)
     if session.state.busy:
         raise Failure("busy", "The agent is in the middle of a turn. Wait for it or interrupt it, then /compact.")
     if compaction_of(session):
         raise Failure("busy", "The conversation is being summarised already.")
-    routines = session.link(session.agent.name).build.routines.values()
+    routines = session.builds.current(session.agent.name).build.routines.values()
     resident = next((one for one in routines if last and one.name == last.thread and one.model), None)
     if not resident or isinstance(last, Summarised):
         raise Failure("usage", "There is nothing new in the agent's conversation to summarise.")
@@ -46,12 +45,9 @@ async def compact(call: "Call") -> None:
     """It works on a copy, since the agent's own conversation may be in use by a run that waits for its tasks."""
     session, thread = call.session, call.routine.name
     assert call.entered and call.routine.model
-    await session.flush()
-    conversation = Conversation()
-    for event in await session.history.thread(thread, call.entered.seq):
-        conversation.apply(event)
+    conversation = await session.conversations.stored(thread, before=call.entered.seq)
     summary = await Dialogue(call, thread, conversation).summarise(call.routine.model, before=call.entered.seq)
-    session.extend_conversation(summary)
+    session.conversations.extend(summary)
 
 
 async def wait_for_compaction(call: "Call") -> None:

@@ -8,7 +8,7 @@ from berry_tui.base.needs import ModelNeed
 from berry_tui.base.values import Json, to_json
 from berry_tui.models.connection import Message, Request
 from berry_tui.protocol.events import Read, Replied, Source, Summarised
-from berry_tui.runtime.services import after
+from berry_tui.runtime.clock import after
 from berry_tui.runtime.talking.conversation import Conversation, characters, plain_message
 from berry_tui.runtime.talking.inference import CHARACTERS_PER_TOKEN, Attempt, Inference, Prompt, excerpt_for
 
@@ -66,7 +66,7 @@ class Dialogue:
     async def summarise(self, need: ModelNeed, *, before: int = 0) -> Summarised:
         """The older messages, or with `before` all of them, which that event comes after."""
         call, conversation = self.call, self.conversation
-        info = (await call.session.catalog.select(need)).info
+        info = (await call.session.setup.catalog.select(need)).info
         context, messages = info.context, conversation.messages(excerpt_for(info))
         lines, size = [to_json(plain_message(message)) for message in messages], conversation.size
         wanted = max(sum(map(len, lines)) + len(lines), LEAST_ROOM) if before else size

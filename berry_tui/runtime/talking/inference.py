@@ -85,7 +85,7 @@ class Inference(Step[Replied]):
         session, attempt = self.session, self._attempt
         if attempt.not_before:
             await session.clock.sleep_until(attempt.not_before)
-        connection = await session.catalog.select(self._prompt.need)
+        connection = await session.setup.catalog.select(self._prompt.need)
         request = self._request(connection.info)
         if attempt.may_summarise and self._nearly_full(connection.info, request):
             return self._replied(error=Problem("context_overflow", "The conversation nears the context."), retry_in=0)
@@ -97,7 +97,7 @@ class Inference(Step[Replied]):
                 reply = await connection.complete(request, self._stream)
             except ModelFailure as failure:
                 return self._replied(error=failure.problem, retry_in=self._retry_in(failure), opaque=failure.opaque)
-        if reply.usage.cost is None and not session.script:
+        if reply.usage.cost is None and not session.setup.script:
             budget.note_unknown_price(self.caller, connection.info.name)
         return self._replied(
             text=well_formed(reply.text),

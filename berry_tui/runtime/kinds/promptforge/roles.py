@@ -73,13 +73,13 @@ class Binding(Step[Read]):
         return Read(self.id, "runtime", error=problem)
 
     async def _describe(self, need: ModelNeed) -> JsonObject:
-        info = (await self.session.catalog.select(need)).info
+        info = (await self.session.setup.catalog.select(need)).info
         return {"id": info.id, "name": info.name, "context": info.context}
 
     async def _one_model(self) -> JsonObject:
         name = self._model
         if "/" not in name:
-            name = f"{(await self.session.catalog.current()).info.provider}/{name}"
+            name = f"{(await self.session.setup.catalog.current()).info.provider}/{name}"
         return await self._describe(need_named(name)) | {"pinned": name}
 
     async def _host(self) -> JsonObject:
@@ -90,7 +90,7 @@ class Binding(Step[Read]):
         host: JsonObject = {"roles": {}, "folder": session.state.settings.folder, "person": person}
         try:
             for label in routine.prompt.roles:
-                host["roles"][label] = await self._describe(need_of(routine, label, session.config))
+                host["roles"][label] = await self._describe(need_of(routine, label, session.setup.config))
             if in_chat and routine.model:
                 host["current"] = await self._describe(ModelNeed())
         except Failure as failure:

@@ -25,8 +25,8 @@ class Round:
 
     def inference(self) -> Inference:
         owner, asked, messages = self.owner, self._asked, self._messages
-        label = asked.get("role")
-        need = need_of(owner.routine, label, owner.session.config) if label else need_named(asked.get("model", ""))
+        label, config = asked.get("role"), owner.session.setup.config
+        need = need_of(owner.routine, label, config) if label else need_named(asked.get("model", ""))
         shown = asked.get("shown", False) and owner.connected
         prompt = Prompt(need, self._request, shown, messages.recorded, messages.unrecorded())
         return Inference(owner, f"#{owner.id}/{asked['list']}", messages, prompt, self._attempt)

@@ -1,0 +1,108 @@
+"""A session's asyncio tasks, and whether any of its work can go on without the person."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from berry_tui.protocol.frames import Stalled
+from berry_tui.runtime.clock import Clock
+from berry_tui.store.journal import Journal
+
+BREATH_SECONDS = 0.002
+
+
+class Activity:
+    def __init__(self, journal: Journal, clock: Clock) -> None:
+        self._journal = journal
+        self._clock = clock
+        self.on_quiet: Callable[[], None] = lambda: None
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._active = 0
+        self._breathed = 0.0
+        self._cancelled = False
+
+    @property
+    def quiet(self) -> bool:
+        """Nothing will happen until the person acts."""
+        return not self._active
+
+    def count_active(self, change: int) -> None:
+        self._active += change
+        if self.quiet and not self._cancelled:
+            self.spawn(self._announce_quiet())
+
+    async def _announce_quiet(self) -> None:
+        journal, seq = self._journal, -1
+        while self.quiet and seq != journal.state.seq:
+            seq = journal.state.seq
+            await journal.flush()
+        if self.quiet:
+            journal.tell(Stalled(seq))
+            self.on_quiet()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def work_on(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Do something outside any step, during which the session is not quiet."""
+        self.count_active(1)
+        task = self.spawn(work)
+        task.add_done_callback(lambda _: self.count_active(-1))
+        return task
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """Wait, outside any step, for a condition on the state. It fails if the session closes first."""
+        if condition():
+            return
+        met = asyncio.Event()
+
+        def hear(frame: object) -> None:
+            if condition():
+                met.set()
+
+        async def wait() -> None:
+            await met.wait()
+
+        self._journal.listeners.append(hear)
+        try:
+            await asyncio.wait([self.spawn(wait())])
+        finally:
+            met.set()
+            self._journal.listeners.remove(hear)
+        await self._journal.flush()
+
+    @contextmanager
+    def alarm(self, moment: float, ring: Callable[[], None]) -> Iterator[Callable[[], bool]]:
+        """Gives a way to ask whether `moment` has come."""
+        rung = False
+
+        async def wait() -> None:
+            nonlocal rung
+            await self._clock.sleep_until(moment)
+            rung = True
+            ring()
+
+        task = self.work_on(wait())
+        try:
+            yield lambda: rung
+        finally:
+            task.cancel()
+
+    async def breathe(self) -> None:
+        """Let other work and the disk have their turn, if they have not had one lately."""
+        if (now := time.monotonic()) - self._breathed > BREATH_SECONDS:
+            self._breathed = now
+            await asyncio.sleep(0)
+            await self._journal.database.keep_up()
+
+    def cancel(self) -> list[asyncio.Task[Any]]:
+        """The tasks returned have yet to unwind."""
+        self._cancelled = True
+        for task in self._tasks:
+            task.cancel()
+        return list(self._tasks)

@@ -1,0 +1,34 @@
+"""The conversations of a session's residents, kept in memory from one run to the next."""
+
+from berry_tui.protocol.events import Event
+from berry_tui.runtime.talking.conversation import Conversation
+from berry_tui.store.history import History
+from berry_tui.store.journal import Journal
+
+
+class Conversations:
+    def __init__(self, journal: Journal, history: History) -> None:
+        self._journal = journal
+        self._history = history
+        self._kept: dict[str, Conversation] = {}
+
+    async def of(self, thread: str, *, before: int) -> Conversation:
+        if thread not in self._kept:
+            self._kept[thread] = await self.stored(thread, before=before)
+        return self._kept[thread]
+
+    async def stored(self, thread: str, *, before: int) -> Conversation:
+        """A copy of its own, from the last summary up to that event."""
+        await self._journal.flush()
+        conversation = Conversation()
+        for event in await self._history.thread(thread, before):
+            conversation.apply(event)
+        return conversation
+
+    def extend(self, event: Event) -> None:
+        """With an event that another run has recorded for it."""
+        if event.thread in self._kept:
+            self._kept[event.thread].apply(event)
+
+    def forget(self) -> None:
+        self._kept.clear()
