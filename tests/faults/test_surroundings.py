@@ -48,7 +48,7 @@ async def test_a_clock_that_jumps_both_ways_fires_each_start_at_most_once(home, 
     shifted = (
         f"import time, pathlib; real, offset = time.time, pathlib.Path({str(tmp_path / 'offset')!r})\n"
         "time.time = lambda: real() + float(offset.read_text())\n"
-        "from berry_tui.runtime import services; services.LONGEST_SLEEP_SECONDS = 0.02"
+        "from berry_tui.runtime import clock; clock.LONGEST_SLEEP_SECONDS = 0.02"
     )
     set_clock(0)
     with host_after(home, shifted):
