@@ -234,7 +234,8 @@ def _replied(event: events.Replied) -> Entry:
     elif event.error and event.retry_in is not None and event.error.code == "context_overflow":
         return Notice("The context is nearly full, so the earlier conversation is being summarised", "↻")
     elif event.error and event.retry_in is not None:
-        return Notice(f"Trying again in {duration_line(event.retry_in)}: {one_line(event.error.message)}", "↻")
+        reason = one_line(event.error.message.removesuffix(" Try again."))
+        return Notice(f"Trying again in {duration_line(event.retry_in)}: {reason}", "↻")
     elif event.error:
         return Fault(event.error.message)
     return Reply(event.call, event.text, event.reasoning, ended=True, note=note)

@@ -55,6 +55,7 @@ def replied(**fields):
         (replied(text="Cut", truncated=True), Reply("1.1", "Cut", "", True, "Cut off at the model's output limit")),
         (replied(text="Par", error=Problem("interrupted", "")), Reply("1.1", "Par", "", True, "Interrupted")),
         (replied(error=BROKEN, retry_in=2), Notice("Trying again in 2.0 s: It broke.", "↻")),
+        (replied(error=Problem("x", "Cut. Try again."), retry_in=2), Notice("Trying again in 2.0 s: Cut.", "↻")),
         (
             replied(error=Problem("context_overflow", ""), retry_in=0),
             Notice("The context is nearly full, so the earlier conversation is being summarised", "↻"),
