@@ -103,7 +103,7 @@ async function run(input) {
     if (typeof routine !== "function") throw "`export default` must be a function (input, tools, context).";
     const listed = {};
     for (const name of declared) listed[name] = callTool;
-    const value = toJson(await routine(parse(input), toolsUnder("", listed), context), "The result");
+    const value = toJson(await routine(fromJson(input), toolsUnder("", listed), context), "The result");
     ending ||= `"value":${value}`;
   } catch (thrown) {
     fail(thrown);
@@ -120,7 +120,7 @@ function resume(id, failed, outcome, seconds) {
   now = Math.round(seconds * 1000);
   const waiter = waiting.get(id);
   if (!waiting.delete(id)) return failWith(file, "was given a result that it never asked for.", "replay_diverged");
-  if (!failed) return waiter.resolve(parse(outcome));
+  if (!failed) return waiter.resolve(fromJson(outcome));
   failedCalls.add(waiter.error);
   waiter.reject(Object.assign(waiter.error, parse(outcome)));
 }

@@ -1,14 +1,25 @@
-// Values on their way out of a script, and copies within it.
+// Values on their way into and out of a script, and copies within it.
 
-const { stringify, parse } = JSON;
+const { stringify, parse, rawJSON } = JSON;
 const MOST_CHARACTERS = 16 << 20;
 const MOST_DEPTH = 100;
+
+// A number would round a long id without a word.
+function fromJson(text) {
+  if (!/\d{16}/.test(text)) return parse(text);
+  return parse(text, (key, value, { source }) =>
+    typeof value === "number" && /^-?\d{16,}$/.test(source) && `${value}` !== source ? BigInt(source) : value);
+}
+
+BigInt.prototype.toJSON = function () {
+  if (!Number.isFinite(Number(this))) throw new RangeError("A BigInt is too large for JSON; convert it with String().");
+  return rawJSON(`${this}`);
+};
 
 function notJson(value) {
   switch (typeof value) {
     case "function": return "a function";
     case "symbol": return "a symbol";
-    case "bigint": return "a BigInt; convert it with Number() or String()";
     case "number": return Number.isFinite(value) ? "" : `${value}`;
     case "object":
       // These would silently become {}, or something just as far from what was meant.

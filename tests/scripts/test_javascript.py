@@ -33,6 +33,12 @@ async def test_results(run, expression, value):
     assert await run(f"export default () => ({expression})") == Advance(done=True, value=value)
 
 
+@pytest.mark.parametrize("number", [2**53 + 1, 1234567890123456789, -(2**63), 10**40, 0.1234567890123456])
+async def test_a_long_number_keeps_every_digit(run, number):
+    advance = await run("export default (input) => [input, `${input.id}`, JSON.stringify([input.id])]", {"id": number})
+    assert advance.value == [{"id": number}, str(number), f"[{number}]"]
+
+
 async def test_a_lone_surrogate_can_be_an_input(run):
     assert (await run("export default (text) => text", "a\ud800")).value == "a\ufffd"
 
@@ -49,7 +55,8 @@ async def test_a_lone_surrogate_can_be_an_input(run):
             "await tools.other.thing()",
             "job.md:6: TypeError: other.thing is not one of this routine's tools; add it to `tools`",
         ),
-        ("await tools.work({n: 1n})", "job.md:6: TypeError: The input of work must be JSON, but $.n is a BigInt"),
+        ("await tools.work({n: 1 / 0})", "job.md:6: TypeError: The input of work must be JSON, but $.n is Infinity"),
+        ("return 10n ** 5000n", "too large for JSON"),
         ("context.emit(() => 1)", "it is a function"),
         ("context.sleep('1')", "number of seconds"),
         ("const a = {b: []}; a.b.push(a); return a", "$.b.0 is part of a cycle"),
