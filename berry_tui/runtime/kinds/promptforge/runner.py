@@ -19,6 +19,7 @@ from berry_tui.runtime.mailbox import Receive
 from berry_tui.scripts.script import Program, Want
 
 _UNTRUSTED = ("web.", "mcp.")
+_WEB_HINTS = ("country", "search_lang", "max_chars")
 _ASK = ToolUse("runtime.user.request")
 
 
@@ -159,8 +160,11 @@ class _PromptWants(Wants):
         return self._offered[alias]
 
     def _tool_input(self, alias: str, arguments: Json) -> Json:
-        """PromptForge's web tools have options that Berry's lack, and work as well without them."""
+        """PromptForge's web tools have more options than Berry's. Without a filter the result would be wrong, so the
+        tool is left to refuse one."""
         if self._slots[alias].path.startswith("promptforge/web/") and isinstance(arguments, dict):
             known = (self._spec(alias).input or {}).get("properties", arguments)
-            return {name: value for name, value in arguments.items() if name in known}
+            return {
+                name: value for name, value in arguments.items() if name in known or (value and name not in _WEB_HINTS)
+            }
         return arguments
