@@ -6,10 +6,12 @@ examples:
   berry trust --revoke
 """
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from berry_tui.base.home import Home
+from berry_tui.base.text import printable
 from berry_tui.cli.options import workspace
 from berry_tui.runtime.access.trust import Workspace
 
@@ -23,6 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     here = Workspace(Home.find(), Path(workspace()))
     lines = [f"  {line}" for line in here.waiting]
+    for problem in here.problems:
+        print(printable(f"warning: {problem}"), file=sys.stderr)
     if options.revoke:
         here.distrust()
         print("This folder is no longer trusted.")
