@@ -140,7 +140,8 @@ def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{error}. Correct the TOML there; text goes in quotes") from None
+        hint = "replace no-break spaces with plain ones" if "\xa0" in text else "text goes in quotes"
+        raise ValueError(f"{error}. Correct the TOML there; {hint}") from None
     except RecursionError:
         raise ValueError("its lists or tables are nested too deeply. Flatten them") from None
 

@@ -91,8 +91,11 @@ def parse_yaml(text: str, file: str, *, first_line: int = 1, tags: Tags | None =
         unclosed = any(word in (error.context or "") for word in ("flow", "quoted", "simple key"))
         mark = (error.context_mark if unclosed else None) or error.problem_mark
         index = mark.line if mark else 0
-        if any("\xa0".encode() in line for line in source.split(b"\n", index + 1)[index : index + 1]):
-            fix = f"replace the no-break space on this line with a plain one, or {fix}"
+        # After a map's first key, a no-break space makes the line one text, and only the next line fails.
+        for number, line in enumerate(source.split(b"\n", index + 1)[: index + 1]):
+            if number >= index - 1 and "\xa0".encode() in line:
+                fix = f"replace the no-break space on line {first_line + number} with a plain one, or {fix}"
+                break
         raise YamlFailure(file, first_line + index, f"{problem}; {fix}") from error
     except yaml.reader.ReaderError as error:
         line = first_line + source.count(b"\n", 0, error.position)

@@ -68,6 +68,7 @@ def test_two_changes_within_a_tick_of_the_file_clock_are_both_seen(home, monkeyp
     ("content", "says"),
     [
         ("[models]\ndefault = office/qwen3", "line 2"),
+        ("[limits]\ncalls =\xa01", "no-break spaces"),
         ("[modles]", "modles is not a known key. Change it to models"),
         ("[providers.a.models.b]\ncontxt = 1", "providers.a.models.b.contxt is not a known key. Change it to context"),
         ("[providers.a.models.b]\ncontext = '8k'", "providers.a.models.b.context must be a whole number"),

@@ -48,6 +48,10 @@ def test_escaped_text_stays_and_inserted_text_is_not_read_again(pieces, args, pl
     assert evaluate(placeholder.join(escaped), args) == args.join(pieces)
 
 
+def test_no_break_spaces_may_pad_a_placeholder():
+    assert evaluate("for\xa0{{\xa0args\xa0}}", "jam") == "for\xa0jam"
+
+
 @given(VALUES, st.booleans(), st.sampled_from([None, 2]))
 def test_any_json_comes_back_through_argv_and_var(value, ascii_only, indent):
     args = json.dumps({"k": [value]}, ensure_ascii=ascii_only, indent=indent)

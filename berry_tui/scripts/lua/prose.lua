@@ -6,6 +6,7 @@ local find, sub = string.find, string.sub
 local ESCAPED = { ["{"] = true, ["}"] = true, ["\\"] = true }
 
 local function trimmed(text)
+  text = string.gsub(text, "\u{A0}", " ")
   local start = find(text, "%S")
   return start and string.match(text, "^.*%S", start) or ""
 end
