@@ -27,8 +27,8 @@ class FlowDrawing:
             if (routine := self._pending.popleft()).id not in self._drawn:
                 yield from self._chain(routine, Text(), "")
                 yield Text()
-        legend = (Text.assemble(mark, (f" {kind}", "dim")) for kind, mark in MARKS.items())
-        yield Text("  ").join([*legend, Text("━▶ next  ┄▷ call  ↺ loop", "dim")])
+        yield Text("  ").join(Text.assemble(mark, (f" {kind}", "dim")) for kind, mark in MARKS.items())
+        yield Text("━▶ next  ┄▷ call  ↺ loop", "dim")
 
     def _chain(self, routine: Routine, lead: Text, guide: str) -> Iterator[Text]:
         """A plain `next` goes straight down, so that a long pipeline does not drift to the right."""
