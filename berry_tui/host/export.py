@@ -1,13 +1,17 @@
 """A session as a document."""
 
+import re
 from collections.abc import AsyncIterator
 
 import msgspec
 
 from berry_tui.base.text import fenced, one_line, printable
+from berry_tui.host.contained import PERSON, contained
 from berry_tui.protocol import entries
 from berry_tui.protocol.events import AnyEvent
 from berry_tui.store.history import History
+
+_OPENS_MARKUP = re.compile(r"[\\<]|!(?=\[)")
 
 
 async def as_json(history: History) -> AsyncIterator[str]:
@@ -22,7 +26,7 @@ async def as_json(history: History) -> AsyncIterator[str]:
 
 async def as_markdown(history: History) -> AsyncIterator[str]:
     state = await history.state()
-    yield f"# {one_line(state.title)}\n"
+    yield f"# {_heading(state.title)}\n"
     turn: list[AnyEvent] = []
     async for event in history.since(1, "shown"):
         if isinstance(entries.entry_of(event), entries.Message):
@@ -34,7 +38,16 @@ async def as_markdown(history: History) -> AsyncIterator[str]:
         from berry_tui.protocol.surfaces.text import surface_lines
 
         for name, surface in state.surfaces.items():
-            yield printable(f"\n## {one_line(name)}\n\n{fenced(chr(10).join(surface_lines(surface)))}\n")
+            yield printable(f"\n## {_heading(name)}\n\n{fenced(chr(10).join(surface_lines(surface)))}\n")
+
+
+def _heading(text: str) -> str:
+    return _OPENS_MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
+def _aside(line: str) -> str:
+    """After a list, an indented line is not code but more of the last item."""
+    return fenced(line) if _OPENS_MARKUP.search(line) else f"    {line}"
 
 
 def _turn(shown: list[AnyEvent]) -> str:
@@ -44,16 +57,16 @@ def _turn(shown: list[AnyEvent]) -> str:
 def _block(entry: entries.Entry) -> str:
     match entry:
         case entries.Message():
-            return "## You\n\n" + "\n".join(f"> {line}" for line in entry.text.splitlines())
+            return f"## {PERSON}\n\n" + "\n".join(f"> {line}" for line in contained(entry.text).splitlines())
         case entries.Reply():
-            return "\n\n".join(filter(None, (entry.text.strip(), entry.note and f"*{entry.note}*")))
+            return "\n\n".join(filter(None, (contained(entry.text.strip()), entry.note and f"*{entry.note}*")))
         case entries.Output():
-            return entry.text.strip() if entry.language == "markdown" else fenced(entry.text, entry.language)
+            return contained(entry.text.strip()) if entry.language == "markdown" else fenced(entry.text, entry.language)
         case entries.ToolUse():
-            return f"    {entries.tool_line(entry)}"
+            return _aside(entries.tool_line(entry))
         case entries.Fault():
-            return fenced(f"Error: {entry.text}")
+            return fenced(printable(f"Error: {entry.text}"))
         case entries.Notice():
-            return f"    {entry.mark} {entry.text}"
+            return _aside(f"{entry.mark} {entry.text}")
         case entries.Answer():
-            return f"    ? {entry.question} → {entry.answer}"
+            return _aside(f"? {entry.question} → {entry.answer}")
