@@ -72,7 +72,9 @@ def _part(name: str, path: Path) -> JsonObject:
     text = data[:TEXT_BYTES].decode("utf-8-sig", "replace").replace("\r\n", "\n").removesuffix("\n")
     cut = f", first {TEXT_BYTES // 1000} KB only" if len(data) > TEXT_BYTES else ""
     rest = f"\n[The file goes on. These are its first {TEXT_BYTES:,} bytes.]" if cut else ""
-    return {"text": f"<file path={to_json(name)}>\n{text}{rest}\n</file>", "name": name + cut}
+    # What follows the closing tag passes for the person's words, so it is one that the file lacks.
+    tag = "file" + "_" * max([0, *(len(run) + 1 for run in re.findall("</file(_*)", text))])
+    return {"text": f"<{tag} path={to_json(name)}>\n{text}{rest}\n</{tag}>", "name": name + cut}
 
 
 def _start_of(path: Path, length: int) -> bytes:
