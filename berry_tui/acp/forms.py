@@ -2,6 +2,7 @@
 
 from acp import schema
 
+from berry_tui.base.text import printable
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.events import Requested
 
@@ -14,7 +15,8 @@ def form_of(request: Requested) -> schema.ElicitationSchema | None:
     if not fields or not all(map(_is_flat, fields.values())):
         return None
     try:
-        return schema.ElicitationSchema.model_validate({"type": "object", "properties": fields, "required": required})
+        form = {"type": "object", "properties": _printable_labels(fields), "required": required}
+        return schema.ElicitationSchema.model_validate(form)
     except ValueError:
         return None
 
@@ -43,6 +45,15 @@ def _fields(request: Requested) -> tuple[JsonObject, list[str]]:
     if request.other:
         return fields | {"other": {"type": "string", "title": "Or in your own words"}}, []
     return fields, ["answer"]
+
+
+def _printable_labels(part: Json, name: str = "") -> Json:
+    """Values stay as they are, since the answer must match them."""
+    if isinstance(part, dict):
+        return {key: _printable_labels(value, key) for key, value in part.items()}
+    if isinstance(part, list):
+        return [_printable_labels(item) for item in part]
+    return printable(part) if isinstance(part, str) and name in ("title", "description") else part
 
 
 def _is_flat(field: Json) -> bool:
