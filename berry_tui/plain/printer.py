@@ -11,7 +11,9 @@ from berry_tui.protocol.narration import LOST_HOST, ShownSurfaces, rest_of, unkn
 
 Write = Callable[[str], None]
 
-_LIKE_OUR_OWN = re.compile(r"^(?=[\u200b-\u200f\u2060\ufeff]*(?:!!\s|›\s))", re.MULTILINE)
+_LINE_START = r"(?m)^(?=[\u200b-\u200f\u2060\ufeff]*(?:{}))"
+_LIKE_A_PROMPT = re.compile(_LINE_START.format(r"!!\s|›\s|\? .* asks:|answer (?:“.*” )?›"))
+_LIKE_A_COMPLETION = re.compile(_LINE_START.format(r"✓ .* finished *$|✗ .* failed:"))
 
 
 def request_lines(request: events.Requested) -> list[str]:
@@ -35,8 +37,8 @@ def request_lines(request: events.Requested) -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    """Outside text, in which no line passes for a permission prompt or for the person's message."""
-    return _LIKE_OUR_OWN.sub("> ", printable(text))
+    """Outside text, in which no line passes for a request or for the person's message."""
+    return _LIKE_A_PROMPT.sub("> ", printable(text))
 
 
 def untrusted_lines(ready: Ready, how: str) -> str:
@@ -48,7 +50,7 @@ class Printer:
     def __init__(self, say: Write, note: Write, *, history: bool = False) -> None:
         """`say` takes the conversation, and `note` errors and progress."""
         self._say_own: Write = lambda text: say(printable(text))
-        self._say: Write = lambda text: say(_quoted(text))
+        self._say: Write = lambda text: say(_LIKE_A_COMPLETION.sub("> ", _quoted(text)))
         self._note: Write = lambda text: note(_quoted(text))
         self._history = history
         self._opened = False
