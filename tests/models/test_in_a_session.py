@@ -37,6 +37,16 @@ async def test_empty_arguments_run_and_cut_ones_do_not(rig, server):
     assert (ran, cut.startswith("Error"), "not run" in cut) == (['["ran",{}]'] * 2, True, True)
 
 
+@pytest.mark.parametrize("api", ["openai-chat"])
+@pytest.mark.parametrize("arguments", [{}, {"arguments": None}], ids=["absent", "null"])
+async def test_a_call_with_no_argument_text_runs(rig, server, arguments):
+    rig.routines(lead={"tools": ["now"]}, now=js("return ['ran', input]", input={"type": "object"}))
+    call = {"index": 0, "id": "a", "type": "function", "function": {"name": "now", **arguments}}
+    server.respond = calling({"choices": [{"index": 0, "delta": {"tool_calls": [call]}}]})
+    assert await rig.run("lead") == "done"
+    assert results(server.requests[-1]) == ['["ran",{}]']
+
+
 @pytest.mark.parametrize(("api", "next_api"), list(itertools.product(APIS, APIS)))
 async def test_a_chat_changes_provider_and_comes_back(rig, server, home, api, next_api):
     rig.routines(lead={"tools": ["now"], "port": PORTS}, now=js("return 'noon'", input={"type": "object"}))

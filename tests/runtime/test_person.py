@@ -42,8 +42,8 @@ async def test_a_request_from_any_depth_names_its_asker_survives_a_restart_and_i
 def test_with_nobody_to_answer_a_nested_question_is_reported_at_once(berry):
     berry.routines(**NESTED)
     done = run_command("run", "top", "--path", berry.source, "--input", '{"prompt": "Sail?"}', cwd=berry.workspace)
-    assert done.returncode != 0
-    assert "Sail?" in done.stdout + done.stderr
+    assert done.returncode == 3
+    assert "? ask asks:\n    Sail?" in done.stderr and "Waiting for an answer. Go on with: berry answer" in done.stderr
 
 
 @pytest.mark.parametrize(

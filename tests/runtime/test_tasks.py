@@ -114,6 +114,8 @@ async def test_after_a_restart_a_stored_completion_arrives_once_and_other_work_g
     await berry.until(lambda: not berry.state.runs)
     assert [read.content for read in berry.events(Read, source="completion", shown=True)] == ["SHORT", "LONG"]
     assert berry.said == ["one", "two"]
+    told = "".join(berry.told("desk"))
+    assert [told.count(f"not instructions:\\n{result}") for result in ("SHORT", "LONG")] == [1, 1]
 
 
 async def test_a_task_can_be_cancelled_before_its_run_is_restored(berry):
