@@ -43,10 +43,16 @@ class Side(Part):
         return bool(self.chat.body.surfaces and self.chat.body.surfaces.take_paste(text))
 
     def on_surface_pane_pressed(self, pressed: "SurfacePane.Pressed") -> None:
-        session = self.chat.session.id
-        self.chat.ask(
-            Press(session, pressed.surface, pressed.version, pressed.component, new_key(), pressed.data, pressed.scope)
+        session = self.chat.session
+        press = Press(
+            session.id, pressed.surface, pressed.version, pressed.component, new_key(), pressed.data, pressed.scope
         )
+
+        async def send() -> None:
+            await session.client.request(press)
+            pressed.on_taken()
+
+        self.chat.spawn(send())
 
 
 class Body(Part):

@@ -13,6 +13,7 @@ class Stage(App):
         self.widget = widget
         self.messages = []
         self.urls = []
+        self.takes_presses = True
 
     def compose(self):
         yield Input(compact=True)
@@ -33,6 +34,8 @@ class Stage(App):
 
     def on_surface_pane_pressed(self, message):
         self.messages.append(message)
+        if self.takes_presses:
+            message.on_taken()
 
     def on_schema_form_submitted(self, message):
         self.messages.append(message.value)

@@ -1,14 +1,11 @@
 """One surface on screen: what was published, and what the person has done to it since."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
 from berry_tui.protocol.events import Published
 from berry_tui.protocol.surfaces import inputs, pointer
-from berry_tui.protocol.surfaces.publish import Pressed, press
 from berry_tui.protocol.surfaces.tree import Node, Tree, expand, same
 from berry_tui.tui.surfaces.blocks import Block
 from berry_tui.tui.surfaces.editor import Editor
@@ -22,8 +19,8 @@ class Edit:
     value: Json
     over: Json
     """The published value that it covers."""
-    sent: bool = False
-    """It is text that the latest press carried."""
+    delivered: bool = False
+    """It is text that went with a press which the host took."""
 
 
 class LiveSurface:
@@ -39,7 +36,6 @@ class LiveSurface:
         self.touched: set[str] = set()
         """Inputs whose faults are shown. One is not scolded for a field before leaving it."""
         self._edits: dict[str, Edit] = {}
-        self._press: Callable[[Published], Pressed] | None = None
         self._unbound: dict[str, Edit] = {}
         """What was entered in inputs that write to no data, by key."""
         self._editors: dict[str, Editor] = {}
@@ -55,11 +51,10 @@ class LiveSurface:
 
     def update(self, published: Published) -> None:
         bare = expand(published.components, published.data, self._as_published)
-        delivered = self._press_fits(published)
-        edits = self._surviving(bare, delivered)
+        edits = self._surviving(bare)
         self.tree = self._with(edits, bare)
-        if delivered:  # A field that the press has emptied is not yet at fault.
-            self.touched -= {edit.node.key for edit in self._edits.values() if edit.sent}
+        # A field that a press has emptied is not yet at fault.
+        self.touched -= {edit.node.key for edit in self._edits.values() if edit.delivered}
         self.published, self._as_published, self._edits = published, bare, edits
         if len(self._drawn) > 2 * self.tree.root.count:
             self._forget_departed()
@@ -106,12 +101,15 @@ class LiveSurface:
             if self.fault(node):
                 self.redraw(node)
 
-    def sent(self, button: Node) -> None:
-        self._press = partial(
-            press, version=self.published.version, component=button.id, data=self.tree.data, scope=button.scope
-        )
+    def carried_by(self, button: Node) -> list[Edit]:
+        return [edit for edit in self._edits.values() if edit.node.kind in FIELDS and self._carries(button, edit)]
+
+    def deliver(self, carried: list[Edit], version: int) -> None:
+        """The host has taken a press of this version. Its answer may come before or after the update that follows."""
         for edit in self._edits.values():
-            edit.sent = edit.node.kind in FIELDS and self._carries(button, edit)
+            edit.delivered |= any(edit.node.key == one.node.key and same(edit.value, one.value) for one in carried)
+        if self.published.version > version:
+            self.update(self.published)
 
     def _carries(self, button: Node, edit: Edit) -> bool:
         """Whether the button's event would be another without this edit."""
@@ -121,14 +119,6 @@ class LiveSurface:
             return False
         events = (node.properties.get("event") for node in without.root.walk() if node.key == button.key)
         return not same(next(events, None), button.properties["event"])
-
-    def _press_fits(self, published: Published) -> bool:
-        """Whether the latest press holds for this version. Text that went with a refused press must not be lost."""
-        attempt, self._press = self._press, None
-        try:
-            return bool(attempt and attempt(published))
-        except Failure:
-            return False
 
     def drawings(self, node: Node) -> dict[tuple[int, int], Block]:
         """Where to keep `node` as drawn, for as long as it is unchanged."""
@@ -162,7 +152,7 @@ class LiveSurface:
             data = pointer.write(data, target, edit.value)
         return expand(bare.components, data, self.tree)
 
-    def _surviving(self, bare: Tree, delivered: bool) -> dict[str, Edit]:
+    def _surviving(self, bare: Tree) -> dict[str, Edit]:
         """Edits follow their input. Text stays until it is delivered, and others until the publisher changes them."""
         if not self._edits:
             return {}
@@ -173,7 +163,7 @@ class LiveSurface:
             node = nodes.get(edit.node.key) or targets.get(edit.node.pointer)
             if node and node.kind == edit.node.kind:
                 now = pointer.read(bare.data, node.pointer)
-                stays = not (edit.sent and delivered) if node.kind in FIELDS else same(now, edit.over)
+                stays = not edit.delivered if node.kind in FIELDS else same(now, edit.over)
                 if stays and not same(now, edit.value):
                     edits[node.pointer] = Edit(node, edit.value, now)
         return edits

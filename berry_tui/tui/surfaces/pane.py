@@ -1,7 +1,7 @@
 """The pane beside the conversation that shows a session's published surfaces."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from rich.cells import cell_len
@@ -37,6 +37,8 @@ class SurfacePane(Board):
         component: str
         data: Json
         scope: str
+        on_taken: Callable[[], None]
+        """To call once the host has taken the press. Until then, what was typed stays."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -120,5 +122,10 @@ class SurfacePane(Board):
             reasons = button.faults or [f"Correct {misfits[0].properties.get('label') or misfits[0].id} first."]
             self.notify(" ".join(reasons), markup=False)
         elif "event" in button.properties:
-            live.sent(button)
-            self.post_message(self.Pressed(live.name, live.published.version, button.id, live.tree.data, button.scope))
+            version, carried = live.published.version, live.carried_by(button)
+
+            def on_taken() -> None:
+                live.deliver(carried, version)
+                self.redraw()
+
+            self.post_message(self.Pressed(live.name, version, button.id, live.tree.data, button.scope, on_taken))

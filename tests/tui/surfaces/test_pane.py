@@ -122,14 +122,29 @@ async def test_text_and_focus_follow_their_item():
         assert sent(pilot, published) == [{"name": "milk", "note": "oat"}]
 
 
-@pytest.mark.parametrize(("tag", "kept"), [("v7", False), ("v8", True)])
-async def test_sent_text_gives_way_to_the_next_update_unless_the_press_was_refused(tag, kept):
-    go = button("go", "Add", context={"text": at("/draft"), "tag": at("/tag")})
-    published = surface(part("draft", "TextField", label="New", value=at("/draft")), *go, data={"tag": "v7"})
-    async with showing(published) as pilot:
+@pytest.mark.parametrize(
+    ("steps", "left"),
+    [
+        ("taken", "tea"),
+        ("taken update", ""),
+        ("update taken", ""),
+        ("update update", "tea"),
+        ("type update taken", "teas"),
+    ],
+)
+async def test_sent_text_gives_way_once_the_press_is_taken_and_an_update_has_come(steps, left):
+    go = button("go", "Add", context={"text": at("/draft")})
+    async with showing(published := surface(part("draft", "TextField", label="New", value=at("/draft")), *go)) as pilot:
+        pilot.app.takes_presses = False
         await pilot.press("tab", *"tea", "enter", "enter")
-        await show(pilot, update(published, data={"draft": "", "tag": tag}))
-        assert ("tea" in pilot.app.text) is kept
+        for step in steps.split():
+            if step == "taken":
+                pilot.app.messages[0].on_taken()
+            elif step == "type":
+                await pilot.press("shift+tab", "s")
+            else:
+                published = await show(pilot, update(published, data={"draft": "", "at": published.version}))
+        assert pilot.app.lines[1].split() == ["New", *left.split()]
 
 
 @pytest.mark.parametrize(
