@@ -45,8 +45,16 @@ class Served:
         """Of two with one name, the workspace's wins, then the person's, then a plugin's."""
         given = self._setup.workspace, self._setup.environment
         if not all(map(is_, given, self._found_for)):
-            self._servers, self._found_for = self._find(), given
+            found = self._find()
+            self.let_go()
+            self._servers, self._found_for = found, given
+            for server in found.values():
+                server.hold(self)
         return self._servers
+
+    def let_go(self) -> None:
+        for server in self._servers.values():
+            server.let_go(self)
 
     def _declared(self) -> dict[str, tuple[Entry, Path | None]]:
         """Each entry, with the plugin that brings it."""

@@ -87,4 +87,5 @@ class Session:
         """Stop everything and record no more, as a crash would. The tasks returned have yet to unwind."""
         self.closed = True
         self.journal.close()
+        self.served.let_go()
         return self.activity.cancel()

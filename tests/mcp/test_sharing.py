@@ -10,6 +10,7 @@ from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import Printed
 from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.values import Settings
+from berry_tui.tools.mcp import servers
 from tests.support.harness import Berry, js
 from tests.support.hosts import stop_host
 from tests.support.mcp_servers import Mock, write_servers
@@ -38,6 +39,29 @@ async def test_an_older_servers_question_never_reaches_another_session(berry, mo
     assert await berry.run("use", "echo", grants=GRANTS) == "cancel"
     assert "two sessions" in berry.events(Noted)[-1].text and not other.events(Requested)
     await other.follower.close()
+
+
+async def test_an_idle_server_is_stopped_but_never_in_a_call_and_starts_again(berry, mock, monkeypatch):
+    monkeypatch.setattr(servers, "IDLE_SECONDS", 0)
+    for _ in range(2):
+        asking = await berry.start("use", "echo", grants=GRANTS)
+        await berry.answer("yes")
+        assert await berry.result(asking) == "accept"
+        await until(lambda: all(is_gone(process) for start in mock.starts for process in start))
+
+
+async def test_a_server_is_stopped_when_its_last_session_is_put_away(berry, mock, monkeypatch):
+    monkeypatch.setattr(servers, "UNUSED_SECONDS", 0)
+    other = Berry(berry.home, berry.workspace)
+    await berry.run("use", "env", grants=GRANTS)
+    other.host = berry.host
+    await other.run("use", "env", grants=GRANTS)
+    await berry.follower.close()
+    await other.do(commands.Start, "use", "env")
+    await other.until(lambda: len(other.follower.results) == 2)
+    [processes] = mock.starts
+    await other.follower.close()
+    await until(lambda: all(map(is_gone, processes)))
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])

@@ -42,10 +42,13 @@ for _name in ("mcp", "client", "httpx2"):
 
 
 class Connection:
-    def __init__(self, name: str, entry: Entry, on_listing: Callable[[Listing], None]) -> None:
+    def __init__(
+        self, name: str, entry: Entry, on_listing: Callable[[Listing], None], on_call_end: Callable[[], None]
+    ) -> None:
         self._name = name
         self._entry = entry
         self._on_listing = on_listing
+        self._on_call_end = on_call_end
         self._client: Client | None = None
         self._child: Child | None = None
         self._refusal = ""
@@ -176,6 +179,7 @@ class Connection:
         finally:
             _calling.reset(token)
             self._callers.pop(caller).set_result(None)
+            self._on_call_end()
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> Json:
         return translation.prompt_content(await self._look_up(lambda client: client.get_prompt(name, arguments)))

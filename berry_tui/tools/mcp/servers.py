@@ -1,4 +1,4 @@
-"""A host's servers. Each starts when it is first needed, and again after it has died."""
+"""A host's servers. Each starts when it is first needed, and again after it has died or been stopped as idle."""
 
 import asyncio
 import importlib
@@ -8,6 +8,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 import msgspec
 from msgspec.structs import replace
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 PATIENCE_SECONDS = 10
 """How long after its first start a turn waits for the tools of a server that it did not ask for by name."""
 RETRY_SECONDS = 60
+IDLE_SECONDS = 3600
+"""Long, since a server may hold something for its sessions, such as a browser's open pages."""
+UNUSED_SECONDS = 60
+"""For one that no loaded session has. Runs that follow each other need not each start it."""
 
 Environment = Callable[[], Mapping[str, str]]
 """Asked for only when a server starts."""
@@ -54,10 +59,32 @@ class Server:
         self._retry_at = 0.0
         self._mute_until = 0.0
         """Until then, a start that timed out stands for the next, so that one turn does not wait for it twice."""
+        self._users: WeakSet[object] = WeakSet()
+        self._idle_timer: asyncio.TimerHandle | None = None
 
     @property
     def busy(self) -> bool:
         return bool(self._starting or (self._connection and self._connection.busy))
+
+    def hold(self, user: object) -> None:
+        self._users.add(user)
+        self._put_off_stop()
+
+    def let_go(self, user: object) -> None:
+        self._users.discard(user)
+        self._put_off_stop()
+
+    def _put_off_stop(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        if self._connection and self._connection.alive:
+            seconds = IDLE_SECONDS if self._users else UNUSED_SECONDS
+            self._idle_timer = asyncio.get_running_loop().call_later(seconds, self._stop_if_idle)
+
+    def _stop_if_idle(self) -> None:
+        """One that is busy sets the timer again when it has started or answered."""
+        if self._connection and not self.busy:
+            self._connection.end()
 
     def look(self, environment: Environment) -> None:
         """Begin to learn what it offers, unless that is known."""
@@ -84,6 +111,7 @@ class Server:
             await self._starting.wait()
         if not (self._connection and self._connection.alive):
             raise Failure("mcp_error", self._problem or f"The MCP server {self.name} ended as soon as it started.")
+        self._put_off_stop()
         return self._connection
 
     def _start(self, environment: Environment) -> None:
@@ -100,10 +128,11 @@ class Server:
                 self._starting, self._problem = None, problem
                 self._retry_at = time.monotonic() + RETRY_SECONDS
                 starting.set()
+                self._put_off_stop()
 
         try:
             module = await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
-            self._connection = connection = module.Connection(self.name, self._entry, self._keep)
+            self._connection = connection = module.Connection(self.name, self._entry, self._keep, self._put_off_stop)
             await connection.live(self.folder, environment, self._home.folder("logs") / f"mcp-{self.name}.log", started)
         except Failure as failure:
             if failure.code == "timeout" and not starting.is_set():
@@ -120,6 +149,8 @@ class Server:
 
     def stop(self) -> list[asyncio.Task[None]]:
         """The tasks returned have yet to unwind."""
+        if self._idle_timer:
+            self._idle_timer.cancel()
         if self._connection and self._connection.alive and not self._starting:
             self._connection.end()
         else:
