@@ -23,8 +23,8 @@ def check_command(command: commands.Command[Any]) -> None:
         case commands.Open(settings=settings):
             for field in settings.__struct_fields__:
                 _check_field(field, getattr(settings, field))
-        case commands.Trace(call=call) | commands.Follow(call=call) if not _CALL.fullmatch(call):
-            if call or isinstance(command, commands.Trace):
+        case commands.Trace(call=call) | commands.Follow(call=call) | commands.Older(call=call):
+            if not _CALL.fullmatch(call) and (call or isinstance(command, commands.Trace)):
                 raise Failure("usage", f"'{one_line(call, 40)}' is not the id of a call. Give one such as 3 or 3.1.")
 
 

@@ -10,6 +10,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.values import JsonObject
 from berry_tui.host.export import as_json, as_markdown
 from berry_tui.host.ownership import lock_session
+from berry_tui.host.watching import page_of_call
 from berry_tui.language.build import Build
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.content import subject_line, typed_text
@@ -35,6 +36,8 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
     database = services.database
     history = History(database, command.session)
     match command:
+        case commands.Older() if command.call:
+            return await page_of_call(history, command.call, command.before)
         case commands.Older():
             return await history.page(command.before)
         case commands.ListRuns():

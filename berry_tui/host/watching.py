@@ -8,14 +8,12 @@ import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.events import parent_of, run_of
-from berry_tui.protocol.following import seen_from
+from berry_tui.protocol.following import STEP_KINDS, seen_from
 from berry_tui.protocol.frames import AnyFrame, Delta, Followed, Page, Snapshot, Update
 from berry_tui.protocol.state import SessionState, Stream
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.history import History, field
-
-FOLLOWED_EVENTS = 500
 
 Listener = Callable[[AnyFrame], None]
 
@@ -45,6 +43,13 @@ async def page_of(history: History, seq: int, after: int) -> Page:
     return await (history.shown_between(after, seq) if after else history.page(seq + 1))
 
 
+async def page_of_call(history: History, call: str, before: int) -> Page:
+    step = f"kind IN {STEP_KINDS} AND rtrim({field('call')}, '0123456789') = ?"
+    end = f"kind = 'ended' AND {field('call')} = ?"
+    page = await history.page(before, f"seq >= ? AND ({step} OR {end})", int(run_of(call)), f"{call}.", call)
+    return Page([seen for event in page.events if (seen := seen_from(call, event))], page.more)
+
+
 async def watch(session: Session, peer: Peer, after: int) -> None:
     state = msgspec.json.decode(msgspec.json.encode(session.state), type=SessionState)
 
@@ -59,9 +64,7 @@ async def follow(session: Session, peer: Peer, call: str) -> None:
     if not call:
         return
     await session.flush()
-    own = f"seq BETWEEN ? AND ? AND ({field('call')} = ? OR rtrim({field('call')}, '0123456789') = ?)"
-    found = await session.history.latest(FOLLOWED_EVENTS, own, int(run_of(call)), seq, call, f"{call}.")
-    page = Page([seen for event in reversed(found) if (seen := seen_from(call, event))])
+    page = await page_of_call(session.history, call, seq + 1)
     streams = {
         step: Stream(stream.name, stream.started, True, list(stream.text), list(stream.reasoning))
         for step, stream in session.state.streams.items()

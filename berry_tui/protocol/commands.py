@@ -264,6 +264,8 @@ class Older(ReadingCommand[Page]):
     """The shown events before this one."""
 
     before: int
+    call: str = ""
+    """A call whose own transcript is wanted, as in `Follow`."""
 
 
 class ListRuns(ReadingCommand[list[RunStarted]]):

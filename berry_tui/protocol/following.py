@@ -1,11 +1,14 @@
 """A task's own transcript, made of the same events as its session's."""
 
+from typing import get_args
+
 from msgspec.structs import replace
 
 from berry_tui.protocol import events
 from berry_tui.protocol.events import AnyEvent, parent_of
 
 _STEPS = events.Read | events.Asked | events.Replied | events.Started | events.Ended | events.Emitted | events.Answered
+STEP_KINDS = tuple(kind.__struct_config__.tag for kind in get_args(_STEPS))
 
 
 def seen_from(call: str, event: AnyEvent) -> AnyEvent | None:

@@ -75,8 +75,9 @@ class History:
         for body, value in await self._select(f"{condition} ORDER BY seq DESC LIMIT ?", *parameters, count):
             yield self._event(body, await self._large(value) if isinstance(value, int) else value)
 
-    async def page(self, before: int) -> Page:
-        rows = await self._select(f"shown AND seq < ? ORDER BY seq DESC LIMIT {PAGE_EVENTS + 1}", before)
+    async def page(self, before: int, condition: str = "shown", *parameters: Any) -> Page:
+        newest = f"{condition} AND seq < ? ORDER BY seq DESC LIMIT {PAGE_EVENTS + 1}"
+        rows = await self._select(newest, *parameters, before)
         found, size = [], 0
         for body, stored in rows[:PAGE_EVENTS]:
             value = await self._large(stored) if isinstance(stored, int) else stored

@@ -1,7 +1,11 @@
-from berry_tui.base.failure import Problem
-from berry_tui.protocol.commands import Dismiss
+import pytest
+
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.protocol.commands import Dismiss, Press
 from berry_tui.protocol.events import Dismissed, Ended, RunStarted, Started
 from berry_tui.tui.launch import farewell
+from berry_tui.tui.transcript import view
+from tests.support.surfaces import at, button, part, surface, update
 from tests.tui.screen import SLOW, asks, call
 
 WIDE = (120, 30)
@@ -62,6 +66,21 @@ async def test_a_published_button_is_pressed_by_keyboard_from_its_tab(berry):
         await screen.shows("Shipping.")
 
 
+@pytest.mark.parametrize("answer", [None, Failure("mailbox_full", "The mailbox is full.")])
+async def test_typed_text_outlasts_an_update_only_if_its_press_was_refused(played, host, answer):
+    fields = part("note", "TextField", label="Note", value=at("/note")), part("count", "Text", text=at("/count"))
+    published = surface(*fields, *button("go", "Add", context={"note": at("/note")}), data={"count": "first"})
+    host.answers[Press] = answer
+    async with played(WIDE) as screen:
+        host.tell(published)
+        await screen.shows("first")
+        await screen.press("tab", *"milk", "enter", "enter")
+        await screen.until(lambda: host.sent(Press))
+        host.tell(update(published, data={"count": "second"}))
+        await screen.shows("second")
+        assert ("milk" in screen.text) is bool(answer)
+
+
 async def test_hundreds_of_tasks_scroll(played, host):
     async with played(WIDE) as screen:
         host.tell(RunStarted("r", "a", "a", "v", "chat", {}))
@@ -104,6 +123,23 @@ async def test_a_task_is_read_messaged_and_cancelled(berry):
         await screen.press("escape")
         await screen.shows("Started.")
         assert (screen.draft, "faster" in screen.text) == ("too late", False)
+
+
+async def test_a_long_task_lets_its_oldest_entries_go_and_reads_them_again(berry, monkeypatch):
+    monkeypatch.setattr(view, "_KEPT_ENTRIES", 15)
+    steps = [{"text": f"Step {number}.", **call("absent", {})} for number in range(40)]
+    async with berry(size=WIDE, lead=STARTS_A_TASK, worker=[asks("Ready?"), *steps, SLOW]) as screen:
+        await screen.type("begin\n")
+        await screen.shows("Started.", "Ready?")
+        await screen.press("tab", "tab", "enter")
+        await screen.shows("to worker")
+        await screen.type("\tyes\n")
+        await screen.shows("Step 39.")
+        transcript = screen.chat.body.conversation
+        assert len(transcript._viewport.document.items) <= 30
+        await screen.until(lambda: transcript.page_up() or "↳ yes" in screen.text)
+        replies = [item.reply_text for item in transcript._viewport.document.items if item.reply_text]
+        assert replies == [step["text"] for step in steps]
 
 
 async def test_a_run_shows_each_choice_and_request(berry):

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 
 from berry_tui.base.text import one_line
 from berry_tui.protocol import events, frames
-from berry_tui.protocol.commands import Cancel, Follow
+from berry_tui.protocol.commands import Cancel, Follow, Older
 from berry_tui.protocol.following import seen_from
 from berry_tui.protocol.state import Work
 from berry_tui.tui.lines import Hint, Lines, Part, spinner, spread
@@ -38,7 +38,7 @@ class TaskView(Part):
     def __init__(self, work: Work) -> None:
         super().__init__()
         self.work = work
-        self.transcript = Transcript()
+        self.transcript = Transcript(paged=True)
         self.confirming = False
         self._heading = TaskHeading(self)
         self._seq: int | None = None
@@ -65,6 +65,17 @@ class TaskView(Part):
         self.work = session.state.work.get(self.work.id, self.work)
         self.chat.ask(Follow(session.id, self.work.id))
 
+    def on_transcript_older_wanted(self, wanted: Transcript.OlderWanted) -> None:
+        wanted.stop()
+        chat = self.chat
+        older = Older(chat.session.id, wanted.before, self.work.id)
+
+        async def fetch() -> None:
+            self.transcript.prepend(await chat.session.client.request(older), wanted.before)
+            chat.redraw()
+
+        chat.spawn(fetch())
+
     def redraw(self) -> None:
         self._heading.redraw()
 
@@ -76,7 +87,7 @@ class TaskView(Part):
                 self._seq, work = frame.seq, self.work
                 own = [events.Started(work.id, work.name, input=work.subject, shown=True)] if self._is_tool else []
                 page, self._early = [*own, *frame.page.events, *self._seen(self._early)], []
-                self.transcript.load(frames.Page(page), frame.streams)
+                self.transcript.load(frames.Page(page, frame.page.more), frame.streams)
                 for call, tail in self.chat.session.tails.items():
                     self.transcript.show_tail(call, tail)
             case frames.Update() if self._seq is None:
