@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from codecs import getincrementaldecoder
 from collections.abc import Iterable, Iterator
 from operator import is_
@@ -24,6 +25,8 @@ from textual.widgets import TextArea
 from berry_tui.tui.first_prompt import ALTERNATE_SCREEN, FirstPrompt, write
 
 FRAME_SECONDS = 1 / 250
+PASTE_SILENCE_SECONDS = 1
+_KEYPRESS = re.compile(r"(\x1b\[[0-?]*[@-~]|\x1bO.|\x1b[^\x1b]?)+|.", re.DOTALL)
 
 
 def shorten_frames() -> None:
@@ -102,8 +105,16 @@ class InputParser(XTermParser):
         self._pasted: list[str] | None = None
         self._recent = ""
         """The end of the last input, since a paste's markers may come in pieces."""
+        self._silent = False
+
+    @property
+    def in_paste(self) -> bool:
+        return self._pasted is not None
 
     def feed(self, data: str) -> Iterator[Message]:
+        if self._silent and _is_new_input(self._recent, data):
+            self._end_paste()
+        self._silent = False
         while data:
             marker = BRACKETED_PASTE_START if self._pasted is None else BRACKETED_PASTE_END
             before, found, rest = (self._recent + data).partition(marker)
@@ -115,10 +126,28 @@ class InputParser(XTermParser):
                 continue
             self._pasted.append(taken)
             if found:
-                # Textual has seen the start, and waits for the end of what it takes for an empty paste.
-                list(super().feed(marker))
-                text, self._pasted = "".join(self._pasted).removesuffix(marker), None
-                yield events.Paste(text)
+                yield events.Paste(self._end_paste())
+
+    def fall_silent(self) -> list[Message]:
+        """Give what has come of an unfinished paste. Only the next input tells a lost end from a slow link."""
+        self._silent, text = True, "".join(self._pasted or ())
+        body, escape, tail = text.rpartition("\x1b")
+        cut = len(body) if escape and BRACKETED_PASTE_END.startswith(escape + tail) else len(text)
+        self._pasted = [text[cut:]]
+        return [events.Paste(text[:cut])] if cut else []
+
+    def _end_paste(self) -> str:
+        # Textual has seen the start, and waits for the end of what it takes for an empty paste.
+        list(super().feed(BRACKETED_PASTE_END))
+        text, self._pasted, self._recent = "".join(self._pasted or ()), None, ""
+        return text.removesuffix(BRACKETED_PASTE_END)
+
+
+def _is_new_input(recent: str, data: str) -> bool:
+    """The rest of a paste must not be taken for keys, since each of its lines would be sent."""
+    if data.startswith(BRACKETED_PASTE_START):
+        return True
+    return BRACKETED_PASTE_END not in recent + data and bool(_KEYPRESS.fullmatch(data))
 
 
 class LoopDriver(LinuxDriver):
@@ -133,7 +162,7 @@ class LoopDriver(LinuxDriver):
         self._prompt = prompt
         self._parser = InputParser()
         self._decode = getincrementaldecoder("utf-8")("replace").decode
-        self._escape_timer: asyncio.TimerHandle | None = None
+        self._silence: asyncio.TimerHandle | None = None
         self._frame: list[str] = []
 
     def start_application_mode(self) -> None:
@@ -177,10 +206,15 @@ class LoopDriver(LinuxDriver):
     def _take(self, data: bytes) -> None:
         if text := self._decode(data):
             self._post(self._parser.feed(text))
-        if self._escape_timer:
-            self._escape_timer.cancel()
+        if self._silence:
+            self._silence.cancel()
+        self._silence = self._loop.call_later(constants.ESCAPE_DELAY, self._after_input)
+
+    def _after_input(self) -> None:
         # Only the silence after it tells the Escape key from the start of a sequence.
-        self._escape_timer = self._loop.call_later(constants.ESCAPE_DELAY, lambda: self._post(self._parser.tick()))
+        self._post(self._parser.tick())
+        if self._parser.in_paste:
+            self._silence = self._loop.call_later(PASTE_SILENCE_SECONDS, lambda: self._post(self._parser.fall_silent()))
 
     def _post(self, messages: Iterable[Message]) -> None:
         for message in messages:
