@@ -18,7 +18,7 @@ import aiosqlite
 import msgspec
 
 from berry_tui.base.failure import Failure
-from berry_tui.store.opening import BUSY_SECONDS, connect, is_damage, storage_failure
+from berry_tui.store.opening import connect, connection_to, is_damage, storage_failure
 
 GATHER_SECONDS = 0.02
 """How long a change that nobody waits for may wait for company."""
@@ -59,6 +59,7 @@ class Database:
         self._timer: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
         self._writer = self._loop.create_task(self._write_forever())
+        self._writer.add_done_callback(self._stopped)
 
     @classmethod
     async def open(cls, path: Path) -> "Database":
@@ -171,7 +172,7 @@ class Database:
         """Leave nothing that was deleted in the write-ahead log."""
         await self.flush()
         try:
-            async with aiosqlite.connect(self.path, timeout=BUSY_SECONDS) as other:
+            async with connection_to(self.path) as other:
                 await other.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
         except sqlite3.Error as error:
             raise self._failure_from(error) from error
@@ -206,6 +207,11 @@ class Database:
                 for waiter in batch.waiters:
                     if not waiter.done():
                         waiter.set_result(None)
+
+    def _stopped(self, _: object) -> None:
+        """A loop that shuts down cancels the writer too, maybe before `close`. Nothing may wait for it then."""
+        self.on_failure = lambda failure: None
+        self._fail(self._writing or self._batch, Failure("closed", f"{self.path} has been closed. Open it again."))
 
     async def _commit(self, batch: _Batch) -> None:
         if self._damage:

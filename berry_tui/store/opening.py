@@ -41,6 +41,13 @@ def storage_failure(path: Path, error: Exception) -> Failure:
     return Failure("storage", f"Cannot use {path}: {getattr(error, 'strerror', None) or error}. {fix}")
 
 
+def connection_to(path: Path) -> aiosqlite.Connection:
+    connection = aiosqlite.connect(path, isolation_level="IMMEDIATE", timeout=BUSY_SECONDS)
+    # Or a program that never closes it could not exit. The library has no option for this.
+    connection._thread.daemon = True
+    return connection
+
+
 async def connect(path: Path) -> tuple[aiosqlite.Connection, int, str]:
     """A connection, a descriptor that keeps other versions from migrating the database meanwhile, and any warning."""
     try:
@@ -50,7 +57,7 @@ async def connect(path: Path) -> tuple[aiosqlite.Connection, int, str]:
     connection = None
     try:
         warning = _prepare(path, users)
-        connection = await aiosqlite.connect(path, isolation_level="IMMEDIATE", timeout=BUSY_SECONDS)
+        connection = await connection_to(path)
         await connection.executescript(_SETTINGS)
     except BaseException as error:
         if connection:
