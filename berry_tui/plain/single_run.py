@@ -100,7 +100,8 @@ class SingleRun:
             to_stderr(printable(f"error: {ended.error.message}"))
             to_stderr(f"See what happened with: berry trace {self._follower.state.id}")
             return FAILED
-        to_stdout(_result_text(ended.value, self._as_json))
+        if ended.value is not None or self._as_json:
+            to_stdout(_result_text(ended.value, self._as_json))
         return 0
 
     def _frame(self, frame: AnyFrame) -> None:

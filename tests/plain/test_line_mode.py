@@ -64,6 +64,33 @@ def test_a_published_input_can_be_filled_and_its_button_pressed(workspace):
     assert "There are: form/go" in done.stderr
 
 
+def test_a_press_leaves_out_an_input_that_the_surface_has_dropped(workspace):
+    fields = [{"id": name, "component": "TextField", "label": name, "value": {"@path": f"/{name}"}} for name in "ab"]
+    event = {"name": "go", "context": {"a": {"@path": "/a"}, "b": {"@path": "/b"}}}
+    go = [
+        {"id": "label", "component": "Text", "text": "Go"},
+        {"id": "go", "component": "Button", "child": "label", "action": {"event": event}},
+    ]
+    publish = f"""
+        const fields = {json.dumps(fields)}.filter(field => input.includes(field.id))
+        const root = {{id: 'root', component: 'Column', children: [...fields.map(field => field.id), 'go']}}
+        await tools['runtime.ui.publish']({{surface: 'form', components: [root, ...fields, ...{json.dumps(go)}],
+            data: {{a: '', b: 'unset'}}, actions: {{go: {{call: 'both'}}}}}})"""
+    board = js(publish, "runtime.ui.publish", "both", port=PORTS)
+    write_routines(workspace, {"board": board, "both": js("return `${input.a} and ${input.b}`")})
+    done = run_command("chat", "board", "--path", workspace, input="ab\n/set a tea\n/set b milk\na\n/press go\n")
+    assert done.stdout.endswith("tea and unset\n")
+
+
+@pytest.mark.parametrize(
+    ("value", "options", "printed"), [("null", [], ""), ("null", ["--json"], "null\n"), ("0", [], "0\n")]
+)
+def test_a_null_result_is_printed_only_as_json(workspace, value, options, printed):
+    write_routines(workspace, {"give": js(f"return {value}")})
+    done = run_command("run", "give", "go", "--path", workspace, *options)
+    assert (done.returncode, done.stdout) == (0, printed)
+
+
 def test_run_prints_the_result_alone_and_adds_piped_text(server):
     done = run_command("run", "chat", "Summarise", input="a diff\n")
     assert (done.returncode, done.stdout, done.stderr) == (0, "About\nSummarise\n\na diff\n", "")
