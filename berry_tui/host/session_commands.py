@@ -25,7 +25,7 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
         case commands.Withdraw():
             session.agent.withdraw(command.mail)
         case commands.Answer():
-            requests.answer(session, command)
+            await requests.answer(session, command)
         case commands.Press():
             await starting.press(session, command)
         case commands.Interrupt():

@@ -112,7 +112,8 @@ class Entered(Event):
     """How many steps the call had admitted before."""
     limits: Limits = {}
     anew: bool = False
-    """An interrupted resident starts over, and `input` stands for the person's message as a run's input does."""
+    """An interrupted resident starts over: `input` and `source` stand for the person's message, as a run's do."""
+    source: Source = "input"
 
 
 class Started(Event):
@@ -315,7 +316,7 @@ class Forked(Event):
 
 
 class Interrupted(Event):
-    """The person ended the turn. Completions are held until they next write."""
+    """The person ended the turn. Other mail is held until they next write or press a button."""
 
 
 class TurnEnded(Event):

@@ -20,6 +20,7 @@ from berry_tui.protocol.values import Schedule, Settings
 
 REMEMBERED_KEYS = 32
 SLEEP = "context.sleep"
+FROM_PERSON: tuple[Source, ...] = ("user", "action")
 
 
 class Budget(Struct, omit_defaults=True):
@@ -104,7 +105,7 @@ class SessionState(Struct, omit_defaults=True):
     failed: bool = False
     """The last turn failed."""
     held: bool = False
-    """Completions wait for the person's next message."""
+    """Mail waits for the person's next message or press."""
     agent: str = ""
     """The entry of the last main run, and its revision."""
     revision: str = ""
@@ -113,6 +114,8 @@ class SessionState(Struct, omit_defaults=True):
     cost: float = 0
     context_tokens: int = 0
     """The size of the agent's conversation at its last reply."""
+    unspent: Limits = {}
+    """What the last main run left of its budget. An agent that wakes itself goes on with that."""
     runs: dict[str, Run] = {}
     work: dict[str, Work] = {}
     streams: dict[str, Stream] = {}
@@ -201,7 +204,7 @@ class SessionState(Struct, omit_defaults=True):
         self._remember(event.key)
         self.timer = event.schedule or self.timer
         self.spoken = event.at if event.source == "user" else self.spoken
-        if event.source == "runtime" or (event.source == "user" and not event.to):
+        if event.source == "runtime" or (event.source in FROM_PERSON and not event.to):
             self.held, self.chat = False, True
 
     def _withdrawn(self, event: events.Withdrawn) -> None:
@@ -209,6 +212,10 @@ class SessionState(Struct, omit_defaults=True):
 
     def _run_started(self, event: events.RunStarted) -> None:
         budget = Budget(dict(event.limits), dict(event.limits))
+        if event.source not in ("process", "session"):
+            self.unspent = {}
+        elif event.mail:
+            budget.ceilings = {name: min(most, self.unspent.get(name, most)) for name, most in event.limits.items()}
         self.runs[event.call] = Run(event.call, event.mode, event.revision, budget, event.hosted)
         self.work[event.call] = Work(event.call, event.name, event.at, subject=telling_line(event.input))
         self._take(self.work[event.call], event.mail)
@@ -244,8 +251,9 @@ class SessionState(Struct, omit_defaults=True):
             mail = Mail(event.seq, to, "completion", event.value, False, event.call, event.name, event.error, subject)
             self._post(mail)
         run = self.runs.pop(event.call, None)
-        if run and run.mode != "side":
+        if work and run and run.mode != "side":
             self.busy, self.failed = False, event.error is not None
+            self.unspent = {name: most - work.spent.get(name, 0) for name, most in run.budget.ceilings.items()}
 
     def _read(self, event: events.Read) -> None:
         if not event.mail:
@@ -256,8 +264,9 @@ class SessionState(Struct, omit_defaults=True):
         self._take(self.work[call], event.mail)
         if self.is_main(call):
             self.busy, self.failed = True, False
-            if event.source == "user" and is_new:
+            if event.source in FROM_PERSON and is_new:
                 self.held = False
+            if event.source == "user" and is_new:
                 self._renew(call)
 
     def _asked(self, event: events.Asked) -> None:

@@ -7,11 +7,11 @@ from contextlib import suppress
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line
-from berry_tui.base.values import as_text
+from berry_tui.base.values import Json, as_text
 from berry_tui.language.inputs import takes_text
 from berry_tui.language.schemas import check_payload
 from berry_tui.models.connection import Text
-from berry_tui.protocol.events import Entered, Interrupted, Posted, RunStarted, Titled, Withdrawn, run_of
+from berry_tui.protocol.events import Entered, Interrupted, Posted, Read, RunStarted, Titled, Withdrawn, run_of
 from berry_tui.protocol.frames import Ready
 from berry_tui.protocol.state import Mail
 from berry_tui.protocol.values import Settings
@@ -35,6 +35,14 @@ AGENT_WITHOUT_TOOLS = "chat"
 TITLE_CHARACTERS = 60
 
 log = logging.getLogger(__name__)
+
+
+def _input_for(linked: Linked, message: Json) -> Json:
+    try:
+        return as_input(linked.entry, message)
+    except Failure:
+        # The agent has changed since the message was accepted. Its run will say why the text does not fit.
+        return as_text(message)
 
 
 class Agent:
@@ -190,12 +198,7 @@ class Agent:
         return next((mail for mail in self._state.mail.values() if not mail.to), None)
 
     def _start(self, linked: Linked, mail: Mail) -> None:
-        try:
-            input = as_input(linked.entry, mail.content)
-        except Failure:
-            # The agent has changed since the message was accepted. Its run will say why the text does not fit.
-            input = as_text(mail.content)
-        started = new_run(self._session, linked, "chat", input)
+        started = new_run(self._session, linked, "chat", _input_for(linked, mail.content))
         started.source, started.mail, started.shown = mail.source, mail.id, True
         launch(self._session, linked, started)
 
@@ -251,5 +254,14 @@ class Agent:
         if routine and isinstance(position, Entered) and routine.kind == "generator" and routine.port.input:
             # Its conversation has the message already.
             started.routine, started.input, started.source = routine.id, position.input, "runtime"
+        else:
+            # The turn that failed is that of the last message. Those before it must not be acted on twice.
+            own = f"shown AND seq > ? AND {field('call')} GLOB ? AND {field('call')} NOT GLOB '*.*.*'"
+            sent = f"{own} AND {field('source')} != 'completion'"
+            message = await session.history.last(Read, sent, last.seq, f"{last.call}.*")
+            if isinstance(message, Read):
+                started.input = _input_for(linked, message.content)
+            if (source := message.source if isinstance(message, Read) else last.source) not in ("user", "runtime"):
+                started.source = source
         if not self._state.main_run:
             launch(session, linked, started)

@@ -134,13 +134,15 @@ class Call(Invocation):
         await self.wait_until(lambda: not self.steps)
         return self.ended(output)
 
-    async def _enter(self, *, anew: bool = False) -> None:
+    async def _enter(self, anew: Read | None = None) -> None:
         await budget.require(self, self, "steps")
         routine = self.routine
         self._visited.add(routine.id)
         if "deadline" in routine.limits:
             self.stopwatch.save(exactly=True)
-        self.entered = Entered(self.id, routine.name, routine.id, self.input, self._admitted, routine.limits, anew)
+        self.entered = Entered(self.id, routine.name, routine.id, self.input, self._admitted, routine.limits)
+        if anew:
+            self.entered.anew, self.entered.source = True, anew.source
         self.session.record(self.entered)
         if routine.limits:
             budget.apply_limits(self)

@@ -7,7 +7,7 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Noted, Read, TurnEnded
-from berry_tui.protocol.state import Mail, SessionState, Work, content_bytes
+from berry_tui.protocol.state import FROM_PERSON, Mail, SessionState, Work, content_bytes
 from berry_tui.runtime.step import Step
 from berry_tui.runtime.talking.conversation import result_text
 
@@ -51,7 +51,7 @@ def _mail_for(call: "Call") -> Iterator[Mail]:
 def _next_mail(call: "Call", *, turn_ended: bool, only_person: bool = False) -> Read | None:
     only_person = only_person or call.interrupted
     for mail in _mail_for(call):
-        if (turn_ended or not mail.queued) and (mail.source == "user" or not only_person):
+        if (turn_ended or not mail.queued) and (mail.source in FROM_PERSON or not only_person):
             read = Read("", mail.source, mail.content, mail.id, mail.sender, mail.name, mail.error, mail.subject)
             read.shown = call.connected and mail.source != "runtime"
             read.thread = call.dialogue.thread if call.dialogue else ""

@@ -36,7 +36,7 @@ async def ask(step: "Step[Any]", request: Requested) -> Answered:
     return step.answer
 
 
-def answer(session: Session, command: Answer) -> None:
+async def answer(session: Session, command: Answer) -> None:
     # A request expires on time even while no process is running its asker.
     now = session.clock.now()
     requests = {key: one for key, one in session.state.requests.items() if not one.expires_at or now < one.expires_at}
@@ -56,6 +56,8 @@ def answer(session: Session, command: Answer) -> None:
             limit_answered(run, answered)
         elif answered.value == "continue":
             session.record(Renewed(run_of(request.call)))
+        else:
+            await session.agent.cancel(run_of(request.call))
     elif run and (step := run.root.find(request.call)):
         step.answer = answered
         step.wake()

@@ -16,6 +16,7 @@ from berry_tui.runtime.mailbox import Receive, expects_mail
 from berry_tui.runtime.past import Past
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.step import CANCELLED, INTERRUPTED, NO_PAST, Step, withdraw
+from berry_tui.runtime.tool_step import FurtherAccess
 
 
 class Run:
@@ -57,8 +58,7 @@ class RootCall(Call):
         if not (self._unread and self._takes_messages):
             return None
         event, self._unread = self._unread, None
-        source = event.source if isinstance(event, RunStarted) and event.source != "input" else "user"
-        return Read("", source, event.input, mail=event.seq)
+        return Read("", "user" if event.source == "input" else event.source, event.input, mail=event.seq)
 
     @property
     def _takes_messages(self) -> bool:
@@ -81,13 +81,19 @@ class RootCall(Call):
     async def _start_over(self) -> None:
         """An interrupt has ended its script. It keeps its tasks, and takes the next message as a new run would."""
         self.dialogue = None
-        for step in [step for step in self.steps.values() if not step.is_task]:
-            step.stop(CANCELLED)
-        message = await Receive(self, INTERRUPTED, only_person=True).result()
-        self.routine = self.run.linked.entry
-        self.input = as_input(self.routine, message.content)
-        check_input(self.routine, self.input)
-        await self._enter(anew=True)
+        for step in list(self.steps.values()):
+            if not (step.is_task or isinstance(step, FurtherAccess)):
+                step.stop(CANCELLED)
+        entry, problem = self.run.linked.entry, INTERRUPTED
+        while True:
+            message = await Receive(self, problem, only_person=True).result()
+            try:
+                check_input(entry, input := as_input(entry, message.content))
+                break
+            except Failure as failure:
+                problem = failure.problem
+        self.routine, self.input = entry, input
+        await self._enter(anew=message)
         self._unread = self.entered
 
     async def _act_on(self, use: ToolUse) -> Json:

@@ -51,7 +51,7 @@ class ToolStep(Invocation):
         if self.answer and self.opened and self.past.request and self.past.request.reason == "permission":
             self.waited_seconds = self.answer.at - self.opened.at
         self._target = ""
-        self._further: _FurtherAccess | None = None
+        self._further: FurtherAccess | None = None
         self._tail = ""
         self._reporting: asyncio.TimerHandle | None = None
 
@@ -74,6 +74,11 @@ class ToolStep(Invocation):
     @property
     def memory(self) -> JsonObject:
         return self.session.tool_memory
+
+    @property
+    def is_shell_line(self) -> bool:
+        """The person typed it. A chat run that a line's output starts has that source too."""
+        return self.run.started.mode == "side" and self.run.started.source == "shell"
 
     def saw(self, path: Path, fingerprint: str) -> None:
         seen, name = self.memory.setdefault("seen", {}), _path_digest(path)
@@ -113,7 +118,7 @@ class ToolStep(Invocation):
             self.session.journal.tell(Printed(self.id, "\n".join(lines[-REPORTED_LINES:])))
 
     async def authorize(self, access: Access) -> None:
-        further = self._further = _FurtherAccess(self, access)
+        further = self._further = FurtherAccess(self, access)
         self._drop_further(but=further.id)
         further.begin()
         await self.wait_until(lambda: not further.running)
@@ -161,7 +166,7 @@ class ToolStep(Invocation):
     def _as_typed(self) -> Json:
         """The person's own shell line runs with its keys, which only memory holds."""
         run = self.run.started
-        if run.source != "shell" or MASK not in run.input:
+        if not self.is_shell_line or MASK not in run.input:
             return self.started.input
         if not (line := self.memory.pop(f"shell.{run.call}", None)):
             raise Failure("usage", "That line held a key, which Berry does not store. Type it again.")
@@ -190,7 +195,7 @@ class ToolStep(Invocation):
                 del self.session.writers[self._target]
 
 
-class _FurtherAccess(ToolStep):
+class FurtherAccess(ToolStep):
     """Gets one more access allowed for a step, and leaves only its request on record.
 
     Its id comes from what it asks, so no answer, however late or repeated, can be taken for that of another question.

@@ -134,6 +134,19 @@ async def test_read_only_refuses_effects_but_not_reads_or_the_persons_own_line(b
     assert sorted(path.name for path in workspace.iterdir()) == ["a", "mine"]
 
 
+async def test_read_only_holds_in_a_run_that_the_output_of_a_line_starts(berry, workspace):
+    act = "if (input === 'go') await context.sleep(999); await tools['process.run']({command: 'touch made'})"
+    berry.routines(talk=js(act, "process.run"))
+    await berry.chat("talk", grants=("*",), mode="read-only")
+    await berry.send("go")
+    await berry.until(lambda: berry.state.main_run)
+    await berry.do(commands.Shell, "true")
+    await berry.event(Ended, name="shell")
+    await berry.do(commands.Cancel, berry.state.main_run.id)
+    error = (await berry.event(Ended, 2, name="talk")).error
+    assert not (workspace / "made").exists() and error.code == "read_only"
+
+
 async def test_a_change_of_mode_settles_the_calls_that_wait(berry, talk, workspace):
     await talk(write("a"), write(".env"), write(".git/hooks/x"), write("../out"), run("touch c"))
     await berry.do(commands.SetMode, "accept-edits")

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from berry_tui.protocol.commands import Cancel
+from berry_tui.protocol.commands import Answer, Cancel
 from berry_tui.protocol.events import Asked, Clocked, Ended, Noted, Replied, Requested, Started
 from tests.support.harness import PORTS, calls, js, task
 
@@ -141,3 +141,29 @@ async def test_a_cost_limit_that_cannot_count_a_model_says_so(berry, own, given,
     berry.serve()
     await berry.run("top", limits=given)
     assert ["no known price" in note.text for note in berry.events(Noted)] == [True] * told
+
+
+async def test_stop_at_a_limit_ends_a_run_that_is_not_running(berry):
+    await at_the_limit(berry)
+    await berry.crash()
+    await berry.open(berry.session)
+    await berry.do(Answer, value="stop", request="")
+    await berry.settle()
+    assert not berry.state.runs and len(berry.events(Requested)) == 1
+
+
+@pytest.mark.parametrize(
+    ("tool", "input"), [("runtime.session.send", {"content": "again"}), ("process.start", {"command": "false"})]
+)
+async def test_an_agent_that_wakes_itself_gets_no_new_budget(berry, tool, input):
+    berry.routines(desk=js(f"await tools.kid(0); await tools['{tool}']({input})", "kid", tool), kid={})
+    server = berry.serve()
+    await berry.chat("desk", limits={"calls": 2}, grants=("process.start",))
+    await berry.send("go")
+    for requests in (2, 4):
+        await berry.until(lambda: berry.state.requests or len(berry.events(Asked)) > 4)
+        assert len(server.requests) == requests
+        await berry.answer("continue" if requests == 2 else "stop")
+    await berry.send("anew")
+    await berry.question()
+    assert len(server.requests) == 6

@@ -3,8 +3,9 @@
 import pytest
 
 from berry_tui.base.failure import Failure
-from berry_tui.protocol.commands import Cancel, Interrupt, Retry, Withdraw
-from berry_tui.protocol.events import Acting, Ended, Noted, Read, Replied, RunStarted, Started
+from berry_tui.protocol.commands import Cancel, Interrupt, Press, Retry, Withdraw
+from berry_tui.protocol.events import Acting, Answered, Ended, Noted, Read, Replied, RunStarted, Started
+from berry_tui.tools.tool import Access, Tool
 from tests.support.harness import PORTS, calls, js, task
 from tests.support.model_server import Call
 from tests.support.processes import until
@@ -251,3 +252,80 @@ async def test_unread_messages_cannot_fill_the_memory(berry, gates, monkeypatch)
         await berry.send("é" * 600_000)
     await berry.send("small")
     assert len(berry.state.mail) == 2
+
+
+async def test_a_retry_of_code_takes_the_message_that_failed_and_not_its_first(berry):
+    loop = "for (;;) await context.emit(await tools.kid((await context.receive()).content))"
+    berry.routines(desk=js(loop, "kid", port=PORTS), kid={})
+    berry.replies(kid=["paid", {"error": "overloaded"}, "paid"])
+    await berry.chat("desk")
+    await berry.say("Ann")
+    await berry.say("Bob")
+    await berry.do(Retry)
+    await berry.event(Ended, 3, name="kid")
+    assert [started.input for started in berry.events(Started, name="kid")] == ["Ann", "Bob", "Bob"]
+
+
+async def interrupted_with_a_task(berry, work, **frontmatter):
+    button = [
+        {"id": "word", "component": "Text", "text": "Ring"},
+        {"id": "root", "component": "Button", "child": "word", "action": {"event": {"name": "ring"}}},
+    ]
+    surface = f"{{surface: 'bell', components: {button}, actions: {{ring: {{send: true}}}}}}"
+    loop = f"""for (;;) {{
+        const {{source, content}} = await context.receive();
+        if (source !== "user" || content.n) await context.emit(await tools['web.gate'](source));
+        else {{ await tools['runtime.ui.publish']({surface}); await tools['web.task']('shut'); {work} }}
+    }}"""
+    berry.tools.setdefault("web.task", berry.tools["web.gate"])
+    berry.routines(desk=js(loop, "web.gate", task("web.task"), "runtime.ui.publish", port=PORTS, **frontmatter))
+    await berry.chat("desk")
+    await berry.send({"text": "first"})
+    await berry.event(Started, name="context.sleep")
+    await berry.do(Interrupt)
+
+
+@pytest.mark.parametrize("catching", [".catch(() => 0)", ""])
+async def test_a_press_reaches_an_interrupted_agent(berry, gates, catching):
+    await interrupted_with_a_task(berry, f"await context.sleep(999){catching}")
+    await berry.turn_end()
+    await berry.do(Press, "bell", 1, "root")
+    await berry.event(Started, name="web.gate")
+    await berry.restart()
+    gates["action"].set()
+    await berry.turn_end()
+    assert berry.said == ["action"]
+
+
+async def test_a_message_that_an_entry_cannot_start_over_with_costs_no_task(berry, gates):
+    await interrupted_with_a_task(berry, "await context.sleep(999)", input={"type": "object"})
+    await berry.turn_end()
+    await berry.say([])
+    await berry.restart()
+    gates["user"].set()
+    await berry.say({"n": 1})
+    assert berry.said == ["user"] and not berry.events(Ended, task=True)
+    assert [note.code for note in berry.events(Noted)] == ["interrupted", "invalid_input"]
+
+
+async def test_a_task_that_waits_for_a_further_permission_outlasts_a_start_over(berry, gates):
+    async def redirected(context, input):
+        await context.authorize(Access(True, "elsewhere"))
+        return "fetched"
+
+    berry.tools["web.task"] = Tool(name="web.task", description="Fetch.", input=None, act=redirected, effect="read")
+    await interrupted_with_a_task(berry, "await context.sleep(999)")
+    await berry.turn_end()
+    assert not berry.events(Answered, status="withdrawn")
+    await berry.answer("once")
+    assert (await berry.event(Ended, task=True)).value == "fetched"
+
+
+@pytest.mark.parametrize("again", ["context.sleep(999)", "tools['web.gate']('shut')", "context.emit(0)"])
+async def test_code_that_goes_on_for_ever_after_an_interrupt_is_stopped(berry, gates, monkeypatch, again):
+    monkeypatch.setattr("berry_tui.runtime.kinds.code.MOST_TRIES_AFTER_INTERRUPT", 20)
+    await interrupted_with_a_task(
+        berry, f"await context.sleep(999).catch(() => 0); for (;;) await {again}.catch(() => 0)"
+    )
+    await berry.turn_end()
+    assert "went on after the interrupt" in berry.events(Ended, name="desk")[0].error.message

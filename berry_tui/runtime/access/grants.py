@@ -54,7 +54,7 @@ async def authorize(step: "ToolStep", tool: Tool) -> None:
 
 def _check_mode(step: "ToolStep", tool: Tool) -> None:
     read_only = step.session.state.settings.mode == "read-only"
-    if read_only and tool.effect == "outside" and step.run.started.source != "shell":
+    if read_only and tool.effect == "outside" and not step.is_shell_line:
         raise Failure(
             "read_only",
             f"{tool.name} was not run: the person has set this session to read-only, so nothing may be written or "

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
 
 EMIT = "context.emit"
+MOST_TRIES_AFTER_INTERRUPT = 1000
 
 Result = tuple[Json, Problem | None]
 
@@ -40,6 +41,7 @@ async def run_script(call: "Call", program: Program, input: Json, wants: "Wants"
     routine, entered, session = call.routine, call.entered, call.session
     assert entered
     cause: Event = entered
+    tries = 0
     with closing(wants), closing(session.services.sandbox.open(routine.language, program)) as script:
         advance = await script.start(input, seed=f"{session.id} {entered.seq} {entered.at}", now=entered.at)
         while True:
@@ -52,6 +54,11 @@ async def run_script(call: "Call", program: Program, input: Json, wants: "Wants"
             if advance.done:
                 await wants.wind_down()
                 return advance.value
+            # What it asks for now is refused at once, before any budget is looked at, so nothing else would end a loop.
+            tries = tries + bool(advance.wants) if call.interrupted and not call.replaying else 0
+            if tries > MOST_TRIES_AFTER_INTERRUPT:
+                fix = "Have it wait in context.receive(), or not catch the error `interrupted`."
+                raise Failure("limit", f"{routine.name} went on after the interrupt, and was stopped. {fix}")
             result = None
             while result is None:
                 want_id, cause = await wants.next_response()
