@@ -18,6 +18,8 @@ class Past:
     intent: events.Asked | events.Acting | None = None
     request: events.Requested | None = None
     answer: events.Answered | None = None
+    further: dict[str, events.Answered] | None = None
+    """The answers about further permissions that its tool needed on the way, by request."""
     outcome: Event | None = None
     admitted_by: events.Entered | None = None
     """Its caller's position at the time."""
@@ -61,14 +63,20 @@ class PastReader:
                 step.intent = event
             case events.Requested() if step := self._open.get(event.call):
                 step.request, step.answer = event, None
-            case events.Answered() if event.status != "withdrawn" and (step := self._open.get(event.call)):
-                step.answer = event
+            case events.Answered() if event.status != "withdrawn":
+                self._answer(event)
             case events.Ended() if call := self._open.pop(event.call, None):
                 # A prompt's script goes through its finished arms again.
                 call.outcome, call.position, call.steps = event, None, call.steps if call.is_arm else {}
                 self.runs.pop(event.call, None)
             case events.Replied() | events.Read() | events.Emitted() | events.Summarised():
                 self._settle(event)
+
+    def _answer(self, event: events.Answered) -> None:
+        if step := self._open.get(event.call):
+            step.answer = event
+        elif step := self._open.get(event.call.partition("-")[0]):
+            step.further = (step.further or {}) | {event.call: event}
 
     def _settle(self, event: events.Replied | events.Read | events.Emitted | events.Summarised) -> None:
         if step := self._step(event.call):

@@ -119,7 +119,8 @@ class ToolStep(Invocation):
 
     async def authorize(self, access: Access) -> None:
         further = self._further = FurtherAccess(self, access)
-        self._drop_further(but=further.id)
+        if not further.answer:
+            self._drop_further(but=further.id)
         further.begin()
         await self.wait_until(lambda: not further.running)
         self.waited_seconds += further.waited_seconds
@@ -205,6 +206,7 @@ class FurtherAccess(ToolStep):
         digest = blake2b(ascii(access).encode(), digest_size=6).hexdigest()
         super().__init__(owner.caller, Started(f"{owner.id}-{digest}", owner.started.name))
         self.routine = owner.routine
+        self.answer = self.answer or (owner.past.further or {}).get(self.id)
         self.problem: Problem | None = None
         self._owner = owner
         self._access = access

@@ -239,3 +239,23 @@ async def test_the_wait_for_permission_is_no_part_of_a_tools_time(berry, crash):
         await berry.resume()
     await berry.result(started)
     assert [ended.seconds for ended in berry.events(Ended, name="web.slow")] == [2]
+
+
+@pytest.mark.parametrize(("last", "result"), [("once", "fetched"), ("no", "refused")])
+async def test_further_permissions_can_be_answered_while_their_run_is_stopped(berry, last, result):
+    async def redirected(context, input):
+        for host in ("one", "two"):
+            await context.authorize(Access(True, host))
+        return "fetched"
+
+    berry.tools["web.get"] = Tool(name="web.get", description="Fetch.", input=None, act=redirected, effect="read")
+    berry.routines(top=js("return tools['web.get'](0).catch((error) => error.code)", "web.get"))
+    run = await berry.start("top")
+    for value in ("once", last):
+        await berry.settle()
+        await berry.crash()
+        await berry.open(berry.session)
+        await berry.answer(value)
+    await berry.settle()
+    assert len(berry.events(Requested)) == 2 and not berry.state.requests
+    assert await berry.result(run) == result
