@@ -92,8 +92,8 @@ def parse_yaml(text: str, file: str, *, first_line: int = 1, tags: Tags | None =
         mark = (error.context_mark if unclosed else None) or error.problem_mark
         index = mark.line if mark else 0
         # After a map's first key, a no-break space makes the line one text, and only the next line fails.
-        for number, line in enumerate(source.split(b"\n", index + 1)[: index + 1]):
-            if number >= index - 1 and "\xa0".encode() in line:
+        for number, written in enumerate(source.split(b"\n", index + 1)[: index + 1]):
+            if number >= index - 1 and "\xa0".encode() in written:
                 fix = f"replace the no-break space on line {first_line + number} with a plain one, or {fix}"
                 break
         raise YamlFailure(file, first_line + index, f"{problem}; {fix}") from error
