@@ -18,6 +18,8 @@ from berry_tui.language.paths import path_of
 
 _EXPLAINED_BYTES = 20_000
 """Past this size jsonschema would hold up the event loop."""
+_COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+"""jsonschema says "too long" of these, and not how long it may be."""
 _KEPT = 2048
 _encode = msgspec.json.Encoder().encode
 
@@ -85,6 +87,8 @@ class Contract:
             message = to_json(error.instance) + message.removeprefix(quoted)
         if error.validator in ("enum", "const"):
             message = message.replace(repr(error.validator_value), to_json(error.validator_value))
+        elif error.validator in _COUNTS:
+            message += f" ({error.validator} is {error.validator_value})"
         return list(error.absolute_path), message
 
 

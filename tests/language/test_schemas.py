@@ -78,3 +78,10 @@ def test_payloads_have_limits():
         assert caught.value.code == "too_large"
     with pytest.raises(Failure, match="not JSON"):
         check_payload(object())
+
+
+@pytest.mark.parametrize(
+    ("keyword", "value"), [("maxLength", "abc"), ("minLength", "a"), ("maxItems", [1, 2, 3]), ("minProperties", {})]
+)
+def test_a_refusal_names_the_count_that_is_allowed(keyword, value):
+    assert contract({keyword: 2}).violation(value).endswith(f"({keyword} is 2)")
