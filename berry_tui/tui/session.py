@@ -62,6 +62,8 @@ class Session:
         return bool(self.state.requests or self.visiting or self.asks_trust) or self.ready.form is not None
 
     def require_stored(self) -> None:
+        if not self.attached.is_set():
+            raise Failure("command", "The session is still opening. Try again in a moment.")
         if not self.stored:
             raise Failure("command", "This session is empty so far. Write a message first.")
 

@@ -62,3 +62,10 @@ async def test_a_commands_escapes_and_huge_output_leave_the_screen_usable(berry)
         await screen.type("still here")
         await screen.shows("› still here")
         assert all(line.isprintable() for line in screen.lines)
+
+
+async def test_a_session_that_is_still_opening_is_not_called_empty(played, host):
+    host.up.clear()
+    async with played() as screen:
+        await screen.type("/export\n")
+        await screen.shows("still opening", "› /export")
