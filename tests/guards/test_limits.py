@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import berry_tui
+from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from tests.support.harness import PORTS, command_line, js, write_routines
 
 PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
@@ -18,7 +19,17 @@ UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "KB": 1000, "MB": 10**6, "days": 86_400
 MIB = 1 << 20
 
 
+BOUNDS = {
+    f"{name}({field})": schema[keyword]
+    for name, tool in ALL_TOOLS.items()
+    for field, schema in tool.input.get("properties", {}).items()
+    for keyword in schema.keys() & {"maxLength", "maximum"}
+}
+
+
 def constant(name):
+    if name in BOUNDS:
+        return BOUNDS[name]
     file, _, local = name.partition(":")
     if not local:
         module, _, attribute = name.rpartition(".")
@@ -112,6 +123,16 @@ def test_what_a_routine_asks_past_a_limit(capped, workspace):
         "10000": "tools['runtime.user.request']({prompt: 'a', choices: [...Array(10001).keys()].map(String)})",
         "100000": "tools['process.run']({command: ':'.repeat(100001)})",
         "64 alternatives": "tools['files.search']({glob: '{a,b}'.repeat(100)})",
+        "1024": "tools['runtime.state.read']({key: 'k'.repeat(1025)})",
+        "4096": "tools['files.search']({pattern: 'a'.repeat(4097)})",
+        "512": "tools['files.search']({glob: 'a'.repeat(513)})",
+        "maximum of 20": "tools['files.search']({pattern: 'a', context: 21})",
+        "86400": "tools['process.run']({command: ':', timeout: 86401})",
+        "3600": "tools['process.read']({process: '1', wait: 3601})",
+        "ten years": "context.sleep(3651 * 86400)",
+        "is 4096": "tools['files.read']({path: 'a'.repeat(4097)})",
+        "8192": "tools['web.fetch']({url: 'a'.repeat(8193)})",
+        "200 characters": "tools['runtime.agents.check']({agent: 'a'.repeat(201)})",
         "minimum of 1": "tools['runtime.schedule.create']({session: 'current', interval: 0.5})",
         "100 levels": "tools['runtime.state.write']({key: 'a', value: Array(5000).fill().reduce(a => [a], 1)})",
     }
@@ -121,3 +142,8 @@ def test_what_a_routine_asks_past_a_limit(capped, workspace):
     write_routines(workspace, {"greedy": js(body, *tools)})
     messages = json.loads(capped("run", "greedy", "--path", ".", "--grant", "*", "--json").splitlines()[-1])
     assert [(named, said) for named, said in zip(asked, messages, strict=True) if named not in said] == []
+
+
+def test_the_page_has_each_bound_of_a_tools_input():
+    stated = {constant(name) for _, _, name in ROWS}
+    assert {name: bound for name, bound in BOUNDS.items() if bound not in stated} == {}
