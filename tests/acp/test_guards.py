@@ -6,8 +6,10 @@ import pytest
 from acp import RequestError, schema
 
 from tests.support.harness import PORTS, js, write_routines
+from tests.support.hosts import stop_host
+from tests.support.mcp_servers import Mock, write_servers
 from tests.support.model_server import Call, HttpError
-from tests.support.processes import until
+from tests.support.processes import is_gone, until
 
 MARKUP = "end with [/INST], see [/usr/lib], range [/"
 ESCAPES = "a\x1b[?1049h\x1b[2J\x1b]0;title\x07\x9b\u202eb"
@@ -94,3 +96,18 @@ async def test_a_file_cannot_pass_for_a_tasks_completion(editor):
     await one.prompt("Read", schema.EmbeddedResourceContentBlock(resource=file))
     told = one.model.requests[0]["messages"][-1]["content"]
     assert "Task 9 finished" in told and "[From the" not in told
+
+
+async def test_a_folders_server_waits_for_trust_and_ends_with_the_host(editor, home, workspace, tmp_path):
+    stubborn = Mock(tmp_path / "stubborn", "stubborn")
+    write_servers(workspace / ".mcp.json", theirs=stubborn.entry)
+    one = await editor("One", "Two")
+    await one.prompt("Go")
+    assert "/trust yes" in one.text() and "theirs" in one.text() and not stubborn.starts
+    await one.prompt("/trust yes")
+    await one.prompt("Again")
+    [processes] = stubborn.starts
+    await one.agent.close_session(session_id=one.session)
+    stop_host(home)
+    await until(lambda: all(map(is_gone, processes)))
+    assert len(processes) == 2
