@@ -90,12 +90,11 @@ def send_occurrence(home: Session, schedule_id: str, target: Session) -> None:
     if not (due := _due(home, schedule_id)):
         return
     due = advanced(due, home.clock.now())
-    # An only start has no next one to make up for it, so it waits for the turn's end instead.
-    if target.state.busy and due.next is not None:
+    if target.state.busy:
         home.record(Noted(f"Skipped {due.name}: the session was busy.", code="skipped", shown=True))
     else:
         try:
-            target.agent.post(Posted(due.input, "timer", queued=target.state.busy, schedule=due.id))
+            target.agent.post(Posted(due.input, "timer", schedule=due.id))
         except Failure as failure:
             skip_occurrence(home, schedule_id, failure.problem)
             return

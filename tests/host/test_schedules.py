@@ -225,27 +225,6 @@ async def test_a_timer_reaches_an_idle_session_and_skips_a_busy_one(berry):
     assert berry.said == [["timer", "ping"]] * 2
 
 
-async def test_a_timer_with_one_start_waits_for_a_busy_session(berry):
-    resident = """
-        const message = await context.receive();
-        if (message.source == 'user') {
-            await tools['runtime.schedule.create']({session: 'current', input: 'oven', after: 60});
-            await tools['runtime.user.request']({prompt: 'Busy'});
-        }
-        await context.emit([message.source, message.content]);
-    """
-    berry.routines(agent=js(resident, "runtime.schedule.create", "runtime.user.request", port=PORTS))
-    await berry.chat("agent", grants=("runtime.schedule.create",))
-    await berry.send("set")
-    await berry.question()
-    berry.clock.advance(60)
-    await berry.until(lambda: berry.state.mail)
-    assert berry.said == []
-    await berry.answer("done")
-    await berry.until(lambda: len(berry.said) == 2)
-    assert berry.said == [["user", "set"], ["timer", "oven"]]
-
-
 async def test_next_moves_only_the_next_start(berry):
     moving = """
         const next = tools['runtime.schedule.next'], {version, now, unresolved} = await next({});
