@@ -248,7 +248,15 @@ def test_the_file_as_people_save_it(tmp_path):
     file = tmp_path / "mcp.json"
     file.write_bytes(b'\xef\xbb\xbf{\r\n"mcpServers": {"my.notes": {"command": "n", "env": null, "timeout": 5}}}\r\n')
     assert declared_in(file) == ({"my_notes": Entry("n")}, [])
-    file.write_text('{"mcpServers": {\n"a": {"command": "n"},\n}}')
-    assert "no comments or trailing commas" in declared_in(file).problems[0]
+    file.write_text('{"mcpServers":\xa0{\n// "old": {},\n"a": /* local */ {"url": "http://h//,]"},\n}}')
+    assert declared_in(file) == ({"a": Entry(url="http://h//,]")}, [])
+    for text, words in [
+        ('{"mcpServers": {\n"a" {}}}', "line 2"),
+        ('{"mcpServers": {}, "mcpServers": {}}', "twice"),
+        ("[" * 50_000, "mcp.json"),
+        (" " * 100_001, "100,000 characters"),
+    ]:
+        file.write_text(text)
+        assert words in declared_in(file).problems[0]
     file.write_text('{"a": {"command": "n"}}')
     assert "it names no servers" in declared_in(file).problems[0]

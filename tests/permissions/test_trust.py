@@ -88,5 +88,5 @@ def test_its_agents_replace_others_only_while_it_is_trusted(home, workspace):
 
 @pytest.mark.parametrize("words", [["trust", "--show"], ["trust"]])
 def test_the_command_names_a_server_file_that_it_cannot_read(home, workspace, words):
-    (workspace / ".mcp.json").write_text('{"mcpServers": {"a": {"command": "a"},}}')
+    (workspace / ".mcp.json").write_text('{"mcpServers": {"a": {"command" "a"}}}')
     assert ".mcp.json: line 1" in run_command(*words, cwd=workspace).stderr

@@ -1,8 +1,7 @@
 """The usual `{"mcpServers": …}` file."""
 
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +14,8 @@ from berry_tui.base.kept import read_kept
 from berry_tui.base.masking import remember_key
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, as_text
+
+MOST_CHARACTERS = 100_000
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|authorization)$")
@@ -50,11 +51,13 @@ def declared_in(file: Path) -> Declared:
 
 
 def _parse(text: str) -> Declared:
-    try:
-        document = json.loads(text, object_pairs_hook=_unique) if text.strip() else {}
-    except json.JSONDecodeError as error:
-        fix = "Write plain JSON, with no comments or trailing commas"
-        raise ValueError(f"line {error.lineno}: {error.msg}. {fix}") from None
+    import json5  # Editors allow comments and trailing commas in this file.
+
+    if len(text) > MOST_CHARACTERS:
+        raise ValueError(f"it is longer than {MOST_CHARACTERS:,} characters. Keep only the servers in it")
+    document, error, _ = json5.parse(text if text.strip() else "{}", object_pairs_hook=_unique)
+    if error:
+        raise ValueError(re.sub(r"^<string>:(\d+) (.*)", r"line \1: \2. Correct the JSON there", error))
     if document == {}:
         return Declared({}, [])
     if not isinstance(document, dict) or not isinstance(document.get("mcpServers"), dict):
@@ -73,7 +76,7 @@ def _parse(text: str) -> Declared:
     return declared
 
 
-def _unique(pairs: list[tuple[str, Json]]) -> JsonObject:
+def _unique(pairs: Iterable[tuple[str, Json]]) -> JsonObject:
     value: JsonObject = {}
     for key, item in pairs:
         if key in value:
