@@ -195,11 +195,11 @@ async def test_a_fetched_page_is_untrusted(berry):
     assert ("<untrusted_input_" in text, "&lt;b>" in text) == (True, True)
 
 
-async def test_a_search_filter_is_refused_and_not_dropped(berry):
-    configure(berry, f'[search]\nservice = "searxng"\nbase_url = "{berry.serve().url}"')
-    code = "return tostring(select(2, pcall(tools.call, 'find', {query = 'q', include_domains = {'a.test'}})))"
-    write(berry, main(code), capabilities=["promptforge/web"], tools={"find": "promptforge/web/search"})
-    assert "include_domains" in await berry.run("p", attended=False)
+async def test_an_option_that_would_change_the_result_is_refused_and_not_dropped(berry):
+    berry.serve()
+    code = "return tostring(select(2, pcall(tools.call, 'get', {url = 'http://127.0.0.1:1', raw = true})))"
+    write(berry, main(code), capabilities=["promptforge/web"], tools={"get": "promptforge/web/fetch"})
+    assert "raw" in await berry.run("p", attended=False)
 
 
 async def test_configuration_maps_a_tool_path(berry):

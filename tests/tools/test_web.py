@@ -268,6 +268,24 @@ async def test_searxng(call, site, configure):
             await call("web.search", "web.search", query="tea")
 
 
+@pytest.mark.parametrize(
+    ("service", "sent"),
+    [
+        ("searxng", {"time_range": ["week"], "safesearch": ["2"]}),
+        ("brave", {"freshness": ["pw"], "safesearch": ["strict"]}),
+    ],
+)
+async def test_search_filters_hold_whatever_the_service_returns(call, site, configure, monkeypatch, service, sent):
+    configure(f'[search]\nservice = "{service}"\nbase_url = "{site.url}"')
+    monkeypatch.setenv("BRAVE_API_KEY", "key-7c1f")
+    urls = ["https://a.test/", "https://www.A.test/", "https://ads.a.test/", "https://not-a.test/", "https://[bad"]
+    site.answers(json.dumps({"results": [{"url": url} for url in urls]}).encode())
+    domains = {"include_domains": ["a.test"], "exclude_domains": ["ads.a.test"]}
+    found = await call("web.search", "web.search", query="tea", freshness="pw", safesearch="strict", **domains)
+    assert [result["url"] for result in found["results"]] == urls[:2]
+    assert parse_qs(urlsplit(site.requests[0][0]).query).items() >= {"q": ["tea site:a.test"], **sent}.items()
+
+
 async def test_brave_and_its_key(berry, call, site, configure, monkeypatch):
     configure(f'[search]\nservice = "brave"\nbase_url = "{site.url}res/v1"')
     with pytest.raises(Failure, match="BRAVE_API_KEY holds no key"):

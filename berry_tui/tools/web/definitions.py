@@ -12,6 +12,8 @@ from berry_tui.tools.web.hosts import covers_host, subject_of, touches_host
 
 USUAL_RESULTS = 10
 
+_DOMAINS: JsonObject = {"type": "array", "items": {"type": "string"}}
+
 # httpx loads its command line whenever click, rich and pygments are installed: 40 ms and several MiB.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
@@ -56,7 +58,7 @@ async def _may_search(context: ToolContext, input: JsonObject) -> Access:
 async def _search(context: ToolContext, input: JsonObject) -> Json:
     from berry_tui.tools.web.services import search
 
-    return await search(context, well_formed(input["query"]), int(input.get("count", USUAL_RESULTS)))
+    return await search(context, {"count": USUAL_RESULTS, **input, "query": well_formed(input["query"])})
 
 
 WEB_TOOLS = (
@@ -68,6 +70,10 @@ WEB_TOOLS = (
             ["query"],
             query={"type": "string", "minLength": 1, "maxLength": 400},
             count={"type": "integer", "minimum": 1, "maximum": 20, "description": f"{USUAL_RESULTS} if left out."},
+            freshness={"enum": ["pd", "pw", "pm", "py"], "description": "The past day, week, month or year."},
+            include_domains=_DOMAINS,
+            exclude_domains=_DOMAINS,
+            safesearch={"enum": ["off", "moderate", "strict"]},
         ),
         act=_search,
         effect="read",

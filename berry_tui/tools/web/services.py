@@ -2,6 +2,7 @@
 
 import html
 import re
+from urllib.parse import urlsplit
 
 import httpx
 import msgspec
@@ -12,11 +13,17 @@ from berry_tui.base.text import one_line
 from berry_tui.base.values import JsonObject
 from berry_tui.tools.tool import ToolContext
 from berry_tui.tools.web.download import download
+from berry_tui.tools.web.hosts import covers_host
 
 BRAVE_URL = "https://api.search.brave.com/res/v1"
 
 _EMPHASIS = re.compile(r"</?strong>")
 _SEARXNG_ADVICE = {403: "Add json to search.formats in its settings.yml.", 429: "Wait, or turn its limiter off."}
+_FILTERS = {
+    "freshness": ("time_range", {"pd": "day", "pw": "week", "pm": "month", "py": "year"}),
+    "safesearch": ("safesearch", {"off": "0", "moderate": "1", "strict": "2"}),
+}
+"""By their names in the input, which are Brave's: SearXNG's name and values for each."""
 
 
 class _Hit(Struct):
@@ -47,7 +54,29 @@ def service_url(context: ToolContext) -> httpx.URL:
     return httpx.URL(f"{base}/web/search" if settings.service == "brave" else f"{base}/search")
 
 
-async def search(context: ToolContext, query: str, count: int) -> JsonObject:
+def _parameters(input: JsonObject, *, brave: bool) -> dict[str, str | int]:
+    sites = " OR ".join(f"site:{domain}" for domain in input.get("include_domains", ()))
+    query = f"{input['query']} {sites}".strip()
+    if brave:
+        return {"q": query, "count": int(input["count"]), **{name: input[name] for name in _FILTERS if name in input}}
+    filters = {own: values[input[name]] for name, (own, values) in _FILTERS.items() if name in input}
+    return {"q": query, "format": "json", **filters}
+
+
+def _wanted(hit: _Hit, input: JsonObject) -> bool:
+    """Not every engine heeds `site:`."""
+    try:
+        host = urlsplit(hit.url).hostname or ""
+    except ValueError:
+        return False
+    included, excluded = (
+        any(covers_host(rule, host) for domain in input.get(name, ()) for rule in (domain, f"*.{domain}"))
+        for name in ("include_domains", "exclude_domains")
+    )
+    return bool(hit.url) and not excluded and (included or not input.get("include_domains"))
+
+
+async def search(context: ToolContext, input: JsonObject) -> JsonObject:
     url, settings = service_url(context), context.config.search
     brave, headers, advice = settings.service == "brave", {"Accept": "application/json"}, _SEARXNG_ADVICE
     if brave:
@@ -57,7 +86,7 @@ async def search(context: ToolContext, query: str, count: int) -> JsonObject:
         headers["X-Subscription-Token"] = key
         advice = dict.fromkeys((401, 403, 422), f"Check the key in {settings.api_key_env}, and use at most 50 words.")
         advice[429] = "Its rate limit or quota is used up. Try again later."
-    parameters = {"q": query, "count": str(count)} if brave else {"q": query, "format": "json"}
+    parameters = _parameters(input, brave=brave)
     response, body = await download(url.copy_with(params=parameters), context.environment, headers)
     if not response.is_success:
         # The body is left out, since it may repeat the key.
@@ -67,7 +96,7 @@ async def search(context: ToolContext, query: str, count: int) -> JsonObject:
         answer = msgspec.json.decode(body, type=_Answer)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise Failure("http_error", f"{url} did not answer with search results. Check search.base_url.") from error
-    hits = [hit for hit in (answer.web or answer).results if hit.url][:count]
+    hits = [hit for hit in (answer.web or answer).results if _wanted(hit, input)][: int(input["count"])]
     if not hits and answer.unresponsive_engines:
         reasons = one_line("; ".join(": ".join(engine) for engine in answer.unresponsive_engines))
         raise Failure("http_error", f"Nothing was found, and some of SearXNG's engines failed ({reasons}).")

@@ -160,8 +160,7 @@ class _PromptWants(Wants):
         return self._offered[alias]
 
     def _tool_input(self, alias: str, arguments: Json) -> Json:
-        """PromptForge's web tools have more options than Berry's. Without a filter the result would be wrong, so the
-        tool is left to refuse one."""
+        """PromptForge's web tools have more options than Berry's. Only mere hints are dropped."""
         if self._slots[alias].path.startswith("promptforge/web/") and isinstance(arguments, dict):
             known = (self._spec(alias).input or {}).get("properties", arguments)
             return {
