@@ -69,6 +69,8 @@ class Database:
         with suppress(Failure):
             await self.flush()
         self._writer.cancel()
+        with suppress(sqlite3.Error):  # A cursor of a commit that was cut short would keep the lock past the close.
+            await self._connection.rollback()
         await self._connection.close()
         os.close(self._users)
 

@@ -1,5 +1,7 @@
 """The database under bad conditions, and across versions."""
 
+import asyncio
+import gc
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -95,3 +97,21 @@ def test_processes_that_share_state_lose_no_update(home, workspace):
     assert [run.wait(60) for run in runs] == [0, 0, 0]
     with closing(sqlite3.connect(home.database)) as database:
         assert database.execute("SELECT value, version FROM state").fetchall() == [(b"45", 45)]
+
+
+async def test_closing_in_the_middle_of_a_commit_leaves_no_lock(tmp_path):
+    gc.disable()  # Collecting a cursor would free the lock by chance.
+    try:
+        for turns in range(60):
+            database = await Database.open(tmp_path / "berry.db")
+            for table in "abcde":
+                database.write(table, "INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (table, b"x"))
+            database.hurry()
+            for _ in range(turns % 30):
+                await asyncio.sleep(0)
+            database.failure = Failure("storage", "It has failed.")
+            await database.close()
+            with closing(sqlite3.connect(database.path, timeout=0)) as other:
+                assert other.execute("BEGIN IMMEDIATE").connection.in_transaction
+    finally:
+        gc.enable()

@@ -1,4 +1,4 @@
-"""Write this version's fixture: `python -m tests.store.released.make`. One that has been released is never remade."""
+"""Add a fixture that this version writes: `python -m tests.store.released.make`. None is ever remade."""
 
 import asyncio
 import json
@@ -23,6 +23,7 @@ BOARD = {
     "actions": {"go": {"call": "tick"}},
 }
 ASKING = """
+    await tools['files.write']({path: 'note.txt', content: 'written'});
     await tools['runtime.state.write']({key: 'kept', value: 'in State'});
     const {value} = await tools['runtime.user.request']({prompt: 'Which', choices: ['a', 'b']});
     return [input, value, await tools['runtime.state.read']({key: 'kept'})];
@@ -34,7 +35,7 @@ async def fill(berry):
     berry.routines(
         lead={"port": PORTS, "tools": tools},
         tick=js("return 'ticked'"),
-        asks=js(ASKING, "runtime.state.write", "runtime.state.read", "runtime.user.request"),
+        asks=js(ASKING, "files.write", "runtime.state.write", "runtime.state.read", "runtime.user.request"),
     )
     schedule = {"entry": "tick", "cron": "0 9 1 1 *", "timezone": "UTC"}
     batch = calls(("runtime.ui.publish", BOARD), ("runtime.schedule.create", schedule))
@@ -44,7 +45,7 @@ async def fill(berry):
         await berry.say(message)
     await berry.settle()
     expected = {"chat": berry.session, "export": await berry.do(commands.Export), "events": berry.state.seq}
-    await berry.start("asks", "given")
+    await berry.start("asks", "given", grants=("files.write",))
     await berry.question()
     return expected | {"waiting": berry.session}
 
@@ -56,7 +57,8 @@ async def main():
     try:
         expected = await fill(berry)
         await berry.close()
-        fixture = Path(__file__).with_name(f"{__version__}.db")
+        folder = Path(__file__).parent
+        fixture = folder / f"{__version__}-{len(list(folder.glob('*.db'))) + 1}.db"
         with closing(sqlite3.connect(berry.home.database)) as database:
             database.execute("VACUUM INTO ?", (str(fixture),))
         fixture.with_suffix(".json").write_text(json.dumps(expected, indent=1) + "\n")
