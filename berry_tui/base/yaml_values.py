@@ -96,6 +96,8 @@ def parse_yaml(text: str, file: str, *, first_line: int = 1, tags: Tags | None =
             if number >= index - 1 and "\xa0".encode() in written:
                 fix = f"replace the no-break space on line {first_line + number} with a plain one, or {fix}"
                 break
+        if source.lstrip().startswith(b"```"):
+            fix = "remove the ``` lines around it"
         raise YamlFailure(file, first_line + index, f"{problem}; {fix}") from error
     except yaml.reader.ReaderError as error:
         line = first_line + source.count(b"\n", 0, error.position)

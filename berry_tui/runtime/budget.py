@@ -111,7 +111,12 @@ def limit_answered(run: "Run", answer: Answered) -> None:
 def renew_for_message(run: "Run") -> None:
     """A message renews the budget when it is read, but work that is stopped at a limit might never read it."""
     mail = run.session.state.mail.get(run.session.state.seq)
-    if run.over_budget and mail and mail.source == "user" and not mail.queued:
+    if mail and mail.source == "user" and not mail.queued:
+        free_stopped_work(run)
+
+
+def free_stopped_work(run: "Run") -> None:
+    if run.over_budget:
         withdraw(run.session, request_id(run.id))
         _renew(run)
 

@@ -8,6 +8,7 @@ from berry_tui.base.values import Json
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Noted, Read, TurnEnded
 from berry_tui.protocol.state import FROM_PERSON, Mail, SessionState, Work, content_bytes
+from berry_tui.runtime.budget import free_stopped_work
 from berry_tui.runtime.step import Step
 from berry_tui.runtime.talking.conversation import result_text
 
@@ -107,6 +108,8 @@ class Receive(Step[Read]):
             await self.wait_until(lambda: call.receivers[0] is self and not call.replaying and self._available())
             read = self._available()
         assert read
+        if read.source == "user" and call.is_main:
+            free_stopped_work(self.run)
         read.call = self.id
         return read
 

@@ -167,3 +167,29 @@ async def test_an_agent_that_wakes_itself_gets_no_new_budget(berry, tool, input)
     await berry.send("anew")
     await berry.question()
     assert len(server.requests) == 6
+
+
+@pytest.mark.parametrize("wait", ["context.emit(1)", "context.sleep(0)"])
+async def test_code_that_calls_no_tool_meets_its_deadline_in_a_chat_too(berry, wait):
+    berry.routines(desk=js(f"for (;;) await {wait}", port=PORTS))
+    await berry.chat("desk", limits={"deadline": 0.05})
+    await berry.send("go")
+    await berry.answer("stop", "`deadline`")
+    await berry.until(lambda: not berry.state.runs)
+
+
+async def test_a_queued_message_that_renews_the_budget_frees_the_work_at_its_limit(berry, gates):
+    desk = """await context.receive(); await tools.kid(0); await tools['web.gate']('turn');
+        for (;;) await context.emit((await context.receive()).content)"""
+    kid = js("for (const gate of 'abc') await tools['web.gate'](gate); return 'done'", "web.gate")
+    berry.routines(desk=js(desk, task("kid"), "web.gate", port=PORTS), kid=kid)
+    await berry.chat("desk", limits={"steps": 4})
+    await berry.send("first")
+    await berry.event(Started, 2, name="web.gate")
+    for gate in "abc":
+        gates[gate].set()
+    await berry.question("`steps`")
+    await berry.send("later", queued=True)
+    gates["turn"].set()
+    await berry.until(lambda: berry.said == ["later", "done"])
+    assert not berry.state.requests

@@ -14,6 +14,7 @@ from berry_tui.language.instructions import render
 from berry_tui.language.routine import ToolUse
 from berry_tui.protocol.events import Emitted, Ended, Event, Logged, Read, Started
 from berry_tui.protocol.state import SLEEP
+from berry_tui.runtime import budget
 from berry_tui.runtime.invocation import Refusal, Sleep
 from berry_tui.runtime.linking import matching_use
 from berry_tui.runtime.mailbox import Receive
@@ -47,6 +48,8 @@ async def run_script(call: "Call", program: Program, input: Json, wants: "Wants"
         while True:
             if advance.logs and (cause.seq > call.run.restored_at or not wants.has_past):
                 session.record(Logged(call.id, "\n".join(advance.logs)))
+            if not call.replaying and any(want.operation in ("emit", "sleep") for want in advance.wants):
+                await budget.require(call, call)  # These count as no steps, so only the deadline ends a loop of them.
             for want in advance.wants:
                 wants.admit(want)
             if advance.error:
