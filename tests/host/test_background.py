@@ -297,3 +297,4 @@ async def test_a_command_that_could_act_twice_is_not_sent_again_to_a_new_host(ho
         stop_host(home, signal.SIGKILL)
         with pytest.raises(Failure, match=r"The host stopped, and .*may have"):
             await doing
+        await only.do(commands.ListRuns)  # The new host is up, and so is stopped with the test.
