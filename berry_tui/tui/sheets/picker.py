@@ -143,8 +143,10 @@ class Picker(Sheet, Listing):
         return not self.introduction and super().take_paste(text)
 
     def _filter(self) -> None:
-        words = self.query_text.casefold().split()
-        self._matches = [item for text, item in self._items or () if all(word in text for word in words)] + self.found
+        matches = self._items or []
+        for word in self.query_text.casefold().split():
+            matches = [pair for pair in matches if word in pair[0]]
+        self._matches = [item for _, item in matches] + self.found
 
     def move(self, step: int) -> None:
         super().move(step)
