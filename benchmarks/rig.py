@@ -1,9 +1,8 @@
 """Berry in a home of its own, reached through each of its interfaces. Closing the rig ends all that it started."""
 
 import asyncio
-import os
-import select
 import subprocess
+import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -73,9 +72,9 @@ class Rig(ExitStack):
                 stdout=output,
                 stderr=output,
             )
-            ended = os.pidfd_open(process.pid)
-            self.callback(os.close, ended)
-            while not select.select([ended], [], [], 0.02)[0] and time.monotonic() < began + PATIENCE_SECONDS:
+            ended = threading.Event()
+            threading.Thread(target=lambda: (process.wait(), ended.set()), daemon=True).start()
+            while not ended.wait(0.02) and time.monotonic() < began + PATIENCE_SECONDS:
                 peaks |= self.tree.peaks_mib()  # The latest, since a new child has its parent's until it starts.
             seconds = time.monotonic() - began
             output.seek(0)
