@@ -35,8 +35,11 @@ def _check_field(field: str, value: Any) -> None:
         _check_limits(value)
     elif field == "paths" or field in _NAMES:
         for name in value if field == "paths" else (value,):
-            if "\0" in name or len(name) > LONGEST_NAME_CHARACTERS:
-                raise Failure("usage", f"The {field} is too long, or holds a NUL character. Correct it.")
+            if len(name) > LONGEST_NAME_CHARACTERS:
+                what = "path" if field == "paths" else field
+                raise Failure("usage", f"The {what} is longer than {LONGEST_NAME_CHARACTERS:,} characters. Shorten it.")
+            if "\0" in name:
+                raise Failure("usage", f"There is a NUL character in the {field}. Take it out.")
     elif field != "content" and isinstance(value, int) and abs(value) > LARGEST_NUMBER:
         raise Failure("usage", f"The {field} is out of range. Give a smaller number.")
 

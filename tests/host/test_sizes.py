@@ -51,3 +51,9 @@ async def test_large_values_come_whole_in_short_pages_and_need_no_checkpoint(ber
     exported = json.loads(await berry.do(commands.Export, "json"))["events"]
     assert [event["content"] for event in exported if event["kind"] == "posted"] == messages
     assert [len(run.input) for run in await berry.do(commands.ListRuns)] == [200] * 5
+
+
+async def test_a_name_that_is_too_long_is_refused_with_the_limit(berry):
+    await berry.open()
+    with pytest.raises(Failure, match="The session is longer than 4,096 characters"):
+        await berry.follower.client.request(commands.Send("s" * 4097, "hello"))

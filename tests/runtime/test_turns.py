@@ -328,4 +328,4 @@ async def test_code_that_goes_on_for_ever_after_an_interrupt_is_stopped(berry, g
         berry, f"await context.sleep(999).catch(() => 0); for (;;) await {again}.catch(() => 0)"
     )
     await berry.turn_end()
-    assert "went on after the interrupt" in berry.events(Ended, name="desk")[0].error.message
+    assert "interrupt, and was stopped after 20 tries" in berry.events(Ended, name="desk")[0].error.message

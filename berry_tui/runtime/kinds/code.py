@@ -61,7 +61,8 @@ async def run_script(call: "Call", program: Program, input: Json, wants: "Wants"
             tries = tries + bool(advance.wants) if call.interrupted and not call.replaying else 0
             if tries > MOST_TRIES_AFTER_INTERRUPT:
                 fix = "Have it wait in context.receive(), or not catch the error `interrupted`."
-                raise Failure("limit", f"{routine.name} went on after the interrupt, and was stopped. {fix}")
+                stopped = f"was stopped after {MOST_TRIES_AFTER_INTERRUPT:,} tries"
+                raise Failure("limit", f"{routine.name} went on after the interrupt, and {stopped}. {fix}")
             result = None
             while result is None:
                 want_id, cause = await wants.next_response()
