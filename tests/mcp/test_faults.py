@@ -14,7 +14,7 @@ from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended, Noted, Started
 from berry_tui.protocol.frames import Printed
 from berry_tui.tools.mcp import servers
-from berry_tui.tools.mcp.entries import Entry, declared_in
+from berry_tui.tools.mcp.entries import Entry, declared_in, expanded
 from tests.support.harness import PORTS, calls, command_line, js
 from tests.support.mcp_servers import Mock, write_servers
 from tests.support.processes import is_gone, until
@@ -242,6 +242,11 @@ async def test_a_server_and_its_child_end_with_berry(berry, workspace, tmp_path,
             process.kill()
     assert len(stubborn.starts[0]) == 2 and (ending or process.returncode == 0)
     await until(lambda: all(map(is_gone, stubborn.starts[0])))
+
+
+def test_variables_that_are_never_closed_stay_as_written():
+    unclosed = "${a:-" * 200_000
+    assert expanded(Entry("${a}" + unclosed), {"a": "b"}).command == "b" + unclosed
 
 
 def test_the_file_as_people_save_it(tmp_path):

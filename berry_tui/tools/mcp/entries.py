@@ -105,7 +105,9 @@ def expanded(entry: Entry, variables: Mapping[str, str]) -> Entry:
         return _noted(name, variables.get(name) or default or "")
 
     def fill(value: Json) -> str:
-        return _VARIABLE.sub(value_of, as_text(value))
+        # Past the last brace nothing matches, and each `${` there would be searched to the end.
+        text, brace, rest = as_text(value).rpartition("}")
+        return _VARIABLE.sub(value_of, text + brace) + rest
 
     return replace(
         entry,
