@@ -255,10 +255,13 @@ def test_the_file_as_people_save_it(tmp_path):
     assert declared_in(file) == ({"my_notes": Entry("n")}, [])
     file.write_text('{"mcpServers":\xa0{\n// "old": {},\n"a": /* local */ {"url": "http://h//,]"},\n}}')
     assert declared_in(file) == ({"a": Entry(url="http://h//,]")}, [])
+    file.write_text(r'{"mcpServers": {"a": {"command": "\\", "args": ["\" /*", /* " */],}}} // end')
+    assert declared_in(file) == ({"a": Entry("\\", ('" /*',))}, [])
     for text, words in [
         ('{"mcpServers": {\n"a" {}}}', "line 2"),
         ('{"mcpServers": {}, "mcpServers": {}}', "twice"),
         ("[" * 50_000, "mcp.json"),
+        ('/* a\n"b */ // c\n' + '{"a": [' * 40 + "1," * 49_000, "line 3"),
         (" " * 100_001, "100,000 characters"),
     ]:
         file.write_text(text)

@@ -1,5 +1,6 @@
 """The usual `{"mcpServers": …}` file."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -17,6 +18,9 @@ from berry_tui.base.values import Json, JsonObject, as_text
 
 MOST_CHARACTERS = 100_000
 
+_STRING = r'("(?:[^"\\]|\\.)*+"?)'
+_BLANK = re.compile(_STRING + r"|//.*|/\*(?s:.*?)(?:\*/|\Z)|\s+")
+_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[\]}])")
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|authorization)$")
 _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
@@ -51,13 +55,12 @@ def declared_in(file: Path) -> Declared:
 
 
 def _parse(text: str) -> Declared:
-    import json5  # Editors allow comments and trailing commas in this file.
-
     if len(text) > MOST_CHARACTERS:
         raise ValueError(f"it is longer than {MOST_CHARACTERS:,} characters. Keep only the servers in it")
-    document, error, _ = json5.parse(text if text.strip() else "{}", object_pairs_hook=_unique)
-    if error:
-        raise ValueError(re.sub(r"^<string>:(\d+) (.*)", r"line \1: \2. Correct the JSON there", error))
+    try:
+        document = json.loads(_plain(text).rstrip() or "{}", object_pairs_hook=_unique)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno}: {error.msg.removesuffix(' at')}. Correct the JSON there") from None
     if document == {}:
         return Declared({}, [])
     if not isinstance(document, dict) or not isinstance(document.get("mcpServers"), dict):
@@ -74,6 +77,12 @@ def _parse(text: str) -> Declared:
         except ValueError as error:
             declared.problems.append(f"the MCP server {name} is left out: {one_line(str(error))}.")
     return declared
+
+
+def _plain(text: str) -> str:
+    """Without the comments and trailing commas that editors allow in this file, and with the same line numbers."""
+    text = _BLANK.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+    return _TRAILING_COMMA.sub(r"\1", text)
 
 
 def _unique(pairs: Iterable[tuple[str, Json]]) -> JsonObject:
