@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from berry_tui.base.config import Config
 from berry_tui.base.masking import remember_key
+from berry_tui.base.secrets import remember_secret
 
 USUAL_VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY",),
@@ -21,9 +22,9 @@ def secret_names(config: Config) -> frozenset[str]:
     return frozenset({*usual, *configured, config.search.api_key_env})
 
 
-def remember_keys(config: Config, environment: Mapping[str, str]) -> list[str]:
-    """The keys in an environment, which from now on are masked in all that this process stores."""
-    keys = [key for name in secret_names(config) if (key := environment.get(name, "").strip())]
-    for key in keys:
-        remember_key(key)
-    return keys
+def remember_keys(config: Config, environment: Mapping[str, str]) -> None:
+    """From now on, mask the keys and other secrets of an environment in all that this process stores."""
+    for name in secret_names(config):
+        remember_key(environment.get(name, ""))
+    for name, value in environment.items():
+        remember_secret(name, value)

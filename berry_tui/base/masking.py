@@ -1,5 +1,6 @@
 """Keeping the keys that this process knows out of everything that it records."""
 
+import re
 from typing import Protocol
 from weakref import WeakSet
 
@@ -8,6 +9,8 @@ from berry_tui.base.values import Json, to_json
 MASK = "[key hidden by Berry]"
 SHORTEST_KEY = 12
 """Anything shorter is a stand-in for a server that needs no key, such as `lm-studio`, and may be an ordinary word."""
+
+_SHORT_PASSWORD = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}")
 
 _keys: dict[str, str] = {}
 """Each key, longest first, with how JSON spells it."""
@@ -24,12 +27,14 @@ def known_keys() -> list[str]:
     return list(_keys)
 
 
-def remember_key(key: str) -> None:
+def remember_key(key: str) -> bool:
+    """Mask it from now on, unless it could be an ordinary word. Says whether it is masked."""
     global _keys
-    if len(key := key.strip()) >= SHORTEST_KEY and key not in _keys:
+    if (len(key := key.strip()) >= SHORTEST_KEY or _SHORT_PASSWORD.fullmatch(key)) and key not in _keys:
         _keys = {one: to_json(one)[1:-1] for one in sorted([*_keys, key], key=len, reverse=True)}
         for listener in list(key_listeners):
             listener.keys_changed()
+    return key in _keys
 
 
 def masked(value: Json) -> Json:
