@@ -18,7 +18,7 @@ from berry_tui.base.text import one_line, well_formed
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.frontmatter import NAME, is_reserved
 from berry_tui.language.schemas import check_payload
-from berry_tui.tools.tool import Tool, ToolContext
+from berry_tui.tools.tool import HostTool, Tool, ToolContext
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ def plain(value: object, what: str) -> Json:
     return data
 
 
-def host_tool(function: Function, threads: Executor) -> Tool:
+def host_tool(function: Function, threads: Executor) -> HostTool:
     name, call = function.name, function.call
     if not re.fullmatch(NAME["pattern"], name) or is_reserved(name):
         raise Failure("usage", f"{name!r} cannot name a tool. Give it another, as in tool(function, name='look_up').")

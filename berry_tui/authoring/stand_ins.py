@@ -10,9 +10,9 @@ from berry_tui.authoring.verdict import brief, fits
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
 from berry_tui.models.scripted import ReplyScript
+from berry_tui.runtime.builtin.mcp import WithMcp
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
-from berry_tui.runtime.builtin.served import WithServed
-from berry_tui.tools.tool import Access, Tool, ToolContext
+from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
 
 _CONTAINED = (
     "load",
@@ -42,7 +42,7 @@ class CaseReplies(ReplyScript):
                 yield f"{routine} never asked for scripted reply {numbers}. Remove it, or check the routine's name."
 
 
-class CaseTools(WithServed):
+class CaseTools(WithMcp):
     def __init__(self, case: Case) -> None:
         self.faults: list[str] = []
         """They fail the case even if the routine handles the error."""
@@ -55,7 +55,7 @@ class CaseTools(WithServed):
         }
         super().__init__({name: real.get(name) or self._scripted(name) for name in (*ALL_TOOLS, *case.tools)})
 
-    def __missing__(self, name: str) -> Tool:
+    def __missing__(self, name: str) -> HostTool:
         """A live case has the person's MCP servers, and their rules may allow these tools."""
         served = super().__missing__(name)
         return served if _matches(name, self._granted) else self._scripted(name)
@@ -65,7 +65,7 @@ class CaseTools(WithServed):
             if unused:
                 yield f"No call to the host tool {name} took the scripted {brief(unused[0])}. Remove it."
 
-    def _scripted(self, name: str) -> Tool:
+    def _scripted(self, name: str) -> HostTool:
         real = ALL_TOOLS.get(name)
         description, input = (real.description, real.input) if real else (name, None)
         return Tool(name=name, description=description, input=input, act=partial(self._answer, name), effect="read")
@@ -90,7 +90,7 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _confined(tool: Tool) -> Tool:
+def _confined(tool: HostTool) -> HostTool:
     """No grant, in the case or in the person's configuration, lets a file tool leave the workspace."""
     if not (tool.name.startswith("files.") and (check := tool.access)):
         return tool

@@ -2,6 +2,15 @@
 
 from msgspec import Struct
 
+PASSING = frozenset(
+    {
+        *("unreachable", "connection", "timeout", "unavailable", "rate_limited", "certificate"),
+        *("no_credit", "bad_key", "missing_key", "missing_secret", "no_model"),
+        *("config", "build", "no_folder"),
+    }
+)
+"""The codes of causes that can pass, by themselves or once the person mends them. Work waits for these."""
+
 
 class Problem(Struct, frozen=True):
     """A failure as data. `message` says what failed, on what, and what to do; `code` is for programs."""

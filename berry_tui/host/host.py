@@ -27,8 +27,8 @@ from berry_tui.models.pool import Models
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Event, Scheduled
 from berry_tui.protocol.frames import Ready, Snapshot, Stalled
+from berry_tui.runtime.builtin.mcp import WithMcp
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
-from berry_tui.runtime.builtin.served import WithServed
 from berry_tui.runtime.clock import Clock, SystemClock
 from berry_tui.runtime.schedules import drop_replaced
 from berry_tui.runtime.services import Services
@@ -38,7 +38,7 @@ from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.listing import find_session, hosted_sessions, latest_chat, list_schedules
 from berry_tui.store.search import search
-from berry_tui.tools.tool import Tool
+from berry_tui.tools.tool import HostTool
 
 log = logging.getLogger(__name__)
 
@@ -66,11 +66,11 @@ class Host:
 
     @classmethod
     async def open(
-        cls, home: Home, *, hosted: bool = False, tools: Mapping[str, Tool] = ALL_TOOLS, clock: Clock | None = None
+        cls, home: Home, *, hosted: bool = False, tools: Mapping[str, HostTool] = ALL_TOOLS, clock: Clock | None = None
     ) -> "Host":
         home.folder()
         database = await Database.open(home.database)
-        return cls(Services(home, database, Models(home), Sandbox(), WithServed(tools), clock or SystemClock(), hosted))
+        return cls(Services(home, database, Models(home), Sandbox(), WithMcp(tools), clock or SystemClock(), hosted))
 
     async def close(self) -> None:
         """Unfinished runs stay in the journal as they are, to be restored."""
@@ -252,7 +252,7 @@ class Host:
         if command.chat:
             session.agent.get_ready()
             with suppress(Failure):  # Getting ready says what is wrong.
-                session.served.learn_keys()
+                session.mcp.learn_keys()
         elif session.runs and session.activity.quiet:
             peer.send(Stalled(session.state.seq))
 

@@ -15,7 +15,7 @@ async def learn_keys_for(session: Session, command: commands.SessionCommand[Any]
     if not isinstance(command, _TYPED):
         return
     with suppress(Failure):  # Whatever needs the key, or the source, says what is wrong.
-        session.served.learn_keys()
+        session.mcp.learn_keys()
         if any(provider.api_key_cmd for provider in session.setup.config.providers.values()):
             entry = command.entry if isinstance(command, commands.Start) else session.agent.name
             if any(routine.model for routine in session.builds.current(entry).build.routines.values()):

@@ -309,6 +309,14 @@ class Scheduled(Event):
     created: bool = False
 
 
+class Pruned(Event):
+    """Stands in the journal for quiet occurrences of a schedule whose own events have been removed."""
+
+    schedule: str
+    count: int
+    cost: float = 0
+
+
 class Forked(Event):
     """The events before this one are copies of `origin`'s. Nothing that they left open goes on here."""
 
@@ -387,6 +395,7 @@ AnyEvent = (
     | Answered
     | Published
     | Scheduled
+    | Pruned
     | Forked
     | Interrupted
     | TurnEnded

@@ -306,6 +306,9 @@ class SessionState(Struct, omit_defaults=True):
         else:
             self.schedules[event.schedule.id] = event.schedule
 
+    def _pruned(self, event: events.Pruned) -> None:
+        self.cost += event.cost
+
     def _forked(self, event: events.Forked) -> None:
         fresh = SessionState(self.id, event.seq, self.settings, self.title, chat=True, spoken=event.at)
         for name in self.__struct_fields__:
@@ -357,6 +360,7 @@ _HANDLERS: dict[type, Callable[[SessionState, Any], None]] = {
     events.Answered: SessionState._answered,
     events.Published: SessionState._published,
     events.Scheduled: SessionState._scheduled,
+    events.Pruned: SessionState._pruned,
     events.Forked: SessionState._forked,
     events.Interrupted: SessionState._interrupted,
     events.TurnEnded: SessionState._turn_ended,

@@ -7,6 +7,8 @@ from msgspec import Struct
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json
 
+Mode = Literal["read-only", "ask", "accept-edits"]
+
 
 class Settings(Struct, frozen=True, omit_defaults=True):
     """What the person chose for a session. An empty value stands for the default."""
@@ -18,7 +20,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     grants: tuple[str, ...] = ()
     limits: Limits = {}
     replies: str = ""
-    mode: Literal["", "read-only", "ask", "accept-edits"] = ""
+    mode: Mode | Literal[""] = ""
     effort: str = ""
     """For generators that set none of their own, where the model takes one."""
 

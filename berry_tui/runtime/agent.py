@@ -185,8 +185,8 @@ class Agent:
             self._model = (await session.setup.catalog.current()).info.name if chosen else ""
         ready.untrusted = session.setup.workspace.waiting
         self._announce(ready)
-        if not self._waiting() and (served := linked.served):
-            session.served.look(served)  # While the person types.
+        if not self._waiting() and (served := linked.mcp_names):
+            session.mcp.look(served)  # While the person types.
         return linked
 
     def _announce(self, ready: Ready) -> None:

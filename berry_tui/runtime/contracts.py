@@ -8,7 +8,7 @@ from berry_tui.language.inputs import input_from_text
 from berry_tui.language.routine import Routine
 from berry_tui.language.schemas import check_payload, contract
 from berry_tui.protocol.events import Replied
-from berry_tui.tools.tool import Tool
+from berry_tui.tools.tool import AnyTool
 
 
 def as_input(routine: Routine, message: Json) -> Json:
@@ -16,7 +16,7 @@ def as_input(routine: Routine, message: Json) -> Json:
     return input_from_text(routine, message) if isinstance(message, str) else message
 
 
-def check_input(callee: Routine | Tool, value: Json) -> None:
+def check_input(callee: Routine | AnyTool, value: Json) -> None:
     check_payload(value)
     if callee.input is not None and (violation := contract(callee.input).violation(value)):
         raise Failure("invalid_input", f"The input of {callee.name} does not fit its schema: {violation}")

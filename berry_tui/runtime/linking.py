@@ -8,8 +8,8 @@ from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine, ToolUse
 from berry_tui.models.connection import ToolSpec
-from berry_tui.runtime.served import PREFIX, matches
-from berry_tui.tools.tool import Tool
+from berry_tui.runtime.mcp import PREFIX, matches
+from berry_tui.tools.tool import HostTool
 
 _ASYNC = " It runs in the background: you get a receipt at once, and its result later as a new message."
 
@@ -25,14 +25,14 @@ def matching_use(routine: Routine, name: str) -> ToolUse | None:
 
 
 class Linked:
-    def __init__(self, build: Build, tools: Mapping[str, Tool]) -> None:
+    def __init__(self, build: Build, tools: Mapping[str, HostTool]) -> None:
         self.build = build
         self.revision = build.revision
         self.entry = build.routines[build.entry]
         self._tools = tools
         self._specs: dict[ToolUse, ToolSpec] = {}
 
-    def callee(self, use: ToolUse) -> Routine | Tool:
+    def callee(self, use: ToolUse) -> Routine | HostTool:
         return self.build.routines[use.routine] if use.routine else self._tools[use.name]
 
     def spec(self, use: ToolUse) -> ToolSpec:
@@ -42,7 +42,7 @@ class Linked:
         return self._specs[use]
 
     @property
-    def served(self) -> list[str]:
+    def mcp_names(self) -> list[str]:
         """The MCP tools that its routines declare."""
         names = (use.name for routine in self.build.routines.values() for use in routine.tools)
         return [name for name in names if name.startswith(PREFIX) and name not in self._tools]

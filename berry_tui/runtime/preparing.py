@@ -3,19 +3,19 @@
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import nearest
 from berry_tui.language.routine import Routine
-from berry_tui.runtime.access.policy import denied_outright
 from berry_tui.runtime.kinds.promptforge.roles import unmet_requirements
 from berry_tui.runtime.linking import Linked
-from berry_tui.runtime.served import EVERY_SERVER, PREFIX, matches
+from berry_tui.runtime.mcp import EVERY_SERVER, PREFIX, matches
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.talking.inference import check_setting
+from berry_tui.tools.rules import denied_outright
 
 
 async def prepare(linked: Linked, session: Session) -> None:
     """Fail with all that stands in the way of any routine that the entry can reach."""
     problems, catalog = [], session.setup.catalog
-    if named := [name for name in linked.served if not name.endswith("*")]:
-        session.served.look(named)  # Side by side, or each silent server would cost a minute of its own.
+    if named := [name for name in linked.mcp_names if not name.endswith("*")]:
+        session.mcp.look(named)  # Side by side, or each silent server would cost a minute of its own.
     for routine in linked.build.routines.values():
         problems += [f"{routine.file}: {problem}" for problem in await _tool_problems(routine, session)]
         try:
@@ -43,6 +43,6 @@ async def _tool_problems(routine: Routine, session: Session) -> list[str]:
         elif not name.startswith(PREFIX):
             near = nearest(name, tools)
             problems.append(f"there is no host tool {name}; {f'did you mean {near}?' if near else 'remove it.'}")
-        elif not any(matches(name, own) for own in tools) and (why := await session.served.missing(name)):
+        elif not any(matches(name, own) for own in tools) and (why := await session.mcp.missing(name)):
             problems.append(why)
     return problems

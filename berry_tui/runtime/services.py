@@ -18,7 +18,7 @@ from berry_tui.scripts.checkers import CHECKERS
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.database import Database
 from berry_tui.tools.mcp.servers import Servers
-from berry_tui.tools.tool import Tool
+from berry_tui.tools.tool import HostTool
 
 REMEMBERED_SOURCES = 32
 
@@ -30,7 +30,7 @@ def routine_folders(home: Home, settings: Settings) -> tuple[Path, ...]:
     return (*map(Path, settings.paths), *((own, *usual) if first else (*usual, own)))
 
 
-def open_sources(home: Home, folders: tuple[Path, ...], tools: Mapping[str, Tool]) -> Sources:
+def open_sources(home: Home, folders: tuple[Path, ...], tools: Mapping[str, HostTool]) -> Sources:
     return Sources(
         folders,
         libraries=home.folder("libraries"),
@@ -78,7 +78,7 @@ class Services:
     database: Database
     models: Models
     sandbox: Sandbox
-    tools: Mapping[str, Tool]
+    tools: Mapping[str, HostTool]
     clock: Clock
     hosted: bool
     """This is the background host."""

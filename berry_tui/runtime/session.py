@@ -12,8 +12,8 @@ from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.activity import Activity
 from berry_tui.runtime.builds import Builds
+from berry_tui.runtime.mcp import McpServers
 from berry_tui.runtime.redacting import redact
-from berry_tui.runtime.served import Served
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.setup import Setup
 from berry_tui.runtime.talking.residents import Conversations
@@ -36,7 +36,7 @@ class Session:
         self.history = History(services.database, state.id)
         self.activity = Activity(self.journal, services.clock)
         self.setup = Setup(services, self.journal)
-        self.served = Served(services, self.setup, self.notice)
+        self.mcp = McpServers(services, self.setup, self.notice)
         self.builds = Builds(services, self.journal)
         self.conversations = Conversations(self.journal, self.history)
         self.runs: dict[str, Run] = {}
@@ -87,5 +87,5 @@ class Session:
         """Stop everything and record no more, as a crash would. The tasks returned have yet to unwind."""
         self.closed = True
         self.journal.close()
-        self.served.let_go()
+        self.mcp.let_go()
         return self.activity.cancel()

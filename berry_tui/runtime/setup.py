@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from berry_tui.base.config import Config, Permissions, load_config
+from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.key_variables import remember_keys, secret_names
-from berry_tui.base.masking import SHORTEST_KEY
 from berry_tui.models.catalog import Catalog
 from berry_tui.models.scripted import ReplyScript
 from berry_tui.protocol.frames import Progress
@@ -16,6 +16,7 @@ from berry_tui.protocol.values import Settings
 from berry_tui.runtime.access.trust import Workspace
 from berry_tui.runtime.services import Services
 from berry_tui.store.journal import Journal
+from berry_tui.tools.scope import Policy, Scope
 
 
 class Setup:
@@ -49,12 +50,16 @@ class Setup:
         self._catalog = None
 
     def child_environment(self) -> dict[str, str]:
-        names, keys = secret_names(self.config), [key for key in self._keys() if len(key) >= SHORTEST_KEY]
-        variables = ((name, value) for name, value in self.environment.items() if name not in names)
-        return {name: value for name, value in variables if not any(key in value for key in keys)}
+        self._keys()
+        return dict(self.scope.environment.for_children)
 
-    def _keys(self) -> list[str]:
-        return remember_keys(self.config, self.environment)
+    @property
+    def scope(self) -> Scope:
+        policy = Policy(self._journal.state.settings.mode or "ask", self.permissions.allow, self.permissions.deny)
+        return Scope(self.folder, Environment(self.environment, secret_names(self.config)), policy)
+
+    def _keys(self) -> None:
+        remember_keys(self.config, self.environment)
 
     @property
     def folder(self) -> Path:

@@ -7,9 +7,9 @@ from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.protocol.commands import Snippet
 from berry_tui.runtime.builtin.workspace import skills_of
-from berry_tui.runtime.served import EVERY_SERVER
+from berry_tui.runtime.mcp import EVERY_SERVER
 from berry_tui.runtime.session import Session
-from berry_tui.tools.mcp.listing import ServedPrompt
+from berry_tui.tools.mcp.listing import McpPrompt
 from berry_tui.tools.skills import skill_text
 
 _WORD = re.compile(r'\s*(?:([\w-]+)=)?(?:"([^"]*)"(?!\S)|(\S+))')
@@ -17,9 +17,9 @@ _WORD = re.compile(r'\s*(?:([\w-]+)=)?(?:"([^"]*)"(?!\S)|(\S+))')
 
 async def list_snippets(session: Session) -> list[Snippet]:
     session.setup.refresh()
-    session.served.report(chat=session.state.chat)
+    session.mcp.report(chat=session.state.chat)
     snippets = [Snippet(skill.name, skill.description) for skill in skills_of(session, session.notice).values()]
-    for server, listing in (await session.served.listings([EVERY_SERVER])).items():
+    for server, listing in (await session.mcp.listings([EVERY_SERVER])).items():
         for name, prompt in listing.prompts.items():
             snippets.append(Snippet(f"{server}:{name}", prompt.description, tuple(prompt.arguments)))
         resources = (pair for pair in listing.resources.items() if pair[0] not in listing.prompts)
@@ -32,7 +32,7 @@ async def expand(session: Session, name: str, text: str) -> Json:
     server_name, _, short = name.partition(":")
     if skill := skills_of(session, session.notice).get(name):
         return _followed_by(f"Use the skill {name}:\n\n{skill_text(skill)}", text)
-    if short and (server := session.served.servers().get(server_name)):
+    if short and (server := session.mcp.servers().get(server_name)):
         connection = await server.connected(session.setup.child_environment)
         assert server.listing
         if prompt := server.listing.prompts.get(short):
@@ -43,7 +43,7 @@ async def expand(session: Session, name: str, text: str) -> Json:
     raise Failure("no_snippet", f"There is no skill, prompt or resource called {one_line(name, 80)!r}.")
 
 
-def _arguments(name: str, prompt: ServedPrompt, text: str) -> dict[str, str]:
+def _arguments(name: str, prompt: McpPrompt, text: str) -> dict[str, str]:
     """In order or as NAME=VALUE, with double quotes around spaces. The last takes the rest of the line."""
     values: dict[str, str] = {}
     for word in _WORD.finditer(text):

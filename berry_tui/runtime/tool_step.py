@@ -1,7 +1,6 @@
 """A call to a host tool."""
 
 import asyncio
-from collections.abc import Mapping
 from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
@@ -19,11 +18,12 @@ from berry_tui.protocol.frames import Printed
 from berry_tui.runtime import budget
 from berry_tui.runtime.abandon import outcome_unknown
 from berry_tui.runtime.access.grants import authorize
-from berry_tui.runtime.access.policy import denied
 from berry_tui.runtime.invocation import Invocation
 from berry_tui.runtime.step import CANCELLED, withdraw
 from berry_tui.store.history import field
-from berry_tui.tools.tool import Access, Tool, ToolContext
+from berry_tui.tools.rules import denied
+from berry_tui.tools.scope import Scope
+from berry_tui.tools.tool import Access, HostTool, ToolContext
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
@@ -56,8 +56,8 @@ class ToolStep(Invocation):
         self._reporting: asyncio.TimerHandle | None = None
 
     @property
-    def folder(self) -> Path:
-        return self.session.setup.folder
+    def scope(self) -> Scope:
+        return self.session.setup.scope
 
     @property
     def home(self) -> Home:
@@ -66,10 +66,6 @@ class ToolStep(Invocation):
     @property
     def config(self) -> Config:
         return self.session.setup.config
-
-    @property
-    def environment(self) -> Mapping[str, str]:
-        return self.session.setup.child_environment()
 
     @property
     def memory(self) -> JsonObject:
@@ -93,14 +89,11 @@ class ToolStep(Invocation):
             seen.setdefault(name, event.content if isinstance(event, Seen) else "")
         return seen[name]
 
-    def secret(self, name: str) -> str:
-        return self.session.setup.environment.get(name, "")
-
     def denies(self, tool: str, subject: str) -> bool:
         rules, known = self.session.setup.permissions.deny, self.session.services.tools.get(tool)
         if not (rules and known):
             return False
-        return bool(denied(rules, known, Access(subject=subject, aliases=(str(self.folder / subject),))))
+        return bool(denied(rules, known, Access(subject=subject, aliases=(str(self.scope.folder / subject),))))
 
     async def note(self, note: JsonObject, replaced: str = "") -> None:
         self.session.record(Acting(self.id, note, replaced), synced=True)
@@ -152,7 +145,7 @@ class ToolStep(Invocation):
         check_payload(value)
         return self.ended(value)
 
-    async def _act_outside(self, tool: Tool) -> Json:
+    async def _act_outside(self, tool: HostTool) -> Json:
         input = self._as_typed()
         async with self.session.services.effects.one():
             await self.note({})

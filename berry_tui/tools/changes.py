@@ -19,7 +19,7 @@ from berry_tui.tools.edits import MOST_DIFF_CHARACTERS, replace_once, unified_di
 from berry_tui.tools.encoding import check_fits, saved_like, text_of, with_line_ends_of
 from berry_tui.tools.files import path_input, summary
 from berry_tui.tools.reversal import Reversal, reversal
-from berry_tui.tools.tool import Access, Tool, ToolContext
+from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
 from berry_tui.tools.workspace import Place, covers_path, locate, resolve, touches_path
 
 RESULT_DIFF_CHARACTERS = 4000
@@ -158,7 +158,7 @@ def _target(context: ToolContext, input: JsonObject) -> str:
         return ""
 
 
-def _changing_tool(name: str, description: str, rewrite: _Rewrite, **properties: JsonObject) -> Tool:
+def _changing_tool(name: str, description: str, rewrite: _Rewrite, **properties: JsonObject) -> HostTool:
     return Tool(
         name=name,
         description=description,

@@ -117,14 +117,14 @@ class Child(asyncio.SubprocessProtocol):
 
     async def _spawn(self, command: str, mark: str) -> asyncio.SubprocessTransport:
         # Models write for bash, whichever shell the person uses.
-        shell, folder = shutil.which("bash") or "/bin/sh", self._context.folder
+        shell, folder = shutil.which("bash") or "/bin/sh", self._context.scope.folder
         try:
             transport, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,
                 *with_own_limit("/bin/sh", "-c", _GATE, shell, command),
                 stderr=subprocess.STDOUT,
                 cwd=folder,
-                env={**self._context.environment, _MARK: mark},
+                env={**self._context.scope.environment.for_children, _MARK: mark},
                 start_new_session=True,
             )
         except OSError as error:

@@ -71,7 +71,13 @@ async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str], rul
     """Its lines of output, some at a time."""
     try:
         process = await asyncio.create_subprocess_exec(
-            "rg", *arguments, cwd=folder, env=context.environment, stdin=PIPE, stdout=PIPE, stderr=PIPE
+            "rg",
+            *arguments,
+            cwd=folder,
+            env=context.scope.environment.for_children,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
         )
     except FileNotFoundError as error:
         raise Failure(

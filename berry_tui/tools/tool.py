@@ -1,29 +1,25 @@
 """What the runtime knows of a host tool."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Generic, Literal, Never, Protocol, TypeVar
 
 from berry_tui.base.config import Config
 from berry_tui.base.home import Home
 from berry_tui.base.values import Json, JsonObject
+from berry_tui.tools.scope import Scope
 
 
 class ToolContext(Protocol):
     @property
-    def folder(self) -> Path:
-        """The session's workspace."""
+    def scope(self) -> Scope: ...
 
     @property
     def home(self) -> Home: ...
 
     @property
     def config(self) -> Config: ...
-
-    @property
-    def environment(self) -> Mapping[str, str]:
-        """For child processes: the person's environment without provider keys."""
 
     @property
     def memory(self) -> JsonObject:
@@ -34,9 +30,6 @@ class ToolContext(Protocol):
 
     async def last_seen(self, path: Path) -> str:
         """The last such fingerprint, or ""."""
-
-    def secret(self, name: str) -> str:
-        """A variable that `environment` may leave out, or ""."""
 
     async def note(self, note: JsonObject, replaced: str = "") -> None:
         """Put on disk what it takes to clean up after this call, or to undo it. `replaced` may be large."""
@@ -68,24 +61,34 @@ class Access:
     """Other names of the subject. A deny rule concerns them too, and a grant does not."""
 
 
+Context = TypeVar("Context", contravariant=True)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Tool:
+class Tool(Generic[Context]):
+    """`Context` is what its functions are handed: a `ToolContext`, or more for the runtime's own tools."""
+
     name: str
     description: str
     input: JsonObject | None
-    act: Callable[[ToolContext, Json], Awaitable[Json]]
+    act: Callable[[Context, Json], Awaitable[Json]]
     """Gets an input that fits the schema, and raises `Failure`. When cancelled, it leaves nothing running."""
     effect: Literal["read", "outside"]
     """After a crash a `read` is run again, and an `outside` effect never is."""
     resumes: bool = False
     """An `outside` tool that is run again all the same, since it keeps its own record and repeats nothing."""
-    access: Callable[[ToolContext, Json], Awaitable[Access]] | None = None
+    access: Callable[[Context, Json], Awaitable[Access]] | None = None
     """Changes nothing. Without it the tool is granted."""
     covers: Callable[[str, str], bool] = str.__eq__
     """Whether the narrowed part of a grant, first, surely covers a subject."""
     touches: Callable[[str, str], bool] = str.__eq__
     """Whether the narrowed part of a deny rule, first, may concern a subject."""
-    writes: Callable[[ToolContext, Json], str] | None = None
+    writes: Callable[[Context, Json], str] | None = None
     """Names what the call changes. Calls that name the same thing run in the order of their admission."""
     recover: Callable[[JsonObject], None] | None = None
     """Cleans up after a crash, given the call's last note."""
+
+
+HostTool = Tool[ToolContext]
+AnyTool = Tool[Never]
+"""One that is described or judged, and not called."""

@@ -33,7 +33,7 @@ class Place(NamedTuple):
 
 def resolve(context: ToolContext, given: str) -> Path:
     try:
-        path = _real(context.folder / _expand(given))
+        path = _real(context.scope.folder / _expand(given))
     except ValueError as error:
         raise Failure("invalid_input", f"{given!r} cannot be a path: {error}.") from error
     # Resolving stops at a loop, and would leave the link in `loop/../link` unfollowed.
@@ -43,9 +43,9 @@ def resolve(context: ToolContext, given: str) -> Path:
 
 
 def locate(context: ToolContext, given: str) -> Place:
-    path, workspace = resolve(context, given), _real(context.folder)
-    spelt = Path(os.path.normpath(context.folder / _expand(given)))
-    near = spelt.relative_to(context.folder) if spelt.is_relative_to(context.folder) else spelt
+    path, workspace = resolve(context, given), _real(context.scope.folder)
+    spelt = Path(os.path.normpath(context.scope.folder / _expand(given)))
+    near = spelt.relative_to(context.scope.folder) if spelt.is_relative_to(context.scope.folder) else spelt
     aliases = str(path), str(spelt), str(near)
     if not path.is_relative_to(workspace):
         return Place(path, well_formed(str(path)), "outside the workspace", "outside the workspace", aliases)

@@ -12,9 +12,9 @@ from berry_tui.base.home import Home
 from berry_tui.base.text import printable, spelled_out
 from berry_tui.base.yaml_values import load_yaml
 from berry_tui.language.instructions import Form, split_forms
-from berry_tui.runtime.access.policy import allowing, check_rule, denied
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.tools.globs import Glob
+from berry_tui.tools.rules import allowing, check_rule, denied
 from berry_tui.tools.skills import find_skills
 from berry_tui.tools.tool import Access
 

@@ -11,9 +11,9 @@ from berry_tui.base.home import Home
 from berry_tui.protocol import commands
 from berry_tui.protocol.commands import Grant
 from berry_tui.protocol.events import Ended, Requested
-from berry_tui.runtime.access.narrowing import narrowing
-from berry_tui.runtime.access.policy import allowing, denied
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
+from berry_tui.tools.narrowing import narrowing
+from berry_tui.tools.rules import allowing, denied
 from berry_tui.tools.tool import Access, Tool
 from tests.support.harness import PORTS, ManualClock, calls, js
 

@@ -5,7 +5,9 @@ import os
 from jsonschema import validate
 
 from berry_tui.base.config import Config
+from berry_tui.base.environment import Environment
 from berry_tui.tools.registry import HOST_TOOLS
+from berry_tui.tools.scope import Scope
 
 
 class Session:
@@ -17,6 +19,10 @@ class Session:
         self.memory = {}
         self.notes = []
         self.seen = {}
+
+    @property
+    def scope(self):
+        return Scope(self.folder, Environment(self.environment))
 
     def saw(self, path, fingerprint):
         self.seen[path] = fingerprint

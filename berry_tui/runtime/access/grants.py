@@ -9,13 +9,12 @@ from berry_tui.base.values import to_json
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Answered, Granted, Requested
 from berry_tui.protocol.values import Choice
-from berry_tui.runtime.access.narrowing import Narrowing, narrowing
-from berry_tui.runtime.access.policy import EXACTLY, allowing, denied
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.step import withdraw
 from berry_tui.store.records import StateRecords
-from berry_tui.tools.tool import Access, Tool
-from berry_tui.tools.workspace import locate
+from berry_tui.tools.narrowing import Narrowing, narrowing
+from berry_tui.tools.rules import allows, denied
+from berry_tui.tools.tool import Access, HostTool
 
 if TYPE_CHECKING:
     from berry_tui.runtime.tool_step import ToolStep
@@ -25,7 +24,7 @@ EDITS = ("files.write", "files.edit")
 _GRANTED = Access()
 
 
-async def authorize(step: "ToolStep", tool: Tool) -> None:
+async def authorize(step: "ToolStep", tool: HostTool) -> None:
     session = step.session
     _check_mode(step, tool)
     access = await tool.access(step, step.started.input) if tool.access else _GRANTED
@@ -52,7 +51,7 @@ async def authorize(step: "ToolStep", tool: Tool) -> None:
             await _ask(step, tool, access)
 
 
-def _check_mode(step: "ToolStep", tool: Tool) -> None:
+def _check_mode(step: "ToolStep", tool: HostTool) -> None:
     read_only = step.session.state.settings.mode == "read-only"
     if read_only and tool.effect == "outside" and not step.is_shell_line:
         raise Failure(
@@ -62,7 +61,7 @@ def _check_mode(step: "ToolStep", tool: Tool) -> None:
         )
 
 
-async def _ask(step: "ToolStep", tool: Tool, access: Access) -> None:
+async def _ask(step: "ToolStep", tool: HostTool, access: Access) -> None:
     """Wait for the person's answer, or for a change of policy that may make it needless."""
     session, offer = step.session, narrowing(tool, access)
     if not session.attended:
@@ -81,7 +80,7 @@ async def _ask(step: "ToolStep", tool: Tool, access: Access) -> None:
     step.waited_seconds = session.clock.now() - since
 
 
-def _take_answer(step: "ToolStep", tool: Tool, offer: Narrowing, answer: Answered) -> None:
+def _take_answer(step: "ToolStep", tool: HostTool, offer: Narrowing, answer: Answered) -> None:
     session = step.session
     if answer.value == "always":
         lasting_grants(session, step.run.linked.entry).put(masked(offer.rule), None, 1)
@@ -100,30 +99,19 @@ def lasting_grants(session: Session, agent: Routine) -> StateRecords:
     return StateRecords(session.services.database, scope)
 
 
-async def _covered(step: "ToolStep", tool: Tool, access: Access) -> bool:
+async def _covered(step: "ToolStep", tool: HostTool, access: Access) -> bool:
     session, settings = step.session, step.session.state.settings
     by_mode = EDITS if settings.mode == "accept-edits" else ()
     granted = (*settings.grants, *session.state.grants, *step.run.started.grants)
     rules = (*by_mode, *session.setup.permissions.allow, *granted)
-    if any(_reaches(step, tool, access, subject) for subject in allowing(rules, tool, access)):
+    if allows(step, rules, tool, access):
         return True
     await session.flush()
     lasting = await lasting_grants(session, step.run.linked.entry).versions()
-    return any(_reaches(step, tool, access, subject) for subject in allowing(lasting, tool, access))
+    return allows(step, lasting, tool, access)
 
 
-def _reaches(step: "ToolStep", tool: Tool, access: Access, subject: str) -> bool:
-    """A grant for an ordinary folder stops at a guarded place inside it, such as Berry's home."""
-    if not (access.guarded and tool.name.startswith("files.")) or subject.removeprefix(EXACTLY) == access.subject:
-        return True
-    named, reached = locate(step, subject), locate(step, access.subject).path
-    homes = [folder.resolve() for folder in step.home]
-    return bool(named.guards_writing) and all(
-        named.path.is_relative_to(home) for home in homes if reached.is_relative_to(home)
-    )
-
-
-def _permission(step: "ToolStep", tool: Tool, access: Access, offer: Narrowing) -> Requested:
+def _permission(step: "ToolStep", tool: HostTool, access: Access, offer: Narrowing) -> Requested:
     choices = [Choice("once", "Yes, once"), Choice("session", "Yes, for this session", offer.label)]
     if access.subject and not access.guarded:
         choices.append(Choice("session_any", f"Yes, any {tool.name} for this session"))

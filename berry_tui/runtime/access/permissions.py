@@ -10,9 +10,9 @@ from berry_tui.protocol.frames import Page, Snapshot
 from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.access.grants import lasting_grants
-from berry_tui.runtime.access.policy import check_rule
 from berry_tui.runtime.session import Session
 from berry_tui.store.records import StateRecords
+from berry_tui.tools.rules import check_rule
 
 
 def set_mode(session: Session, command: SetMode) -> None:
@@ -89,6 +89,6 @@ def set_trust(session: Session, trusted: bool) -> None:
     finally:
         session.setup.refresh()
         session.policy_changed()
-        session.served.servers()
+        session.mcp.servers()
         if shown:
             session.agent.get_ready()

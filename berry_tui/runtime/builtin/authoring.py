@@ -64,7 +64,7 @@ async def _check(context: ToolContext, input: JsonObject) -> JsonObject:
     child = Child(context, output)
     with TemporaryDirectory(prefix="berry-draft-", ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch, "agents").resolve()
-        await asyncio.to_thread(_lay_out, context.folder / ".berry" / "agents", copy, input.get("files", {}))
+        await asyncio.to_thread(_lay_out, context.scope.folder / ".berry" / "agents", copy, input.get("files", {}))
         # A case that is stopped cannot remove its own scratch folder.
         python = ("env", f"TMPDIR={scratch}", sys.executable, "-P", "-X", "utf8", "-m", "berry_tui.authoring.drafts")
         async with child.running(shlex.join(map(str, (*python, *context.home, copy, input["agent"])))):

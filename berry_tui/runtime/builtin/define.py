@@ -5,7 +5,7 @@ from typing import cast
 
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.runtime.tool_step import ToolStep
-from berry_tui.tools.tool import Tool, ToolContext
+from berry_tui.tools.tool import HostTool, Tool, ToolContext
 
 Act = Callable[[ToolStep, Json], Awaitable[Json]]
 
@@ -15,7 +15,7 @@ BOOLEAN: JsonObject = {"type": "boolean"}
 
 def builtin(
     name: str, description: str, input: JsonObject, act: Act, writes: Callable[[ToolStep, Json], str] | None = None
-) -> Tool:
+) -> HostTool:
     """Until its record is committed it has not happened, so after a crash it is run again as a read would be."""
     return Tool(
         name=name,

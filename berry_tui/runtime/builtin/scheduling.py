@@ -21,7 +21,7 @@ from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.timing import following, iso, read_time, starting_at, zone
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.store.listing import find_session
-from berry_tui.tools.tool import Access, Tool, ToolContext
+from berry_tui.tools.tool import Access, HostTool, ToolContext
 
 MOST_SCHEDULES = 1000
 LONGEST_INTERVAL_SECONDS = 10 * 365 * 86400
@@ -134,7 +134,7 @@ async def _create(step: ToolStep, input: Json) -> Json:
     await session.services.reach_scheduler()
     for done in [one for one in session.state.schedules.values() if one.status == "done"]:
         schedules.update(session, done, status="deleted")
-    claim = f"{step.routine.scope} {step.folder} {schedule.session} {key}" if key else ""
+    claim = f"{step.routine.scope} {step.scope.folder} {schedule.session} {key}" if key else ""
     old = next((one for one in session.state.schedules.values() if claim and one.claim == claim), None)
     if not old and len(session.state.schedules) >= MOST_SCHEDULES:
         raise Failure("too_large", f"A session holds up to {MOST_SCHEDULES} schedules. Delete some.")
@@ -157,7 +157,7 @@ async def _list(step: ToolStep, input: Json) -> Json:
     ]
 
 
-def _changer(what: str, description: str) -> Tool:
+def _changer(what: str, description: str) -> HostTool:
     async def act(step: ToolStep, input: Json) -> Json:
         if what == "resume":
             await step.session.services.reach_scheduler()
@@ -206,7 +206,7 @@ async def _may_notify(context: ToolContext, input: Json) -> Access:
 async def _notify(step: ToolStep, input: Json) -> Json:
     title, body = input["title"], input.get("body", "")
     step.session.record(Noted(f"{title}: {body}" if body else title, code="notification", shown=True))
-    return {"desktop": await notify_desktop(title, body, step.environment)}
+    return {"desktop": await notify_desktop(title, body, step.scope.environment.for_children)}
 
 
 SCHEDULING_TOOLS = [

@@ -7,7 +7,7 @@ from berry_tui.base.values import Json, JsonObject, fields, to_json
 from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.store.records import StateRecords, session_scope
-from berry_tui.tools.tool import Tool
+from berry_tui.tools.tool import HostTool
 
 RECORD_BYTES = 1 << 20
 
@@ -77,7 +77,7 @@ class _StateTools:
         await step.session.services.database.exclusively(change)
 
 
-STATE_TOOLS: list[Tool] = [
+STATE_TOOLS: list[HostTool] = [
     *_StateTools("runtime.state", "kept across sessions", lambda step: f"app:{step.routine.scope}").tools,
     *_StateTools("runtime.session.state", "kept for this session", lambda step: session_scope(step.session.id)).tools,
 ]

@@ -20,10 +20,10 @@ def skills_of(session: Session, report: guidance.Report) -> dict[str, skills.Ski
 async def _read(step: ToolStep, input: Json) -> Json:
     notice = step.session.notice
     return {
-        "folder": str(step.folder),
+        "folder": str(step.scope.folder),
         "platform": "macOS" if sys.platform == "darwin" else sys.platform.capitalize(),
         "date": datetime.fromtimestamp(step.session.clock.now()).astimezone().strftime("%A %Y-%m-%d"),
-        "instructions": guidance.instructions(step.home, guidance.project_folders(step.folder), notice),
+        "instructions": guidance.instructions(step.home, guidance.project_folders(step.scope.folder), notice),
         "skills": skills.listing(skills_of(step.session, notice)),
     }
 

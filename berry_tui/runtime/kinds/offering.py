@@ -6,7 +6,7 @@ from berry_tui.language.instructions import READERS
 from berry_tui.language.routine import Selection, ToolUse
 from berry_tui.models.connection import ToolSpec
 from berry_tui.runtime.linking import matching_use, spec_of
-from berry_tui.runtime.served import PREFIX
+from berry_tui.runtime.mcp import PREFIX
 
 if TYPE_CHECKING:
     from berry_tui.runtime.call import Call
@@ -39,5 +39,5 @@ def _lists(call: "Call", patterns: list[str]) -> bool:
     """Without servers there is no step. A restored position does as it did, whatever is set up now."""
     if past := call.peek_past():
         return past.opening is not None and past.opening.name == LIST_TOOL
-    call.session.served.report(chat=call.session.state.chat)
-    return bool(call.session.served.reached_by(patterns))
+    call.session.mcp.report(chat=call.session.state.chat)
+    return bool(call.session.mcp.reached_by(patterns))

@@ -10,21 +10,21 @@ FORGOTTEN = "mcp_forgotten"
 """The code of a call that was not run because its server has restarted. It is safe to send again."""
 
 
-class ServedTool(Struct, frozen=True):
+class McpTool(Struct, frozen=True):
     name: str
     """The server's own name for it."""
     description: str
     input: JsonObject
 
 
-class ServedPrompt(Struct, frozen=True):
+class McpPrompt(Struct, frozen=True):
     name: str
     description: str
     arguments: dict[str, bool]
     """Whether each is required."""
 
 
-class ServedResource(Struct, frozen=True):
+class McpResource(Struct, frozen=True):
     uri: str
     description: str
 
@@ -32,9 +32,9 @@ class ServedResource(Struct, frozen=True):
 class Listing(Struct, frozen=True):
     """Each by a name that is safe in a rule and in a /command."""
 
-    tools: dict[str, ServedTool] = {}
-    prompts: dict[str, ServedPrompt] = {}
-    resources: dict[str, ServedResource] = {}
+    tools: dict[str, McpTool] = {}
+    prompts: dict[str, McpPrompt] = {}
+    resources: dict[str, McpResource] = {}
 
 
 class Question(Struct, frozen=True):

@@ -9,7 +9,7 @@ from mcp import Client, MCPError, types
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.tools.mcp.listing import Listing, ServedPrompt, ServedResource, ServedTool
+from berry_tui.tools.mcp.listing import Listing, McpPrompt, McpResource, McpTool
 
 MOST_LISTED = 1000
 
@@ -24,15 +24,15 @@ async def listing_of(client: Client) -> Listing:
     prompts = await _optional(client.list_prompts, "prompts") if offers.prompts else []
     resources = await _optional(client.list_resources, "resources") if offers.resources else []
     return Listing(
-        _by_safe_name((one.name, ServedTool(one.name, one.description or "", one.input_schema)) for one in tools),
+        _by_safe_name((one.name, McpTool(one.name, one.description or "", one.input_schema)) for one in tools),
         _by_safe_name((one.name, _prompt(one)) for one in prompts),
-        _by_safe_name((one.name, ServedResource(one.uri, one_line(one.description or one.uri))) for one in resources),
+        _by_safe_name((one.name, McpResource(one.uri, one_line(one.description or one.uri))) for one in resources),
     )
 
 
-def _prompt(prompt: types.Prompt) -> ServedPrompt:
+def _prompt(prompt: types.Prompt) -> McpPrompt:
     arguments = {argument.name: bool(argument.required) for argument in prompt.arguments or ()}
-    return ServedPrompt(prompt.name, one_line(prompt.description or ""), arguments)
+    return McpPrompt(prompt.name, one_line(prompt.description or ""), arguments)
 
 
 async def _pages(fetch: Callable[..., Awaitable[Any]], field: str) -> list[Any]:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import Json, JsonObject, fields
-from berry_tui.tools.tool import Access, Tool, ToolContext
+from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
 from berry_tui.tools.web.hosts import covers_host, subject_of, touches_host
 
 USUAL_RESULTS = 10
@@ -29,7 +29,7 @@ async def _may_fetch(context: ToolContext, input: JsonObject) -> Access:
     return access_to(read_url(input["url"]))
 
 
-def fetch_tool(resolve: Callable[[str], Awaitable[list[str]]] = _look_up) -> Tool:
+def fetch_tool(resolve: Callable[[str], Awaitable[list[str]]] = _look_up) -> HostTool:
     async def act(context: ToolContext, input: JsonObject) -> Json:
         from berry_tui.tools.web.fetch import Fetch, read_url
 

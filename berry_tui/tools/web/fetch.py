@@ -76,7 +76,7 @@ class Fetch:
             self._allowed.add((access.subject, access.guarded))
 
     async def _get(self, url: httpx.URL) -> Download:
-        host, environment = host_of(url), self._context.environment
+        host, environment = host_of(url), self._context.scope.environment.for_children
         addresses = await self._addresses(host)
         if proxy_for(url, environment):
             # The proxy looks the name up for itself, and may find any of these, or what is unknown here.

@@ -80,14 +80,14 @@ async def search(context: ToolContext, input: JsonObject) -> JsonObject:
     url, settings = service_url(context), context.config.search
     brave, headers, advice = settings.service == "brave", {"Accept": "application/json"}, _SEARXNG_ADVICE
     if brave:
-        key = context.secret(settings.api_key_env).strip()
+        key = context.scope.environment.variables.get(settings.api_key_env, "").strip()
         if not re.fullmatch(r"[!-~]+", key):
             raise Failure("missing_key", f"{settings.api_key_env} holds no key. Set it and start Berry again.")
         headers["X-Subscription-Token"] = key
         advice = dict.fromkeys((401, 403, 422), f"Check the key in {settings.api_key_env}, and use at most 50 words.")
         advice[429] = "Its rate limit or quota is used up. Try again later."
     parameters = _parameters(input, brave=brave)
-    response, body = await download(url.copy_with(params=parameters), context.environment, headers)
+    response, body = await download(url.copy_with(params=parameters), context.scope.environment.for_children, headers)
     if not response.is_success:
         # The body is left out, since it may repeat the key.
         fix = advice.get(response.status_code, "Check search.base_url in config.toml, or try again later.")

@@ -13,22 +13,22 @@ from berry_tui.protocol.events import Requested
 from berry_tui.protocol.values import Choice
 from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.kinds.offering import LIST_TOOL
+from berry_tui.runtime.mcp import PREFIX, split_name
 from berry_tui.runtime.requests import ask
-from berry_tui.runtime.served import PREFIX, split_name
 from berry_tui.runtime.step import withdraw
 from berry_tui.runtime.tool_step import ToolStep
 from berry_tui.tools.mcp.listing import FORGOTTEN, Question
-from berry_tui.tools.tool import Access, Tool, ToolContext
+from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
 
 
-class WithServed(dict[str, Tool]):
+class WithMcp(dict[str, HostTool]):
     """Host tools in which any `mcp.` name can be looked up. Its server knows whether it exists and what it takes."""
 
-    def __init__(self, tools: Mapping[str, Tool]) -> None:
+    def __init__(self, tools: Mapping[str, HostTool]) -> None:
         super().__init__(tools)
         self[LIST_TOOL] = _LIST
 
-    def __missing__(self, name: str) -> Tool:
+    def __missing__(self, name: str) -> HostTool:
         if not name.startswith(PREFIX):
             raise KeyError(name)
         description = "Tools of an MCP server. From now on they are offered with their inputs."
@@ -38,7 +38,7 @@ class WithServed(dict[str, Tool]):
 async def _access(context: ToolContext, input: Json) -> Access:
     step = cast(ToolStep, context)
     server, tool = split_name(step.started.name)
-    step.session.served.server(server)
+    step.session.mcp.server(server)
     detail = json.dumps(input, ensure_ascii=False, indent=2) if input else ""
     return Access(True, summary=f"use {tool} of the MCP server {server}", detail=detail, detail_language="json")
 
@@ -55,7 +55,7 @@ async def _call(context: ToolContext, input: Json) -> Json:
 
 async def _send(step: ToolStep, input: Json) -> Json:
     name, short = split_name(step.started.name)
-    server = step.session.served.server(name)
+    server = step.session.mcp.server(name)
     connection = await server.connected(step.session.setup.child_environment)
     if not (tool := server.listing and server.listing.tools.get(short)):
         raise Failure("unknown_tool", f"The MCP server {name} has no tool {short} now.")
@@ -114,7 +114,7 @@ class _Caller:
 
 
 async def _list(step: ToolStep, patterns: Json) -> Json:
-    return await step.session.served.tools(patterns)
+    return await step.session.mcp.tools(patterns)
 
 
 _ARGUMENTS: JsonObject = {"type": ["object", "null"]}

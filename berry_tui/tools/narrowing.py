@@ -5,8 +5,8 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from berry_tui.base.text import one_line
-from berry_tui.runtime.access.policy import EXACTLY
-from berry_tui.tools.tool import Access, Tool
+from berry_tui.tools.rules import EXACTLY
+from berry_tui.tools.tool import Access, AnyTool
 
 _RUNNER = re.compile(r"(?:(?:uv|poetry|pdm|hatch) run|(?:bundle|pnpm) exec|npx|(?:\S*/)?python[\d.]* -m) ")
 _PREFIX = re.compile(
@@ -24,7 +24,7 @@ class Narrowing(NamedTuple):
     label: str
 
 
-def narrowing(tool: Tool, access: Access) -> Narrowing:
+def narrowing(tool: AnyTool, access: Access) -> Narrowing:
     subject, label = access.subject, one_line(access.subject, 60)
     if not subject:
         return Narrowing(tool.name, tool.name)

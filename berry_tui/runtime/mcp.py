@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import nearest
 from berry_tui.base.values import JsonObject
-from berry_tui.runtime.access.policy import denied_outright
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.setup import Setup
 from berry_tui.tools.mcp.entries import Entry, declared_in, expanded
 from berry_tui.tools.plugins import plugins
+from berry_tui.tools.rules import denied_outright
 
 if TYPE_CHECKING:
     from berry_tui.tools.mcp.listing import Listing
@@ -31,7 +31,7 @@ def split_name(name: str) -> tuple[str, str]:
     return server, tool
 
 
-class Served:
+class McpServers:
     def __init__(self, services: Services, setup: Setup, notice: Callable[[str], None]) -> None:
         self._services = services
         self._setup = setup
