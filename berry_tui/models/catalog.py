@@ -8,13 +8,13 @@ from berry_tui.base.config import Config
 from berry_tui.base.failure import Failure
 from berry_tui.base.needs import ModelNeed
 from berry_tui.base.text import one_line
+from berry_tui.models.backends import Backends
 from berry_tui.models.capabilities import shortfalls
 from berry_tui.models.connection import Connection
 from berry_tui.models.engine.weights import KNOWN, Progress
 from berry_tui.models.listed import Listed
 from berry_tui.models.remembered import remember, usual_model
 from berry_tui.models.scripted import ReplyScript
-from berry_tui.models.sources import Sources
 from berry_tui.protocol.commands import ModelOffer
 
 _CURRENT = ""
@@ -23,14 +23,14 @@ _CURRENT = ""
 class Catalog:
     def __init__(
         self,
-        sources: Sources,
+        backends: Backends,
         config: Config,
         environment: Mapping[str, str],
         model: str,
         script: ReplyScript | None,
         progress: Progress,
     ) -> None:
-        self._sources = sources
+        self._backends = backends
         self._config = config
         self._environment = environment
         self._model = model
@@ -66,7 +66,7 @@ class Catalog:
         raise _unmet(
             refused,
             "Choose another with /model or --model, add one to the pool under [models] in "
-            f"{self._sources.home.config_file}, or declare there what this one can do.",
+            f"{self._backends.home.config_file}, or declare there what this one can do.",
         )
 
     async def listed(self, warn: Callable[[Failure], None] = lambda failure: None) -> list[Listed]:
@@ -75,9 +75,9 @@ class Catalog:
         `warn` is told of each provider that could not be asked.
         """
         choices = self._config.models
-        found = await self._sources.providers.listed(self._config, self._environment, warn)
-        found += [weights.listed(self._sources.home) for weights in KNOWN.values()]
-        chosen = [self._model, usual_model(self._sources.home, choices.default), choices.default, *choices.pool]
+        found = await self._backends.providers.listed(self._config, self._environment, warn)
+        found += [weights.listed(self._backends.home) for weights in KNOWN.values()]
+        chosen = [self._model, usual_model(self._backends.home, choices.default), choices.default, *choices.pool]
         models = {name: Listed(name, "Configured") for name in chosen if name}
         return list((models | {model.name: model for model in found}).values())
 
@@ -89,15 +89,15 @@ class Catalog:
         connection = await self._connect(name, start=True)
         if not connection.info.generates:
             raise Failure("unmet_requirement", f"{name} only classifies. Set it as the classifier under [models].")
-        remember(self._sources.home, connection.info.name, self._config.models.default)
+        remember(self._backends.home, connection.info.name, self._config.models.default)
         self._known[_CURRENT] = connection
 
     async def learn_key(self) -> None:
         """Wait for the first run of the current provider's `api_key_cmd`, if it has one, so that its key is masked."""
-        name = self._model or usual_model(self._sources.home, self._config.models.default)
+        name = self._model or usual_model(self._backends.home, self._config.models.default)
         provider = name.partition("/")[0] or next(iter(self._config.providers), "")
         if not self._script and (settings := self._config.providers.get(provider)) and settings.api_key_cmd:
-            found = await self._sources.providers.named(provider, self._config, self._environment)
+            found = await self._backends.providers.named(provider, self._config, self._environment)
             await found.endpoint.key.learn()
 
     def _candidates(self, need: ModelNeed) -> list[str]:
@@ -106,7 +106,7 @@ class Catalog:
             name = f"{need.provider}/{need.id}"
             picked = (self._model, choices.default, choices.classifier, *choices.pool)
             weights = KNOWN.get(name)
-            if weights and name not in self._known and name not in picked and not weights.present(self._sources.home):
+            if weights and name not in self._known and name not in picked and not weights.present(self._backends.home):
                 raise _unmet({name: ["is not downloaded"]}, f"Get it once, with /model or --model {name}.")
             return [name]
         first = [choices.classifier] if need.operation == "classification" and choices.classifier else []
@@ -120,10 +120,10 @@ class Catalog:
         return self._known[name]
 
     async def _current_name(self) -> str:
-        home, default = self._sources.home, self._config.models.default
+        home, default = self._backends.home, self._config.models.default
         if name := self._model or usual_model(home, default):
             return name
-        if name := await self._sources.providers.first_model(self._config, self._environment):
+        if name := await self._backends.providers.first_model(self._config, self._environment):
             remember(home, name, default)
             return name
         raise Failure(
@@ -139,8 +139,8 @@ class Catalog:
                 "unknown_model", f'"{one_line(name, 80)}" is no model name. Write PROVIDER/ID, as in local/tiny.'
             )
         if provider == "local":
-            return await self._sources.engines.connect(name, self._environment, self._progress, start=start)
-        found = await self._sources.providers.named(provider, self._config, self._environment)
+            return await self._backends.engines.connect(name, self._environment, self._progress, start=start)
+        found = await self._backends.providers.named(provider, self._config, self._environment)
         return await found.connect(model, check=start)
 
 

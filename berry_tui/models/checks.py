@@ -4,26 +4,26 @@ from collections.abc import Mapping
 
 from berry_tui.base.config import Config
 from berry_tui.base.failure import Failure
+from berry_tui.models.backends import Backends
 from berry_tui.models.engine.weights import KNOWN, own_file
 from berry_tui.models.remembered import usual_model
-from berry_tui.models.sources import Sources
 
 
 class ModelChecks:
-    def __init__(self, sources: Sources, config: Config, environment: Mapping[str, str]) -> None:
-        self._sources = sources
+    def __init__(self, backends: Backends, config: Config, environment: Mapping[str, str]) -> None:
+        self._backends = backends
         self._config = config
         self._environment = environment
 
     async def providers(self) -> list[str]:
-        return await self._sources.providers.names(self._config, self._environment)
+        return await self._backends.providers.names(self._config, self._environment)
 
     async def provider(self, name: str) -> str:
-        provider = await self._sources.providers.named(name, self._config, self._environment)
+        provider = await self._backends.providers.named(name, self._config, self._environment)
         return await provider.check()
 
     async def model(self) -> str:
-        home, providers = self._sources.home, self._sources.providers
+        home, providers = self._backends.home, self._backends.providers
         name = usual_model(home, self._config.models.default) or await providers.first_model(
             self._config, self._environment
         )
@@ -40,5 +40,5 @@ class ModelChecks:
         return f"New sessions use {name}."
 
     async def engine(self) -> str:
-        await self._sources.engines.check(self._environment)
+        await self._backends.engines.check(self._environment)
         return "This computer can run the local models."

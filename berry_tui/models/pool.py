@@ -5,18 +5,18 @@ from typing import Self
 
 from berry_tui.base.config import Config
 from berry_tui.base.home import Home
+from berry_tui.models.backends import Backends
 from berry_tui.models.catalog import Catalog
 from berry_tui.models.checks import ModelChecks
 from berry_tui.models.engine.weights import Progress
 from berry_tui.models.scripted import ReplyScript
-from berry_tui.models.sources import Sources
 
 
 class Models:
     """Owns the HTTP clients, the embedded engines, and what servers have said about themselves."""
 
     def __init__(self, home: Home) -> None:
-        self._sources = Sources(home)
+        self._backends = Backends(home)
 
     async def __aenter__(self) -> Self:
         return self
@@ -34,10 +34,10 @@ class Models:
         progress: Progress = lambda label, done, total: None,
     ) -> Catalog:
         """The models as one session sees them for one turn."""
-        return Catalog(self._sources, config, environment, model, script, progress)
+        return Catalog(self._backends, config, environment, model, script, progress)
 
     def checks(self, config: Config, environment: Mapping[str, str]) -> ModelChecks:
-        return ModelChecks(self._sources, config, environment)
+        return ModelChecks(self._backends, config, environment)
 
     async def close(self) -> None:
-        await self._sources.close()
+        await self._backends.close()

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from berry_tui.base.config import load_config
-from berry_tui.models import prices
 from berry_tui.models.connection import Message, Request, Text
 from berry_tui.models.engine.weights import TINY
 from berry_tui.models.pool import Models
+from berry_tui.models.providers import prices
 from tests.support.model_server import ModelServer
 
 

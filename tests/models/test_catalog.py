@@ -187,9 +187,9 @@ def test_heavy_libraries_stay_out_of_the_process():
     program = """
 import sys
 from berry_tui.base.home import Home
-from berry_tui.models.pool import Sources
+from berry_tui.models.pool import Backends
 assert not {"httpx", "pycurl"} & sys.modules.keys()
-Sources(Home.find()).engines
+Backends(Home.find()).engines
 assert not {"click", "numpy", "huggingface_hub", "xllamacpp", "rich", "yaml", "genai_prices"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == ""

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from berry_tui.base.failure import Failure
-from berry_tui.models import discovery, provider
+from berry_tui.models.providers import discovery, provider
 from tests.support.model_server import HttpError, Whole
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import MASK, masked
-from berry_tui.models import endpoint
 from berry_tui.models.connection import ModelFailure
+from berry_tui.models.http import endpoint
 from berry_tui.models.retry import retry_delay
 from tests.support.model_server import Finish, HttpError, ModelServer, Whole
 

@@ -9,7 +9,7 @@ import pytest
 from berry_tui.base.config import Config
 from berry_tui.models.connection import ModelFailure, ToolSpec
 from berry_tui.models.engine import worker
-from berry_tui.models.engine.child import Child
+from berry_tui.models.engine.process import EngineProcess
 from berry_tui.models.engine.weights import TINY
 from tests.models.histories import answered, user
 from tests.support.model_server import APIS
@@ -24,7 +24,7 @@ async def llama_cpp(tiny_in_the_hub_cache, home, models):
     # With a template that shows one call, llama.cpp allows one. Otherwise this model repeats its call without end.
     template = template.replace("(m.tool_calls or [])", "(m.tool_calls or [])[:1]")
     orders = {"path": str(TINY.path(home)), "key": "live-key", "context": 1024, "template": template}
-    child = await Child.start("serve", orders, home.folder("logs") / "engine.log", os.environ)
+    child = await EngineProcess.start("serve", orders, home.folder("logs") / "engine.log", os.environ)
     yield (await child.report())["url"]
     await child.stop()
 

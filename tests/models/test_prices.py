@@ -5,7 +5,7 @@ import pytest
 
 from berry_tui.base.config import Config
 from berry_tui.models.pool import Models
-from berry_tui.models.prices import Prices
+from berry_tui.models.providers.prices import Prices
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import httpx
 import pytest
 
 from berry_tui.base.home import Home
-from berry_tui.models import curl
-from berry_tui.models.pacing import BACKLOG_BYTES, FRAME_SECONDS, LONGEST_REST_SECONDS, rest_seconds
+from berry_tui.models.http import curl
+from berry_tui.models.http.endpoint import BACKLOG_BYTES, FRAME_SECONDS, LONGEST_REST_SECONDS, rest_seconds
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from berry_tui.base.values import Json, JsonObject, as_text
 from berry_tui.models.apis.draft import Draft
 from berry_tui.models.apis.reader import Reader, WireCall
 from berry_tui.models.connection import OnDelta
-from berry_tui.models.endpoint import Endpoint
+from berry_tui.models.http.endpoint import Endpoint
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 

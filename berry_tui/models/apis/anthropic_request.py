@@ -2,10 +2,10 @@
 
 from berry_tui.base.values import JsonObject
 from berry_tui.models.apis.draft import CACHE, Draft, assemble, present
-from berry_tui.models.apis.history import NOTHING, REASONING, Content, own_payload
+from berry_tui.models.apis.messages import NOTHING, REASONING, Content, own_payload
 from berry_tui.models.apis.toolbox import wire_id
 from berry_tui.models.connection import Media, Text, ToolResult
-from berry_tui.models.wire_json import encode
+from berry_tui.models.http.wire_json import encode
 from berry_tui.protocol.values import ToolCall
 
 _USUAL_LIMIT = 8192
@@ -75,7 +75,7 @@ def _output(draft: Draft) -> JsonObject:
 
 
 def _conversation(draft: Draft, caches: bool) -> list[bytes]:
-    pieces = [piece for piece in draft.history(_messages) if piece]
+    pieces = [piece for piece in draft.written_messages(_messages) if piece]
     if _is_assistant(pieces[-1]):
         pieces.append(_GO_ON)
     if caches:

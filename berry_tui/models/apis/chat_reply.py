@@ -1,11 +1,11 @@
 """Reads a Chat Completions response, streamed or whole, as real servers send it."""
 
 from berry_tui.base.values import Json, JsonObject, as_text
-from berry_tui.models import wire_json
 from berry_tui.models.apis.draft import Draft
 from berry_tui.models.apis.reader import Reader, WireCall
 from berry_tui.models.connection import OnDelta
-from berry_tui.models.endpoint import Endpoint
+from berry_tui.models.http import wire_json
+from berry_tui.models.http.endpoint import Endpoint
 
 
 class ChatReader(Reader):

@@ -3,12 +3,12 @@
 import re
 
 from berry_tui.base.values import Json, JsonObject
+from berry_tui.models.apis.dialects import DEEPSEEK, GEMINI, LLAMA_CPP, OPENAI, OPENROUTER
 from berry_tui.models.apis.draft import CACHE, USAGE, Draft, assemble
-from berry_tui.models.apis.history import NOTHING, Content, data_url, images_of, text_of
+from berry_tui.models.apis.messages import NOTHING, Content, data_url, images_of, text_of
 from berry_tui.models.apis.toolbox import Toolbox, wire_id
 from berry_tui.models.connection import Media, Text
-from berry_tui.models.presets import DEEPSEEK, GEMINI, LLAMA_CPP, OPENAI, OPENROUTER
-from berry_tui.models.wire_json import encode
+from berry_tui.models.http.wire_json import encode
 from berry_tui.protocol.values import ToolCall
 
 IMAGE_FOLLOWS = "The image follows."
@@ -39,7 +39,7 @@ def chat_body(draft: Draft) -> bytes:
     elif dialect is LLAMA_CPP:
         # Or it sends only keep-alives while it reads the prompt, however long a slow computer takes.
         body["return_progress"] = True
-    return assemble(body, b"messages", [system_message(draft), *draft.history(_messages)])
+    return assemble(body, b"messages", [system_message(draft), *draft.written_messages(_messages)])
 
 
 def system_message(draft: Draft) -> bytes:

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable
 from msgspec import Raw
 
 from berry_tui.base.values import JsonObject
-from berry_tui.models.apis import history
+from berry_tui.models.apis.messages import Write, alternating, encoded
 from berry_tui.models.apis.schemas import OutputFormat, output_format
+from berry_tui.models.apis.target import Target
 from berry_tui.models.apis.toolbox import Toolbox, parameters_of
 from berry_tui.models.connection import Message, Request
-from berry_tui.models.target import Target
-from berry_tui.models.wire_json import encode
+from berry_tui.models.http.wire_json import encode
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 SCHEMA, USAGE, SUMMARY, CACHE, REPEATED_ROLES = "schema", "usage", "summary", "cache", "repeated_roles"
-"""What a request can do without, besides the parts of its history."""
+"""What a request can do without, besides the parts of its messages."""
 
 
 class Draft:
@@ -27,7 +27,7 @@ class Draft:
         messages = request.messages
         if not messages or messages[0].role != "user":
             messages = [Message("user", ()), *messages]
-        self.messages = history.alternating(messages) if REPEATED_ROLES in without else messages
+        self.messages = alternating(messages) if REPEATED_ROLES in without else messages
 
     @property
     def instructions(self) -> str:
@@ -99,8 +99,8 @@ class Draft:
             definitions.append(vars(tool)[key])
         return definitions
 
-    def history(self, write: history.Write) -> list[bytes]:
-        return history.encoded(self.messages, write, self.target, self.toolbox, self.without)
+    def written_messages(self, write: Write) -> list[bytes]:
+        return encoded(self.messages, write, self.target, self.toolbox, self.without)
 
 
 def assemble(fields: JsonObject, name: bytes, pieces: Iterable[bytes]) -> bytes:

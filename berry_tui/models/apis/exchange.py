@@ -9,14 +9,14 @@ from berry_tui.models.apis.anthropic_request import anthropic_body
 from berry_tui.models.apis.chat_reply import ChatReader
 from berry_tui.models.apis.chat_request import chat_body
 from berry_tui.models.apis.draft import CACHE, REPEATED_ROLES, SCHEMA, SUMMARY, USAGE, Draft
-from berry_tui.models.apis.history import IMAGES, NEW_IMAGES, REASONING, WITHOUT, has_image
+from berry_tui.models.apis.messages import IMAGES, NEW_IMAGES, REASONING, WITHOUT, has_image
 from berry_tui.models.apis.ollama import OllamaReader, ollama_body
 from berry_tui.models.apis.reader import Reader
 from berry_tui.models.apis.responses_reply import ResponsesReader
 from berry_tui.models.apis.responses_request import responses_body
+from berry_tui.models.apis.target import Target
 from berry_tui.models.connection import ModelFailure, OnDelta, Reply, Request
-from berry_tui.models.endpoint import Endpoint
-from berry_tui.models.target import Target
+from berry_tui.models.http.endpoint import Endpoint
 
 
 class _Api(NamedTuple):
@@ -43,7 +43,7 @@ _COMPLAINTS = {
 }
 """What a request can do without, and the words in which servers refuse it."""
 _OF_THE_SERVER = {USAGE, CACHE, SUMMARY, REPEATED_ROLES}
-_OF_THE_HISTORY = {REASONING, IMAGES, NEW_IMAGES}
+_OF_THE_MESSAGES = {REASONING, IMAGES, NEW_IMAGES}
 
 
 class ApiConnection:
@@ -69,7 +69,7 @@ class ApiConnection:
                 without |= {suspect}
             else:
                 self._without |= without & _OF_THE_SERVER
-                if left_out := without & _OF_THE_HISTORY:
+                if left_out := without & _OF_THE_MESSAGES:
                     reply.opaque = (reply.opaque or {}) | {WITHOUT: sorted(left_out)}
                 return reply
 

@@ -3,7 +3,7 @@
 from berry_tui.base.values import JsonObject, as_text
 from berry_tui.models.apis.chat_request import IMAGE_FOLLOWS, function_tool, system_message
 from berry_tui.models.apis.draft import Draft, assemble, present
-from berry_tui.models.apis.history import NOTHING, Content, images_of, text_of
+from berry_tui.models.apis.messages import NOTHING, Content, images_of, text_of
 from berry_tui.models.apis.reader import Reader, WireCall
 from berry_tui.models.apis.sse import LineSplitter
 from berry_tui.models.apis.toolbox import wire_id
@@ -23,7 +23,7 @@ def ollama_body(draft: Draft) -> bytes:
         "tools": draft.tools(function_tool) if draft.may_call else None,
         "format": draft.enforced and draft.enforced.schema,
     }
-    return assemble(body, b"messages", [system_message(draft), *draft.history(_messages)])
+    return assemble(body, b"messages", [system_message(draft), *draft.written_messages(_messages)])
 
 
 def _think(draft: Draft) -> bool | str | None:

@@ -7,14 +7,14 @@ from msgspec import Struct
 
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.models import wire_json
 from berry_tui.models.apis.draft import Draft
 from berry_tui.models.apis.sse import EventSplitter, LineSplitter
 from berry_tui.models.apis.think_tags import ThinkTags, after_lone_closing_tag
 from berry_tui.models.apis.toolbox import unique_ids
 from berry_tui.models.connection import ModelFailure, OnDelta, Reply
-from berry_tui.models.endpoint import Endpoint
-from berry_tui.models.errors import stream_status
+from berry_tui.models.http import wire_json
+from berry_tui.models.http.endpoint import Endpoint
+from berry_tui.models.http.errors import stream_status
 from berry_tui.protocol.values import Usage
 
 KEEP_ALIVE_SECONDS = 1800

@@ -5,7 +5,7 @@ from berry_tui.models.apis.draft import Draft, present
 from berry_tui.models.apis.reader import Reader, WireCall
 from berry_tui.models.apis.responses_request import output_limit
 from berry_tui.models.connection import OnDelta
-from berry_tui.models.endpoint import Endpoint
+from berry_tui.models.http.endpoint import Endpoint
 
 _REASONING_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")

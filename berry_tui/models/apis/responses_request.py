@@ -2,10 +2,10 @@
 
 from berry_tui.base.values import JsonObject
 from berry_tui.models.apis.draft import SUMMARY, Draft, assemble, present
-from berry_tui.models.apis.history import NOTHING, Content, data_url, images_of, text_of
+from berry_tui.models.apis.messages import NOTHING, Content, data_url, images_of, text_of
 from berry_tui.models.apis.toolbox import wire_id
 from berry_tui.models.connection import Media, Text
-from berry_tui.models.wire_json import encode
+from berry_tui.models.http.wire_json import encode
 from berry_tui.protocol.values import ToolCall
 
 _LEAST_LIMIT = 16
@@ -35,7 +35,7 @@ def responses_body(draft: Draft) -> bytes:
     if output := draft.enforced:
         schema = {"type": "json_schema", "name": "answer", "schema": output.schema, "strict": output.strict}
         body["text"] = {"format": schema}
-    return assemble(body, b"input", draft.history(_items))
+    return assemble(body, b"input", draft.written_messages(_items))
 
 
 def output_limit(draft: Draft) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from berry_tui.base.values import Json, JsonObject, to_json
-from berry_tui.models import wire_json
+from berry_tui.models.http import wire_json
 
 _UNIONS = {"oneOf", "anyOf", "allOf"}
 _DEFINITIONS = ("$defs", "definitions")

@@ -1,9 +1,9 @@
 """TypeSafe's System One API, which answers questions and writes no text."""
 
 from berry_tui.base.values import to_json
+from berry_tui.models.apis.target import Target
 from berry_tui.models.connection import ModelFailure, OnDelta, Reply, Request
-from berry_tui.models.endpoint import Endpoint
-from berry_tui.models.target import Target
+from berry_tui.models.http.endpoint import Endpoint
 
 
 class SystemOneConnection:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.models import wire_json
 from berry_tui.models.apis.schemas import is_object, with_items, wrapped
 from berry_tui.models.connection import CUT_OFF, Message, ToolSpec
+from berry_tui.models.http import wire_json
 from berry_tui.protocol.values import ToolCall
 
 _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
@@ -84,9 +84,9 @@ class Toolbox:
         return ToolCall(call_id, name, value)
 
 
-def unique_ids(given: Sequence[str], history: Sequence[Message]) -> list[str]:
+def unique_ids(given: Sequence[str], earlier: Sequence[Message]) -> list[str]:
     """The ids of a reply's calls, with a new one for each that is missing or that the conversation has used."""
-    used = {part.id for message in history for part in message.parts if type(part) is ToolCall} if given else set()
+    used = {part.id for message in earlier for part in message.parts if type(part) is ToolCall} if given else set()
     ids = []
     for call_id in given:
         ids.append(call_id if call_id and call_id not in used else f"call_{secrets.token_hex(8)}")

@@ -9,17 +9,18 @@ from msgspec import structs
 
 from berry_tui.base.config import ModelSettings
 from berry_tui.base.failure import Failure
-from berry_tui.models import discovery
+from berry_tui.models.apis.dialects import LLAMA_CPP
 from berry_tui.models.apis.exchange import ApiConnection
+from berry_tui.models.apis.target import Target
 from berry_tui.models.capabilities import with_settings
-from berry_tui.models.clients import Clients
 from berry_tui.models.connection import ModelFailure, ModelInfo, OnDelta, Reply, Request
-from berry_tui.models.endpoint import Endpoint
-from berry_tui.models.engine.child import Child
+from berry_tui.models.engine.process import EngineProcess
 from berry_tui.models.engine.weights import KNOWN, TINY
-from berry_tui.models.keys import Key
-from berry_tui.models.presets import BASIC_PARAMETERS, LLAMA_CPP
-from berry_tui.models.target import Target
+from berry_tui.models.http.curl import Clients
+from berry_tui.models.http.endpoint import Endpoint
+from berry_tui.models.http.keys import Key
+from berry_tui.models.providers import discovery
+from berry_tui.models.providers.presets import BASIC_PARAMETERS
 
 IDLE_SECONDS = 1800
 _OWN_CONTEXT = 16_384
@@ -34,7 +35,7 @@ class Engine:
         self._settings = KNOWN[name].facts if name in KNOWN else ModelSettings(context=_OWN_CONTEXT)
         info = ModelInfo(provider="local", id=name.removeprefix("local/"), supported_parameters=BASIC_PARAMETERS)
         self.info = with_settings(structs.replace(info, tools="barely" if name == TINY.name else "yes"), self._settings)
-        self._child: Child | None = None
+        self._child: EngineProcess | None = None
         self._chat: ApiConnection | None = None
         self._starting = asyncio.Lock()
         self._answering = asyncio.Lock()
@@ -90,7 +91,7 @@ class Engine:
         name, key = self.info.name, secrets.token_urlsafe(24)
         template = Path(__file__).with_name("tiny.jinja").read_text("utf-8") if name == TINY.name else ""
         orders = {"path": str(self._path), "key": key, "context": self._settings.context, "template": template}
-        self._child = await Child.start("serve", orders, self._log, self._environment)
+        self._child = await EngineProcess.start("serve", orders, self._log, self._environment)
         report = await self._child.report() or {"error": "the engine stopped, perhaps for lack of memory"}
         if "error" in report:
             raise Failure("engine", f"Cannot run {name}: {report['error']}. The log is {self._log}.")

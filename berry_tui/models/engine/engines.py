@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.models.clients import Clients
-from berry_tui.models.engine.child import Child
 from berry_tui.models.engine.engine import Engine
+from berry_tui.models.engine.process import EngineProcess
 from berry_tui.models.engine.weights import KNOWN, Progress, Weights, own_file
+from berry_tui.models.http.curl import Clients
 from berry_tui.models.network import NETWORK_VARIABLES
 
 
@@ -19,7 +19,7 @@ class Engines:
         self._clients = clients
         self._engines: dict[str, Engine] = {}
         self._downloading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._downloads: set[Child] = set()
+        self._downloads: set[EngineProcess] = set()
 
     async def connect(self, name: str, environment: Mapping[str, str], progress: Progress, *, start: bool) -> Engine:
         if weights := KNOWN.get(name):
@@ -41,7 +41,7 @@ class Engines:
 
     async def check(self, environment: Mapping[str, str]) -> None:
         """Fail if the engine cannot run on this computer."""
-        child = await Child.start("check", {}, self._home.folder("logs") / "engine.log", environment)
+        child = await EngineProcess.start("check", {}, self._home.folder("logs") / "engine.log", environment)
         try:
             report = await child.report()
         finally:
@@ -58,7 +58,7 @@ class Engines:
         log = self._home.folder("logs") / "download.log"
         orders = {"name": weights.name, "path": str(self._home.folder("models") / weights.file)}
         environment = {"HF_HUB_DISABLE_TELEMETRY": "1", **environment}
-        child = await Child.start("download", orders, log, environment, ("HF_", "HUGGING", *NETWORK_VARIABLES))
+        child = await EngineProcess.start("download", orders, log, environment, ("HF_", "HUGGING", *NETWORK_VARIABLES))
         self._downloads.add(child)
         try:
             progress(f"Downloading {weights.name}", 0, weights.download_bytes)

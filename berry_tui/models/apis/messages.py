@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Sequence
 
 from berry_tui.base.values import JsonObject, as_text
+from berry_tui.models.apis.target import Target
 from berry_tui.models.apis.toolbox import Toolbox
 from berry_tui.models.connection import Media, Message, Part, Text, ToolResult
 from berry_tui.models.content import native_parts
-from berry_tui.models.target import Target
-from berry_tui.models.wire_json import encode
+from berry_tui.models.http.wire_json import encode
 from berry_tui.protocol.values import ToolCall
 
 WITHOUT = "without"

@@ -11,15 +11,20 @@ import httpx
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
-from berry_tui.models import wire_json
 from berry_tui.models.connection import ModelFailure
-from berry_tui.models.errors import complaint, refusal
-from berry_tui.models.keys import Key
-from berry_tui.models.pacing import rest_seconds
+from berry_tui.models.http import wire_json
+from berry_tui.models.http.errors import complaint, refusal
+from berry_tui.models.http.keys import Key
 
 MAX_RESPONSE_BYTES = 128 << 20
 ANTHROPIC_VERSION = "2026-10-21"
 _MAX_ERROR_BYTES = 64 << 10
+
+FRAME_SECONDS = 0.008
+LONGEST_REST_SECONDS = 0.1
+UNSEEN_DELAY = 0.02
+"""The end of a reply that nobody is shown may be noticed late by this part of the time that it took."""
+BACKLOG_BYTES = 16 << 10
 
 Take = Callable[[bytes], bool | None]
 """Takes more of a response, and returns true if it wants no more."""
@@ -127,6 +132,15 @@ class Endpoint:
         # A short key is a placeholder such as "none", and hiding it would garble the sentence.
         hidden = text.replace(self._sent_key, "[key]") if len(self._sent_key) > 5 else text
         return one_line(hidden, 500).rstrip(".")
+
+
+def rest_seconds(*, shown: bool, streamed_seconds: float, waited_seconds: float, size: int) -> float:
+    """How long to leave a stream unread after a read of `size` bytes, so that a fast one is handled in batches.
+
+    There is no rest while a stream is new, slow, or ahead of its reader.
+    """
+    rest = FRAME_SECONDS if shown else min(max(streamed_seconds * UNSEEN_DELAY, FRAME_SECONDS), LONGEST_REST_SECONDS)
+    return rest if waited_seconds < rest <= streamed_seconds and size < BACKLOG_BYTES else 0
 
 
 async def _error_in(response: httpx.Response) -> Json:

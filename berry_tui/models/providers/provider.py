@@ -13,16 +13,17 @@ from berry_tui.base.config import ModelSettings, ProviderSettings
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import nearest, one_line
 from berry_tui.base.values import JsonObject
-from berry_tui.models import discovery
+from berry_tui.models.apis.dialects import GENERIC, LLAMA_CPP, LM_STUDIO, OLLAMA, VLLM
 from berry_tui.models.apis.exchange import ApiConnection
 from berry_tui.models.apis.system_one import SystemOneConnection
+from berry_tui.models.apis.target import Target
 from berry_tui.models.capabilities import with_settings
 from berry_tui.models.connection import Connection, ModelFailure, ModelInfo
-from berry_tui.models.endpoint import Endpoint
+from berry_tui.models.http.endpoint import Endpoint
 from berry_tui.models.listed import Listed
-from berry_tui.models.presets import BASIC_PARAMETERS, GENERIC, LLAMA_CPP, LM_STUDIO, OLLAMA, VLLM, Preset
-from berry_tui.models.prices import Prices
-from berry_tui.models.target import Target
+from berry_tui.models.providers import discovery
+from berry_tui.models.providers.presets import BASIC_PARAMETERS, Preset
+from berry_tui.models.providers.prices import Prices
 
 LOCAL_FACTS_SECONDS = 10
 """How long to believe a server that a person may start again with another model or context size."""

@@ -1,36 +1,22 @@
-"""The providers that need no table, and how each bends the wire format."""
+"""The providers that need no table in the configuration."""
 
 from msgspec import Struct
 
 from berry_tui.base.config import ModelSettings
 from berry_tui.base.key_variables import USUAL_VARIABLES
-
-
-class Dialect(Struct, frozen=True, kw_only=True):
-    """The defaults are those that an unknown server is most likely to accept."""
-
-    name: str = ""
-    limit_field: str = "max_tokens"
-    schema_with_tools: bool = False
-    """A schema on the wire still lets the model call tools."""
-    grammar: bool = False
-    """A schema becomes a grammar, which can hold bounds."""
-    template_thinking: bool = False
-    """Thinking is switched in the chat template."""
-    think_tags: bool = True
-    """Reasoning may turn up in the text, between tags."""
-
-
-GENERIC = Dialect()
-OPENAI = Dialect(name="openai", limit_field="max_completion_tokens", schema_with_tools=True, think_tags=False)
-ANTHROPIC = Dialect(name="anthropic", schema_with_tools=True, think_tags=False)
-GEMINI = Dialect(name="gemini", think_tags=False)
-OPENROUTER = Dialect(name="openrouter")
-DEEPSEEK = Dialect(name="deepseek", think_tags=False)
-OLLAMA = Dialect(name="ollama", grammar=True)
-LM_STUDIO = Dialect(name="lmstudio", grammar=True)
-LLAMA_CPP = Dialect(name="llamacpp", grammar=True, template_thinking=True)
-VLLM = Dialect(name="vllm", grammar=True, template_thinking=True)
+from berry_tui.models.apis.dialects import (
+    ANTHROPIC,
+    DEEPSEEK,
+    GEMINI,
+    GENERIC,
+    LLAMA_CPP,
+    LM_STUDIO,
+    OLLAMA,
+    OPENAI,
+    OPENROUTER,
+    VLLM,
+    Dialect,
+)
 
 BY_OWNER = {"library": OLLAMA, "organization_owner": LM_STUDIO, "llamacpp": LLAMA_CPP, "vllm": VLLM}
 """A server tells what it is by the `owned_by` of its models."""

@@ -11,14 +11,15 @@ from berry_tui.base.config import BASE_URL, Config, ProviderSettings
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import nearest, one_line
-from berry_tui.models import discovery
-from berry_tui.models.clients import Clients
-from berry_tui.models.endpoint import Endpoint
-from berry_tui.models.keys import CommandKey, Key, key_from_variable
+from berry_tui.models.apis.dialects import ANTHROPIC, GENERIC
+from berry_tui.models.http.curl import Clients
+from berry_tui.models.http.endpoint import Endpoint
+from berry_tui.models.http.keys import CommandKey, Key, key_from_variable
 from berry_tui.models.listed import Listed
-from berry_tui.models.presets import ANTHROPIC, GENERIC, HOSTED, LOCAL, Preset
-from berry_tui.models.prices import Prices
-from berry_tui.models.provider import Provider
+from berry_tui.models.providers import discovery
+from berry_tui.models.providers.presets import HOSTED, LOCAL, Preset
+from berry_tui.models.providers.prices import Prices
+from berry_tui.models.providers.provider import Provider
 
 Environment = Mapping[str, str]
 Warn = Callable[[Failure], None]

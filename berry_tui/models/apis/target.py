@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from berry_tui.base.config import ModelSettings
+from berry_tui.models.apis.dialects import Dialect
 from berry_tui.models.connection import ModelInfo
-from berry_tui.models.presets import Dialect
 from berry_tui.protocol.values import Usage
 
 

@@ -6,20 +6,11 @@ from contextlib import suppress
 from berry_tui.base.config import ModelSettings, Price
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject
+from berry_tui.models.apis.dialects import LLAMA_CPP, LM_STUDIO, OLLAMA, OPENAI, OPENROUTER, Dialect
 from berry_tui.models.apis.draft import EFFORTS
 from berry_tui.models.connection import ModelFailure
-from berry_tui.models.endpoint import Endpoint
-from berry_tui.models.presets import (
-    BASIC_PARAMETERS,
-    BY_OWNER,
-    LLAMA_CPP,
-    LM_STUDIO,
-    OLLAMA,
-    OPENAI,
-    OPENROUTER,
-    REASONING_PARAMETERS,
-    Dialect,
-)
+from berry_tui.models.http.endpoint import Endpoint
+from berry_tui.models.providers.presets import BASIC_PARAMETERS, BY_OWNER, REASONING_PARAMETERS
 
 SECONDS = 5
 _BUSY = ("unreachable", "unavailable", "timeout", "rate_limited", "too_many_files")

@@ -19,7 +19,7 @@ from berry_tui.base.config import ModelSettings
 from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home
-from berry_tui.models.engine.child import interpreter_variables
+from berry_tui.models.engine.process import interpreter_variables
 
 _SECONDS = 30
 

@@ -14,7 +14,8 @@ import pycurl
 from berry_tui import __version__
 from berry_tui.base.descriptors import check_descriptors
 from berry_tui.base.home import Home
-from berry_tui.models.certificates import trusted_bundle
+from berry_tui.models.http.certificates import trusted_bundle
+from berry_tui.models.network import NETWORK_VARIABLES
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 600
@@ -177,3 +178,25 @@ class CurlTransport(httpx.AsyncBaseTransport):
             curl.setopt(options, pycurl.SSLOPT_NATIVE_CA)  # On macOS, the keychain too.
         # With a folder as well, libcurl would read the bundle anew for each connection.
         curl.unsetopt(pycurl.CAPATH)
+
+
+class Clients:
+    """One HTTP client for each set of proxy and certificate variables, so that no session uses another's."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._clients: dict[tuple[str | None, ...], httpx.AsyncClient] = {}
+
+    def of(self, environment: Mapping[str, str]) -> httpx.AsyncClient:
+        values = tuple(map(environment.get, NETWORK_VARIABLES))
+        if values not in self._clients:
+            settings = {name: value for name, value in zip(NETWORK_VARIABLES, values, strict=True) if value}
+            # No redirect is followed: it would lead to a server that nobody chose.
+            self._clients[values] = httpx.AsyncClient(
+                transport=CurlTransport(self._home, settings), trust_env=False, follow_redirects=False
+            )
+        return self._clients[values]
+
+    async def close(self) -> None:
+        while self._clients:
+            await self._clients.popitem()[1].aclose()

@@ -1,4 +1,4 @@
-"""Child processes that end with this one, even on kill -9: each exits when its input closes.
+"""EngineProcess processes that end with this one, even on kill -9: each exits when its input closes.
 
 A child reads its orders as one JSON line, so that no key is in its arguments, and reports in JSON lines.
 """
@@ -13,7 +13,7 @@ from subprocess import PIPE
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import JsonObject
-from berry_tui.models import wire_json
+from berry_tui.models.http import wire_json
 
 _STOP_SECONDS = 2
 _SESSION_VARIABLES = ("HOME", "PATH", "TMPDIR", "XDG_CACHE_HOME", "LD_LIBRARY_PATH", "DYLD_", "CUDA_", "GGML_")
@@ -25,14 +25,14 @@ def interpreter_variables() -> dict[str, str]:
     return {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
 
 
-class Child:
+class EngineProcess:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
 
     @classmethod
     async def start(
         cls, task: str, orders: JsonObject, log: Path, environment: Mapping[str, str], also: tuple[str, ...] = ()
-    ) -> "Child":
+    ) -> "EngineProcess":
         """`also` holds the starts of the names of further variables that the child needs."""
         passed = {name: value for name, value in environment.items() if name.startswith(_SESSION_VARIABLES + also)}
         passed |= interpreter_variables()

@@ -8,10 +8,10 @@ from berry_tui.base.home import Home
 
 if TYPE_CHECKING:
     from berry_tui.models.engine.engines import Engines
-    from berry_tui.models.providers import Providers
+    from berry_tui.models.providers.directory import Providers
 
 
-class Sources:
+class Backends:
     def __init__(self, home: Home) -> None:
         self.home = home
 
@@ -19,7 +19,7 @@ class Sources:
     def providers(self) -> "Providers":
         # httpx loads its command line whenever click, rich and pygments are installed: 30 ms and several MiB.
         sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-        from berry_tui.models.providers import Providers
+        from berry_tui.models.providers.directory import Providers
 
         return Providers(self.home)
 

@@ -1,0 +1,1 @@
+"""Talking to one server over HTTP: the transport, its key, and what its errors mean."""
