@@ -13,7 +13,7 @@ from berry_tui.base.limits import DEFAULT_LIMITS, Limits
 from berry_tui.base.text import nearest, one_line
 
 MAX_KEY_PARTS = 64
-BASE_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[^\s?#]*)?")
+BASE_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?")
 
 Count = Annotated[int, Meta(gt=0, description="a whole number above zero")]
 Amount = Annotated[float, Meta(ge=0, le=1e12, description="a number, zero or more")]

@@ -1,4 +1,7 @@
-"""The two places that models come from. Each is imported on first use, so a scripted run loads no HTTP stack."""
+"""The two kinds of back end: providers' servers, and the engines that Berry runs itself.
+
+Each is imported on first use, so that a scripted run loads no HTTP stack.
+"""
 
 import sys
 from functools import cached_property

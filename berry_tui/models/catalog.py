@@ -1,10 +1,11 @@
 """Which model answers. Data goes only to one that the person picked: a failure never moves on to another."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
 
 from berry_tui.base.config import Config
+from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.needs import ModelNeed
 from berry_tui.base.text import one_line
@@ -21,11 +22,13 @@ _CURRENT = ""
 
 
 class Catalog:
+    """It keeps only the current model's name. Each provider decides how long what it has learnt holds."""
+
     def __init__(
         self,
         backends: Backends,
         config: Config,
-        environment: Mapping[str, str],
+        environment: Environment,
         model: str,
         script: ReplyScript | None,
         progress: Progress,
@@ -36,8 +39,8 @@ class Catalog:
         self._model = model
         self._script = script
         self._progress = progress
-        self._known: dict[str, Connection] = {}
-        self._connecting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._current = model
+        self._finding = asyncio.Lock()
 
     async def current(self) -> Connection:
         """The session's model, else the person's usual one, else the first that can be found."""
@@ -62,6 +65,8 @@ class Catalog:
                 missed += _misnamed(need, connection)
             if not missed:
                 return connection
+            if connection.info.outage:
+                raise connection.info.unmet("; ".join(missed))
             refused[connection.info.name] = missed
         raise _unmet(
             refused,
@@ -90,7 +95,7 @@ class Catalog:
         if not connection.info.generates:
             raise Failure("unmet_requirement", f"{name} only classifies. Set it as the classifier under [models].")
         remember(self._backends.home, connection.info.name, self._config.models.default)
-        self._known[_CURRENT] = connection
+        self._current = connection.info.name
 
     async def learn_key(self) -> None:
         """Wait for the first run of the current provider's `api_key_cmd`, if it has one, so that its key is masked."""
@@ -104,27 +109,27 @@ class Catalog:
         choices = self._config.models
         if need.provider and need.id:
             name = f"{need.provider}/{need.id}"
-            picked = (self._model, choices.default, choices.classifier, *choices.pool)
+            picked = (self._current, choices.default, choices.classifier, *choices.pool)
             weights = KNOWN.get(name)
-            if weights and name not in self._known and name not in picked and not weights.present(self._backends.home):
+            if weights and name not in picked and not weights.present(self._backends.home):
                 raise _unmet({name: ["is not downloaded"]}, f"Get it once, with /model or --model {name}.")
             return [name]
         first = [choices.classifier] if need.operation == "classification" and choices.classifier else []
         return [*first, _CURRENT, *choices.pool]
 
     async def _connection(self, name: str) -> Connection:
-        if name not in self._known:
-            async with self._connecting[name]:
-                if name not in self._known:
-                    self._known[name] = await self._connect(name or await self._current_name())
-        return self._known[name]
+        if not (name or self._current):
+            async with self._finding:
+                self._current = self._current or await self._usual_name()
+        return await self._connect(name or self._current)
 
-    async def _current_name(self) -> str:
+    async def _usual_name(self) -> str:
         home, default = self._backends.home, self._config.models.default
-        if name := self._model or usual_model(home, default):
+        if name := usual_model(home, default):
             return name
         if name := await self._backends.providers.first_model(self._config, self._environment):
-            remember(home, name, default)
+            with suppress(Failure):  # It can be found again, so a full disk need not stop the work.
+                remember(home, name, default)
             return name
         raise Failure(
             "no_model",
@@ -139,7 +144,7 @@ class Catalog:
                 "unknown_model", f'"{one_line(name, 80)}" is no model name. Write PROVIDER/ID, as in local/tiny.'
             )
         if provider == "local":
-            return await self._backends.engines.connect(name, self._environment, self._progress, start=start)
+            return await self._backends.engines.connect(name, self._environment.variables, self._progress, start=start)
         found = await self._backends.providers.named(provider, self._config, self._environment)
         return await found.connect(model, check=start)
 

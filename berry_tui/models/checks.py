@@ -1,8 +1,7 @@
 """Whether the models can be used. Each check returns a sentence, or fails with the fix. None downloads or generates."""
 
-from collections.abc import Mapping
-
 from berry_tui.base.config import Config
+from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.models.backends import Backends
 from berry_tui.models.engine.weights import KNOWN, own_file
@@ -10,7 +9,7 @@ from berry_tui.models.remembered import usual_model
 
 
 class ModelChecks:
-    def __init__(self, backends: Backends, config: Config, environment: Mapping[str, str]) -> None:
+    def __init__(self, backends: Backends, config: Config, environment: Environment) -> None:
         self._backends = backends
         self._config = config
         self._environment = environment
@@ -32,7 +31,7 @@ class ModelChecks:
         provider, _, model = name.partition("/")
         if provider == "local":
             if name not in KNOWN:
-                own_file(name, self._environment)
+                own_file(name, self._environment.variables)
             elif not KNOWN[name].present(home):
                 raise Failure("warning", f"{name} is not downloaded yet. Run 'berry models use {name}'.")
         else:
@@ -40,5 +39,5 @@ class ModelChecks:
         return f"New sessions use {name}."
 
     async def engine(self) -> str:
-        await self._backends.engines.check(self._environment)
+        await self._backends.engines.check(self._environment.variables)
         return "This computer can run the local models."

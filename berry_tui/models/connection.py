@@ -5,12 +5,14 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from berry_tui.base.failure import Failure
+from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.values import ToolCall, Usage
 
 CUT_OFF = "The arguments were cut off by the output limit."
 """The fault of each call in a truncated reply."""
+
+_NO_USAGE = Usage()
 
 
 class Text(Struct, frozen=True):
@@ -32,7 +34,7 @@ Part = Text | Media | ToolCall | ToolResult
 
 
 class Message(Struct, dict=True):
-    """A message never changes once made, so a connection may keep its wire form in its `__dict__`.
+    """One message of a conversation. It never changes, so a connection may keep its wire form in its `__dict__`.
 
     An assistant's calls are all answered, in order, by the one `tool` message after it.
     """
@@ -72,7 +74,7 @@ class Request(Struct, kw_only=True):
     max_output_tokens: int | None = None
     cache_key: str = ""
     shown: bool = False
-    """A person watches the reply come, so it is read as often as a screen is drawn."""
+    """Whether a person watches the reply. Its stream is then read as often as a screen is drawn."""
 
 
 class Reply(Struct, kw_only=True):
@@ -86,15 +88,33 @@ class Reply(Struct, kw_only=True):
 
 
 class ModelFailure(Failure):
-    """A request failed. Code `context_overflow` says that a shorter conversation may fit."""
+    """A request failed.
+
+    A code in `PASSING` says that the same request can succeed later. Of the others, `context_overflow` says that the
+    conversation is surely too long, and `rejected` that the server refused the request for no reason that Berry knows.
+    """
 
     def __init__(
-        self, code: str, message: str, *, retryable: bool = False, retry_after: float | None = None, opaque: Json = None
+        self,
+        code: str,
+        message: str,
+        *,
+        retryable: bool = False,
+        retry_after: float | None = None,
+        opaque: Json = None,
+        usage: Usage = _NO_USAGE,
+        context: int | None = None,
     ) -> None:
         super().__init__(code, message)
         self.retryable = retryable
+        """Whether another attempt soon may succeed, with nothing done by the person."""
         self.retry_after = retry_after
+        """The seconds that the server asks Berry to wait, however many."""
         self.opaque = opaque
+        self.usage = usage
+        """What the request used before it failed: as reported, or else estimated. A refused request used nothing."""
+        self.context = context
+        """The model's context size in tokens, if the server's error states it."""
 
 
 class ModelInfo(Struct, frozen=True, kw_only=True):
@@ -110,10 +130,20 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     supported_parameters: tuple[str, ...] = ()
     tool_choice: tuple[str, ...] = ("auto", "none")
     structured_output: bool = True
+    billed: bool = False
+    """Someone may charge for it: it has a key or a price, or is outside this computer and its private network."""
+    outage: Problem | None = None
+    """What kept its server from describing it just now. It may then be able to do more than is said here."""
 
     @property
     def name(self) -> str:
         return f"{self.provider}/{self.id}"
+
+    def unmet(self, message: str) -> Failure:
+        """The failure for something that this model cannot do. During an outage, work waits to learn if it can."""
+        if self.outage:
+            return Failure(self.outage.code, f"Berry cannot tell what {self.name} can do. {self.outage.message}")
+        return Failure("unmet_requirement", message)
 
 
 OnDelta = Callable[[str, str], None]

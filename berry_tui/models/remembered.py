@@ -15,7 +15,7 @@ _FILE = "model.json"
 class _Choice(Struct):
     name: str
     default: str
-    """The configured default when the choice was made. A file's time would also move for an unrelated edit."""
+    """The configured default when the choice was made, to tell which of the two was set later."""
 
 
 def remember(home: Home, name: str, default: str) -> None:

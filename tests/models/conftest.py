@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from berry_tui.base.config import load_config
-from berry_tui.models.connection import Message, Request, Text
+from berry_tui.models.connection import Message, ModelFailure, Request, Text
 from berry_tui.models.engine.weights import TINY
 from berry_tui.models.pool import Models
 from berry_tui.models.providers import prices
@@ -64,6 +64,16 @@ def ask():
         return await connection.complete(Request(**usual | fields), on_delta)
 
     return ask
+
+
+@pytest.fixture
+def failure_of(ask):
+    async def failure_of(connection, **fields):
+        with pytest.raises(ModelFailure) as caught:
+            await ask(connection, **fields)
+        return caught.value
+
+    return failure_of
 
 
 @pytest.fixture

@@ -127,9 +127,9 @@ async def test_a_schema_that_the_server_cannot_take_stays_in_the_instructions(se
 @pytest.mark.parametrize(
     ("pieces", "code", "retryable"),
     [
-        (["Par", {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}], "model_error", True),
+        (["Par", {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}], "unavailable", True),
         ([{"type": "error", "error": {"type": "rate_limit_error", "message": "Slow"}}], "rate_limited", True),
-        ([{"type": "error", "error": {"type": "invalid_request_error", "message": "No"}}], "model_error", False),
+        ([{"type": "error", "error": {"type": "invalid_request_error", "message": "No"}}], "rejected", False),
         ([Finish("model_context_window_exceeded")], "context_overflow", False),
         (["{", Finish("schema_enforcement_failed")], "model_error", True),
     ],

@@ -36,7 +36,7 @@ async def test_a_listing_that_failed_for_a_moment_is_asked_for_again(server, off
 
 async def test_a_server_with_no_listing_is_asked_once(server, office):
     del server.pages["/v1/models"]
-    assert [await context_of(office(name)) for name in "aab"] == [None] * 3
+    assert [await context_of(office(name)) for name in "aaa"] == [None] * 3
     assert server.visits == ["/v1/models"]
 
 

@@ -142,6 +142,24 @@ async def test_requests_wait_their_turn_in_berry_where_that_is_not_silence(serve
     assert answered == list("01234567")
 
 
+async def test_an_engine_that_dies_while_it_starts_may_start_another_time(stand_in, ask, tmp_path):
+    working = (tmp_path / "xllamacpp.py").read_text()
+    (tmp_path / "xllamacpp.py").write_text("import os; os._exit(9)")
+    await stand_in.stop()
+    with pytest.raises(ModelFailure, match="lack of memory") as caught:
+        await ask(stand_in)
+    assert caught.value.code == "unavailable"
+    (tmp_path / "xllamacpp.py").write_text(working)
+    assert (await ask(stand_in)).text == "ok"
+
+
+async def test_sessions_share_an_engine_only_if_they_would_run_it_alike(stand_in, catalog):
+    name = stand_in.info.name
+    assert await catalog(environment={"STAGE": "test"}, model=name).current() is stand_in
+    assert await catalog(environment={"CUDA_VISIBLE_DEVICES": "1"}, model=name).current() is not stand_in
+    assert not stand_in.info.billed
+
+
 async def test_an_unused_model_leaves_memory_and_comes_back(stand_in, ask, monkeypatch):
     [first] = engines_of(os.getpid())
     monkeypatch.setattr(engine_module, "IDLE_SECONDS", 0)

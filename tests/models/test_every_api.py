@@ -61,10 +61,10 @@ async def test_a_structured_answer_comes_back_in_its_own_schema(server, chat, as
 @pytest.mark.parametrize(
     ("pieces", "code", "retryable"),
     [
-        (["Par", Finish("error")], "model_error", True),
+        (["Par", Finish("error")], "unavailable", True),
         (["Par", b""], "connection", True),
         (["Par", Finish("content_filter")], "refused", False),
-        ([HttpError(529, "Overloaded")], "model_error", True),
+        ([HttpError(529, "Overloaded")], "unavailable", True),
         ([HttpError(400, "prompt is too long: 9 tokens > 8 maximum")], "context_overflow", False),
         ([HttpError(400, "Your input exceeds the context window of this model")], "context_overflow", False),
         ([HttpError(400, "The input token count (9) exceeds the maximum (8)")], "context_overflow", False),

@@ -9,22 +9,11 @@ import pytest
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import MASK, masked
-from berry_tui.models.connection import ModelFailure
 from berry_tui.models.http import endpoint
 from berry_tui.models.retry import retry_delay
 from tests.support.model_server import Finish, HttpError, ModelServer, Whole
 
 KEY = "sk-very-secret-key"
-
-
-@pytest.fixture
-def failure_of(ask):
-    async def failure_of(connection):
-        with pytest.raises(ModelFailure) as caught:
-            await ask(connection)
-        return caught.value
-
-    return failure_of
 
 
 def waits(failure):
@@ -41,25 +30,25 @@ def waits(failure):
         ([HttpError(429, "Slow down")], "rate_limited", True, "Slow down"),
         ([HttpError(429, "insufficient_quota")], "no_credit", False, "Add credit"),
         ([HttpError(429, "Tomorrow", {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"})], "rate_limited", False, ""),
-        ([HttpError(500, "No", {"x-should-retry": "false"})], "model_error", False, "No"),
-        ([HttpError(500, "model requires more system memory")], "no_memory", False, "lower context"),
-        ([HttpError(307, "", {"Location": "/elsewhere"})], "model_error", False, "redirects"),
-        ([Whole(b"<html>Oops</html>", 502)], "model_error", True, "502: Bad Gateway"),
+        ([HttpError(500, "No", {"x-should-retry": "false"})], "rejected", False, "No"),
+        ([HttpError(500, "model requires more system memory")], "unavailable", False, "lower context"),
+        ([HttpError(307, "", {"Location": "/elsewhere"})], "unreachable", False, "redirects"),
+        ([Whole(b"<html>Oops</html>", 502)], "unavailable", True, "502: Bad Gateway"),
         ([HttpError(400, "Prompt is too long")], "context_overflow", False, "too long"),
-        (["Par", {"error": {"message": "Overloaded", "code": 529}}], "model_error", True, "Overloaded"),
+        (["Par", {"error": {"message": "Overloaded", "code": 529}}], "unavailable", True, "Overloaded"),
         (["Par", {"error": "maximum context length is 8"}], "context_overflow", False, "length is 8"),
-        (["Par", Finish("error")], "model_error", True, "failed"),
-        (["Par", Finish("abort")], "model_error", True, "no whole answer"),
-        (["Par", Finish("insufficient_system_resource")], "model_error", True, "no whole answer"),
+        (["Par", Finish("error")], "unavailable", True, "failed"),
+        (["Par", Finish("abort")], "unavailable", True, "no whole answer"),
+        (["Par", Finish("insufficient_system_resource")], "unavailable", True, "no whole answer"),
         (["Par", Finish("content_filter: RECITATION")], "refused", False, "content filter"),
-        ([Whole([{"error": {"code": 400, "message": "Unknown field"}}])], "model_error", False, "400: Unknown field"),
+        ([Whole([{"error": {"code": 400, "message": "Unknown field"}}])], "rejected", False, "400: Unknown field"),
         ([HttpError(429, "Wait", {"Retry-After": f"Fri, 01 Jan {10**20} 00:00:00 GMT"})], "rate_limited", True, "Wait"),
         ([Finish("MALFORMED_FUNCTION_CALL")], "model_error", True, "malformed_function_call"),
         ([{"choices": [{"delta": {"refusal": "I will not"}}]}], "refused", False, "I will not"),
         (["Par", b""], "connection", True, "before the answer was complete"),
         (["Par", b'data: {"choi'], "connection", True, "before the answer was complete"),
         ([Whole(b'{"choi', headers={"Content-Length": 99})], "connection", True, "before the answer was complete"),
-        ([Whole(b"<html>Welcome</html>")], "bad_response", False, "base_url"),
+        ([Whole(b"<html>Welcome</html>")], "unreachable", False, "base_url"),
         ([Whole({"hello": 1})], "bad_response", False, "base_url"),
         ([{"choices": [{"delta": {"content": 5}}]}], "bad_response", False, "Chat Completions"),
     ],
@@ -148,7 +137,7 @@ async def test_a_commands_key_can_be_masked_before_the_server_is_asked_anything(
     for _ in range(2):
         await catalog(environment={"PATH": os.environ["PATH"]}).learn_key()
     assert (masked("learnt-from-a-command"), server.visits) == (MASK, [])
-    await ask(await catalog().current())
+    await ask(await catalog(environment={"PATH": os.environ["PATH"]}).current())
     assert (tmp_path / "runs").read_text() == "learnt-from-a-command\n"
 
 

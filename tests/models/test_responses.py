@@ -95,7 +95,7 @@ async def test_an_account_that_may_not_have_summaries_goes_without(server, chat,
         ({"type": "error", "error": {"code": "context_length_exceeded", "message": "Why"}}, "context_overflow", False),
         (
             {"type": "response.failed", "response": {"error": {"code": "invalid_prompt", "message": "Why"}}},
-            "model_error",
+            "rejected",
             False,
         ),
         (whole(message("") | {"content": [{"type": "refusal", "refusal": "Why"}]}), "refused", False),

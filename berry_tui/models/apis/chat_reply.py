@@ -24,6 +24,12 @@ class ChatReader(Reader):
             "extra_content": {call.id: call.extra for call in self._calls if call.extra},
         }
 
+    def _read_failed_event(self, event: Json) -> None:
+        match event:
+            case {"usage": dict(usage)}:
+                self._read_usage(usage)
+                self._finish = "error"
+
     def _read_event(self, event: JsonObject) -> None:
         if usage := event.get("usage"):
             self._read_usage(usage)

@@ -1,9 +1,13 @@
-"""A connection over any of the APIs. What a server refuses and a request can do without is left out, at once."""
+"""A connection over any of the chat APIs.
+
+When a server rejects a part that a request can do without, the request is sent again at once without that part.
+"""
 
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from berry_tui.base.failure import PASSING
 from berry_tui.models.apis.anthropic_reply import AnthropicReader
 from berry_tui.models.apis.anthropic_request import anthropic_body
 from berry_tui.models.apis.chat_reply import ChatReader
@@ -17,6 +21,7 @@ from berry_tui.models.apis.responses_request import responses_body
 from berry_tui.models.apis.target import Target
 from berry_tui.models.connection import ModelFailure, OnDelta, Reply, Request
 from berry_tui.models.http.endpoint import Endpoint
+from berry_tui.models.http.errors import ServerError
 
 
 class _Api(NamedTuple):
@@ -59,15 +64,19 @@ class ApiConnection:
         while True:
             draft = Draft(request, self._target, without)
             reader = self._api.reader(self._endpoint, draft, on_delta)
+            body = self._api.body(draft)
             try:
-                await self._endpoint.stream(self._api.path, self._api.body(draft), reader.feed, shown=request.shown)
-                reply = reader.reply()
+                await self._endpoint.stream(self._api.path, body, reader.feed, shown=request.shown)
+                reply = reader.reply(body)
             except ModelFailure as failure:
                 suspects = (one for one in _suspects(failure, draft) if one not in without)
                 if reader.has_spoken or not (suspect := next(suspects, None)):
+                    failure.usage = reader.usage(body, failure)
+                    self._endpoint.note_request(answered=False)
                     raise
                 without |= {suspect}
             else:
+                self._endpoint.note_request(answered=True)
                 self._without |= without & _OF_THE_SERVER
                 if left_out := without & _OF_THE_MESSAGES:
                     reply.opaque = (reply.opaque or {}) | {WITHOUT: sorted(left_out)}
@@ -75,11 +84,14 @@ class ApiConnection:
 
 
 def _suspects(failure: ModelFailure, draft: Draft) -> Iterator[str]:
-    if failure.code != "model_error":
+    # A server may answer a bad part with a 500, and a large image with a 413.
+    if not isinstance(failure, ServerError) or not (failure.code == "rejected" or failure.status in (413, 500)):
         return
     yield from (name for name, words in _COMPLAINTS.items() if re.search(words, failure.message, re.IGNORECASE))
     # Servers share no words for a bad image. An answer to the same request without it is the proof.
-    if "image" in draft.target.info.input_modalities and (not failure.retryable or "image" in failure.message.lower()):
+    if "image" in draft.target.info.input_modalities and (
+        failure.code not in PASSING or "image" in failure.message.lower()
+    ):
         kind = NEW_IMAGES
         for message in reversed(draft.messages):
             if message.role == "assistant":

@@ -1,9 +1,11 @@
 """Reading a response, streamed or whole. Each API says what one event means."""
 
+import re
 import time
 from abc import ABC, abstractmethod
+from math import ceil
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
@@ -14,7 +16,7 @@ from berry_tui.models.apis.toolbox import unique_ids
 from berry_tui.models.connection import ModelFailure, OnDelta, Reply
 from berry_tui.models.http import wire_json
 from berry_tui.models.http.endpoint import Endpoint
-from berry_tui.models.http.errors import stream_status
+from berry_tui.models.http.errors import IF_IT_LASTS, stream_status
 from berry_tui.protocol.values import Usage
 
 KEEP_ALIVE_SECONDS = 1800
@@ -23,9 +25,12 @@ KEEP_ALIVE_SECONDS = 1800
 _KEEP_ALIVES = ("ping", "keepalive")
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "incomplete")
 _DECLINED = ("content_filter", "refusal")
-_ABANDONED = ("error", "abort", "cancelled", "insufficient_system_resource", "schema_enforcement_failed")
+_ABANDONED = ("error", "network_error", "abort", "cancelled", "insufficient_system_resource")
 _ORDINARY = ("", "stop", "tool_calls", "end_turn", "eos", "eos_token", "stop_sequence", "completed")
 _MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, OverflowError)
+_BYTES_PER_TOKEN = 4
+_IMAGE_TOKENS = 1500
+_IMAGE = re.compile(rb'[",](?:iVBORw0KGg|/9j/|R0lGOD|UklGR)[\w+/=]*+')
 
 
 class WireCall(Struct):
@@ -57,11 +62,15 @@ class Reader(ABC):
         self._usage = Usage()
         self._finish = ""
         self._done = False
+        self._began = False
         self._heard_at = time.monotonic()
         self.has_spoken = False
 
     @abstractmethod
     def _read_event(self, event: JsonObject) -> None: ...
+
+    def _read_failed_event(self, event: Json) -> None:  # noqa: B027
+        """Take any usage that comes with an error."""
 
     def _payload(self) -> JsonObject:
         """What must go back to this model with its reply."""
@@ -82,7 +91,8 @@ class Reader(ABC):
             raise self._endpoint.broken(f"it sent nothing but keep-alives for {KEEP_ALIVE_SECONDS:,} seconds")
         return self._done
 
-    def reply(self) -> Reply:
+    def reply(self, body: bytes) -> Reply:
+        """The reply to the request with this body, once the response has ended."""
         self._read_rest()
         text, reasoning = "".join(self._text), "".join(self._reasoning)
         if self._tags and not reasoning:
@@ -104,7 +114,29 @@ class Reader(ABC):
             raise self._misshapen() from error
         if draft.output and not calls and not truncated:
             text = draft.output.read(self._final_text(text))
-        return Reply(text=text, reasoning=reasoning, calls=calls, truncated=truncated, usage=self._usage, opaque=opaque)
+        usage = self.usage(body)
+        return Reply(text=text, reasoning=reasoning, calls=calls, truncated=truncated, usage=usage, opaque=opaque)
+
+    def usage(self, body: bytes, failure: ModelFailure | None = None) -> Usage:
+        """What the request with this body used: as the server reported it, with estimates for what it did not."""
+        reported = self._usage
+        if reported.input_tokens and (self._done or self._finish):
+            return reported
+        written = self._written()
+        # A stream can break while the model thinks unseen, and its prompt has been read by then.
+        if failure and not (written or reported.input_tokens or (self._began and failure.code == "connection")):
+            return reported
+        read = reported.input_tokens or _estimate_prompt(body)
+        output = max(reported.output_tokens, ceil(len(written.encode(errors="replace")) / _BYTES_PER_TOKEN))
+        if not reported.input_tokens:
+            return self._target.usage(read, output)
+        more = self._target.usage(0, output - reported.output_tokens).cost or 0
+        return structs.replace(reported, output_tokens=output, cost=reported.cost and reported.cost + more)
+
+    def _written(self) -> str:
+        """All that the model has written so far."""
+        calls = (piece for call in self._calls for piece in (call.name, *call.arguments))
+        return "".join(map(str, [*self._text, *self._reasoning, *calls]))
 
     def _check_finish(self, answered: bool, truncated: bool) -> None:
         finish, server = self._finish, self._endpoint.title
@@ -113,9 +145,10 @@ class Reader(ABC):
             raise ModelFailure("refused", f"The model declined: {reason}. Rephrase, or choose another model.")
         if finish == "model_context_window_exceeded" and not answered:
             raise ModelFailure("context_overflow", "The conversation leaves the model no room to answer.")
-        if finish in _ABANDONED or not (answered or truncated or finish in _ORDINARY):
-            message = f"{server} gave no whole answer, for the reason {one_line(finish)}. Try again."
-            raise ModelFailure("model_error", message, retryable=True)
+        spoilt = finish == "schema_enforcement_failed" or not (answered or truncated or finish in _ORDINARY)
+        if spoilt or finish in _ABANDONED:
+            message = f"{server} gave no whole answer, for the reason {one_line(finish)}. {IF_IT_LASTS}."
+            raise ModelFailure("unavailable" if finish in _ABANDONED else "model_error", message, retryable=True)
 
     def _add_text(self, text: str) -> None:
         if self._tags:
@@ -125,9 +158,11 @@ class Reader(ABC):
         self._text.append(text)
 
     def _failed(self, event: Json) -> ModelFailure:
-        return self._endpoint.refusal(stream_status(event), event, {})
+        return self._endpoint.error(stream_status(event), event, {})
 
     def _misshapen(self) -> ModelFailure:
+        if self._first == b"<":
+            return self._endpoint.web_page()
         return self._endpoint.bad_response(f"is not in the form of {self.TITLE}")
 
     def _read_rest(self) -> None:
@@ -152,8 +187,10 @@ class Reader(ABC):
                 if data:
                     event = wire_json.decode(data)
                     if type(event) is list or event.get("error"):
+                        self._read_failed_event(event)
                         raise self._failed(event)
                     self._read_event(event)
+                    self._began = True
                     heard = heard or event.get("type") not in _KEEP_ALIVES
             text, reasoning = "".join(self._text[texts:]), "".join(self._reasoning[thoughts:])
         except _MISSHAPEN as error:
@@ -163,3 +200,8 @@ class Reader(ABC):
         if text or reasoning:
             self.has_spoken = True
             self._on_delta(text, reasoning)
+
+
+def _estimate_prompt(body: bytes) -> int:
+    text, images = _IMAGE.subn(b"", body)
+    return ceil(len(text) / _BYTES_PER_TOKEN) + images * _IMAGE_TOKENS

@@ -19,6 +19,8 @@ class ResponsesReader(Reader):
         self._items: list[JsonObject] = []
         """From `.done` events only: the copy in `.added` may hold incomplete ciphertext."""
         self._messages: list[str] = []
+        self._arguments: list[str] = []
+        """Only to count what a broken stream used. Calls are read from their finished items."""
 
     def _read_event(self, event: JsonObject) -> None:
         kind = event.get("type")
@@ -30,6 +32,8 @@ class ResponsesReader(Reader):
             self._reasoning.append("\n\n")
         elif kind == "response.output_item.added" and event["item"]["type"] == "message" and self._text:
             self._text.append("\n\n")
+        elif kind == "response.function_call_arguments.delta":
+            self._arguments.append(event.get("delta") or "")
         elif kind == "response.output_item.done":
             self._items.append(event["item"])
         elif kind == "error":
@@ -38,7 +42,16 @@ class ResponsesReader(Reader):
             self._read_response(event if self._whole else event["response"])
 
     def _read_response(self, response: JsonObject) -> None:
+        if usage := response.get("usage"):
+            details = usage.get("input_tokens_details") or {}
+            self._usage = self._target.usage(
+                int(usage.get("input_tokens") or 0),
+                int(usage.get("output_tokens") or 0),
+                int(details.get("cached_tokens") or 0),
+                written_tokens=int(details.get("cache_write_tokens") or 0),
+            )
         if response.get("error") or response.get("status") == "failed":
+            self._finish = "failed"
             raise self._failed({"error": response.get("error") or "the answer failed"})
         self._done = True
         self._finish = str((response.get("incomplete_details") or {}).get("reason") or response["status"] or "")
@@ -53,17 +66,12 @@ class ResponsesReader(Reader):
                 self._messages.append(_text_of(item))
         if not self._text:
             self._add_text("\n\n".join(self._messages))
-        if usage := response.get("usage"):
-            details = usage.get("input_tokens_details") or {}
-            self._usage = self._target.usage(
-                int(usage.get("input_tokens") or 0),
-                int(usage.get("output_tokens") or 0),
-                int(details.get("cached_tokens") or 0),
-                written_tokens=int(details.get("cache_write_tokens") or 0),
-            )
         # llama.cpp calls an answer completed even when the limit ended it.
         if (limit := output_limit(self._draft)) and self._usage.output_tokens >= limit:
             self._finish = "max_output_tokens"
+
+    def _written(self) -> str:
+        return super()._written() + ("" if self._calls else "".join(map(str, self._arguments)))
 
     def _final_text(self, text: str) -> str:
         return self._messages[-1] if len(self._messages) > 1 else text

@@ -37,6 +37,7 @@ class Engine:
         self.info = with_settings(structs.replace(info, tools="barely" if name == TINY.name else "yes"), self._settings)
         self._child: EngineProcess | None = None
         self._chat: ApiConnection | None = None
+        self.has_served = False
         self._starting = asyncio.Lock()
         self._answering = asyncio.Lock()
         self._idle: asyncio.TimerHandle | None = None
@@ -53,8 +54,8 @@ class Engine:
                 # Its exit may not have been noticed yet, and the next request must start a new one.
                 if self._chat is chat:
                     await self.stop()
-                message = f"{self.info.name} stopped, perhaps for lack of memory. Try again, or see {self._log}."
-                raise ModelFailure("unreachable", message, retryable=True) from failure
+                message = f"{self.info.name} stopped, perhaps for lack of memory. The log is {self._log}."
+                raise ModelFailure("unreachable", message, retryable=True, usage=failure.usage) from failure
             finally:
                 self._note_use()
 
@@ -92,12 +93,18 @@ class Engine:
         template = Path(__file__).with_name("tiny.jinja").read_text("utf-8") if name == TINY.name else ""
         orders = {"path": str(self._path), "key": key, "context": self._settings.context, "template": template}
         self._child = await EngineProcess.start("serve", orders, self._log, self._environment)
-        report = await self._child.report() or {"error": "the engine stopped, perhaps for lack of memory"}
-        if "error" in report:
-            raise Failure("engine", f"Cannot run {name}: {report['error']}. The log is {self._log}.")
-        endpoint = Endpoint(self._clients.of({}), name, f"{report['url']}/v1", Key(key, "Start Berry again"))
+        report = await self._child.report()
+        if not report or "error" in report:
+            reason = report["error"] if report else "the engine stopped, perhaps for lack of memory"
+            # Only a file that has never loaded is taken to be at fault.
+            code = "engine" if report and not self.has_served else "unavailable"
+            raise Failure(code, f"Cannot run {name}: {reason}. The log is {self._log}.")
+        endpoint = Endpoint(self._clients.of({}), name, f"{report['url']}/v1", Key(key, "Run 'berry host stop'"))
         # This also shows the endpoint that it is talking to llama.cpp, before any stream.
-        told, _ = await discovery.describe(endpoint, LLAMA_CPP, "", {})
+        told = await discovery.describe(endpoint, LLAMA_CPP, "", {})
         if name not in KNOWN:
-            self.info = with_settings(self.info, told)
+            if told.outage:
+                raise Failure("unavailable", f"{name} started, but does not answer. The log is {self._log}.")
+            self.info = with_settings(self.info, told.facts)
+        self.has_served = True
         return ApiConnection("openai-chat", endpoint, Target(self.info, self._settings, LLAMA_CPP))

@@ -1,14 +1,15 @@
 """The models named `local/…`, downloaded when they are first wanted."""
 
 import asyncio
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.models.engine.engine import Engine
-from berry_tui.models.engine.process import EngineProcess
-from berry_tui.models.engine.weights import KNOWN, Progress, Weights, own_file
+from berry_tui.models.engine.process import HARDWARE_VARIABLES, EngineProcess
+from berry_tui.models.engine.weights import KNOWN, Progress, Weights, own_file, own_path
 from berry_tui.models.http.curl import Clients
 from berry_tui.models.network import NETWORK_VARIABLES
 
@@ -17,27 +18,31 @@ class Engines:
     def __init__(self, home: Home, clients: Clients) -> None:
         self._home = home
         self._clients = clients
-        self._engines: dict[str, Engine] = {}
+        self._engines: dict[tuple[str, frozenset[tuple[str, str]]], Engine] = {}
+        """By model, and by the values of the variables that decide how it runs."""
         self._downloading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._downloads: set[EngineProcess] = set()
 
     async def connect(self, name: str, environment: Mapping[str, str], progress: Progress, *, start: bool) -> Engine:
-        if weights := KNOWN.get(name):
-            path = weights.path(self._home)
-            if name not in self._engines or start:
+        weights = KNOWN.get(name)
+        path = weights.path(self._home) if weights else own_path(name, environment)
+        name = name if weights else f"local/{path}"
+        hardware = frozenset((key, environment[key]) for key in environment if key.startswith(HARDWARE_VARIABLES))
+        if start or (name, hardware) not in self._engines:
+            if weights:
                 async with self._downloading[name]:
                     if not weights.present(self._home):
                         await self._download(weights, environment, progress)
-        else:
-            path = own_file(name, environment)
-            name = f"local/{path}"
-        if name not in self._engines:
+            else:
+                own_file(name, environment)
+        if (name, hardware) not in self._engines:
             log = self._home.folder("logs") / "engine.log"
-            self._engines[name] = Engine(name, path, log, self._clients, environment)
+            self._engines[name, hardware] = Engine(name, path, log, self._clients, environment)
+        engine = self._engines[name, hardware]
         # What a person's own file can do is known only once it is loaded.
-        if start or not weights:
-            await self._engines[name].start()
-        return self._engines[name]
+        if start or not (weights or engine.has_served):
+            await engine.start()
+        return engine
 
     async def check(self, environment: Mapping[str, str]) -> None:
         """Fail if the engine cannot run on this computer."""
@@ -75,7 +80,7 @@ class Engines:
             other = next(other for other in KNOWN.values() if other is not weights)
             size = "downloaded" if other.present(self._home) else other.size
             raise Failure(
-                "download",
+                "download" if re.search(r"answered 40[134]", reason) else "unavailable",
                 f"Cannot download {weights.name} from {weights.repository}: {reason}. "
-                f"Try again, or choose {other.name} ({size}).",
+                f"If this lasts, choose {other.name} ({size}).",
             )

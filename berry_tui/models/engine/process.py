@@ -1,6 +1,7 @@
-"""EngineProcess processes that end with this one, even on kill -9: each exits when its input closes.
+"""The child processes that download and serve models. They end with Berry, even on kill -9.
 
-A child reads its orders as one JSON line, so that no key is in its arguments, and reports in JSON lines.
+Each reads its orders as one JSON line, so that no key is in its arguments. It reports in JSON lines, and exits when
+its input closes.
 """
 
 import asyncio
@@ -16,7 +17,9 @@ from berry_tui.base.values import JsonObject
 from berry_tui.models.http import wire_json
 
 _STOP_SECONDS = 2
-_SESSION_VARIABLES = ("HOME", "PATH", "TMPDIR", "XDG_CACHE_HOME", "LD_LIBRARY_PATH", "DYLD_", "CUDA_", "GGML_")
+HARDWARE_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_", "CUDA_", "GGML_")
+"""The starts of the names of the variables that decide how a model runs."""
+_SESSION_VARIABLES = ("HOME", "PATH", "TMPDIR", "XDG_CACHE_HOME", *HARDWARE_VARIABLES)
 # These tell the interpreter where its packages are, so they are this process's own.
 _INTERPRETER_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE")
 
@@ -48,7 +51,7 @@ class EngineProcess:
                     start_new_session=True,
                 )
         except OSError as error:
-            raise Failure("engine", f"Cannot start the local model's process: {error}.") from error
+            raise Failure("unavailable", f"Cannot start the local model's process: {error}.") from error
         assert process.stdin
         process.stdin.write(wire_json.encode(orders) + b"\n")
         return cls(process)

@@ -65,7 +65,8 @@ TINY = Weights(
 KNOWN = {weights.name: weights for weights in (STANDARD, TINY)}
 
 
-def own_file(name: str, environment: Mapping[str, str]) -> Path:
+def own_path(name: str, environment: Mapping[str, str]) -> Path:
+    """The path that a name of the form `local/PATH.gguf` stands for."""
     written = name.removeprefix("local/")
     if not written.lower().endswith(".gguf"):
         raise Failure(
@@ -74,7 +75,12 @@ def own_file(name: str, environment: Mapping[str, str]) -> Path:
     if written.startswith("~/"):
         written = environment.get("HOME", "~") + written[1:]
     # The host's own folder means nothing to the person, so a relative path starts where their shell is.
-    path = Path(environment.get("PWD", "."), written).absolute()
+    return Path(environment.get("PWD", "."), written).absolute()
+
+
+def own_file(name: str, environment: Mapping[str, str]) -> Path:
+    """As `own_path`, but the file must exist."""
+    path = own_path(name, environment)
     if not os.path.isfile(path):  # noqa: PTH113 - Path's own raises for a closed folder or a long name.
         raise Failure("unknown_model", f"There is no file {path}. Write its whole path, as in local//models/my.gguf.")
     return path

@@ -1,4 +1,4 @@
-"""The certificates that a model server's must lead to: the system's, and those that a session's variables name."""
+"""The certificate authorities that Berry trusts for model servers: the system's, and any that a session names."""
 
 import os
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ def trusted_bundle(home: Home, environment: Mapping[str, str]) -> str:
         return str(bundle)
     except OSError as error:
         names = " and ".join(name for name in (*CA_FILE_VARIABLES, "SSL_CERT_DIR") if environment.get(name))
-        raise Failure("network", f"Cannot load certificates: {error}. Check {names}.") from error
+        raise Failure("certificate", f"Cannot load certificates: {error}. Check {names}.") from error
 
 
 def _certifi() -> str:

@@ -24,7 +24,7 @@ _NEVER_PROXIED = "localhost,127.0.0.0/8,::1,0.0.0.0"
 
 
 class _Transfer(httpx.AsyncByteStream):
-    """A response's status and headers are known once something has arrived."""
+    """One request in flight. The status and headers of its response are known once `arrival` has returned."""
 
     def __init__(self, multi: pycurl.AsyncCurlMulti, curl: pycurl.Curl, proxy: str) -> None:
         self.status = 0
@@ -60,7 +60,7 @@ class _Transfer(httpx.AsyncByteStream):
         return False
 
     async def rest(self, seconds: float) -> None:
-        """Let what arrives meanwhile gather in the socket, where it wakes nobody."""
+        """Stop reading for a while. Data gathers in the socket meanwhile, and does not wake the event loop."""
         if not self._transfer.done():
             self._curl.pause(pycurl.PAUSE_RECV)
             await self._wait(seconds)
@@ -148,7 +148,7 @@ class CurlTransport(httpx.AsyncBaseTransport):
         curl.setopt(pycurl.CONNECTTIMEOUT, CONNECT_SECONDS)
         curl.setopt(pycurl.TCP_KEEPALIVE, 1)
         curl.setopt(pycurl.USERAGENT, f"berry/{__version__}")
-        # An empty Expect keeps a large body from waiting for the server's leave.
+        # An empty Expect keeps a large body from waiting for a 100 Continue.
         curl.setopt(pycurl.HTTPHEADER, [b"expect:", *(b"%s: %s" % header for header in request.headers.raw)])
         # Both are always set, or libcurl would take the process's own variables for the session's.
         curl.setopt(pycurl.PROXY, proxy.encode())

@@ -8,12 +8,12 @@ from functools import lru_cache
 
 import httpx
 
-from berry_tui.base.failure import Failure
+from berry_tui.base.failure import PASSING, Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.models.connection import ModelFailure
 from berry_tui.models.http import wire_json
-from berry_tui.models.http.errors import complaint, refusal
+from berry_tui.models.http.errors import IF_IT_LASTS, ServerError, complaint, server_error
 from berry_tui.models.http.keys import Key
 
 MAX_RESPONSE_BYTES = 128 << 20
@@ -41,10 +41,18 @@ class Endpoint:
         self._client = client
         self.key = key
         self.anthropic = anthropic
+        self.answering = False
+        """Whether the latest model request was answered."""
+        self.epoch = 0
+        """Grows when a model request fails, and when one is answered again. Doubtful facts last for one epoch."""
         self._sent_key = ""
         self._headers = {"content-type": "application/json"}
         if anthropic:
             self._headers["anthropic-version"] = ANTHROPIC_VERSION
+
+    def note_request(self, *, answered: bool) -> None:
+        self.epoch += not (answered and self.answering)
+        self.answering = answered
 
     async def fetch(self, path: str, body: Json = None, *, seconds: float | None = None) -> Json:
         """The JSON at `path`, which is under the base URL or, with a leading slash, beside its `/v1`."""
@@ -53,7 +61,8 @@ class Endpoint:
         try:
             return wire_json.decode(b"".join(chunks))
         except ValueError:
-            raise self.bad_response("is not JSON") from None
+            is_page = b"".join(chunks).lstrip().startswith(b"<")
+            raise (self.web_page() if is_page else self.bad_response("is not JSON")) from None
 
     async def stream(
         self, path: str, body: bytes, take: Take, *, shown: bool = False, seconds: float | None = None
@@ -66,11 +75,11 @@ class Endpoint:
             request = httpx.Request("POST" if body else "GET", _url(base + path), headers=headers, content=body)
             async with asyncio.timeout(seconds), aclosing(await self._client.send(request, stream=True)) as response:
                 if not response.is_success:
-                    raise self.refusal(response.status_code, await _error_in(response), response.headers, key)
+                    raise self.error(response.status_code, await _error_in(response), response.headers, key)
                 await self._read(response, take, shown)
         except TimeoutError:
-            message = f"{self.title} did not answer within {seconds} seconds. Check it, or choose another model."
-            raise ModelFailure("timeout", message) from None
+            message = f"{self.title} did not answer within {seconds} seconds. {IF_IT_LASTS}."
+            raise ModelFailure("timeout", message, retryable=True) from None
         except (httpx.ConnectError, httpx.InvalidURL) as error:
             raise self._unreachable(self._safe(str(error))) from error
         except httpx.TransportError as error:
@@ -78,19 +87,25 @@ class Endpoint:
         except ModelFailure:
             raise
         except Failure as failure:
-            raise ModelFailure(failure.code, failure.message) from failure
+            # What keeps a request from being sent at all, such as a lack of open files, can always pass.
+            raise ModelFailure(failure.code if failure.code in PASSING else "unavailable", failure.message) from failure
 
-    def refusal(self, status: int, body: Json, headers: Mapping[str, str], key: str = "") -> ModelFailure:
-        """`key` is the one that the request went with, by default the last that was sent."""
+    def error(self, status: int, body: Json, headers: Mapping[str, str], key: str = "") -> ServerError:
+        """The failure for an error that the server sent. `key` is the request's own, by default the last one sent."""
         said = self._safe(complaint(body)) or "no reason given"
-        failure = refusal(self.title, status, body, said, headers, self.key.fix)
+        failure = server_error(self.title, status, body, said, headers, self.key.fix)
         if failure.code == "bad_key":
             failure.retryable = self.key.refused(key or self._sent_key)
         return failure
 
     def broken(self, reason: str) -> ModelFailure:
-        message = f"The connection to {self.title} broke before the answer was complete: {reason}. Try again."
+        message = f"The connection to {self.title} broke before the answer was complete: {reason}. {IF_IT_LASTS}."
         return ModelFailure("connection", message, retryable=True)
+
+    def web_page(self) -> ServerError:
+        """A gateway's maintenance page or a guest network's login can stand where the API was."""
+        fix = f"Check the network, and that {self.base_url} is the base_url of its API"
+        return ServerError("unreachable", f"{self.title} answered with a web page. {fix}.")
 
     def bad_response(self, what: str) -> ModelFailure:
         message = f"The response of {self.title} {what}. Check that {self.base_url} is the base_url of its API."

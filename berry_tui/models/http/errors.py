@@ -1,32 +1,65 @@
-"""What a server's complaint means: whether to try again, and what the person can do."""
+"""What a server's error means: whether its cause can pass, and what the person can do.
+
+Work waits for the codes in `base.failure.PASSING` and fails for the rest, so each message must suit both cases.
+"""
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from berry_tui.base.values import Json, as_text
 from berry_tui.models.connection import ModelFailure
-from berry_tui.models.retry import MAX_WAIT_SECONDS
 
-_OVERFLOW = re.compile(
-    "prompt is too long|context_length_exceeded|exceeds the context window|maximum context length is"
-    "|input token count.{0,80}exceeds the maximum|exceeds the available context size|greater than the context length"
-    "|exceeds the context length|exceed context limit",
+IF_IT_LASTS = "If this lasts, choose another model"
+
+_LABEL_FIELDS = ("type", "code", "status", "error_code", "error_type", "reason")
+_BAD_KEY = re.compile(
+    "valid API key|API key (not valid|expired)|invalid_api_key|api_key_invalid|authentication_error", re.IGNORECASE
+)
+_NO_CREDIT = re.compile(
+    "insufficient[_ ](quota|credit|balance|funds)|credit[_ ]balance|(spend|spending|usage)[_ ](limit|cap)"
+    "|billing_|billing hard limit|budget[_ ](has been )?exceeded|key limit exceeded|out of (credit|budget)",
     re.IGNORECASE,
 )
-_BAD_KEY = re.compile("API key not valid|valid API key|invalid_api_key|authentication_error", re.IGNORECASE)
-_NO_CREDIT = re.compile("insufficient_quota|credit balance is too low", re.IGNORECASE)
-# llama.cpp answers these with a 500, though the same request would fail again.
-_LASTING = re.compile("Jinja Exception|Failed to parse tool call")
-_STATUS_OF_KINDS = {
-    "authentication": 401,
+_OVERFLOW = re.compile(
+    r"(prompt|input) (is )?too long|context[_ ]?(length|window|size)[_ ]?(has been )?exceed|exceed_context_size"
+    r"|(exceeds?|(greater|longer) than) (the )?(model'?s )?(available |maximum )?context"
+    r"|maximum (context|prompt) length|input token count.{0,80}exceeds the maximum|model token limit"
+    r"|reduce the length of the messages",
+    re.IGNORECASE,
+)
+# OpenAI and Groq call this a rate limit, but no wait helps a request that is larger than a whole minute's allowance.
+_TOO_LARGE = re.compile("request_too_large|request too large for", re.IGNORECASE)
+# llama.cpp and Ollama answer these with a 500, though the same request would fail again.
+_LASTING = re.compile(
+    "Jinja Exception|Failed to parse tool call|schema conversion failed|parse grammar|input is not supported",
+    re.IGNORECASE,
+)
+_STATED_CONTEXT = re.compile(
+    r"\d(?: tokens)? > (\d[\d,]*)|(\d[\d,]*) maximum context"
+    r"|(?:context (?:length|size|window)|prompt length|model token limit|tokens allowed)"
+    r"(?: is| of)?(?: only)?[ :(]+(\d[\d,]*+)(?!\)?(?: tokens)? exceeds)",
+    re.IGNORECASE,
+)
+_LEAST_CONTEXT = 128
+_BUSY = (408, 409, 425, 498)
+_NOT_IMPLEMENTED = (501, 505)
+_STATUS_OF_LABELS = {
+    "authentication|unauthenticated": 401,
     "billing": 402,
     "permission": 403,
     "not_found": 404,
-    "rate_limit": 429,
-    "invalid|image|policy|too_large|mismatch": 400,
+    "rate_limit|resource_exhausted|too_many_requests|slow_down": 429,
+    "invalid|bad_?request|image|policy|too_large|mismatch": 400,
 }
+
+
+class ServerError(ModelFailure):
+    """An error that a server answered with, as opposed to a fault of the connection."""
+
+    status = 0
+    body: Json = None
 
 
 def complaint(body: Json) -> str:
@@ -36,61 +69,107 @@ def complaint(body: Json) -> str:
             return complaint(first)
         case {"message": str(message), "metadata": {"raw": str(upstream)}}:
             return f"{message}: {upstream}"
-        case {"error": dict(inner)} | {"message": str(inner)} | {"error": str(inner)} | {"detail": inner}:
+        case {"msg": str(message), "loc": list(place)}:
+            return f"{message}: {'.'.join(map(str, place))}"
+        case {"error": dict(inner)} | {"message": str(inner) | dict(inner)} | {"error": str(inner)} | {"detail": inner}:
             return complaint(inner)
     return as_text(body)
 
 
 def stream_status(event: Json) -> int:
     """The status that an error inside a stream stands for."""
-    match event:
-        case [first, *_]:
-            return stream_status(first)
-        case {"error": {"code": int(status)}} if 400 <= status < 600:
-            return status
-        case {"error": dict(error)}:
-            kind = f"{error.get('type')} {error.get('code')}"
-            return next((status for words, status in _STATUS_OF_KINDS.items() if re.search(words, kind)), 500)
-    return 500
+    for name, value in _fields(event):
+        if name in ("code", "status", "status_code") and re.fullmatch(r"[45]\d\d", str(value)):
+            return int(value)
+    labels = _labels(event)
+    return next((status for words, status in _STATUS_OF_LABELS.items() if re.search(words, labels, re.IGNORECASE)), 500)
 
 
-def refusal(server: str, status: int, body: Json, said: str, headers: Mapping[str, str], key_fix: str) -> ModelFailure:
+def server_error(
+    server: str, status: int, body: Json, said: str, headers: Mapping[str, str], key_fix: str
+) -> ServerError:
     """`said` is the server's own sentence, made safe to show."""
-    whole = as_text(body)[:4096]
-    if status == 401 or (status != 403 and _BAD_KEY.search(whole)):
+    # Not the whole body, which may quote the request or the model's own words.
+    words = f"{_labels(body)} {complaint(body)[:4096]}"
+    advice = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+    code = _code(status, words, advice)
+    wait = _retry_after(headers, body)
+    answered = f"{server} answered {status}: {said}."
+    asks = f" It asks for a wait of {wait:,.0f} s." if wait and wait >= 1 else ""
+    messages = {
         # Without the server's words, which tend to quote part of the key.
-        return ModelFailure("bad_key", f"{server} did not accept the key. {key_fix}.")
-    if _OVERFLOW.search(whole):
-        return ModelFailure("context_overflow", f"The conversation is too long for the model. {server} says: {said}.")
-    if status == 402 or _NO_CREDIT.search(whole):
-        return ModelFailure("no_credit", f"{server} says: {said}. Add credit there, or choose another model.")
-    if "requires more system memory" in whole:
-        fix = "Choose a smaller model, or set a lower context in its table in config.toml"
-        return ModelFailure("no_memory", f"{server} says: {said}. {fix}.")
-    if 300 <= status < 400:
-        return ModelFailure("model_error", f"{server} redirects elsewhere ({status}). Set base_url to its new address.")
-    passing = (status in (408, 409, 429) or status >= 500) and not _LASTING.search(whole)
-    fixes = {
-        403: "Check what the key is allowed to use",
-        404: "Check the model's name and the provider's base_url",
+        "bad_key": f"{server} did not accept the key. {key_fix}.",
+        "no_credit": f"{server} says: {said}. Add credit or raise the limit there, or choose another model.",
+        "context_overflow": f"The conversation is too long for the model. {server} says: {said}.",
+        "rate_limited": f"{answered}{asks} {IF_IT_LASTS}.",
+        "unavailable": f"{answered}{asks} {IF_IT_LASTS}.",
+        "unreachable": f"{answered} Check the proxy's address and password.",
+        "rejected": f"{answered} Change the request, or choose another model.",
+        "model_error": f"{answered} Check the model's name, the provider's base_url, and what the key may use.",
     }
-    fix = fixes.get(status, "Try again later" if passing else "Change the request, or choose another model")
-    if (wait := _retry_after(headers)) and wait > MAX_WAIT_SECONDS:
-        fix = f"It asks for a wait of {wait:,.0f} s, and Berry waits up to {MAX_WAIT_SECONDS} s. Try again then"
-    return ModelFailure(
-        {429: "rate_limited", 503: "unavailable"}.get(status, "model_error"),
-        f"{server} answered {status}: {said}. {fix}.",
-        retryable={"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing),
-        retry_after=wait,
-    )
+    message, retryable = messages[code], code in ("rate_limited", "unavailable") and advice is not False
+    if 300 <= status < 400:
+        message = f"{server} redirects elsewhere ({status}). If it has moved, set base_url to its new address."
+    elif "requires more system memory" in words:
+        message, retryable = f"{answered} Free some memory, or set a lower context in the model's table.", False
+    error = ServerError(code, message, retryable=retryable, retry_after=wait)
+    error.status, error.body = status, body
+    if code in ("context_overflow", "rejected"):
+        error.context = _stated_context(body, words)
+    return error
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _code(status: int, words: str, should_retry: bool | None) -> str:
+    if status == 401 or (status != 403 and _BAD_KEY.search(words)):
+        return "bad_key"
+    if status == 402 or _NO_CREDIT.search(words):
+        return "no_credit"
+    if _TOO_LARGE.search(words) or (status != 429 and _OVERFLOW.search(words)):
+        return "context_overflow"
+    if status == 429 or "rate_limit" in words:
+        return "rate_limited"
+    # A gateway redirects to its maintenance page, and a guest network to its login.
+    if status < 400 or status == 407:
+        return "unreachable"
+    if status in _NOT_IMPLEMENTED or _LASTING.search(words) or (status == 500 and should_retry is False):
+        return "rejected"
+    if status >= 500 or status in _BUSY or should_retry:
+        return "unavailable"
+    return "model_error" if status in (403, 404, 405, 410) else "rejected"
+
+
+def _fields(body: Json, depth: int = 5) -> Iterator[tuple[str, Json]]:
+    """The plain fields of an error and of its details."""
+    if isinstance(body, list) and depth:
+        for item in body[:20]:
+            yield from _fields(item, depth - 1)
+    elif isinstance(body, dict) and depth:
+        for name, value in body.items():
+            if not isinstance(value, dict | list):
+                yield name, value
+            elif name in ("error", "details", "metadata"):
+                yield from _fields(value, depth - 1)
+
+
+def _labels(body: Json) -> str:
+    return " ".join(str(value)[:100] for name, value in _fields(body) if name in _LABEL_FIELDS)
+
+
+def _stated_context(body: Json, words: str) -> int | None:
+    sizes = [str(value) for name, value in _fields(body) if name == "n_ctx"]
+    if _OVERFLOW.search(words) or "context" in words:
+        sizes += ["".join(found).replace(",", "") for found in _STATED_CONTEXT.findall(words)]
+    return next((int(size) for size in sizes if re.fullmatch("[0-9]{1,9}", size) and int(size) >= _LEAST_CONTEXT), None)
+
+
+def _retry_after(headers: Mapping[str, str], body: Json) -> float | None:
     from email.utils import parsedate_to_datetime
 
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(ValueError):
-            return max(0, float(headers.get(name, "")) * unit)
+    waits = [(headers.get("retry-after-ms", ""), 0.001), (headers.get("retry-after", ""), 1)]
+    waits += [(str(value).removesuffix("s"), 1) for name, value in _fields(body) if name == "retryDelay"]
+    for text, unit in waits:
+        if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text):
+            return float(text) * unit
     with suppress(ValueError, OverflowError):
         return max(0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
     return None

@@ -1,17 +1,19 @@
-"""Where a provider's key comes from. The key itself is in no message."""
+"""Where a provider's key comes from. No message ever quotes a key."""
 
 import asyncio
 import os
 import signal
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
+from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import remember_key
 from berry_tui.base.text import well_formed
 
 COMMAND_SECONDS = 60
+REOPEN = "and open the session again from that shell"
 
 
 class Key:
@@ -19,6 +21,8 @@ class Key:
         self._value = value
         self.fix = fix
         """What to do when the server refuses it."""
+        self.identity: Hashable = (value, fix)
+        """Equal for two keys only if one session may use the other's."""
 
     async def get(self) -> str:
         return self._value
@@ -31,25 +35,25 @@ class Key:
         return False
 
 
-def key_from_variable(provider: str, names: tuple[str, ...], environment: Mapping[str, str]) -> Key:
+def key_from_variable(provider: str, names: tuple[str, ...], environment: Environment) -> Key:
     for name in names:
-        if value := environment.get(name, "").strip():
-            return Key(_checked(value, name), f"Put a valid key in {name} and start Berry again")
+        environment.require([name])
+        if value := environment.variables.get(name, "").strip():
+            return Key(_checked(value, name), f"Put a valid key in {name} {REOPEN}")
     raise Failure(
-        "missing_key",
-        f"{names[0]} is not set, and {provider} needs its key. Set it and start Berry again, or choose another model.",
+        "missing_key", f"{names[0]} is not set, and {provider} needs its key. Set it {REOPEN}, or choose another model."
     )
 
 
 class CommandKey(Key):
-    """Runs `api_key_cmd` once, and again after a refusal, since such keys often expire."""
+    """Runs `api_key_cmd` in one environment: once, and again after a refusal, since such keys often expire."""
 
     def __init__(self, provider: str, command: str, environment: Mapping[str, str]) -> None:
         self._source = f"providers.{provider}.api_key_cmd"
         super().__init__("", f"Check that {self._source} prints a valid key")
         self._command = command
-        self.environment = environment
-        """That of the latest session to want the key."""
+        self._environment = dict(environment)
+        self.identity = (command, frozenset(self._environment.items()))
         self._running = asyncio.Lock()
         self._has_run = False
         self._uses = 0
@@ -74,9 +78,12 @@ class CommandKey(Key):
 
     async def _run(self) -> str:
         self._has_run = True
-        process = await asyncio.create_subprocess_shell(
-            self._command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=self.environment, start_new_session=True
-        )
+        try:
+            process = await asyncio.create_subprocess_shell(
+                self._command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=self._environment, start_new_session=True
+            )
+        except OSError as error:
+            raise self._failure(f"could not be started: {error.strerror}") from error
         try:
             output, _ = await asyncio.wait_for(process.communicate(), COMMAND_SECONDS)
         except TimeoutError:
@@ -98,7 +105,7 @@ class CommandKey(Key):
 
 def _checked(key: str, source: str) -> str:
     if well_formed(key) != key or "\ufffd" in key:
-        raise Failure("invalid_variable", f"{source} is set, but is not valid Unicode. Set it again.")
+        raise Failure("bad_key", f"{source} is set, but is not valid Unicode. Set it again.")
     if not (key.isascii() and key.isprintable()):
         raise Failure("missing_key", f"{source} holds characters that no key has. Copy the key again.")
     remember_key(key)

@@ -2,21 +2,19 @@
 
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from berry_tui.base.config import ModelSettings, Price
-from berry_tui.base.failure import Failure
+from berry_tui.base.failure import PASSING, Failure
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.models.apis.dialects import LLAMA_CPP, LM_STUDIO, OLLAMA, OPENAI, OPENROUTER, Dialect
 from berry_tui.models.apis.draft import EFFORTS
 from berry_tui.models.connection import ModelFailure
 from berry_tui.models.http.endpoint import Endpoint
+from berry_tui.models.http.errors import ServerError
 from berry_tui.models.providers.presets import BASIC_PARAMETERS, BY_OWNER, REASONING_PARAMETERS
 
 SECONDS = 5
-_BUSY = ("unreachable", "unavailable", "timeout", "rate_limited", "too_many_files")
-UNUSABLE = (*_BUSY, "certificate", "network", "bad_key", "missing_key", "invalid_variable")
-"""The failures that a request to one of the server's models would meet too."""
-
 _ALIASED = re.compile(r"(-\d{8}|-\d{4}-\d\d-\d\d|:latest)$")
 _NOT_FOR_CHAT = re.compile(
     r"embed|rerank|whisper|tts|dall-e|moderation|realtime|transcribe|imagen|gpt-image|sora|veo-|^(babbage|davinci)-"
@@ -27,9 +25,19 @@ _OLLAMA_LEAST_VERSION = (0, 12, 6)
 _LARGEST_USUAL_OUTPUT = 32_000
 
 
-def may_pass(failure: ModelFailure) -> bool:
-    """Whether the server could tell more another time."""
-    return failure.retryable or failure.code in UNUSABLE
+class Description(NamedTuple):
+    """What a server says of one model."""
+
+    facts: ModelSettings = ModelSettings()
+    final: bool = True
+    """False if it may say more soon: a model that is not loaded has no context size yet."""
+    outage: ModelFailure | None = None
+
+
+def stops_requests(failure: ModelFailure) -> bool:
+    """Whether a model request would meet this failure too. A page, a redirect or a 500 may be one path's alone."""
+    one_path = isinstance(failure, ServerError) and (failure.status < 400 or failure.status == 500)
+    return failure.code in PASSING and not one_path
 
 
 async def list_models(endpoint: Endpoint, *, seconds: float = SECONDS) -> dict[str, JsonObject]:
@@ -47,7 +55,7 @@ def dialect_of(listing: dict[str, JsonObject], presumed: Dialect) -> Dialect:
 
 
 def entry_of(listing: dict[str, JsonObject], model: str) -> JsonObject:
-    """Its entry, if any. An alias leaves off a listed name's date or `:latest`, and a variant adds a tag."""
+    """A model's entry, if any. The name may lack the listed one's date or `:latest`, or add a tag to it."""
     aliased = (entry for name, entry in listing.items() if _ALIASED.sub("", name) == model)
     return listing.get(model) or listing.get(model.rpartition(":")[0]) or next(aliased, {})
 
@@ -63,14 +71,13 @@ def chat_models(listing: dict[str, JsonObject], favourite: str) -> list[str]:
     return sorted(names, key=lambda name: name != best)
 
 
-async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: JsonObject) -> tuple[ModelSettings, bool]:
-    """What the server says of a model, and whether that is final: one that is not loaded has no context size yet."""
+async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: JsonObject) -> Description:
     facts = ModelSettings()
     try:
         with suppress(TypeError, AttributeError, KeyError, ValueError, OverflowError):
             facts = _listed(entry)
             if dialect is OLLAMA:
-                return await _ollama(endpoint, model), True
+                return Description(await _ollama(endpoint, model))
             if dialect is LM_STUDIO:
                 return await _lm_studio(endpoint, model)
             if endpoint.anthropic and "max_input_tokens" in entry:
@@ -83,9 +90,8 @@ async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: Json
                 parameters = ("effort", "max_output_tokens")
                 facts = ModelSettings(thinking="always", supported_parameters=parameters).over(facts)
     except ModelFailure as failure:
-        # Ollama knows nothing of a model until it is pulled.
-        return facts, not (may_pass(failure) or dialect is OLLAMA)
-    return facts, True
+        return Description(facts, False, failure if failure.code in PASSING else None)
+    return Description(facts)
 
 
 async def _ask(endpoint: Endpoint, path: str, body: Json = None) -> Json:
@@ -160,7 +166,7 @@ def _llama_cpp(props: JsonObject) -> ModelSettings:
 
 
 async def is_ollama(endpoint: Endpoint, listing: dict[str, JsonObject]) -> bool:
-    """Its listing names no owner that tells, unless a model is from its own library. But every name has a tag."""
+    """Whether an unknown server is Ollama. It is asked for its version only if every model's name has a tag."""
     return bool(listing and all(":" in name for name in listing) and await _ollama_version(endpoint))
 
 
@@ -168,7 +174,7 @@ async def check_ollama(endpoint: Endpoint) -> None:
     # A build from source calls itself 0.0.0.
     if (0, 0, 0) < await _ollama_version(endpoint) < _OLLAMA_LEAST_VERSION:
         least = ".".join(map(str, _OLLAMA_LEAST_VERSION))
-        raise Failure("old_server", f"This Ollama silently drops what does not fit. Upgrade it to {least} or later.")
+        raise Failure("unavailable", f"This Ollama silently drops what does not fit. Upgrade it to {least} or later.")
 
 
 async def _ollama_version(endpoint: Endpoint) -> tuple[int, ...]:
@@ -177,7 +183,7 @@ async def _ollama_version(endpoint: Endpoint) -> tuple[int, ...]:
             case {"version": str(version)}:
                 return tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))
     except ModelFailure as failure:
-        if failure.code in _BUSY:
+        if stops_requests(failure) and failure.code != "bad_key":
             raise
     return ()
 
@@ -202,9 +208,9 @@ async def _ollama(endpoint: Endpoint, model: str) -> ModelSettings:
     )
 
 
-async def _lm_studio(endpoint: Endpoint, model: str) -> tuple[ModelSettings, bool]:
+async def _lm_studio(endpoint: Endpoint, model: str) -> Description:
     entries = (await _ask(endpoint, "/api/v1/models"))["models"]
     entry: JsonObject = next((entry for entry in entries if entry.get("key") == model), {})
     loaded = _count(*(instance["config"].get("context_length") for instance in entry.get("loaded_instances") or ()))
     sees = (entry.get("capabilities") or {}).get("vision")
-    return ModelSettings(context=loaded, input_modalities=_modalities(sees)), bool(loaded)
+    return Description(ModelSettings(context=loaded, input_modalities=_modalities(sees)), bool(loaded))

@@ -1,8 +1,12 @@
 """The providers that need no table in the configuration."""
 
+from contextlib import suppress
+from urllib.parse import urlsplit
+
 from msgspec import Struct
 
-from berry_tui.base.config import ModelSettings
+from berry_tui.base.config import BASE_URL, ModelSettings
+from berry_tui.base.failure import Failure
 from berry_tui.base.key_variables import USUAL_VARIABLES
 from berry_tui.models.apis.dialects import (
     ANTHROPIC,
@@ -108,3 +112,15 @@ LOCAL = {
     "llamacpp": Preset("llama.cpp", "http://127.0.0.1:8080/v1", LLAMA_CPP),
     "vllm": Preset("vLLM", "http://127.0.0.1:8000/v1", VLLM),
 }
+
+
+def address_in(text: str, variable: str) -> str:
+    """The base URL that a variable's value stands for."""
+    url = text.strip().rstrip("/")
+    url = url if "://" in url else f"http://{url}"
+    with suppress(ValueError):
+        if BASE_URL.fullmatch(url) and urlsplit(url).port != 0:
+            return url if urlsplit(url).path else f"{url}/v1"
+    raise Failure(
+        "config", f"{variable} must hold an address like http://127.0.0.1:8080/v1, with no password or query in it."
+    )

@@ -79,7 +79,9 @@ async def _look_up(seller: str, models: list[str]) -> dict[str, ModelSettings]:
         return msgspec.json.decode(output, type=dict[str, ModelSettings])
     except (OSError, ValueError) as error:
         # Going on without them would leave `limits.cost` without effect.
-        raise Failure("prices", "Cannot read the prices of hosted models. Try again, or reinstall Berry.") from error
+        raise Failure(
+            "unavailable", "Cannot read the prices of hosted models. If this lasts, reinstall Berry."
+        ) from error
     finally:
         if process and process.returncode is None:
             with suppress(ProcessLookupError):

@@ -4,13 +4,14 @@ import asyncio
 import math
 import re
 import time
+from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from msgspec import structs
 
 from berry_tui.base.config import ModelSettings, ProviderSettings
-from berry_tui.base.failure import Failure
+from berry_tui.base.failure import PASSING, Failure
 from berry_tui.base.text import nearest, one_line
 from berry_tui.base.values import JsonObject
 from berry_tui.models.apis.dialects import GENERIC, LLAMA_CPP, LM_STUDIO, OLLAMA, VLLM
@@ -22,17 +23,27 @@ from berry_tui.models.connection import Connection, ModelFailure, ModelInfo
 from berry_tui.models.http.endpoint import Endpoint
 from berry_tui.models.listed import Listed
 from berry_tui.models.providers import discovery
+from berry_tui.models.providers.discovery import Description
 from berry_tui.models.providers.presets import BASIC_PARAMETERS, Preset
 from berry_tui.models.providers.prices import Prices
 
 LOCAL_FACTS_SECONDS = 10
 """How long to believe a server that a person may start again with another model or context size."""
+DOUBT_SECONDS = 60
+"""How long to go without asking again, at most, when a server has no listing or is slow to fail."""
+SLOW_SECONDS = 1
+
+_PRIVATE_NAME = re.compile(r"[^.]+|.+\.(localhost|local|internal|lan|home\.arpa|ts\.net)", re.IGNORECASE)
 
 
 class _Known(NamedTuple):
     connection: Connection
     target: Target
+    described: bool
+    """Whether the server had its say in `target`."""
     until: float
+    epoch: int | None
+    """The endpoint's epoch that it holds for, or None if an outage changes nothing about it."""
 
 
 class Provider:
@@ -46,7 +57,7 @@ class Provider:
         self._prices = prices
         self._api = settings.api or preset.api
         self._dialect = preset.dialect
-        self._listing: dict[str, JsonObject] | None = None
+        self._listing: dict[str, JsonObject] = {}
         self._known: dict[str, _Known] = {}
         self._discovering = asyncio.Lock()
 
@@ -63,7 +74,7 @@ class Provider:
             dialect = OLLAMA
         if dialect is OLLAMA:
             await discovery.check_ollama(self.endpoint)
-        # Together and last: with only the listing, an Ollama would pass for a server of no known kind.
+        # Both are set only now: with just its listing kept, Ollama would be taken for a server of no known kind.
         self._listing, self._dialect = listing, dialect
         return discovery.chat_models(listing, self.preset.favourite)
 
@@ -78,10 +89,8 @@ class Provider:
             return await self.chat_models()
         except ModelFailure as failure:
             # A server needs no listing if its models are configured.
-            if failure.code in discovery.UNUSABLE or (self.generates and not self.settings.models):
+            if discovery.stops_requests(failure) or (self.generates and not self.settings.models):
                 raise
-            if not discovery.may_pass(failure):
-                self._listing = {}
             return []
 
     async def listed(self) -> list[Listed]:
@@ -90,8 +99,9 @@ class Provider:
         models = list(dict.fromkeys([*self.settings.models, *found]))
         await self._published(models)
         place = f"{self.preset.title}, at {urlsplit(self.preset.base_url).netloc}"
-        described = await asyncio.gather(*(self._describe(model) for model in models))
-        return [Listed.of(target.info, place, target.settings.price) for target, _ in described]
+        told = await asyncio.gather(*map(self._ask_about, models))
+        targets = await asyncio.gather(*map(self._target, models, told))
+        return [Listed.of(target.info, place, target.settings.price) for target in targets]
 
     async def connect(self, model: str, *, check: bool = False) -> Connection:
         """With `check`, a server that is down or refuses the key fails now instead of at the first request."""
@@ -100,66 +110,91 @@ class Provider:
         async with self._discovering:
             if not check and (connection := self._fresh(model)):
                 return connection
-            return await self._discover(model, check)
-
-    async def _discover(self, model: str, check: bool) -> Connection:
-        """What was known before stays unless the server now says otherwise."""
-        known, answered = self._known.get(model), True
-        if self.generates and (check or known or self._lacks(model)):
-            answered = await self._list(check)
-        if check:
-            self._check_listed(model)
-        if known and not answered:
+            self._known[model] = known = await self._discover(model, check)
             return known.connection
-        target, final = await self._describe(model)
-        connection = known.connection if known and (known.target == target or not final) else self._open(target)
-        if final and answered:
-            lasts = LOCAL_FACTS_SECONDS if target.dialect in (LLAMA_CPP, LM_STUDIO, VLLM) else math.inf
-            self._known[model] = _Known(connection, target, time.monotonic() + lasts)
-        return connection
 
     def _fresh(self, model: str) -> Connection | None:
         known = self._known.get(model)
-        return known.connection if known and time.monotonic() < known.until else None
+        holds = known and time.monotonic() < known.until and known.epoch in (None, self.endpoint.epoch)
+        return known.connection if known and holds else None
+
+    async def _discover(self, model: str, check: bool) -> _Known:
+        known, epoch, began = self._known.get(model), self.endpoint.epoch, time.monotonic()
+        outage = await self._list(check) if self.generates and (check or known or not self._entry(model)) else None
+        if check and not outage:
+            self._check_listed(model)
+        told = Description(final=False, outage=outage) if outage else await self._ask_about(model)
+        now = time.monotonic()
+        seconds = self._seconds_to_keep(model, told, slow=now - began > SLOW_SECONDS)
+        if known and known.described and not told.final:
+            return known._replace(until=now + seconds, epoch=epoch)
+        target = await self._target(model, told)
+        connection = known.connection if known and known.target == target else self._open(target)
+        described = told.final and bool(self._entry(model))
+        return _Known(connection, target, described, now + seconds, None if seconds == math.inf else epoch)
+
+    def _seconds_to_keep(self, model: str, told: Description, *, slow: bool) -> float:
+        """Only a whole answer is kept for good, so that nothing learnt during an outage outlasts it."""
+        if not told.final:
+            return DOUBT_SECONDS if slow else 0
+        if self._dialect in (LLAMA_CPP, LM_STUDIO, VLLM):
+            return LOCAL_FACTS_SECONDS
+        # A gateway with nothing behind it can answer 404, or list nothing.
+        return math.inf if self._entry(model) or not self.generates else DOUBT_SECONDS
 
     def _open(self, target: Target) -> Connection:
         if not self.generates:
             return SystemOneConnection(self.endpoint, target)
         return ApiConnection("ollama" if target.dialect is OLLAMA else self._api, self.endpoint, target)
 
-    def _lacks(self, model: str) -> bool:
-        """Whether a new listing could tell more of it. An empty one stands for a server that keeps none."""
-        wire_id = self.settings.models.get(model, ModelSettings()).id or model
-        return self._listing is None or (bool(self._listing) and not discovery.entry_of(self._listing, wire_id))
+    def _wire_id(self, model: str) -> str:
+        return self.settings.models.get(model, ModelSettings()).id or model
 
-    async def _list(self, check: bool) -> bool:
-        """Renew the listing. False if the server gave none, but may another time."""
+    def _entry(self, model: str) -> JsonObject:
+        return discovery.entry_of(self._listing, self._wire_id(model))
+
+    async def _list(self, check: bool) -> ModelFailure | None:
+        """Renew the listing. Returns the failure if the server gave none, but may another time."""
         try:
             await self.chat_models()
         except ModelFailure as failure:
-            if failure.code == "missing_key" or (check and failure.code in discovery.UNUSABLE):
+            if failure.code == "missing_key" or (check and discovery.stops_requests(failure)):
                 raise
-            if discovery.may_pass(failure):
-                return False
+            if failure.code in PASSING:
+                return failure
             self._listing = {}
-        return True
+        return None
 
-    async def _describe(self, model: str) -> tuple[Target, bool]:
-        """All that is known of a model, and whether the server had its whole say."""
-        stated = self.settings.models.get(model, ModelSettings())
-        info = ModelInfo(provider=self.name, id=model, supported_parameters=BASIC_PARAMETERS)
+    async def _ask_about(self, model: str) -> Description:
+        if not self.generates:
+            return Description()
+        return await discovery.describe(self.endpoint, self._dialect, self._wire_id(model), self._entry(model))
+
+    async def _target(self, model: str, told: Description) -> Target:
+        """A model's table wins over its server's word, then come the published facts, then the provider's usual."""
+        stated, wire_id = self.settings.models.get(model, ModelSettings()), self._wire_id(model)
+        billed = self._may_charge or bool(stated.price) or wire_id.endswith((":cloud", "-cloud"))
+        info = ModelInfo(provider=self.name, id=model, supported_parameters=BASIC_PARAMETERS, billed=billed)
         if not self.generates:
             info = structs.replace(info, generates=False, tools="no", supported_parameters=(), tool_choice=())
-            return Target(with_settings(info, stated), stated, GENERIC), True
-        told, final, wire_id = ModelSettings(), False, stated.id or model
-        if self._listing is not None:
-            entry = discovery.entry_of(self._listing, wire_id)
-            told, final = await discovery.describe(self.endpoint, self._dialect, wire_id, entry)
+            return Target(with_settings(info, stated), stated, GENERIC)
+        if told.outage and (discovery.stops_requests(told.outage) or not self.endpoint.answering):
+            info = structs.replace(info, outage=told.outage.problem)
         usual = ModelSettings(context=discovery.OLLAMA_CONTEXT) if self._dialect is OLLAMA else self.preset.facts
         published = {} if stated.price and stated.context else await self._published([wire_id])
-        settings = told.over(published.get(wire_id, ModelSettings()).over(usual))
+        settings = told.facts.over(published.get(wire_id, ModelSettings()).over(usual))
         settings = stated.over(structs.replace(settings, long_price=None) if stated.price else settings)
-        return Target(self._sendable(with_settings(info, settings)), settings, self._dialect), final
+        return Target(self._sendable(with_settings(info, settings)), settings, self._dialect)
+
+    @property
+    def _may_charge(self) -> bool:
+        if self.preset.key_variables or self.settings.api_key_env or self.settings.api_key_cmd:
+            return True
+        host = urlsplit(self.preset.base_url).hostname or ""
+        try:
+            return ip_address(host).is_global
+        except ValueError:
+            return not _PRIVATE_NAME.fullmatch(host.rstrip("."))
 
     async def _published(self, models: list[str]) -> dict[str, ModelSettings]:
         address = self.preset.base_url
@@ -168,7 +203,7 @@ class Provider:
         return await self._prices.of(seller, models) if seller else {}
 
     def _sendable(self, info: ModelInfo) -> ModelInfo:
-        """Without what is claimed for the model, but has no form in its API."""
+        """Drops the abilities that are claimed for the model, but that its API has no way to ask for."""
         lacking = {"anthropic": ("temperature", "allowed_tools")}.get(self._api, ())
         return structs.replace(
             info,
