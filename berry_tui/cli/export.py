@@ -1,12 +1,17 @@
 """Print a session: its conversation as Markdown, or its whole journal as JSON.
 
+A file that the output is sent to is made readable only by you.
+
 example:
   berry export 3f9a > notes.md
 """
 
 import asyncio
+import os
+import stat
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from berry_tui.base.home import Home
 from berry_tui.base.text import printable
@@ -27,8 +32,17 @@ def run(options: Namespace) -> int:
         terminal = sys.stdout.isatty()
         async with open_database(Home.find()) as database:
             history = History(database, await find_session(database, options.session))
+            _make_private(sys.stdout.fileno())
             async for part in (as_json if options.json else as_markdown)(history):
                 sys.stdout.write(printable(part) if terminal else part)
 
     asyncio.run(export())
     return 0
+
+
+def _make_private(descriptor: int) -> None:
+    """The shell has made the file of `> notes.md`, usually for everyone to read."""
+    mode = os.fstat(descriptor).st_mode
+    if stat.S_ISREG(mode):
+        with suppress(OSError):  # It is another user's, or its file system has no modes.
+            os.fchmod(descriptor, stat.S_IMODE(mode) & ~0o077)

@@ -1,20 +1,16 @@
 """Line mode in a terminal: a prompt that stays live under whatever is printed."""
 
 import asyncio
+import sys
 from contextlib import suppress
 
-from prompt_toolkit import PromptSession
-from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.history import InMemoryHistory
-from prompt_toolkit.patch_stdout import patch_stdout
-
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import one_line, printable, well_formed
+from berry_tui.base.text import one_line, printable
+from berry_tui.front.shell_lines import Written
 from berry_tui.plain.lines import Lines
 from berry_tui.plain.output import to_stdout
-from berry_tui.plain.printer import Printer, untrusted_lines
-from berry_tui.plain.type_ahead import has_type_ahead
+from berry_tui.plain.printer import Printer, Write, untrusted_lines
+from berry_tui.plain.prompt import LinePrompt
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Interrupt, Open
 from berry_tui.protocol.events import Requested
@@ -24,25 +20,20 @@ from berry_tui.protocol.frames import AnyFrame, Link, Ready
 
 class InteractiveChat:
     def __init__(self, client: Client) -> None:
-        self._printer = Printer(to_stdout, to_stdout, history=True)
+        self._print: Write = to_stdout
+        self._printer = Printer(self._say, self._say, history=True)
         self._follower = Follower(client, self._frame)
-        self._lines = Lines(self._follower, to_stdout, shell=True)
-        self._prompt: PromptSession[str] = PromptSession(
-            self._prompt_text,
-            history=InMemoryHistory(),
-            completer=WordCompleter([*self._lines.commands, "/quit"], sentence=True),
-            complete_while_typing=False,
-            enable_open_in_editor=True,
-        )
-        self._prompt.default_buffer.on_text_changed += self._aim
+        self._lines = Lines(self._follower, self._say, typed=True)
+        self._prompt = LinePrompt(self._prompt_text, sys.stdout, commands=[*self._lines.commands, "/quit"])
+        self._prompt.on_change = self._aim
         self._answering: Requested | None = None
         self._offering: asyncio.Task[None] | None = None
 
     async def run(self, opening: Open) -> int:
         try:
-            with patch_stdout():
+            with self._prompt.below_output() as self._print:
                 await self._follower.open(opening)
-                to_stdout("Berry, in line mode. /help lists commands, ctrl+c interrupts, and ctrl+d quits.")
+                self._say("Berry, in line mode. /help lists commands, ctrl+c interrupts, and ctrl+d quits.")
                 with suppress(EOFError):
                     await self._converse()
         finally:
@@ -51,34 +42,37 @@ class InteractiveChat:
             to_stdout(f"Come back with: berry chat --plain --resume {self._follower.state.id}")
         return 0
 
+    def _say(self, text: str) -> None:
+        self._print(text)
+
     async def _converse(self) -> None:
-        draft = ""
+        draft = Written()
         while True:
             try:
-                line, draft = await self._read(draft), ""
-                if line.strip() == "/quit":
+                line, draft = await self._read(draft), Written()
+                if line.text.strip() == "/quit":
                     return
-                await self._lines.handle(line, self._answering.call if self._answering else None)
+                await self._lines.handle(line.text, self._answering.call if self._answering else None, shell=line.shell)
             except KeyboardInterrupt:
-                draft = self._prompt.default_buffer.text if self._follower.state.busy else ""
+                draft = self._prompt.written if self._follower.state.busy else Written()
                 with suppress(Failure):
                     await self._follower.client.request(Interrupt(self._follower.state.id))
             except Failure as failure:
-                to_stdout(printable(f"error: {failure.message}"))
+                self._say(printable(f"error: {failure.message}"))
                 draft = line
 
-    async def _read(self, draft: str) -> str:
+    async def _read(self, draft: Written) -> Written:
         if self._answering not in self._follower.state.requests.values():
             self._answering = None
-        if not (draft or has_type_ahead(self._prompt.input)):
+        if not (self._prompt.keyboard.has_type_ahead() or draft.text):
             self._answering = self._oldest_request()
-        return well_formed(await self._prompt.prompt_async(default=draft))
+        return await self._prompt.read(draft)
 
-    def _aim(self, _: Buffer | None = None) -> None:
+    def _aim(self) -> None:
         """A line answers a request only if it was begun after that request appeared."""
-        if self._prompt.app.is_running and not self._prompt.default_buffer.text:
+        if self._prompt.is_live and self._prompt.is_empty:
             self._answering = self._oldest_request()
-            self._prompt.app.invalidate()
+            self._prompt.redraw()
 
     def _oldest_request(self) -> Requested | None:
         return next(iter(self._follower.state.requests.values()), None)
@@ -96,11 +90,11 @@ class InteractiveChat:
     def _frame(self, frame: AnyFrame) -> None:
         self._printer.frame(frame)
         if isinstance(frame, Ready | Link) and frame.problem:
-            to_stdout(printable(f"error: {frame.problem.message}"))
+            self._say(printable(f"error: {frame.problem.message}"))
             if frame.problem.code == "no_model":
                 self._offering = asyncio.create_task(self._offer_models())
         elif isinstance(frame, Ready):
-            to_stdout(one_line(f"· {frame.agent}{f' on {frame.model}' * bool(frame.model)}. {frame.why}", 500))
+            self._say(one_line(f"· {frame.agent}{f' on {frame.model}' * bool(frame.model)}. {frame.why}", 500))
             if frame.untrusted:
-                to_stdout(untrusted_lines(frame, "/trust yes"))
+                self._say(untrusted_lines(frame, "/trust yes"))
         self._aim()

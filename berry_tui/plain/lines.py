@@ -16,16 +16,10 @@ _SNIPPET = re.compile(r"/\w[\w.:-]*")
 
 
 class Lines:
-    def __init__(
-        self, follower: Follower, say: Write, *, typed: bool = False, shell: bool = False, key_prefix: str = ""
-    ) -> None:
-        """Piped text may be anybody's, so only lines that are `typed` can allow more.
-
-        With `shell` they are typed at a terminal, and one that starts with ! is run.
-        """
-        self._shell = shell
+    def __init__(self, follower: Follower, say: Write, *, typed: bool = False, key_prefix: str = "") -> None:
+        """Piped text may be anybody's, so only lines that are `typed` can allow more."""
         self._key_prefix = key_prefix
-        self._policy = PolicyLines(follower, say, typed=typed or shell)
+        self._policy = PolicyLines(follower, say, typed=typed)
         self._follower = follower
         self._request = follower.client.request
         self._say = say
@@ -53,12 +47,12 @@ class Lines:
     def _session(self) -> str:
         return self._follower.state.id
 
-    async def handle(self, line: str, answering: str | None) -> None:
-        """`answering` is the request that a line which is no command answers."""
+    async def handle(self, line: str, answering: str | None, *, shell: bool = False) -> None:
+        """`answering` is the request that a line which is no command answers. A `shell` line is run."""
         _, word, rest = _FIRST_WORD.split(line, maxsplit=1)
         if word in self.commands:
             await self.commands[word][2](rest.strip())
-        elif line.startswith("!") and line[1:].strip() and self._shell:
+        elif shell and line[1:].strip():
             await self._request(commands.Shell(self._session, line[1:].strip(), os.urandom(8).hex()))
         elif answering:
             await self._reply(answering, line)

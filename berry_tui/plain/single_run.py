@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from berry_tui.base.exit_codes import FAILED, INTERRUPTED, WAITING
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import printable, well_formed
+from berry_tui.base.text import printable
 from berry_tui.base.values import Json
 from berry_tui.plain.output import to_stderr, to_stdout
 from berry_tui.plain.printer import Printer, request_lines
@@ -64,25 +64,22 @@ class SingleRun:
 
     async def _ask(self, request: events.Requested) -> None:
         """A request is printed only when its turn comes, so that the answer is to the last one on the screen."""
-        from prompt_toolkit import PromptSession
-        from prompt_toolkit.output import create_output
-
-        from berry_tui.plain.type_ahead import discard_type_ahead
+        from berry_tui.plain.prompt import LinePrompt
 
         follower = self._follower
 
         def is_closed() -> bool:
             return follower.state.requests.get(request.call) != request
 
-        prompt: PromptSession[str] = PromptSession("answer › ", output=create_output(sys.stderr))
+        prompt = LinePrompt(lambda: "answer › ", sys.stderr)
         if request.reason != "question":
-            discard_type_ahead(prompt.input)
+            prompt.keyboard.discard_type_ahead()
         to_stderr(printable("\n".join(request_lines(request))))
         closed = asyncio.create_task(follower.until(is_closed))
-        closed.add_done_callback(lambda _: prompt.app.exit(result="") if prompt.app.is_running else None)
+        closed.add_done_callback(lambda _: prompt.stop())
         answer = commands.Answer(follower.state.id, request.call, typed=True)
         try:
-            answer.value = well_formed(await prompt.prompt_async())
+            answer.value = (await prompt.read()).text
         except EOFError:
             answer.decline = True
         finally:

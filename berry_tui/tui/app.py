@@ -51,8 +51,8 @@ class ChatApp(App[Failure], inherit_bindings=False):
     CSS = """
     Screen { overflow: hidden; }
     Body { layout: horizontal; height: 1fr; }
-    Editor { height: auto; max-height: 40vh; background: $background; scrollbar-size: 0 0; }
-    Editor .text-area--cursor { color: $foreground; background: $background; text-style: reverse; }
+    TextBox { height: auto; max-height: 40vh; background: $background; scrollbar-size: 0 0; }
+    TextBox .text-area--cursor { color: $foreground; background: $background; text-style: reverse; }
     Composer { border: round $border-blurred; border-title-color: $primary; border-subtitle-color: $accent; }
     Composer.-permissive { border-subtitle-color: $warning; }
     Composer:focus { border: round $primary; }

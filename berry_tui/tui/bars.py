@@ -87,7 +87,7 @@ class Hints(Lines):
             hints.append((label("next"), "answer"))
         if task := chat.body.task_view:
             return [*hints, *[(label("send"), "send")] * bool(chat.composer.text), *task.keys()]
-        if chat.composer.text.startswith("!"):
+        if chat.composer.shell:
             return [*hints, (label("send"), "run it and share the output"), (label("clear"), "clear")]
         if chat.composer.text:
             hints += [(label("send"), "steer"), (label("queue"), "queue")] if state.busy else [(label("send"), "send")]

@@ -12,6 +12,8 @@ from contextlib import suppress
 from tty import CC, IFLAG, LFLAG
 
 from berry_tui.base.text import one_line, printable
+from berry_tui.front.pastes import END, START
+from berry_tui.front.shell_lines import Written, holds_several_lines
 
 INVITATION = "Write a message"
 ALTERNATE_SCREEN = "\x1b[?1049h"
@@ -35,9 +37,9 @@ def write(text: str) -> None:
                 select.select([], [_OUTPUT], [])
 
 
-def preview(keys: str) -> tuple[str, str]:
+def preview(keys: str) -> tuple[Written, str]:
     """The draft that these keys leave, and the last message that they send."""
-    draft = sent = ""
+    draft, sent, shell = "", "", False
     for key in _KEY.finditer(keys):
         if key[0] == "\r" and draft.strip():
             draft, sent = "", draft
@@ -46,8 +48,18 @@ def preview(keys: str) -> tuple[str, str]:
         elif key[0] in ("\x7f", "\b"):
             draft = draft[:-1]
         else:
+            shell = shell if draft else key[0].startswith("!")
             draft += printable(key["pasted"] or key["text"] or "")
-    return draft, sent
+    return Written(draft, shell and bool(draft)), sent
+
+
+def _marked(early: bytes) -> bytes:
+    """Input from before Berry asked the terminal to mark pastes, as it would have come afterwards."""
+    text = early.removesuffix(b"\n")
+    enter = b"\r" * (text != early)  # Until now the terminal made a newline of Enter.
+    if b"\x1b" not in text and holds_several_lines(text.decode(errors="replace")):
+        return START.encode() + text + END.encode() + enter
+    return text + enter
 
 
 class FirstPrompt:
@@ -66,8 +78,7 @@ class FirstPrompt:
         mode[CC][termios.VMIN] = 1
         termios.tcsetattr(_INPUT, termios.TCSANOW, mode)
         if select.select([_INPUT], [], [], 0)[0]:
-            # Until now the terminal made a newline of Enter. Newlines before the last may be those of a paste.
-            self.typed = re.sub(rb"\n\Z", b"\r", os.read(_INPUT, _MOST_BYTES))
+            self.typed = _marked(os.read(_INPUT, _MOST_BYTES))
         write(_ENTER + self._frame())
         return self
 
@@ -91,14 +102,15 @@ class FirstPrompt:
         columns, rows = os.get_terminal_size(_OUTPUT)
         if columns < 20 or rows < 5:
             return ""
-        draft, sent = preview(self.typed.decode(errors="ignore"))
+        (draft, shell), sent = preview(self.typed.decode(errors="ignore"))
         room = (columns - 7) // (1 if draft.isascii() else 2)
         shown = "".join([character if character.isprintable() else " " for character in draft[-room:]])
         line = f"{shown}\x1b[7m " if draft else f"\x1b[7m{INVITATION[0]}\x1b[0;2m{INVITATION[1:]}"
         rule = "─" * (columns - 2)
+        top = f"─ shell {rule[8:]}" if shell else rule
         lines = (
             f"\x1b[2m  ↳ sending  {one_line(sent, columns - 14)}" if sent else "",
-            f"╭{rule}╮",
+            f"╭{top}╮",
             f"│ › {line}\x1b[m\x1b[K\x1b[{columns}G│",
             f"╰{rule}╯",
         )

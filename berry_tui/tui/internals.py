@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from codecs import getincrementaldecoder
 from collections.abc import Iterable, Iterator
 from operator import is_
@@ -13,7 +12,7 @@ from textual import constants, events
 from textual import screen as textual_screen
 from textual._ansi_sequences import SYNC_END, SYNC_START
 from textual._compositor import CompositorUpdate
-from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
+from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.geometry import Region
@@ -22,11 +21,11 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import TextArea
 
+from berry_tui.front.pastes import Pasted, PasteReader
 from berry_tui.tui.first_prompt import ALTERNATE_SCREEN, FirstPrompt, write
 
 FRAME_SECONDS = 1 / 250
 PASTE_SILENCE_SECONDS = 1
-_KEYPRESS = re.compile(r"(\x1b\[[0-?]*[@-~]|\x1bO.|\x1b[^\x1b]?)+|.", re.DOTALL)
 
 
 def shorten_frames() -> None:
@@ -98,56 +97,33 @@ def write_to_terminal(app: App[Any], sequence: str) -> None:
 
 
 class InputParser(XTermParser):
-    """Collects each paste itself. Textual would take an escape sequence in it, and what follows, for keys."""
+    """Textual would take an escape sequence in a paste, and what follows it, for keys."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._pasted: list[str] | None = None
-        self._recent = ""
-        """The end of the last input, since a paste's markers may come in pieces."""
-        self._silent = False
+        self._pastes = PasteReader()
 
     @property
     def in_paste(self) -> bool:
-        return self._pasted is not None
+        return self._pastes.in_paste
 
     def feed(self, data: str) -> Iterator[Message]:
-        if self._silent and _is_new_input(self._recent, data):
-            self._end_paste()
-        self._silent = False
-        while data:
-            marker = BRACKETED_PASTE_START if self._pasted is None else BRACKETED_PASTE_END
-            before, found, rest = (self._recent + data).partition(marker)
-            taken, data = data[: len(data) - len(rest)], rest
-            self._recent = "" if found else before[1 - len(marker) :]
-            if self._pasted is None:
-                yield from super().feed(taken)
-                self._pasted = [] if found else None
-                continue
-            self._pasted.append(taken)
-            if found:
-                yield events.Paste(self._end_paste())
+        return self._messages(self._pastes.feed(data))
 
-    def fall_silent(self) -> list[Message]:
-        """Give what has come of an unfinished paste. Only the next input tells a lost end from a slow link."""
-        self._silent, text = True, "".join(self._pasted or ())
-        body, escape, tail = text.rpartition("\x1b")
-        cut = len(body) if escape and BRACKETED_PASTE_END.startswith(escape + tail) else len(text)
-        self._pasted = [text[cut:]]
-        return [events.Paste(text[:cut])] if cut else []
+    def pause(self) -> Iterator[Message]:
+        yield from self._messages(self._pastes.pause())
+        self._timeout_time = self._timeout_time and 0
+        yield from self.tick()
 
-    def _end_paste(self) -> str:
-        # Textual has seen the start, and waits for the end of what it takes for an empty paste.
-        list(super().feed(BRACKETED_PASTE_END))
-        text, self._pasted, self._recent = "".join(self._pasted or ()), None, ""
-        return text.removesuffix(BRACKETED_PASTE_END)
+    def fall_silent(self) -> Iterator[Message]:
+        return self._messages(self._pastes.fall_silent())
 
-
-def _is_new_input(recent: str, data: str) -> bool:
-    """The rest of a paste must not be taken for keys, since each of its lines would be sent."""
-    if data.startswith(BRACKETED_PASTE_START):
-        return True
-    return BRACKETED_PASTE_END not in recent + data and bool(_KEYPRESS.fullmatch(data))
+    def _messages(self, pieces: Iterable[str | Pasted]) -> Iterator[Message]:
+        for piece in pieces:
+            if isinstance(piece, Pasted):
+                yield events.Paste(piece.text)
+            elif piece:
+                yield from super().feed(piece)
 
 
 class LoopDriver(LinuxDriver):
@@ -212,7 +188,7 @@ class LoopDriver(LinuxDriver):
 
     def _after_input(self) -> None:
         # Only the silence after it tells the Escape key from the start of a sequence.
-        self._post(self._parser.tick())
+        self._post(self._parser.pause())
         if self._parser.in_paste:
             self._silence = self._loop.call_later(PASTE_SILENCE_SECONDS, lambda: self._post(self._parser.fall_silent()))
 

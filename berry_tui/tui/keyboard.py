@@ -11,6 +11,7 @@ from textual import events
 from textual.widget import Widget
 
 from berry_tui.base.failure import Failure
+from berry_tui.front.shell_lines import Written, rewritten
 from berry_tui.protocol.commands import Interrupt
 from berry_tui.tui.internals import paint_now
 from berry_tui.tui.keys import typed
@@ -70,7 +71,11 @@ class Keyboard:
         chat, part = self._chat, self.part
         if not part or not part.take_paste(text):
             chat.screen.set_focus(chat.composer)
-            if "/" in text and len(text) < _LONGEST_DROP and not chat.composer.text.startswith(("!", "/")):
+            if (
+                "/" in text
+                and len(text) < _LONGEST_DROP
+                and not (chat.composer.shell or chat.composer.text.startswith("/"))
+            ):
                 from berry_tui.tui.writing.attachments import dropped_images
 
                 if mentions := dropped_images(text):
@@ -81,8 +86,8 @@ class Keyboard:
         chat.redraw()
 
     def submit(self, *, queued: bool = False) -> None:
-        chat, text = self._chat, self._chat.composer.text
-        if text.strip() in ("", "!"):
+        chat, (text, shell) = self._chat, self._chat.composer.written
+        if text.strip() == ("!" if shell else ""):
             return
         chat.tell("")
         chat.composer.put("")
@@ -95,7 +100,6 @@ class Keyboard:
             chat.draft_changed()
             chat.redraw()
             return
-        shell = text.startswith("!")
         if not (task := None if shell else chat.body.addressee):
             chat.body.close_reader()
         chat.outbox.send(text.strip(), queued=queued, kind="shell" if shell else "message", to=task.id if task else "")
@@ -117,8 +121,9 @@ class Keyboard:
         elif event.character == "?" and not composer.text:
             chat.command("/help")
         elif (step := composer.history_step(event.key)) and not action:
-            if (entry := chat.outbox.history.step(chat.session.id, composer.text, step)) is not None:
-                composer.put(entry)
+            history = chat.outbox.history
+            if (entry := history.step(chat.session.id, composer.whole_text, step, shell=composer.shell)) is not None:
+                composer.written = Written(entry, history.is_on_shell_line)
         else:
             return await composer.edit_with(event, action)
         return True
@@ -138,7 +143,8 @@ class Keyboard:
             case "editor":
                 from berry_tui.tui.writing.external_editor import edited_outside
 
-                chat.composer.put(edited_outside(chat.composer.text, chat.home, chat.suspend))
+                before = chat.composer.written
+                chat.composer.written = rewritten(before, edited_outside(before.text, chat.home, chat.suspend))
                 chat.draft_changed()
             case "page_up":
                 chat.body.conversation.page_up()
@@ -162,7 +168,7 @@ class Keyboard:
                 self._back()
             case "clear":
                 self.quitting = True
-                chat.outbox.history.add(chat.session.id, chat.composer.text)
+                chat.outbox.history.add(chat.session.id, chat.composer.whole_text, shell=chat.composer.shell)
                 chat.composer.put("")
                 chat.draft_changed()
 

@@ -19,7 +19,7 @@ async def test_typed_commands(berry, workspace):
     await berry.chat("talk")
     await berry.settle()
     said = []
-    lines = Lines(berry.follower, said.append, shell=True)
+    lines = Lines(berry.follower, said.append, typed=True)
     for line in ("/mode accept-edits", "/mode", "/trust", "/trust yes", "/permissions always process.run:npm test"):
         await lines.handle(line, None)
     for line in ("/permissions revoke process.run:npm test", "/snippets", "/tea green, please", "/tmp is full"):

@@ -197,3 +197,11 @@ def test_a_piped_chat_goes_on_with_a_run_that_was_waiting(workspace):
     assert run_command("run", "asks", "--path", workspace, "--session", "s").returncode == 3
     assert run_command("chat", "--resume", "s", input="/mode read-only\n").returncode == 3
     assert run_command("chat", "--resume", "s", input="blue\n").stdout.endswith("blue!\n")
+
+
+def test_an_export_that_is_sent_to_a_file_is_for_its_owner_only(server, workspace):
+    run_command("run", "chat", "hi", "--session", "s")
+    (file := workspace / "notes.md").touch(0o644)
+    with file.open("w") as output:
+        subprocess.run(command_line("export", "s"), stdout=output, check=True)
+    assert (file.stat().st_mode & 0o777, "About" in file.read_text()) == (0o600, True)

@@ -6,6 +6,7 @@ import pytest
 from berry_tui.host.local import LocalClient
 from berry_tui.protocol.commands import Open
 from berry_tui.protocol.values import Settings
+from tests.support.terminal import Terminal
 from tests.tui.screen import PlayedHost, open_chat
 
 ROUTINES = {
@@ -88,3 +89,15 @@ def host():
 def played(home, host):
     """The chat on `host`."""
     return lambda size=(80, 24): open_chat(host, host.opening, home, size)
+
+
+@pytest.fixture
+def terminal(script, workspace):
+    """The chat in a real terminal, on the background host."""
+
+    def start(*arguments, env=None, **replies):
+        settings = script(**replies)
+        options = ("--path", settings.paths[0], "--replies", settings.replies)
+        return Terminal("chat", "lead", *options, *arguments, cwd=workspace, env=env)
+
+    return start

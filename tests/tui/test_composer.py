@@ -184,3 +184,23 @@ async def test_spaces_and_joiners_of_other_scripts_can_be_typed(played):
     async with played() as screen:
         await screen.type(text)
         assert screen.draft == text
+
+
+async def test_a_long_paste_is_folded_and_stays_whole_through_edits_a_restart_and_history(played, host):
+    text = f"first {'word ' * 1_000_000}last"
+    async with played() as screen:
+        await screen.paste(text)
+        await screen.type("!")
+        await screen.shows("› first", "more characters", "last!")
+        assert len(screen.draft) < 1000
+    async with played() as screen:
+        await screen.shows("last!")
+        screen.chat.composer.move_cursor((0, screen.draft.index("more")))
+        await screen.press("space", "enter")
+        await screen.until(lambda: host.sent(Send))
+        assert len(host.sent(Send)[0].content) == len(text) + 2
+        assert host.sent(Send)[0].content.replace("  ", " ") == f"{text}!"
+        await screen.press("up")
+        screen.chat.composer.move_cursor((0, screen.draft.index("more")))
+        await screen.press("backspace")
+        assert set(screen.chat.composer.whole_text.split()) == {"first", "word", "last!"} and len(screen.draft) < 1000

@@ -123,6 +123,7 @@ async def test_an_export_never_overwrites(berry, workspace):
     assert (workspace / "tea.md").read_text() == "mine"
     assert "About tea." in (workspace / "tea-2.md").read_text()
     assert json.loads((workspace / "all.json").read_text())["title"] == "tea"
+    assert {(workspace / name).stat().st_mode & 0o777 for name in ("tea-2.md", "all.json")} == {0o600}
 
 
 async def test_a_shell_line_shows_its_output_as_it_comes(berry, workspace):

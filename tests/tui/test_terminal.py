@@ -1,24 +1,9 @@
 """The chat in a real terminal, on the background host."""
 
 import re
-import subprocess
-import sys
 
-import pytest
-
-from tests.support.terminal import ENTER, Terminal, control
+from tests.support.terminal import ENTER, control
 from tests.tui.screen import SLOW
-
-
-@pytest.fixture
-def terminal(script, workspace):
-    def start(*arguments, env=None, **replies):
-        settings = script(**replies)
-        options = ("--path", settings.paths[0], "--replies", settings.replies)
-        return Terminal("chat", "lead", *options, *arguments, cwd=workspace, env=env)
-
-    yield start
-    subprocess.run([sys.executable, "-m", "berry_tui", "host", "stop"], capture_output=True, check=False)
 
 
 def test_keys_typed_during_start_up_survive_and_quitting_says_how_to_come_back(terminal):

@@ -1,6 +1,7 @@
 """Finding, switching, renaming, exporting and deleting sessions."""
 
 import asyncio
+import os
 import re
 import time
 from itertools import count as numbers
@@ -190,7 +191,7 @@ def _write_new(wanted: Path, text: str) -> Path:
     for number in numbers(1):
         path = wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted
         try:
-            with path.open("x", encoding="utf-8") as file:
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
                 file.write(text)
         except FileExistsError:
             continue

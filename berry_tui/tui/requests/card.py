@@ -18,7 +18,7 @@ from berry_tui.protocol.events import Requested
 from berry_tui.tui.lines import Hint, Lines, Part, clipped
 from berry_tui.tui.requests.queue import AGENT_INPUT, TRUST, open_requests
 from berry_tui.tui.requests.view import RequestView
-from berry_tui.tui.writing.composer import Editor
+from berry_tui.tui.writing.composer import TextBox
 
 if TYPE_CHECKING:
     from berry_tui.tui.surfaces.form import SchemaForm
@@ -51,7 +51,7 @@ class Card(Part, can_focus=True):
         border-title-color: $secondary; border-title-style: bold; border-subtitle-color: $foreground;
     }
     Card.-guarded { border: double $warning; border-title-color: $warning; border-title-style: bold reverse; }
-    Card > Editor, Card > Editor:focus { border: none; padding: 0; max-height: 4; }
+    Card > TextBox, Card > TextBox:focus { border: none; padding: 0; max-height: 4; }
     Card > SchemaForm { height: auto; overflow-y: auto; }
     """
 
@@ -63,7 +63,7 @@ class Card(Part, can_focus=True):
         self._views: dict[str, RequestView] = {}
         self._forms: dict[str, SchemaForm] = {}
         self._text = CardText(self)
-        self._editor = Editor("")
+        self._editor = TextBox("")
         self._titles = ("", "")
 
     def compose(self) -> ComposeResult:
@@ -203,7 +203,7 @@ class Card(Part, can_focus=True):
             view.index = (view.index + (1 if event.key == "down" else -1)) % len(view.options)
         elif view.wants_text:
             taken = await self._editor.edit_with(event, action)
-            view.typed = self._editor.text
+            view.typed = self._editor.whole_text
             return taken
         else:
             return self._choice_key(view, event.key)
@@ -239,7 +239,7 @@ class Card(Part, can_focus=True):
         if not self.view or not self.view.wants_text:
             return False
         self._editor.write(text)
-        self.view.typed = self._editor.text
+        self.view.typed = self._editor.whole_text
         return True
 
     def choose(self, index: int) -> None:

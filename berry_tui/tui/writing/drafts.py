@@ -17,6 +17,9 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.masking import key_listeners, masked
 from berry_tui.base.values import Json
+from berry_tui.front.pastes import Folds
+from berry_tui.front.shell_lines import Written, joined
+from berry_tui.protocol.content import typed_text
 
 Kind = Literal["message", "shell", "snippet"]
 
@@ -28,10 +31,25 @@ class Unsent(msgspec.Struct):
     kind: Kind = "message"
     to: str = ""
 
+    @property
+    def written(self) -> Written:
+        return Written(typed_text(self.content), self.kind == "shell")
+
 
 class Draft(msgspec.Struct):
     text: str = ""
     unsent: list[Unsent] = []
+    shell: bool = False
+    folds: dict[str, str] = {}
+    """What each label in `text` stands for."""
+
+    @property
+    def written(self) -> Written:
+        return Written(Folds(self.folds).unfold(self.text), self.shell)
+
+    def before(self, other: "Draft") -> "Draft":
+        text, shell = joined(self.written, other.written)
+        return Draft(text, self.unsent + other.unsent, shell)
 
 
 def _prefix(place: str) -> str:
@@ -52,16 +70,20 @@ class DraftFile:
         self._home = home
         self._held: tuple[Path, int] | None = None
         self._length = 0
+        self._folds_length = 0
+        """How many bytes at the start of the file hold the folds of the saved draft, or 0 if those must be written."""
         self._saved = Draft()
         key_listeners.add(self)
 
     def keys_changed(self) -> None:
         if self._held:
+            self._folds_length = 0
             with suppress(Failure):  # The next key that is pressed reports it.
                 self.save(self._saved)
 
     def save(self, draft: Draft) -> None:
-        self._saved = draft
+        start = self._folds_length if self._held and draft.folds is self._saved.folds else 0
+        self._saved, self._folds_length = draft, 0
         try:
             if not draft.text and not draft.unsent:
                 self.discard()
@@ -71,12 +93,14 @@ class DraftFile:
                 self._held, self._length = (path, os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)), 0
                 fcntl.flock(self._held[1], fcntl.LOCK_EX)
             # One write, padded over what was there: a kill finds the old draft or the new one, and it is cheap
-            # enough for every key.
-            data = msgspec.json.encode(masked(msgspec.to_builtins(draft)))
-            os.pwrite(self._held[1], data.ljust(self._length), 0)
-            if len(data) < self._length:
-                os.ftruncate(self._held[1], len(data))
-            self._length = len(data)
+            # enough for every key. The folds can be megabytes, so they come first and are skipped while unchanged.
+            folds = b"" if start else b'{"folds":%b,' % msgspec.json.encode(masked(draft.folds))
+            rest = {"text": draft.text, "shell": draft.shell, "unsent": msgspec.to_builtins(draft.unsent)}
+            data = folds + msgspec.json.encode(masked(rest))[1:]
+            os.pwrite(self._held[1], data.ljust(self._length - start), start)
+            if start + len(data) < self._length:
+                os.ftruncate(self._held[1], start + len(data))
+            self._length, self._folds_length = start + len(data), start or len(folds)
         except OSError as error:
             raise cannot_keep(self._home, error) from error
 
@@ -86,9 +110,8 @@ class DraftFile:
         for path in sorted((self._home.data / "drafts").glob(f"{_prefix(self.place)}*.json")):
             with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError), path.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                left = msgspec.json.decode(file.read(), type=Draft)
-                found = Draft(joined(found.text, left.text), found.unsent + left.unsent)
-                self.save(Draft(joined(found.text, draft.text), found.unsent + draft.unsent))
+                found = found.before(msgspec.json.decode(file.read(), type=Draft))
+                self.save(found.before(draft))
                 path.unlink()
         return found
 
@@ -101,7 +124,3 @@ class DraftFile:
         if self._held:
             os.close(self._held[1])
             self._held = None
-
-
-def joined(*texts: str) -> str:
-    return "\n".join(text for text in texts if text)

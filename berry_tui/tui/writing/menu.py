@@ -34,7 +34,7 @@ class Menu(Lines):
         composer = self.chat.composer
         row, column = composer.cursor_location
         line = composer.document[row][:column]
-        found = None if composer.text.startswith("!") else _MENTION.search(line, max(0, column - 203))
+        found = None if composer.shell else _MENTION.search(line, max(0, column - 203))
         word = found[0] if found else composer.text if re.fullmatch(r"/\S*", composer.text) else ""
         if word == self._word:
             return

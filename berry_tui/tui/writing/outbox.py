@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
+from berry_tui.front.shell_lines import joined
 from berry_tui.protocol.commands import Open, Send, Shell, Withdraw
 from berry_tui.protocol.content import typed_text
 from berry_tui.protocol.values import Settings
-from berry_tui.tui.writing.drafts import Draft, DraftFile, Kind, Unsent, joined
-from berry_tui.tui.writing.history import History
+from berry_tui.tui.writing.drafts import Draft, DraftFile, Kind, Unsent
+from berry_tui.tui.writing.history import InputHistory
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
@@ -36,7 +37,7 @@ class Outbox:
         """By key, the messages that were written for a session that did not open."""
         self.unsent: list[Unsent] = []
         self.file = DraftFile(chat.home, self._place())
-        self.history = History(chat.home)
+        self.history = InputHistory(chat.home)
 
     @asynccontextmanager
     async def in_turn(self) -> AsyncIterator[str]:
@@ -58,7 +59,7 @@ class Outbox:
         self, to: Destination, settings: Settings | None = None, *, then: Callable[[], object] = lambda: None
     ) -> None:
         """Go to another session. The draft stays with this one, and what is typed from now on is for the other."""
-        self.file.save(Draft(self._chat.composer.text))
+        self.file.save(self._draft([]))
         self.file.release()
         self._chat.composer.put("")
         self.save()
@@ -72,7 +73,7 @@ class Outbox:
 
     def save(self) -> None:
         try:
-            self.file.save(Draft(self._chat.composer.text, self.unsent))
+            self.file.save(self._draft(self.unsent))
         except Failure as failure:
             self._chat.tell(failure.message, error=True)
 
@@ -87,12 +88,17 @@ class Outbox:
             self.recover()
 
     def recover(self) -> None:
-        found = self.file.take_over(Draft(self._chat.composer.text, self.unsent))
-        unsent = [typed_text(one.content) for one in found.unsent if one.key not in self._session.state.keys]
-        self._chat.composer.restore(joined(*unsent, found.text))
+        found = self.file.take_over(self._draft(self.unsent))
+        unsent = [one.written for one in found.unsent if one.key not in self._session.state.keys]
+        text, shell = joined(*unsent, found.written)
+        self._chat.composer.restore(text, shell=shell)
         self.save()
         if unsent:
             self._chat.tell("Berry closed before this message was confirmed. It is back in the composer.")
+
+    def _draft(self, unsent: list[Unsent]) -> Draft:
+        composer = self._chat.composer
+        return Draft(composer.text, unsent, composer.shell, composer.folds.hidden)
 
     def _place(self) -> str:
         return self._session.id if self._session.stored else self._session.state.settings.folder
@@ -123,11 +129,11 @@ class Outbox:
                     raise self._stranded.pop(message.key)
                 if isinstance(message.content, str):
                     with self._chat.reporting():
-                        self.history.add(self._session.id, message.content)
+                        self.history.add(self._session.id, message.content, shell=message.kind == "shell")
                 await self._session.client.request(await self._command(message))
             except Failure as failure:
                 self._refused = message
-                self._chat.composer.restore(typed_text(message.content))
+                self._chat.composer.restore(typed_text(message.content), shell=message.kind == "shell")
                 self._chat.tell(f"Not sent. {failure.message}", error=True)
             self.unsent.remove(message)
             self.save()
