@@ -203,4 +203,4 @@ async def test_a_long_paste_is_folded_and_stays_whole_through_edits_a_restart_an
         await screen.press("up")
         screen.chat.composer.move_cursor((0, screen.draft.index("more")))
         await screen.press("backspace")
-        assert set(screen.chat.composer.whole_text.split()) == {"first", "word", "last!"} and len(screen.draft) < 1000
+        assert screen.chat.composer.whole_text == text[:100] + f"{text}!"[-100:]
