@@ -15,7 +15,7 @@ _OPENS_MARKUP = re.compile(r"[\\<]|!(?=\[)")
 
 
 async def as_json(history: History) -> AsyncIterator[str]:
-    """One object, with every event of the journal."""
+    """One object, with every event of the journal. A `pruned` event stands for those that are no longer stored."""
     state = await history.state()
     head = msgspec.json.encode({"id": state.id, "title": state.title, "settings": state.settings}).decode()
     yield f'{head[:-1]},"events":['
@@ -46,7 +46,7 @@ def _heading(text: str) -> str:
 
 
 def _aside(line: str) -> str:
-    """After a list, an indented line is not code but more of the last item."""
+    """Set a line apart. One with markup is fenced, since after a list Markdown does not take an indent for code."""
     return fenced(line) if _OPENS_MARKUP.search(line) else f"    {line}"
 
 

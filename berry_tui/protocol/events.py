@@ -310,11 +310,23 @@ class Scheduled(Event):
 
 
 class Pruned(Event):
-    """Stands in the journal for quiet occurrences of a schedule whose own events have been removed."""
+    """Stands in the stored journal for `count` quiet occurrences of a schedule, whose own events have been removed.
 
+    It takes the `seq` of a removed event, so a client that follows the session never hears it.
+    """
+
+    BULK = "record"
     schedule: str
     count: int
     cost: float = 0
+    tokens: int = 0
+    name: str = ""
+    since: float = 0
+    """When the first of them began. `at` is when the last did."""
+    record: JsonObject = {}
+    """With a `count` of 0: the input of a change that one of them made to the session's State. A fork needs it."""
+    version: int = 0
+    """The version that the change gave the record; 0 if it deleted it."""
 
 
 class Forked(Event):

@@ -1,4 +1,7 @@
-"""Forking a session, a slice at a time. The copy counts as discarded until its last transaction."""
+"""Forking a session, a slice at a time. The copy is marked as discarded until its last transaction.
+
+So if a crash cuts a fork short, the next host removes the copy as it would a deleted session.
+"""
 
 from collections.abc import Callable
 
@@ -11,21 +14,31 @@ from berry_tui.store.erasing import SLICE_EVENTS, discard, erase, unmark
 from berry_tui.store.history import PERSONS_MESSAGE, History
 from berry_tui.store.journal import Journal
 from berry_tui.store.listing import no_session, session_info
-from berry_tui.store.records import StateRecords, session_scope
+from berry_tui.store.records import SESSION_STATE_CHANGES, StateRecords, session_scope
 from berry_tui.store.search import index
 
 _SLICE = "FROM events WHERE session = ?2 AND seq >= ?3 AND seq < ?4"
-_COPY_EVENTS = f"INSERT INTO events SELECT NULL, ?1, seq, kind, shown, thread, body, digest {_SLICE} ORDER BY seq"
+_COPY_EVENTS = (
+    f"INSERT INTO events SELECT NULL, ?1, seq, kind, shown, thread, body, digest, run, topic {_SLICE} ORDER BY seq"
+)
 _COPY_BULK = (
     "INSERT OR IGNORE INTO bulk SELECT ?1, digest, value FROM bulk"
     f" WHERE session = ?2 AND digest IN (SELECT digest {_SLICE})"
 )
-_STATE_CHANGES = ("runtime.session.state.write", "runtime.session.state.delete")
-_SHOWN_OR_OF_STATE = "(shown OR kind IN ('started', 'ended') AND instr(body, CAST('runtime.session.state.' AS BLOB)))"
+_COPY_BUILDS = "INSERT INTO builds SELECT revision, ?1, body FROM builds WHERE session = ?2"
+_NEXT_SLICE = "SELECT seq FROM events WHERE session = ? AND seq >= ? ORDER BY seq LIMIT 1 OFFSET ?"
+_SHOWN_OR_OF_STATE = (
+    "(shown OR kind = 'pruned' OR kind IN ('started', 'ended') AND instr(body, CAST('runtime.session.state.' AS BLOB)))"
+)
 
 
 async def fork(database: Database, origin: str, copy: str, before: int, now: Callable[[], float]) -> None:
-    """The caller holds the copy's lock."""
+    """Copy the events before the person's message `before`; with 0, all whole turns. The caller locks the copy."""
+    async with database.steady():
+        await _fork(database, origin, copy, before, now)
+
+
+async def _fork(database: Database, origin: str, copy: str, before: int, now: Callable[[], float]) -> None:
     history = History(database, origin)
     state = await history.state()
     end = await _boundary(history, state, before)
@@ -35,7 +48,7 @@ async def fork(database: Database, origin: str, copy: str, before: int, now: Cal
         nonlocal first
         if state.seq and not await session_info(database, origin):
             raise no_session(origin)
-        after = min(first + SLICE_EVENTS, end)
+        after = min([end, *(seq for (seq,) in await database.read(_NEXT_SLICE, origin, first, SLICE_EVENTS))])
         found = [event async for event in history.since(first, f"seq < ? AND {_SHOWN_OR_OF_STATE}", after)]
         database.write("events", _COPY_EVENTS, (copy, origin, first, after))
         database.write("bulk", _COPY_BULK, (copy, origin, first, after))
@@ -50,6 +63,7 @@ async def fork(database: Database, origin: str, copy: str, before: int, now: Cal
         await database.in_slices(copy_slice)
         for key, (value, version) in records.values.items():
             StateRecords(database, session_scope(copy)).put(key, value, version)
+        database.write("builds", _COPY_BUILDS, (copy, origin))
         journal = Journal(database, SessionState(copy, end - 1), now, hosted=False)
         journal.record(events.Forked(origin))
         journal.record(events.Configured(state.settings))
@@ -79,10 +93,15 @@ class _Records:
         self._asked: dict[str, Json] = {}
 
     def apply(self, event: events.Event) -> None:
-        if isinstance(event, events.Started) and event.name in _STATE_CHANGES:
+        if isinstance(event, events.Started) and event.name in SESSION_STATE_CHANGES:
             self._asked[event.call] = event.input
         elif isinstance(event, events.Ended) and (input := self._asked.pop(event.call, None)) and not event.error:
-            if event.value["version"]:
-                self.values[input["key"]] = input["value"], event.value["version"]
-            else:
-                self.values.pop(input["key"], None)
+            self._change(input, event.value["version"])
+        elif isinstance(event, events.Pruned) and event.record:
+            self._change(event.record, event.version)
+
+    def _change(self, input: Json, version: int) -> None:
+        if version:
+            self.values[input["key"]] = input["value"], version
+        else:
+            self.values.pop(input["key"], None)

@@ -9,7 +9,10 @@ _HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
 
 
 def keep_damaged_log(path: Path, connection: sqlite3.Connection) -> str:
-    """Copy a damaged log aside, and say so. Nobody may have the database open, nor have used `connection` yet."""
+    """Copy a damaged log aside, and return a warning for the person; "" if the log is sound.
+
+    No other process may have the database open, and `connection` must not have been used yet.
+    """
     log_path = path.with_name(f"{path.name}-wal")
     if not log_path.exists() or len(log := log_path.read_bytes()) <= _HEADER_BYTES:
         return ""
@@ -25,7 +28,10 @@ def keep_damaged_log(path: Path, connection: sqlite3.Connection) -> str:
 
 
 def _commits_after(log: bytes, frames: int, page_bytes: int) -> int:
-    """A frame is of this log if it has its salt, and ends a commit if it gives the database's size."""
+    """Count the commits after this many frames.
+
+    A frame belongs to this log if it has the log's salt. It ends a commit if it gives the database's size.
+    """
     size, salt = _FRAME_HEADER_BYTES + page_bytes, log[16:24]
     starts = range(_HEADER_BYTES + frames * size, len(log), size)
     return sum(log[start + 8 : start + 16] == salt and any(log[start + 4 : start + 8]) for start in starts)

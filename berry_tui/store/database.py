@@ -1,58 +1,75 @@
-"""The process's one writer. Changes queue, and one transaction carries all that is ready.
+"""The database as one process uses it: one connection that writes, and one that reads.
 
-Whatever is queued without an await in between commits together, and in order: after a crash the database holds a
-prefix of what was queued. If a commit fails, nothing after it is written until `recover` is called. Once
-the file has been found damaged, it is only read.
+Changes queue, and one transaction carries all that is ready. Whatever is queued without an await in between commits
+together, and in order: after a crash the database holds a prefix of what was queued. If a commit fails, nothing after
+it is written until `recover` is called. Once the file has been found damaged, it is only read.
 """
 
 import asyncio
 import logging
-import os
 import sqlite3
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import aiosqlite
 import msgspec
 
 from berry_tui.base.failure import Failure
-from berry_tui.store.opening import connect, connection_to, is_damage, storage_failure
+from berry_tui.store.failures import is_damage, storage_failure
+from berry_tui.store.opening import BUSY_SECONDS, Opened, connect, connection_to, on_its_thread
+from berry_tui.store.unsaved_keys import UnsavedKeys
 
 GATHER_SECONDS = 0.02
 """How long a change that nobody waits for may wait for company."""
 BACKLOG = 2000
+PUT_OFF_SECONDS = 1
+"""How soon a removal that a steady read has held back is tried again."""
+_POLL_SECONDS = 0.002
+_LOG_WAIT_SECONDS, _LOG_PAUSE_SECONDS = 0.01, 0.05
 
 log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 Row = Sequence[Any]
 Check = Callable[[], Awaitable[None]]
+Removal = Callable[[sqlite3.Connection], bool]
+"""Removes a slice of events, on the writer's thread, and says whether more are left. Equal ones are run once."""
 
 
 class _Batch:
     def __init__(self) -> None:
         self.tables: dict[str, list[tuple[str, list[Row]]]] = {}
         self.checks: list[tuple[Check, asyncio.Future[None]]] = []
+        self.removals: set[Removal] = set()
         self.committed: list[Callable[[], None]] = []
         self.waiters: list[asyncio.Future[None]] = []
         self.size = 0
         self.synced = False
 
+    def execute(self, connection: sqlite3.Connection) -> None:
+        if not connection.in_transaction:
+            connection.execute("BEGIN IMMEDIATE")
+        # The index comes last, since its changes look up events.
+        for table in sorted(self.tables, key=lambda table: table == "search"):
+            for statement, rows in self.tables[table]:
+                connection.executemany(statement, rows)
+
 
 class Database:
-    def __init__(self, path: Path, connection: aiosqlite.Connection, users: int, warning: str) -> None:
+    def __init__(self, path: Path, opened: Opened) -> None:
         self.path = path
-        self.warning = warning
+        self.warning = opened.warning
         """What was found on opening it that the person should know."""
         self.failure: Failure | None = None
         self.on_failure: Callable[[Failure], None] = lambda failure: None
+        self.unsaved_keys = UnsavedKeys()
         self._damage: sqlite3.Error | None = None
-        self._connection = connection
-        self._users = users
+        self._opened = opened
         self._batch = _Batch()
         self._writing: _Batch | None = None
+        self._put_off: set[Removal] = set()
         self._reads = 0
         self._synced = False
         self._due = asyncio.Event()
@@ -63,29 +80,50 @@ class Database:
 
     @classmethod
     async def open(cls, path: Path) -> "Database":
-        return cls(path, *await connect(path))
+        return cls(path, await connect(path, path))
+
+    async def open_backup(self, backup: Path) -> "Database":
+        """It stays in the format that it has."""
+        return Database(backup, await connect(self.path, backup))
 
     async def close(self) -> None:
         with suppress(Failure):
             await self.flush()
         self._writer.cancel()
         with suppress(sqlite3.Error):  # A cursor of a commit that was cut short would keep the lock past the close.
-            await self._connection.rollback()
-        await self._connection.close()
-        os.close(self._users)
+            await self._opened.writer.rollback()
+        await self._opened.closing.aclose()
 
     async def read(self, query: str, *parameters: Any) -> list[Row]:
-        """Sees what is committed or being committed: `flush` first to see all that is queued."""
+        """Sees what is committed, and delays no commit. To see all that is queued, `flush` first.
+
+        Inside `exclusively`, it also sees what that transaction has written.
+        """
+        connection = self._opened.writer if asyncio.current_task() is self._writer else self._opened.reader
         self._reads += 1
         try:
-            return list(await self._connection.execute_fetchall(query, parameters))
+            return list(await connection.execute_fetchall(query, parameters))
         except (sqlite3.Error, UnicodeEncodeError) as error:
             raise self._failure_from(error) from error
         finally:
             self._reads -= 1
 
+    @asynccontextmanager
+    async def steady(self) -> AsyncIterator[None]:
+        """No process prunes meanwhile, so that what several reads find fits together. Commits go on."""
+        self._reads += 1
+        try:
+            while not self._opened.steady.try_reading():
+                await asyncio.sleep(_POLL_SECONDS)
+        finally:
+            self._reads -= 1
+        try:
+            yield
+        finally:
+            self._opened.steady.end_reading()
+
     def decode(self, data: bytes, decoder: "msgspec.json.Decoder[Value]") -> Value:
-        """SQLite does not notice damage inside a value."""
+        """Decode a stored value. One that cannot be is reported as damage, which SQLite does not notice inside it."""
         try:
             return decoder.decode(data)
         except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
@@ -109,13 +147,21 @@ class Database:
             statements[-1][1].append(row)
         else:
             statements.append((statement, [row]))
-        batch.size += 1
+        self._queued()
+
+    def remove_later(self, removal: Removal) -> None:
+        """Queue a removal of events. It runs at the end of a transaction, at a time when no read is `steady`."""
+        self._batch.removals.add(removal)
+        self._queued()
+
+    def _queued(self) -> None:
+        self._batch.size += 1
         if self._timer is None:
             self._timer = self._loop.call_later(GATHER_SECONDS, self._due.set)
 
     @property
     def transaction(self) -> object:
-        """Stands for the transaction that the next change will join."""
+        """A token for the transaction that the next change will join. Compare it with `is`."""
         return self._batch
 
     def after_commit(self, callback: Callable[[], None]) -> None:
@@ -166,22 +212,28 @@ class Database:
 
     async def change(self, statement: str, *parameters: Any) -> int:
         """Inside `exclusively`, make a change at once. Gives the number of rows that it took, in any table."""
-        before = self._connection.total_changes
+        before = self._opened.writer.total_changes
         await self.read(statement, *parameters)
-        return self._connection.total_changes - before
+        return self._opened.writer.total_changes - before
 
     async def empty_log(self) -> None:
-        """Leave nothing that was deleted in the write-ahead log."""
+        """Leave nothing that was deleted in the write-ahead log, and cut the database's file to its size."""
         await self.flush()
+        deadline = self._loop.time() + BUSY_SECONDS
         try:
-            async with connection_to(self.path) as other:
-                await other.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+            # A checkpoint keeps writers out while it waits for readers, so it waits only a moment at a time.
+            async with connection_to(self.path, _LOG_WAIT_SECONDS) as other:
+                while any(busy for busy, *_ in await other.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")):
+                    if self._loop.time() > deadline:
+                        fix = "Close that program. Berry removes the rest when it next starts."
+                        raise Failure("storage", f"Another program is reading {self.path}, so text stays in it. {fix}")
+                    await asyncio.sleep(_LOG_PAUSE_SECONDS)
         except sqlite3.Error as error:
             raise self._failure_from(error) from error
 
     def recover(self) -> None:
-        """Take changes again after a failure, once all that was built on the lost ones has been dropped."""
-        self._batch, self.failure = _Batch(), None
+        """Take changes again after a failure. The caller has dropped all that was built on the lost changes."""
+        self._batch, self.failure, self.unsaved_keys = _Batch(), None, UnsavedKeys()
 
     async def _write_forever(self) -> None:
         while await self._due.wait():
@@ -197,7 +249,7 @@ class Database:
                 await self._commit(batch)
             except Exception as error:  # noqa: BLE001 - With no writer, everything would wait for ever.
                 with suppress(sqlite3.Error):
-                    await self._connection.rollback()
+                    await self._opened.writer.rollback()
                 self._fail(batch, self._failure_from(error))
             else:
                 self._writing = None
@@ -220,31 +272,51 @@ class Database:
             raise self._damage.with_traceback(None)
         # A check may draw in later changes that ask for a sync, and the mode cannot change inside a transaction.
         synced = batch.synced or bool(batch.checks)
-        if synced != self._synced:
-            await self._connection.execute(f"PRAGMA synchronous={'FULL' if synced else 'NORMAL'}")
-            self._synced = synced
-        if batch.checks:
-            await self._connection.execute("BEGIN IMMEDIATE")
-        await self._execute(batch)
+        writer, last = self._opened.writer, batch
         for check, done in batch.checks:
+            await on_its_thread(writer, partial(self._begin, last, synced))
             batch.waiters.append(done)
             try:
                 await check()
             except Exception as error:  # noqa: BLE001 - It belongs to the caller, and must not stop the writer.
                 if not done.done():
                     done.set_exception(error)
-            later, self._batch = self._batch, _Batch()
-            self._batch.checks = later.checks
-            batch.committed += later.committed
-            batch.waiters += later.waiters
-            await self._execute(later)
-        await self._connection.commit()
+            last, self._batch = self._batch, _Batch()
+            self._batch.checks = last.checks
+            batch.removals |= last.removals
+            batch.committed += last.committed
+            batch.waiters += last.waiters
+        unfinished = await on_its_thread(writer, partial(self._finish, last, synced, batch.removals))
+        if unfinished is None:
+            if not self._put_off:
+                self._loop.call_later(PUT_OFF_SECONDS, self._try_removals_again)
+            self._put_off |= batch.removals
+        for removal in unfinished or ():
+            self.remove_later(removal)
 
-    async def _execute(self, batch: _Batch) -> None:
-        # The index comes last, since its changes look up events.
-        for table in sorted(batch.tables, key=lambda table: table == "search"):
-            for statement, rows in batch.tables[table]:
-                await self._connection.executemany(statement, rows)
+    def _begin(self, batch: _Batch, synced: bool, connection: sqlite3.Connection) -> None:
+        """On the writer's thread: make a batch's changes, in the open transaction or a new one."""
+        if synced != self._synced:
+            connection.execute(f"PRAGMA synchronous={'FULL' if synced else 'NORMAL'}")
+            self._synced = synced
+        batch.execute(connection)
+
+    def _finish(
+        self, batch: _Batch, synced: bool, removals: set[Removal], connection: sqlite3.Connection
+    ) -> list[Removal] | None:
+        """On the writer's thread: commit. Gives the removals that have more to do, or None if they could not run."""
+        self._begin(batch, synced, connection)
+        if not removals:
+            connection.commit()
+            return []
+        with self._opened.steady.removing() as free:
+            unfinished = [removal for removal in removals if removal(connection)] if free else None
+            connection.commit()
+        return unfinished
+
+    def _try_removals_again(self) -> None:
+        while self._put_off and not self._writer.done():
+            self.remove_later(self._put_off.pop())
 
     def _fail(self, batch: _Batch, failure: Failure) -> None:
         self.failure, self._writing, later = failure, None, self._batch

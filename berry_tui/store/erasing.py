@@ -1,18 +1,28 @@
-"""Removing a session so that its text is nowhere in the database's files.
+"""Removing a session so that its text is nowhere in the database's files, nor in the backup of a migration.
 
 That takes many transactions, so that other sessions go on meanwhile. The first takes the session off every list and
-names it in `discarded`; whoever finds that name and can take the session's lock does the rest, also after a crash.
+names it in `discarded`. Whoever finds that name and can take the session's lock does the rest, also after a crash.
+Each transaction gives the pages that it frees back to the file system.
 """
 
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from berry_tui.base.failure import Failure
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
+from berry_tui.store.migrating import backups_of
 from berry_tui.store.records import session_scope
 from berry_tui.store.search import unindex
 
 SLICE_EVENTS = 1000
 _SLICE_PAGES = 200
-_SMALL_TABLES = ("builds", "partials", "checkpoints", "requests", "schedules")
-_DROP_BULK = f"DELETE FROM bulk WHERE rowid IN (SELECT rowid FROM bulk WHERE session = ? LIMIT {SLICE_EVENTS})"
+_SLICE_BYTES = 1 << 22
+_SMALL_TABLES = ("builds", "partials", "checkpoints", "requests", "schedules", "quiet_occurrences", "last_commands")
+"""Those with a `session` column that one transaction empties."""
+_LAST_EVENTS = "SELECT min(seq) FROM (SELECT seq FROM events WHERE session = ? ORDER BY seq DESC LIMIT ?)"
+_VALUE_SIZES = "SELECT rowid, length(value) FROM bulk WHERE session = ?"
+_DROP_VALUE = "DELETE FROM bulk WHERE rowid = ? AND session = ?"
 # SQLite 3.40 adds a level to the index's structure record with each whole merge, and at 2,000 levels calls the index
 # damaged. Long before that, it is filled afresh from its own words.
 _WORN_INDEX_BYTES = 2000
@@ -27,9 +37,13 @@ _REFILL = (
 
 
 async def discard(database: Database, session: str) -> None:
+    """Take a session off every list, and mark it for `erase`."""
+
     async def unlist() -> None:
+        # A backup lacks the tables of later formats.
+        tables = {name for (name,) in await database.read("SELECT name FROM sqlite_master")}
         database.write("discarded", "INSERT OR IGNORE INTO discarded VALUES (?)", (session,))
-        for table in _SMALL_TABLES:
+        for table in tables.intersection(_SMALL_TABLES):
             database.write(table, f"DELETE FROM {table} WHERE session = ?", (session,))
         database.write("state", "DELETE FROM state WHERE scope = ?", (session_scope(session),))
         database.write("sessions", "DELETE FROM sessions WHERE id = ?", (session,))
@@ -50,28 +64,63 @@ async def erase(database: Database, session: str) -> None:
     if session not in await discarded(database):
         return
 
-    async def drop_events() -> bool:
-        ((last,),) = await database.read("SELECT coalesce(max(seq), 0) FROM events WHERE session = ?", session)
-        first = last - SLICE_EVENTS + 1
+    await _drop_events(database, session)
+    await _drop_values(database, session)
+    await _rewrite_index(database)
+    await database.empty_log()
+    for backup in backups_of(database.path):
+        await _erase_from_backup(database, backup, session)
+    unmark(database, session)
+    await database.flush()
+
+
+async def _erase_from_backup(database: Database, path: Path, session: str) -> None:
+    try:
+        async with AsyncExitStack() as closing:
+            backup = await database.open_backup(path)
+            closing.push_async_callback(backup.close)
+            if await backup.read("SELECT 1 FROM events WHERE session = ? LIMIT 1", session):
+                await discard(backup, session)
+            await erase(backup, session)
+    except Failure as failure:
+        raise Failure(
+            "storage",
+            f"Session {session} is deleted, but its text is still in the backup {path}. "
+            f"Remove that file if you no longer need it. {failure.message}",
+        ) from failure
+
+
+async def _drop_events(database: Database, session: str) -> None:
+    async def drop_slice() -> bool:
+        ((first,),) = await database.read(_LAST_EVENTS, session, SLICE_EVENTS)
+        if first is None:
+            return False
         for event in [event async for event in History(database, session).since(first, "shown")]:
             unindex(database, session, event)
         # Queued under the index's name so that it comes after its changes, which look up the events.
         database.write("search", "DELETE FROM events WHERE session = ? AND seq >= ?", (session, first))
         return bool(first > 1)
 
-    async def drop_bulk() -> bool:
-        return await database.change(_DROP_BULK, session) == SLICE_EVENTS
+    await database.in_slices(drop_slice)
 
-    await database.in_slices(drop_events)
-    await database.in_slices(drop_bulk)
-    await _rewrite_index(database)
-    await database.empty_log()
-    unmark(database, session)
-    await database.flush()
+
+async def _drop_values(database: Database, session: str) -> None:
+    # The newest go first: the file shrinks from its end, and what lies there would be moved only to be removed.
+    left = sorted(map(tuple, await database.read(_VALUE_SIZES, session)))
+
+    async def drop_slice() -> bool:
+        count = size = 0
+        while left and count < SLICE_EVENTS and size < _SLICE_BYTES:
+            row, length = left.pop()
+            database.write("bulk", _DROP_VALUE, (row, session))
+            count, size = count + 1, size + length
+        return bool(left)
+
+    await database.in_slices(drop_slice)
 
 
 async def _rewrite_index(database: Database) -> None:
-    """It only marks words as removed until then. A negative count begins a merge of all of it."""
+    """Merge the whole search index, which until then only marks a word as removed. A negative count begins that."""
     pages = -_SLICE_PAGES
 
     async def merge() -> bool:

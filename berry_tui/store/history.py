@@ -1,15 +1,17 @@
 """Reading one session's events. Any process may, whoever owns the session."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from berry_tui.protocol.events import AnyEvent, Event, Summarised
+from berry_tui.protocol.events import Acting, AnyEvent, Event, RunStarted, Seen, Summarised
 from berry_tui.protocol.frames import Page
 from berry_tui.protocol.state import SessionState
+from berry_tui.store import rows
 from berry_tui.store.database import Database, Row
+from berry_tui.store.failures import storage_failure
 from berry_tui.store.listing import no_session
 
 PAGE_EVENTS = 60
@@ -18,32 +20,35 @@ PAGE_BYTES = 1 << 24
 _CHUNK_EVENTS = 1000
 _LARGE_BYTES = 1 << 16
 """A larger value is read only when its event is reached, so that a chunk of events is never large."""
-_EVENT = msgspec.json.Decoder(AnyEvent)
-_VALUE = msgspec.json.Decoder()
+_LAST_OF_TOPIC = "(SELECT coalesce(max(seq), 0) FROM events WHERE session = ? AND topic = ?)"
+_LAST_SEQ = "SELECT coalesce(max(seq), 0) FROM events WHERE session = ?"
+_OF_RUN = "run = ? AND run > 0"
 
 
 def field(name: str) -> str:
-    """An event's field, in a condition."""
+    """The SQL for a field of an event. A condition on it reads every event that the rest of the condition leaves."""
     return f"json_extract(CAST(body AS TEXT), '$.{name}')"
 
 
-PERSONS_MESSAGE = f"shown AND kind IN ('runstarted', 'read') AND {field('source')} = 'user'"
+PERSONS_MESSAGE = f"shown AND topic IN ('{rows.PERSONS_RUN}', '{rows.PERSONS_READ}')"
 
 
 class History:
+    """It sees what is committed. `seq` has gaps where events have been pruned."""
+
     def __init__(self, database: Database, session: str) -> None:
         self._database = database
         self._session = session
 
     async def state(self) -> SessionState:
-        rows = await self._database.read("SELECT state FROM checkpoints WHERE session = ?", self._session)
         state = SessionState(self._session)
-        if rows:
-            # It only saves time, so one that another version wrote differently is done without.
-            with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                state = msgspec.json.decode(rows[0][0], type=SessionState)
-        async for event in self.since(state.seq + 1):
-            state.apply(event)
+        async with self._database.steady():
+            for (saved,) in await self._database.read("SELECT state FROM checkpoints WHERE session = ?", self._session):
+                # A checkpoint only saves time, so one that cannot be read is done without.
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                    state = msgspec.json.decode(saved, type=SessionState)
+            async for event in self.since(state.seq + 1):
+                state.apply(event)
         for stream in state.streams.values():
             stream.text, stream.reasoning = [], []
         if state.streams:
@@ -52,39 +57,35 @@ class History:
                 state.add_delta(call, text, reasoning)
         return state
 
-    async def since(self, seq: int, condition: str = "1", *parameters: Any) -> AsyncIterator[AnyEvent]:
-        """Events from this one on, in flat memory."""
-        chunk = f"seq >= ? AND {condition} ORDER BY seq LIMIT {_CHUNK_EVENTS}"
-        while rows := await self._select(chunk, seq, *parameters):
-            for body, value in rows:
-                event = self._event(body, await self._large(value) if isinstance(value, int) else value)
-                seq = event.seq + 1
-                yield event
+    def since(self, seq: int, condition: str = "1", *parameters: Any) -> AsyncIterator[AnyEvent]:
+        """Events from this one on, oldest first and in flat memory."""
+        return self._events(f"seq >= ? AND {condition} ORDER BY seq LIMIT {_CHUNK_EVENTS}", parameters, seq)
+
+    def newest_first(self, count: int, condition: str, *parameters: Any) -> AsyncIterator[AnyEvent]:
+        return self._events(f"{condition} ORDER BY seq DESC LIMIT ?", (*parameters, count), None)
+
+    async def latest(self, count: int, condition: str, *parameters: Any) -> list[AnyEvent]:
+        return [event async for event in self.newest_first(count, condition, *parameters)]
 
     async def at(self, seq: int) -> AnyEvent | None:
         return next(iter(await self.latest(1, "seq = ?", seq)), None)
 
     async def last(self, kind: type[Event], condition: str = "1", *parameters: Any) -> AnyEvent | None:
+        """It reads back from the session's end until it finds one. The lookups below do not."""
         tag = kind.__struct_config__.tag
         return next(iter(await self.latest(1, f"kind = ? AND {condition}", tag, *parameters)), None)
 
-    async def latest(self, count: int, condition: str, *parameters: Any) -> list[AnyEvent]:
-        return [event async for event in self.newest_first(count, condition, *parameters)]
-
-    async def newest_first(self, count: int, condition: str, *parameters: Any) -> AsyncIterator[AnyEvent]:
-        for body, value in await self._select(f"{condition} ORDER BY seq DESC LIMIT ?", *parameters, count):
-            yield self._event(body, await self._large(value) if isinstance(value, int) else value)
-
     async def page(self, before: int, condition: str = "shown", *parameters: Any) -> Page:
         newest = f"{condition} AND seq < ? ORDER BY seq DESC LIMIT {PAGE_EVENTS + 1}"
-        rows = await self._select(newest, *parameters, before)
         found, size = [], 0
-        for body, stored in rows[:PAGE_EVENTS]:
-            value = await self._large(stored) if isinstance(stored, int) else stored
-            found.append(self._event(body, value))
-            if (size := size + len(body) + len(value or b"")) > PAGE_BYTES:
-                break
-        return Page(found[::-1], more=len(rows) > len(found))
+        async with self._database.steady():
+            selected = await self._select(newest, *parameters, before)
+            for seq, body, stored in selected[:PAGE_EVENTS]:
+                value = await self._large(stored) if isinstance(stored, int) else stored
+                found.append(self._event(seq, body, value))
+                if (size := size + len(body) + len(value or b"")) > PAGE_BYTES:
+                    break
+        return Page(found[::-1], more=len(selected) > len(found))
 
     async def shown_between(self, after: int, last: int) -> Page:
         return Page([event async for event in self.since(after + 1, "shown AND seq <= ?", last)], more=after > 0)
@@ -95,23 +96,108 @@ class History:
         first = summary.kept if isinstance(summary, Summarised) else 0
         return [event async for event in self.since(first, "thread = ? AND seq < ? AND kind != 'asked'", name, before)]
 
+    # Each lookup from here on costs what its answer costs, however long the session is.
+
+    async def run(self, run: str) -> RunStarted | None:
+        """The start of the run with this id. Any text may be given."""
+        event = await self.at(rows.run_number(run))
+        return event if isinstance(event, RunStarted) else None
+
+    async def last_main_run(self) -> RunStarted | None:
+        event = await self._last_of_topics(rows.PERSONS_RUN, rows.OTHER_MAIN_RUN)
+        return event if isinstance(event, RunStarted) else None
+
+    async def last_seen(self, path: str) -> str:
+        """The `content` of the last `Seen` with this `path`, or "" if there is none."""
+        event = await self._last_of_topics(rows.seen_topic(path), rows.leftover(rows.seen_topic(path)))
+        return event.content if isinstance(event, Seen) else ""
+
+    async def changes_since(self, seq: int) -> AsyncIterator[Acting]:
+        """The intents to change a file, from this event on."""
+        async for event in self.since(seq, "topic = ?", rows.FILE_CHANGE):
+            if isinstance(event, Acting):
+                yield event
+
+    async def of_runs(self, runs: Iterable[str], first: int = 0, last: int = 0) -> AsyncIterator[AnyEvent]:
+        """The events of these runs' calls, one run after another and each in order.
+
+        `first` and `last` bound their `seq`. By default `last` is the last that is committed now.
+        """
+        async with self._database.steady():
+            if not last:
+                ((last,),) = await self._database.read(_LAST_SEQ, self._session)
+            for run in runs:
+                number, end = await self._unbroken(run)
+                async for event in self.since(max(first, number), "seq < ?", min(end, last + 1)):
+                    yield event
+                async for event in self.since(max(first, end), f"{_OF_RUN} AND seq <= ?", number, last):
+                    yield event
+
+    async def last_of_run(self, run: str, kind: type[Event], condition: str = "1", *parameters: Any) -> AnyEvent | None:
+        """As `last`, among the events of one run's calls."""
+        if later := await self.last(kind, f"{_OF_RUN} AND {condition}", rows.run_number(run), *parameters):
+            return later
+        return await self.last(kind, f"seq >= ? AND seq < ? AND {condition}", *await self._unbroken(run), *parameters)
+
+    async def has_key(self, key: str) -> bool:
+        """Whether a message or a press with this key has been recorded, committed or not. A fork starts with none.
+
+        The answer holds until the caller's next await.
+        """
+        session, query = self._session, f"SELECT {_LAST_OF_TOPIC} > {_LAST_OF_TOPIC}"
+        with self._database.unsaved_keys.during_lookup() as unsaved:
+            ((stored,),) = await self._database.read(query, session, rows.key_topic(key), session, rows.FORK)
+            return bool(stored) or (session, key) in unsaved
+
+    async def _last_of_topics(self, one: str, other: str) -> AnyEvent | None:
+        last = f"seq = max({_LAST_OF_TOPIC}, {_LAST_OF_TOPIC})"
+        return next(iter(await self.latest(1, last, self._session, one, self._session, other)), None)
+
+    async def _unbroken(self, run: str) -> tuple[int, int]:
+        """The range of `seq`, without its end, in which a run's events follow its start with nothing between."""
+        query = """
+            SELECT coalesce(
+                (SELECT seq FROM events WHERE session = ?1 AND seq > ?2 AND run IS NOT NULL ORDER BY seq LIMIT 1),
+                (SELECT max(seq) + 1 FROM events WHERE session = ?1)
+            ) FROM events WHERE session = ?1 AND seq = ?2 AND kind = 'runstarted'
+        """
+        found = await self._database.read(query, self._session, number := rows.run_number(run))
+        return (number, found[0][0]) if found else (rows.NO_RUN, 0)
+
+    async def _events(self, query: str, parameters: tuple[Any, ...], first: int | None) -> AsyncIterator[AnyEvent]:
+        """With `first`, the query gives a chunk, and is repeated with the next `seq` as its first parameter."""
+        async with self._database.steady():
+            while True:
+                chunk = await self._select(query, *(parameters if first is None else (first, *parameters)))
+                is_last = first is None or len(chunk) < _CHUNK_EVENTS
+                if is_last and not any(isinstance(value, int) for _, _, value in chunk):
+                    break
+                for seq, body, value in chunk:
+                    yield self._event(seq, body, await self._large(value) if isinstance(value, int) else value)
+                if is_last:
+                    return
+                first = chunk[-1][0] + 1
+        # All that is left is in memory, so pruning need not wait for a slow reader.
+        for row in chunk:
+            yield self._event(*row)
+
     async def _select(self, condition: str, *parameters: Any) -> list[Row]:
-        """Each event's body and its value. In place of a large value is the number to give `_large`."""
+        """Each event's `seq`, body and value. In place of a large value is the number to give `_large`."""
         return await self._database.read(
-            f"SELECT body, CASE WHEN length(value) > {_LARGE_BYTES} THEN bulk.rowid ELSE value END"
-            f" FROM events LEFT JOIN bulk USING (session, digest) WHERE events.session = ? AND {condition}",
+            f"SELECT seq, body, CASE WHEN length(value) > {_LARGE_BYTES} THEN bulk.rowid ELSE value END"
+            f" FROM {rows.WITH_VALUES} WHERE events.session = ? AND {condition}",
             self._session,
             *parameters,
         )
 
     async def _large(self, row: int) -> Any:
-        rows = await self._database.read("SELECT value FROM bulk WHERE rowid = ? AND session = ?", row, self._session)
-        if not rows:
+        found = await self._database.read("SELECT value FROM bulk WHERE rowid = ? AND session = ?", row, self._session)
+        if not found:
             raise no_session(self._session)
-        return rows[0][0]
+        return found[0][0]
 
-    def _event(self, body: bytes, value: bytes | None) -> AnyEvent:
-        event: AnyEvent = self._database.decode(body, _EVENT)
-        if value is not None:
-            setattr(event, event.BULK, self._database.decode(value, _VALUE))
-        return event
+    def _event(self, seq: int, body: bytes, value: bytes | None) -> AnyEvent:
+        try:
+            return rows.decode(seq, body, value)
+        except msgspec.DecodeError as error:
+            raise storage_failure(self._database.path, error) from error

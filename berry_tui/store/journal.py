@@ -3,37 +3,36 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from hashlib import blake2b
+from functools import partial
 
 import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol import events
-from berry_tui.protocol.events import Event
+from berry_tui.protocol.events import Event, run_of
 from berry_tui.protocol.frames import AnyFrame, Delta, Update
 from berry_tui.protocol.state import SessionState
-from berry_tui.store.database import Database, Row
+from berry_tui.store import pruning, rows
+from berry_tui.store.database import Database
+from berry_tui.store.occurrences import Occurrence, Occurrences
 from berry_tui.store.views import update_views
 
-BULK_BYTES = 256
 REMEMBERED_DIGESTS = 256
 CHECKPOINT_EVENTS = 2000
 LARGEST_CHECKPOINT_BYTES = 1 << 26
 """Unread mail can make a state larger than SQLite takes. Such a state is folded from its events instead."""
 PARTIAL_SECONDS = 0.25
 
-_ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
-_ADD_BULK = "INSERT OR IGNORE INTO bulk VALUES (?, ?, ?)"
 _ADD_PARTIAL = "INSERT INTO partials VALUES (?, ?, ?, ?)"
 _DROP_PARTIALS = "DELETE FROM partials WHERE session = ? AND call = ?"
-_CHECKPOINT = "INSERT OR REPLACE INTO checkpoints VALUES (?, ?)"
+_WITH_KEY = (events.Posted, events.RunStarted)
 
 _encode = msgspec.json.Encoder().encode
 log = logging.getLogger(__name__)
 
 
 class Journal:
-    """`state` runs ahead of the disk; listeners hear of an event only once it is committed."""
+    """An event is applied to `state` when it is recorded. Listeners hear of it only once it is committed."""
 
     def __init__(self, database: Database, state: SessionState, now: Callable[[], float], *, hosted: bool) -> None:
         self.database = database
@@ -42,6 +41,10 @@ class Journal:
         self._now = now
         self._hosted = hosted
         self._checkpoint = state.seq
+        self._occurrences = Occurrences(state)
+        self._ends_until_checkpoint = 0
+        self._unbroken: str | None = None
+        """The run that every event since its `RunStarted` belongs to, if there is one."""
         self._unannounced: list[Event] = []
         self._announcing: object = None
         self._digests: set[bytes] = set()
@@ -55,16 +58,31 @@ class Journal:
         state, database = self.state, self.database
         event.seq, event.at = state.seq + 1, self._now()
         was = state.busy, len(state.runs)
-        row, value = self._encoded(event)
+        run = run_of(event.to if isinstance(event, events.Posted) else getattr(event, "call", ""))
+        before = tick = None
+        if isinstance(event, events.Scheduled):
+            before = state.schedules.get(event.schedule.id)
+            tick = pruning.tick_topic(before, event)
+        prunable = self._occurrences.may_own(event, run)
+        number, unbroken = self._run_column(event, run, prunable)
+        row, digest, value = rows.encode(state.id, event, number, tick or rows.topic_of(event), counted=prunable)
         try:
             state.apply(event)
         except Exception:
             # Stored, it would keep the session from ever opening again.
             state.seq = event.seq - 1
             raise
-        database.write("events", _ADD_EVENT, row)
-        if value:
-            self._store_bulk(row[-1], value)
+        self._unbroken = unbroken
+        database.write("events", rows.ADD_EVENT, row)
+        if digest:
+            self._store_bulk(digest, value)
+        if tick:
+            pruning.drop_old_ticks(database, state.id, tick)
+        elif isinstance(event, _WITH_KEY) and event.key:
+            database.unsaved_keys.add(key := (state.id, event.key))
+            database.after_commit(partial(database.unsaved_keys.committed, key))
+        if (prunable or self._occurrences.open) and (ended := self._occurrences.apply(event, run, before)):
+            self._occurrence_ended(ended)
         update_views(database, state, event, listed=was != (state.busy, len(state.runs)), hosted=self._hosted)
         if synced or event.shown:
             database.hurry(synced=synced)
@@ -105,27 +123,35 @@ class Journal:
             self._save_checkpoint()
         self._closed = True
 
-    def _encoded(self, event: Event) -> tuple[Row, bytes]:
-        """Its row, which ends with the digest of its large value, and that value."""
-        digest, value = None, _encode(getattr(event, event.BULK)) if event.BULK else b""
-        if len(value) >= BULK_BYTES:
-            digest = blake2b(value, digest_size=16).digest()
-            event = msgspec.structs.replace(event, **{event.BULK: type(getattr(event, event.BULK))()})
-        thread = event.thread if event.thread and event.thread[0] != "#" else None
-        row = (self.state.id, event.seq, event.__struct_config__.tag, event.shown, thread, _encode(event), digest)
-        return row, value if digest else b""
+    def _run_column(self, event: Event, run: str, prunable: bool) -> tuple[int | None, str | None]:
+        """The event's value for the column `run`, which `schema.py` explains, and the next value of `_unbroken`."""
+        if run == self._unbroken:
+            return None, run
+        if isinstance(event, events.RunStarted) and not prunable:
+            return rows.NO_RUN, run
+        return rows.run_number(run), None
 
     def _store_bulk(self, digest: bytes, value: bytes) -> None:
         if digest not in self._digests:
             if len(self._digests) > REMEMBERED_DIGESTS:
                 self._digests.clear()
-            self._digests.add(digest)
-            self.database.write("bulk", _ADD_BULK, (self.state.id, digest, value))
+            # A counted value may have been pruned by the time that it is next needed.
+            if len(digest) != rows.COUNTED_DIGEST_BYTES:
+                self._digests.add(digest)
+            self.database.write("bulk", rows.ADD_BULK, (self.state.id, digest, value))
+
+    def _occurrence_ended(self, occurrence: Occurrence) -> None:
+        pruning.occurrence_ended(self.database, self.state.id, occurrence, self.state.seq)
+        # Only what the checkpoint has passed is pruned, so it must never be further behind than what is kept.
+        self._ends_until_checkpoint -= 1
+        if self._ends_until_checkpoint <= 0:
+            self._ends_until_checkpoint = pruning.KEPT_OCCURRENCES
+            self._save_checkpoint()
 
     def _save_checkpoint(self) -> None:
         self._checkpoint = self.state.seq
         if len(state := _encode(self.state)) <= LARGEST_CHECKPOINT_BYTES:
-            self.database.write("checkpoints", _CHECKPOINT, (self.state.id, state))
+            self.database.write("checkpoints", rows.SAVE_CHECKPOINT, (self.state.id, self.state.seq, state))
 
     def _save_partials(self) -> None:
         self._partial_timer = None

@@ -1,4 +1,4 @@
-"""Finding sessions."""
+"""Lists and lookups across sessions: the sessions themselves, their requests and their schedules."""
 
 import msgspec
 
@@ -45,7 +45,7 @@ async def schedule_ids(database: Database, session: str) -> set[str]:
 
 
 async def counted_after(database: Database, now: float) -> list[tuple[str, str]]:
-    """The session and id of the schedules whose next start was worked out when the clock said more than this."""
+    """The session and id of each schedule whose next start was worked out after `now`: the clock has been set back."""
     counted = "CASE WHEN json_valid(CAST(body AS TEXT)) THEN json_extract(CAST(body AS TEXT), '$.counted') END"
     rows = await database.read(f"SELECT session, id FROM schedules WHERE {counted} > ?", now)
     return [(session, schedule) for session, schedule in rows]
@@ -71,7 +71,7 @@ def no_session(name: str) -> Failure:
 
 
 async def find_session(database: Database, start: str) -> str:
-    """The session of this id, or else the only one whose id starts so."""
+    """The id of the session that is named by its whole id, or by a start that no other id has."""
     rows = await database.read("SELECT id FROM sessions WHERE id >= ? ORDER BY id LIMIT 2", start)
     found: list[str] = [session for (session,) in rows if session.startswith(start)]
     if not found:
@@ -82,5 +82,5 @@ async def find_session(database: Database, start: str) -> str:
 
 
 async def hosted_sessions(database: Database) -> list[str]:
-    """Those with runs that the background host left unfinished."""
+    """The sessions with runs that the background host left unfinished."""
     return [session for (session,) in await database.read("SELECT id FROM sessions WHERE hosted")]

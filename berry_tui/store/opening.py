@@ -1,72 +1,63 @@
-"""Opening the database, and bringing it to this version's layout."""
+"""Opening the database: its locks, its connections, and its migration if it is of an earlier format."""
 
-import errno
 import fcntl
 import logging
-import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import aiosqlite
-import msgspec
 
-from berry_tui.base.failure import Failure
 from berry_tui.store.damaged_log import keep_damaged_log
-from berry_tui.store.schema import MIGRATIONS
+from berry_tui.store.failures import storage_failure
+from berry_tui.store.locks import SteadyLock, open_lock, try_lock
+from berry_tui.store.migrating import migrate
+
+__all__ = ["BUSY_SECONDS", "Opened", "connect", "connection_to", "on_its_thread", "storage_failure"]
 
 BUSY_SECONDS = 60
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SETTINGS = "PRAGMA synchronous=NORMAL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=8388608"
 
+Value = TypeVar("Value")
 log = logging.getLogger(__name__)
 
 
-def is_damage(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+class Opened(NamedTuple):
+    writer: aiosqlite.Connection
+    reader: aiosqlite.Connection
+    steady: SteadyLock
+    warning: str
+    closing: AsyncExitStack
 
 
-def storage_failure(path: Path, error: Exception) -> Failure:
-    name = getattr(error, "sqlite_errorname", "")
-    if name == "SQLITE_FULL" or name.startswith("SQLITE_IOERR") or getattr(error, "errno", 0) in _NO_ROOM:
-        fix = "Free some disk space and try again. All that was accepted is safe."
-    elif is_damage(error) or isinstance(error, msgspec.DecodeError):
-        fix = "The file is damaged, and Berry has left it as it is. Restore a backup, or move it away to start afresh."
-    elif not isinstance(error, sqlite3.Error | OSError):
-        fix = "It was given a value that it cannot hold. All that was accepted is safe."
-    elif name.startswith("SQLITE_BUSY"):
-        fix = "Another program has it locked. Close that program and try again."
-    else:
-        fix = "Check that you can write to it and its folder, or set BERRY_HOME to another folder."
-    return Failure("storage", f"Cannot use {path}: {getattr(error, 'strerror', None) or error}. {fix}")
-
-
-def connection_to(path: Path) -> aiosqlite.Connection:
-    connection = aiosqlite.connect(path, isolation_level="IMMEDIATE", timeout=BUSY_SECONDS)
+def connection_to(path: Path, busy_seconds: float = BUSY_SECONDS) -> aiosqlite.Connection:
+    connection = aiosqlite.connect(path, isolation_level="IMMEDIATE", timeout=busy_seconds)
     # Or a program that never closes it could not exit. The library has no option for this.
     connection._thread.daemon = True
     return connection
 
 
-async def connect(path: Path) -> tuple[aiosqlite.Connection, int, str]:
-    """A connection, a descriptor that keeps other versions from migrating the database meanwhile, and any warning."""
+async def on_its_thread(connection: aiosqlite.Connection, work: Callable[[sqlite3.Connection], Value]) -> Value:
+    """Run many statements with one trip to the connection's thread. The library's public calls take a trip each."""
+    execute: Callable[..., Awaitable[Value]] = connection._execute
+    return await execute(work, connection._conn)
+
+
+async def connect(path: Path, file: Path) -> Opened:
+    """Connect to `file`, which is the database at `path` or a backup of it. A backup shares the database's locks."""
     try:
-        users = os.open(path.with_suffix(".users"), os.O_RDWR | os.O_CREAT, 0o600)
-    except OSError as error:
-        raise storage_failure(path, error) from error
-    connection = None
-    try:
-        warning = _prepare(path, users)
-        connection = await connection_to(path)
-        await connection.executescript(_SETTINGS)
-    except BaseException as error:
-        if connection:
-            await connection.close()
-        os.close(users)
-        if isinstance(error, sqlite3.Error | OSError):
-            raise storage_failure(path, error) from error
-        raise
-    return connection, users, warning
+        async with AsyncExitStack() as stack:
+            # Every process holds this one shared, so that no other version migrates the database under it.
+            warning = _prepare(path, open_lock(path.with_suffix(".users"), stack))
+            steady = SteadyLock(path.with_suffix(".steady"), stack)
+            writer = await stack.enter_async_context(connection_to(file))
+            await writer.executescript(_SETTINGS)
+            reader = await stack.enter_async_context(connection_to(file))
+            return Opened(writer, reader, steady, warning, stack.pop_all())
+    except (sqlite3.Error, OSError) as error:
+        raise storage_failure(file, error) from error
 
 
 def _prepare(path: Path, users: int) -> str:
@@ -75,32 +66,10 @@ def _prepare(path: Path, users: int) -> str:
         fcntl.flock(turn, fcntl.LOCK_EX)
         if not path.exists():
             path.touch(0o600)
-        alone = _take_sole_use(users)
+        alone = try_lock(users, fcntl.LOCK_EX)
         with closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as connection:
             if warning := keep_damaged_log(path, connection) if alone else "":
                 log.error("%s", warning)
-            _migrate(path, connection, alone=alone)
+            migrate(path, connection, alone=alone)
         fcntl.flock(users, fcntl.LOCK_SH)
     return warning
-
-
-def _take_sole_use(users: int) -> bool:
-    try:
-        fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _migrate(path: Path, connection: sqlite3.Connection, *, alone: bool) -> None:
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > len(MIGRATIONS):
-        raise Failure("storage", f"{path} was written by a newer Berry. Upgrade Berry to open it.")
-    if version == len(MIGRATIONS):
-        return
-    if not alone:
-        raise Failure(
-            "storage", f"{path} needs an upgrade, but an older Berry has it open. Close that, or run 'berry host stop'."
-        )
-    connection.execute("PRAGMA journal_mode=WAL")
-    connection.executescript(f"BEGIN; {''.join(MIGRATIONS[version:])} PRAGMA user_version={len(MIGRATIONS)}; COMMIT")

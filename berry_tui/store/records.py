@@ -8,7 +8,11 @@ from berry_tui.store.database import Database
 
 _PUT = "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)"
 _DELETE = "DELETE FROM state WHERE scope = ? AND key = ?"
-_KEEP_BUILD = "INSERT OR REPLACE INTO builds VALUES (?, ?, ?)"
+_KEEP_BUILD = (
+    "INSERT INTO builds VALUES (?1, ?2, ?3) ON CONFLICT (revision, session) DO UPDATE SET body = ?3 WHERE body != ?3"
+)
+SESSION_STATE_CHANGES = ("runtime.session.state.write", "runtime.session.state.delete")
+"""The tools whose steps say, in the journal, what a session's State holds."""
 
 
 def session_scope(session: str) -> str:
@@ -45,7 +49,7 @@ def keep_build(database: Database, session: str, revision: str, body: bytes) -> 
 
 
 async def kept_build(database: Database, session: str, revision: str) -> bytes:
-    """The session's own, or else another's."""
+    """The stored build of a revision. The session's own copy is preferred to another session's."""
     query = "SELECT body FROM builds WHERE revision = ? ORDER BY session = ? DESC LIMIT 1"
     rows = await database.read(query, revision, session)
     if not rows:

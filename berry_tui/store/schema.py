@@ -1,4 +1,4 @@
-"""The database's layout. Its version is the number of migrations applied; a released one is never edited."""
+"""The database's layout. Its format is the number of migrations applied. A released migration is never edited."""
 
 MIGRATIONS: list[str] = [
     """
@@ -74,5 +74,60 @@ MIGRATIONS: list[str] = [
 
     -- Sessions whose rows are to be removed: one that is deleted, and a fork until it is whole.
     CREATE TABLE discarded (session TEXT PRIMARY KEY) WITHOUT ROWID;
+    """,
+    """
+    -- `run` is the run that an event belongs to, or 0 for none. It is NULL while a run's events follow its
+    -- `RunStarted` with nothing between, since those are found by `seq`. Most events are such, and need no index.
+    ALTER TABLE events ADD COLUMN run INTEGER;
+    CREATE INDEX events_of_run ON events (session, run, seq) WHERE run > 0;
+
+    -- `topic` is what else an event is looked up by. `rows.py` lists the topics.
+    ALTER TABLE events ADD COLUMN topic TEXT;
+    CREATE INDEX events_of_topic ON events (session, topic, seq) WHERE topic IS NOT NULL;
+
+    UPDATE events SET (run, topic) = (
+        SELECT
+            CAST(coalesce(json_extract(event, '$.call'), json_extract(event, '$.to'), 0) AS INTEGER),
+            CASE
+                WHEN kind = 'runstarted' AND json_extract(event, '$.mode') != 'side'
+                    THEN CASE WHEN shown AND json_extract(event, '$.source') = 'user' THEN 'said' ELSE 'main' END
+                WHEN kind = 'read' AND shown AND json_extract(event, '$.source') = 'user' THEN 'read'
+                WHEN kind IN ('posted', 'runstarted') THEN 'key ' || json_extract(event, '$.key')
+                WHEN kind = 'acting' AND json_type(event, '$.note.change') IS NOT NULL THEN 'change'
+                WHEN kind = 'seen' THEN 'seen ' || json_extract(event, '$.path')
+                WHEN kind = 'forked' THEN 'fork'
+            END
+        FROM (SELECT CASE WHEN json_valid(CAST(body AS TEXT)) THEN CAST(body AS TEXT) END AS event)
+    );
+
+    -- The large values of events that may be pruned have digests of 17 bytes. Each goes with its last event.
+    CREATE INDEX events_with_counted_value ON events (session, digest) WHERE length(digest) = 17;
+    CREATE TRIGGER drop_counted_value AFTER DELETE ON events WHEN length(old.digest) = 17 BEGIN
+        DELETE FROM bulk WHERE session = old.session AND digest = old.digest AND NOT EXISTS (
+            SELECT 1 FROM events WHERE session = old.session AND digest = old.digest AND length(digest) = 17
+        );
+    END;
+
+    -- The quiet occurrences that are still whole. `last` is the `seq` of an occurrence's last event.
+    CREATE TABLE quiet_occurrences (
+        session TEXT NOT NULL,
+        schedule TEXT NOT NULL,
+        run INTEGER NOT NULL,
+        last INTEGER NOT NULL,
+        summary BLOB NOT NULL,
+        PRIMARY KEY (session, schedule, run)
+    ) WITHOUT ROWID;
+
+    -- A JSON list with a digest of each command of the last occurrence that ran any.
+    CREATE TABLE last_commands (
+        session TEXT NOT NULL,
+        schedule TEXT NOT NULL,
+        commands TEXT NOT NULL,
+        PRIMARY KEY (session, schedule)
+    ) WITHOUT ROWID;
+
+    -- `seq` is that of the last event that the state has applied. Nothing after it is pruned.
+    DROP TABLE checkpoints;
+    CREATE TABLE checkpoints (session TEXT PRIMARY KEY, seq INTEGER NOT NULL, state BLOB NOT NULL);
     """,
 ]

@@ -25,14 +25,18 @@ _FIND = (
 )
 # These scripts put no spaces between words, so each of their characters is indexed as one.
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]+")
-# The index has the last ranges as marks between words, as an older Unicode did, and it cannot be asked for a phrase.
+# The index follows an older Unicode, in which the last ranges separate words. A query must split there too, because
+# the index keeps no positions and so cannot be asked for a phrase.
 _WORD = re.compile(r"[^\W_\u19b0-\u19c9\u1cf2\u1cf3]+")
 _ACCENT = re.compile(r"[\u0300-\u036f]")
-"""One that is written after its letter, as in the names of files on macOS. The index leaves it out."""
+"""An accent that is written after its letter, as in the names of files on macOS. The index leaves it out."""
 
 
 def said(event: events.Event) -> str:
-    """The text of a shown event that is searched. Removing it from the index needs the same text, so this is format."""
+    """The text by which a shown event is found.
+
+    Removing an event from the index takes the text that it was added with, so a change here needs a migration.
+    """
     match event:
         case events.RunStarted(source="user"):
             return _text(event.input)

@@ -31,7 +31,7 @@ async def test_a_full_disk_stops_work_and_loses_nothing_that_was_accepted(berry)
     await berry.say("first")
     database = berry.host.services.database
     ((pages,),) = await database.read("PRAGMA page_count")
-    await database.read(f"PRAGMA max_page_count = {pages + 5}")
+    await database.exclusively(lambda: database.read(f"PRAGMA max_page_count = {pages + 5}"))
     with pytest.raises(Failure, match="Free some disk space"):
         await berry.send("y" * 200_000)
     await berry.until(lambda: berry.follower.problem)
@@ -40,7 +40,7 @@ async def test_a_full_disk_stops_work_and_loses_nothing_that_was_accepted(berry)
     await berry.until(lambda: berry.follower.problem)
     assert berry.follower.problem.code == "storage" and berry.state.busy
 
-    await database.read("PRAGMA max_page_count = 1000000")
+    await database.exclusively(lambda: database.read("PRAGMA max_page_count = 1000000"))
     berry.follower.problem = None
     await berry.do(commands.Retry)
     await berry.turn_end()
@@ -72,14 +72,14 @@ async def test_migrations_run_in_order_but_never_under_a_running_berry(home, mon
     home.folder()
     running = await Database.open(home.database)
     released = list(schema.MIGRATIONS)
-    monkeypatch.setattr("berry_tui.store.opening.MIGRATIONS", [*released, "CREATE TABLE later (x);"])
+    monkeypatch.setattr("berry_tui.store.migrating.MIGRATIONS", [*released, "CREATE TABLE later (x);"])
     with pytest.raises(Failure, match="berry host stop"):
         await Database.open(home.database)
     await running.close()
     upgraded = await Database.open(home.database)
     assert await upgraded.read("SELECT * FROM later") == []
     await upgraded.close()
-    monkeypatch.setattr("berry_tui.store.opening.MIGRATIONS", released)
+    monkeypatch.setattr("berry_tui.store.migrating.MIGRATIONS", released)
     with pytest.raises(Failure, match="newer Berry"):
         await Database.open(home.database)
 
@@ -105,7 +105,7 @@ async def test_closing_in_the_middle_of_a_commit_leaves_no_lock(tmp_path):
         for turns in range(60):
             database = await Database.open(tmp_path / "berry.db")
             for table in "abcde":
-                database.write(table, "INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (table, b"x"))
+                database.write(table, "INSERT OR REPLACE INTO checkpoints VALUES (?, 0, ?)", (table, b"x"))
             database.hurry()
             for _ in range(turns % 30):
                 await asyncio.sleep(0)

@@ -1,0 +1,105 @@
+"""How an event is stored as a row of `events`. All of this is format: a change needs a migration."""
+
+from hashlib import blake2b
+
+import msgspec
+
+from berry_tui.protocol import events
+from berry_tui.protocol.events import AnyEvent, Event
+
+BULK_BYTES = 256
+DIGEST_BYTES = 16
+COUNTED_DIGEST_BYTES = 17
+"""A large value of an event that may be pruned has a longer digest, and is removed with the last event that has it.
+
+Only those digests are indexed by event. No other event shares such a value, so no other event pays for that index.
+"""
+NO_RUN = 0
+
+# Topics: what an event is looked up by, other than its number, its run and its thread.
+PERSONS_RUN = "said"
+"""A main run that the person's message started."""
+OTHER_MAIN_RUN = "main"
+PERSONS_READ = "read"
+"""An open run took the person's message."""
+FILE_CHANGE = "change"
+FORK = "fork"
+
+ADD_EVENT = (
+    "INSERT INTO events (session, seq, kind, shown, thread, body, digest, run, topic)"
+    " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+)
+ADD_BULK = "INSERT OR IGNORE INTO bulk VALUES (?, ?, ?)"
+SAVE_CHECKPOINT = "INSERT OR REPLACE INTO checkpoints (session, seq, state) VALUES (?, ?, ?)"
+WITH_VALUES = "events LEFT JOIN bulk USING (session, digest)"
+
+EventRow = tuple[str, int, object, bool, str | None, bytes, bytes | None, int | None, str | None]
+
+_encode = msgspec.json.Encoder().encode
+_EVENT = msgspec.json.Decoder(AnyEvent)
+_VALUE = msgspec.json.Decoder()
+_WITH_TOPIC = frozenset({events.RunStarted, events.Read, events.Posted, events.Acting, events.Seen, events.Forked})
+
+
+def key_topic(key: str) -> str:
+    return f"key {key}"
+
+
+def seen_topic(path: str) -> str:
+    return f"seen {path}"
+
+
+def leftover(topic: str) -> str:
+    """The topic of an event that a pruned occurrence has left behind."""
+    return f"~{topic}"
+
+
+def topic_of(event: Event) -> str | None:
+    if type(event) not in _WITH_TOPIC:
+        return None
+    match event:
+        case events.RunStarted() if event.mode != "side":
+            return PERSONS_RUN if event.shown and event.source == "user" else OTHER_MAIN_RUN
+        case events.Read(source="user", shown=True):
+            return PERSONS_READ
+        case events.Posted() | events.RunStarted() if event.key:
+            return key_topic(event.key)
+        case events.Acting() if "change" in event.note:
+            return FILE_CHANGE
+        case events.Seen():
+            return seen_topic(event.path)
+        case events.Forked():
+            return FORK
+    return None
+
+
+def run_number(run: str) -> int:
+    """A run's id is the `seq` of its `RunStarted`. A client may name anything as a run; that gives `NO_RUN`."""
+    return int(run) if run.isascii() and run.isdecimal() and len(run) < 19 and run[0] != "0" else NO_RUN
+
+
+def encode(
+    session: str, event: Event, run: int | None, topic: str | None, *, counted: bool
+) -> tuple[EventRow, bytes | None, bytes]:
+    """An event's row, and the digest and bytes of its large value. The digest is None if it has no large value."""
+    digest, value = None, _encode(getattr(event, event.BULK)) if event.BULK else b""
+    # The body leaves out what is stored elsewhere: the number, and a large value.
+    stored = msgspec.structs.replace(event, seq=0)
+    if len(value) >= BULK_BYTES:
+        digest = blake2b(value, digest_size=COUNTED_DIGEST_BYTES if counted else DIGEST_BYTES).digest()
+        setattr(stored, event.BULK, type(getattr(event, event.BULK))())
+    thread = event.thread if event.thread and event.thread[0] != "#" else None
+    kind = event.__struct_config__.tag
+    return (session, event.seq, kind, event.shown, thread, _encode(stored), digest, run, topic), digest, value
+
+
+def decode(seq: int, body: bytes, value: bytes | None) -> AnyEvent:
+    """Raises `msgspec.DecodeError` if the row is damaged, which SQLite does not notice inside a value."""
+    try:
+        event: AnyEvent = _EVENT.decode(body)
+        if value is not None:
+            setattr(event, event.BULK, _VALUE.decode(value))
+    except (UnicodeDecodeError, TypeError) as error:
+        raise msgspec.DecodeError(str(error)) from error
+    event.seq = seq
+    return event
