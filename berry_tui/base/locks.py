@@ -15,14 +15,13 @@ class FileLock:
     def acquire(self) -> bool:
         while True:
             descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if _lock(descriptor, fcntl.LOCK_EX):
+                # The last holder may have removed the file between our opening and locking it.
+                if os.fstat(descriptor).st_nlink:
+                    break
+            elif not _lock(descriptor, fcntl.LOCK_SH):  # If this succeeds, only `holder` was in the way.
                 os.close(descriptor)
                 return False
-            # The last holder may have removed the file between our opening and locking it.
-            if os.fstat(descriptor).st_nlink:
-                break
             os.close(descriptor)
         self._descriptor = descriptor
         os.pwrite(descriptor, f"{os.getpid():<12}".encode(), 0)
@@ -34,11 +33,31 @@ class FileLock:
             os.close(self._descriptor)
             self._descriptor = None
 
+    def keep_over_exec(self) -> int:
+        """A descriptor by which the program that this process becomes can `adopt` the lock."""
+        assert self._descriptor is not None
+        os.set_inheritable(self._descriptor, True)
+        return self._descriptor
+
+    def adopt(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._descriptor = descriptor
+
     def holder(self) -> int:
-        """The id of the living process that took the lock last, or 0. Asking never gets in an owner's way."""
+        """The id of the process that holds the lock, or 0. Asking never keeps a process from taking it."""
         try:
-            pid = int(self.path.read_bytes())
-            os.kill(pid, 0)
+            with self.path.open("rb", buffering=0) as file:
+                pid = int(file.read())
+                os.kill(pid, 0)
+                # A file that a crash or a reboot left may name an id that another program has by now.
+                return 0 if _lock(file.fileno(), fcntl.LOCK_SH) else pid
         except (OSError, ValueError):
             return 0
-        return pid
+
+
+def _lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,6 +1,6 @@
 """Check everything that Berry needs, and say how to fix what is wrong. The exit code is 1 if something is.
 
-It asks each provider for its list of models, which costs nothing. It prints no key.
+It asks each provider for its list of models, which costs nothing. It prints no key, and leaves the host as it is.
 """
 
 import asyncio
@@ -9,35 +9,33 @@ import shutil
 import sqlite3
 import sys
 import tempfile
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Callable
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
-from berry_tui import __version__
+from berry_tui.base import login_service
 from berry_tui.base.config import Config, load_config
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.host_process import host_lock, host_log
 from berry_tui.base.text import printable
+from berry_tui.cli.host_control import HostReport, look_at_host
 from berry_tui.cli.options import workspace
 from berry_tui.cli.sources import sources_for
-from berry_tui.cli.tables import print_json
+from berry_tui.cli.tables import local_time, print_json
+from berry_tui.host.upgrading import read_only
 from berry_tui.models.pool import Models
-from berry_tui.protocol.commands import Status
-from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.services import routine_folders
 from berry_tui.store.opening import storage_failure
 from berry_tui.store.schema import MIGRATIONS
 
-_HOST_SECONDS = 5
 _MILD = ("warning", "no_model", "engine")
-"""Failures that Berry can be used in spite of."""
+"""The codes of failures that are only warnings, since Berry can still be used."""
 
 
 class Finding(Struct):
@@ -68,7 +66,10 @@ async def _examine(home: Home) -> list[Finding]:
     findings = [configuration, folder, await _check("terminal", _terminal), await _check("search", _search)]
     if folder.status == "problem":
         return findings
-    findings += [await _check("database", partial(_database, home)), await _check("host", partial(_host, home))]
+    host = await look_at_host(home)
+    findings += [await _check("database", partial(_database, home)), await _check("host", partial(_host, host))]
+    if starts := _next_starts(home):
+        findings.append(await _check("schedules", partial(_schedules, home, host, starts)))
     findings += await _models(home, load_config(home) if configuration.status == "ok" else None)
     folders = (folder for folder in routine_folders(home, Settings(workspace())) if folder.is_dir())
     return findings + [await _check("agents", partial(_agents, folder)) for folder in folders]
@@ -108,7 +109,7 @@ def _database(home: Home) -> str:
     if not path.exists():
         return "There is none yet; the first session makes it."
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as database:
+        with read_only(home) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
             (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.Error as error:
@@ -120,17 +121,38 @@ def _database(home: Home) -> str:
     return f"{path} is sound ({path.stat().st_size / 1e6:.1f} MB)."
 
 
-async def _host(home: Home) -> str:
+def _host(host: HostReport | None) -> str:
+    if not host:
+        return "It is not running; the chat starts it."
+    if host.advice:
+        raise Failure("host" if host.state in ("silent", "failing") else "warning", host.advice)
+    return f"It is running as process {host.pid}."
+
+
+def _next_starts(home: Home) -> list[float]:
+    """When each active schedule is due, the soonest first. The database is not migrated for this."""
     try:
-        status = await asyncio.wait_for(SocketClient(home, may_start=False).request_once(Status()), _HOST_SECONDS)
-    except (Failure, TimeoutError) as error:
-        if not (holder := host_lock(home).holder()):
-            return "It is not running; the chat starts it."
-        fix = f"Run 'berry host stop', or end that process. Its log is {host_log(home)}"
-        raise Failure("host", f"The host, process {holder}, does not answer. {fix}.") from error
-    if status.version != __version__:
-        raise Failure("warning", f"It is Berry {status.version}, and this is {__version__}. Run 'berry host stop'.")
-    return f"It is running as process {status.pid}."
+        with read_only(home) as database:
+            return [due for (due,) in database.execute("SELECT due FROM schedules WHERE due IS NOT NULL ORDER BY due")]
+    except sqlite3.Error:  # The check of the database says what is wrong.
+        return []
+
+
+def _schedules(home: Home, host: HostReport | None, starts: list[float]) -> str:
+    overdue, at = starts[0] < time.time(), local_time(starts[0])
+    stalled = not host or host.state in ("silent", "failing")
+    lines = []
+    if stalled:
+        due = f"A schedule is overdue since {at}" if overdue else f"A schedule is due at {at}"
+        fix = "until the host works again." if host else "while the host is stopped. Run 'berry host start'."
+        lines.append(f"{due}, and nothing fires {fix}")
+    if not login_service.is_installed(home):
+        lines.append(login_service.reboot_advice())
+    elif not login_service.starts_this_install(home):
+        lines.append("At login, another install of Berry starts the host. Run 'berry host install' to use this one.")
+    if lines:
+        raise Failure("host" if stalled and overdue else "warning", "\n".join(lines))
+    return f"{len(starts)} active, the next at {at}. The host starts at login."
 
 
 def _terminal() -> str:
@@ -144,7 +166,7 @@ def _terminal() -> str:
 
 
 async def _models(home: Home, config: Config | None) -> list[Finding]:
-    """Without the configuration, a key could be sent to another address than the one that it names."""
+    """With a broken configuration no provider is asked, since a key could then go to the wrong address."""
     async with Models(home) as models:
         checks = models.checks(config or Config(), os.environ)
         if config is None:

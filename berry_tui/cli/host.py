@@ -1,7 +1,8 @@
 """The background process that owns your sessions. The chat starts it, and it leaves when it has long been idle.
 
 actions:
-  status     say whether it runs; exit code 1 if not
+  status     say whether it runs, and change nothing; exit code 1 if it does not run or answer
+  start      start it in the background, or have one that runs other code hand its work over
   stop       stop it; unfinished work goes on when it next starts
   serve      run it in the foreground, until it is stopped
   install    start it at login (systemd or launchd), so that schedules survive a reboot
@@ -14,47 +15,51 @@ from argparse import ArgumentParser, Namespace
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock, host_log
+from berry_tui.base.text import printable
+from berry_tui.cli.host_control import HostReport, look_at_host, stop_host
 from berry_tui.cli.tables import local_time, print_json
-from berry_tui.protocol.commands import Status, Stop
+from berry_tui.protocol.commands import Status
 from berry_tui.protocol.socket_client import SocketClient
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "action", nargs="?", choices=["status", "stop", "serve", "install", "uninstall"], default="status"
+        "action", nargs="?", choices=["status", "start", "stop", "serve", "install", "uninstall"], default="status"
     )
     parser.add_argument("--json", action="store_true")
 
 
 def run(options: Namespace) -> int:
     home = Home.find()
-    if options.action == "serve":
-        return _serve(home)
-    if options.action in ("install", "uninstall"):
-        from berry_tui.cli.login_service import install, uninstall
+    match options.action:
+        case "serve":
+            return _serve(home)
+        case "install" | "uninstall":
+            from berry_tui.base.login_service import install, uninstall
 
-        print(install(home) if options.action == "install" else uninstall(home))
-        return 0
-    client = SocketClient(home, may_start=False)
-    try:
-        if options.action == "stop":
-            asyncio.run(client.request_once(Stop()))
-            print("The host has stopped.")
+            print(install(home) if options.action == "install" else uninstall(home))
             return 0
-        status = asyncio.run(client.request_once(Status()))
-    except Failure as failure:
-        if failure.code != "no_host":
-            raise
-        print("null" if options.json else failure.message)
-        return int(options.action == "status")
+        case "stop":
+            stopped = stop_host(home)
+            print("The host has stopped." if stopped else "null" if options.json else "The host is not running.")
+            return 0
+        case "start":
+            asyncio.run(SocketClient(home).request_once(Status()))
+    report = asyncio.run(look_at_host(home))
     if options.json:
-        print_json(status)
+        print_json(report)
     else:
-        print(f"The host is running: process {status.pid}, Berry {status.version}, since {local_time(status.started)}.")
-        print(
-            f"Clients: {status.clients}. Open sessions: {status.sessions}. Runs: {status.runs}. Log: {host_log(home)}"
-        )
-    return 0
+        print(printable(_describe(home, report)) if report else "The host is not running.")
+    return int(not report or report.state in ("silent", "failing"))
+
+
+def _describe(home: Home, report: HostReport) -> str:
+    lines = [report.advice] if report.advice else []
+    if report.version:
+        since = f", since {local_time(report.started)}" if report.started else ""
+        lines.insert(0, f"The host is running: process {report.pid}, Berry {report.version}{since}.")
+    counts = f"Clients: {report.clients}. Open sessions: {report.sessions}. Runs: {report.runs}. "
+    return "\n".join([*lines, f"{counts if report.state == 'running' else ''}Log: {host_log(home)}"])
 
 
 def _serve(home: Home) -> int:

@@ -2,8 +2,10 @@
 
 import asyncio
 import signal
+import sqlite3
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from pathlib import Path
 from typing import Any
 
 from berry_tui.base.descriptors import raise_descriptor_limit
@@ -12,23 +14,50 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
 from berry_tui.host.listing import session_lock
+from berry_tui.host.upgrading import hand_over_old_database, needs_migration, read_only
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open, SessionCommand
 from berry_tui.store.database import Database
 from berry_tui.store.listing import find_session, hosted_sessions, latest_chat
+from berry_tui.store.opening import storage_failure
+
+LARGEST_COPIED_BYTES = 1 << 27
+"""To look at a larger database that an old host keeps from being migrated, the host is upgraded first."""
 
 
 @asynccontextmanager
 async def open_database(home: Home) -> AsyncIterator[Database]:
+    """The database, for looking. If an older Berry keeps it from being migrated, this is a migrated copy."""
     home.folder()
-    database = await Database.open(home.database)
-    try:
+    async with AsyncExitStack() as cleanup:
+        try:
+            database = await Database.open(home.database)
+        except Failure:
+            if not needs_migration(home):
+                raise
+            if home.database.stat().st_size > LARGEST_COPIED_BYTES:
+                await hand_over_old_database(home)
+                database = await Database.open(home.database)
+            else:
+                from tempfile import TemporaryDirectory
+
+                database = await Database.open(_copy(home, cleanup.enter_context(TemporaryDirectory(prefix="berry-"))))
+        cleanup.push_async_callback(database.close)
         yield database
-    finally:
-        await database.close()
+
+
+def _copy(home: Home, folder: str) -> Path:
+    path = Path(folder, home.database.name)
+    try:
+        with read_only(home) as original, closing(sqlite3.connect(path)) as copy:
+            original.backup(copy)
+    except sqlite3.Error as error:
+        raise storage_failure(home.database, error) from error
+    return path
 
 
 async def client_for(home: Home, opening: Open) -> Client:
+    await hand_over_old_database(home)
     if (opening.session or opening.latest) and await _belongs_to_host(home, opening):
         from berry_tui.protocol.socket_client import SocketClient
 
@@ -39,7 +68,7 @@ async def client_for(home: Home, opening: Open) -> Client:
 
 
 def run_in_foreground(work: Coroutine[Any, Any, int]) -> int:
-    """Being terminated or hung up on is taken as ctrl+c is, so that what the work started is stopped with it."""
+    """Run a command's work. SIGTERM and SIGHUP cancel it as ctrl+c does, so that what it started is stopped too."""
 
     async def main() -> int:
         task = asyncio.ensure_future(work)

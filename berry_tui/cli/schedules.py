@@ -42,7 +42,7 @@ def run(options: Namespace) -> int:
     elif found:
         print_table(("ID", "STATE", "NEXT", "REPEATS", "SESSION", "WHAT"), map(_row, found))
         if not host_lock(home).holder():
-            print("Nothing fires while the host is stopped. 'berry' starts it, and 'berry host install' does at login.")
+            print("Nothing fires while the host is stopped. Run 'berry host start'.")
     else:
         print("There are no schedules. An agent makes one with runtime.schedule.create.")
     return 0

@@ -1,12 +1,11 @@
-"""One client of the background host, on its socket."""
+"""The background host's end of one client's socket: it greets the client, runs its commands and sends it frames."""
 
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -18,16 +17,15 @@ from berry_tui.host.host import Host
 from berry_tui.host.watching import Peer
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.frames import AnyFrame, Page, Snapshot, Update
-from berry_tui.protocol.wire import LARGEST_MESSAGE_BYTES, Ask, Channel, Done, Hello, Keys, Welcome, encode
+from berry_tui.protocol.greeting import OWN_FOLDER, newer_host, own_welcome
+from berry_tui.protocol.wire import LARGEST_MESSAGE_BYTES, PING, Ask, Channel, Done, Hello, Keys, Welcome, encode
 
 UNSENT_BYTES = 1 << 26
-"""A client this far behind is dropped. It reconnects to a snapshot, and has delayed nothing.
+"""A client with this much left to read is dropped, so that it delays nobody. It reconnects to a snapshot.
 
-The largest message does not count, since it may be that snapshot.
+The largest unread message is not counted, since that snapshot may itself be larger than this.
 """
 CLIPPED_CHARACTERS = 20_000
-REPLACED_SECONDS, STOPPED_SECONDS = 60, 5
-"""How long outside effects in flight may take to end."""
 
 COMMANDS = [
     kind
@@ -38,28 +36,59 @@ _decode_command = msgspec.json.Decoder(reduce(or_, COMMANDS)).decode
 log = logging.getLogger(__name__)
 
 
-class Connection:
-    def __init__(self, host: Callable[[], Awaitable[Host]], stop: Callable[[float], None]) -> None:
+class Serving(Protocol):
+    """What a client's socket needs of the server."""
+
+    async def open_host(self) -> Host: ...
+
+    def stop(self) -> None: ...
+
+    def make_way(self, folder: str) -> None: ...
+
+    def check_files(self) -> None: ...
+
+
+class ConnectedClient:
+    def __init__(self, server: Serving) -> None:
         self.channel = Channel(self._greeted, self._closed, largest_bytes=LARGEST_MESSAGE_BYTES)
-        self._open_host = host
+        self._server = server
         self._host: Host | None = None
-        self._stop = stop
         self._peer = Peer(self._send, {})
         self._tasks: set[asyncio.Task[None]] = set()
         self._largest_unsent_bytes = 0
 
+    @property
+    def pid(self) -> int:
+        """The id of the client's process, as the system reports it. It is 0 for a client in another container."""
+        return self.channel.pid
+
     def _greeted(self, message: bytes) -> None:
         hello = msgspec.json.decode(message, type=Hello)
-        self.channel.send(encode(Welcome(__version__, os.getpid())))
-        if hello.version == __version__:
+        if hello.replace and not hello.folder and hello.version != __version__:
+            # Each command of version 0.1.0 asks to replace the host, even one that only looks, and asks until it is
+            # welcomed in its own version. Only then can it be told anything.
+            self.channel.send(encode(Welcome(hello.version, os.getpid())))
+            self.channel.on_message = self._refused
+            return
+        self.channel.send(encode(own_welcome(with_code=hello.wants_code)))
+        if hello.replace and hello.folder:
+            self.channel.transport.close()
+            self._server.make_way(hello.folder)
+        elif hello.version == __version__:
             self._peer.environment, self.channel.on_message = hello.environment, self._asked
         else:
             self.channel.transport.close()
-            if hello.replace:
-                self._stop(REPLACED_SECONDS)
+
+    def _refused(self, message: bytes) -> None:
+        """Answer a client of version 0.1.0. All that it may do is stop the host."""
+        ask = msgspec.json.decode(message, type=Ask)
+        if bytes(ask.command) == encode(commands.Stop()):
+            self._server.stop()
+        else:
+            self._write(Done(ask.id, problem=newer_host(__version__, OWN_FOLDER).problem))
 
     def hush(self) -> None:
-        """Take and answer no more commands. Its client sends those that are open to the next host."""
+        """Take no more commands, and drop those in progress. The client sends them again to the next host."""
         self.channel.on_message = lambda message: None
         for task in self._tasks:
             task.cancel()
@@ -72,6 +101,10 @@ class Connection:
             self._host.leave(self._peer)
 
     def _asked(self, message: bytes) -> None:
+        if message == PING:
+            self.channel.send(PING)
+            return
+        self._server.check_files()
         task = asyncio.create_task(self._answer(msgspec.json.decode(message, type=Ask)))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -80,7 +113,7 @@ class Connection:
         try:
             command = _decode_command(ask.command)
             if isinstance(command, commands.Stop):
-                self._stop(STOPPED_SECONDS)  # The connection's end is the answer.
+                self._server.stop()  # The connection's end is the answer.
                 return
             done = Done(ask.id, msgspec.Raw(encode(_lighter(await self._handle(command)))))
         except Failure as failure:
@@ -98,7 +131,7 @@ class Connection:
         self._write(done)
 
     async def _handle(self, command: commands.Command[Any]) -> Any:
-        host = self._host or await self._open_host()
+        host = self._host or await self._server.open_host()
         if not self._host and not self.channel.transport.is_closing():
             self._host = host
             host.join(self._peer)
@@ -124,7 +157,7 @@ class Connection:
 
 
 def _lighter(message: Any) -> Any:
-    """Without the bulk that no screen shows. The journal has it."""
+    """The message without the large values that no screen shows. They stay in the journal."""
     match message:
         case Update():
             return Update([_clipped(event) for event in message.events])

@@ -1,6 +1,7 @@
 """The protocol on a socket: JSON messages, each after its length in four bytes.
 
-`Hello` and `Welcome` open every connection and never change, so that any two versions can tell each other apart.
+`Hello` and `Welcome` open every connection. They only ever gain fields that have defaults, so that any two versions
+can read each other's. After them, the host answers an empty message with an empty one, to show that it is alive.
 """
 
 import asyncio
@@ -22,11 +23,12 @@ from berry_tui.protocol.commands import Command
 from berry_tui.protocol.frames import Frame
 
 LARGEST_MESSAGE_BYTES = 1 << 28
-"""To the host. A client takes all that it is sent, or it could be locked out of a large session."""
+"""The most that the host takes. A client has no limit, since one could lock it out of a large session."""
 LONGEST_ADDRESS_BYTES = 100
 SOCKET_NAME = "host.sock"
-ANOTHER_HOST = 75
-"""The exit code of a host that found the home taken."""
+PING = b""
+_SOL_LOCAL, _LOCAL_PEERPID = 0, 2
+"""From macOS's sys/un.h. Python has no names for them."""
 
 encode = msgspec.json.Encoder().encode
 
@@ -35,12 +37,23 @@ class Hello(Struct):
     version: str
     environment: dict[str, str] = {}
     replace: bool = False
-    """A host of another version is to make way."""
+    """The sender is a host that has loaded other code, and waits for this one to make way."""
+    folder: str = ""
+    """Where the sender's code is. Version 0.1.0 does not say."""
+    wants_code: bool = False
+    """The host is to fill in `code` and `outdated`, for which it must look at its files."""
 
 
 class Welcome(Struct):
     version: str
     pid: int
+    folder: str = ""
+    """Where the host's code is."""
+    started: float = 0
+    code: str = ""
+    """The digest of the code that the host started with, if that is known."""
+    outdated: bool = False
+    """The host's folder holds other code by now."""
 
 
 class Ask(Struct):
@@ -55,7 +68,7 @@ class Done(Frame):
 
 
 class Keys(Frame):
-    """What the host masks. A chat stores drafts, so it must mask them too. No front end is given this frame."""
+    """The secrets that the host masks, which a chat must mask in its drafts too. `SocketClient` takes this frame."""
 
     keys: list[str]
 
@@ -65,10 +78,14 @@ def result_type(command: Command[Any]) -> Any:
 
 
 def unix_socket(home: Home, operation: Literal["bind", "connect"]) -> socket.socket:
-    """A socket at the home's address. A path too long for an address is reached from inside its folder."""
+    """A socket at the home's address. A path too long for an address is reached from inside its folder.
+
+    Connecting never waits: if a host that is stuck has a full queue of clients, it raises `BlockingIOError`.
+    """
     folder = home.folder()
     opened = socket.socket(socket.AF_UNIX)
     try:
+        opened.setblocking(False)
         if len(os.fsencode(folder / SOCKET_NAME)) <= LONGEST_ADDRESS_BYTES:
             getattr(opened, operation)(str(folder / SOCKET_NAME))
         else:
@@ -77,40 +94,60 @@ def unix_socket(home: Home, operation: Literal["bind", "connect"]) -> socket.soc
     except OSError:
         opened.close()
         raise
+    opened.setblocking(True)
     return opened
 
 
 def is_own_user(connected: socket.socket) -> bool:
     """Whether the other end is run by this user. The socket's permissions say the same, but anyone can change them."""
     if sys.platform == "darwin":
-        credentials = connected.getsockopt(0, socket.LOCAL_PEERCRED, 76)
+        credentials = connected.getsockopt(_SOL_LOCAL, socket.LOCAL_PEERCRED, 76)
     else:
         credentials = connected.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
     (user,) = struct.unpack_from("I", credentials, 4)
     return bool(user == os.geteuid())
 
 
+def peer_pid(connected: socket.socket) -> int:
+    """The id of the process at the other end, as the system reports it. It is 0 for one in another container."""
+    if sys.platform == "darwin":
+        level, option = _SOL_LOCAL, _LOCAL_PEERPID
+    else:
+        level, option = socket.SOL_SOCKET, socket.SO_PEERCRED
+    try:
+        return connected.getsockopt(level, option)  # On Linux, the id is the first field of the credentials.
+    except OSError:  # macOS forgets a peer that has closed its end.
+        return 0
+
+
 class Channel(asyncio.Protocol):
-    """One end of a connection."""
+    """One end of a connection: it cuts the stream into messages, and refuses a peer that is another user's."""
 
     def __init__(
         self, on_message: Callable[[bytes], None], on_close: Callable[[], None], *, largest_bytes: float = math.inf
     ) -> None:
         self.on_message = on_message
-        self._on_close = on_close
+        self.on_close = on_close
+        self.pid = 0
+        """The id of the process at the other end."""
+        self.descriptor = -1
+        self.received_bytes = 0
         self._largest_bytes = largest_bytes
         self._buffer = bytearray()
         self.transport: asyncio.Transport
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        if not is_own_user(transport.get_extra_info("socket")):
+        connected = transport.get_extra_info("socket")
+        self.pid, self.descriptor = peer_pid(connected), connected.fileno()
+        if not is_own_user(connected):
             self.transport.abort()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._on_close()
+        self.on_close()
 
     def data_received(self, data: bytes) -> None:
+        self.received_bytes += len(data)
         buffer = self._buffer
         buffer += data
         while len(buffer) >= 4 and not self.transport.is_closing():

@@ -1,12 +1,17 @@
 import asyncio
 import json
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from berry_tui.base import login_service
 from berry_tui.protocol.commands import Status
 from berry_tui.protocol.socket_client import SocketClient
-from tests.support.harness import run_command
-from tests.support.hosts import stop_host
+from tests.support.harness import js, run_command, write_routines
+from tests.support.hosts import stop_host, systemctl  # noqa: F401 - It is a fixture.
 from tests.support.model_server import HttpError, ModelServer
 
 KEY = "sk-very-secret-key"
@@ -80,3 +85,23 @@ def test_with_a_broken_configuration_no_provider_is_asked(server, home, faults):
 def test_a_new_home_only_lacks_a_model(faults, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     assert list(faults()) == ["model"]
+
+
+def test_schedules_that_will_not_fire_are_not_ok(server, home, workspace, faults, systemctl):  # noqa: F811
+    plan = "await tools['runtime.schedule.create']({entry: 'tick', interval: 3600})"
+    write_routines(workspace, {"plan": js(plan, "runtime.schedule.create", "tick"), "tick": js("return 1")})
+    assert run_command("run", "plan", "--path", workspace, "--grant", "runtime.schedule.create").returncode == 0
+    assert faults() == {"schedules": login_service.reboot_advice()}
+    run_command("host", "install")
+    assert faults() == {}
+
+    (service,) = systemctl.parent.rglob("berry-*")
+    service.write_text(service.read_text().replace(str(Path(sys.executable).parent), "/an/old/venv/bin"))
+    assert "another install" in faults()["schedules"]
+
+    stop_host(home)
+    assert "nothing fires while the host is stopped. Run 'berry host start'" in faults()["schedules"]
+    with closing(sqlite3.connect(home.database)) as database, database:
+        database.execute("UPDATE schedules SET due = due - 7200")
+    result = run_command("doctor", cwd=workspace)
+    assert result.returncode == 1 and "problem  schedules      A schedule is overdue" in result.stdout

@@ -20,7 +20,7 @@ from berry_tui.protocol.frames import Inbox, Link
 from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.wire import Ask, Hello, encode, unix_socket
 from tests.support.harness import PORTS, command_line, js, run_command, write_routines
-from tests.support.hosts import host_pid, stop_host
+from tests.support.hosts import host_after, host_pid, stop_host
 from tests.support.model_server import Call, ModelServer
 from tests.support.processes import eventually, is_gone, until
 from tests.support.windows import framed, window
@@ -150,14 +150,8 @@ async def test_junk_on_the_socket_ends_only_that_connection(home, junk):
 
 
 async def test_a_host_of_another_version_is_replaced(home):
-    older = "import berry_tui, sys; berry_tui.__version__ = '0.0.1'; from berry_tui.cli import main; main()"
-    with subprocess.Popen([sys.executable, "-c", older, "host", "serve"]) as old:
-        try:
-            eventually((home.data / "host.sock").exists)
-            assert (await SocketClient(home).request_once(commands.Status())).pid != old.pid
-            assert old.wait(20) == 0
-        finally:
-            old.kill()
+    with host_after(home, "import berry_tui; berry_tui.__version__ = '0.0.1'"):
+        assert (await SocketClient(home).request_once(commands.Status())).version == __version__
 
 
 async def test_stopping_lets_an_outside_effect_end(home, workspace):
@@ -246,20 +240,12 @@ async def test_restored_work_that_lacks_its_key_waits_for_a_client(home, workspa
         await second.wait(lambda: second.replies == ["answered"])
 
 
-def test_install_writes_a_login_service_and_uninstall_removes_it(home, tmp_path, monkeypatch):
-    systemctl = tmp_path / "bin" / "systemctl"
-    systemctl.parent.mkdir()
-    systemctl.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/asked\n')
-    systemctl.chmod(0o700)
-    monkeypatch.setenv("PATH", f"{systemctl.parent}:{os.environ['PATH']}")
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
-    assert run_command("host", "install").returncode == 0
-    (service,) = (tmp_path / "user").rglob("berry-*")
-    assert "berry_tui.host" in service.read_text() and str(home.data) in service.read_text()
-    assert sys.platform == "darwin" or (tmp_path / "asked").read_text() == f"--user enable {service.name}\n"
-    assert run_command("host", "uninstall").returncode == 0
-    assert not service.exists()
+async def test_the_host_knows_the_process_of_each_client(home, tmp_path):
+    notes = f"""from berry_tui.host.connection import ConnectedClient
+ConnectedClient._closed = lambda self: open({str(tmp_path / "pids")!r}, "w").write(str(self.pid))"""
+    with host_after(home, notes):
+        await SocketClient(home).request_once(commands.Status())
+        await until(lambda: (tmp_path / "pids").exists() and (tmp_path / "pids").read_text() == str(os.getpid()))
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
