@@ -9,6 +9,7 @@ Each check syncs the disk three times. To save that time, set TMPDIR to a folder
 
 import argparse
 import asyncio
+import gc
 import os
 import statistics
 import sys
@@ -19,7 +20,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.places import RESULTS
+from benchmarks.places import RESULTS, environment
 from benchmarks.results import Figures, Results, Unfinished
 from berry_tui.base.home import Home
 from berry_tui.base.values import Json
@@ -127,7 +128,7 @@ class Year:
         return {"opening": opening, "restoring": restoring, "commit": commit}
 
     async def stored(self) -> Figures:
-        """The size counts the write-ahead log, and all else beside the database."""
+        """`mb` is the size on the disk, with the write-ahead log. `pages_mb` is without it."""
         counts = {"events": 0, "whole_checks": 0, "pruned_checks": 0}
         async for event in History(self.host.services.database, SESSION).since(1):
             counts["events"] += 1
@@ -135,7 +136,9 @@ class Year:
             counts["pruned_checks"] += event.count if isinstance(event, events.Pruned) else 0
         if (accounted := counts["whole_checks"] + counts["pruned_checks"]) != self.checks - 1:
             raise Unfinished(f"the journal accounts for {accounted} checks, and {self.checks - 1} were made")
-        return {"mb": self.megabytes(), **counts}
+        pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        ((size,),) = await self.host.services.database.read(pages)
+        return {"mb": self.megabytes(), "pages_mb": size / 1e6, **counts}
 
     def megabytes(self) -> float:
         return sum(file.stat().st_size for file in self.home.data.glob(f"{self.home.database.name}*")) / 1e6
@@ -195,9 +198,15 @@ def main() -> int:
     options = parser.parse_args()
     if min(options.days, options.checks_a_day, options.restarts) < 1:
         parser.error("--days, --checks-a-day and --restarts must be at least 1")
-    os.environ["BERRY_NOTIFY"] = ""
+    if hasattr(os, "sched_setaffinity"):
+        # The host, its database threads and its worker take turns, and waking another core costs more than it gives.
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    gc.freeze()  # As the background host does.
     results, first, last = Results(options.json), "day 1", f"day {options.days}"
     with TemporaryDirectory() as folder:
+        variables = environment(Path(folder))
+        os.environ.clear()
+        os.environ.update(variables)
         year = Year(Path(folder), checks_a_day=options.checks_a_day, output_bytes=options.output_bytes)
         try:
             asyncio.run(live(year, options.days, options.restarts, results))

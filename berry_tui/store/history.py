@@ -22,7 +22,8 @@ _LARGE_BYTES = 1 << 16
 """A larger value is read only when its event is reached, so that a chunk of events is never large."""
 _LAST_OF_TOPIC = "(SELECT coalesce(max(seq), 0) FROM events WHERE session = ? AND topic = ?)"
 _LAST_SEQ = "SELECT coalesce(max(seq), 0) FROM events WHERE session = ?"
-_OF_RUN = "run = ? AND run > 0"
+_OF_RUN = "run = ? AND run != 0"
+"""SQLite uses a partial index only for a query that repeats the index's condition."""
 
 
 def field(name: str) -> str:

@@ -109,7 +109,7 @@ class _Editor:
             self._leave(seq)
         for started, ended in summary.state_changes:
             self._leave_state_change(schedule, started, ended)
-        self._execute("DELETE FROM events WHERE session = ? AND run = ? AND run > 0 AND seq <= ?", run, last)
+        self._execute("DELETE FROM events WHERE session = ? AND run = ? AND run != 0 AND seq <= ?", run, last)
         self._count(schedule, run, summary)
         self._execute("DELETE FROM quiet_occurrences WHERE session = ? AND schedule = ? AND run = ?", schedule, run)
 

@@ -79,7 +79,7 @@ MIGRATIONS: list[str] = [
     -- `run` is the run that an event belongs to, or 0 for none. It is NULL while a run's events follow its
     -- `RunStarted` with nothing between, since those are found by `seq`. Most events are such, and need no index.
     ALTER TABLE events ADD COLUMN run INTEGER;
-    CREATE INDEX events_of_run ON events (session, run, seq) WHERE run > 0;
+    CREATE INDEX events_of_run ON events (session, run, seq) WHERE run != 0;
 
     -- `topic` is what else an event is looked up by. `rows.py` lists the topics.
     ALTER TABLE events ADD COLUMN topic TEXT;

@@ -88,3 +88,19 @@ async def test_other_sessions_go_on_meanwhile(chat, monkeypatch, command):
     await task
     assert len(await chat.follower.client.request(commands.Search("gooseberry"))) == 1
     assert len(await chat.follower.client.request(commands.Search("xylophonist"))) == 6 * (command is commands.Fork)
+
+
+async def test_the_file_shrinks_while_the_host_stays_up(berry, home, monkeypatch):
+    monkeypatch.setattr(erasing, "_SLICE_BYTES", 50_000)
+    berry.serve()
+    await berry.chat("chat")
+    large = berry.session
+    for letter in "abcdefghij":
+        await berry.say(letter * 20_000)
+    await berry.chat("chat")
+    await berry.say("This one lies after it in the file.")
+    await berry.host.services.database.empty_log()
+    before = home.database.stat().st_size
+    await berry.follower.client.request(commands.Delete(large))
+    assert sum(file.stat().st_size for file in home.data.glob("berry.db*")) < before - 150_000
+    assert "lies after it" in await berry.do(commands.Export)
