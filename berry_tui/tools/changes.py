@@ -6,6 +6,7 @@ replaces is on record before it happens.
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,14 +18,22 @@ from berry_tui.base.values import JsonObject
 from berry_tui.tools import disk
 from berry_tui.tools.edits import MOST_DIFF_CHARACTERS, replace_once, unified_diff
 from berry_tui.tools.encoding import check_fits, saved_like, text_of, with_line_ends_of
-from berry_tui.tools.files import path_input, summary
+from berry_tui.tools.files import access_to, path_input
 from berry_tui.tools.reversal import Reversal, reversal
+from berry_tui.tools.rules import withheld
 from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
-from berry_tui.tools.workspace import Place, covers_path, locate, resolve, touches_path
+from berry_tui.tools.workspace import Guard, Place, covers_path, touches_path
 
 RESULT_DIFF_CHARACTERS = 4000
 
-_Rewrite = Callable[[Place, bytes | None, JsonObject], bytes]
+
+class _Target(NamedTuple):
+    place: Place
+    readable: bool
+    """Whether the caller may be told what the file holds. Leave to change a file is not leave to read it."""
+
+
+_Rewrite = Callable[[_Target, bytes | None, JsonObject], bytes]
 """Gives a file's new content from its present content and a call's input."""
 
 
@@ -36,33 +45,40 @@ class _Plan(NamedTuple):
     result: JsonObject
 
 
-def _written(place: Place, before: bytes | None, input: JsonObject) -> bytes:
+def _target(guard: Guard, input: JsonObject) -> _Target:
+    place = guard.locate(input["path"])
+    return _Target(place, not (place.guards_reading or withheld(guard, place)))
+
+
+def _written(target: _Target, before: bytes | None, input: JsonObject) -> bytes:
     content = well_formed(input["content"])
     if before is None or (text := text_of(before)) is None:
         return content.encode()
-    check_fits(text, content, place.subject)
+    check_fits(text, content, target.place.subject)
     return saved_like(before, with_line_ends_of(text, content))
 
 
-def _edited(place: Place, before: bytes | None, input: JsonObject) -> bytes:
+def _edited(target: _Target, before: bytes | None, input: JsonObject) -> bytes:
+    place, old, new = target.place, well_formed(input["old"]), well_formed(input["new"])
     if before is None:
         raise disk.missing(place)
     if (text := text_of(before)) is None:
         raise Failure("binary_file", f"{place.subject} is a binary file, and only text can be edited.")
     check_fits(text, input["new"], place.subject)
-    return saved_like(before, replace_once(text, well_formed(input["old"]), well_formed(input["new"]), place.subject))
+    return saved_like(before, replace_once(text, old, new, place.subject, quoting=target.readable))
 
 
 def _fingerprints(context: ToolContext, kind: str) -> JsonObject:
-    """Fingerprints of content: `written` by path, and `shown` by call."""
+    """Fingerprints of what this session has `written`, by path, or of what a diff was `shown` against, by call."""
     memory: JsonObject = context.memory.setdefault(f"files.{kind}", {})
     return memory
 
 
-def _propose(rewrite: _Rewrite, place: Place, before: bytes | None, seen: str, input: JsonObject) -> bytes:
+def _propose(rewrite: _Rewrite, target: _Target, before: bytes | None, seen: str, input: JsonObject) -> bytes:
+    place = target.place
     if seen and before is not None and seen != disk.fingerprint(before):
         raise Failure("conflict", f"{place.subject} has changed since you read it. Read it again, then change it.")
-    after = rewrite(place, before, input)
+    after = rewrite(target, before, input)
     disk.check_size(place, after)
     return after
 
@@ -72,7 +88,8 @@ def _diff(place: Place, before: bytes | None, after: bytes, most: int = MOST_DIF
         text = text_of(content)
         return content.decode(errors="replace") if text is None else well_formed(text)
 
-    return unified_diff(None if before is None else shown(before), shown(after), place.subject, most)
+    # The diff in a prompt is recorded, and the lines around a change to a secret file are other secrets.
+    return unified_diff(None if before is None else shown(before), shown(after), place.subject, most, bare=place.secret)
 
 
 def _call_key(input: JsonObject) -> str:
@@ -80,32 +97,32 @@ def _call_key(input: JsonObject) -> str:
 
 
 async def _access(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> Access:
-    seen = await context.last_seen(resolve(context, input["path"]))
+    seen = await context.last_seen(Guard.of(context).resolve(input["path"]))
     return await asyncio.to_thread(_preview, rewrite, context, input, seen)
 
 
 def _preview(rewrite: _Rewrite, context: ToolContext, input: JsonObject, seen: str) -> Access:
-    place = locate(context, input["path"])
-    verb, language = "change", "diff"
+    target = _target(guard := Guard.of(context), input)
+    place, verb, language = target.place, "change", "diff"
     shown = _fingerprints(context, "shown")[_call_key(input)] = [str(place.path), ""]
     try:
         with disk.explained("change", place):
             before = disk.content_of(place)
         shown[1] = disk.fingerprint(before)
-        detail = _diff(place, before, _propose(rewrite, place, before, seen, input))
+        detail = _diff(place, before, _propose(rewrite, target, before, seen, input))
         verb = "create" if before is None else verb
     except Failure as failure:
         # Failing unasked would tell the caller about a file that it may not read.
-        if not place.guards_reading:
+        if target.readable:
             raise
         detail, language = failure.message, ""
-    guard = place.guards_writing
-    return Access(True, place.subject, bool(guard), summary(verb, place, guard), detail, language, place.aliases)
+    access = access_to(guard, place, verb, place.guards_writing)
+    return replace(access, asks=True, detail=detail, detail_language=language)
 
 
 def _plan(rewrite: _Rewrite, context: ToolContext, input: JsonObject, seen: str, shown: list[str] | None) -> _Plan:
-    place = locate(context, input["path"])
-    path = str(place.path)
+    target = _target(Guard.of(context), input)
+    place, path = target.place, str(target.place.path)
     with disk.changing, disk.explained("write", place):
         before = disk.content_of(place)
         present = disk.fingerprint(before)
@@ -114,20 +131,19 @@ def _plan(rewrite: _Rewrite, context: ToolContext, input: JsonObject, seen: str,
             raise Failure(
                 "conflict", f"{place.subject} changed while this waited to be allowed. Read it again, then change it."
             )
-        after = _propose(rewrite, place, before, seen, input)
+        after = _propose(rewrite, target, before, seen, input)
         undoing = reversal(place, before, after)
     result: JsonObject = {"path": place.subject, "bytes": len(after), "created": before is None}
-    # Leave to change a file is not leave to read it.
-    if before is None or not (place.guards_reading or context.denies("files.read", place.subject)):
+    if before is None or target.readable:
         result["diff"] = _diff(place, before, after, RESULT_DIFF_CHARACTERS)
     return _Plan(place, before, after, undoing, result)
 
 
 def _carry_out(context: ToolContext, plan: _Plan) -> bool:
-    """False if the file has changed since the plan was made."""
+    """Write the file, unless it has changed since the plan was made. Says whether it did."""
     path = plan.place.path
     with disk.changing, disk.explained("write", plan.place):
-        if resolve(context, str(path)) != path or disk.content_of(plan.place) != plan.before:
+        if Guard.of(context).resolve(str(path)) != path or disk.content_of(plan.place) != plan.before:
             return False
         disk.replace(path, plan.after)
         _fingerprints(context, "written")[str(path)] = plan.reversal.change.after
@@ -136,7 +152,7 @@ def _carry_out(context: ToolContext, plan: _Plan) -> bool:
 
 async def _apply(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> JsonObject:
     shown = _fingerprints(context, "shown").pop(_call_key(input), None)
-    seen = await context.last_seen(resolve(context, input["path"]))
+    seen = await context.last_seen(Guard.of(context).resolve(input["path"]))
     while True:
         plan = await asyncio.to_thread(_plan, rewrite, context, input, seen, shown)
         await context.note({"change": msgspec.to_builtins(plan.reversal.change)}, plan.reversal.replaced)
@@ -151,9 +167,9 @@ async def _apply(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> 
             raise
 
 
-def _target(context: ToolContext, input: JsonObject) -> str:
+def _written_path(context: ToolContext, input: JsonObject) -> str:
     try:
-        return str(resolve(context, input["path"]))
+        return str(Guard.of(context).resolve(input["path"]))
     except Failure:
         return ""
 
@@ -168,7 +184,7 @@ def _changing_tool(name: str, description: str, rewrite: _Rewrite, **properties:
         access=partial(_access, rewrite),
         covers=covers_path,
         touches=touches_path,
-        writes=_target,
+        writes=_written_path,
     )
 
 

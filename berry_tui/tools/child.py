@@ -6,15 +6,16 @@ The line waits behind a gate until its group is on record, so no crash can leave
 import asyncio
 import codecs
 import os
-import shutil
 import signal
 import subprocess
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import cast
 
+from berry_tui.base import offspring
 from berry_tui.base.descriptors import with_own_limit
 from berry_tui.base.failure import Failure
+from berry_tui.base.programs import find_program
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.tools.tool import ToolContext
@@ -22,7 +23,6 @@ from berry_tui.tools.tool import ToolContext
 KEPT_BYTES = 1 << 20
 """How much is kept of the output's start, and again of its end."""
 
-_MARK = "BERRY_PROCESS"
 _LIVE_BYTES = 2 << 10
 _DRAIN_SECONDS = 0.1
 _GRACE_SECONDS = 0.5
@@ -32,6 +32,8 @@ _GATE = 'read -r _ && exec "$0" -c "$1" </dev/null'
 
 
 class Output:
+    """What a command has printed, of which only the start and the end are kept."""
+
     def __init__(self) -> None:
         self.size = 0
         self._start = bytearray()
@@ -44,7 +46,7 @@ class Output:
         del self._end[:-KEPT_BYTES]
 
     def ends(self, kept: int = KEPT_BYTES) -> str:
-        """All of it, or its first and last `kept` bytes."""
+        """The whole output or, if that is long, its first and last `kept` bytes."""
         start = self._start[:kept]
         return self._joined(start, self.size - len(start), kept)
 
@@ -58,7 +60,7 @@ class Output:
 
     @property
     def unfinished_bytes(self) -> int:
-        """How much of a character has come, if the rest of it has yet to."""
+        """How many bytes at the end belong to a character that is not complete yet."""
         last = self._end[-3:]
         return len(last) - codecs.utf_8_decode(last, "replace", False)[1]
 
@@ -71,10 +73,12 @@ class Output:
 
 
 class Child(asyncio.SubprocessProtocol):
+    """One run of a shell line."""
+
     def __init__(self, context: ToolContext, output: Output, on_change: Callable[[], None] = lambda: None) -> None:
         self.exited = asyncio.Event()
         self.status = 0
-        """As a shell would give it, once the group has been stopped."""
+        """The exit status as a shell would give it. It is set once the group has been stopped."""
         self._context = context
         self._output = output
         self._on_change = on_change
@@ -95,11 +99,12 @@ class Child(asyncio.SubprocessProtocol):
 
     @asynccontextmanager
     async def running(self, command: str) -> AsyncIterator[None]:
-        """Nothing of its group is left afterwards."""
-        mark = os.urandom(8).hex()
+        """Runs the command during the block. Afterwards no process of its group is left."""
+        mark = offspring.new_mark(self._context.home)
         transport = await self._spawn(command, mark)
         group = transport.get_pid()
         try:
+            offspring.mark(group, self._context.home)
             await self._context.note({"group": group, "started": _start_time(group), "mark": mark})
             cast(asyncio.WriteTransport, transport.get_pipe_transport(0)).write(b"\n")
             yield
@@ -117,14 +122,15 @@ class Child(asyncio.SubprocessProtocol):
 
     async def _spawn(self, command: str, mark: str) -> asyncio.SubprocessTransport:
         # Models write for bash, whichever shell the person uses.
-        shell, folder = shutil.which("bash") or "/bin/sh", self._context.scope.folder
+        folder, environment = self._context.scope.folder, self._context.scope.environment.for_children
+        shell = find_program("bash", environment) or find_program("bash", {}) or "/bin/sh"
         try:
             transport, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,
                 *with_own_limit("/bin/sh", "-c", _GATE, shell, command),
                 stderr=subprocess.STDOUT,
                 cwd=folder,
-                env={**self._context.scope.environment.for_children, _MARK: mark},
+                env={**environment, offspring.VARIABLE: mark},
                 start_new_session=True,
             )
         except OSError as error:
@@ -151,7 +157,10 @@ async def happens(event: asyncio.Event, seconds: float) -> bool:
 
 
 def stop_leftover(note: JsonObject) -> None:
-    """Its number may be another group's by now, so its leader's start time or a member's mark must prove it ours."""
+    """Kill the process group that a crash has left behind.
+
+    Its number may be another group's by now, so its leader's start time or a member's mark must prove it Berry's.
+    """
     group = note["group"]
     if started := _start_time(group):
         ours = abs(started - note["started"]) < _START_SLACK_SECONDS
@@ -184,7 +193,7 @@ def _is_marked(process: int, mark: str) -> bool:
     import psutil
 
     try:
-        return psutil.Process(process).environ().get(_MARK) == mark
+        return psutil.Process(process).environ().get(offspring.VARIABLE) == mark
     except psutil.Error:
         return False
 

@@ -13,15 +13,18 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _HUNK_START = re.compile(r"(?<=[-+])\d+")
 
 
-def replace_once(text: str, old: str, new: str, name: str) -> str:
-    """`old` matches whichever line ends the text has, and `new` takes those of the line where it goes."""
+def replace_once(text: str, old: str, new: str, name: str, *, quoting: bool = True) -> str:
+    """`old` matches whichever line ends the text has, and `new` takes those of the line where it goes.
+
+    Without `quoting`, a failure tells nothing of what the text holds instead.
+    """
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     if old == new:
         raise Failure("invalid_input", "`old` and `new` are the same, so there is nothing to change.")
     pattern = re.compile(r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, old.split("\n"))))
     found = pattern.search(text)
     if not found:
-        raise Failure("no_match", f"`old` does not occur in {name}. {_advice(text, old)}")
+        raise Failure("no_match", f"`old` does not occur in {name}. {_advice(text if quoting else '', old)}")
     if overlapping := pattern.search(text, found.start() + 1):
         matches = [found, *islice(pattern.finditer(text, overlapping.start()), 9)]
         lines = ", ".join(dict.fromkeys(str(text.count("\n", 0, match.start()) + 1) for match in matches))
@@ -45,7 +48,10 @@ def _advice(text: str, old: str) -> str:
     return "Read the file and copy the text exactly."
 
 
-def unified_diff(before: str | None, after: str, name: str, most: int = MOST_DIFF_CHARACTERS) -> str:
+def unified_diff(
+    before: str | None, after: str, name: str, most: int = MOST_DIFF_CHARACTERS, *, bare: bool = False
+) -> str:
+    """A `bare` diff has no lines around the changed ones."""
     import difflib
 
     old, new = _LINE.findall(before or ""), _LINE.findall(after)
@@ -57,7 +63,7 @@ def unified_diff(before: str | None, after: str, name: str, most: int = MOST_DIF
     if min(len(old), len(new)) > _MOST_COMPARED_LINES:
         hunks = [f"@@ -1,{len(old)} +1,{len(new)} @@\n", *("-" + line for line in old), *("+" + line for line in new)]
     else:
-        hunks = list(difflib.unified_diff(old, new))[2:]
+        hunks = list(difflib.unified_diff(old, new, n=0 if bare else _CONTEXT_LINES))[2:]
 
     parts = ["--- /dev/null\n" if before is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
     for line in hunks:

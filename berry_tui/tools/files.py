@@ -12,7 +12,7 @@ from berry_tui.base.values import JsonObject, fields
 from berry_tui.tools import disk
 from berry_tui.tools.encoding import as_image, text_of
 from berry_tui.tools.tool import Access, Tool, ToolContext
-from berry_tui.tools.workspace import Place, covers_path, locate, touches_path
+from berry_tui.tools.workspace import Guard, Place, covers_path, touches_path
 
 MOST_LINES = 2000
 MOST_READ_BYTES = 256 << 10
@@ -20,17 +20,20 @@ MOST_ENTRIES = 1000
 
 
 async def may_look(verb: str, context: ToolContext, input: JsonObject) -> Access:
-    place = locate(context, input.get("path", "."))
-    guarded = bool(place.guards_reading)
-    return Access(guarded, place.subject, guarded, summary(verb, place, place.guards_reading), aliases=place.aliases)
+    guard = Guard.of(context)
+    place = guard.locate(input.get("path", "."))
+    return access_to(guard, place, verb, place.guards_reading)
 
 
-def summary(verb: str, place: Place, guard: str) -> str:
-    return f"{verb} {place.subject} ({guard})" if guard else f"{verb} {place.subject}"
+def access_to(guard: Guard, place: Place, verb: str, reason: str) -> Access:
+    """Asks only if there is a `reason` for which the place is guarded."""
+    summary = f"{verb} {place.subject} ({reason})" if reason else f"{verb} {place.subject}"
+    guarded = bool(reason)
+    return Access(guarded, place.subject, guarded, summary, aliases=place.aliases, user_folder=guard.user_folder)
 
 
 async def _read(context: ToolContext, input: JsonObject) -> JsonObject:
-    place = locate(context, input["path"])
+    place = Guard.of(context).locate(input["path"])
     result, fingerprint = await asyncio.to_thread(_read_file, place, input)
     context.saw(place.path, fingerprint)
     return result
@@ -80,7 +83,7 @@ def _next_line(file: BinaryIO) -> bytes:
 
 
 def _list(context: ToolContext, input: JsonObject) -> JsonObject:
-    place = locate(context, input.get("path", "."))
+    place = Guard.of(context).locate(input.get("path", "."))
     with disk.explained("list", place), os.scandir(place.path) as found:
         entries = sorted(found, key=lambda entry: entry.name)
     # Unlike an entry's own test, this one does not fail on a loop of links.

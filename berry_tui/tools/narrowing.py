@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from berry_tui.base.text import one_line
-from berry_tui.tools.rules import EXACTLY
+from berry_tui.tools.rules import EXACTLY, allowing
 from berry_tui.tools.tool import Access, AnyTool
 
 _RUNNER = re.compile(r"(?:(?:uv|poetry|pdm|hatch) run|(?:bundle|pnpm) exec|npx|(?:\S*/)?python[\d.]* -m) ")
@@ -29,9 +29,9 @@ def narrowing(tool: AnyTool, access: Access) -> Narrowing:
     if not subject:
         return Narrowing(tool.name, tool.name)
     if tool.name.startswith("process."):
-        prefix = _command_prefix(subject)
-        if prefix and tool.covers(prefix, subject):
-            return Narrowing(f"{tool.name}:{prefix}", f"commands that start with {prefix}")
+        prefix = _command_prefix(access.parts[0].subject if access.parts else subject)
+        if prefix and any(allowing([rule := f"{tool.name}:{prefix}"], tool, access)):
+            return Narrowing(rule, f"commands that start with {prefix}")
         return Narrowing(f"{tool.name}:{EXACTLY}{subject}", "exactly this command")
     if tool.name.startswith("files."):
         if not access.guarded and "/" in subject:

@@ -1,12 +1,17 @@
 """The tool that runs a shell line, and how rules apply to such lines."""
 
+import asyncio
 import re
 import shlex
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject, fields
 from berry_tui.tools.child import Child, Output, happens, stop_leftover
+from berry_tui.tools.rules import denying
+from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import Access, Tool, ToolContext
+from berry_tui.tools.workspace import Guard
 
 TIMEOUT_SECONDS = 120
 MOST_CHARACTERS = 100_000
@@ -14,10 +19,6 @@ COMMAND: JsonObject = {"type": "string", "minLength": 1, "maxLength": MOST_CHARA
 
 _ERROR_BYTES = 4 << 10
 _SIMPLE_LINE = re.compile(r"""(?:[^;&|<>()`$#\\'"\r\n]|\\[^\r\n]|'[^']*+'|"(?:[^"`$\\]|\\[^\r\n])*+")*+""")
-_OTHER_PURPOSE = re.compile(
-    r"(?:--output|--no-index|--basetemp|--files0-from|--?exec|-execdir|-toolexec|-delete)(?:=|$)"
-)
-"""Options that have a command such as `git diff` or `find` write, delete, read or run something else."""
 
 
 async def _run(context: ToolContext, input: JsonObject) -> JsonObject:
@@ -31,22 +32,63 @@ async def _run(context: ToolContext, input: JsonObject) -> JsonObject:
             f"The command was stopped after {timeout:g} s; give it a longer `timeout` if it needs one. "
             f"Its output so far:\n{output.ends(_ERROR_BYTES) or '(none)'}",
         )
-    return {"exit": child.status, "output": output.ends()}
+    result: JsonObject = {"exit": child.status, "output": output.ends()}
+    if child.status and (note := absent_secrets(context.scope)):
+        result["note"] = note
+    return result
 
 
-async def _access(context: ToolContext, input: JsonObject) -> Access:
-    command = input["command"]
-    return Access(asks=True, subject=command, summary="run this command", detail=command, detail_language="bash")
+def absent_secrets(scope: Scope) -> str:
+    """What to add to the result of a command that has failed, if it ran without some of the session's secrets."""
+    from berry_tui.tools.shell import needs
+
+    if not (names := ", ".join(sorted(needs.missing_secrets(scope)))):
+        return ""
+    return (
+        f"It ran without {names}, since Berry has been restarted and stores no secret. If it needs one, run it again "
+        "as NAME=$NAME COMMAND, which waits until the person has brought that."
+    )
+
+
+async def command_access(context: ToolContext, command: str, summary: str = "run this command") -> Access:
+    """What a shell line would do, for any tool that runs one.
+
+    It fails if a rule for `process.run` denies the line, or else if the line needs a secret that is missing.
+    """
+    return await asyncio.to_thread(_judged, Guard.of(context), command, summary)
+
+
+def _judged(guard: Guard, command: str, summary: str) -> Access:
+    from berry_tui.tools.shell import judging, needs, programs
+
+    if "\0" in command:
+        raise Failure("invalid_input", "That cannot be a command: it holds a null byte.")
+    scope, command_text = guard.scope, well_formed(command)
+    variables = programs.known_variables(scope.environment.for_children, scope.folder) | {"HOME": guard.user_folder}
+    commands = list(programs.likely_commands(command_text, variables, scope.folder))
+    parts, remark = judging.judge(command_text, variables, guard)
+    summary = f"{summary} ({remark})" if remark else summary
+    aliases = tuple(map(" ".join, commands))
+    access = Access(True, command, False, summary, command, "bash", aliases, parts=parts)
+    if rule := denying(scope.policy.deny, RUN_TOOL.name, mentions_command, access):
+        raise Failure("denied", f"That command is denied by the rule {rule!r} under [permissions] in config.toml.")
+    scope.environment.require(needs.needed(command, commands, scope))
+    return access
 
 
 def covers_command(prefix: str, command: str) -> bool:
-    """Whether `command` is exactly `prefix`, or one simple command whose first words are those of `prefix`."""
+    """Whether `command` is exactly `prefix`, or one simple command whose first words are those of `prefix`.
+
+    It compares words alone. What those words reach is in the `parts` that `command_access` gives.
+    """
+    from berry_tui.tools.shell.arguments import OTHER_PURPOSE
+
     if prefix == command:
         return True
     if not (_SIMPLE_LINE.fullmatch(prefix) and _SIMPLE_LINE.fullmatch(command)):
         return False
     wanted, words = shlex.split(prefix), shlex.split(command)
-    return bool(wanted) and words[: len(wanted)] == wanted and not any(map(_OTHER_PURPOSE.match, words[len(wanted) :]))
+    return bool(wanted) and words[: len(wanted)] == wanted and not any(map(OTHER_PURPOSE.match, words[len(wanted) :]))
 
 
 def mentions_command(prefix: str, command: str) -> bool:
@@ -86,7 +128,7 @@ RUN_TOOL = Tool(
     ),
     act=_run,
     effect="outside",
-    access=_access,
+    access=lambda context, input: command_access(context, input["command"]),
     covers=covers_command,
     touches=mentions_command,
     recover=stop_leftover,

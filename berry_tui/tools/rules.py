@@ -5,18 +5,20 @@ Where a rule is doubtful, it denies more and allows less.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
-from os.path import expanduser
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
-from berry_tui.tools.tool import Access, AnyTool, ToolContext
-from berry_tui.tools.workspace import locate
+from berry_tui.tools.tool import Access, AnyTool, Part, ToolContext
+from berry_tui.tools.workspace import Guard, Place, touches_path, with_user_folder
 
 EXACTLY = "="
 
 _RULE = re.compile(r"[^:\s]+(:\s*\S.*)?", re.DOTALL)
+_FILE_TOOLS = ("files.read", "files.list", "files.search", "files.write", "files.edit")
+
+_Touches = Callable[[str, str], bool]
 
 
 def _rules_for(rules: Iterable[str], name: str) -> Iterator[tuple[str, str]]:
@@ -33,27 +35,58 @@ def denied_outright(rules: Iterable[str], name: str) -> str | None:
 
 
 def denied(rules: Iterable[str], tool: AnyTool, access: Access) -> str | None:
-    return next((rule for rule, subject in _rules_for(rules, tool.name) if _concerns(subject, tool, access)), None)
+    """The rule that denies a call."""
+    return denying(rules, tool.name, tool.touches, access)
 
 
-def _concerns(subject: str, tool: AnyTool, access: Access) -> bool:
-    subject = subject.removeprefix(EXACTLY)
-    subject = expanduser(subject) if access.aliases and subject.startswith("~/") else subject  # noqa: PTH111
-    # Otherwise `*/build/*` would deny the whole of a workspace that lies under a folder called build.
-    aliases = (alias for alias in access.aliases if alias.startswith("/") == subject.startswith("/"))
-    return not subject or any(_touches(subject, tool, name) for name in (access.subject, *aliases))
+def denying(rules: Iterable[str], name: str, touches: _Touches, access: Access) -> str | None:
+    """As `denied`, for a tool that is known by its name and its `touches`."""
+    return next((rule for rule, subject in _rules_for(rules, name) if _concerns(subject, touches, access)), None)
 
 
-def _touches(subject: str, tool: AnyTool, name: str) -> bool:
-    if tool.touches(subject, name):
+def denies(guard: Guard, name: str, place: Place) -> bool:
+    """Whether a rule keeps a file tool from a place."""
+    return bool(denying(guard.scope.policy.deny, name, touches_path, _naming(guard, place)))
+
+
+def denies_any_use(guard: Guard, place: Place) -> bool:
+    """Whether a deny rule for any file tool names the place. A command may read it or write it."""
+    subjects = {subject for name in _FILE_TOOLS for _, subject in _rules_for(guard.scope.policy.deny, name) if subject}
+    return any(_concerns(subject, touches_path, _naming(guard, place)) for subject in subjects)
+
+
+def withheld(guard: Guard, place: Place) -> bool:
+    """Whether a file's content must not reach a model by any way but a `files.read` that has been allowed."""
+    return place.secret or denies(guard, "files.read", place)
+
+
+def _naming(guard: Guard, place: Place) -> Access:
+    return Access(subject=place.subject, aliases=place.aliases, user_folder=guard.user_folder)
+
+
+def _concerns(subject: str, touches: _Touches, access: Access) -> bool:
+    subject, aliases = _expanded(subject.removeprefix(EXACTLY), access), access.aliases
+    if access.parts is None:
+        # Otherwise `*/build/*` would deny the whole of a workspace that lies under a folder called build.
+        aliases = tuple(alias for alias in aliases if alias.startswith("/") == subject.startswith("/"))
+    return not subject or any(_touches(subject, touches, name) for name in (access.subject, *aliases))
+
+
+def _touches(subject: str, touches: _Touches, name: str) -> bool:
+    if touches(subject, name):
         return True
     if "*" not in subject:
         return False
     start = subject.rstrip(" /:*")
-    return fnmatchcase(name.lower(), subject.lower()) or (bool(start) and tool.touches(start, name))
+    return fnmatchcase(name.lower(), subject.lower()) or (bool(start) and touches(start, name))
+
+
+def _expanded(subject: str, access: Access) -> str:
+    return with_user_folder(subject, access.user_folder) if access.user_folder else subject
 
 
 def allows(context: ToolContext, rules: Iterable[str], tool: AnyTool, access: Access) -> bool:
+    """Give it all the rules at once, since each part of a shell line may be allowed by another."""
     return any(_reaches(context, tool, access, subject) for subject in allowing(rules, tool, access))
 
 
@@ -61,21 +94,31 @@ def _reaches(context: ToolContext, tool: AnyTool, access: Access, subject: str) 
     """A grant for an ordinary folder stops at a guarded place inside it, such as Berry's home."""
     if not (access.guarded and tool.name.startswith("files.")) or subject.removeprefix(EXACTLY) == access.subject:
         return True
-    named, reached = locate(context, subject), locate(context, access.subject).path
+    guard = Guard.of(context)
+    named, reached = guard.locate(subject), guard.locate(access.aliases[0] if access.aliases else access.subject)
     homes = [folder.resolve() for folder in context.home]
-    return bool(named.guards_writing) and all(
-        named.path.is_relative_to(home) for home in homes if reached.is_relative_to(home)
+    return (
+        bool(named.guards_writing)
+        and (named.secret or not reached.secret)
+        and all(named.path.is_relative_to(home) for home in homes if reached.path.is_relative_to(home))
     )
 
 
 def allowing(rules: Iterable[str], tool: AnyTool, access: Access) -> Iterator[str]:
-    """The subject of each rule that allows a call; "" for a rule about the whole tool."""
+    """The subject of each rule that allows a call; "" for a rule about the whole tool.
+
+    If several rules allow the parts of a shell line between them, the subject is that line.
+    """
+    subjects = []
     for rule, subject in _rules_for(rules, tool.name):
         if ":" not in rule:
             if not access.guarded:
                 yield ""
-        elif subject and _names_family(rule, tool) and _covers(subject, tool, access):
-            yield subject
+        elif subject and _names_family(rule, tool):
+            subjects.append(subject)
+    yield from (subject for subject in subjects if _covers(subject, tool, access))
+    if access.parts and all(any(_covers_part(one, tool, part) for one in subjects) for part in access.parts):
+        yield access.subject
 
 
 def _names_family(rule: str, tool: AnyTool) -> bool:
@@ -84,10 +127,18 @@ def _names_family(rule: str, tool: AnyTool) -> bool:
 
 
 def _covers(subject: str, tool: AnyTool, access: Access) -> bool:
-    if subject.startswith(EXACTLY):
-        return subject[1:] == access.subject != ""
+    if subject.startswith(EXACTLY) or access.parts is not None:
+        return subject.removeprefix(EXACTLY) == access.subject != ""
     # A guarded subject must be named, and the whole workspace or disk is no name.
-    return bool(subject.strip("./") or not access.guarded) and tool.covers(subject, access.subject)
+    return bool(subject.strip("./") or not access.guarded) and tool.covers(_expanded(subject, access), access.subject)
+
+
+def _covers_part(subject: str, tool: AnyTool, part: Part) -> bool:
+    if subject.removeprefix(EXACTLY) == part.exactly:
+        return True
+    if subject.startswith(EXACTLY) or part.least is None:
+        return False
+    return tool.covers(subject, part.subject) and tool.covers(part.least, subject)
 
 
 def check_rule(rule: str) -> None:

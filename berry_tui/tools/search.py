@@ -9,14 +9,16 @@ from pathlib import Path
 from subprocess import PIPE
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.programs import find_program
 from berry_tui.base.ripgrep import walk_options
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.tools import disk
 from berry_tui.tools.files import may_look, path_input
 from berry_tui.tools.globs import Glob
+from berry_tui.tools.rules import denies, withheld
 from berry_tui.tools.tool import Tool, ToolContext
-from berry_tui.tools.workspace import Place, covers_path, is_secret, locate, private_files, touches_path
+from berry_tui.tools.workspace import Guard, Place, covers_path, touches_path
 
 USUAL_RESULTS = 100
 MOST_RESULTS = 2000
@@ -33,26 +35,22 @@ _LINES = (
 class _Sieve:
     """Which of the files under a place may be shown."""
 
-    def __init__(self, context: ToolContext, place: Place, glob: Glob, *, by_content: bool) -> None:
-        self._context = context
+    def __init__(self, guard: Guard, place: Place, glob: Glob, *, by_content: bool) -> None:
+        self._guard = guard
         self._place = place
         self._glob = glob
         self._by_content = by_content
-        self._private = private_files(context)
 
     def subject(self, path: str) -> str:
         """What to call a file, given its path under the place, or "" if it is left out."""
         if not self._glob.matches(path):
             return ""
-        subject = well_formed(f"{self._place.subject}/{path}".removeprefix("./"))
-        names = path.split("/")
-        # As in a listing, a secret's name is no secret. That it matches a pattern is one.
+        guard, file, folder = self._guard, self._guard.under(self._place, path), path.rpartition("/")[0]
         if self._by_content:
-            private = f"{self._place.path}/{path}".lower().startswith(self._private)
-            if private or is_secret(names.pop()) or self._context.denies("files.read", subject):
-                return ""
-        hidden = any(map(is_secret, names[: path.count("/")])) or self._context.denies("files.search", subject)
-        return "" if hidden else subject
+            hidden = withheld(guard, file)
+        else:  # As in a listing, a secret's name is no secret, and the names in a secret folder are.
+            hidden = file.secret and bool(folder) and guard.under(self._place, folder).secret
+        return "" if hidden or denies(guard, "files.search", file) else file.subject
 
 
 def _arguments(folder: Path, input: JsonObject) -> list[str]:
@@ -71,7 +69,7 @@ async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str], rul
     """Its lines of output, some at a time."""
     try:
         process = await asyncio.create_subprocess_exec(
-            "rg",
+            find_program("rg", context.scope.environment.for_children) or "rg",
             *arguments,
             cwd=folder,
             env=context.scope.environment.for_children,
@@ -112,15 +110,16 @@ async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str], rul
 
 
 async def _search(context: ToolContext, input: JsonObject) -> JsonObject:
-    place, limit = locate(context, input.get("path", ".")), int(input.get("limit", USUAL_RESULTS))
+    guard = Guard.of(context)
+    place, limit = guard.locate(input.get("path", ".")), int(input.get("limit", USUAL_RESULTS))
     glob, as_lines = Glob(input.get("glob") or "*"), "pattern" in input and not input.get("files_only")
-    subject_of = cache(_Sieve(context, place, glob, by_content="pattern" in input).subject)
+    subject_of = cache(_Sieve(guard, place, glob, by_content="pattern" in input).subject)
     found: list[tuple[str, int, str]] = []
     with disk.explained("search", place):
         folder, target = place.path, "."
         if not folder.is_dir():
             disk.open_file(place).close()
-            if context.denies("files.read", place.subject):
+            if denies(guard, "files.read", place):
                 raise Failure("denied", f"{place.subject} cannot be searched, since a rule denies reading it.")
             folder, target, subject_of = folder.parent, f"./{folder.name}", cache(lambda path: place.subject)
         output = _ripgrep(context, folder, [*_arguments(folder, input), "--", target], glob.ignore_rules)

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
@@ -17,8 +16,9 @@ from berry_tui.base.values import Json, as_text, to_json
 from berry_tui.base.yaml_values import YamlFailure, parse_yaml
 from berry_tui.tools.guidance import Report, check_link
 from berry_tui.tools.plugins import names_in, plugins
-from berry_tui.tools.tool import ToolContext
-from berry_tui.tools.workspace import locate
+from berry_tui.tools.rules import withheld
+from berry_tui.tools.scope import Scope
+from berry_tui.tools.workspace import Guard
 
 FILE = "SKILL.md"
 LOAD_TOOL = "runtime.skills.load"
@@ -36,8 +36,10 @@ class Skill(NamedTuple):
     folder: str = ""
 
 
-def find_skills(home: Home, project: list[Path], user: str, report: Report) -> dict[str, Skill]:
-    """Of two with one name, the nearer wins: the project's, then the person's, then a plugin's."""
+def find_skills(
+    home: Home, project: list[Path], user: str, report: Report, scope: Scope | None = None
+) -> dict[str, Skill]:
+    """Every skill, by name. Of two with one name, the project's wins, then the person's, then a plugin's."""
     places = [
         *(f"{plugin}/skills" for plugin in plugins(home)),
         *([f"{user}/.agents/skills"] if user else []),
@@ -49,7 +51,7 @@ def find_skills(home: Home, project: list[Path], user: str, report: Report) -> d
             try:
                 if skill := read_kept(file := f"{place}/{name}/{FILE}", _parse):
                     if place not in places and Path(file).resolve().name != FILE:
-                        check_link(Path(file), project[0])
+                        check_link(Path(file), project[0], Guard(scope or Scope(project[-1]), home))
                     skill = skill._replace(name=skill.name or one_line(name), folder=f"{place}/{name}")
                     skills[skill.name] = skill
             except Failure as failure:
@@ -105,10 +107,12 @@ def _bundled(root: str) -> Iterator[str]:
         yield from (path for path in paths if path != FILE)
 
 
-def bundled_text(home: Home, skill: Skill, file: str) -> str:
-    """The skill's folder is guarded as a workspace is: no way out of it, and no secrets."""
-    place = locate(cast(ToolContext, SimpleNamespace(folder=Path(skill.folder), home=home)), file)
-    text = None if place.guards_reading else read_kept(place.path, str)
+def bundled_text(home: Home, skill: Skill, file: str, scope: Scope | None = None) -> str:
+    """The text of one of a skill's files. It must lie in the skill's folder, and be neither secret nor denied."""
+    guard = Guard(scope or Scope(Path(skill.folder)), home)
+    place = guard.locate(str(Path(skill.folder, file)))
+    readable = place.path.is_relative_to(guard.resolve(skill.folder)) and not withheld(guard, place)
+    text = read_kept(place.path, str) if readable else None
     if text is None:
         raise Failure("file_error", f"The skill {skill.name} has no file {file!r} to read. Load it to see its files.")
     return text

@@ -1,9 +1,9 @@
 """What the runtime knows of a host tool."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, Literal, Never, Protocol, TypeVar
+from typing import Generic, Literal, NamedTuple, Never, Protocol, TypeVar
 
 from berry_tui.base.config import Config
 from berry_tui.base.home import Home
@@ -23,13 +23,13 @@ class ToolContext(Protocol):
 
     @property
     def memory(self) -> JsonObject:
-        """What tools remember for this session while it is in memory, each under a key of its own."""
+        """Lasts while the session is loaded. Each tool keeps what it remembers under a key of its own."""
 
     def saw(self, path: Path, fingerprint: str) -> None:
-        """Record, for as long as the session exists, that it knows a file with this content."""
+        """Record which content of a file the session has seen. The record lasts as long as the session."""
 
     async def last_seen(self, path: Path) -> str:
-        """The last such fingerprint, or ""."""
+        """The fingerprint that `saw` last recorded for a file, or ""."""
 
     async def note(self, note: JsonObject, replaced: str = "") -> None:
         """Put on disk what it takes to clean up after this call, or to undo it. `replaced` may be large."""
@@ -42,6 +42,17 @@ class ToolContext(Protocol):
 
     def denies(self, tool: str, subject: str) -> bool:
         """Whether a rule keeps a tool from this subject. No other tool may be a way round that."""
+
+
+class Part(NamedTuple):
+    """One command of a shell line. A line is allowed if each of its parts is."""
+
+    subject: str
+    """Its words, with nothing expanded."""
+    least: str | None
+    """The first words that a rule must name at least, since they reach a guarded path. None if no words are enough."""
+    exactly: str | None
+    """Its text, if it does here what it would do on a line of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +70,11 @@ class Access:
     detail_language: str = ""
     aliases: tuple[str, ...] = ()
     """Other names of the subject. A deny rule concerns them too, and a grant does not."""
+    # A waiting request is known by a digest of the repr, which must stay the same across versions.
+    user_folder: str = field(default="", repr=False)
+    """For a path: what `~` stands for in a rule."""
+    parts: tuple[Part, ...] | None = field(default=None, repr=False)
+    """For a shell line: its commands. With none, a rule must name the whole line or the whole tool."""
 
 
 Context = TypeVar("Context", contravariant=True)
@@ -78,11 +94,11 @@ class Tool(Generic[Context]):
     resumes: bool = False
     """An `outside` tool that is run again all the same, since it keeps its own record and repeats nothing."""
     access: Callable[[Context, Json], Awaitable[Access]] | None = None
-    """Changes nothing. Without it the tool is granted."""
+    """Says what a call would do, and changes nothing. A tool that has none is always granted."""
     covers: Callable[[str, str], bool] = str.__eq__
-    """Whether the narrowed part of a grant, first, surely covers a subject."""
+    """Given a grant's subject and a call's: whether the first surely covers the second."""
     touches: Callable[[str, str], bool] = str.__eq__
-    """Whether the narrowed part of a deny rule, first, may concern a subject."""
+    """Given a deny rule's subject and a call's: whether the first may concern the second."""
     writes: Callable[[Context, Json], str] | None = None
     """Names what the call changes. Calls that name the same thing run in the order of their admission."""
     recover: Callable[[JsonObject], None] | None = None
@@ -91,4 +107,4 @@ class Tool(Generic[Context]):
 
 HostTool = Tool[ToolContext]
 AnyTool = Tool[Never]
-"""One that is described or judged, and not called."""
+"""A tool with any kind of context, for code that describes or judges it and never calls it."""

@@ -1,22 +1,22 @@
-"""Where a path leads, and whether the person must be asked about it."""
+"""The guard: where a path leads, and whether the person must be asked about it. Every tool that reads asks here."""
 
 import os
-import re
+import pwd
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
 from berry_tui.base.text import well_formed
+from berry_tui.tools.private import PrivatePlaces, has_secret_name
+from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import ToolContext
 
-# Names are compared in lower case, since macOS does not tell `.ENV` from `.env`.
-_SECRET = re.compile(
-    r"\.env(rc)?|\.env\.(?!(example|sample|template|dist)$).*|.+\.(env|pem|key|p12|pfx|jks|keystore|ppk)"
-    r"|id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub$).*|\.?credentials\.(json|toml|ya?ml)|\.?secrets\.(json|toml|ya?ml)"
-    r"|\.(netrc|npmrc|pypirc|pgpass|git-credentials|ssh|aws|gnupg|kube|docker)",
-    re.DOTALL,
-)
 _PROTECTED = {".git", ".githooks", ".husky", ".berry", ".mcp.json"}
+"""In lower case, as paths are compared."""
 
 
 class Place(NamedTuple):
@@ -29,74 +29,108 @@ class Place(NamedTuple):
     """Why only a rule that names this place allows that, or "" for an ordinary place."""
     aliases: tuple[str, ...] = ()
     """Its absolute path, and the path as it was given, with links left in."""
+    secret: bool = False
+    """It may hold secrets, whether it is inside the workspace or not."""
 
 
-def resolve(context: ToolContext, given: str) -> Path:
-    try:
-        path = _real(context.scope.folder / _expand(given))
-    except ValueError as error:
-        raise Failure("invalid_input", f"{given!r} cannot be a path: {error}.") from error
-    # Resolving stops at a loop, and would leave the link in `loop/../link` unfollowed.
-    if _real(path) != path:
-        raise Failure("file_error", f"{given!r} leads through a loop of symbolic links.")
-    return path
+def user_folder(variables: Mapping[str, str]) -> str:
+    """What `~` stands for in an environment."""
+    with suppress(KeyError):
+        return variables.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir
+    return "/"
 
 
-def locate(context: ToolContext, given: str) -> Place:
-    path, workspace = resolve(context, given), _real(context.scope.folder)
-    spelt = Path(os.path.normpath(context.scope.folder / _expand(given)))
-    near = spelt.relative_to(context.scope.folder) if spelt.is_relative_to(context.scope.folder) else spelt
-    aliases = str(path), str(spelt), str(near)
-    if not path.is_relative_to(workspace):
-        return Place(path, well_formed(str(path)), "outside the workspace", "outside the workspace", aliases)
-
-    inside = path.relative_to(workspace)
-    # A link called `.env` or `.git` is one, whatever its target is called.
-    names = {name.lower() for name in (*inside.parts, *((near.name,) if near.is_absolute() else near.parts))}
-    folded = str(path).lower()
-    protected = (*context.home, *(workspace / name for name in _PROTECTED))
-
-    reading = writing = ""
-    if any(map(is_secret, names)) or folded.startswith(private_files(context)):
-        reading = writing = "may hold secrets"
-    elif names & _PROTECTED or any(PurePath(folded).is_relative_to(str(_real(root)).lower()) for root in protected):
-        writing = "controls what Git or Berry runs"
-    return Place(path, well_formed(str(inside)), reading, writing, aliases)
+def with_user_folder(path: str, folder: str) -> str:
+    """The path with `folder` in place of a leading `~`."""
+    return folder + path[1:] if path.partition("/")[0] == "~" else path
 
 
-def is_secret(name: str) -> bool:
-    return bool(_SECRET.fullmatch(name.lower()))
+class Guard:
+    """Judges paths for one call. It remembers where links led, so it must not be kept for longer."""
 
+    def __init__(self, scope: Scope, home: Home) -> None:
+        self.scope = scope
+        self.home = home
+        self.workspace = _real(scope.folder)
+        self.user_folder = user_folder(scope.environment.variables)
 
-def private_files(context: ToolContext) -> tuple[str, ...]:
-    """How the paths of Berry's own private files start, in lower case."""
-    home = context.home
-    return tuple(str(_real(file)).lower() for file in (home.config_file, home.settings / "mcp.json", home.database))
+    @classmethod
+    def of(cls, context: ToolContext) -> "Guard":
+        return cls(context.scope, context.home)
+
+    @cached_property
+    def _private(self) -> PrivatePlaces:
+        return PrivatePlaces(self.home, self.user_folder, self.scope.environment.variables)
+
+    @cached_property
+    def _protected(self) -> tuple[str, ...]:
+        roots = (*self.home, *(self.workspace / name for name in _PROTECTED))
+        return tuple(f"{_real(root)}/".lower() for root in roots)
+
+    def expanded(self, path: str) -> str:
+        return with_user_folder(path, self.user_folder)
+
+    def resolve(self, given: str) -> Path:
+        try:
+            path = _real(self.scope.folder / self.expanded(given))
+        except ValueError as error:
+            raise Failure("invalid_input", f"{given!r} cannot be a path: {error}.") from error
+        # Resolving stops at a loop, and would leave the link in `loop/../link` unfollowed.
+        if _real(path) != path:
+            raise Failure("file_error", f"{given!r} leads through a loop of symbolic links.")
+        return path
+
+    def locate(self, given: str) -> Place:
+        path, folder = self.resolve(given), self.scope.folder
+        spelt = Path(os.path.normpath(folder / self.expanded(given)))
+        near = next((spelt.relative_to(one) for one in (folder, self.workspace) if spelt.is_relative_to(one)), spelt)
+        aliases = str(path), str(spelt), str(near)
+        inside = path.is_relative_to(self.workspace)
+        subject = str(path.relative_to(self.workspace) if inside else path)
+
+        # A link called `.env` or `.git` is one, whatever its target is called.
+        names = f"{subject}/{near.name if near.is_absolute() else near}"
+        secret = has_secret_name(names) or self._private.holds(str(path)) or self._private.holds(str(spelt))
+        reading = writing = ""
+        if not inside:
+            reading = writing = "outside the workspace" + ", and may hold secrets" * secret
+        elif secret:
+            reading = writing = "may hold secrets"
+        elif _PROTECTED.intersection(names.lower().split("/")) or f"{path}/".lower().startswith(self._protected):
+            writing = "controls what Git or Berry runs"
+        return Place(path, well_formed(subject), reading, writing, aliases, secret)
+
+    def under(self, folder: Place, path: str) -> Place:
+        """The place of a file that a walk has found in a folder, with no link on the way. It is quicker than `locate`.
+
+        Only what makes it more secret than that folder guards it, since the folder itself has been allowed.
+        """
+        whole, subject = f"{folder.path}/{path}", well_formed(f"{folder.subject}/{path}".removeprefix("./"))
+        secret = has_secret_name(path if folder.secret else subject)
+        secret = secret or (not folder.secret and self._private.holds(whole))
+        guard = "may hold secrets" * secret
+        return Place(Path(whole), subject, guard, guard, (whole, *(f"{one}/{path}" for one in folder.aliases)), secret)
 
 
 def covers_path(rule: str, subject: str) -> bool:
     """A folder's grant stops at the secrets and protected folders in it that it does not name."""
-    named = {name.lower() for name in PurePath(_expand(rule)).parts}
+    named = {name.lower() for name in PurePath(rule).parts}
     unnamed = {name.lower() for name in PurePath(subject).parts} - named
-    return _within(rule, subject) and not (unnamed & _PROTECTED or any(map(is_secret, unnamed)))
+    return _within(rule, subject) and not (unnamed & _PROTECTED or any(map(has_secret_name, unnamed)))
 
 
 def touches_path(rule: str, subject: str) -> bool:
-    return _within(rule, subject) or _within(_expand(rule).lower(), subject.lower())
+    return _within(rule, subject) or _within(rule.lower(), subject.lower())
 
 
 def _within(rule: str, subject: str) -> bool:
     """Whether `subject` is the file or lies in the folder that `rule` names. A relative rule stays in the workspace."""
-    named = PurePath(os.path.normpath(_expand(rule)))
+    named = PurePath(os.path.normpath(rule))
     if named.is_absolute() != PurePath(subject).is_absolute():
         return False
     return PurePath(subject).is_relative_to(named) or (
         named.is_absolute() and PurePath(subject).is_relative_to(_real(Path(named)))
     )
-
-
-def _expand(path: str) -> str:
-    return os.path.expanduser(path) if path.partition("/")[0] == "~" else path  # noqa: PTH111
 
 
 def _real(path: Path) -> Path:

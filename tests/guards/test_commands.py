@@ -1,16 +1,10 @@
 """What a rule about a command lets through."""
 
-import shlex
-import subprocess
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from berry_tui.base.masking import MASK
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended
-from berry_tui.tools.process import covers_command, mentions_command
 from tests.support.harness import js, run_command, write_routines
 
 
@@ -24,6 +18,17 @@ async def test_a_prefix_covers_nothing_that_follows_the_command(attempt, workspa
     lines = [f"echo a {tail}" for tail in tails] + ["echoes", "A=1 echo a"]
     asked = await attempt(*map(run, [*lines, "echo 'a; b'"]), grants=("process.run:echo",))
     assert sorted(request.detail for request in asked) == sorted(lines) and not (workspace / "x").exists()
+
+
+async def test_a_yes_to_first_words_does_not_reach_a_secret(berry, attempt, workspace):
+    (workspace / ".env").write_text("KEY=swordfish\n")
+    await attempt(*map(run, ["git diff", "git diff /dev/null .env", "git diff HEAD~1 -- src/a.py 2>&1"]))
+    plain = next(request for request in berry.state.requests.values() if request.detail == "git diff")
+    await berry.do(commands.Answer, plain.call, "session")
+    await berry.event(Ended, 2, name="process.run")
+    [asked] = berry.state.requests.values()
+    assert ".env: may hold secrets" in asked.prompt and asked.choices[1].description == "exactly this command"
+    assert "swordfish" not in repr(berry.journal)
 
 
 async def test_an_option_that_gives_a_command_another_purpose_asks_again(attempt):
@@ -54,19 +59,6 @@ async def test_a_denied_command_is_seen_behind_wrappers_and_options(berry, attem
     lines = ["git -C . push", "git --git-dir=a/b -c a=b push", "env /bin/git 'push'", "sh -c 'ls;git push'"]
     asked = await attempt(*map(run, [*lines, "git stash push", "git log --grep push"]))
     assert [ended.error.code for ended in berry.events(Ended, name="process.run")] == ["denied"] * 4 and len(asked) == 2
-
-
-PIECES = [*"a '\"\\;&|\n\r\t#`(){}<>!", "$", "other", "$(other)", " "]
-
-
-@given(st.lists(st.sampled_from(PIECES), max_size=10).map("".join))
-def test_what_a_prefix_covers_is_one_command_to_bash(tmp_path_factory, tail):
-    if covers_command("allowed", line := f"allowed {tail}"):
-        script = f"PATH=; allowed() {{ echo allowed; }}; eval {shlex.quote(line)}"
-        folder = tmp_path_factory.mktemp("bash")
-        done = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True, text=True)
-        assert (done.stdout, done.stderr, list(folder.iterdir())) == ("allowed\n", "", [])
-    assert mentions_command("allowed", f"{tail}\n{line}")
 
 
 async def test_the_persons_line_runs_with_its_key_and_is_stored_without(berry, attempt, workspace, monkeypatch):

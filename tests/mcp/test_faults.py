@@ -115,7 +115,7 @@ async def test_each_bad_server_costs_only_its_own_tools_and_one_notice(berry, mo
 
 
 async def test_a_server_that_never_answers_is_waited_for_once(berry, tmp_path, monkeypatch):
-    monkeypatch.setattr("berry_tui.tools.mcp.connection.START_SECONDS", 0.5)
+    monkeypatch.setattr("berry_tui.tools.mcp.client.START_SECONDS", 0.5)
     mute = Mock(tmp_path / "mute", "mute")
     write_servers(berry.home.settings / "mcp.json", mute=mute.entry)
     berry.routines(lead={"tools": ["mcp.mute.echo", "mcp.mute.env"]})
@@ -131,7 +131,7 @@ async def test_a_server_that_stops_answering_holds_up_neither_a_prompt_nor_the_e
     berry.routines(use=js("return tools['mcp.mock.grow']({})", "mcp.mock.grow"))
     await berry.run("use", **GRANTED)
     await until(absorbed.record.with_suffix(".unanswered").exists)
-    monkeypatch.setattr("berry_tui.tools.mcp.connection.START_SECONDS", 0.05)
+    monkeypatch.setattr("berry_tui.tools.mcp.client.START_SECONDS", 0.05)
     with pytest.raises(Failure, match="did not answer within"):
         await berry.do(commands.ExpandSnippet, "mock:slow")
     await asyncio.wait_for(berry.stop(), 20)

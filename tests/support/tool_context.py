@@ -7,7 +7,8 @@ from jsonschema import validate
 from berry_tui.base.config import Config
 from berry_tui.base.environment import Environment
 from berry_tui.tools.registry import HOST_TOOLS
-from berry_tui.tools.scope import Scope
+from berry_tui.tools.rules import allows
+from berry_tui.tools.scope import Policy, Scope
 
 
 class Session:
@@ -15,6 +16,8 @@ class Session:
         self.folder = folder
         self.home = home
         self.environment = {"PATH": os.environ["PATH"], "GREETING": "hello"}
+        self.missing = frozenset()
+        self.policy = Policy()
         self.config = Config()
         self.memory = {}
         self.notes = []
@@ -22,7 +25,7 @@ class Session:
 
     @property
     def scope(self):
-        return Scope(self.folder, Environment(self.environment))
+        return Scope(self.folder, Environment(self.environment, missing=self.missing), self.policy)
 
     def saw(self, path, fingerprint):
         self.seen[path] = fingerprint
@@ -36,12 +39,14 @@ class Session:
     def report(self, tail):
         self.tail = tail
 
-    def denies(self, tool, subject):
-        return False
-
     async def access(self, name, **input):
         validate(input, HOST_TOOLS[name].input)
         return await HOST_TOOLS[name].access(self, input)
+
+    async def allowed(self, rules, name, **input):
+        """Whether these rules let the call run unasked."""
+        access = await self.access(name, **input)
+        return not access.asks or allows(self, rules, HOST_TOOLS[name], access)
 
     async def act(self, name, **input):
         return await HOST_TOOLS[name].act(self, input)

@@ -100,9 +100,9 @@ async def test_list_marks_folders_and_is_bounded(session, workspace, notes):
         ("kept/config.toml", "kept/config.toml", True, True),
     ],
 )
-async def test_access(session, workspace, monkeypatch, path, subject, guards_reading, guards_writing):
+async def test_access(session, workspace, path, subject, guards_reading, guards_writing):
     root = workspace.parent
-    monkeypatch.setenv("HOME", str(root / "person"))
+    session.environment["HOME"] = str(root / "person")
     session.home = Home.at(workspace / "kept")
     for link, target in {"up": "..", "harmless": "tls.key", ".env": "settings"}.items():
         (workspace / link).symlink_to(target)

@@ -76,7 +76,7 @@ async def test_no_secret_is_searched(search, workspace):
     (workspace / "link").symlink_to("../outside.txt")
     assert await search(pattern="needle", files_only=True, limit=1) == {"files": [".env.example"], "more": False}
     assert [match["path"] for match in (await search(pattern="."))["matches"]] == [".env.example"]
-    assert (await search())["files"] == [".env", ".env.example", "app/TLS.KEY", "kept/config.toml"]
+    assert (await search())["files"] == [".env", ".env.example", "app/TLS.KEY"]
     for path in (".env", ".ssh", "link", ".."):
         assert (await search.session.access("files.search", pattern="n", path=path)).guarded
 

@@ -10,9 +10,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.kept import read_kept
 from berry_tui.base.masking import remember_key
+from berry_tui.base.secrets import remember_secret
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, as_text
 
@@ -22,13 +24,13 @@ _STRING = r'("(?:[^"\\]|\\.)*+"?)'
 _BLANK = re.compile(_STRING + r"|//.*|/\*(?s:.*?)(?:\*/|\Z)|\s+")
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[\]}])")
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-_SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|authorization)$")
+_VARIABLE_NAME = re.compile(r"\$\{(?:env:)?(\w+)")
 _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
 _EXAMPLE = '{"mcpServers": {"NAME": {"command": "…"}}}'
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
-    """Other clients' own keys are passed over."""
+    """One server as it is declared. Keys that only other clients know are passed over."""
 
     command: str = ""
     args: tuple[str | int | float, ...] = ()
@@ -43,7 +45,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
 class Declared(NamedTuple):
     entries: dict[str, Entry]
     problems: list[str]
-    """Each costs one server, or those of one file."""
+    """Why a server, or a whole file, was left out."""
 
 
 def declared_in(file: Path) -> Declared:
@@ -110,7 +112,7 @@ def expanded(entry: Entry, variables: Mapping[str, str]) -> Entry:
     def value_of(found: re.Match[str]) -> str:
         name, default = found.groups()
         if name not in variables and default is None:
-            raise Failure("config", f"its entry uses ${{{name}}}, which is not set. Set it and start Berry again.")
+            raise Failure("config", f"its entry uses ${{{name}}}, which is not set. Set it and open the session anew.")
         return _noted(name, variables.get(name) or default or "")
 
     def fill(value: Json) -> str:
@@ -130,6 +132,14 @@ def expanded(entry: Entry, variables: Mapping[str, str]) -> Entry:
 
 
 def _noted(name: str, value: str) -> str:
-    if _SECRET_NAME.search(name) and not value.startswith(("/", "~")):
+    """Gives the value back, and has it masked if it is a secret."""
+    # Entries spell names in their own ways, such as apiKey.
+    if remember_secret(re.sub("(?<=[a-z])(?=[A-Z])", "_", name), value):
         remember_key(value.removeprefix("Bearer "))
     return value
+
+
+def require_secrets(entry: Entry, environment: Environment) -> None:
+    """Fail if the entry uses a `${NAME}` that is a missing secret. `entry` is as it was declared."""
+    texts = (entry.command, *entry.args, *entry.env.values(), entry.cwd, entry.url, *entry.headers.values())
+    environment.require(name for text in texts for name in _VARIABLE_NAME.findall(as_text(text)))

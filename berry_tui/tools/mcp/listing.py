@@ -30,7 +30,7 @@ class McpResource(Struct, frozen=True):
 
 
 class Listing(Struct, frozen=True):
-    """Each by a name that is safe in a rule and in a /command."""
+    """All that a server offers. Each key is a name that is safe in a rule and in a /command."""
 
     tools: dict[str, McpTool] = {}
     prompts: dict[str, McpPrompt] = {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import re
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -13,16 +14,19 @@ from weakref import WeakSet
 import msgspec
 from msgspec.structs import replace
 
+from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home
+from berry_tui.base.key_variables import USUAL_VARIABLES
 from berry_tui.base.masking import masked
 from berry_tui.base.values import to_json
+from berry_tui.models.network import NETWORK_VARIABLES
 from berry_tui.tools.mcp.entries import Entry, expanded
 from berry_tui.tools.mcp.listing import Listing
 
 if TYPE_CHECKING:
-    from berry_tui.tools.mcp.connection import Connection
+    from berry_tui.tools.mcp.client import McpClient
 
 PATIENCE_SECONDS = 10
 """How long after its first start a turn waits for the tools of a server that it did not ask for by name."""
@@ -30,28 +34,50 @@ RETRY_SECONDS = 60
 IDLE_SECONDS = 3600
 """Long, since a server may hold something for its sessions, such as a browser's open pages."""
 UNUSED_SECONDS = 60
-"""For one that no loaded session has. Runs that follow each other need not each start it."""
+"""The same, for a server that no loaded session has. Runs that follow each other need not each start it."""
+KEPT_LISTINGS = 8
+"""For how many environments an entry's listing is kept on disk."""
 
-Environment = Callable[[], Mapping[str, str]]
-"""Asked for only when a server starts."""
+GetVariables = Callable[[], Mapping[str, str]]
+"""Gives the variables for a child process. It is called only when a server starts."""
+
+_OF_ONE_TERMINAL = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|TTY|GPG_TTY|SSH_(?:TTY|CLIENT|CONNECTION)|WINDOW(?:ID)?|STY|TMUX_PANE|PS\d"
+    r"|XDG_(?:SESSION_ID|ACTIVATION_TOKEN|VTNR)|DESKTOP_STARTUP_ID|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID"
+    r"|(?:TERM|ITERM|LC_TERMINAL|SHELL)_SESSION_ID|WT_SESSION|WSL_INTEROP|SECURITYSESSIONID|VSCODE_IPC_HOOK_CLI"
+    r"|(?:KITTY|WEZTERM|ALACRITTY|KONSOLE|GNOME_TERMINAL|TILIX|TERMINATOR|ZELLIJ|GHOSTTY|STARSHIP|ATUIN|_?P9K)_\w+"
+    r"|DIRENV_(?:DIFF|WATCHES)|__MISE_\w+|BERRY_PROCESS"
+)
+"""Variables that differ between two windows of one set-up. A server gets none, so those windows can share it."""
 
 
-def _digest(entry: Entry) -> str:
-    return sha256(msgspec.json.encode(entry, order="sorted")).hexdigest()[:32]
+def _visible(entry: Entry, variables: Mapping[str, str]) -> dict[str, str]:
+    """The part of an environment that can make a difference to a server."""
+    if entry.url:
+        return {name: variables[name] for name in NETWORK_VARIABLES if name in variables}
+    return {name: value for name, value in variables.items() if not _OF_ONE_TERMINAL.fullmatch(name)}
+
+
+def _digest(value: object) -> str:
+    return sha256(ascii(msgspec.to_builtins(value, order="sorted")).encode()).hexdigest()[:32]
 
 
 class Server:
-    def __init__(self, name: str, entry: Entry, folder: Path, home: Home) -> None:
+    """One entry in one folder, for sessions with one environment. `variant` is a digest of that environment."""
+
+    def __init__(self, name: str, declared: Entry, entry: Entry, folder: Path, home: Home, variant: str) -> None:
         self.name = name
+        self.declared = declared
+        """Its entry before any variable was filled in."""
         self.folder = folder
         self._entry = entry
         self._home = home
-        self._cache = home.data / "mcp" / f"{_digest(entry)}.json"
+        self._cache = home.data / "mcp" / f"{_digest(entry)}-{variant}.json"
         self.listing: Listing | None = None
         """What it offered when it last ran, in this process or another."""
         with suppress(OSError, msgspec.DecodeError):
             self.listing = msgspec.json.decode(self._cache.read_bytes(), type=Listing)
-        self._connection: Connection | None = None
+        self._client: McpClient | None = None
         self._starting: asyncio.Event | None = None
         self._lives: set[asyncio.Task[None]] = set()
         self._problem = ""
@@ -64,7 +90,12 @@ class Server:
 
     @property
     def busy(self) -> bool:
-        return bool(self._starting or (self._connection and self._connection.busy))
+        return bool(self._starting or (self._client and self._client.busy))
+
+    @property
+    def unused(self) -> bool:
+        """No session has it, and it does not run."""
+        return not (self._users or self._lives)
 
     def hold(self, user: object) -> None:
         self._users.add(user)
@@ -77,22 +108,25 @@ class Server:
     def _put_off_stop(self) -> None:
         if self._idle_timer:
             self._idle_timer.cancel()
-        if self._connection and self._connection.alive:
+        if self._client and self._client.alive:
             seconds = IDLE_SECONDS if self._users else UNUSED_SECONDS
             self._idle_timer = asyncio.get_running_loop().call_later(seconds, self._stop_if_idle)
 
     def _stop_if_idle(self) -> None:
-        """One that is busy sets the timer again when it has started or answered."""
-        if self._connection and not self.busy:
-            self._connection.end()
+        """A server that is busy is left running. It sets the timer again when it has started or answered."""
+        if self._client and not self.busy:
+            self._client.end()
 
-    def look(self, environment: Environment) -> None:
-        """Begin to learn what it offers, unless that is known."""
+    def look(self, environment: GetVariables) -> None:
+        """Start the server to learn what it offers, unless that is known."""
         if self.listing is None and time.monotonic() >= self._retry_at:
             self._start(environment)
 
-    async def listed(self, environment: Environment, *, wanted: bool) -> Listing:
-        """Only a server that is `wanted` is waited for to the end, and tried again at once after a quick failure."""
+    async def listed(self, environment: GetVariables, *, wanted: bool) -> Listing:
+        """What the server offers.
+
+        If an agent has `wanted` it by name, it is waited for to the end, and tried again at once after a quick failure.
+        """
         if self.listing is None and wanted:
             await self.connected(environment)
         self.look(environment)
@@ -104,21 +138,21 @@ class Server:
             raise Failure("mcp_error", self._problem or slow)
         return self.listing
 
-    async def connected(self, environment: Environment) -> "Connection":
+    async def connected(self, environment: GetVariables) -> "McpClient":
         if time.monotonic() >= self._mute_until:
             self._start(environment)
         if self._starting:
             await self._starting.wait()
-        if not (self._connection and self._connection.alive):
+        if not (self._client and self._client.alive):
             raise Failure("mcp_error", self._problem or f"The MCP server {self.name} ended as soon as it started.")
         self._put_off_stop()
-        return self._connection
+        return self._client
 
-    def _start(self, environment: Environment) -> None:
-        if not (self._starting or (self._connection and self._connection.alive)):
+    def _start(self, environment: GetVariables) -> None:
+        if not (self._starting or (self._client and self._client.alive)):
             self._patient_until = self._patient_until or time.monotonic() + PATIENCE_SECONDS
             self._starting = asyncio.Event()
-            life = asyncio.create_task(self._live(environment(), self._starting))
+            life = asyncio.create_task(self._live(_visible(self._entry, environment()), self._starting))
             self._lives.add(life)
             life.add_done_callback(self._lives.discard)
 
@@ -131,9 +165,9 @@ class Server:
                 self._put_off_stop()
 
         try:
-            module = await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
-            self._connection = connection = module.Connection(self.name, self._entry, self._keep, self._put_off_stop)
-            await connection.live(self.folder, environment, self._home.folder("logs") / f"mcp-{self.name}.log", started)
+            module = await asyncio.to_thread(importlib.import_module, f"{__package__}.client")
+            self._client = client = module.McpClient(self.name, self._entry, self._home, self._keep, self._put_off_stop)
+            await client.live(self.folder, environment, self._home.folder("logs") / f"mcp-{self.name}.log", started)
         except Failure as failure:
             if failure.code == "timeout" and not starting.is_set():
                 self._mute_until = time.monotonic() + RETRY_SECONDS
@@ -146,13 +180,16 @@ class Server:
             self.listing = listing
             with suppress(OSError):  # Without it, the server is started to be asked again.
                 replace_file(self._home.folder("mcp") / self._cache.name, masked(to_json(listing)).encode())
+                kept = self._cache.parent.glob(f"{_digest(self._entry)}*.json")
+                for old in sorted(kept, key=lambda file: file.stat().st_mtime)[:-KEPT_LISTINGS]:
+                    old.unlink()
 
     def stop(self) -> list[asyncio.Task[None]]:
-        """The tasks returned have yet to unwind."""
+        """Begin to stop the server. Gives the tasks that end once it has stopped."""
         if self._idle_timer:
             self._idle_timer.cancel()
-        if self._connection and self._connection.alive and not self._starting:
-            self._connection.end()
+        if self._client and self._client.alive and not self._starting:
+            self._client.end()
         else:
             for life in self._lives:
                 life.cancel()
@@ -160,14 +197,17 @@ class Server:
 
 
 class Servers:
-    """Sessions in one folder share a server."""
+    """Sessions share a server if they have the same folder, and it could not tell their environments apart."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._servers: dict[tuple[Path, str, str], Server] = {}
+        self._servers: dict[tuple[Path, str, str, str], Server] = {}
+        self._declared: dict[Path, dict[str, Entry]] = {}
+        """The entries asked for since the last `keep_only`, even those that their environment could not fill in."""
         self._stopping: list[asyncio.Task[None]] = []
 
     def get(self, folder: Path, name: str, entry: Entry, variables: Mapping[str, str], plugin: Path | None) -> Server:
+        declared = self._declared.setdefault(folder, {})[name] = entry
         if plugin:
             self._home.folder("plugin-data")
             own = {"PLUGIN_ROOT": str(plugin), "PLUGIN_DATA": str(self._home.folder(f"plugin-data/{plugin.name}"))}
@@ -175,14 +215,21 @@ class Servers:
             entry = replace(entry, env=entry.env | own, cwd=str(plugin / entry.cwd))
         else:
             entry = expanded(entry, variables)
-        if (key := (folder, name, _digest(entry))) not in self._servers:
-            self._servers[key] = Server(name, entry, folder, self._home)
+        keys = {name for names in USUAL_VARIABLES.values() for name in names}
+        variant = _digest(_visible(entry, Environment(variables, frozenset(keys)).for_children))
+        if (key := (folder, name, _digest(entry), variant)) not in self._servers:
+            self._servers[key] = Server(name, declared, entry, folder, self._home, variant)
         return self._servers[key]
 
     def keep_only(self, folder: Path, wanted: Collection[Server]) -> None:
-        """Stop a folder's servers whose entries have changed, gone or lost the person's trust."""
+        """Stop a folder's servers whose entries have changed, gone or lost the person's trust.
+
+        Call it after a `get` for each entry of one session. Other environments' servers for those entries stay.
+        """
+        declared = self._declared.pop(folder, {})
         for key, server in list(self._servers.items()):
-            if server.folder == folder and server not in wanted and not server.busy:
+            outdated = declared.get(server.name) != server.declared or server.unused
+            if server.folder == folder and server not in wanted and outdated and not server.busy:
                 self._stopping = [life for life in self._stopping if not life.done()] + self._servers.pop(key).stop()
 
     async def close(self) -> None:

@@ -24,9 +24,11 @@ async def _look_up(host: str) -> list[str]:
 
 
 async def _may_fetch(context: ToolContext, input: JsonObject) -> Access:
+    from berry_tui.tools.web.download import require_proxy
     from berry_tui.tools.web.fetch import access_to, read_url
 
-    return access_to(read_url(input["url"]))
+    require_proxy(url := read_url(input["url"]), context.scope.environment)
+    return access_to(url)
 
 
 def fetch_tool(resolve: Callable[[str], Awaitable[list[str]]] = _look_up) -> HostTool:
@@ -48,9 +50,12 @@ def fetch_tool(resolve: Callable[[str], Awaitable[list[str]]] = _look_up) -> Hos
 
 
 async def _may_search(context: ToolContext, input: JsonObject) -> Access:
+    from berry_tui.tools.web.download import require_proxy
     from berry_tui.tools.web.services import service_url
 
-    url = service_url(context)
+    url, settings = service_url(context), context.config.search
+    context.scope.environment.require([settings.api_key_env] * (settings.service == "brave"))
+    require_proxy(url, context.scope.environment)
     subject = subject_of(url.host, url.port)
     return Access(asks=True, subject=subject, summary=f"search the web through {subject}", detail=input["query"])
 

@@ -7,6 +7,7 @@ import asyncio
 import ssl
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 from urllib import request as urllib_request
@@ -14,9 +15,10 @@ from urllib import request as urllib_request
 import httpx
 
 from berry_tui import __version__
+from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
-from berry_tui.models.network import CA_FILE_VARIABLES
+from berry_tui.models.network import CA_FILE_VARIABLES, PROXY_VARIABLES
 from berry_tui.tools.web.hosts import is_loopback
 
 MOST_BYTES = 5 << 20
@@ -29,11 +31,18 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 class Download(NamedTuple):
     response: httpx.Response
     body: bytes
-    """Longer than `MOST_BYTES`, by one, if it was cut."""
+    """If it was cut, it is one byte longer than `MOST_BYTES`."""
 
 
 def host_of(url: httpx.URL) -> str:
     return url.raw_host.decode().rstrip(".").lower()
+
+
+def require_proxy(url: httpx.URL, environment: Environment) -> None:
+    """Fail if the proxy for this address would be taken from a secret that is missing."""
+    stand_ins = {name: f"http://{name}" for name in environment.missing.intersection(PROXY_VARIABLES)}
+    proxy = proxy_for(url, {**environment.for_children, **stand_ins})
+    environment.require(name for name, stand_in in stand_ins.items() if stand_in == proxy)
 
 
 def proxy_for(url: httpx.URL, environment: Mapping[str, str]) -> str | None:
@@ -86,9 +95,14 @@ async def _body(response: httpx.Response, name: str) -> bytes:
     return bytes(body)
 
 
-def _transport(environment: Mapping[str, str], proxy: str | None) -> httpx.AsyncHTTPTransport:
+def trust_of(environment: Mapping[str, str]) -> ssl.SSLContext:
+    """The usual certificates, and those that the environment adds."""
     files = tuple(environment[name] for name in CA_FILE_VARIABLES if environment.get(name))
-    trust = _trust(files, environment.get("SSL_CERT_DIR", ""))
+    return _trust(files, environment.get("SSL_CERT_DIR", ""))
+
+
+def _transport(environment: Mapping[str, str], proxy: str | None) -> httpx.AsyncHTTPTransport:
+    trust = trust_of(environment)
     try:
         return httpx.AsyncHTTPTransport(verify=trust, proxy=proxy, trust_env=False)
     except (ValueError, ImportError, httpx.InvalidURL):
@@ -99,7 +113,11 @@ def _transport(environment: Mapping[str, str], proxy: str | None) -> httpx.Async
 @lru_cache(4)
 def _trust(files: tuple[str, ...], folders: str) -> ssl.SSLContext:
     trust = httpx.create_ssl_context(trust_env=False)
-    trust.load_default_certs()
+    # Loading the defaults in one call would heed this process's own SSL_CERT_FILE.
+    system = ssl.get_default_verify_paths()
+    with suppress(OSError):
+        trust.load_verify_locations(capath=system.openssl_capath)
+        trust.load_verify_locations(system.openssl_cafile)
     if folders:
         trust.load_verify_locations(capath=folders)
     for file in files:

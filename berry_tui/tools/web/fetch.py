@@ -13,7 +13,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.tools.tool import Access, ToolContext
-from berry_tui.tools.web.download import Download, download, host_of, proxy_for
+from berry_tui.tools.web.download import Download, download, host_of, proxy_for, require_proxy
 from berry_tui.tools.web.hosts import is_address, is_localhost, is_loopback, is_private, subject_of
 from berry_tui.tools.web.pages import readable
 
@@ -76,6 +76,7 @@ class Fetch:
             self._allowed.add((access.subject, access.guarded))
 
     async def _get(self, url: httpx.URL) -> Download:
+        require_proxy(url, self._context.scope.environment)  # A redirect may lead to an address that needs another.
         host, environment = host_of(url), self._context.scope.environment.for_children
         addresses = await self._addresses(host)
         if proxy_for(url, environment):

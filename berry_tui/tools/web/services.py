@@ -82,7 +82,7 @@ async def search(context: ToolContext, input: JsonObject) -> JsonObject:
     if brave:
         key = context.scope.environment.variables.get(settings.api_key_env, "").strip()
         if not re.fullmatch(r"[!-~]+", key):
-            raise Failure("missing_key", f"{settings.api_key_env} holds no key. Set it and start Berry again.")
+            raise Failure("missing_key", f"{settings.api_key_env} holds no key. Set it, and open the session again.")
         headers["X-Subscription-Token"] = key
         advice = dict.fromkeys((401, 403, 422), f"Check the key in {settings.api_key_env}, and use at most 50 words.")
         advice[429] = "Its rate limit or quota is used up. Try again later."

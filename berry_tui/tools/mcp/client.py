@@ -1,4 +1,4 @@
-"""One life of a connection to a server. Importing this imports the SDK, which is slow."""
+"""Talking to one server, from connecting until either side ends. Importing this imports the SDK, which is slow."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
+import httpx
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.sse import sse_client
@@ -15,17 +16,22 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from berry_tui import __version__
+from berry_tui.base import offspring
 from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.tools.mcp import translation
-from berry_tui.tools.mcp.child import Child
 from berry_tui.tools.mcp.entries import Entry
 from berry_tui.tools.mcp.listing import FORGOTTEN, Caller, Listing, Question
+from berry_tui.tools.mcp.process import ServerProcess
+from berry_tui.tools.web.download import proxy_for, trust_of
+from berry_tui.tools.workspace import user_folder, with_user_folder
 
 START_SECONDS = 60
 GRACE_SECONDS = 0.3
 CLOSE_SECONDS = 3
+SSE_SILENCE_SECONDS = 300
 
 Result = TypeVar("Result")
 
@@ -41,23 +47,29 @@ for _name in ("mcp", "client", "httpx2"):
     logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
 
 
-class Connection:
+class McpClient:
     def __init__(
-        self, name: str, entry: Entry, on_listing: Callable[[Listing], None], on_call_end: Callable[[], None]
+        self,
+        name: str,
+        entry: Entry,
+        home: Home,
+        on_listing: Callable[[Listing], None],
+        on_call_end: Callable[[], None],
     ) -> None:
         self._name = name
         self._entry = entry
+        self._home = home
         self._on_listing = on_listing
         self._on_call_end = on_call_end
         self._client: Client | None = None
-        self._child: Child | None = None
+        self._process: ServerProcess | None = None
         self._refusal = ""
         self._forgotten = False
         """The server turned the only call in flight away, since it no longer knows this connection."""
         self._ending = asyncio.Event()
         self._changed = asyncio.Event()
         self._callers: dict[Caller, asyncio.Future[None]] = {}
-        """Those with a call in flight, each with a future that is done when the call is."""
+        """The callers that have a call in flight, each with a future that is done when the call is."""
 
     @property
     def alive(self) -> bool:
@@ -88,26 +100,28 @@ class Connection:
         except Exception as error:
             raise Failure("timeout" if limit.expired() else "mcp_error", self._reason(error)) from error
         finally:
-            if self._child:
-                self._child.close()
+            if self._process:
+                self._process.close()
 
     async def _open(self, stack: AsyncExitStack, folder: Path, environment: Mapping[str, str], log: Path) -> Client:
         entry = self._entry
         transport: Any
         if entry.command:
-            transport = self._stdio(folder / Path(entry.cwd).expanduser(), environment, log)
+            folder /= with_user_folder(entry.cwd, user_folder(environment))
+            transport = self._stdio(folder, environment, log)
         elif entry.type == "sse":
-            transport = sse_client(entry.url, entry.headers)
+            http = self._http(environment, SSE_SILENCE_SECONDS)
+            transport = sse_client(entry.url, httpx_client_factory=lambda headers=None, timeout=None, auth=None: http)
         else:
             # A call may rightly take hours; the run's deadline and the person bound it.
-            timeout = httpx2.Timeout(START_SECONDS, read=None)
-            http = httpx2.AsyncClient(headers=entry.headers, timeout=timeout, event_hooks={"response": [self._saw]})
+            http = self._http(environment, None)
+            http.event_hooks["response"].append(self._saw)
             transport = streamable_http_client(entry.url, http_client=await stack.enter_async_context(http))
         streams = await stack.enter_async_context(transport)
-        if child := self._child:
-            child.errors.close()
+        if process := self._process:
+            process.errors.close()
             # It has a moment to leave by itself once its input is closed.
-            stack.callback(asyncio.get_running_loop().call_later, GRACE_SECONDS, child.stop)
+            stack.callback(asyncio.get_running_loop().call_later, GRACE_SECONDS, process.stop)
         client = Client(
             _Opened(streams),
             client_info=types.Implementation(name="berry", version=__version__),
@@ -118,13 +132,23 @@ class Connection:
         )
         return await stack.enter_async_context(client)
 
+    def _http(self, environment: Mapping[str, str], read_seconds: float | None) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            headers=self._entry.headers,
+            timeout=httpx2.Timeout(START_SECONDS, read=read_seconds),
+            proxy=proxy_for(httpx.URL(self._entry.url), environment),
+            verify=trust_of(environment),
+            trust_env=False,
+        )
+
     def _stdio(self, folder: Path, environment: Mapping[str, str], log: Path) -> Any:
         entry = self._entry
         variables = {**environment, **{name: str(value) for name, value in entry.env.items()}}
-        self._child = child = Child(log, self.end)
-        program, *arguments = child.command(entry.command, list(map(str, entry.args)), folder, variables)
+        variables[offspring.VARIABLE] = offspring.new_mark(self._home)
+        self._process = process = ServerProcess(self._home, log, self.end)
+        program, *arguments = process.command(entry.command, list(map(str, entry.args)), folder, variables)
         parameters = StdioServerParameters(command=program, args=arguments, env=variables, cwd=folder)
-        return stdio_client(parameters, child.errors)
+        return stdio_client(parameters, process.errors)
 
     async def _follow_changes(self, client: Client) -> None:
         while await self._changed.wait():
@@ -155,7 +179,7 @@ class Connection:
         else:
             cause = error.__cause__ if isinstance(error, ConnectionClosedError) and error.__cause__ else error
             reason = one_line(str(cause) or type(cause).__name__, 500).rstrip(".")
-        return self._refusal or f"{reason}. {self._child.last_words() if self._child else ''}".strip()
+        return self._refusal or f"{reason}. {self._process.last_words() if self._process else ''}".strip()
 
     async def call(self, tool: str, arguments: JsonObject, caller: Caller) -> Json:
         async def progress(progress: float, total: float | None, message: str | None) -> None:
@@ -188,7 +212,7 @@ class Connection:
         return translation.resource_content(await self._look_up(lambda client: client.read_resource(uri)))
 
     async def _look_up(self, send: Callable[[Client], Awaitable[Result]]) -> Result:
-        """Unlike a call, it is no step that the person could interrupt."""
+        """Ask for a prompt or a resource. That has a time limit, since the person cannot interrupt it."""
         return await self._request(lambda client: asyncio.wait_for(send(client), START_SECONDS))
 
     async def _request(self, send: Callable[[Client], Awaitable[Result]], lost: str = "mcp_error") -> Result:
@@ -228,7 +252,10 @@ class Connection:
         return types.ElicitResult(action="cancel")
 
     def _possible_askers(self) -> list[Caller]:
-        """An older server does not say which call it asks for. The newest asks, and another if that one ends first."""
+        """The callers through whom a server's question may be asked, in the order in which to try them.
+
+        An older server does not say which call its question is for, so the newest call is tried first.
+        """
         if known := _calling.get():
             return [known]
         if len({caller.session for caller in self._callers}) < 2:
