@@ -15,11 +15,11 @@ class FileLock:
     def acquire(self) -> bool:
         while True:
             descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
-            if _lock(descriptor, fcntl.LOCK_EX):
+            if try_lock(descriptor, fcntl.LOCK_EX):
                 # The last holder may have removed the file between our opening and locking it.
                 if os.fstat(descriptor).st_nlink:
                     break
-            elif not _lock(descriptor, fcntl.LOCK_SH):  # If this succeeds, only `holder` was in the way.
+            elif not try_lock(descriptor, fcntl.LOCK_SH):  # If this succeeds, only `holder` was in the way.
                 os.close(descriptor)
                 return False
             os.close(descriptor)
@@ -50,12 +50,12 @@ class FileLock:
                 pid = int(file.read())
                 os.kill(pid, 0)
                 # A file that a crash or a reboot left may name an id that another program has by now.
-                return 0 if _lock(file.fileno(), fcntl.LOCK_SH) else pid
+                return 0 if try_lock(file.fileno(), fcntl.LOCK_SH) else pid
         except (OSError, ValueError):
             return 0
 
 
-def _lock(descriptor: int, kind: int) -> bool:
+def try_lock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:

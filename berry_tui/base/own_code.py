@@ -16,7 +16,7 @@ from berry_tui import LOADED_AT, LOADED_FOLDER_INODE
 
 FOLDER = Path(__file__).parent.parent
 CODE_SUFFIXES = (".py", ".js", ".lua", ".jinja", ".txt", ".json", ".sql")
-STARTING_SECONDS = 2
+STARTING_SECONDS = 1.5
 """How long after its start a process puts off reading its files."""
 _NOT_CODE = ("__pycache__", "shipped")
 """Shipped agents and themes are read as they are needed, and only a wheel has them in this folder."""

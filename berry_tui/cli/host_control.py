@@ -29,7 +29,7 @@ KILL_SECONDS = 8
 class HostReport(Struct):
     """What `berry host status --json` prints. What the host did not say is null."""
 
-    state: Literal["running", "busy", "other_code", "failing", "silent"]
+    state: Literal["running", "other_code", "failing", "silent"]
     pid: int
     version: str | None = None
     started: float | None = None
@@ -56,8 +56,8 @@ async def look_at_host(home: Home) -> HostReport | None:
     try:
         status = await asyncio.wait_for(SocketClient(home, may_start=False).request_once(Status()), ANSWER_SECONDS)
     except TimeoutError:
-        advice = "The host is still opening the database and its sessions. If that lasts, run 'berry host stop'."
-        return HostReport("busy", *known, advice=advice)
+        advice = "The host does not answer; it may be opening the database. If that lasts, run 'berry host stop'."
+        return HostReport("silent", *known, advice=advice)
     except Failure as failure:
         return None if failure.code == "no_host" else HostReport("failing", *known, advice=failure.message)
     return HostReport("running", **asdict(status))

@@ -3,6 +3,8 @@
 import asyncio
 import signal
 import sqlite3
+import sys
+import threading
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
@@ -12,7 +14,7 @@ from berry_tui.base.descriptors import raise_descriptor_limit
 from berry_tui.base.exit_codes import INTERRUPTED
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.host_process import host_lock
+from berry_tui.base.host_process import host_lock, is_suspended
 from berry_tui.host.listing import session_lock
 from berry_tui.host.upgrading import hand_over_old_database, needs_migration, read_only
 from berry_tui.protocol.client import Client
@@ -23,6 +25,8 @@ from berry_tui.store.opening import storage_failure
 
 LARGEST_COPIED_BYTES = 1 << 27
 """To look at a larger database that an old host keeps from being migrated, the host is upgraded first."""
+NOTICE_SECONDS = 3
+"""How long the host may keep the database locked before the person is told."""
 
 
 @asynccontextmanager
@@ -31,7 +35,7 @@ async def open_database(home: Home) -> AsyncIterator[Database]:
     home.folder()
     async with AsyncExitStack() as cleanup:
         try:
-            database = await Database.open(home.database)
+            database = await _open(home)
         except Failure:
             if not needs_migration(home):
                 raise
@@ -44,6 +48,33 @@ async def open_database(home: Home) -> AsyncIterator[Database]:
                 database = await Database.open(_copy(home, cleanup.enter_context(TemporaryDirectory(prefix="berry-"))))
         cleanup.push_async_callback(database.close)
         yield database
+
+
+async def _open(home: Home) -> Database:
+    notice = _tell_later(home, "Waiting for the database, which another Berry is upgrading.")
+    try:
+        return await Database.open(home.database)
+    finally:
+        notice.cancel()
+
+
+def _tell_later(home: Home, otherwise: str = "") -> threading.Timer:
+    """Unless it is cancelled, say that the host is suspended, or else `otherwise`.
+
+    It is a thread, since waiting for the database's locks can block the event loop.
+    """
+
+    def tell() -> None:
+        fix = "Run 'berry host stop'."
+        if (pid := host_lock(home).holder()) and is_suspended(pid):
+            print(f"The host, process {pid}, is suspended and may hold the database. {fix}", file=sys.stderr)
+        elif otherwise:
+            print(otherwise, file=sys.stderr)
+
+    timer = threading.Timer(NOTICE_SECONDS, tell)
+    timer.daemon = True
+    timer.start()
+    return timer
 
 
 def _copy(home: Home, folder: str) -> Path:
@@ -64,6 +95,8 @@ async def client_for(home: Home, opening: Open) -> Client:
         return SocketClient(home, catch_up=True)
     from berry_tui.host.local import LocalClient
 
+    if host_lock(home).holder():  # If it was suspended in the middle of a commit, no other process can write.
+        _tell_later(home)
     return LocalClient(home)
 
 

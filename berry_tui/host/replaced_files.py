@@ -16,7 +16,7 @@ from berry_tui.base.host_process import CHECK, host_command, host_environment
 from berry_tui.base.own_code import STARTING_SECONDS, installed, is_outdated
 
 LOOK_SECONDS = 2
-"""The shortest time between two looks, each of which takes about a millisecond."""
+"""The shortest time between two looks, each of which takes a millisecond or two."""
 QUIET_SECONDS = 1
 """An installer that has written nothing for this long counts as finished."""
 LONGEST_INSTALL_SECONDS = 10

@@ -1,9 +1,11 @@
 """A host that is suspended or stuck keeps nobody waiting without a word."""
 
+import fcntl
 import json
 import os
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -74,6 +76,22 @@ async def test_a_window_is_told_of_a_silent_host_and_goes_on_when_it_wakes(home,
         os.kill(host_pid(home), signal.SIGCONT)
         await only.do(commands.Rename, "Awake")
         await only.wait(lambda: not label())
+
+
+@pytest.mark.parametrize("words", [["sessions"], ["run", "nothing"]], ids=" ".join)
+def test_a_command_that_waits_for_the_database_names_the_suspended_host(home, workspace, words):
+    write_routines(workspace, {"nothing": js("return 1")})
+    run_command("host", "start")
+    os.kill(host_pid(home), signal.SIGSTOP)
+    sooner = "from berry_tui.cli import main, reaching; reaching.NOTICE_SECONDS = 0.1; main()"
+    line = [sys.executable, "-c", sooner, *words, *["--path", workspace] * ("run" in words)]
+    with home.database.with_suffix(".setup").open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)  # As a host does while it opens the database.
+        with subprocess.Popen(line, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as waiting:
+            said = waiting.stderr.readline()
+            held.close()
+            waiting.communicate()
+    assert "is suspended" in said and "berry host stop" in said and waiting.returncode == 0
 
 
 def test_a_lock_left_by_a_reboot_does_not_blame_the_process_that_has_its_id(home):

@@ -234,7 +234,7 @@ def test_an_idle_host_sleeps_through_an_edit_until_a_command_needs_it(home, othe
     pid, first = host_pid(home), code_of_host(home)
     os.utime(other.package / "host/host.py")
     assert state(other.run) == "running"
-    eventually(lambda: time.time() - psutil.Process(pid).create_time() > 4)  # Its one timer has rung.
+    eventually(lambda: time.time() - psutil.Process(pid).create_time() > 3.5)  # Its one timer has rung.
     other.append("host/host.py", "# An edit")
     assert "files have changed" in other.run("host", "status").stdout
     assert code_of_host(home) == first
