@@ -14,6 +14,11 @@ from berry_tui.base.text import nearest, one_line
 
 MAX_KEY_PARTS = 64
 BASE_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?")
+PROVIDER_URL = re.compile(
+    rf"{BASE_URL.pattern}(\?(?i:(?!.*(key|token|secret|password|auth|sig|code)[\w-]*=))[\w.~%&=+:-]+)?"
+)
+"""A provider's address may have a query, such as Azure's `?api-version=`, but not one that holds a key."""
+HEADER_NAME = r"(?i:(?!(content-length|transfer-encoding|accept-encoding)$))[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 
 Count = Annotated[int, Meta(gt=0, description="a whole number above zero")]
 Amount = Annotated[float, Meta(ge=0, le=1e12, description="a number, zero or more")]
@@ -68,6 +73,7 @@ class ProviderSettings(Struct, frozen=True):
     base_url: str = ""
     api_key_env: str = ""
     api_key_cmd: str = ""
+    headers: dict[str, str] = {}
     models: dict[str, ModelSettings] = {}
 
 
@@ -172,10 +178,12 @@ def _check_provider(name: str, provider: ProviderSettings) -> None:
         raise ValueError(f'{where} needs another name: one without a slash or a space, and not "local"')
     if not _VARIABLE.fullmatch(provider.api_key_env):
         raise ValueError(f"{where}.api_key_env is not the name of a variable. {_KEY_ADVICE}")
-    if provider.base_url and not BASE_URL.fullmatch(provider.base_url):
+    if provider.base_url and not PROVIDER_URL.fullmatch(provider.base_url):
         raise ValueError(
-            f'{where}.base_url must be an address like "http://127.0.0.1:8080/v1", with no password or query in it'
+            f'{where}.base_url must be an address like "http://127.0.0.1:8080/v1", with no password or key in it'
         )
+    if not all(re.fullmatch(HEADER_NAME, name) for name in provider.headers):
+        raise ValueError(f'{where}.headers has a name that cannot be set. Write each like x-team = "${{TEAM}}"')
     if provider.api_key_env and provider.api_key_cmd:
         raise ValueError(f"{where} has both api_key_env and api_key_cmd. Keep one")
 

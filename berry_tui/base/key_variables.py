@@ -1,25 +1,31 @@
-"""The environment variables that hold keys."""
+"""The environment variables and the headers that hold providers' keys."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 
 from berry_tui.base.config import Config
 from berry_tui.base.masking import remember_key
-from berry_tui.base.secrets import remember_secret
+from berry_tui.base.secrets import remember_secret, secret_parts
 
 USUAL_VARIABLES = {
-    "anthropic": ("ANTHROPIC_API_KEY",),
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     "openai": ("OPENAI_API_KEY",),
     "openrouter": ("OPENROUTER_API_KEY",),
     "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     "deepseek": ("DEEPSEEK_API_KEY",),
     "typesafe": ("TYPESAFE_API_KEY",),
 }
+ANTHROPIC_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
+"""It holds a header on each line, and any of them may be a key."""
+VARIABLE = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 
 
 def secret_names(config: Config) -> frozenset[str]:
     usual = {name for names in USUAL_VARIABLES.values() for name in names}
     configured = {provider.api_key_env for provider in config.providers.values() if provider.api_key_env}
-    return frozenset({*usual, *configured, config.search.api_key_env})
+    secret_headers = (text for name, text in _headers(config) if secret_parts(name, text))
+    in_headers = {found[1] for text in secret_headers for found in VARIABLE.finditer(text)}
+    return frozenset({*usual, *configured, *in_headers, ANTHROPIC_HEADERS, config.search.api_key_env})
 
 
 def remember_keys(config: Config, environment: Mapping[str, str]) -> None:
@@ -28,3 +34,28 @@ def remember_keys(config: Config, environment: Mapping[str, str]) -> None:
         remember_key(environment.get(name, ""))
     for name, value in environment.items():
         remember_secret(name, value)
+    for name, value in header_lines(environment.get(ANTHROPIC_HEADERS, "")).items():
+        remember_header(name, value)
+    for name, text in _headers(config):
+        if all(environment.get(found[1]) for found in VARIABLE.finditer(text)):
+            remember_header(name, filled(text, environment))
+
+
+def remember_header(name: str, value: str) -> None:
+    """Mask a header's value if it is secret, and also the part after a scheme such as `Bearer`."""
+    if remember_secret(name, value):
+        remember_key(value.rpartition(" ")[2])
+
+
+def filled(text: str, environment: Mapping[str, str]) -> str:
+    """`text` with each `${NAME}` and `${NAME:-default}` filled in."""
+    return VARIABLE.sub(lambda found: environment.get(found[1], "").strip() or found[2] or "", text).strip()
+
+
+def header_lines(text: str) -> dict[str, str]:
+    parted = (line.partition(":") for line in text.splitlines())
+    return {name.strip(): value.strip() for name, colon, value in parted if colon}
+
+
+def _headers(config: Config) -> Iterator[tuple[str, str]]:
+    return (header for provider in config.providers.values() for header in provider.headers.items())

@@ -15,6 +15,9 @@ def with_settings(info: ModelInfo, settings: ModelSettings) -> ModelInfo:
     stated = {name: value for name in names if (value := getattr(settings, name)) is not None}
     if settings.tools is not None:
         stated["tools"] = "yes" if settings.tools else "no"
+    if settings.efforts:
+        can_stop = settings.thinking == "switchable" and "none" not in settings.efforts
+        stated["efforts"] = ("none", *settings.efforts) if can_stop else settings.efforts
     return structs.replace(info, **stated)
 
 

@@ -6,11 +6,15 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.values import ToolCall, Usage
 
 CUT_OFF = "The arguments were cut off by the output limit."
 """The fault of each call in a truncated reply."""
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+"""The usual efforts, from least to most."""
 
 _NO_USAGE = Usage()
 
@@ -48,7 +52,7 @@ class Message(Struct, dict=True):
 
 
 class ToolSpec(Struct, frozen=True, dict=True):
-    """A tool under its own name and schema. The connection maps names, and wraps an input that is no object."""
+    """A tool under its own name and schema. The connection puts both into a form that its server takes."""
 
     name: str
     description: str
@@ -69,6 +73,8 @@ class Request(Struct, kw_only=True):
     questions: JsonObject | None = None
     """For a System One connection: `{state, questions}`. The reply's text is the answers, as JSON."""
     effort: str | None = None
+    approximate_effort: bool = False
+    """The effort is the person's own `/effort`, so the nearest that the model has will do. Any other must be exact."""
     thinking: bool | None = None
     temperature: float | None = None
     max_output_tokens: int | None = None
@@ -122,6 +128,8 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     id: str
     context: int | None = None
     thinking: Literal["never", "always", "switchable"] = "never"
+    efforts: tuple[str, ...] = EFFORTS
+    """Those that it takes, if `supported_parameters` has `effort`."""
     generates: bool = True
     """False for a System One connection, which only answers `questions`."""
     tools: Literal["yes", "barely", "no"] = "yes"
@@ -144,6 +152,31 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
         if self.outage:
             return Failure(self.outage.code, f"Berry cannot tell what {self.name} can do. {self.outage.message}")
         return Failure("unmet_requirement", message)
+
+    def check_effort(self, routine: str, effort: str | None) -> None:
+        """Fail unless the model takes exactly the effort that a routine sets."""
+        if effort is None or ("effort" in self.supported_parameters and effort in self.efforts):
+            return
+        sets = f"{routine} sets effort to {one_line(effort, 40)}, but {self.name}"
+        if "effort" not in self.supported_parameters:
+            raise self.unmet(f"{sets} has no such setting. Choose another model, or drop it.")
+        fix = "Use one of those, choose another model, or add it to efforts in the model's table"
+        raise self.unmet(f"{sets} takes {', '.join(self.efforts)}. {fix}.")
+
+    def effort_for(self, request: Request) -> str | None:
+        """The effort to send for a request, or a `ModelFailure` if the model lacks one that must be exact."""
+        effort = request.effort
+        if effort is None or "effort" not in self.supported_parameters:
+            return None
+        if request.approximate_effort and effort not in self.efforts:
+            # Of two that are as near, the higher is taken.
+            usual = [one for one in reversed(EFFORTS) if one in self.efforts and effort in EFFORTS]
+            return min(usual, key=lambda one: abs(EFFORTS.index(one) - EFFORTS.index(effort)), default=None)
+        try:
+            self.check_effort(request.routine, effort)
+        except Failure as failure:
+            raise ModelFailure(failure.code, failure.message) from None
+        return effort
 
 
 OnDelta = Callable[[str, str], None]

@@ -91,6 +91,7 @@ class ReplyScript:
                 self._unused[routine].pop(index, None)
 
     async def complete(self, request: Request, on_delta: OnDelta) -> Reply:
+        self.info.effort_for(request)  # It fails as a real model would.
         index, reply = self._take(request)
         opaque = {"routine": request.routine, "reply": index}
         if reply.delay:

@@ -34,7 +34,7 @@ def claude(server, hosted):
 async def test_what_the_listing_says_shapes_the_request(server, claude, ask):
     model = await claude("adaptive")
     assert (model.info.context, model.info.thinking) == (500_000, "always")
-    await ask(model, effort="xhigh", thinking=False, temperature=0)
+    await ask(model, effort="xhigh", approximate_effort=True, thinking=False, temperature=0)
     assert server.requests[0] == {
         "model": "claude-sonnet-5-6",
         "stream": True,

@@ -152,7 +152,7 @@ async def test_openai_over_chat_gets_its_own_parameters(server, hosted, ask):
     server.pages["/v1/models"] = listing("gpt-4.1", "gpt-5.6-mini", "gpt-5.6", "gpt-6-pro", "gpt-image-9", "whisper-1")
     chat = await hosted("openai", table="api = 'openai-chat'")
     await ask(chat, effort="high", temperature=0.1, max_output_tokens=9, cache_key="c")
-    await ask(chat, effort="high", tools=[ToolSpec("a", "", None)], schema={"type": "string"})
+    await ask(chat, effort="high", approximate_effort=True, tools=[ToolSpec("a", "", None)], schema={"type": "string"})
     plain, with_tools = server.requests
     expected = {"model": "gpt-5.6", "reasoning_effort": "high", "max_completion_tokens": 9, "prompt_cache_key": "c"}
     assert {name: plain[name] for name in plain.keys() - {"messages", "stream", "stream_options"}} == expected

@@ -98,7 +98,7 @@ async def test_broken_arguments_are_marked_and_never_sent_back(server, chat, ask
     assert again.calls[0].id != "same"
 
 
-async def test_names_ids_and_inputs_make_the_round_trip(server, chat, ask):
+async def test_names_ids_and_inputs_make_the_round_trip(server, chat, ask, catalog):
     names = ["files.read", "files_read", "9 é", "x" * 70, "x" * 71]
     tools = [
         *(ToolSpec(name, "", OBJECT) for name in names),
@@ -120,7 +120,10 @@ async def test_names_ids_and_inputs_make_the_round_trip(server, chat, ask):
     assert offered[5]["parameters"]["properties"] == {"input": {"type": "string"}}
     assert [call["function"]["name"] for call in sent] == [tool["name"] for tool in offered]
     assert [json.loads(call["function"]["arguments"]) for call in sent] == arguments
-    assert len({call["id"] for call in sent if re.fullmatch(r"[\w-]{1,40}", call["id"])}) == 7
+    assert [call["id"] for call in sent] == [call.id for call in reply.calls]
+    await ask(await catalog(model="test/other").current(), tools=tools, messages=exchange(reply))
+    foreign = server.requests[2]["messages"][1]["tool_calls"]
+    assert len({call["id"] for call in foreign if re.fullmatch(r"[\w-]{1,40}", call["id"])}) == 7
 
 
 async def test_a_mask_changes_the_choice_and_not_the_tools(server, chat, ask):
@@ -208,7 +211,8 @@ async def test_claude_on_openrouter_is_asked_to_cache_and_gets_an_effort_that_it
         "reasoning": reasoning,
     }
     server.pages["/v1/models"] = {"data": [entry]}
-    await ask(await hosted("openrouter", entry["id"]), effort="max", cache_key="c", schema=OBJECT)
+    claude = await hosted("openrouter", entry["id"])
+    await ask(claude, effort="max", approximate_effort=True, cache_key="c", schema=OBJECT)
     assert [server.requests[0][name] for name in ("cache_control", "reasoning", "provider")] == [
         {"type": "ephemeral"},
         {"effort": "high"},

@@ -14,6 +14,7 @@ from berry_tui.protocol.values import ToolCall, Usage
 from tests.models.histories import JPEG, PNG, READ, SAY, answered, user
 from tests.support.model_apis import messages_of, tool_names
 from tests.support.model_server import APIS, Call, Finish, HttpError, Reasoning
+from tests.support.odd_schemas import ODD_SCHEMAS, check_portable
 
 pytestmark = pytest.mark.parametrize("api", APIS)
 
@@ -98,11 +99,15 @@ async def test_keep_alives_hold_a_stream_open_for_long_but_not_for_ever(server, 
     assert (words, caught.value.retryable) == (["One", "two", "three"], True)
 
 
-async def test_a_list_of_anything_says_so_since_openai_refuses_one_without_items(server, chat, ask):
-    example = {"type": "array"}
-    loose = {"type": "object", "properties": {"type": {"anyOf": [{"type": ["array", "null"]}]}}, "default": example}
-    await ask(chat, tools=[ToolSpec("a", "", {"type": "array"}), ToolSpec("b", "", loose)])
-    assert json.dumps(server.requests[0]["tools"]).count('"items": {}') == 2
+async def test_tools_go_in_their_portable_form_and_calls_come_back_in_their_own(server, chat, ask):
+    tools = [ToolSpec(name, "", schema) for name, schema in ODD_SCHEMAS.items()]
+    server.respond = lambda body: Call("dollars", {"_ref": "a", "_filter": {"_ref": "b"}})
+    reply = await ask(chat, tools=tools)
+    assert reply.calls[0].input == {"$ref": "a", "$filter": {"$ref": "b"}}
+    await ask(chat, tools=tools, messages=[user("Go"), *answered(reply)])
+    assert '"$ref"' not in json.dumps(server.requests[1])
+    for tool in server.requests[1]["tools"]:
+        check_portable(tool.get("input_schema") or tool.get("function", tool)["parameters"])
 
 
 async def test_a_schema_that_the_server_refuses_stays_in_the_instructions(server, chat, ask):

@@ -10,7 +10,7 @@ from berry_tui.protocol.events import Replied
 from tests.models.histories import JPEG, PNG
 from tests.support.harness import PORTS, berry, js  # noqa: F401
 from tests.support.model_apis import messages_of
-from tests.support.model_server import APIS, Call, HttpError, ModelServer, Reasoning
+from tests.support.model_server import APIS, Call, HttpError, ModelServer, Reasoning, Whole
 
 
 def calling(*pieces):
@@ -45,6 +45,14 @@ async def test_a_call_with_no_argument_text_runs(rig, server, arguments):
     server.respond = calling({"choices": [{"index": 0, "delta": {"tool_calls": [call]}}]})
     assert await rig.run("lead") == "done"
     assert results(server.requests[-1]) == ['["ran",{}]']
+
+
+async def test_a_model_whose_call_groq_refuses_is_told_why_and_goes_on(rig, server):
+    rig.routines(lead={"tools": ["now"]}, now=js("return 'noon'", input={"type": "object"}))
+    error = {"message": "Bad arguments", "code": "tool_use_failed", "failed_generation": '{"name": "now", "argu'}
+    server.respond = calling(Whole({"error": error}, 400))
+    assert await rig.run("lead") == "done"
+    assert "now was not run: Bad arguments" in results(server.requests[-1])[0]
 
 
 @pytest.mark.parametrize(("api", "next_api"), list(itertools.product(APIS, APIS)))

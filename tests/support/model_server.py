@@ -130,7 +130,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.do_GET()
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         self.server.requests.append(body)
-        if not self.path.endswith((_PATHS[self.server.api], "/systemone")):
+        self.server.paths.append(self.path)
+        if not self.path.partition("?")[0].endswith((_PATHS[self.server.api], "/systemone")):
             return self.send_whole(HttpError(404, f"This server speaks {self.server.api}"))
         stream = STREAMS[self.server.api]
         if fault := history_fault(messages_of(body)):
@@ -203,8 +204,9 @@ class ModelServer(ThreadingHTTPServer):
         """Those of the reasoning that it has written. It refuses any other."""
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
-        """The decoded body of each model request; `headers` has their headers."""
+        """The decoded body of each model request; `headers` has their headers, and `paths` their paths."""
         self.headers = []
+        self.paths = []
         self.pages = {"/v1/models": {"data": [{"id": "mock"}]}}
         """What other paths answer; `visits` lists those asked for."""
         self.visits = []

@@ -1,9 +1,8 @@
 """The body of an Anthropic Messages request. No tool is ever forced, since current models reject that."""
 
 from berry_tui.base.values import JsonObject
-from berry_tui.models.apis.draft import CACHE, Draft, assemble, present
+from berry_tui.models.apis.draft import CACHED, Draft, assemble, cache_points, is_assistant, present
 from berry_tui.models.apis.messages import NOTHING, REASONING, Content, own_payload
-from berry_tui.models.apis.toolbox import wire_id
 from berry_tui.models.connection import Media, Text, ToolResult
 from berry_tui.models.http.wire_json import encode
 from berry_tui.protocol.values import ToolCall
@@ -11,17 +10,16 @@ from berry_tui.protocol.values import ToolCall
 _USUAL_LIMIT = 8192
 _LEAST_BUDGET = 1024
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_576, "max": 24_576}
-_CACHED = {"type": "ephemeral"}
 _GO_ON = encode({"role": "user", "content": [{"type": "text", "text": "(go on)"}]})
 _NO_TOOL = {"name": "none", "description": "No tool is offered now.", "input_schema": {"type": "object"}}
 
 
 def anthropic_body(draft: Draft) -> bytes:
     limit = draft.limit or _USUAL_LIMIT
-    caches = bool(draft.request.cache_key) and CACHE not in draft.without
+    caches = draft.caches
     body: JsonObject = {"model": draft.target.wire_id, "stream": True, "max_tokens": limit}
     if (instructions := draft.instructions).strip():
-        body["system"] = [present({"type": "text", "text": instructions, "cache_control": _CACHED if caches else None})]
+        body["system"] = [present({"type": "text", "text": instructions, "cache_control": CACHED if caches else None})]
     tools = draft.tools(_tool)
     # Some servers of this API refuse a history with calls unless a tool is defined.
     if tools or any(message.role == "tool" for message in draft.messages):
@@ -39,11 +37,11 @@ def _tool(name: str, description: str, parameters: JsonObject) -> JsonObject:
 def _thinking(draft: Draft, limit: int) -> JsonObject | None:
     if draft.target.info.thinking == "never":
         return None
-    if draft.thinking is False or (draft.request.effort == "none" and draft.target.info.thinking == "switchable"):
+    if draft.thinking is False:
         return {"type": "disabled"}
     if not draft.target.settings.thinking_budget:
         return {"type": "adaptive", "display": "summarized"}
-    budget = min(_BUDGETS.get(draft.request.effort or ("medium" if draft.thinking else ""), 0), limit * 3 // 4)
+    budget = min(_BUDGETS.get(draft.effort or ("medium" if draft.thinking else ""), 0), limit * 3 // 4)
     if budget < _LEAST_BUDGET or _answers_unthinking_calls(draft):
         return None
     return {"type": "enabled", "budget_tokens": budget}
@@ -66,8 +64,9 @@ def _answers_unthinking_calls(draft: Draft) -> bool:
 
 def _output(draft: Draft) -> JsonObject:
     config: JsonObject = {}
-    if (effort := draft.effort) and draft.target.settings.efforts != ():
-        config["effort"] = "low" if effort in ("none", "minimal") else effort
+    # A model that lists no efforts takes a budget instead.
+    if draft.effort not in (None, "none") and draft.target.settings.efforts != ():
+        config["effort"] = draft.effort
     # This API has no form for a schema that cannot be closed.
     if (output := draft.enforced) and output.strict:
         config["format"] = {"type": "json_schema", "schema": output.schema}
@@ -76,20 +75,12 @@ def _output(draft: Draft) -> JsonObject:
 
 def _conversation(draft: Draft, caches: bool) -> list[bytes]:
     pieces = [piece for piece in draft.written_messages(_messages) if piece]
-    if _is_assistant(pieces[-1]):
+    if is_assistant(pieces[-1]):
         pieces.append(_GO_ON)
     if caches:
-        # A breakpoint looks back only 20 blocks, so where the request before this one ended is marked too.
-        ends = (
-            at for at in range(len(pieces) - 2, -1, -1) if _is_assistant(pieces[at + 1]) > _is_assistant(pieces[at])
-        )
-        for at in {len(pieces) - 1, next(ends, len(pieces) - 1)}:
-            pieces[at] = pieces[at].removesuffix(b"}]}") + b',"cache_control":' + encode(_CACHED) + b"}]}"
+        for at in cache_points(pieces):
+            pieces[at] = pieces[at].removesuffix(b"}]}") + b',"cache_control":' + encode(CACHED) + b"}]}"
     return pieces
-
-
-def _is_assistant(piece: bytes) -> bool:
-    return piece.startswith(b'{"role":"assistant"')
 
 
 def _messages(content: Content) -> list[JsonObject]:
@@ -102,7 +93,7 @@ def _messages(content: Content) -> list[JsonObject]:
 
 def _result(result: ToolResult, content: Content) -> JsonObject:
     blocks = [_block(block) for block in content.result_blocks(result, error_label="")]
-    wire = {"type": "tool_result", "tool_use_id": wire_id(result.id), "content": blocks}
+    wire = {"type": "tool_result", "tool_use_id": content.call_id(result), "content": blocks}
     return wire if result.error is None else wire | {"is_error": True}
 
 
@@ -117,7 +108,7 @@ def _assistant(content: Content) -> list[JsonObject]:
     calls = (
         {
             "type": "tool_use",
-            "id": wire_id(call.id),
+            "id": content.call_id(call),
             "name": toolbox.wire_name(call.name),
             "input": toolbox.arguments(call),
         }

@@ -1,6 +1,7 @@
 """Reads a Chat Completions response, streamed or whole, as real servers send it."""
 
 from berry_tui.base.values import Json, JsonObject, as_text
+from berry_tui.models.apis.chat_request import CALL_FIELDS
 from berry_tui.models.apis.draft import Draft
 from berry_tui.models.apis.reader import Reader, WireCall
 from berry_tui.models.connection import OnDelta
@@ -15,13 +16,18 @@ class ChatReader(Reader):
         super().__init__(endpoint, draft, on_delta)
         self._reasoning_field = ""
         self._details: list[JsonObject] = []
+        self._thinking_blocks: list[JsonObject] = []
+        self._thinking_chunk: JsonObject = {}
         self._indexed: dict[int, WireCall] = {}
 
     def _payload(self) -> JsonObject:
         return {
             "reasoning_field": self._reasoning_field,
             "reasoning_details": self._details,
-            "extra_content": {call.id: call.extra for call in self._calls if call.extra},
+            # Thinking that was cut off has no signature, and would be refused.
+            "thinking_blocks": [one for one in self._thinking_blocks if one.get("signature") or one.get("data")],
+            "thinking_chunk": self._thinking_chunk if self._reasoning else {},
+            **{name: {one.id: one.extras[name] for one in self._calls if name in one.extras} for name in CALL_FIELDS},
         }
 
     def _read_failed_event(self, event: Json) -> None:
@@ -31,7 +37,7 @@ class ChatReader(Reader):
                 self._finish = "error"
 
     def _read_event(self, event: JsonObject) -> None:
-        if usage := event.get("usage"):
+        if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
             self._read_usage(usage)
         if not (choices := event["choices"] if self._whole else event.get("choices")):
             return
@@ -42,7 +48,7 @@ class ChatReader(Reader):
                 raise self._failed({"error": choice.get("error") or "the answer failed"})
         delta = choice.get("delta") or choice.get("message") or {}
         if content := delta.get("content"):
-            self._add_text("".join(block.get("text") or "" for block in content) if type(content) is list else content)
+            self._add_text("".join(map(self._read_chunk, content)) if type(content) is list else content)
         for field in ("reasoning_content", "reasoning"):
             if reasoning := delta.get(field):
                 self._reasoning_field = field
@@ -50,9 +56,32 @@ class ChatReader(Reader):
                 break
         for detail in delta.get("reasoning_details") or ():
             self._read_detail(detail)
+        for block in delta.get("thinking_blocks") or ():
+            self._read_thinking_block(block)
         for call in delta.get("tool_calls") or ():
             self._read_call(call)
         self._refusal += delta.get("refusal") or ""
+
+    def _read_chunk(self, chunk: JsonObject) -> str:
+        """The text in one part of the content. Mistral's reasoning is such a part."""
+        if chunk.get("type") == "thinking" and isinstance(chunk.get("thinking"), list):
+            self._reasoning += [piece.get("text") or "" for piece in chunk["thinking"]]
+            self._thinking_chunk |= {name: chunk[name] for name in ("type", "signature") if chunk.get(name)}
+        return chunk.get("text") or ""
+
+    def _read_thinking_block(self, piece: JsonObject) -> None:
+        """LiteLLM streams Claude's thinking in pieces, and the last of a block has the signature."""
+        blocks = self._thinking_blocks
+        if piece.get("data"):
+            blocks.append({"type": "redacted_thinking", "data": piece["data"]})
+            return
+        if not blocks or blocks[-1].get("signature") != "":
+            blocks.append({"type": "thinking", "thinking": "", "signature": ""})
+        text, block = piece.get("thinking") or "", blocks[-1]
+        block["signature"] = piece.get("signature") or ""
+        # Some versions repeat the whole text with the signature.
+        if not (block["signature"] and text == block["thinking"]):
+            block["thinking"] += text
 
     def _read_detail(self, detail: JsonObject) -> None:
         """A signature covers a whole block of reasoning, so its streamed pieces are joined."""
@@ -74,7 +103,7 @@ class ChatReader(Reader):
             if index is not None:
                 self._indexed[index] = call
         call.id, call.name = call.id or call_id, call.name or name
-        call.extra = piece.get("extra_content") or call.extra
+        call.extras |= {name: piece[name] for name in CALL_FIELDS if piece.get(name)}
         if arguments is not None:
             call.arguments.append(as_text(arguments))
 

@@ -1,19 +1,18 @@
 """The body of a Chat Completions request."""
 
-import re
-
-from berry_tui.base.values import Json, JsonObject
-from berry_tui.models.apis.dialects import DEEPSEEK, GEMINI, LLAMA_CPP, OPENAI, OPENROUTER
-from berry_tui.models.apis.draft import CACHE, USAGE, Draft, assemble
+from berry_tui.base.values import JsonObject
+from berry_tui.models.apis.dialects import USAGE, USER_AFTER_TOOL
+from berry_tui.models.apis.draft import CACHED, Draft, assemble, cache_points
 from berry_tui.models.apis.messages import NOTHING, Content, data_url, images_of, text_of
-from berry_tui.models.apis.toolbox import Toolbox, wire_id
-from berry_tui.models.connection import Media, Text
-from berry_tui.models.http.wire_json import encode
+from berry_tui.models.connection import Media, ModelFailure, Text
+from berry_tui.models.http.wire_json import decode, encode
 from berry_tui.protocol.values import ToolCall
 
 IMAGE_FOLLOWS = "The image follows."
+CALL_FIELDS = ("extra_content", "provider_specific_fields")
+"""Where Gemini and LiteLLM put a call's signature, which goes back with the call."""
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-_NO_REASONING_WITH_TOOLS = re.compile(r"gpt-(5\.[4-9]|[6-9])")
+_NOTED = {"role": "assistant", "content": "Noted."}
 
 
 def chat_body(draft: Draft) -> bytes:
@@ -22,24 +21,35 @@ def chat_body(draft: Draft) -> bytes:
         "model": target.wire_id,
         "stream": True,
         "stream_options": None if USAGE in draft.without else {"include_usage": True},
-        dialect.limit_field: draft.limit,
+        target.relayed.limit_field or dialect.limit_field: draft.limit,
         "temperature": draft.temperature,
+        "prompt_cache_key": (draft.request.cache_key[:64] or None) if dialect.cache_key else None,
+        "return_progress": dialect.progress or None,
         **_reasoning(draft),
         **_tools(draft),
     }
     if output := draft.enforced:
         schema = {"name": "answer", "strict": output.strict, "schema": output.schema}
         body["response_format"] = (
-            {"type": "json_object"} if dialect is DEEPSEEK else {"type": "json_schema", "json_schema": schema}
+            {"type": "json_object"} if dialect.json_object else {"type": "json_schema", "json_schema": schema}
         )
-    if dialect is OPENAI:
-        body["prompt_cache_key"] = draft.request.cache_key[:64] or None
-    elif dialect is OPENROUTER:
+    if dialect.routes:
         body |= _routing(draft)
-    elif dialect is LLAMA_CPP:
-        # Or it sends only keep-alives while it reads the prompt, however long a slow computer takes.
-        body["return_progress"] = True
-    return assemble(body, b"messages", [system_message(draft), *draft.written_messages(_messages)])
+    system, pieces = system_message(draft), draft.written_messages(_messages)
+    if target.relayed.cache_marks and draft.caches:
+        system, pieces = system and _marked(system), [piece for piece in pieces if piece]
+        for at in cache_points(pieces):
+            pieces[at] = _marked(pieces[at])
+    return assemble(body, b"messages", [system, *pieces])
+
+
+def _marked(piece: bytes) -> bytes:
+    """Written messages, with `cache_control` on the last block of the last."""
+    messages = decode(b"[%s]" % piece)
+    if content := messages[-1]["content"]:
+        blocks = content if isinstance(content, list) else [_block(Text(content))]
+        messages[-1]["content"] = [*blocks[:-1], blocks[-1] | {"cache_control": CACHED}]
+    return encode(messages)[1:-1]
 
 
 def system_message(draft: Draft) -> bytes:
@@ -52,13 +62,20 @@ def function_tool(name: str, description: str, parameters: JsonObject) -> JsonOb
 
 def _reasoning(draft: Draft) -> JsonObject:
     dialect, thinking, effort = draft.target.dialect, draft.thinking, draft.switched_effort
-    if thinking is not None and dialect.template_thinking:
-        return {"chat_template_kwargs": {"enable_thinking": thinking}, "reasoning_effort": draft.effort}
-    if thinking is not None and dialect is DEEPSEEK:
-        return {"thinking": {"type": "enabled" if thinking else "disabled"}, "reasoning_effort": draft.effort}
-    if dialect is OPENAI and draft.request.tools and _NO_REASONING_WITH_TOOLS.match(draft.target.wire_id):
+    if thinking is not None and dialect.thinking_switch != "effort":
+        body: JsonObject = {"reasoning_effort": draft.effort if thinking else None}
+        if dialect.thinking_switch == "template":
+            return body | {"chat_template_kwargs": {"enable_thinking": thinking}}
+        return body | {"thinking": {"type": "enabled" if thinking else "disabled"}}
+    if draft.request.tools and draft.target.relayed.needs_responses and "none" in draft.target.info.efforts:
+        if effort not in (None, "none") and not draft.request.approximate_effort:
+            raise ModelFailure(
+                "unmet_requirement",
+                f"{draft.request.routine} sets effort to {effort}, but {draft.target.info.name} cannot both reason "
+                'and call tools over Chat Completions. Drop the effort, or use a server with api = "openai-responses".',
+            )
         effort = "none"
-    return {"reasoning": {"effort": effort}} if effort and dialect is OPENROUTER else {"reasoning_effort": effort}
+    return {"reasoning": {"effort": effort}} if effort and dialect.routes else {"reasoning_effort": effort}
 
 
 def _routing(draft: Draft) -> JsonObject:
@@ -67,8 +84,8 @@ def _routing(draft: Draft) -> JsonObject:
         body["provider"] = {"order": route, "allow_fallbacks": False, "require_parameters": True}
     elif draft.enforced:
         body["provider"] = {"require_parameters": True}
-    if draft.request.cache_key and draft.target.wire_id.startswith("anthropic/") and CACHE not in draft.without:
-        body["cache_control"] = {"type": "ephemeral"}
+    if draft.caches and draft.target.family.cache_marks:
+        body["cache_control"] = CACHED
     return body
 
 
@@ -92,14 +109,17 @@ def _messages(content: Content) -> list[JsonObject]:
     shown: list[Text | Media] = []
     for result in content.results:
         blocks = content.result_blocks(result)
-        wire.append({"role": "tool", "tool_call_id": wire_id(result.id), "content": text_of(blocks) or IMAGE_FOLLOWS})
+        call_id = content.call_id(result, keeps_own=True)
+        wire.append({"role": "tool", "tool_call_id": call_id, "content": text_of(blocks) or IMAGE_FOLLOWS})
         # A tool's message holds only text, so anything else follows it as the user's.
         if images := images_of(blocks):
-            shown += [Text(f"[From the result of {wire_id(result.id)}, not the person]"), *images]
+            shown += [Text(f"[From the result of {call_id[:40]}, not the person]"), *images]
     shown += content.blocks
+    if USER_AFTER_TOOL in content.without and (content.follows_results or (wire and shown)):
+        wire.append(_NOTED)
     if images_of(shown):
         wire.append({"role": "user", "content": [_block(block) for block in shown]})
-    elif shown or not wire:
+    elif shown or not content.results:
         wire.append({"role": "user", "content": text_of(shown) or NOTHING})
     return wire
 
@@ -115,21 +135,24 @@ def _assistant(content: Content) -> list[JsonObject]:
     if not content.blocks and not calls:
         return []
     wire: JsonObject = {"role": "assistant", "content": content.text or None}
-    if details := own.get("reasoning_details"):
-        wire["reasoning_details"] = details
+    if signed := {name: own[name] for name in ("reasoning_details", "thinking_blocks") if own.get(name)}:
+        wire |= signed
+    elif chunk := own.get("thinking_chunk"):
+        thought = chunk | {"thinking": [_block(Text(content.message.reasoning))]}
+        wire["content"] = [thought, *map(_block, content.blocks)]
     elif field := own.get("reasoning_field"):
         wire[field] = content.message.reasoning
     if calls:
-        extras = own.get("extra_content") or {}
-        if dialect is GEMINI and not extras:
-            extras = {calls[0].id: _UNSIGNED}
-        wire["tool_calls"] = [_call(call, content.toolbox, extras.get(call.id)) for call in calls]
-        if dialect is DEEPSEEK:
+        wire["tool_calls"] = [_call(call, content) for call in calls]
+        if dialect.signed_calls and not own.get("extra_content"):
+            wire["tool_calls"][0]["extra_content"] = _UNSIGNED
+        if dialect.reasoning_on_calls:
             wire.setdefault("reasoning_content", "")
     return [wire]
 
 
-def _call(call: ToolCall, toolbox: Toolbox, extra: Json) -> JsonObject:
+def _call(call: ToolCall, content: Content) -> JsonObject:
+    toolbox = content.toolbox
     function = {"name": toolbox.wire_name(call.name), "arguments": encode(toolbox.arguments(call)).decode()}
-    wire = {"id": wire_id(call.id), "type": "function", "function": function}
-    return wire | {"extra_content": extra} if extra else wire
+    signed = {name: extra for name in CALL_FIELDS if (extra := (content.own.get(name) or {}).get(call.id))}
+    return {"id": content.call_id(call, keeps_own=True), "type": "function", "function": function} | signed

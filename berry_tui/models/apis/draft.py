@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterable
 from msgspec import Raw
 
 from berry_tui.base.values import JsonObject
+from berry_tui.models.apis.dialects import CACHE, REPEATED_ROLES, SCHEMA
 from berry_tui.models.apis.messages import Write, alternating, encoded
 from berry_tui.models.apis.schemas import OutputFormat, output_format
 from berry_tui.models.apis.target import Target
-from berry_tui.models.apis.toolbox import Toolbox, parameters_of
+from berry_tui.models.apis.toolbox import Toolbox
 from berry_tui.models.connection import Message, Request
 from berry_tui.models.http.wire_json import encode
 
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-SCHEMA, USAGE, SUMMARY, CACHE, REPEATED_ROLES = "schema", "usage", "summary", "cache", "repeated_roles"
-"""What a request can do without, besides the parts of its messages."""
+CACHED = {"type": "ephemeral"}
 
 
 class Draft:
@@ -22,7 +21,8 @@ class Draft:
         self.request = request
         self.target = target
         self.without = without
-        self.toolbox = Toolbox(request.tools)
+        self.effort = target.info.effort_for(request)
+        self.toolbox = Toolbox(request.tools, plain_inputs=target.family.plain_inputs)
         self.output = None if request.schema is None else output_format(request.schema, bounds=target.dialect.grammar)
         messages = request.messages
         if not messages or messages[0].role != "user":
@@ -45,21 +45,17 @@ class Draft:
     @property
     def thinking(self) -> bool | None:
         """Whether to switch thinking on or off; None to leave it."""
-        return self.request.thinking if self.target.info.thinking == "switchable" else None
+        if self.target.info.thinking != "switchable":
+            return None
+        return False if self.effort == "none" else self.request.thinking
 
     @property
-    def effort(self) -> str | None:
-        """The effort that was asked for, or the nearest that the model has."""
-        effort = self.request.effort if "effort" in self.target.info.supported_parameters else None
-        known = [one for one in reversed(EFFORTS) if one in (self.target.settings.efforts or ())]
-        if effort not in EFFORTS or not known:
-            return effort
-        asked = EFFORTS.index(effort)
-        return min(known, key=lambda one: abs(EFFORTS.index(one) - asked))
+    def caches(self) -> bool:
+        return bool(self.request.cache_key) and CACHE not in self.without
 
     @property
     def switched_effort(self) -> str | None:
-        """The effort, where that is also what switches thinking."""
+        """The effort for a server where an effort is also what switches thinking on and off."""
         if self.thinking is None:
             return self.effort
         return (self.effort or "medium") if self.thinking else "none"
@@ -88,14 +84,18 @@ class Draft:
         )
 
     def tools(self, define: Callable[[str, str, JsonObject], JsonObject]) -> list[Raw]:
-        """Every tool, even under a mask, to keep the cached prefix; none if only their absence can stop a call."""
+        """The tools' definitions. A mask removes none, so that the cached prefix holds.
+
+        There are none if no tool may be called and the model has no `tool_choice` to say so.
+        """
         if not self.may_call and "none" not in self.target.info.tool_choice:
             return []
         definitions = []
         for name, tool in self.toolbox.by_wire_name.items():
-            key = f"{define.__module__} {name}"
+            form = self.toolbox.forms[tool.name]
+            key = f"{define.__module__} {name} {self.target.family.plain_inputs}"
             if key not in vars(tool):
-                vars(tool)[key] = Raw(encode(define(name, tool.description, parameters_of(tool))))
+                vars(tool)[key] = Raw(encode(define(name, tool.description, form.parameters)))
             definitions.append(vars(tool)[key])
         return definitions
 
@@ -103,8 +103,22 @@ class Draft:
         return encoded(self.messages, write, self.target, self.toolbox, self.without)
 
 
+def cache_points(pieces: list[bytes]) -> set[int]:
+    """Which written messages to mark for Claude's cache: the last, and the one that ended the request before.
+
+    A mark looks back only 20 blocks, so the last alone could miss what is cached.
+    """
+    last = len(pieces) - 1
+    ends = (at for at in range(last - 1, -1, -1) if is_assistant(pieces[at + 1]) and not is_assistant(pieces[at]))
+    return {last, next(ends, last)}
+
+
+def is_assistant(piece: bytes) -> bool:
+    return piece.startswith(b'{"role":"assistant"')
+
+
 def assemble(fields: JsonObject, name: bytes, pieces: Iterable[bytes]) -> bytes:
-    """A body of the fields that are set, since a null can be rejected, and of `pieces` as the list `name`."""
+    """A JSON body of `fields`, with `pieces` as the list `name`. Null fields are left out, as servers reject some."""
     return b"".join([encode(present(fields))[:-1], b',"', name, b'":[', b",".join(filter(None, pieces)), b"]}"])
 
 

@@ -12,7 +12,17 @@ from berry_tui.models.apis.anthropic_reply import AnthropicReader
 from berry_tui.models.apis.anthropic_request import anthropic_body
 from berry_tui.models.apis.chat_reply import ChatReader
 from berry_tui.models.apis.chat_request import chat_body
-from berry_tui.models.apis.draft import CACHE, REPEATED_ROLES, SCHEMA, SUMMARY, USAGE, Draft
+from berry_tui.models.apis.dialects import (
+    CACHE,
+    LONG_IDS,
+    OWN_IDS,
+    REPEATED_ROLES,
+    SCHEMA,
+    SUMMARY,
+    USAGE,
+    USER_AFTER_TOOL,
+)
+from berry_tui.models.apis.draft import Draft
 from berry_tui.models.apis.messages import IMAGES, NEW_IMAGES, REASONING, WITHOUT, has_image
 from berry_tui.models.apis.ollama import OllamaReader, ollama_body
 from berry_tui.models.apis.reader import Reader
@@ -41,13 +51,18 @@ _COMPLAINTS = {
     CACHE: "cache_control",
     SUMMARY: r"reasoning\.summary|reasoning summaries",
     REPEATED_ROLES: "must alternate|successive user",
+    USER_AFTER_TOOL: "'user' after role 'tool'|must alternate",
+    LONG_IDS: "length (of )?9",
+    OWN_IDS: r"(call|tool_use|\])[._ ]id.{0,40}(too long|pattern)",
     REASONING: "bound to a different conversation|invalid .?signature|encrypted.content|corrupted thought signature"
-    "|provided without its required|thinking.? blocks .{0,80}cannot be modified",
+    "|provided without its required|thinking.? blocks .{0,80}cannot be modified"
+    "|(not permitted|unsupported|unknown|unrecognized).{0,60}(reasoning_content|thinking_blocks)"
+    "|(reasoning_content|thinking_blocks).{0,20}(not permitted|unsupported)",
     SCHEMA: r"output_config\.format|response_format|text\.format|schema is too complex|schemas contains? too many"
-    "|grammar is too large",
+    "|grammar|schema conversion failed|initialize samplers",
 }
 """What a request can do without, and the words in which servers refuse it."""
-_OF_THE_SERVER = {USAGE, CACHE, SUMMARY, REPEATED_ROLES}
+_OF_THE_SERVER = {USAGE, CACHE, SUMMARY, REPEATED_ROLES, USER_AFTER_TOOL, LONG_IDS, OWN_IDS}
 _OF_THE_MESSAGES = {REASONING, IMAGES, NEW_IMAGES}
 
 
@@ -57,9 +72,18 @@ class ApiConnection:
         self._api = _APIS[api]
         self._endpoint = endpoint
         self._target = target
-        self._without: frozenset[str] = frozenset()
+        self._without = target.dialect.without | target.family.without
 
     async def complete(self, request: Request, on_delta: OnDelta) -> Reply:
+        try:
+            reply = await self._exchange(request, on_delta)
+        except ModelFailure:
+            self._endpoint.note_request(answered=False)
+            raise
+        self._endpoint.note_request(answered=True)
+        return reply
+
+    async def _exchange(self, request: Request, on_delta: OnDelta) -> Reply:
         without = self._without
         while True:
             draft = Draft(request, self._target, without)
@@ -68,29 +92,61 @@ class ApiConnection:
             try:
                 await self._endpoint.stream(self._api.path, body, reader.feed, shown=request.shown)
                 reply = reader.reply(body)
+                break
             except ModelFailure as failure:
+                if isinstance(failure, ServerError) and failure.bad_call is not None and request.tools:
+                    reply = reader.bad_call(body, failure.said, failure.bad_call)
+                    break
                 suspects = (one for one in _suspects(failure, draft) if one not in without)
                 if reader.has_spoken or not (suspect := next(suspects, None)):
                     failure.usage = reader.usage(body, failure)
-                    self._endpoint.note_request(answered=False)
                     raise
                 without |= {suspect}
-            else:
-                self._endpoint.note_request(answered=True)
-                self._without |= without & _OF_THE_SERVER
-                if left_out := without & _OF_THE_MESSAGES:
-                    reply.opaque = (reply.opaque or {}) | {WITHOUT: sorted(left_out)}
-                return reply
+        self._without |= without & _OF_THE_SERVER
+        if left_out := without & _OF_THE_MESSAGES:
+            reply.opaque = (reply.opaque or {}) | {WITHOUT: sorted(left_out)}
+        return reply
+
+
+class ResponsesOrChat:
+    """For a model that needs Responses, behind a gateway that may have only Chat Completions.
+
+    It keeps to the first of the two that answers.
+    """
+
+    def __init__(self, endpoint: Endpoint, target: Target) -> None:
+        self.info = target.info
+        self._responses = ApiConnection("openai-responses", endpoint, target)
+        self._chat = ApiConnection("openai-chat", endpoint, target)
+        self._working: ApiConnection | None = None
+
+    async def complete(self, request: Request, on_delta: OnDelta) -> Reply:
+        if self._working:
+            return await self._working.complete(request, on_delta)
+        try:
+            reply, self._working = await self._responses.complete(request, on_delta), self._responses
+        except ModelFailure as failure:
+            status = failure.status if isinstance(failure, ServerError) else None
+            is_absent = failure.code in ("model_error", "bad_response") or status in (0, 500, 501)
+            if failure.usage.input_tokens or not (is_absent or failure.code == "rejected"):
+                raise
+            try:
+                reply, self._working = await self._chat.complete(request, on_delta), self._chat
+            except ModelFailure as second:
+                # If Responses read the request, its reason is the one that matters.
+                raise (second if is_absent or second.code in (*PASSING, "context_overflow") else failure) from None
+        return reply
 
 
 def _suspects(failure: ModelFailure, draft: Draft) -> Iterator[str]:
     # A server may answer a bad part with a 500, and a large image with a 413.
     if not isinstance(failure, ServerError) or not (failure.code == "rejected" or failure.status in (413, 500)):
         return
-    yield from (name for name, words in _COMPLAINTS.items() if re.search(words, failure.message, re.IGNORECASE))
+    named = (name for name, words in _COMPLAINTS.items() if re.search(words, failure.said, re.IGNORECASE))
+    yield from (name for name in named if name != SCHEMA or draft.enforced)
     # Servers share no words for a bad image. An answer to the same request without it is the proof.
     if "image" in draft.target.info.input_modalities and (
-        failure.code not in PASSING or "image" in failure.message.lower()
+        failure.code not in PASSING or "image" in failure.said.lower()
     ):
         kind = NEW_IMAGES
         for message in reversed(draft.messages):

@@ -1,4 +1,4 @@
-"""What every API needs of a conversation. A message is encoded once, and keeps its bytes.
+"""A conversation's messages, made ready for any API. Each is encoded once, and keeps its bytes.
 
 When a server refuses earlier reasoning or an image, the request is repeated without it, and the reply records
 that under `WITHOUT`. Later requests then leave out the same, also after a restart, so their prefix stays as it was.
@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable, Sequence
 
 from berry_tui.base.values import JsonObject, as_text
+from berry_tui.models.apis.dialects import LONG_IDS, OWN_IDS
 from berry_tui.models.apis.target import Target
-from berry_tui.models.apis.toolbox import Toolbox
+from berry_tui.models.apis.toolbox import Toolbox, short_id, wire_id
 from berry_tui.models.connection import Media, Message, Part, Text, ToolResult
 from berry_tui.models.content import native_parts
 from berry_tui.models.http.wire_json import encode
@@ -17,8 +18,10 @@ from berry_tui.protocol.values import ToolCall
 
 WITHOUT = "without"
 REASONING, IMAGES, NEW_IMAGES = "reasoning", "images", "new_images"
-"""What can be left out of all earlier messages or, the last, of those since the model spoke before."""
+"""What can be left out of earlier messages. `NEW_IMAGES` covers only those since the model last spoke."""
 NOTHING = "(empty)"
+_SIGNED_ID = "__thought__"
+"""LiteLLM puts Gemini's thought signature in a call's id, after this."""
 
 # By their first bytes in base64, since a file's name or a tool's word for its type may be wrong.
 _IMAGE_TYPES = {"iVBORw0KGg": "png", "/9j/": "jpeg", "R0lGOD": "gif", "UklGR.{7}RUJQ": "webp"}
@@ -31,10 +34,12 @@ class Content:
         self, messages: Sequence[Message], at: int, target: Target, toolbox: Toolbox, without: frozenset[str]
     ) -> None:
         self.message = message = messages[at]
-        self._previous = messages[at - 1]
+        before = (messages[index] for index in range(at - 1, -1, -1))
+        self._previous = next((one for one in before if one.role != "assistant" or _says_something(one)), message)
+        self.follows_results = message.role == "user" and self._previous.role == "tool"
         self.target = target
         self.toolbox = toolbox
-        self._without = without
+        self.without = without
         self.own: JsonObject = {} if REASONING in without else own_payload(message, target)
         """What the model asked to be given back."""
         self.calls = [part for part in message.parts if isinstance(part, ToolCall)]
@@ -44,6 +49,14 @@ class Content:
     @property
     def text(self) -> str:
         return text_of(self.blocks)
+
+    def call_id(self, part: ToolCall | ToolResult, *, keeps_own: bool = False) -> str:
+        """With `keeps_own`, a model gets its own ids back as they were: some read them, whatever their length."""
+        if LONG_IDS in self.without:
+            return short_id(part.id)
+        caller = self.message if isinstance(part, ToolCall) else self._previous
+        is_own = caller.origin == self.target.info.name and OWN_IDS not in self.without
+        return part.id if is_own and (keeps_own or _SIGNED_ID in part.id) else wire_id(part.id)
 
     def tool_name(self, result: ToolResult) -> str:
         calls = (part for part in self._previous.parts if isinstance(part, ToolCall) and part.id == result.id)
@@ -65,7 +78,7 @@ class Content:
         kind = _image_type(media)
         if not kind or "image" not in self.target.info.input_modalities:
             return Text(f"[An attachment ({media.media_type}) was left out: this model cannot read it.]")
-        if self._without & {IMAGES, NEW_IMAGES}:
+        if self.without & {IMAGES, NEW_IMAGES}:
             return Text("[An image was left out: the provider rejected it. It may be damaged or too large.]")
         return Media(kind, media.base64)
 
@@ -76,7 +89,7 @@ Write = Callable[[Content], list[JsonObject]]
 def encoded(
     messages: Sequence[Message], write: Write, target: Target, toolbox: Toolbox, without: frozenset[str]
 ) -> list[bytes]:
-    """For each message, what `write` makes of it as JSON values between commas. That may be nothing."""
+    """What `write` makes of each message, as JSON values with commas between them. A piece may be empty."""
     info = target.info
     shape = f"{write.__module__} {info.name} {target.dialect.name} {info.input_modalities} {toolbox.signature}"
     signature = shape + str(sorted(without))
@@ -95,6 +108,10 @@ def encoded(
             without = without.union(cached[2])
             signature = shape + str(sorted(without))
     return pieces[::-1]
+
+
+def _says_something(message: Message) -> bool:
+    return any(not isinstance(part, Text) or part.text.strip() for part in message.parts)
 
 
 def own_payload(message: Message, target: Target) -> JsonObject:
@@ -119,7 +136,7 @@ def has_image(message: Message) -> bool:
 
 
 def alternating(messages: Sequence[Message]) -> list[Message]:
-    """With a person's consecutive messages joined, for the chat templates that insist."""
+    """Joins consecutive user messages, for the chat templates that insist on alternating roles."""
     joined: list[Message] = []
     for message in messages:
         if joined and joined[-1].role == message.role == "user":

@@ -6,7 +6,6 @@ from berry_tui.models.apis.draft import Draft, assemble, present
 from berry_tui.models.apis.messages import NOTHING, Content, images_of, text_of
 from berry_tui.models.apis.reader import Reader, WireCall
 from berry_tui.models.apis.sse import LineSplitter
-from berry_tui.models.apis.toolbox import wire_id
 from berry_tui.models.connection import Media, Text
 
 
@@ -27,10 +26,9 @@ def ollama_body(draft: Draft) -> bytes:
 
 
 def _think(draft: Draft) -> bool | str | None:
-    if draft.thinking is False or draft.request.effort == "none":
+    if draft.thinking is False or draft.effort == "none":
         return False
-    # Only this family has levels, and the others refuse one.
-    if draft.effort and "gpt-oss" in draft.target.wire_id:
+    if draft.effort and draft.target.family.thinking_levels:
         return draft.effort
     return True if draft.effort else draft.thinking
 
@@ -40,7 +38,7 @@ def _messages(content: Content) -> list[JsonObject]:
         return _assistant(content)
     wire = [
         _message("tool", content.result_blocks(result))
-        | {"tool_call_id": wire_id(result.id), "tool_name": content.tool_name(result)}
+        | {"tool_call_id": content.call_id(result), "tool_name": content.tool_name(result)}
         for result in content.results
     ]
     return [*wire, _message("user", content.blocks)] if content.blocks or not wire else wire
@@ -56,7 +54,7 @@ def _assistant(content: Content) -> list[JsonObject]:
     toolbox = content.toolbox
     calls = [
         {
-            "id": wire_id(call.id),
+            "id": content.call_id(call),
             "function": {"name": toolbox.wire_name(call.name), "arguments": toolbox.arguments(call)},
         }
         for call in content.calls

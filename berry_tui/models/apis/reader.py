@@ -17,7 +17,7 @@ from berry_tui.models.connection import ModelFailure, OnDelta, Reply
 from berry_tui.models.http import wire_json
 from berry_tui.models.http.endpoint import Endpoint
 from berry_tui.models.http.errors import IF_IT_LASTS, stream_status
-from berry_tui.protocol.values import Usage
+from berry_tui.protocol.values import ToolCall, Usage
 
 KEEP_ALIVE_SECONDS = 1800
 """Longer than plain silence may last: a server sends keep-alives while a model reads a long prompt or thinks unseen."""
@@ -26,8 +26,10 @@ _KEEP_ALIVES = ("ping", "keepalive")
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "incomplete")
 _DECLINED = ("content_filter", "refusal")
 _ABANDONED = ("error", "network_error", "abort", "cancelled", "insufficient_system_resource")
+_BAD_CALL = ("malformed_function_call", "unexpected_tool_call", "malformed_tool_use")
 _ORDINARY = ("", "stop", "tool_calls", "end_turn", "eos", "eos_token", "stop_sequence", "completed")
 _MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, OverflowError)
+_CALLED = re.compile(r"""(?:"name"\s*:\s*"|<function=|for tool |call tool ')([\w.-]{1,64})""")
 _BYTES_PER_TOKEN = 4
 _IMAGE_TOKENS = 1500
 _IMAGE = re.compile(rb'[",](?:iVBORw0KGg|/9j/|R0lGOD|UklGR)[\w+/=]*+')
@@ -37,7 +39,7 @@ class WireCall(Struct):
     id: str = ""
     name: str = ""
     arguments: list[str] = []
-    extra: Json = None
+    extras: JsonObject = {}
 
 
 class Reader(ABC):
@@ -100,6 +102,8 @@ class Reader(ABC):
         truncated = self._finish in _CUT_OFF
         # Some servers pad a reply with a call that has nothing in it.
         self._calls = [call for call in self._calls if call.name or any(call.arguments)]
+        if self._draft.request.tools and not self._calls and any(word in self._finish for word in _BAD_CALL):
+            return self.bad_call(body, f"the server could not read it ({one_line(self._finish)})", "")
         self._check_finish(bool(text or self._calls), truncated)
         draft = self._draft
         for call, call_id in zip(self._calls, unique_ids([c.id for c in self._calls], draft.messages), strict=True):
@@ -116,6 +120,20 @@ class Reader(ABC):
             text = draft.output.read(self._final_text(text))
         usage = self.usage(body)
         return Reply(text=text, reasoning=reasoning, calls=calls, truncated=truncated, usage=usage, opaque=opaque)
+
+    def bad_call(self, body: bytes, reason: str, written: str) -> Reply:
+        """The reply of a model whose call the server refused to pass on. `written` is that call, if it is known."""
+        toolbox = self._draft.toolbox
+        named = _CALLED.search(f"{written[:4096]} {reason}")
+        name = named[1] if named else next((call.name for call in reversed(self._calls) if call.name), "tool_call")
+        name = tool.name if (tool := toolbox.by_wire_name.get(name)) else name
+        quote = f" You wrote: {one_line(written, 500)}" if written else ""
+        [call_id] = unique_ids([""], ())
+        call = ToolCall(call_id, name, {}, f"{reason}.{quote}")
+        reply = Reply(text="".join(self._text), reasoning="".join(self._reasoning), calls=(call,))
+        self._calls = self._calls or [WireCall(arguments=[written])]
+        reply.usage = self.usage(body)
+        return reply
 
     def usage(self, body: bytes, failure: ModelFailure | None = None) -> Usage:
         """What the request with this body used: as the server reported it, with estimates for what it did not."""

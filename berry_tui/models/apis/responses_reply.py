@@ -38,6 +38,8 @@ class ResponsesReader(Reader):
             self._items.append(event["item"])
         elif kind == "error":
             raise self._failed({"error": event})
+        elif "choices" in event:
+            raise self._misshapen()
         elif kind in _LAST_EVENTS or self._whole:
             self._read_response(event if self._whole else event["response"])
 

@@ -1,9 +1,9 @@
 """The body of an OpenAI Responses request. The server stores nothing, so each request carries the whole history."""
 
 from berry_tui.base.values import JsonObject
-from berry_tui.models.apis.draft import SUMMARY, Draft, assemble, present
+from berry_tui.models.apis.dialects import SUMMARY
+from berry_tui.models.apis.draft import Draft, assemble, present
 from berry_tui.models.apis.messages import NOTHING, Content, data_url, images_of, text_of
-from berry_tui.models.apis.toolbox import wire_id
 from berry_tui.models.connection import Media, Text
 from berry_tui.models.http.wire_json import encode
 from berry_tui.protocol.values import ToolCall
@@ -35,7 +35,10 @@ def responses_body(draft: Draft) -> bytes:
     if output := draft.enforced:
         schema = {"type": "json_schema", "name": "answer", "schema": output.schema, "strict": output.strict}
         body["text"] = {"format": schema}
-    return assemble(body, b"input", draft.written_messages(_items))
+    items = draft.written_messages(_items)
+    if draft.instructions and draft.target.family.instructions_first:
+        items.insert(0, encode({"role": "developer", "content": body.pop("instructions")}))
+    return assemble(body, b"input", items)
 
 
 def output_limit(draft: Draft) -> int | None:
@@ -51,7 +54,11 @@ def _items(content: Content) -> list[JsonObject]:
     if content.message.role == "assistant":
         return _assistant(content)
     items: list[JsonObject] = [
-        {"type": "function_call_output", "call_id": wire_id(result.id), "output": _input(content.result_blocks(result))}
+        {
+            "type": "function_call_output",
+            "call_id": content.call_id(result),
+            "output": _input(content.result_blocks(result)),
+        }
         for result in content.results
     ]
     if content.blocks or not items:
@@ -80,4 +87,4 @@ def _assistant(content: Content) -> list[JsonObject]:
 
 def _call(call: ToolCall, content: Content) -> JsonObject:
     name, arguments = content.toolbox.wire_name(call.name), encode(content.toolbox.arguments(call)).decode()
-    return {"type": "function_call", "call_id": wire_id(call.id), "name": name, "arguments": arguments}
+    return {"type": "function_call", "call_id": content.call_id(call), "name": name, "arguments": arguments}

@@ -1,16 +1,15 @@
-"""Schemas in the form that every server takes, and answers back in the form that was asked for."""
+"""An answer's schema in the strict form that servers enforce, and the answer back in the form that was asked for."""
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.models.apis.tool_schemas import portable
 from berry_tui.models.http import wire_json
 
 _UNIONS = {"oneOf", "anyOf", "allOf"}
 _DEFINITIONS = ("$defs", "definitions")
-_NAMED_SCHEMAS = {"properties", "patternProperties", *_DEFINITIONS}
-_INNER_SCHEMAS = {"items", "prefixItems", "additionalProperties", *_UNIONS}
 _OPEN_ENDED = {"allOf", "patternProperties", "prefixItems", "if", "dependentSchemas"}
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
@@ -39,22 +38,6 @@ def wrapped(schema: JsonObject, name: str) -> JsonObject:
     } | definitions
 
 
-def with_items(node: Json) -> Json:
-    """The same schema, with `items` on every array. OpenAI refuses a whole request for one tool that has none."""
-    if isinstance(node, list):
-        return [with_items(item) for item in node]
-    if not isinstance(node, dict):
-        return node
-    copy = node | {key: with_items(node[key]) for key in node.keys() & _INNER_SCHEMAS}
-    for key in node.keys() & _NAMED_SCHEMAS:
-        if isinstance(node[key], dict):
-            copy[key] = {name: with_items(inner) for name, inner in node[key].items()}
-    kinds = node.get("type")
-    if "array" in (kinds if isinstance(kinds, list) else [kinds]):
-        copy.setdefault("items", {})
-    return copy
-
-
 def _rebased(node: Json, root: str) -> Json:
     if isinstance(node, list):
         return [_rebased(item, root) for item in node]
@@ -79,7 +62,8 @@ class OutputFormat:
             self.schema, self._restore = _Closer(root, bounds).close(root, 0)
             self.strict = True
         except _Open:
-            self.schema, self._restore, self.strict = root, _unchanged, False
+            self.schema, renames = portable(root)
+            self._restore, self.strict = partial(renames.applied, back=True), False
 
     def read(self, text: str) -> str:
         """JSON of the original schema. What cannot be read is left for the caller's check to quote."""
@@ -168,6 +152,8 @@ class _Closer:
     def _object(self, closed: JsonObject, node: JsonObject, depth: int) -> tuple[JsonObject, Restore]:
         declared, required = node.get("properties", {}), node.get("required", ())
         if node.get("additionalProperties", not declared) is not False or set(required) - declared.keys():
+            raise _Open
+        if self._bounds and "$ref" in declared:  # llama.cpp would take it for a reference.
             raise _Open
         properties, restores, padded = {}, {}, set()
         for name, child in declared.items():

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from berry_tui.base.config import ModelSettings
-from berry_tui.models.apis.dialects import Dialect
+from berry_tui.models.apis.dialects import NO_FAMILY, Dialect, Family
 from berry_tui.models.connection import ModelInfo
 from berry_tui.protocol.values import Usage
 
@@ -12,10 +12,16 @@ class Target(Struct, frozen=True):
     info: ModelInfo
     settings: ModelSettings
     dialect: Dialect
+    family: Family = NO_FAMILY
 
     @property
     def wire_id(self) -> str:
         return self.settings.id or self.info.id
+
+    @property
+    def relayed(self) -> Family:
+        """Its family, if its server leaves the maker's rules for Berry to keep."""
+        return self.family if self.dialect.relays else NO_FAMILY
 
     def usage(
         self,

@@ -1,11 +1,13 @@
-"""SmolLM2's bfloat16 safetensors as an 8-bit GGUF file."""
+"""Converts SmolLM2's bfloat16 safetensors to an 8-bit GGUF file. The parts suit any model of Llama's shape."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import gguf
 import numpy as np
+from numpy.typing import NDArray
 
 _QUANTIZED = gguf.GGMLQuantizationType.Q8_0
 
@@ -15,18 +17,26 @@ def convert(sources: dict[str, Path], target: Path) -> None:
         json.loads(sources[name].read_bytes()) for name in ("config.json", "tokenizer.json", "tokenizer_config.json")
     )
     writer = gguf.GGUFWriter(target, "llama")
-    _add_shape(writer, model)
-    _add_tokenizer(writer, model, tokenizer)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    add_shape(writer, model)
+    add_tokenizer(writer, model, tokenizer, "smollm")
     writer.add_chat_template(chat["chat_template"])
-    _add_tensors(writer, model, sources["model.safetensors"])
+    for name, values in tensors(model, sources["model.safetensors"]):
+        if values.ndim == 2:
+            writer.add_tensor(name, gguf.quantize(values, _QUANTIZED), raw_dtype=_QUANTIZED)
+        else:
+            writer.add_tensor(name, values)
+    write_out(writer)
+
+
+def write_out(writer: gguf.GGUFWriter) -> None:
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
 
 
-def _add_shape(writer: gguf.GGUFWriter, model: dict[str, Any]) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+def add_shape(writer: gguf.GGUFWriter, model: dict[str, Any]) -> None:
     writer.add_context_length(model["max_position_embeddings"])
     writer.add_embedding_length(model["hidden_size"])
     writer.add_block_count(model["num_hidden_layers"])
@@ -38,14 +48,15 @@ def _add_shape(writer: gguf.GGUFWriter, model: dict[str, Any]) -> None:
     writer.add_rope_dimension_count(model["hidden_size"] // model["num_attention_heads"])
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, model: dict[str, Any], tokenizer: dict[str, Any]) -> None:
-    numbers = tokenizer["model"]["vocab"]
-    special = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
-    kinds = gguf.TokenType
+def add_tokenizer(writer: gguf.GGUFWriter, model: dict[str, Any], tokenizer: dict[str, Any], splitter: str) -> None:
+    """`splitter` is llama.cpp's name for the way that the tokenizer first splits text."""
+    added, kinds = tokenizer["added_tokens"], gguf.TokenType
+    numbers = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
+    special = {token["id"]: kinds.CONTROL if token["special"] else kinds.USER_DEFINED for token in added}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(splitter)
     writer.add_token_list(sorted(numbers, key=numbers.get))
-    writer.add_token_types([kinds.CONTROL if number in special else kinds.NORMAL for number in range(len(numbers))])
+    writer.add_token_types([special.get(number, kinds.NORMAL) for number in range(len(numbers))])
     writer.add_token_merges(
         [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
     )
@@ -54,7 +65,8 @@ def _add_tokenizer(writer: gguf.GGUFWriter, model: dict[str, Any], tokenizer: di
     writer.add_add_bos_token(False)
 
 
-def _add_tensors(writer: gguf.GGUFWriter, model: dict[str, Any], source: Path) -> None:
+def tensors(model: dict[str, Any], source: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
+    """Each tensor of a safetensors file, under llama.cpp's name and in its layout."""
     raw = np.memmap(source, np.uint8, "r")
     start = 8 + int.from_bytes(bytes(raw[:8]), "little")
     header = json.loads(bytes(raw[8:start]))
@@ -72,7 +84,4 @@ def _add_tensors(writer: gguf.GGUFWriter, model: dict[str, Any], source: Path) -
         if heads := rotated_heads.get(name.split(".")[-2]):
             # llama.cpp interleaves the two halves of each head that the rotary embedding pairs up.
             values = values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-        if values.ndim == 2:
-            writer.add_tensor(gguf_name, gguf.quantize(values, _QUANTIZED), raw_dtype=_QUANTIZED)
-        else:
-            writer.add_tensor(gguf_name, values)
+        yield gguf_name, values

@@ -1,6 +1,7 @@
 """One server, whatever its API: requests go out with its key, and failures come back as `ModelFailure`."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import aclosing
@@ -9,6 +10,7 @@ from functools import lru_cache
 import httpx
 
 from berry_tui.base.failure import PASSING, Failure
+from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.models.connection import ModelFailure
@@ -19,6 +21,7 @@ from berry_tui.models.http.keys import Key
 MAX_RESPONSE_BYTES = 128 << 20
 ANTHROPIC_VERSION = "2026-10-21"
 _MAX_ERROR_BYTES = 64 << 10
+_API_PATH = re.compile(r"/(chat/completions|responses)$")
 
 FRAME_SECONDS = 0.008
 LONGEST_REST_SECONDS = 0.1
@@ -34,13 +37,26 @@ _url = lru_cache(maxsize=64)(httpx.URL)
 
 class Endpoint:
     def __init__(
-        self, client: httpx.AsyncClient, title: str, base_url: str, key: Key, *, anthropic: bool = False
+        self,
+        client: httpx.AsyncClient,
+        title: str,
+        base_url: str,
+        key: Key,
+        *,
+        anthropic: bool = False,
+        key_header: str = "",
+        headers: Mapping[str, str] | None = None,
     ) -> None:
-        self.base_url = base_url.rstrip("/")
+        """The key goes in `key_header`, or else as a bearer token. `headers` replace any that Berry would send."""
+        address, _, self._query = base_url.partition("?")
+        # Azure's portal shows the address of a request, and people paste that.
+        self.base_url = _API_PATH.sub("", address.rstrip("/"))
         self.title = title
         self._client = client
         self.key = key
         self.anthropic = anthropic
+        self._key_header = key_header
+        self._own_headers = dict(headers or {})
         self.answering = False
         """Whether the latest model request was answered."""
         self.epoch = 0
@@ -69,6 +85,8 @@ class Endpoint:
     ) -> None:
         """Hand the response to `take` as it arrives. `seconds` limits the server's time, not that of getting a key."""
         base = self.base_url.removesuffix("/v1") if path.startswith("/") else f"{self.base_url}/"
+        if self._query:
+            path += ("&" if "?" in path else "?") + self._query
         try:
             key = self._sent_key = await self.key.get()
             headers = self._headers_with(key)
@@ -113,8 +131,11 @@ class Endpoint:
 
     def _headers_with(self, key: str) -> Mapping[str, str]:
         if not key:
-            return self._headers
-        return self._headers | ({"x-api-key": key} if self.anthropic else {"authorization": f"Bearer {key}"})
+            return self._headers | self._own_headers
+        # Azure takes its own keys in a header of their own, and Entra's tokens as bearer tokens.
+        is_token = self._key_header == "api-key" and key.startswith("eyJ")
+        named = {self._key_header: key} if self._key_header and not is_token else {"authorization": f"Bearer {key}"}
+        return self._headers | named | self._own_headers
 
     async def _read(self, response: httpx.Response, take: Take, shown: bool) -> None:
         if response.headers.get("server") == "llama.cpp":
@@ -146,7 +167,7 @@ class Endpoint:
     def _safe(self, text: str) -> str:
         # A short key is a placeholder such as "none", and hiding it would garble the sentence.
         hidden = text.replace(self._sent_key, "[key]") if len(self._sent_key) > 5 else text
-        return one_line(hidden, 500).rstrip(".")
+        return one_line(masked(hidden), 500).rstrip(".")
 
 
 def rest_seconds(*, shown: bool, streamed_seconds: float, waited_seconds: float, size: int) -> float:

@@ -33,7 +33,14 @@ _OVERFLOW = re.compile(
 _TOO_LARGE = re.compile("request_too_large|request too large for", re.IGNORECASE)
 # llama.cpp and Ollama answer these with a 500, though the same request would fail again.
 _LASTING = re.compile(
-    "Jinja Exception|Failed to parse tool call|schema conversion failed|parse grammar|input is not supported",
+    "Jinja Exception|Failed to parse tool call|schema conversion failed|parse grammar|input is not supported"
+    r"|json\.exception|Unable to generate parser",
+    re.IGNORECASE,
+)
+# Groq, Ollama and llama.cpp, when they cannot read what the model wrote.
+_BAD_CALL = re.compile(
+    "tool_use_failed|output_parse_failed|tool call validation failed|error parsing tool call|tool call parsing failed"
+    "|Failed to parse input at pos|model produced output that does not match",
     re.IGNORECASE,
 )
 _STATED_CONTEXT = re.compile(
@@ -59,7 +66,10 @@ class ServerError(ModelFailure):
     """An error that a server answered with, as opposed to a fault of the connection."""
 
     status = 0
-    body: Json = None
+    said = ""
+    """The server's own sentence, safe to show."""
+    bad_call: str | None = None
+    """If the server could not read a call that the model wrote: that call, or "" if the error does not quote it."""
 
 
 def complaint(body: Json) -> str:
@@ -108,18 +118,24 @@ def server_error(
         "model_error": f"{answered} Check the model's name, the provider's base_url, and what the key may use.",
     }
     message, retryable = messages[code], code in ("rate_limited", "unavailable") and advice is not False
-    if 300 <= status < 400:
+    if _BAD_CALL.search(words):
+        message, retryable = f"{answered} {IF_IT_LASTS}.", True
+    elif 300 <= status < 400:
         message = f"{server} redirects elsewhere ({status}). If it has moved, set base_url to its new address."
     elif "requires more system memory" in words:
         message, retryable = f"{answered} Free some memory, or set a lower context in the model's table.", False
     error = ServerError(code, message, retryable=retryable, retry_after=wait)
-    error.status, error.body = status, body
+    error.status, error.said = status, said
+    if _BAD_CALL.search(words):
+        error.bad_call = next((str(value) for name, value in _fields(body) if name == "failed_generation"), "")
     if code in ("context_overflow", "rejected"):
         error.context = _stated_context(body, words)
     return error
 
 
 def _code(status: int, words: str, should_retry: bool | None) -> str:
+    if _BAD_CALL.search(words):
+        return "model_error"
     if status == 401 or (status != 403 and _BAD_KEY.search(words)):
         return "bad_key"
     if status == 402 or _NO_CREDIT.search(words):

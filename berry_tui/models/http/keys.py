@@ -17,8 +17,9 @@ REOPEN = "and open the session again from that shell"
 
 
 class Key:
-    def __init__(self, value: str, fix: str) -> None:
+    def __init__(self, value: str, fix: str, variable: str = "") -> None:
         self._value = value
+        self.variable = variable
         self.fix = fix
         """What to do when the server refuses it."""
         self.identity: Hashable = (value, fix)
@@ -39,7 +40,7 @@ def key_from_variable(provider: str, names: tuple[str, ...], environment: Enviro
     for name in names:
         environment.require([name])
         if value := environment.variables.get(name, "").strip():
-            return Key(_checked(value, name), f"Put a valid key in {name} {REOPEN}")
+            return Key(_checked(value, name), f"Put a valid key in {name} {REOPEN}", name)
     raise Failure(
         "missing_key", f"{names[0]} is not set, and {provider} needs its key. Set it {REOPEN}, or choose another model."
     )

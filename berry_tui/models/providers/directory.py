@@ -13,9 +13,10 @@ from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import nearest, one_line
-from berry_tui.models.apis.dialects import ANTHROPIC, GENERIC
+from berry_tui.models.apis.dialects import ANTHROPIC, GENERIC, dialect_at
 from berry_tui.models.http.curl import Clients
 from berry_tui.models.http.endpoint import Endpoint
+from berry_tui.models.http.headers import KEY_HEADERS, headers_of
 from berry_tui.models.http.keys import CommandKey, Key, key_from_variable
 from berry_tui.models.listed import Listed
 from berry_tui.models.network import NETWORK_VARIABLES
@@ -47,18 +48,30 @@ class Providers:
         if environment.missing and not _THIS_COMPUTER.match(preset.base_url):
             environment.require(NETWORK_VARIABLES)
         client = self.clients.of(values)
+        headers = headers_of(name, dict(preset.headers) | settings.headers, preset.headers_variable, environment)
         if settings.api_key_cmd:
             environment.require(re.findall(r"\w+", settings.api_key_cmd))
             key: Key = CommandKey(name, settings.api_key_cmd, values)
+        elif not settings.api_key_env and KEY_HEADERS & headers.keys():
+            key = Key("", "Check the key in its headers")
         elif variables := (settings.api_key_env,) if settings.api_key_env else preset.key_variables:
             key = key_from_variable(preset.title, variables, environment)
         else:
             key = Key("", f"It needs one: set api_key_env under [providers.{name}] in {self._home.config_file}")
-        identity = (name, preset, client, key.identity)
+        identity = (name, preset, client, key.identity, *headers.items())
         known = self._providers.get(identity)
         if known is None or known.settings != settings:
             anthropic = preset.dialect is ANTHROPIC or settings.api == "anthropic"
-            endpoint = Endpoint(client, preset.title, preset.base_url, key, anthropic=anthropic)
+            key_header = "x-api-key" if anthropic else dialect_at(preset.base_url).key_header
+            endpoint = Endpoint(
+                client,
+                preset.title,
+                preset.base_url,
+                key,
+                anthropic=anthropic,
+                key_header="" if key.variable in preset.token_variables else key_header,
+                headers=headers,
+            )
             known = self._providers[identity] = Provider(name, preset, settings, endpoint, self._prices)
             if len(self._providers) > _KEPT_PROVIDERS:
                 self._providers.popitem(last=False)
@@ -102,7 +115,7 @@ class Providers:
     async def _preset(self, name: str, settings: ProviderSettings, config: Config, environment: Environment) -> Preset:
         preset = HOSTED.get(name) or LOCAL.get(name)
         if settings.base_url:
-            return structs.replace(preset, base_url=settings.base_url) if preset else Preset(name, settings.base_url)
+            return structs.replace(preset, base_url=settings.base_url) if preset else _unnamed(name, settings.base_url)
         if name in HOSTED:
             return _hosted(HOSTED[name], environment)
         local = self._local_servers(environment)
@@ -132,8 +145,15 @@ def _with_keys(environment: Environment) -> list[str]:
     def is_set(variable: str) -> bool:
         return variable in environment.missing or bool(environment.variables.get(variable, "").strip())
 
-    # Only a preset's own variable counts: GOOGLE_API_KEY is often set for something else.
-    return [name for name, preset in HOSTED.items() if is_set(preset.key_variables[0])]
+    # Not every variable counts: GOOGLE_API_KEY is often set for something else.
+    return [name for name, one in HOSTED.items() if any(map(is_set, (one.key_variables[0], *one.token_variables)))]
+
+
+def _unnamed(title: str, base_url: str) -> Preset:
+    """A provider that is known only by its address."""
+    dialect = dialect_at(base_url)
+    # Anthropic's address also serves Chat Completions, so only `api` says which is meant.
+    return Preset(title, base_url, GENERIC if dialect is ANTHROPIC else dialect)
 
 
 def _hosted(preset: Preset, environment: Environment) -> Preset:
@@ -142,5 +162,9 @@ def _hosted(preset: Preset, environment: Environment) -> Preset:
         return preset
     url = address_in(text, preset.url_variable)
     if preset.dialect is ANTHROPIC:
-        return structs.replace(preset, base_url=url.removesuffix("/v1") + "/v1")
-    return preset if url == preset.base_url else Preset(urlsplit(url).netloc, url, GENERIC, preset.key_variables)
+        address, mark, query = url.partition("?")
+        return structs.replace(preset, base_url=f"{address.removesuffix('/v1')}/v1{mark}{query}")
+    if url == preset.base_url:
+        return preset
+    kept = {"key_variables": preset.key_variables, "favourites": preset.favourites, "headers": preset.headers}
+    return structs.replace(_unnamed(urlsplit(url).netloc, url), **kept)

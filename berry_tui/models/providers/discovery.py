@@ -7,18 +7,31 @@ from typing import NamedTuple
 from berry_tui.base.config import ModelSettings, Price
 from berry_tui.base.failure import PASSING, Failure
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.models.apis.dialects import LLAMA_CPP, LM_STUDIO, OLLAMA, OPENAI, OPENROUTER, Dialect
-from berry_tui.models.apis.draft import EFFORTS
-from berry_tui.models.connection import ModelFailure
+from berry_tui.models.apis.dialects import (
+    DIALECTS,
+    LITELLM,
+    LLAMA_CPP,
+    LM_STUDIO,
+    MISTRAL,
+    OLLAMA,
+    OPENROUTER,
+    Dialect,
+    family_of,
+)
+from berry_tui.models.connection import EFFORTS, ModelFailure
 from berry_tui.models.http.endpoint import Endpoint
 from berry_tui.models.http.errors import ServerError
-from berry_tui.models.providers.presets import BASIC_PARAMETERS, BY_OWNER, REASONING_PARAMETERS
+from berry_tui.models.providers.presets import BASIC_PARAMETERS, REASONING_PARAMETERS, USUAL_GPT
 
 SECONDS = 5
 _ALIASED = re.compile(r"(-\d{8}|-\d{4}-\d\d-\d\d|:latest)$")
 _NOT_FOR_CHAT = re.compile(
     r"embed|rerank|whisper|tts|dall-e|moderation|realtime|transcribe|imagen|gpt-image|sora|veo-|^(babbage|davinci)-"
 )
+_OTHER_KINDS = ("embedding", "rerank", "moderation", "image", "image_generation", "audio", "transcribe", "video")
+_BY_OWNER = {dialect.owner: dialect for dialect in DIALECTS if dialect.owner}
+_LITELLMS_TIME = 1_677_610_602
+"""LiteLLM says that every model was created at this moment, and by OpenAI."""
 OLLAMA_CONTEXT = 32_768
 _OLLAMA_LEAST_VERSION = (0, 12, 6)
 # A model's own maximum can be so large that little of its context is left for the prompt.
@@ -32,6 +45,8 @@ class Description(NamedTuple):
     final: bool = True
     """False if it may say more soon: a model that is not loaded has no context size yet."""
     outage: ModelFailure | None = None
+    upstream: str = ""
+    """The maker's name for a model that a gateway has renamed."""
 
 
 def stops_requests(failure: ModelFailure) -> bool:
@@ -43,15 +58,21 @@ def stops_requests(failure: ModelFailure) -> bool:
 async def list_models(endpoint: Endpoint, *, seconds: float = SECONDS) -> dict[str, JsonObject]:
     """The server's entries for its models, by id."""
     match await endpoint.fetch("models?limit=1000" if endpoint.anthropic else "models", seconds=seconds):
-        case {"data": list(entries)}:
-            named = (entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("id"), str))
+        case {"data": list(entries)} | {"models": list(entries)} | list(entries):
+            tables = ({"id": entry} if isinstance(entry, str) else entry for entry in entries)
+            named = (entry for entry in tables if isinstance(entry, dict) and isinstance(entry.get("id"), str))
             return {re.sub("^models/(?=gem)", "", entry["id"]): entry for entry in named}
     return {}
 
 
 def dialect_of(listing: dict[str, JsonObject], presumed: Dialect) -> Dialect:
-    owners = (str(entry.get("owned_by")) for entry in listing.values())
-    return next((BY_OWNER[owner] for owner in owners if owner in BY_OWNER), presumed)
+    """The kind of server that a listing tells of."""
+    entries = listing.values()
+    if entries and all(entry.get("created") == _LITELLMS_TIME for entry in entries):
+        return LITELLM
+    owners = [_BY_OWNER.get(str(entry.get("owned_by"))) for entry in entries]
+    # A gateway that has Mistral's models among others is not Mistral.
+    return next((owner for owner in owners if owner and (owner is not MISTRAL or all(owners))), presumed)
 
 
 def entry_of(listing: dict[str, JsonObject], model: str) -> JsonObject:
@@ -60,15 +81,27 @@ def entry_of(listing: dict[str, JsonObject], model: str) -> JsonObject:
     return listing.get(model) or listing.get(model.rpartition(":")[0]) or next(aliased, {})
 
 
-def chat_models(listing: dict[str, JsonObject], favourite: str) -> list[str]:
-    """The models to talk to, with the newest of the favourite family first."""
+def chat_models(listing: dict[str, JsonObject], favourites: tuple[str, ...]) -> list[str]:
+    """The models to talk to, with the newest favourite first."""
 
     def version(name: str) -> tuple[list[int], int]:
         return [int(number) for number in re.findall(r"\b\d{1,3}\b", name)], -len(name)
 
-    names = [name for name in listing if not _NOT_FOR_CHAT.search(name)]
-    best = max((name for name in names if re.fullmatch(favourite, name)), key=version, default=None)
+    names = [name for name, entry in listing.items() if _chats(name, entry)]
+    # OpenAI lists its models in no useful order, and a gateway in front of it does the same.
+    if not favourites and names and re.match(r"gpt-\d|o\d", names[0]):
+        favourites = USUAL_GPT
+    families = ([name for name in names if re.fullmatch(pattern, name)] for pattern in favourites)
+    best = max(next(filter(None, families), [""]), key=version)
     return sorted(names, key=lambda name: name != best)
+
+
+def _chats(name: str, entry: JsonObject) -> bool:
+    match entry:
+        case {"capabilities": {"completion_chat": False}}:
+            return False
+    kinds = (entry.get("type"), entry.get("mode"))
+    return not (_NOT_FOR_CHAT.search(name) or any(kind in _OTHER_KINDS for kind in kinds))
 
 
 async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: JsonObject) -> Description:
@@ -80,15 +113,14 @@ async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: Json
                 return Description(await _ollama(endpoint, model))
             if dialect is LM_STUDIO:
                 return await _lm_studio(endpoint, model)
+            if dialect is LITELLM:
+                return await _litellm(endpoint, model, facts)
             if endpoint.anthropic and "max_input_tokens" in entry:
                 facts = _anthropic(entry).over(facts)
             elif dialect is LLAMA_CPP:
                 facts = _llama_cpp(await _ask(endpoint, "/props")).over(facts)
             elif dialect is OPENROUTER:
                 facts = _openrouter(entry).over(facts)
-            elif dialect is OPENAI and re.match(r"gpt-[5-9](?!.*-chat)|o\d", model):
-                parameters = ("effort", "max_output_tokens")
-                facts = ModelSettings(thinking="always", supported_parameters=parameters).over(facts)
     except ModelFailure as failure:
         return Description(facts, False, failure if failure.code in PASSING else None)
     return Description(facts)
@@ -107,12 +139,46 @@ def _modalities(sees: Json) -> tuple[str, ...]:
 
 
 def _listed(entry: JsonObject) -> ModelSettings:
-    sizes = map(entry.get, ("context_length", "max_model_len", "max_input_tokens", "context_window"))
+    names = ("context_length", "max_model_len", "max_input_tokens", "context_window", "max_context_length")
     stated = (entry.get("architecture") or {}).get("input_modalities")
+    able = entry["capabilities"] if isinstance(entry.get("capabilities"), dict) else {}
+    sees = "image" in stated if stated else able.get("vision")
+    efforts = tuple(one for one in EFFORTS if one in (entry.get("reasoning_efforts") or ()))
     return ModelSettings(
-        context=_count((entry.get("meta") or {}).get("n_ctx"), *sizes),
-        input_modalities=_modalities("image" in stated) if stated else None,
+        context=_count((entry.get("meta") or {}).get("n_ctx"), *map(entry.get, names)),
+        input_modalities=None if sees is None else _modalities(sees),
+        tools=False if able.get("function_calling") is False else None,
+        efforts=efforts or None,
+        thinking=("switchable" if "none" in efforts else "always") if efforts else None,
+        supported_parameters=REASONING_PARAMETERS if efforts else None,
     )
+
+
+async def _litellm(endpoint: Endpoint, model: str, listed: ModelSettings) -> Description:
+    try:
+        entries = (await _ask(endpoint, "model/info"))["data"]
+    except ServerError as failure:
+        # A key may be for model requests alone.
+        if failure.status not in (401, 403, 404):
+            raise
+        return Description(listed)
+    entry: JsonObject = next((entry for entry in entries if entry.get("model_name") == model), {})
+    info, upstream = entry.get("model_info") or {}, str((entry.get("litellm_params") or {}).get("model") or "")
+    kinds = (
+        "input_cost_per_token",
+        "output_cost_per_token",
+        "cache_read_input_token_cost",
+        "cache_creation_input_token_cost",
+    )
+    read, written, cached, cache_write = (info.get(kind) and float(info[kind]) * 1e6 for kind in kinds)
+    facts = ModelSettings(
+        context=_count(info.get("max_input_tokens")),
+        input_modalities=_modalities(True) if info.get("supports_vision") else None,
+        price=Price(read, written or 0, cached, cache_write) if read else None,
+    )
+    if info.get("supports_reasoning") and not family_of(upstream or model).facts.thinking:
+        facts = ModelSettings(thinking="always", supported_parameters=REASONING_PARAMETERS).over(facts)
+    return Description(facts.over(listed), upstream=upstream)
 
 
 def _anthropic(entry: JsonObject) -> ModelSettings:

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from berry_tui.base.config import BASE_URL, ModelSettings
+from berry_tui.base.config import PROVIDER_URL, ModelSettings
 from berry_tui.base.failure import Failure
-from berry_tui.base.key_variables import USUAL_VARIABLES
+from berry_tui.base.key_variables import ANTHROPIC_HEADERS, USUAL_VARIABLES
 from berry_tui.models.apis.dialects import (
     ANTHROPIC,
     DEEPSEEK,
@@ -22,9 +22,6 @@ from berry_tui.models.apis.dialects import (
     Dialect,
 )
 
-BY_OWNER = {"library": OLLAMA, "organization_owner": LM_STUDIO, "llamacpp": LLAMA_CPP, "vllm": VLLM}
-"""A server tells what it is by the `owned_by` of its models."""
-
 BASIC_PARAMETERS = ("temperature", "max_output_tokens")
 REASONING_PARAMETERS = (*BASIC_PARAMETERS, "effort")
 
@@ -35,15 +32,31 @@ class Preset(Struct, frozen=True):
     dialect: Dialect = GENERIC
     key_variables: tuple[str, ...] = ()
     url_variable: str = ""
-    favourite: str = ""
-    """A pattern for the family whose newest listed model is taken when only a key is given."""
+    favourites: tuple[str, ...] = ()
+    """Patterns for the model to take when only a key is given: the newest that fits the first that any fits."""
     facts: ModelSettings = ModelSettings()
     api: str = "openai-chat"
     seller: str = ""
     """Its id in genai-prices."""
+    token_variables: tuple[str, ...] = ()
+    """Those of `key_variables` that hold a bearer token, whatever its API takes a key as."""
+    headers: tuple[tuple[str, str], ...] = ()
+    headers_variable: str = ""
+    models: tuple[tuple[str, ModelSettings], ...] = ()
+    """Built-in tables for some of its models."""
 
+
+USUAL_GPT = (
+    r"gpt-[5-9][\d.]*(-sol)?",
+    r"gpt-[5-9][\d.]*-(terra|luna|mini)",
+    r"gpt-4(\.1|o)",
+    r"gpt-[5-9].*",
+    "gpt-4.+mini",
+)
+"""Sol is OpenAI's model for everyday work. Astra and Pro cost several times as much."""
 
 _SEES = ("text", "image")
+_ON_OPENAIS_ROUTE = ModelSettings(route=("openai",), tool_choice=("auto", "none", "required", "allowed_tools"))
 
 HOSTED = {
     "anthropic": Preset(
@@ -52,10 +65,12 @@ HOSTED = {
         ANTHROPIC,
         USUAL_VARIABLES["anthropic"],
         "ANTHROPIC_BASE_URL",
-        r"claude-sonnet-[\d-]+",
+        (r"claude-sonnet-[\d-]+",),
         ModelSettings(context=200_000, input_modalities=_SEES, supported_parameters=("max_output_tokens",)),
         api="anthropic",
         seller="anthropic",
+        token_variables=("ANTHROPIC_AUTH_TOKEN",),
+        headers_variable=ANTHROPIC_HEADERS,
     ),
     "openai": Preset(
         "OpenAI",
@@ -63,24 +78,26 @@ HOSTED = {
         OPENAI,
         USUAL_VARIABLES["openai"],
         "OPENAI_BASE_URL",
-        r"gpt-[\d.]+(-(?!pro|nano|mini|codex|turbo)[a-z]+)?",
+        USUAL_GPT,
         ModelSettings(input_modalities=_SEES, tool_choice=("auto", "none", "required", "allowed_tools")),
         api="openai-responses",
         seller="openai",
+        headers=(("openai-organization", "${OPENAI_ORG_ID:-}"), ("openai-project", "${OPENAI_PROJECT_ID:-}")),
     ),
     "openrouter": Preset(
         "OpenRouter",
         "https://openrouter.ai/api/v1",
         OPENROUTER,
         USUAL_VARIABLES["openrouter"],
-        favourite=r"anthropic/claude-sonnet-[\d.]+",
+        favourites=(r"anthropic/claude-sonnet-[\d.]+",),
+        models=(("openai/gpt-6-luna", _ON_OPENAIS_ROUTE),),
     ),
     "gemini": Preset(
         "Gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         GEMINI,
         USUAL_VARIABLES["gemini"],
-        favourite=r"gemini-[\d.]+-flash",
+        favourites=(r"gemini-[\d.]+-flash",),
         facts=ModelSettings(
             context=1 << 20,
             thinking="always",
@@ -95,7 +112,7 @@ HOSTED = {
         "https://api.deepseek.com/v1",
         DEEPSEEK,
         USUAL_VARIABLES["deepseek"],
-        favourite=r"deepseek-.*",
+        favourites=(r"deepseek-.*",),
         facts=ModelSettings(
             thinking="switchable", efforts=("low", "high", "max"), supported_parameters=REASONING_PARAMETERS
         ),
@@ -119,8 +136,8 @@ def address_in(text: str, variable: str) -> str:
     url = text.strip().rstrip("/")
     url = url if "://" in url else f"http://{url}"
     with suppress(ValueError):
-        if BASE_URL.fullmatch(url) and urlsplit(url).port != 0:
-            return url if urlsplit(url).path else f"{url}/v1"
+        if PROVIDER_URL.fullmatch(url) and urlsplit(url).port != 0:
+            return url if urlsplit(url).path else urlsplit(url)._replace(path="/v1").geturl()
     raise Failure(
-        "config", f"{variable} must hold an address like http://127.0.0.1:8080/v1, with no password or query in it."
+        "config", f"{variable} must hold an address like http://127.0.0.1:8080/v1, with no password or key in it."
     )

@@ -12,10 +12,11 @@ from msgspec import structs
 
 from berry_tui.base.config import ModelSettings, ProviderSettings
 from berry_tui.base.failure import PASSING, Failure
+from berry_tui.base.secrets import secret_parts
 from berry_tui.base.text import nearest, one_line
 from berry_tui.base.values import JsonObject
-from berry_tui.models.apis.dialects import GENERIC, LLAMA_CPP, LM_STUDIO, OLLAMA, VLLM
-from berry_tui.models.apis.exchange import ApiConnection
+from berry_tui.models.apis.dialects import GENERIC, OLLAMA, family_of
+from berry_tui.models.apis.exchange import ApiConnection, ResponsesOrChat
 from berry_tui.models.apis.system_one import SystemOneConnection
 from berry_tui.models.apis.target import Target
 from berry_tui.models.capabilities import with_settings
@@ -76,13 +77,13 @@ class Provider:
             await discovery.check_ollama(self.endpoint)
         # Both are set only now: with just its listing kept, Ollama would be taken for a server of no known kind.
         self._listing, self._dialect = listing, dialect
-        return discovery.chat_models(listing, self.preset.favourite)
+        return discovery.chat_models(listing, self.preset.favourites)
 
     async def check(self) -> str:
         """Reach the server with its key, and say what it has."""
         count = len(await self._listed_if_it_lists())
         has = f"lists {count} model{'s' * (count != 1)}" if count else "lists no models, so its key is untried"
-        return f"{self.preset.base_url} answers, and {has}."
+        return f"{self.endpoint.base_url} answers, and {has}."
 
     async def _listed_if_it_lists(self) -> list[str]:
         try:
@@ -137,7 +138,7 @@ class Provider:
         """Only a whole answer is kept for good, so that nothing learnt during an outage outlasts it."""
         if not told.final:
             return DOUBT_SECONDS if slow else 0
-        if self._dialect in (LLAMA_CPP, LM_STUDIO, VLLM):
+        if self._dialect.restarts:
             return LOCAL_FACTS_SECONDS
         # A gateway with nothing behind it can answer 404, or list nothing.
         return math.inf if self._entry(model) or not self.generates else DOUBT_SECONDS
@@ -145,6 +146,8 @@ class Provider:
     def _open(self, target: Target) -> Connection:
         if not self.generates:
             return SystemOneConnection(self.endpoint, target)
+        if not self.settings.api and self._api == "openai-chat" and target.relayed.needs_responses:
+            return ResponsesOrChat(self.endpoint, target)
         return ApiConnection("ollama" if target.dialect is OLLAMA else self._api, self.endpoint, target)
 
     def _wire_id(self, model: str) -> str:
@@ -180,15 +183,28 @@ class Provider:
             return Target(with_settings(info, stated), stated, GENERIC)
         if told.outage and (discovery.stops_requests(told.outage) or not self.endpoint.answering):
             info = structs.replace(info, outage=told.outage.problem)
-        usual = ModelSettings(context=discovery.OLLAMA_CONTEXT) if self._dialect is OLLAMA else self.preset.facts
-        published = {} if stated.price and stated.context else await self._published([wire_id])
-        settings = told.facts.over(published.get(wire_id, ModelSettings()).over(usual))
+        family, dialect = family_of(told.upstream or wire_id), self._dialect
+        usual = ModelSettings(context=discovery.OLLAMA_CONTEXT) if dialect is OLLAMA else self.preset.facts
+        if dialect.relays or dialect.routes:
+            usual = family.facts.over(usual)
+        if not (stated.price and stated.context):
+            published = (await self._published([wire_id])).get(wire_id, ModelSettings())
+            if not published.price and family.seller and dialect.relays and self._may_charge:
+                name = (told.upstream or wire_id).rpartition("/")[2]
+                published = (await self._prices.of(family.seller, [name]))[name]
+            usual = published.over(usual)
+        settings = told.facts.over(usual)
+        # A built-in table's claims hold only for its own route.
+        if (built_in := dict(self.preset.models).get(wire_id)) and stated.route in (None, built_in.route):
+            settings = built_in.over(settings)
         settings = stated.over(structs.replace(settings, long_price=None) if stated.price else settings)
-        return Target(self._sendable(with_settings(info, settings)), settings, self._dialect)
+        return Target(self._sendable(with_settings(info, settings), settings), settings, dialect, family)
 
     @property
     def _may_charge(self) -> bool:
         if self.preset.key_variables or self.settings.api_key_env or self.settings.api_key_cmd:
+            return True
+        if any(secret_parts(*header) for header in self.settings.headers.items()):
             return True
         host = urlsplit(self.preset.base_url).hostname or ""
         try:
@@ -197,24 +213,30 @@ class Provider:
             return not _PRIVATE_NAME.fullmatch(host.rstrip("."))
 
     async def _published(self, models: list[str]) -> dict[str, ModelSettings]:
-        address = self.preset.base_url
-        hosted = self._dialect is GENERIC and re.match(r"https://[\w.-]+\.[a-z]+(/|$)", address)
+        address = self.endpoint.base_url
+        hosted = not (self._dialect.grammar or self._dialect.routes) and re.match(
+            r"https://[\w.-]+\.[a-z]+(/|$)", address
+        )
         seller = self.preset.seller or (address if hosted else "")
         return await self._prices.of(seller, models) if seller else {}
 
-    def _sendable(self, info: ModelInfo) -> ModelInfo:
+    def _sendable(self, info: ModelInfo, settings: ModelSettings) -> ModelInfo:
         """Drops the abilities that are claimed for the model, but that its API has no way to ask for."""
-        lacking = {"anthropic": ("temperature", "allowed_tools")}.get(self._api, ())
+        lacking: tuple[str, ...] = ("temperature", "allowed_tools") if self._api == "anthropic" else ()
+        efforts = info.efforts
+        if self._api == "anthropic" and settings.efforts != ():
+            unsendable = ("minimal",) if info.thinking == "switchable" else ("none", "minimal")
+            efforts = tuple(name for name in efforts if name not in unsendable)
         return structs.replace(
             info,
+            efforts=efforts,
             input_modalities=tuple(kind for kind in info.input_modalities if kind in ("text", "image")),
             supported_parameters=tuple(name for name in info.supported_parameters if name not in lacking),
             tool_choice=tuple(name for name in info.tool_choice if name not in lacking),
         )
 
     def _check_listed(self, model: str) -> None:
-        # llama.cpp answers with its one model under any name.
-        if not self.generates or model in self.settings.models or self._dialect is LLAMA_CPP:
+        if not self.generates or model in self.settings.models or self._dialect.answers_unlisted:
             return
         if (listing := self._listing) and not discovery.entry_of(listing, model):
             example = one_line(nearest(model, listing) or next(iter(listing)))
