@@ -9,7 +9,7 @@ import os
 import resource
 import sys
 from contextlib import suppress
-from hashlib import blake2b
+from zlib import crc32
 
 from berry_tui.base.home import Home
 
@@ -23,7 +23,7 @@ _PLACES = (40, 20, 0)
 
 
 def _number(home: Home) -> int:
-    return int.from_bytes(blake2b(os.fsencode(os.path.realpath(home.data)), digest_size=8).digest()) % _FREE
+    return crc32(os.fsencode(os.path.realpath(home.data))) % _FREE
 
 
 def new_mark(home: Home) -> str:

@@ -1,12 +1,21 @@
-"""Which files ripgrep looks at, so that a search and an @mention agree."""
+"""How to run ripgrep, and on which files, so that a search and an @mention agree."""
 
+import sys
+from collections.abc import Mapping
 from pathlib import Path
 
+from berry_tui.base.programs import find_program
 from berry_tui.base.repository import repository_of
 
 
+def ripgrep(environment: Mapping[str, str]) -> list[str]:
+    """The start of a command: the environment's `rg` or, if it has none, Berry's slower stand-in for it."""
+    program = find_program("rg", environment)
+    return [program] if program else [sys.executable, "-E", "-P", "-m", "berry_tui.base.ripgrep_stand_in"]
+
+
 def walk_options(folder: Path) -> list[str]:
-    """Hidden files too, less what .gitignore lists, with or without a repository."""
+    """Options for looking at every file, hidden ones too, but those that .gitignore lists."""
     # Results are read by the line, so a name must not hold a line break.
     options = ["--no-config", "--no-messages", "--hidden", "--glob=!.git", "--glob=!*[\r\n]*"]
     # Inside a repository this would bring in the .gitignore files above it, which Git does not read.

@@ -8,11 +8,13 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import msgspec
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.names import as_seen, told_apart
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.tools import disk
@@ -31,6 +33,8 @@ class _Target(NamedTuple):
     place: Place
     readable: bool
     """Whether the caller may be told what the file holds. Leave to change a file is not leave to read it."""
+    taken_for: str
+    """The name that was given, if the file's own is visibly another. Such a file is not replaced unread."""
 
 
 _Rewrite = Callable[[_Target, bytes | None, JsonObject], bytes]
@@ -46,8 +50,15 @@ class _Plan(NamedTuple):
 
 
 def _target(guard: Guard, input: JsonObject) -> _Target:
-    place = guard.locate(input["path"])
-    return _Target(place, not (place.guards_reading or withheld(guard, place)))
+    place = guard.find(input["path"])
+    asked, found = PurePath(input["path"]).name, PurePath(place.aliases[1]).name
+    doubtful = as_seen(asked) != as_seen(found) and "\\" not in asked and asked not in ("", "..", "~")
+    return _Target(place, not (place.guards_reading or withheld(guard, place)), asked * doubtful)
+
+
+def _path(context: ToolContext, input: JsonObject) -> Path:
+    guard = Guard.of(context)
+    return guard.resolve(guard.meant(input["path"]))
 
 
 def _written(target: _Target, before: bytes | None, input: JsonObject) -> bytes:
@@ -78,6 +89,9 @@ def _propose(rewrite: _Rewrite, target: _Target, before: bytes | None, seen: str
     place = target.place
     if seen and before is not None and seen != disk.fingerprint(before):
         raise Failure("conflict", f"{place.subject} has changed since you read it. Read it again, then change it.")
+    if rewrite is _written and not seen and (asked := target.taken_for):
+        name = told_apart(place.path.name, asked)
+        raise Failure("conflict", f"There is a file called {name}, which looks like {asked}. Read it, or rename yours.")
     after = rewrite(target, before, input)
     disk.check_size(place, after)
     return after
@@ -97,7 +111,7 @@ def _call_key(input: JsonObject) -> str:
 
 
 async def _access(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> Access:
-    seen = await context.last_seen(Guard.of(context).resolve(input["path"]))
+    seen = await context.last_seen(_path(context, input))
     return await asyncio.to_thread(_preview, rewrite, context, input, seen)
 
 
@@ -152,7 +166,7 @@ def _carry_out(context: ToolContext, plan: _Plan) -> bool:
 
 async def _apply(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> JsonObject:
     shown = _fingerprints(context, "shown").pop(_call_key(input), None)
-    seen = await context.last_seen(Guard.of(context).resolve(input["path"]))
+    seen = await context.last_seen(_path(context, input))
     while True:
         plan = await asyncio.to_thread(_plan, rewrite, context, input, seen, shown)
         await context.note({"change": msgspec.to_builtins(plan.reversal.change)}, plan.reversal.replaced)
@@ -169,7 +183,7 @@ async def _apply(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> 
 
 def _written_path(context: ToolContext, input: JsonObject) -> str:
     try:
-        return str(Guard.of(context).resolve(input["path"]))
+        return str(_path(context, input))
     except Failure:
         return ""
 

@@ -18,7 +18,9 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.programs import find_program
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
+from berry_tui.tools.timeouts import awake_timeout
 from berry_tui.tools.tool import ToolContext
+from berry_tui.tools.unattended import unattended
 
 KEPT_BYTES = 1 << 20
 """How much is kept of the output's start, and again of its end."""
@@ -130,7 +132,7 @@ class Child(asyncio.SubprocessProtocol):
                 *with_own_limit("/bin/sh", "-c", _GATE, shell, command),
                 stderr=subprocess.STDOUT,
                 cwd=folder,
-                env={**environment, offspring.VARIABLE: mark},
+                env={**unattended(environment, self._context.home), offspring.VARIABLE: mark},
                 start_new_session=True,
             )
         except OSError as error:
@@ -150,8 +152,9 @@ class Child(asyncio.SubprocessProtocol):
 
 
 async def happens(event: asyncio.Event, seconds: float) -> bool:
+    """Waits for the event for up to this long, not counting a suspension of the host. Says whether it came."""
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
+        async with awake_timeout(seconds):
             await event.wait()
     return event.is_set()
 

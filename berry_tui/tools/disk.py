@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.files import replace_file
-from berry_tui.base.text import nearest, well_formed
+from berry_tui.base.files import rewrite_file
+from berry_tui.base.names import look_alikes, told_apart
+from berry_tui.base.text import nearest
 from berry_tui.tools.workspace import Place
 
 MOST_FILE_BYTES = 16 << 20
@@ -33,11 +34,16 @@ def explained(verb: str, place: Place) -> Iterator[None]:
 
 
 def missing(place: Place) -> Failure:
-    likely = None
+    """The failure for a place that does not exist, with the names that may have been meant."""
+    absent, likely = place.path, []
     with suppress(OSError):
+        while not absent.parent.exists():
+            absent = absent.parent
         if not place.guards_reading:
-            likely = nearest(place.path.name, (path.name for path in place.path.parent.iterdir()))
-    advice = f"Did you mean {well_formed(likely)}?" if likely else "List its folder to see what is there."
+            near = nearest(absent.name, (path.name for path in absent.parent.iterdir()))
+            likely = look_alikes(absent.name, absent.parent) or ([near] if near else [])
+    names = " or ".join(told_apart(name, absent.name) for name in likely[:5] if name != absent.name)
+    advice = f"Did you mean {names}?" if names else "List its folder to see what is there."
     return Failure("not_found", f"{place.subject} does not exist. {advice}")
 
 
@@ -74,7 +80,7 @@ def fingerprint(content: bytes | None) -> str:
 
 
 def replace(path: Path, content: bytes) -> None:
-    """A rename would get past a read-only file, so that is refused here."""
+    """Give a file this content. A read-only file is refused here, since a rename would get past its mode."""
     if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise PermissionError(0, "it is read-only")
-    replace_file(path, content)
+    rewrite_file(path, content)

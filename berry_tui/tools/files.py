@@ -21,7 +21,7 @@ MOST_ENTRIES = 1000
 
 async def may_look(verb: str, context: ToolContext, input: JsonObject) -> Access:
     guard = Guard.of(context)
-    place = guard.locate(input.get("path", "."))
+    place = guard.find(input.get("path", "."))
     return access_to(guard, place, verb, place.guards_reading)
 
 
@@ -33,7 +33,7 @@ def access_to(guard: Guard, place: Place, verb: str, reason: str) -> Access:
 
 
 async def _read(context: ToolContext, input: JsonObject) -> JsonObject:
-    place = Guard.of(context).locate(input["path"])
+    place = Guard.of(context).find(input["path"])
     result, fingerprint = await asyncio.to_thread(_read_file, place, input)
     context.saw(place.path, fingerprint)
     return result
@@ -83,7 +83,7 @@ def _next_line(file: BinaryIO) -> bytes:
 
 
 def _list(context: ToolContext, input: JsonObject) -> JsonObject:
-    place = Guard.of(context).locate(input.get("path", "."))
+    place = Guard.of(context).find(input.get("path", "."))
     with disk.explained("list", place), os.scandir(place.path) as found:
         entries = sorted(found, key=lambda entry: entry.name)
     # Unlike an entry's own test, this one does not fail on a loop of links.

@@ -4,10 +4,12 @@ import re
 from fnmatch import fnmatchcase
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.names import as_typed
 
 MOST_ALTERNATIVES = 64
 
-_PLAIN = re.compile(r"[\w.*/@+-]+")
+_PLAIN = re.compile(r"[A-Za-z0-9_.*/@+]+")
+"""A glob that ripgrep reads as this module does. A hyphen is left out, since it stands for other dashes too."""
 _BRACES = re.compile(r"\{([^{}]*)\}")
 
 
@@ -20,7 +22,7 @@ class Glob:
 
     @property
     def ignore_rules(self) -> str:
-        """In .gitignore's form: they ignore no file that matches and, for the usual globs, all others."""
+        """Rules in .gitignore's form that spare a walk the files which cannot match. An unusual glob has none."""
         patterns = ["/".join(parts) for parts in self._patterns]
         if self._wanted and patterns != ["**/*"] and all(map(_PLAIN.fullmatch, patterns)):
             return "*\n!*/\n" + "".join(f"!/{pattern}\n" for pattern in patterns)
@@ -54,11 +56,16 @@ def _parts(pattern: str) -> list[str]:
     )
 
 
+def _name_fits(name: str, part: str) -> bool:
+    """A folder that is really called `[id]` is matched by that name too."""
+    return name == part or fnmatchcase(name, part) or fnmatchcase(as_typed(name), as_typed(part))
+
+
 def _fits(parts: list[str], names: list[str]) -> bool:
     reached = {0}
     for part in parts:
         if part == "**":
             reached = set(range(min(reached), len(names) + 1))
-        elif not (reached := {at + 1 for at in reached if at < len(names) and fnmatchcase(names[at], part)}):
+        elif not (reached := {at + 1 for at in reached if at < len(names) and _name_fits(names[at], part)}):
             return False
     return len(names) in reached

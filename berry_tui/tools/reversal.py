@@ -21,7 +21,7 @@ class Change(Struct, frozen=True):
     subject: str
     before: str
     after: str
-    """Fingerprints."""
+    """The fingerprints of the file's content."""
     head: int
     tail: int
     """How many bytes stay as they were, at the start and at the end."""
@@ -34,7 +34,7 @@ class Change(Struct, frozen=True):
 class Reversal(NamedTuple):
     change: Change
     replaced: str
-    """In base64."""
+    """The bytes that the change replaces, in base64."""
 
 
 def reversal(place: Place, before: bytes | None, after: bytes) -> Reversal:
@@ -80,7 +80,7 @@ def take_back(reversals: Sequence[Reversal]) -> tuple[bool, str]:
 
 
 def _earliest(content: bytes | None, reversals: Sequence[Reversal]) -> bytes | None:
-    """A change is taken back only from the very content that it left."""
+    """The content with as many changes taken back as can be. One is taken back only from the content that it left."""
     present = disk.fingerprint(content)
     for change, replaced in reversed(reversals):
         if content is not None and present == change.after:

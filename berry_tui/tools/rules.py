@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.names import as_typed
 from berry_tui.base.text import one_line
 from berry_tui.tools.tool import Access, AnyTool, Part, ToolContext
 from berry_tui.tools.workspace import Guard, Place, touches_path, with_user_folder
@@ -78,7 +79,7 @@ def _touches(subject: str, touches: _Touches, name: str) -> bool:
     if "*" not in subject:
         return False
     start = subject.rstrip(" /:*")
-    return fnmatchcase(name.lower(), subject.lower()) or (bool(start) and touches(start, name))
+    return fnmatchcase(as_typed(name).lower(), as_typed(subject).lower()) or (bool(start) and touches(start, name))
 
 
 def _expanded(subject: str, access: Access) -> str:

@@ -1,4 +1,4 @@
-"""The tool that searches files, with ripgrep."""
+"""The tool that searches files, with ripgrep or its stand-in."""
 
 import asyncio
 import os
@@ -9,14 +9,14 @@ from pathlib import Path
 from subprocess import PIPE
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.programs import find_program
-from berry_tui.base.ripgrep import walk_options
+from berry_tui.base.ripgrep import ripgrep, walk_options
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.tools import disk
 from berry_tui.tools.files import may_look, path_input
 from berry_tui.tools.globs import Glob
 from berry_tui.tools.rules import denies, withheld
+from berry_tui.tools.timeouts import awake_timeout
 from berry_tui.tools.tool import Tool, ToolContext
 from berry_tui.tools.workspace import Guard, Place, covers_path, touches_path
 
@@ -28,7 +28,7 @@ SEARCH_SECONDS = 60
 _SWITCHES = {"ignore_case": "--ignore-case", "literal": "--fixed-strings"}
 _LINES = (
     *("--null", "--with-filename", "--line-number", "--no-context-separator", "--max-columns-preview"),
-    *(r"--field-match-separator=\x00", r"--field-context-separator=\x00", f"--max-columns={LINE_CHARACTERS}"),
+    *(r"--field-match-separator=\x00", r"--field-context-separator=\x00", f"--max-columns={4 * LINE_CHARACTERS + 4}"),
 )
 
 
@@ -66,10 +66,10 @@ def _arguments(folder: Path, input: JsonObject) -> list[str]:
 
 
 async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str], rules: str) -> AsyncGenerator[list[bytes]]:
-    """Its lines of output, some at a time."""
+    """Runs ripgrep, and gives its lines of output, some at a time."""
     try:
         process = await asyncio.create_subprocess_exec(
-            find_program("rg", context.scope.environment.for_children) or "rg",
+            *ripgrep(context.scope.environment.for_children),
             *arguments,
             cwd=folder,
             env=context.scope.environment.for_children,
@@ -77,11 +77,6 @@ async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str], rul
             stdout=PIPE,
             stderr=PIPE,
         )
-    except FileNotFoundError as error:
-        raise Failure(
-            "no_ripgrep",
-            "Searching needs ripgrep: 'apt install ripgrep' or 'brew install ripgrep'. Until then, run grep instead.",
-        ) from error
     except ValueError as error:
         raise Failure("invalid_input", f"That cannot be searched for: {error}.") from error
     assert process.stdin and process.stdout
@@ -106,12 +101,12 @@ async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str], rul
             "invalid_input", f"{reason}\nCorrect the pattern, which matches within one line, or set `literal`."
         )
     if process.returncode not in (0, 1, 2):
-        raise Failure("process_error", "ripgrep was stopped halfway, perhaps for lack of memory. Narrow the `path`.")
+        raise Failure("process_error", "The search was stopped halfway, perhaps for lack of memory. Narrow the `path`.")
 
 
 async def _search(context: ToolContext, input: JsonObject) -> JsonObject:
     guard = Guard.of(context)
-    place, limit = guard.locate(input.get("path", ".")), int(input.get("limit", USUAL_RESULTS))
+    place, limit = guard.find(input.get("path", ".")), int(input.get("limit", USUAL_RESULTS))
     glob, as_lines = Glob(input.get("glob") or "*"), "pattern" in input and not input.get("files_only")
     subject_of = cache(_Sieve(guard, place, glob, by_content="pattern" in input).subject)
     found: list[tuple[str, int, str]] = []
@@ -124,17 +119,21 @@ async def _search(context: ToolContext, input: JsonObject) -> JsonObject:
             folder, target, subject_of = folder.parent, f"./{folder.name}", cache(lambda path: place.subject)
         output = _ripgrep(context, folder, [*_arguments(folder, input), "--", target], glob.ignore_rules)
         try:
-            async with asyncio.timeout(SEARCH_SECONDS), aclosing(output):
+            async with awake_timeout(SEARCH_SECONDS), aclosing(output):
                 async for lines in output:
                     # A line of other shape is a remark about a binary file.
                     for fields in (line.split(b"\0", 2) if as_lines else [line, b"0", b""] for line in lines):
                         if len(fields) == 3 and (subject := subject_of(os.fsdecode(fields[0][2:]))):
-                            found.append((subject, int(fields[1]), fields[2].decode(errors="replace")))
+                            found.append((subject, int(fields[1]), _cut(fields[2].decode(errors="replace"))))
                         if len(found) > limit:
                             return _result(found[:limit], as_lines, more=True)
         except TimeoutError:
             raise Failure("timeout", f"The search took over {SEARCH_SECONDS} s. Narrow its `path`.") from None
     return _result(found, as_lines, more=False)
+
+
+def _cut(line: str) -> str:
+    return line if len(line) <= LINE_CHARACTERS else f"{line[:LINE_CHARACTERS]} [... omitted end of long line]"
 
 
 def _result(found: list[tuple[str, int, str]], as_lines: bool, *, more: bool) -> JsonObject:

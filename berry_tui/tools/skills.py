@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from berry_tui.base.home import Home
 from berry_tui.base.kept import read_kept
 from berry_tui.base.markdown_file import split_frontmatter
 from berry_tui.base.text import nearest, one_line, well_formed
-from berry_tui.base.values import Json, as_text, to_json
+from berry_tui.base.values import Json, as_text, fields, to_json
 from berry_tui.base.yaml_values import YamlFailure, parse_yaml
 from berry_tui.tools.guidance import Report, check_link
 from berry_tui.tools.plugins import names_in, plugins
@@ -24,6 +25,17 @@ FILE = "SKILL.md"
 LOAD_TOOL = "runtime.skills.load"
 DESCRIPTION_CHARACTERS = 1024
 LISTED_FILES = 100
+LISTING_CHARACTERS = 16_000
+"""The most that the list of skills in an instruction takes, however large the model's window."""
+FOUND_CHARACTERS = 4000
+LOAD_INPUT = fields(
+    name={"type": "string"},
+    file={"type": "string"},
+    search={"type": "string", "description": "Instead of `name`: words to find skills by, or nothing to list all."},
+    offset={"type": "integer", "minimum": 0, "description": "How many of the skills found to pass over."},
+)
+
+_SHORTEST_DESCRIPTION = 50
 
 _PLAIN_VALUE = re.compile(r"""^(?!name:)([\w-]+):[ \t]+([^\s"'|>].*(?:\n[ \t]+\S.*)*)""", re.MULTILINE)
 _NAME = re.compile(r"\w[\w.-]{0,63}")
@@ -80,15 +92,59 @@ def _header(text: str, line: int) -> Json:
         raise ValueError(f"line {failure.line}: {failure.text.rstrip('.')}") from None
 
 
-def listing(skills: dict[str, Skill]) -> str:
-    lead = f"Skills. When one fits the task, first read it with {LOAD_TOOL}, then follow it:"
-    return "\n".join([lead, *(f"- {skill.name}: {skill.description}" for skill in skills.values())]) if skills else ""
+def listing(skills: dict[str, Skill], most_characters: int = LISTING_CHARACTERS) -> str:
+    """The skills for an instruction. To fit, descriptions are cut, then left out, and then the last names are.
+
+    Even the shortest form says how to find every skill. That takes about 200 characters, whatever is asked for.
+    """
+    lead = f"Skills. When one fits the task, first read it with {LOAD_TOOL}, then follow it"
+    most = min(most_characters, LISTING_CHARACTERS)
+
+    def described(length: int) -> str:
+        return "\n".join([f"{lead}:", *(_entry(skill, length) for skill in skills.values())])
+
+    def named(count: int) -> str:
+        names = [*islice(skills, count), *[f"and {len(skills) - count} more"] * (count < len(skills))]
+        return f"{lead}. To find one by what it does, or to list them all, give that tool `search`.\n{', '.join(names)}"
+
+    lengths = range(_SHORTEST_DESCRIPTION, DESCRIPTION_CHARACTERS + 1)
+    if not skills or len(whole := described(DESCRIPTION_CHARACTERS)) <= most:
+        return whole if skills else ""
+    return _longest(described, lengths, most) or _longest(named, range(len(skills) + 1), most) or named(0)
+
+
+def _entry(skill: Skill, length: int = DESCRIPTION_CHARACTERS) -> str:
+    return f"- {skill.name}: {one_line(skill.description, length)}"
+
+
+def _longest(text_of: Callable[[int], str], sizes: range, most: int) -> str:
+    """The text for the largest size at which it has at most `most` characters, or ""."""
+    fitting = bisect_right(sizes, most, key=lambda size: len(text_of(size)))
+    return text_of(sizes[fitting - 1]) if fitting else ""
+
+
+def found_skills(skills: dict[str, Skill], search: str, offset: int = 0) -> str:
+    """One page of the skills that have any of the words, those with the most first. No words find them all."""
+    words = set(re.findall(r"\w+", search.casefold()))
+
+    def score(skill: Skill) -> int:
+        return sum(2 * (word in skill.name.casefold()) + (word in skill.description.casefold()) for word in words)
+
+    found = sorted((skill for skill in skills.values() if score(skill) or not words), key=score, reverse=True)[offset:]
+    page = _longest(lambda count: "\n".join(map(_entry, found[:count])), range(1, len(found) + 1), FOUND_CHARACTERS)
+    if (shown := page.count("\n") + 1) < len(found):
+        return f"{page}\nThere are {len(found) - shown} more. For those, give `offset` {offset + shown}."
+    return page or "No skill was found. An empty `search` lists them all."
 
 
 def skill_named(skills: dict[str, Skill], name: str) -> Skill:
     if name not in skills:
         near = nearest(name[:100], skills)
-        fix = f"Did you mean {near}?" if near else f"There are: {', '.join(skills) or 'none'}."
+        fix = (
+            f"Did you mean {near}?"
+            if near
+            else f"There are: {one_line(', '.join(skills), FOUND_CHARACTERS) or 'none'}."
+        )
         raise Failure("no_skill", f"There is no skill {one_line(name, 80)!r}. {fix}")
     return skills[name]
 
@@ -110,7 +166,7 @@ def _bundled(root: str) -> Iterator[str]:
 def bundled_text(home: Home, skill: Skill, file: str, scope: Scope | None = None) -> str:
     """The text of one of a skill's files. It must lie in the skill's folder, and be neither secret nor denied."""
     guard = Guard(scope or Scope(Path(skill.folder)), home)
-    place = guard.locate(str(Path(skill.folder, file)))
+    place = guard.find(str(Path(skill.folder, file)))
     readable = place.path.is_relative_to(guard.resolve(skill.folder)) and not withheld(guard, place)
     text = read_kept(place.path, str) if readable else None
     if text is None:

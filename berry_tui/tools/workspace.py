@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.names import as_typed, meant
 from berry_tui.base.text import well_formed
 from berry_tui.tools.private import PrivatePlaces, has_secret_name
 from berry_tui.tools.scope import Scope
@@ -80,6 +81,14 @@ class Guard:
             raise Failure("file_error", f"{given!r} leads through a loop of symbolic links.")
         return path
 
+    def meant(self, given: str) -> str:
+        """A path that a model has typed, in which a name that does not exist stands for its one look-alike."""
+        path = self.scope.folder / self.expanded(given)
+        return given if (found := meant(path)) == path else str(found)
+
+    def find(self, given: str) -> Place:
+        return self.locate(self.meant(given))
+
     def locate(self, given: str) -> Place:
         path, folder = self.resolve(given), self.scope.folder
         spelt = Path(os.path.normpath(folder / self.expanded(given)))
@@ -120,7 +129,7 @@ def covers_path(rule: str, subject: str) -> bool:
 
 
 def touches_path(rule: str, subject: str) -> bool:
-    return _within(rule, subject) or _within(rule.lower(), subject.lower())
+    return _within(rule, subject) or _within(as_typed(rule).lower(), as_typed(subject).lower())
 
 
 def _within(rule: str, subject: str) -> bool:

@@ -26,4 +26,6 @@ async def test_a_gitignore_above_the_repository_hides_nothing(workspace):
 async def test_it_works_without_ripgrep(workspace, tmp_path, monkeypatch):
     (tmp_path / "find").symlink_to(shutil.which("find"))
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert await listed(workspace, ".git/HEAD", "web/node_modules/a.js", ".ci", "web/a b.js") == [".ci", "web/a b.js"]
+    (workspace / ".gitignore").write_text("node_modules\n")
+    names = await listed(workspace, ".git/HEAD", "web/node_modules/a.js", ".ci", "web/a b.js")
+    assert names == [".ci", ".gitignore", "web/a b.js"]

@@ -51,7 +51,6 @@ async def test_every_tool_agrees_on_what_is_private(session):
     assert not await session.allowed([], "files.list", path="data")
 
 
-@pytest.mark.ripgrep
 async def test_a_search_of_a_home_folder_finds_nothing_private(session):
     assert (await session.call("files.search", pattern="needle", files_only=True))["files"] == sorted(ORDINARY)
     assert not [name for name in (await session.call("files.search"))["files"] if name.startswith("data/")]

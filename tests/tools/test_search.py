@@ -7,12 +7,12 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from tests.support.tool_context import Session
 
-pytestmark = pytest.mark.ripgrep
 
-
-@pytest.fixture
-def search(workspace, home):
+@pytest.fixture(params=[pytest.param("ripgrep", marks=pytest.mark.ripgrep), "stand-in"])
+def search(workspace, home, request):
     session = Session(workspace, home)
+    if request.param == "stand-in":
+        session.environment["PATH"] = ""
 
     def search(**input):
         return session.call("files.search", **input)
@@ -102,7 +102,8 @@ async def test_results_are_bounded(search, workspace):
 @pytest.mark.parametrize(
     ("input", "words"),
     [
-        ({"pattern": "a("}, "unclosed group"),
+        ({"pattern": "a("}, "regex parse error"),
+        ({"pattern": "(?<=a)b"}, "look-around"),
         ({"pattern": "a\nb"}, "one line"),
         ({"pattern": "a\0"}, "null byte"),
         ({"path": "sr"}, "Did you mean src"),
@@ -130,5 +131,43 @@ async def test_a_search_that_waits_is_stopped(search, workspace, monkeypatch):
     os.mkfifo(workspace / ".ignore")
     with pytest.raises(Failure, match="took over"):
         await search(pattern="needle")
-    processes = [one.info for one in psutil.process_iter(["name", "ppid"])]
-    assert {"name": "rg", "ppid": os.getpid()} not in processes
+    assert not [child for child in psutil.Process().children() if "--regexp=needle" in child.cmdline()]
+
+
+@pytest.mark.ripgrep
+@pytest.mark.parametrize("repository", [True, False])
+async def test_the_stand_in_finds_what_ripgrep_finds(workspace, home, repository):
+    plant(
+        workspace,
+        "a.log",
+        "keep.log",
+        "out/a",
+        "out/keep",
+        "src/gen/a",
+        "src/b.py",
+        "é ü.txt",
+        "x\udcff/y",
+        "-n",
+        "i",
+        "r",
+    )
+    plant(workspace, *[".git/info/a", "lib/.git/HEAD"] * repository, "lib/a.log", "excluded")
+    rules = {".gitignore": "*.log\n!keep.log\nout/**\n!out/keep\n", "src/.gitignore": "/gen/\n", ".ignore": "i\n"}
+    for name, content in (rules | {".rgignore": "r\n"} | {".git/info/exclude": "excluded\n"}).items():
+        plant(workspace, *[name] * (repository or not name.startswith(".git/")), content=content)
+    text = "Straße 12\r\n\r\nfn main() {}\r\n" + "filler\n" * 9360 + "NEEDLE a.b\n" + "é" * 900 + "\nlast"
+    (workspace / "long.txt").write_bytes(text.encode())
+    (workspace / "wide.txt").write_bytes("one needle\n".encode("utf-16"))
+    (workspace / "binary").write_bytes(b"needle\0")
+    (workspace / "link").symlink_to("src")
+    real, stand_in = Session(workspace, home), Session(workspace, home)
+    stand_in.environment["PATH"] = ""
+    for input in [
+        {},
+        {"pattern": "needle", "ignore_case": True, "context": 3},
+        {"pattern": r"^$|\p{Lu}\w+ [[:digit:]]{2}$|\x{e9}{3}|\bfn \w+\(|last$", "glob": "*.txt", "context": 1},
+        {"pattern": "() {}", "literal": True, "files_only": True},
+        {"pattern": "e", "path": "src"},
+    ]:
+        expected = await real.call("files.search", **input)
+        assert await stand_in.call("files.search", **input) == expected and any(expected.values())

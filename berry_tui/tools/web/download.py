@@ -19,6 +19,7 @@ from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.models.network import CA_FILE_VARIABLES, PROXY_VARIABLES
+from berry_tui.tools.timeouts import awake_timeout
 from berry_tui.tools.web.hosts import is_loopback
 
 MOST_BYTES = 5 << 20
@@ -67,7 +68,7 @@ async def download(
     request = httpx.Request("GET", target, headers={**usual, **headers}, extensions=extensions)
     transport = await asyncio.to_thread(_transport, environment, proxy_for(url, environment))
     try:
-        async with transport, asyncio.timeout(SECONDS):
+        async with transport, awake_timeout(SECONDS):
             response = await transport.handle_async_request(request)
             try:
                 return Download(response, await _body(response, name))
