@@ -9,12 +9,12 @@ from acp import Client, RequestError, schema
 
 from berry_tui.acp.forms import answer_of, form_of
 from berry_tui.acp.markdown import escaped, in_full, verbatim
-from berry_tui.acp.transcript import Transcript
+from berry_tui.acp.transcript import EditorTranscript
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable
 from berry_tui.base.values import to_json
 from berry_tui.protocol.commands import Answer
-from berry_tui.protocol.events import Requested, run_of
+from berry_tui.protocol.events import Requested
 from berry_tui.protocol.follower import Follower
 
 _OWN_WORDS, _DECLINE = "own_words", "decline"
@@ -28,7 +28,7 @@ _KINDS: dict[str, schema.PermissionOptionKind] = {
 _Outcome = Answer | Literal["dismissed", "in words"]
 
 
-class Editor(NamedTuple):
+class EditorLink(NamedTuple):
     connection: Client
     has_forms: bool
 
@@ -36,15 +36,17 @@ class Editor(NamedTuple):
 class Asking:
     def __init__(
         self,
-        editor: Editor,
+        editor: EditorLink,
         session_id: str,
         follower: Follower,
-        transcript: Transcript,
+        transcript: EditorTranscript,
         flush: Callable[[], Awaitable[None]],
     ) -> None:
         self._editor = editor
         self._session_id = session_id
         self._follower = follower
+        self._session = follower.id
+        """The session that the editor's thread shows now. `session_id` is what the editor calls the thread."""
         self._transcript = transcript
         self._flush = flush
         self._asked: dict[int, asyncio.Task[None]] = {}
@@ -53,15 +55,18 @@ class Asking:
         self.in_words: list[Requested] = []
         """The requests that the next prompts answer, oldest first."""
         self.needs_prompt = asyncio.Event()
-        """The turn waits for one of those."""
+        """Set while the turn waits for a request of `in_words`."""
 
     def keep_up(self) -> None:
         """Ask what is new, and take back what has been closed."""
+        if self._session != self._follower.id:  # An answer must not reach another session's request of the same id.
+            self.close()
+            self._session, self._asked, self._dismissed, self.in_words = self._follower.id, {}, set(), []
         requests = {request.seq: request for request in self._follower.state.requests.values()}
         for seq in self._asked.keys() - requests.keys():
             self._asked.pop(seq).cancel()
         self.in_words = [request for request in self.in_words if request.seq in requests]
-        if any(self._holds_turn(request.call) for request in self.in_words):
+        if any(self._holds_turn(request) for request in self.in_words):
             self.needs_prompt.set()
         else:
             self.needs_prompt.clear()
@@ -70,6 +75,7 @@ class Asking:
                 self._asked[seq] = asyncio.create_task(self._ask(request))
 
     def ask_again(self) -> None:
+        """Have `keep_up` ask once more what the person dismissed."""
         while self._dismissed:
             self._asked.pop(self._dismissed.pop(), None)
 
@@ -77,9 +83,8 @@ class Asking:
         for task in self._asked.values():
             task.cancel()
 
-    def _holds_turn(self, call: str) -> bool:
-        state = self._follower.state
-        return state.is_main(run_of(call)) and not any(work.task for work in state.lineage(call))
+    def _holds_turn(self, request: Requested) -> bool:
+        return request in self._follower.requests_in_turn()
 
     async def _ask(self, request: Requested) -> None:
         with suppress(ConnectionError):
@@ -87,24 +92,24 @@ class Asking:
                 outcome = await self._put(request)
             except (RequestError, ValueError):
                 outcome = "in words"
-            if outcome == "dismissed" and self._holds_turn(request.call):
+            if outcome == "dismissed" and self._holds_turn(request):
                 outcome = Answer(self._follower.state.id, request.call, decline=True)
             if outcome == "dismissed":
                 # Editors dismiss every dialog when a turn is cancelled, and a task must not take that for a no.
                 self._dismissed.add(request.seq)
             elif outcome == "in words" or not await self._give(outcome):
-                self._transcript.outbox.say(_in_words(request))
+                self._transcript.updates.say(_in_words(request))
                 self.in_words.append(request)
                 await self._flush()
 
     async def _give(self, answer: Answer) -> bool:
-        """Whether the request is closed."""
+        """Send an answer to the host, and say whether the request is closed now."""
         try:
             await self._follower.client.request(answer)
         except Failure as failure:
             self._follower.catch_up()
             if answer.request in self._follower.state.requests:
-                self._transcript.outbox.note(failure.message, "✗")
+                self._transcript.updates.note(failure.message, "✗")
                 return False
         return True
 
@@ -124,9 +129,9 @@ class Asking:
     async def _offer(self, request: Requested) -> _Outcome:
         await self._flush()
         card = self._transcript.tool_calls.asked(request, _heading(request))
-        self._transcript.outbox.add(card)
+        self._transcript.updates.add(card)
         await self._flush()
-        subject = schema.ToolCallUpdate(tool_call_id=request.call, title=card.title, content=card.content)
+        subject = schema.ToolCallUpdate(tool_call_id=card.tool_call_id, title=card.title, content=card.content)
         reply = await self._editor.connection.request_permission(
             session_id=self._session_id, tool_call=subject, options=_options(request)
         )
@@ -140,7 +145,7 @@ class Asking:
 
 
 def _heading(request: Requested) -> str:
-    """An agent's own words never stand alone, as a permission's do."""
+    """A question starts with who asks it, so that an agent cannot make one pass for a permission."""
     return printable(f"{request.asker} asks: {request.prompt}" if request.reason == "question" else request.prompt)
 
 

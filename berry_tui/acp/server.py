@@ -12,20 +12,16 @@ from acp import RequestError, schema
 from msgspec.structs import replace
 
 from berry_tui import __version__
-from berry_tui.acp.asking import Editor
+from berry_tui.acp.asking import EditorLink
 from berry_tui.acp.prompts import Block, message_of
-from berry_tui.acp.session import EditorSession, MakeLines, Mode
+from berry_tui.acp.session import EditorSession
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable, well_formed
+from berry_tui.front.settings import MODES
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import ListSessions, Open
 
 LISTED_SESSIONS = 100
-MODES: dict[Mode, tuple[str, str]] = {
-    "read-only": ("Read only", "Changes nothing"),
-    "ask": ("Ask", "Asks before it edits a file or runs a command"),
-    "accept-edits": ("Accept edits", "Edits files in this folder without asking"),
-}
 _INVALID_PARAMS, _INTERNAL_ERROR, _NOT_FOUND = -32602, -32603, -32002
 _ERROR_CODES = {"usage": _INVALID_PARAMS, "no_session": _NOT_FOUND}
 
@@ -39,12 +35,11 @@ def _as_request_errors() -> Iterator[None]:
         raise RequestError(code, printable(failure.message), {"code": failure.code}) from failure
 
 
-class Server:
-    def __init__(self, connect: Callable[[], Client], opening: Open, make_lines: MakeLines) -> None:
+class EditorServer:
+    def __init__(self, connect: Callable[[], Client], opening: Open) -> None:
         """`opening` holds the settings for every session, but for its folder."""
         self._connect = connect
         self._opening = opening
-        self._make_lines = make_lines
         self._sessions: dict[str, EditorSession] = {}
 
     async def serve(self) -> None:
@@ -60,7 +55,7 @@ class Server:
                 await session.close()
 
     def on_connect(self, connection: acp.Client) -> None:
-        self._editor = Editor(connection, has_forms=False)
+        self._editor = EditorLink(connection, has_forms=False)
 
     async def initialize(
         self, protocol_version: int, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
@@ -141,7 +136,7 @@ class Server:
 
     async def _open(self, session_id: str, cwd: str, mcp_servers: list[Any]) -> EditorSession:
         settings = replace(self._opening.settings, folder=_folder(cwd))
-        session = EditorSession(self._editor, self._connect(), self._make_lines)
+        session = EditorSession(self._editor, self._connect())
         try:
             await session.open(replace(self._opening, settings=settings, session=session_id, attended=True))
         except BaseException:
@@ -169,5 +164,8 @@ def _folder(cwd: str) -> str:
 
 
 def _modes(session: EditorSession) -> schema.SessionModeState:
-    modes = [schema.SessionMode(id=mode, name=name, description=what) for mode, (name, what) in MODES.items()]
+    modes = [
+        schema.SessionMode(id=mode, name=mode.replace("-", " ").capitalize(), description=what)
+        for mode, what in MODES.items()
+    ]
     return schema.SessionModeState(current_mode_id=session.mode, available_modes=modes)

@@ -2,16 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Literal, Protocol
 
 from acp import schema
 
-from berry_tui.acp.asking import Asking, Editor
-from berry_tui.acp.markdown import verbatim
-from berry_tui.acp.transcript import Transcript
-from berry_tui.acp.turn import Turn
+from berry_tui.acp.asking import Asking, EditorLink
+from berry_tui.acp.commands import EditorCommands
+from berry_tui.acp.transcript import EditorTranscript
+from berry_tui.acp.turn import PromptTurn
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
 from berry_tui.protocol import commands
@@ -19,40 +17,22 @@ from berry_tui.protocol.client import Client
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Page, Snapshot
 from berry_tui.protocol.narration import turn_is_over
+from berry_tui.protocol.values import Mode
 
 PAUSE_SECONDS = 0.025
-"""After sending, so that a fast stream piles up and leaves in few updates."""
-
-Mode = Literal["read-only", "ask", "accept-edits"]
-
-
-class Lines(Protocol):
-    """What a typed line means. Line mode has this, and no front end imports another."""
-
-    @property
-    def commands(self) -> Mapping[str, tuple[str, str, object]]:
-        """By name: the arguments, and what it does."""
-
-    async def handle(self, line: str, answering: str | None) -> None: ...
-
-    async def send(self, content: Json) -> None: ...
-
-
-class MakeLines(Protocol):
-    def __call__(self, follower: Follower, say: Callable[[str], None], *, typed: bool, key_prefix: str) -> Lines: ...
+"""The pause after sending updates. A fast stream piles up meanwhile, and leaves in few of them."""
 
 
 class EditorSession:
-    def __init__(self, editor: Editor, client: Client, make_lines: MakeLines) -> None:
+    def __init__(self, editor: EditorLink, client: Client) -> None:
         self.id = ""
+        """What the editor calls this thread. It stays when a command such as /fork goes on in another session."""
         self._editor = editor
         key_prefix = os.urandom(4).hex()
-        self.transcript = Transcript(key_prefix)
+        self.transcript = EditorTranscript(key_prefix)
         self._follower = Follower(client, self._hear)
         self._request = client.request
-        self._lines = make_lines(
-            self._follower, lambda text: self.transcript.outbox.say(verbatim(text)), typed=True, key_prefix=key_prefix
-        )
+        self._commands = EditorCommands(self._follower, self.transcript.updates, key_prefix, self._translate)
         self._frames: list[AnyFrame] = []
         self._arrived = asyncio.Event()
         self._sending = asyncio.Lock()
@@ -77,13 +57,7 @@ class EditorSession:
 
     def start(self) -> None:
         """The editor knows of the session now, and can be sent its updates and requests."""
-        offered = [
-            schema.AvailableCommand.model_validate(
-                {"name": name[1:], "description": what.capitalize(), "input": {"hint": words} if words else None}
-            )
-            for name, (words, what, _) in self._lines.commands.items()
-        ]
-        self.transcript.outbox.add(schema.AvailableCommandsUpdate(available_commands=offered))
+        self._commands.announce()
         self._sender = asyncio.create_task(self._keep_sending())
 
     async def close(self) -> None:
@@ -110,8 +84,9 @@ class EditorSession:
         if self._prompt:
             raise Failure("usage", "This session is answering a prompt. Wait for that, or cancel it.")
         self._translate()
-        self.transcript.outbox.divide()
-        turn = self.transcript.turn = Turn()
+        self.transcript.updates.divide()
+        turn = self.transcript.turn = PromptTurn()
+        shown = self._follower.id
         work = self._prompt = asyncio.create_task(self._take_turn(content))
         try:
             # When the editor goes away this wait is cancelled, and the host is left to go on.
@@ -123,13 +98,16 @@ class EditorSession:
             self._translate()
             return turn.stop_reason(self._follower.state.failed)
         except Failure as failure:
+            # Editors take an error in answer to a prompt for a broken agent, and some do not show its message.
             self._translate()
-            turn.fault = "" if turn.fault == failure.message else turn.fault
-            raise
+            self.transcript.tell_fault(failure.message)
+            return "end_turn"
         finally:
             work.cancel()
             self._translate()
-            self.transcript.release_fault()
+            if self._follower.id not in (shown, self.id):
+                where = f"To come back later, load session {self._follower.id}; this thread would load {self.id}."
+                self.transcript.updates.note(where)
             self.transcript.turn = self._prompt = None
             with suppress(ConnectionError):
                 await self._flush()
@@ -137,7 +115,10 @@ class EditorSession:
     async def _take_turn(self, content: Json) -> None:
         self._asking.ask_again()
         self._follower.problem = None
+        shown = self._follower.id
         await self._submit(content)
+        if self._follower.id != shown:  # The other session's turn is not this prompt's.
+            return
         self._follower.catch_up()
         self._asking.keep_up()
         ended = asyncio.create_task(self._follower.until(self._turn_has_ended))
@@ -146,10 +127,13 @@ class EditorSession:
             await asyncio.wait([ended, asked], return_when=asyncio.FIRST_COMPLETED)
             if ended.done():
                 ended.result()
-        except Failure:
-            # The editor offers a failed prompt for sending again, and then it would be there twice.
-            await self._withdraw()
-            raise
+        except Failure as failure:
+            # An editor shows no waiting messages, so the person would send it again and it would be there twice.
+            self._translate()
+            self.transcript.tell_fault(failure.message)
+            if self.transcript.own_mail:
+                await self._withdraw()
+                self.transcript.updates.note("Your message was not sent. Send it again once that is mended.")
         finally:
             ended.cancel()
             asked.cancel()
@@ -157,11 +141,11 @@ class EditorSession:
     async def _submit(self, content: Json) -> None:
         answering = next((request.call for request in self._asking.in_words), None)
         if isinstance(content, str):
-            await self._lines.handle(content, answering)
+            await self._commands.handle(content, answering)
         elif answering:
             raise Failure("usage", "A question is open, and its answer can only be text. Answer it, or /decline.")
         else:
-            await self._lines.send(content)
+            await self._commands.send(content)
 
     def _turn_has_ended(self) -> bool:
         follower = self._follower
@@ -209,7 +193,7 @@ class EditorSession:
             self._translate()
             if self._sender:
                 self._asking.keep_up()
-            for update in self.transcript.outbox.take():
+            for update in self.transcript.updates.take():
                 await self._editor.connection.session_update(self.id, update)
 
     def _translate(self) -> None:
@@ -229,4 +213,4 @@ class EditorSession:
     def _keep_current(self, update: object) -> None:
         if update != self._standing.get(type(update)):
             self._standing[type(update)] = update
-            self.transcript.outbox.add(update)
+            self.transcript.updates.add(update)

@@ -6,10 +6,10 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.protocol import events
 
 
-class Turn:
+class PromptTurn:
     def __init__(self) -> None:
-        self.fault = ""
-        """The latest error, held back since it may become the prompt's own."""
+        self.faults: set[str] = set()
+        """The errors that the person has been told in this turn."""
         self._problem: Problem | None = None
         self._reason: StopReason = "end_turn"
         self._limit = ""
@@ -32,7 +32,7 @@ class Turn:
                 self._problem = Problem("interrupted", "")
 
     def stop_reason(self, failed: bool) -> StopReason:
-        """Or the `Failure` of a turn that failed."""
+        """Raises the `Failure` of a turn that failed in a way that the protocol has no stop reason for."""
         problem = self._problem
         if not problem or self._reason in ("refusal", "max_turn_requests"):
             return self._reason

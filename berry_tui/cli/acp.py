@@ -31,8 +31,7 @@ def run(options: Namespace) -> int:
 
     import asyncio
 
-    from berry_tui.acp.server import Server
-    from berry_tui.plain.lines import Lines
+    from berry_tui.acp.server import EditorServer
     from berry_tui.protocol.socket_client import SocketClient
 
     def connect() -> SocketClient:
@@ -40,7 +39,7 @@ def run(options: Namespace) -> int:
         child, starting = starting, None
         return SocketClient(home, starting=child, catch_up=True)
 
-    asyncio.run(Server(connect, opening(options, agent=options.agent), Lines).serve())
+    asyncio.run(EditorServer(connect, opening(options, agent=options.agent)).serve())
     return 0
 
 

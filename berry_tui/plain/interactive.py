@@ -7,9 +7,11 @@ from contextlib import suppress
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable
 from berry_tui.front.shell_lines import Written
+from berry_tui.front.table import available
+from berry_tui.front.wording import count
 from berry_tui.plain.lines import Lines
 from berry_tui.plain.output import to_stdout
-from berry_tui.plain.printer import Printer, Write, untrusted_lines
+from berry_tui.plain.printer import Printer, untrusted_lines
 from berry_tui.plain.prompt import LinePrompt
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Interrupt, Open
@@ -20,22 +22,21 @@ from berry_tui.protocol.frames import AnyFrame, Link, Ready
 
 class InteractiveChat:
     def __init__(self, client: Client) -> None:
-        self._print: Write = to_stdout
         self._printer = Printer(self._say, self._say, history=True)
         self._follower = Follower(client, self._frame)
         self._lines = Lines(self._follower, self._say, typed=True)
-        self._prompt = LinePrompt(self._prompt_text, sys.stdout, commands=[*self._lines.commands, "/quit"])
+        self._lines.own = {**self._lines.own, "/copy": self._copy}
+        self._prompt = LinePrompt(self._prompt_text, sys.stdout, commands=list(available(self._lines)))
         self._prompt.on_change = self._aim
         self._answering: Requested | None = None
         self._offering: asyncio.Task[None] | None = None
 
     async def run(self, opening: Open) -> int:
         try:
-            with self._prompt.below_output() as self._print:
-                await self._follower.open(opening)
-                self._say("Berry, in line mode. /help lists commands, ctrl+c interrupts, and ctrl+d quits.")
-                with suppress(EOFError):
-                    await self._converse()
+            await self._follower.open(opening)
+            self._say("Berry, in line mode. /help lists commands, ctrl+c interrupts, and ctrl+d quits.")
+            with suppress(EOFError):
+                await self._converse()
         finally:
             await self._follower.close()
         if self._follower.state.seq:
@@ -43,16 +44,15 @@ class InteractiveChat:
         return 0
 
     def _say(self, text: str) -> None:
-        self._print(text)
+        self._prompt.print_above(text)
 
     async def _converse(self) -> None:
         draft = Written()
         while True:
             try:
                 line, draft = await self._read(draft), Written()
-                if line.text.strip() == "/quit":
-                    return
                 await self._lines.handle(line.text, self._answering.call if self._answering else None, shell=line.shell)
+                draft, self._lines.next_draft = Written(self._lines.next_draft), ""
             except KeyboardInterrupt:
                 draft = self._prompt.written if self._follower.state.busy else Written()
                 with suppress(Failure):
@@ -82,6 +82,13 @@ class InteractiveChat:
         if self._answering and len(self._follower.state.requests) > 1:
             return f"answer “{one_line(self._answering.prompt, 60)}” › "
         return "answer › " if self._answering else "› "
+
+    def _copy(self, _: str) -> bool:
+        if not (reply := printable(self._printer.last_reply)):
+            raise Failure("usage", "There is no reply to copy yet.")
+        self._prompt.copy(reply)
+        self._lines.say(f"Copied {count(len(reply), 'character')}.")
+        return True
 
     async def _offer_models(self) -> None:
         with suppress(Failure):  # The problem that led here has been printed.

@@ -2,7 +2,8 @@
 
 import sys
 import termios
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from prompt_toolkit.input.typeahead import clear_typeahead, get_typeahead, store_typeahead
 from prompt_toolkit.input.vt100 import Vt100Input
@@ -17,13 +18,28 @@ _READ_BYTES = 1 << 16
 
 
 class LineKeyboard(Vt100Input):
-    def __init__(self, *, marks_pastes: bool) -> None:
-        """With `marks_pastes`, the terminal puts markers around a paste while a prompt is shown."""
+    def __init__(self, *, marks_pastes: bool, on_return: Callable[[], None]) -> None:
+        """With `marks_pastes`, the terminal puts markers around a paste while a prompt is shown.
+
+        `on_return` is called when the terminal comes back from the person's editor or shell.
+        """
         super().__init__(sys.stdin)
+        self.is_lent = False
+        self._on_return = on_return
         self._marks_pastes = marks_pastes
         self._pastes = PasteReader()
         self._keys: list[KeyPress] = []
         self._parser = Vt100Parser(self._keys.append)
+
+    @contextmanager
+    def cooked_mode(self) -> Iterator[None]:
+        self.is_lent = True
+        try:
+            with super().cooked_mode():
+                yield
+        finally:
+            self.is_lent = False
+            self._on_return()
 
     def read_keys(self) -> list[KeyPress]:
         return self._read(marked=self._marks_pastes)
@@ -36,7 +52,7 @@ class LineKeyboard(Vt100Input):
     def has_type_ahead(self) -> bool:
         """Whether keys are waiting. They are left for the next prompt."""
         with self.raw_mode():  # Or the terminal would hold back a line that is not finished.
-            keys = [key for key in (*get_typeahead(self), *self._read(marked=False)) if key.key != Keys.CPRResponse]
+            keys = [*get_typeahead(self), *self._read(marked=False)]
         store_typeahead(self, keys)
         return bool(keys)
 

@@ -33,6 +33,8 @@ async def piped_chat(client: Client, opening: Open) -> int:
             try:
                 await lines.handle(line, next(iter(follower.state.requests), None))
                 refused = refused and not line.strip()
+            except EOFError:
+                break
             except Failure as failure:
                 to_stderr(printable(f"error: {failure.message}"))
                 refused = True

@@ -1,8 +1,7 @@
 """The line that a person edits in line mode, and where `berry run` asks a question."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from base64 import b64encode
+from collections.abc import Callable, Sequence
 from typing import TextIO
 
 from prompt_toolkit import PromptSession
@@ -13,9 +12,10 @@ from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import DummyOutput, create_output
-from prompt_toolkit.patch_stdout import patch_stdout
+from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.utils import get_cwidth, is_dumb_terminal
 
+from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable, well_formed
 from berry_tui.front.pastes import Folds
 from berry_tui.front.shell_lines import Written, rewritten
@@ -30,7 +30,12 @@ class LinePrompt:
         self._stream = stream
         self._takes_shell_lines = bool(commands)
         self._echo = _Echo(stream) if is_dumb_terminal() else None
-        self.keyboard = LineKeyboard(marks_pastes=not self._echo)
+        self.keyboard = LineKeyboard(marks_pastes=not self._echo, on_return=self._print_the_unprinted)
+        self._unprinted: list[str] = []
+        """What came while the person's editor or shell had the terminal."""
+        output = DummyOutput() if self._echo else create_output(stream)
+        if isinstance(output, Vt100_Output):
+            output.enable_cpr = False  # Nothing here needs the cursor's row, and not every terminal tells it.
         self._folds = Folds()
         self._line = Written()
         self._cursor_at_key: int | None = None
@@ -47,7 +52,7 @@ class LinePrompt:
             enable_suspend=True,
             key_bindings=self._bindings(),
             input=self.keyboard,
-            output=DummyOutput() if self._echo else create_output(stream),
+            output=output,
         )
         self._session.default_buffer.on_text_changed += self._changed
         self._session.app.key_processor.before_key_press += lambda _: self._note_key(pressed=True)
@@ -87,14 +92,36 @@ class LinePrompt:
         if self._echo and self.is_live:
             self._echo.show(self._shown_label() + self._line.text.replace("\n", "⏎"))
 
-    @contextmanager
-    def below_output(self) -> Iterator[Callable[[str], None]]:
-        """Gives a function that prints lines above the prompt."""
+    def copy(self, text: str) -> None:
+        """Have the terminal put text on the clipboard."""
         if self._echo:
-            yield self._echo.print_above
+            raise Failure("usage", "This terminal cannot be asked to copy. /export saves the conversation.")
+        self._session.output.write_raw(f"\x1b]52;c;{b64encode(text.encode()).decode()}\x07")
+        self._session.output.flush()
+
+    def print_above(self, text: str) -> None:
+        """Print lines above the prompt.
+
+        prompt-toolkit's own way takes the terminal out of raw mode and stops it marking pastes, so keys and pastes
+        that come while a reply streams would be garbled.
+        """
+        output = self._session.output
+        if self._echo:
+            self._echo.print_above(text)
+        elif self.keyboard.is_lent:
+            self._unprinted.append(text)
         else:
-            with patch_stdout():
-                yield lambda text: print(text, file=sys.stdout, flush=True)
+            if self.is_live:
+                self._session.app.renderer.erase()
+                output.enable_bracketed_paste()
+            output.write(f"{text}\n")
+            output.flush()
+            self.redraw()
+
+    def _print_the_unprinted(self) -> None:
+        unprinted, self._unprinted = self._unprinted, []
+        for text in unprinted:
+            self.print_above(text)
 
     def _shown_label(self) -> str:
         return "shell › " if self._line.shell else self._label()

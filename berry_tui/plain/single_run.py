@@ -11,11 +11,12 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable
 from berry_tui.base.values import Json
 from berry_tui.plain.output import to_stderr, to_stdout
-from berry_tui.plain.printer import Printer, request_lines
+from berry_tui.plain.printer import Printer
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Delta, Snapshot, Update
+from berry_tui.protocol.narration import request_lines
 
 
 class SingleRun:
@@ -113,7 +114,7 @@ class SingleRun:
 
 
 def _is_progress(event: events.Event) -> bool:
-    """The run's own start, last words and end are not: they are its result or its error."""
+    """Whether to print an event on stderr. The run's own start, last words and end are left to its result."""
     if isinstance(event, events.RunStarted | events.Ended):
         return "." in event.call
     if isinstance(event, events.Replied) and event.call.count(".") == 1:
@@ -122,7 +123,7 @@ def _is_progress(event: events.Event) -> bool:
 
 
 def _result_text(value: Json, as_json: bool) -> str:
-    """Exact for a program, and harmless for a terminal."""
+    """The result as it is for a program to read, and without control characters for a terminal."""
     terminal = sys.stdout.isatty()
     if isinstance(value, str) and not as_json:
         return printable(value) if terminal else value

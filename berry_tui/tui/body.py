@@ -6,12 +6,14 @@ from textual import events
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from berry_tui.protocol.commands import Follow, Press
+from berry_tui.protocol.commands import Follow, Older, Press
 from berry_tui.protocol.events import Published
 from berry_tui.protocol.state import Work
 from berry_tui.tui.internals import paint_now
 from berry_tui.tui.lines import Hint, Part
+from berry_tui.tui.shared import Shared
 from berry_tui.tui.transcript.view import Transcript
+from berry_tui.tui.welcome import welcome
 from berry_tui.tui.work.rows import has_work
 from berry_tui.tui.writing.outbox import new_key
 
@@ -32,32 +34,37 @@ class Side(Part):
     Side.-both > SurfacePane { margin-top: 1; }
     """
 
+    surfaces: "SurfacePane | None" = None
+
     def hints(self) -> list[Hint]:
-        label = self.chat.keymap.label
+        label = self.key_label
         return [("enter", "press"), (label("next"), "next"), (label("interrupt"), "back")]
 
     async def take_key(self, event: events.Key, action: str) -> bool:
-        return bool(self.chat.body.surfaces and self.chat.body.surfaces.take_key(event, action))
+        return bool(self.surfaces and self.surfaces.take_key(event, action))
 
     def take_paste(self, text: str) -> bool:
-        return bool(self.chat.body.surfaces and self.chat.body.surfaces.take_paste(text))
+        return bool(self.surfaces and self.surfaces.take_paste(text))
 
     def on_surface_pane_pressed(self, pressed: "SurfacePane.Pressed") -> None:
-        session = self.chat.session
+        session = self.session
         press = Press(
             session.id, pressed.surface, pressed.version, pressed.component, new_key(), pressed.data, pressed.scope
         )
 
         async def send() -> None:
-            await session.client.request(press)
+            await session.request(press)
             pressed.on_taken()
 
-        self.chat.spawn(send())
+        self.shared.jobs.spawn(send)
 
 
 class Body(Part):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, shared: Shared, composer: Widget) -> None:
+        """`composer` gets the focus back when a task or a run is closed."""
+        super().__init__(shared)
+        self.transcript = Transcript(paged=True)
+        self._composer = composer
         self.tab = "chat"
         self.work: WorkPane | None = None
         self.surfaces: SurfacePane | None = None
@@ -67,52 +74,66 @@ class Body(Part):
         self._published: dict[str, Published] = {}
 
     def compose(self) -> ComposeResult:
-        yield self.chat.transcript
+        yield self.transcript
 
     @property
     def reader(self) -> "TaskView | RunView | None":
-        """What stands in the conversation's place."""
+        """The task or the run that is shown in the conversation's place."""
         return self.task_view or self._run_view
 
     @property
     def conversation(self) -> Transcript:
-        return self.task_view.transcript if self.task_view else self.chat.transcript
+        return self.task_view.transcript if self.task_view else self.transcript
 
     @property
     def addressee(self) -> Work | None:
-        """The task that the composer writes to. One that has ended refuses, so its message never goes elsewhere."""
+        """The task that the composer writes to, even if it has ended: the message is then refused, not rerouted."""
         return self.task_view.work if self.task_view and self.task_view.takes_messages else None
+
+    def greet(self) -> None:
+        self.transcript.set_welcome(welcome(self.session, self.palette, self.app.console, self.app.size.width))
+
+    def on_transcript_older_wanted(self, wanted: Transcript.OlderWanted) -> None:
+        older = Older(self.session.id, wanted.before)
+
+        async def fetch() -> None:
+            page = await self.session.request(older)
+            if older.session == self.session.id:
+                self.transcript.prepend(page, wanted.before)
+                self.shared.redraw()
+
+        self.shared.jobs.spawn(fetch)
 
     def open_task(self, work: Work) -> None:
         from berry_tui.tui.work.task_view import TaskView
 
         self.close_reader()
-        self.task_view = TaskView(work)
-        self._open(self.task_view, self.chat.composer)
+        self.task_view = TaskView(self.shared, work, lambda: self.side_width)
+        self._open(self.task_view, self._composer)
         self.task_view.follow()
 
     def open_run(self, call: str) -> None:
         from berry_tui.tui.work.run_view import RunView
 
         self.close_reader()
-        self._run_view = RunView(call)
+        self._run_view = RunView(self.shared, call, self.close_reader)
         self._open(self._run_view, self._run_view)
 
     def _open(self, reader: Widget, focus: Widget) -> None:
         self.mount(reader, before=0)
         self.tab = "chat"
         self.screen.set_focus(focus)
-        self.chat.redraw()
+        self.shared.redraw()
 
     def close_reader(self) -> None:
         if reader := self.reader:
-            if self.task_view and self.chat.session.live:
-                self.chat.ask(Follow(self.chat.session.id))
+            if self.task_view and self.session.live:
+                self.shared.jobs.ask(Follow(self.session.id))
             self.task_view = self._run_view = None
-            self.screen.set_focus(self.chat.composer)
+            self.screen.set_focus(self._composer)
             reader.display = False
             reader.remove()
-            self.chat.redraw()
+            self.shared.redraw()
 
     def tabs(self) -> dict[str, str]:
         """The panes that have content, with their labels."""
@@ -136,7 +157,7 @@ class Body(Part):
 
     @property
     def moving(self) -> bool:
-        if self.task_view and self.task_view.going and self.chat.session.live:
+        if self.task_view and self.task_view.going and self.session.live:
             return True
         return self.work is not None and self.work.display and self.work.moving
 
@@ -155,20 +176,20 @@ class Body(Part):
     def show_tab(self, name: str) -> None:
         if name != self.tab:
             self.tab = name
-            self.chat.redraw()
+            self.shared.redraw()
 
     def update(self) -> None:
-        state = self.chat.session.state
+        state = self.session.state
         if not self.work and has_work(state):
             from berry_tui.tui.work.pane import WorkPane
 
-            self.work = WorkPane()
+            self.work = WorkPane(self.shared, self.open_task, self.open_run)
             self._add(self.work, before=0)
         if not self.surfaces and state.surfaces:
             from berry_tui.tui.surfaces.pane import SurfacePane
 
             self.surfaces = SurfacePane()
-            self._add(self.surfaces)
+            self._add(self.surfaces).surfaces = self.surfaces
         if self.work:
             self.work.update()
         if self.surfaces:
@@ -176,16 +197,17 @@ class Body(Part):
             self.surfaces.show(self._published, state.id)
         if self._side:
             self._arrange(self._side)
-        self.chat.transcript.display = self.tab == "chat" and not self.reader
+        self.transcript.display = self.tab == "chat" and not self.reader
         if reader := self.reader:
             reader.display = self.tab == "chat"
             reader.redraw()
 
-    def _add(self, pane: Widget, before: int | None = None) -> None:
+    def _add(self, pane: Widget, before: int | None = None) -> Side:
         if not self._side:
-            self._side = Side()
+            self._side = Side(self.shared)
             self.mount(self._side)
         self._side.mount(pane, before=before if self._side.children else None)
+        return self._side
 
     def _arrange(self, side: Side) -> None:
         tabbed, panes = self.tabbed, self.panes()

@@ -1,54 +1,76 @@
-"""From the host's frames to the screen."""
+"""What the screen does about each frame, once the session has folded it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from berry_tui.protocol import frames
+from berry_tui.tui.body import Body
+from berry_tui.tui.shared import Shared
+from berry_tui.tui.writing.outbox import Outbox
 
 if TYPE_CHECKING:
-    from berry_tui.tui.app import ChatApp
+    from berry_tui.tui.requests.alerts import Alerts
 
 
-async def follow_frames(chat: "ChatApp") -> None:
-    session, transcript = chat.session, chat.transcript
-    while True:
-        changed = False
-        for frame in await session.client.receive():
-            if isinstance(frame, frames.Delta):
-                session.state.add_delta(frame.call, frame.text, frame.reasoning)
-                transcript.add_delta(frame.call, frame.text, frame.reasoning)
-            elif not isinstance(frame, frames.Stalled):
-                changed = True
-                with chat.reporting():
-                    _show(chat, frame)
-            if chat.body.reader:
-                chat.body.reader.take(frame)
-        if changed:
-            chat.redraw()
+class FrameFeed:
+    def __init__(self, shared: Shared, body: Body, outbox: Outbox, offer_models: Callable[[], None]) -> None:
+        self.alerts: Alerts | None = None
+        self._shared, self._body, self._outbox, self._offer_models = shared, body, outbox, offer_models
+        self._session_id = ""
+        self._why, self._needed_model = "", False
+        self._stale = False
+        """A frame has changed more than the transcript, which draws itself."""
 
+    def show(self, frame: frames.AnyFrame) -> None:
+        if isinstance(frame, frames.Delta):
+            self._body.transcript.add_delta(frame.call, frame.text, frame.reasoning)
+        elif not isinstance(frame, frames.Stalled):
+            self._stale = True
+            with self._shared.notices.reporting():
+                self._show_change(frame)
+        if self._body.reader:
+            self._body.reader.take(frame)
 
-def _show(chat: "ChatApp", frame: frames.AnyFrame) -> None:
-    session, before, needed_model = chat.session, chat.session.ready, chat.session.needs_model
-    if isinstance(frame, frames.Snapshot) and not frame.state.seq:
-        chat.body.close_reader()
-    session.take(frame)
-    match frame:
-        case frames.Update():
-            chat.transcript.apply(frame.events)
-            chat.outbox.follow_session()
-            if chat.alerts:
-                chat.alerts.heard(frame.events)
-        case frames.Printed():
-            chat.transcript.show_tail(frame.call, frame.tail)
-        case frames.Inbox() if chat.alerts:
-            chat.alerts.inbox_changed(frame.waiting)
-        case frames.Snapshot():
-            chat.transcript.load(frame.page, frame.state.streams)
-            chat.outbox.follow_session()
-        case frames.Ready():
-            chat.greet()
-            if frame.why and frame.why != before.why and not chat.transcript.is_empty:
-                chat.tell(frame.why)
-            if session.needs_model and not needed_model:
-                from berry_tui.tui.commands.models import offer_models
+    def end_batch(self) -> None:
+        if self._stale:
+            self._stale = False
+            self._shared.redraw()
 
-                offer_models(chat)
+    def _show_change(self, frame: frames.AnyFrame) -> None:
+        match frame:
+            case frames.Update():
+                self._body.transcript.apply(frame.events)
+                self._outbox.follow_session()
+                if self.alerts:
+                    self.alerts.heard(frame.events)
+            case frames.Printed():
+                self._body.transcript.show_tail(frame.call, frame.tail)
+            case frames.Inbox() if self.alerts:
+                self.alerts.inbox_changed(frame.waiting)
+            case frames.Snapshot():
+                self._snapshot(frame)
+            case frames.Ready():
+                self._ready(frame)
+
+    def _snapshot(self, snapshot: frames.Snapshot) -> None:
+        session = self._shared.session
+        before, self._session_id = self._session_id, session.id
+        switched = before not in ("", session.id)
+        if switched:
+            session.snippets, session.visiting, self._why, self._needed_model = [], None, "", False
+            self._shared.notices.clear()
+        if switched or not snapshot.state.seq:  # An empty one follows a deletion.
+            self._body.close_reader()
+            self._outbox.history.stop_browsing()
+        self._body.transcript.load(snapshot.page, snapshot.state.streams)
+        session.attached.set()
+        self._outbox.follow_session()
+
+    def _ready(self, ready: frames.Ready) -> None:
+        why, self._why = self._why, ready.why
+        needed_model, self._needed_model = self._needed_model, self._shared.session.needs_model
+        self._body.greet()
+        if ready.why not in ("", why) and not self._body.transcript.is_empty:
+            self._shared.notices.tell(ready.why)
+        if self._needed_model and not needed_model:
+            self._offer_models()

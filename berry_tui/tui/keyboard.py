@@ -1,11 +1,11 @@
-"""Where each key goes.
+"""Where each key goes, and which keys the last line names.
 
 Keys are handled here one at a time, in the order pressed. Were they posted to widgets, a fast `hello⏎` could be sent
 before its letters arrived, and letters after a key that moves the focus could reach the widget that had it.
 """
 
 import re
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from textual import events
 from textual.widget import Widget
@@ -13,194 +13,259 @@ from textual.widget import Widget
 from berry_tui.base.failure import Failure
 from berry_tui.front.shell_lines import Written, rewritten
 from berry_tui.protocol.commands import Interrupt
+from berry_tui.tui.bars import NEARLY_FULL
 from berry_tui.tui.internals import paint_now
 from berry_tui.tui.keys import typed
-from berry_tui.tui.lines import Part
-
-if TYPE_CHECKING:
-    from berry_tui.tui.app import ChatApp
+from berry_tui.tui.lines import Hint, Part
+from berry_tui.tui.parts import Parts
+from berry_tui.tui.shared import Shared
 
 _COMMAND = re.compile(r"/[a-z][\w.-]*(:\S+)?(\s|$)")
 _LONGEST_DROP = 8192
 
 
+class RunCommand(Protocol):
+    def __call__(self, line: str, from_composer: bool = False) -> None: ...
+
+
 class Keyboard:
-    def __init__(self, chat: "ChatApp") -> None:
-        self._chat = chat
-        self.quitting = False
-        self.going_back = False
-        """Escape had nothing to do, and another will offer the messages to edit."""
+    def __init__(self, shared: Shared, parts: Parts, command: RunCommand) -> None:
+        self._shared, self._session, self._notices = shared, shared.session, shared.notices
+        self._parts, self._composer, self._body = parts, parts.composer, parts.body
+        self._command = command
+        self._quitting = False
+        """The last key cleared the draft, and the same again will quit."""
+        self._going_back = False
+        """The last key was an escape that had nothing to do, and another will offer the messages to edit."""
 
     @property
-    def part(self) -> Part | None:
-        """The part that has the focus, unless that is the composer."""
-        focused = self._chat.focused
-        if focused is None or focused is self._chat.composer:
+    def _focused_part(self) -> Part | None:
+        """The part that takes the keys, unless the composer does."""
+        focused = self._composer.app.focused
+        if focused is None or focused is self._composer:
             return None
         parts = [node for node in focused.ancestors_with_self if isinstance(node, Part)]
         return next((part for part in parts if type(part).hints is not Part.hints), None)
 
     async def press(self, event: events.Key) -> None:
-        chat, part = self._chat, self.part
-        action = chat.keymap.actions.get(event.key, "")
-        quitting, self.quitting = self.quitting, False
-        going_back, self.going_back = self.going_back, False
-        if (task := chat.body.task_view) and task.confirming and action != "decline":
+        part, action = self._focused_part, self._shared.preferences.keymap.actions.get(event.key, "")
+        quitting, self._quitting = self._quitting, False
+        going_back, self._going_back = self._going_back, False
+        if (task := self._body.task_view) and task.confirming and action != "decline":
             task.confirming = False
-        if chat.status.notice and not chat.status.notice_is_error:
-            chat.tell("")
+        self._notices.key_pressed()
         if part and await part.take_key(event, action):
-            chat.redraw()
+            self._shared.redraw()
         elif not part and await self._compose(event, action):
-            paint_now(chat.composer)
-            chat.draft_changed()
+            paint_now(self._composer)
+            self._parts.draft_changed()
         elif part and typed(event):
-            chat.screen.set_focus(chat.composer)
-            await chat.composer.edit_with(event, action)
-            chat.draft_changed()
-            chat.redraw()
+            self._focus(self._composer)
+            await self._composer.edit_with(event, action)
+            self._parts.draft_changed()
+            self._shared.redraw()
         elif action == "clear" and quitting:
-            chat.exit()
+            self._command("/quit")
         elif action == "interrupt" and going_back:
-            chat.command("/edit")
+            self._command("/edit")
         else:
             self._act(action)
-            chat.redraw()
+            self._shared.redraw()
 
     def paste(self, text: str) -> None:
-        chat, part = self._chat, self.part
+        composer, part = self._composer, self._focused_part
+        self._notices.key_pressed()
         if not part or not part.take_paste(text):
-            chat.screen.set_focus(chat.composer)
-            if (
-                "/" in text
-                and len(text) < _LONGEST_DROP
-                and not (chat.composer.shell or chat.composer.text.startswith("/"))
-            ):
+            self._focus(composer)
+            in_command = composer.shell or composer.text.startswith("/")
+            if "/" in text and len(text) < _LONGEST_DROP and not in_command:
                 from berry_tui.tui.writing.attachments import dropped_images
 
                 if mentions := dropped_images(text):
-                    row, column = chat.composer.cursor_location
-                    text = " " * bool(chat.composer.document[row][:column][-1:].strip()) + mentions
-            chat.composer.write(text)
-            chat.draft_changed()
-        chat.redraw()
+                    row, column = composer.cursor_location
+                    text = " " * bool(composer.document[row][:column][-1:].strip()) + mentions
+            composer.write(text)
+            self._parts.draft_changed()
+        self._shared.redraw()
 
     def submit(self, *, queued: bool = False) -> None:
-        chat, (text, shell) = self._chat, self._chat.composer.written
+        text, shell = self._composer.written
         if text.strip() == ("!" if shell else ""):
             return
-        chat.tell("")
-        chat.composer.put("")
+        self._notices.clear()
+        self._composer.put("")
         if _COMMAND.match(text):
             try:
-                chat.command(text)
+                self._command(text, from_composer=True)
             except Failure as failure:
-                chat.composer.put(text)
-                chat.tell(failure.message, error=True)
-            chat.draft_changed()
-            chat.redraw()
-            return
-        if not (task := None if shell else chat.body.addressee):
-            chat.body.close_reader()
-        chat.outbox.send(text.strip(), queued=queued, kind="shell" if shell else "message", to=task.id if task else "")
-        chat.body.conversation.search("")
-        chat.body.conversation.follow()
-        chat.body.show_tab("chat")
-        if chat.picker and chat.session.needs_model:
-            chat.screen.set_focus(chat.picker)
-        chat.redraw()
+                self._composer.put(text)
+                self._notices.tell(failure.message, error=True)
+            self._parts.draft_changed()
+        else:
+            self._send(text.strip(), shell=shell, queued=queued)
+        self._shared.redraw()
+
+    def hints(self) -> list[Hint]:
+        parts, label = self._parts, self._shared.preferences.keymap.label
+        if self._quitting:
+            return [(label("clear"), "again to quit")]
+        if part := self._focused_part:
+            return part.hints()
+        if parts.menu and parts.menu.matches:
+            return parts.menu.hints()
+        if self._going_back:
+            return [(label("interrupt"), "again to edit one of your messages")]
+        hints: list[Hint] = []
+        if parts.sheets.current:
+            hints.append((label("next"), "choose"))
+        elif parts.card and parts.card.request:
+            hints.append((label("next"), "answer"))
+        if task := self._body.task_view:
+            return [*hints, *[(label("send"), "send")] * bool(self._composer.text), *task.keys()]
+        if self._composer.shell:
+            return [*hints, (label("send"), "run it and share the output"), (label("clear"), "clear")]
+        if not self._composer.text:
+            return self._idle_hints(hints)
+        busy = self._session.state.busy
+        hints += [(label("send"), "steer"), (label("queue"), "queue")] if busy else [(label("send"), "send")]
+        return [*hints, (label("newline"), "newline"), (label("editor"), "editor"), (label("clear"), "clear")]
+
+    def _idle_hints(self, hints: list[Hint]) -> list[Hint]:
+        session, label = self._session, self._shared.preferences.keymap.label
+        if session.waiting_mail:
+            hints.append((label("take_back"), "edit what waits"))
+        if session.state.failed and not session.state.busy:
+            hints.append(("/retry", "ask again"))
+        if session.waiting_elsewhere:
+            hints.append((label("inbox"), "inbox"))
+        if session.context_share >= NEARLY_FULL:
+            hints.append(("/compact", "free context"))
+        if self._body.tabbed:
+            hints.append((label("tabs"), "next tab"))
+        elif self._body.side_width and not hints:
+            hints.append((label("next"), "side pane"))
+        hints += [("/", "commands"), ("@", "files"), ("?", "keys")]
+        if session.stored:
+            hints.append((label("details"), "details"))
+        return [*hints, (label("sessions"), "sessions"), (label("quit"), "quit")]
+
+    def _focus(self, widget: Widget) -> None:
+        self._composer.screen.set_focus(widget)
+
+    def _send(self, text: str, *, shell: bool, queued: bool) -> None:
+        body = self._body
+        if not (task := None if shell else body.addressee):
+            body.close_reader()
+        self._parts.outbox.send(text, queued=queued, kind="shell" if shell else "message", to=task.id if task else "")
+        body.conversation.search("")
+        body.conversation.follow()
+        body.show_tab("chat")
+        if (sheet := self._parts.sheets.current) and self._session.needs_model:
+            self._focus(sheet)
 
     async def _compose(self, event: events.Key, action: str) -> bool:
-        chat, composer = self._chat, self._chat.composer
-        if chat.focused is not composer:
-            chat.screen.set_focus(composer)
-        if chat.menu and await chat.menu.take_key(event, action):
+        composer, menu, history = self._composer, self._parts.menu, self._parts.outbox.history
+        if composer.app.focused is not composer:
+            self._focus(composer)
+        if menu and await menu.take_key(event, action):
             return True
         if action in ("send", "queue"):
             self.submit(queued=action == "queue")
         elif event.character == "?" and not composer.text:
-            chat.command("/help")
+            self._command("/help")
         elif (step := composer.history_step(event.key)) and not action:
-            history = chat.outbox.history
-            if (entry := history.step(chat.session.id, composer.whole_text, step, shell=composer.shell)) is not None:
+            if (entry := history.step(self._session.id, composer.whole_text, step, shell=composer.shell)) is not None:
                 composer.written = Written(entry, history.is_on_shell_line)
         else:
             return await composer.edit_with(event, action)
         return True
 
     def _act(self, action: str) -> None:
-        chat = self._chat
+        body = self._body
         match action:
             case "interrupt":
                 self._back()
             case "next" | "previous":
                 self._move_focus(1 if action == "next" else -1)
-            case "tabs" if chat.body.tabbed:
-                tabs = list(chat.body.tabs())
-                chat.body.show_tab(tabs[(tabs.index(chat.body.tab) + 1) % len(tabs)])
+            case "tabs" if body.tabbed:
+                tabs = list(body.tabs())
+                body.show_tab(tabs[(tabs.index(body.tab) + 1) % len(tabs)])
             case "take_back":
-                chat.spawn(chat.outbox.take_back())
+                self._shared.jobs.spawn(self._parts.outbox.take_back)
             case "editor":
-                from berry_tui.tui.writing.external_editor import edited_outside
-
-                before = chat.composer.written
-                chat.composer.written = rewritten(before, edited_outside(before.text, chat.home, chat.suspend))
-                chat.draft_changed()
+                self._edit_outside()
             case "page_up":
-                chat.body.conversation.page_up()
+                body.conversation.page_up()
             case "page_down":
-                chat.body.conversation.page_down()
+                body.conversation.page_down()
             case "follow":
-                chat.body.conversation.follow()
+                body.conversation.follow()
             case "details":
-                chat.body.conversation.toggle_details()
-            case "run" if call := chat.body.task_view.work.id if chat.body.task_view else chat.session.last_run:
-                chat.body.open_run(call)
+                body.conversation.toggle_details()
+            case "run" if call := body.task_view.work.id if body.task_view else self._session.last_run:
+                body.open_run(call)
             case "run":
-                chat.command("/runs")
+                self._command("/runs")
             case "mode":
-                chat.command("/mode next")
-            case "decline" if chat.body.task_view and not self.part:
-                chat.body.task_view.cancel()
+                self._command("/mode next")
+            case "decline" if body.task_view and not self._focused_part:
+                body.task_view.cancel()
             case "find" | "sessions" | "inbox" | "help" | "quit":
-                chat.command(f"/{action}")
-            case "clear" if self.part:
+                self._command(f"/{action}")
+            case "clear" if self._focused_part:
                 self._back()
             case "clear":
-                self.quitting = True
-                chat.outbox.history.add(chat.session.id, chat.composer.whole_text, shell=chat.composer.shell)
-                chat.composer.put("")
-                chat.draft_changed()
+                self._clear()
+
+    def _edit_outside(self) -> None:
+        from berry_tui.tui.writing.external_editor import edited_outside
+
+        before = self._composer.written
+        text = edited_outside(before.text, self._shared.preferences.home, self._composer.app.suspend)
+        self._composer.written = rewritten(before, text)
+        self._parts.draft_changed()
+
+    def _clear(self) -> None:
+        self._quitting = True
+        self._notices.clear()
+        self._parts.outbox.history.add(self._session.id, self._composer.whole_text, shell=self._composer.shell)
+        self._composer.put("")
+        self._parts.draft_changed()
 
     def _back(self) -> None:
-        chat, part = self._chat, self.part
-        if chat.picker and part is chat.picker:
-            chat.close_sheet()
-        elif part or chat.body.tab != "chat":
-            chat.screen.set_focus(chat.composer)
-            chat.body.show_tab("chat")
-        elif chat.body.reader:
-            chat.body.close_reader()
-        elif chat.session.state.busy:
-            chat.ask(Interrupt(chat.session.id))
+        body, part, sheets = self._body, self._focused_part, self._parts.sheets
+        if part and part is sheets.current:
+            sheets.close()
+        elif part or body.tab != "chat":
+            self._focus(self._composer)
+            body.show_tab("chat")
+        elif body.reader:
+            body.close_reader()
+        elif self._session.state.busy:
+            self._shared.jobs.ask(Interrupt(self._session.id))
         else:
-            chat.tell("")
-            chat.transcript.search("")
-            self.going_back = chat.session.stored and not chat.composer.text
+            self._notices.clear()
+            body.transcript.search("")
+            self._going_back = self._session.stored and not self._composer.text
 
     def _move_focus(self, step: int) -> None:
         """Composer, list, request, work, surfaces, and round again. A pane that is a tab is shown on the way."""
-        chat = self._chat
-        if chat.cramped:
+        body, card, sheet, focused = (
+            self._body,
+            self._parts.card,
+            self._parts.sheets.current,
+            self._composer.app.focused,
+        )
+        if self._parts.cramped:
             return
-        stops: list[tuple[Widget, str]] = [(chat.composer, "chat")]
-        stops += [(chat.picker, "chat")] if chat.picker else []
-        stops += [(chat.card.entrance, "chat")] if chat.card and chat.card.request else []
-        stops += [(chat.body.reader, "chat")] if chat.body.reader and chat.body.reader.can_focus else []
-        stops += [(pane, name) for name, pane in chat.body.panes().items()]
-        position = next((index for index, (stop, _) in enumerate(stops) if stop is chat.focused), 0)
+        stops: list[tuple[Widget, str]] = [(self._composer, "chat")]
+        stops += [(sheet, "chat")] if sheet else []
+        stops += [(card.entrance, "chat")] if card and card.request else []
+        stops += [(body.reader, "chat")] if body.reader and body.reader.can_focus else []
+        stops += [(pane, name) for name, pane in body.panes().items()]
+        position = next((index for index, (stop, _) in enumerate(stops) if stop is focused), 0)
         stop, tab = stops[(position + step) % len(stops)]
-        if stop is not chat.picker and chat.focused is chat.picker:
-            chat.close_sheet()
-        chat.body.show_tab(tab)
-        chat.screen.set_focus(stop)
+        if stop is not sheet and focused is sheet:
+            self._parts.sheets.close()
+        body.show_tab(tab)
+        self._focus(stop)

@@ -34,6 +34,13 @@ KEYS: dict[str, tuple[str, str]] = {
     "quit": ("ctrl+d", "Quit; work goes on in the background"),
 }
 """Each action's usual keys, and what it does."""
+FIXED_KEYS = {
+    "up, down": "Go through what you wrote before",
+    "esc esc": "Edit one of your messages and send it again",
+    "@file": "Attach a file or an image",
+    "!command": "Run a shell line, and share its output with the agent",
+}
+"""What help lists besides the actions."""
 
 _KEY = re.compile(r"((?:(?:alt|ctrl|shift|super)\+)*)(\w+)")
 _SHORT = {"escape": "esc", "pageup": "pgup", "pagedown": "pgdn", "alt+up": "alt+↑"}

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
+from berry_tui.front.wording import count, moment
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
 from berry_tui.tui.first_prompt import FirstPrompt, write
-from berry_tui.tui.wording import count, moment
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
-    from berry_tui.tui.session import Session
+    from berry_tui.tui.session import ShownSession
 
 _SAVE_TITLE = "\x1b[22;2t"
 _RESTORE_TITLE = "\x1b]2;\x07\x1b[23;2t"
@@ -33,7 +33,7 @@ def run_chat(client: Client, opening: Open, home: Home, prompt: FirstPrompt, *, 
         write(_RESTORE_TITLE)
     if chat.return_value:
         raise chat.return_value
-    if line := farewell(chat.session, has_draft=bool(chat.composer.text.strip() or chat.outbox.unsent)):
+    if line := farewell(chat.session, has_draft=bool(chat.parts.composer.text.strip() or chat.parts.outbox.unsent)):
         from rich.console import Console
 
         Console().print(line, style="dim", markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -59,7 +59,7 @@ async def _run(client: Client, opening: Open, home: Home, prompt: FirstPrompt, p
         await client.close()
 
 
-def farewell(session: "Session", *, has_draft: bool) -> str:
+def farewell(session: "ShownSession", *, has_draft: bool) -> str:
     from berry_tui.tui.work.rows import has_background_work
 
     state = session.state

@@ -4,7 +4,6 @@ Lines are assembled from plain strings and styles, so nothing in them is ever pa
 """
 
 import time
-from typing import TYPE_CHECKING, cast
 
 from rich.console import Console
 from rich.style import Style
@@ -15,10 +14,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from berry_tui.base.text import printable
+from berry_tui.tui.shared import Job, Shared, start_job
 from berry_tui.tui.themes import Palette
-
-if TYPE_CHECKING:
-    from berry_tui.tui.app import ChatApp
 
 Hint = tuple[str, str]
 """A key, and what it would do."""
@@ -57,14 +54,13 @@ def clickable(line: Text, target: int | str) -> Text:
     return line
 
 
-class Part(Widget):
-    """A widget of the chat."""
+class QuickWidget(Widget):
+    """Works out its style when that changes. Textual would do so from all its ancestors, for every line."""
 
     _base_style: Style | None = None
 
     @property
     def rich_style(self) -> Style:
-        """Textual would work it out from all its ancestors for every line."""
         if self._base_style is None:
             self._base_style = super().rich_style
         return self._base_style
@@ -73,13 +69,23 @@ class Part(Widget):
         super().notify_style_update()
         self._base_style = None
 
-    @property
-    def chat(self) -> "ChatApp":
-        return cast("ChatApp", self.app)
+
+class Part(QuickWidget):
+    """A widget of the chat, which may take keys while it has the focus."""
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__()
+        self.shared = shared
+        self.session = shared.session
+        self.key_label = shared.preferences.keymap.label
 
     @property
     def palette(self) -> Palette:
-        return self.chat.palette
+        return self.shared.preferences.palette
+
+    def keep_doing(self, job: Job) -> None:
+        """Run a job for as long as this part is on the screen."""
+        start_job(self, self.shared.notices, job)
 
     async def take_key(self, event: events.Key, action: str) -> bool:
         """Offered each key while the focus is in this part. `action` is what the key is bound to, if anything."""
@@ -98,8 +104,8 @@ class Lines(Part):
     ALLOW_SELECT = False
     FITS_LINES = True
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
         self.set_reactive(Widget.auto_links, False)
         self._drawn: list[Text] = []
         if self.FITS_LINES:

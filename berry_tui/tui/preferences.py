@@ -1,17 +1,20 @@
-"""The theme and keys to start with. What is wrong with them is told, and the default is used."""
+"""The person's theme and keys. A setting that is wrong is listed in `problems`, and its default is used."""
 
 import os
+
+from textual.theme import Theme
 
 from berry_tui.base.config import Config, load_config
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.key_variables import remember_keys
 from berry_tui.tui.keys import Keymap
-from berry_tui.tui.themes import COLORLESS_THEME, DEFAULT_THEME, load_theme, remembered_theme, shipped_theme
+from berry_tui.tui.themes import COLORLESS_THEME, DEFAULT_THEME, Palette, load_theme, remembered_theme, shipped_theme
 
 
 class Preferences:
     def __init__(self, home: Home) -> None:
+        self.home = home
         self.problems: list[str] = []
         self.colorless = bool(os.environ.get("NO_COLOR"))
         try:
@@ -28,7 +31,11 @@ class Preferences:
         configured = config.ui.theme
         self.theme_name = COLORLESS_THEME if self.colorless else remembered_theme(home) or configured or DEFAULT_THEME
         try:
-            self.theme = load_theme(home, self.theme_name)
+            self.use(load_theme(home, self.theme_name))
         except Failure as failure:
             self.problems.append(failure.message)
-            self.theme_name, self.theme = DEFAULT_THEME, shipped_theme(DEFAULT_THEME)
+            self.theme_name = DEFAULT_THEME
+            self.use(shipped_theme(DEFAULT_THEME))
+
+    def use(self, theme: Theme) -> None:
+        self.theme, self.palette = theme, Palette(theme)

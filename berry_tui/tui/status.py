@@ -1,25 +1,30 @@
 """What stands between the conversation and the composer: the turn, waiting messages, progress and problems."""
 
 import time
+from collections.abc import Callable
 
 from rich.style import Style
 from rich.text import Text
 
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
+from berry_tui.front.wording import clock, size
 from berry_tui.protocol.content import typed_text
 from berry_tui.protocol.events import run_of
 from berry_tui.tui.lines import Lines, clipped, spinner, spread, wrapped
-from berry_tui.tui.wording import clock, size
+from berry_tui.tui.shared import Shared
+from berry_tui.tui.writing.drafts import Unsent
 
 SHOWN_WAITING = 3
 
 
-class Status(Lines):
-    def __init__(self) -> None:
-        super().__init__()
-        self.notice = ""
-        self.notice_is_error = False
+class StatusLines(Lines):
+    def __init__(
+        self, shared: Shared, unsent: list[Unsent], has_sheet: Callable[[], bool], has_reader: Callable[[], bool]
+    ) -> None:
+        """`unsent` is the outbox's own list. The functions say whether a list, or a task or a run, is open."""
+        super().__init__(shared)
+        self._unsent, self._has_sheet, self._has_reader = unsent, has_sheet, has_reader
         self.moving = False
         self._turn_began = 0.0
         self._timed_session = ""
@@ -30,8 +35,8 @@ class Status(Lines):
         return [*self._problems(), *self._progress(), *self._waiting(), *self._turn()] or [Text()]
 
     def _problems(self) -> list[Text]:
-        session, palette = self.chat.session, self.palette
-        problem = session.link.problem if session.link else session.ready.problem
+        session, palette, notices = self.session, self.palette, self.shared.notices
+        problem = session.link.problem if session.link else session.readiness.problem
         lines: list[Text] = []
         if session.link and not problem:
             lines = self._message("◌", "Lost the background host. Reaching it again…", palette.warning)
@@ -39,13 +44,13 @@ class Status(Lines):
             message = f"Read-only: process {session.owner} is running this session. /new starts another."
             lines = self._message("◌", message, palette.warning)
         elif problem and problem.code == "no_model":
-            if not self.chat.picker and not session.progress.label:
+            if not self._has_sheet() and not session.progress.label:
                 lines = self._message("!", "There is no model yet. /model lists them.", palette.warning)
-        elif problem and not (self.notice and problem.message in self.notice):
+        elif problem and problem.message not in notices.text:
             lines = self._message("✗", problem.message, palette.error)
-        if self.notice:
-            mark, style = ("✗", palette.error) if self.notice_is_error else ("·", palette.muted)
-            lines += self._message(mark, self.notice, style)
+        if notices.text:
+            mark, style = ("✗", palette.error) if notices.is_error else ("·", palette.muted)
+            lines += self._message(mark, notices.text, style)
         return lines
 
     def _message(self, mark: str, text: str, style: Style) -> list[Text]:
@@ -54,7 +59,7 @@ class Status(Lines):
         return [Text.assemble((f"  {' ' if index else mark} {line}", style)) for index, line in enumerate(lines)]
 
     def _progress(self) -> list[Text]:
-        progress, palette, width = self.chat.session.progress, self.palette, self.app.size.width
+        progress, palette, width = self.session.progress, self.palette, self.app.size.width
         if not progress.label:
             return []
         label = Text.assemble("  ", ("↓ ", palette.primary), (one_line(progress.label), palette.text))
@@ -69,12 +74,11 @@ class Status(Lines):
         return [spread(label, amount, length + 4), bar]
 
     def _waiting(self) -> list[Text]:
-        session = self.chat.session
+        session = self.session
         waiting: list[tuple[Json, str]] = [
             (mail.content, "queued" if mail.queued else "waiting") for mail in session.waiting_mail
         ]
-        unsent = self.chat.outbox.unsent
-        waiting += [(message.content, "sending") for message in unsent if message.key not in session.state.keys]
+        waiting += [(message.content, "sending") for message in self._unsent if message.key not in session.state.keys]
         palette, width = self.palette, self.app.size.width
         lines = [
             clipped(
@@ -88,7 +92,7 @@ class Status(Lines):
         return lines
 
     def _turn(self) -> list[Text]:
-        session, palette = self.chat.session, self.palette
+        session, palette = self.session, self.palette
         state, run = session.state, session.state.main_run
         if not state.busy or not run or not session.live:
             self._turn_began = 0
@@ -96,7 +100,7 @@ class Status(Lines):
         if not self._turn_began or self._timed_session != session.id:
             self._timed_session = session.id
             self._turn_began = next((s.started for s in state.streams.values() if s.shown), time.time())
-        way = "the agent's own turn" if self.chat.body.reader else f"{self.chat.keymap.label('interrupt')} to interrupt"
+        way = "the agent's own turn" if self._has_reader() else f"{self.key_label('interrupt')} to interrupt"
         stop = (way, palette.muted)
         if any(session.requests_in_turn()):
             return [Text.assemble(("  ? ", palette.warning), ("Waiting for you", palette.text), "  ", stop)]
@@ -107,7 +111,7 @@ class Status(Lines):
         ]
 
     def _doing(self, run: str) -> str:
-        state = self.chat.session.state
+        state = self.session.state
         for stream in state.streams.values():
             if stream.shown:
                 return "Writing" if stream.text else "Thinking"

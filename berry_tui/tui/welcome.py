@@ -5,14 +5,14 @@ from rich.text import Text
 
 from berry_tui import __version__
 from berry_tui.base.text import one_line
+from berry_tui.front.wording import short_path
 from berry_tui.tui.lines import clipped, wrapped
-from berry_tui.tui.session import Session
+from berry_tui.tui.session import ShownSession
 from berry_tui.tui.themes import Palette
-from berry_tui.tui.wording import short_path
 
 
-def welcome(session: Session, palette: Palette, console: Console, width: int) -> list[Text]:
-    ready, width = session.ready, min(width - 6, 76)
+def welcome(session: ShownSession, palette: Palette, console: Console, width: int) -> list[Text]:
+    ready, width = session.readiness, min(width - 6, 76)
     lines = [
         Text(),
         Text.assemble(("  ╲│╱", palette.success)),

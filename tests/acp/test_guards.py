@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from acp import RequestError, schema
+from acp import schema
 
 from tests.support.harness import PORTS, js, write_routines
 from tests.support.hosts import stop_host
@@ -60,8 +60,7 @@ async def test_a_cancelled_call_is_answered_and_a_providers_error_is_shown(edito
     await one.agent.cancel(session_id=one.session)
     assert [await turn, await one.prompt("hello")] == ["cancelled", "end_turn"]
     assert one.text().endswith("Hi") and one.of("tool_call_update")[-1].status == "failed"
-    with pytest.raises(RequestError, match="No such model"):
-        await one.prompt("again")
+    assert await one.prompt("again") == "end_turn" and "No such model" in one.text()
 
 
 async def test_nested_questions_name_their_asker_and_are_answered_in_any_order(editor, tmp_path):

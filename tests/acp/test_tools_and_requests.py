@@ -1,16 +1,16 @@
 import pytest
-from acp import RequestError
 from hypothesis import given
 from hypothesis import strategies as st
 
 from berry_tui.acp.tool_calls import ToolCalls
-from berry_tui.acp.transcript import Transcript
+from berry_tui.acp.transcript import EditorTranscript
 from berry_tui.protocol.events import Replied, Requested, Started
 from berry_tui.protocol.frames import Delta, Printed, Update
 from berry_tui.tools.edits import unified_diff
-from tests.support.harness import js, write_routines
+from tests.support.harness import PORTS, js, task, write_routines
 from tests.support.model_server import Call
 
+REQUEST = "runtime.user.request"
 COLOURS = [{"id": "r", "label": "Red"}, {"id": "g", "label": "Green"}]
 
 
@@ -108,8 +108,7 @@ async def test_without_forms_choices_are_options_and_text_is_the_next_prompt(edi
     assert "Your next message is the answer." in one.text()
     assert await one.prompt("teal") == "end_turn"
     assert '"teal"' in last_result(one)
-    with pytest.raises(RequestError, match="not a choice"):
-        await one.prompt("blue")
+    assert await one.prompt("blue") == "end_turn" and "not a choice" in one.text()
     assert await one.prompt("1, Green") == "end_turn"
     assert '["r","g"]' in last_result(one)
     assert one.text().endswith("Thanks")
@@ -129,21 +128,21 @@ async def test_a_surface_is_text_and_its_button_can_be_pressed(editor, tmp_path)
 
 
 def test_live_output_replaces_the_content_of_a_running_call():
-    transcript = Transcript("key")
+    transcript = EditorTranscript("key")
     transcript.frame(Update([Started("1.1", "process.run", input={"command": "make"}, shown=True)]))
     transcript.frame(Printed("1.1", "\x1b[31mbuilding\n"))
     transcript.frame(Printed("1.9", "of a call that is not shown"))
-    start, printed = transcript.outbox.take()
+    start, printed = transcript.updates.take()
     assert (start.kind, printed.content[0].content.text) == ("execute", "```\nbuilding\n```")
 
 
 @given(st.lists(st.text("ab \n", max_size=4), max_size=8), st.text("ab \n", max_size=4))
 def test_a_reply_is_sent_once_however_much_of_it_streamed(pieces, rest):
-    transcript, whole = Transcript("key"), "".join(pieces) + rest
+    transcript, whole = EditorTranscript("key"), "".join(pieces) + rest
     for piece in pieces:
         transcript.frame(Delta("1.1", piece))
     transcript.frame(Update([Replied("1.1", "lead", "model", whole, shown=True)]))
-    updates = transcript.outbox.take()
+    updates = transcript.updates.take()
     assert len(updates) <= 1
     assert "".join(update.content.text for update in updates).strip() == whole.strip()
 
@@ -153,3 +152,58 @@ def test_a_diff_gives_back_both_sides(before, after):
     request = Requested("1.1", "lead", "Allow?", "permission", unified_diff(before, after, "a"), "diff")
     content = ToolCalls().asked(request, "Allow?").content
     assert before == after or [(diff.old_text, diff.new_text) for diff in content] == [(before, after)]
+
+
+def cards(editor):
+    """Each card's title and status, as the editor now shows them."""
+    shown = {}
+    for update in editor.updates:
+        if update.session_update in ("tool_call", "tool_call_update"):
+            title, status = shown.get(update.tool_call_id, ("", ""))
+            shown[update.tool_call_id] = update.title or title, update.status or status
+    return list(shown.values())
+
+
+async def test_an_allowed_command_runs_under_its_own_title(editor, workspace):
+    command = "until [ -e go ]; do sleep 0.02; done"
+    one = await editor(Call("process_run", {"command": command}), "Done")
+    turn = one.begin("Go")
+    await one.pick("Yes, once")
+    await one.until(lambda: cards(one) == [(f"process.run {command}", "in_progress")])
+    (workspace / "go").touch()
+    assert await turn == "end_turn"
+
+
+async def test_the_plan_is_the_editors_own_also_after_loading(editor, editors):
+    def plan(*states):
+        steps = [{"step": step, "state": state} for step, state in zip(("Fix a_b *", "Test"), states, strict=False)]
+        return Call("plan", {"steps": steps})
+
+    def shown(one):
+        return [[(entry.content, entry.status) for entry in update.entries] for update in one.of("plan")]
+
+    one = await editor(plan("doing", "todo"), "Begun", plan("done", "done"), plan("todo"), plan(), "Done")
+    await one.prompt("Go")
+    second = await editors()
+    await second.load(one.session)
+    assert shown(one) == shown(second) == [[("Fix a_b *", "in_progress"), ("Test", "pending")]]
+    await one.prompt("On")
+    assert shown(one)[1:] == [[("Fix a_b *", "completed"), ("Test", "completed")], [("Fix a_b *", "pending")], []]
+    assert "```" not in one.text()
+
+
+async def test_a_tasks_card_is_open_until_the_task_ends(editor, editors, tmp_path):
+    helper = js("await tools.runtime.user.request({prompt: 'Now?'}); if (input == 'bad') throw Error('No')")
+    routines = {"lead": {"tools": [task("helper")], "port": PORTS}, "helper": helper | {"tools": [REQUEST]}}
+    write_routines(tmp_path / "agents", routines)
+    starts = [Call("helper", {"input": name}) for name in ("good", "bad")]
+    one = await editor(starts, *["Noted"] * 3, arguments=["lead", "--path", tmp_path / "agents"])
+    await one.prompt("Go")
+    await one.until(lambda: one.text().count("Now?") == 2)
+    assert cards(one) == [("helper good", "in_progress"), ("helper bad", "in_progress")]
+    for _ in starts:
+        await one.prompt("yes")
+    await one.until(lambda: "finished" in one.text() and "failed" in one.text())
+    second = await editors()
+    await second.load(one.session)
+    assert cards(one) == cards(second) == [("helper good", "completed"), ("helper bad", "failed")]

@@ -68,9 +68,8 @@ async def test_each_way_for_a_turn_to_end(editor):
     one = await editor(["Cut", Finish("length")], [Finish("content_filter")], HttpError(400, "No such thing"), "Fine")
     assert await one.prompt("a") == "max_tokens"
     assert await one.prompt("b") == "refusal"
-    with pytest.raises(RequestError, match="No such thing"):
-        await one.prompt("c")
-    assert "No such thing" not in one.text()
+    assert await one.prompt("c") == "end_turn"
+    assert one.text().count("No such thing") == 1
     assert await one.prompt("/tasks") == "end_turn"
     assert await one.prompt("d") == "end_turn"
     assert one.text().endswith("Fine")
@@ -86,8 +85,8 @@ async def test_stopping_at_a_limit(editor):
 async def test_without_a_model_the_prompt_fails_and_is_not_kept(editors, model):
     one = await editors()
     await one.new()
-    with pytest.raises(RequestError, match="No model"):
-        await one.prompt("first")
+    assert await one.prompt("first") == "end_turn"
+    assert "No model" in one.text() and "Your message was not sent" in one.text()
     server = model("Now")
     assert await one.prompt("second") == "end_turn"
     assert [message["content"] for message in server.requests[0]["messages"][1:]] == ["second"]
@@ -196,7 +195,7 @@ async def test_modes(editor):
     one = await editor()
     modes = (await one.new()).modes
     assert (modes.current_mode_id, len(modes.available_modes)) == ("ask", 3)
-    with pytest.raises(RequestError, match="read-only, ask, accept-edits"):
+    with pytest.raises(RequestError, match="ask, accept-edits, read-only"):
         await one.agent.set_session_mode(session_id=one.session, mode_id="bold")
     await one.agent.set_session_mode(session_id=one.session, mode_id="read-only")
     assert [update.current_mode_id for update in one.of("current_mode_update")] == ["read-only"]
@@ -270,8 +269,8 @@ async def test_a_failed_prompt_takes_back_nobody_elses_message(editors, model, w
     await first.new()
     await asyncio.to_thread(run_command, "send", first.session, "From a script")
     await first.load(first.session)
-    with pytest.raises(RequestError, match="No model"):
-        await first.prompt("first")
+    await first.prompt("first")
+    assert "No model" in first.text()
     server = model("One", "Two")
     await first.prompt("second")
     assert server.requests[0]["messages"][1]["content"] == "From a script"

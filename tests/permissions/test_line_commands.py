@@ -1,45 +1,36 @@
-"""The /commands of line mode for modes, grants, trust, summaries and snippets."""
+"""What piped text may and may not do, and the mode as an option."""
 
 import pytest
 
 from berry_tui.base.failure import Failure
 from berry_tui.plain.lines import Lines
-from berry_tui.protocol.events import Summarised
 from tests.support.harness import PORTS, run_command
 
+REFUSED = [
+    *("/mode ask", "/mode accept-edits", "/mode next", "/trust yes", "/trust on", "/model test/other", "/agent chat"),
+    *("/permissions allow *", "/permissions always *", "/permissions process.run"),
+    *("/new", "/new chat", "/clear", "/sessions", "/open s", "/inbox", "/fork", "/edit 3", "/rewind 3", "/undo 3"),
+    *("/delete yes", "/export AGENTS.md", "/export ../out.json"),
+]
 
-async def test_typed_commands(berry, workspace):
-    skill = workspace / ".agents/skills/tea/SKILL.md"
-    skill.parent.mkdir(parents=True)
-    skill.write_text("---\nname: tea\ndescription: Brew tea\n---\nBoil water.")
-    (workspace / ".berry").mkdir()
-    (workspace / ".berry/config.toml").write_text('[permissions]\nallow = ["web.*"]')
+
+async def test_piped_text_allows_no_more_stays_in_its_session_and_names_no_file(berry, workspace):
     berry.routines(talk={"port": PORTS})
-    berry.replies(talk=["One.", "Two.", "In short."])
+    berry.replies(talk=["One.", "Two."])
     await berry.chat("talk")
-    await berry.settle()
-    said = []
-    lines = Lines(berry.follower, said.append, typed=True)
-    for line in ("/mode accept-edits", "/mode", "/trust", "/trust yes", "/permissions always process.run:npm test"):
-        await lines.handle(line, None)
-    for line in ("/permissions revoke process.run:npm test", "/snippets", "/tea green, please", "/tmp is full"):
-        await lines.handle(line, None)
-        await berry.turn_end()
-    await lines.handle("/compact", None)
-    await berry.event(Summarised)
-    assert said == [
-        *["· The mode is accept-edits."] * 2,
-        "With /trust yes, this folder may:\n  Allow web.* without asking",
-        "· This folder is trusted.",
-        "process.run:npm test  always allowed for this agent here\nweb.*  allowed by config.toml",
-        "web.*  allowed by config.toml",
-        "/tea  Brew tea",
-    ]
-    assert "Boil water.\\n\\ngreen, please" in berry.told("talk")[0] and "/tmp is full" in berry.told("talk")[1]
-
-    for line in ("/mode ask", "/trust yes", "/permissions allow *"):
-        with pytest.raises(Failure, match="Piped text cannot widen"):
-            await Lines(berry.follower, said.append).handle(line, None)
+    await berry.say("agents")
+    piped = Lines(berry.follower, lambda text: None)
+    await piped.handle("/mode read-only", None)
+    seq = berry.state.seq
+    for line in REFUSED:
+        with pytest.raises(Failure, match="Piped text"):
+            await piped.handle(line, None)
+    assert (berry.state.id, berry.state.seq) == (berry.session, seq)
+    for line in ("/export", "/mode", "1"):
+        await piped.handle(line, None)
+    await berry.turn_end()
+    assert (berry.state.settings.mode, '"1"' in berry.told("talk")[-1]) == ("read-only", True)
+    assert [file.name for file in workspace.iterdir()] == [f"{berry.session}.md"]
 
 
 @pytest.mark.parametrize(("mode", "written"), [("accept-edits", True), ("ask", False)])

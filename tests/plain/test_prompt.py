@@ -1,5 +1,7 @@
 """The line that is edited in line mode, in a real terminal."""
 
+import base64
+
 import pytest
 
 from tests.support.harness import js, write_routines
@@ -66,3 +68,21 @@ def test_a_long_paste_is_folded_and_sent_whole_without_its_escapes(line_mode):
         window.wait_for("Heard 20004: xxx")
         window.send(UP + control("e") + LEFT * 100 + "\x7f" + ENTER)
         window.wait_for("Heard 200: xxx")
+
+
+def test_a_rewind_is_chosen_by_number_and_hands_the_message_back(line_mode):
+    with line_mode() as window:
+        for times, message in enumerate(("one", "two"), 1):
+            window.send(message + ENTER)
+            heard(window, times)
+        window.send("/copy" + ENTER + "/theme" + ENTER)
+        window.wait_for("does nothing here")
+        assert f"]52;c;{base64.b64encode(b'Heard 3: two').decode()}" in window.output
+        window.send(control("u") + "/rewind" + ENTER)
+        window.wait_for("Send a number")
+        window.send("2" + ENTER)
+        window.wait_until(lambda: "This is a fork" in window.text and window.text.rstrip().endswith("› two"))
+        window.send(" more" + ENTER)
+        window.wait_for("Heard 8: two more")
+        window.send("/exit" + ENTER)
+        assert window.wait_for_exit() == 0

@@ -29,7 +29,7 @@ class Screen:
 
     @property
     def draft(self):
-        return self.chat.composer.text
+        return self.chat.parts.composer.text
 
     async def press(self, *keys):
         await self.pilot.press(*keys)

@@ -7,7 +7,6 @@ import pytest
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.protocol.commands import ChooseModel, ListModels, ListSessions, ModelOffer, Open, Send, SessionInfo
 from berry_tui.protocol.frames import Progress, Ready
-from berry_tui.tui.commands.table import COMMANDS
 from berry_tui.tui.keys import KEYS, Keymap
 from berry_tui.tui.themes import load_theme, read_theme, theme_files
 
@@ -19,10 +18,9 @@ def write(file, text):
     file.write_bytes(text.encode())
 
 
-def test_the_guide_has_the_tables_as_they_are(home):
+def test_the_guide_has_the_keys_and_themes_as_they_are(home):
     rows = [f"| `{keys}` | {meaning} | `{action}` |" for action, (keys, meaning) in KEYS.items()]
-    rows += [f"| `{f'{name} {one.argument}'.strip()}` | {one.description} |" for name, one in COMMANDS.items()]
-    assert re.findall(r"^\| `.*", GUIDE, re.MULTILINE) == rows
+    assert re.findall(r"^\| `[^/].*", GUIDE, re.MULTILINE) == rows
     for name, file in theme_files(home).items():
         assert all(f"`{word}`" in GUIDE for word in (name, *read_theme(file).colors))
 

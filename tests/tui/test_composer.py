@@ -195,12 +195,12 @@ async def test_a_long_paste_is_folded_and_stays_whole_through_edits_a_restart_an
         assert len(screen.draft) < 1000
     async with played() as screen:
         await screen.shows("last!")
-        screen.chat.composer.move_cursor((0, screen.draft.index("more")))
+        screen.chat.parts.composer.move_cursor((0, screen.draft.index("more")))
         await screen.press("space", "enter")
         await screen.until(lambda: host.sent(Send))
         assert len(host.sent(Send)[0].content) == len(text) + 2
         assert host.sent(Send)[0].content.replace("  ", " ") == f"{text}!"
         await screen.press("up")
-        screen.chat.composer.move_cursor((0, screen.draft.index("more")))
+        screen.chat.parts.composer.move_cursor((0, screen.draft.index("more")))
         await screen.press("backspace")
-        assert screen.chat.composer.whole_text == text[:100] + f"{text}!"[-100:]
+        assert screen.chat.parts.composer.whole_text == text[:100] + f"{text}!"[-100:]

@@ -54,7 +54,7 @@ async def test_a_commands_escapes_and_huge_output_leave_the_screen_usable(berry)
     async with berry(lead=[call("process.run", {"command": command}), {"text": "Ran it."}]) as screen:
         await screen.type("go\n")
         await screen.shows("tab to answer")
-        await screen.until(lambda: screen.chat._ticker is None)
+        await screen.until(lambda: screen.chat.parts.ticker is None)
         await screen.press("tab", "1")
         await screen.shows("Ran it.")
         await screen.press("ctrl+o")
@@ -64,8 +64,10 @@ async def test_a_commands_escapes_and_huge_output_leave_the_screen_usable(berry)
         assert all(line.isprintable() for line in screen.lines)
 
 
-async def test_a_session_that_is_still_opening_is_not_called_empty(played, host):
+async def test_a_command_waits_for_a_session_that_is_still_opening(played, host):
     host.up.clear()
     async with played() as screen:
         await screen.type("/export\n")
-        await screen.shows("still opening", "› /export")
+        assert "empty" not in screen.text
+        host.up.set()
+        await screen.shows("empty so far", "› /export")

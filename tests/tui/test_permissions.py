@@ -75,7 +75,7 @@ async def test_a_command_typed_right_after_a_switch_is_for_the_new_session(playe
     async with played() as screen:
         await screen.shows("qwen3")
         host.up.clear()
-        screen.chat.outbox.open("other")
+        screen.chat.parts.outbox.open("other")
         await screen.type("/mode read-only\n/rename Tea\ngo\n")
         host.up.set()
         await screen.until(lambda: host.sent(Send))

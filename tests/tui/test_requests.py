@@ -16,7 +16,7 @@ async def test_a_choice_is_answered_by_keyboard(berry):
     async with berry(lead=[asks("Which fruit?", choices=["Apple", "Berry"]), {"text": "Noted."}]) as screen:
         await screen.type("pick\n")
         await screen.shows("lead asks", "tab to answer", "Waiting for you")
-        await screen.until(lambda: screen.chat._ticker is None)
+        await screen.until(lambda: screen.chat.parts.ticker is None)
         await screen.press("tab", "down", "enter")
         await screen.shows("↳ Berry", "Noted.")
         await screen.hides("lead asks")
@@ -27,7 +27,7 @@ async def test_a_request_from_a_task_names_who_asks(berry):
     async with berry(size=(120, 30), lead=lead, worker=[asks("Proceed?"), {"text": "ok"}]) as screen:
         await screen.type("start\n")
         await screen.shows("worker asks", "Proceed?", "needs you", "Started.")
-        await screen.until(lambda: screen.chat._ticker is None)
+        await screen.until(lambda: screen.chat.parts.ticker is None)
         await screen.type("\tgo on\n")
         await screen.shows("All done.")
 

@@ -6,6 +6,7 @@ from berry_tui.protocol.commands import Fork, Older, Open, Rename, Send
 from berry_tui.protocol.events import Noted
 from berry_tui.protocol.frames import Page, Snapshot
 from berry_tui.protocol.state import SessionState
+from berry_tui.tui.writing.drafts import Draft, DraftFile
 from tests.support.harness import run_command
 from tests.tui.screen import SLOW, call
 
@@ -70,7 +71,10 @@ async def test_a_hit_and_a_find_reach_into_older_pages(played, host):
     host.answers[Older] = Page(notes[:200])
     async with played() as screen:
         await screen.shows("● assistant")
-        for reach in (lambda: screen.chat.transcript.reveal(7, "note"), lambda: screen.chat.command("/find Note 7.")):
+        for reach in (
+            lambda: screen.chat.parts.body.transcript.reveal(7, "note"),
+            lambda: screen.chat.command("/find Note 7."),
+        ):
             host.deliver(Snapshot(SessionState("played", 400), Page(notes[200:], more=True)))
             await screen.shows("Note 399.")
             reach()
@@ -94,8 +98,12 @@ async def test_the_switcher_is_live_and_renames(berry):
 async def test_deleting_asks_first_and_leaves_no_text_on_disk(berry, home):
     async with berry(lead=TWO) as screen:
         await say(screen, "tea of zanzibar", "About tea.")
-        await screen.type("zanzibar draft")
-        screen.chat.command("/new")
+        first = screen.chat.session.id
+        await screen.type("/new\n")
+        await screen.hides("About tea.")
+        left = DraftFile(home, first)
+        left.save(Draft("zanzibar draft"))
+        left.release()
         await say(screen, "jam", "About jam.")
         await screen.press("up", "up")
         assert screen.draft == "tea of zanzibar"
@@ -139,7 +147,7 @@ async def test_a_session_that_will_not_open_leaves_this_one(berry):
     async with berry(lead=TWO) as screen:
         await say(screen, "tea", "About tea.")
         await screen.type("kept")
-        screen.chat.outbox.open("nowhere")
+        screen.chat.parts.outbox.open("nowhere")
         await screen.until(lambda: screen.draft == "kept" and "nowhere" in screen.text)
         assert "About tea." in screen.text
 

@@ -135,7 +135,7 @@ async def test_a_long_task_lets_its_oldest_entries_go_and_reads_them_again(berry
         await screen.shows("to worker")
         await screen.type("\tyes\n")
         await screen.shows("Step 39.")
-        transcript = screen.chat.body.conversation
+        transcript = screen.chat.parts.body.conversation
         assert len(transcript._viewport.document.items) <= 30
         await screen.until(lambda: transcript.page_up() or "↳ yes" in screen.text)
         replies = [item.reply_text for item in transcript._viewport.document.items if item.reply_text]

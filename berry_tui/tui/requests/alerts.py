@@ -10,15 +10,15 @@ from berry_tui.base.text import one_line
 from berry_tui.protocol.events import Event, Noted
 from berry_tui.protocol.frames import Waiting
 from berry_tui.tui.internals import write_to_terminal
-from berry_tui.tui.session import Session
+from berry_tui.tui.shared import Shared
 
 LONG_TURN_SECONDS = 10
 
 
 class Alerts:
-    def __init__(self, app: App[Any], session: Session) -> None:
+    def __init__(self, app: App[Any], shared: Shared) -> None:
         self._app = app
-        self._session = session
+        self._session = shared.session
         self._known: set[tuple[str, str]] | None = None
         """What waited at the start is no news."""
         self._turn: tuple[str, float] | None = None
@@ -41,14 +41,14 @@ class Alerts:
         for event in happened:
             if isinstance(event, Noted) and event.code == "notification":
                 # The host has told its own desktop, which is the person's unless they are far from it.
-                self._alert(session.ready.agent or "Berry", event.text, desktop=_is_remote())
+                self._alert(session.readiness.agent or "Berry", event.text, desktop=_is_remote())
         if not happened:
             return
         began = self._turn[1] if self._turn and self._turn[0] == session.id else happened[0].at
         self._turn = (session.id, began) if session.state.busy else None
         if not session.state.busy and not self._app.app_focus and happened[-1].at - began >= LONG_TURN_SECONDS:
             outcome = "failed" if session.state.failed else "has finished"
-            self._alert(f"{session.ready.agent or 'Berry'} {outcome}", session.state.title)
+            self._alert(f"{session.readiness.agent or 'Berry'} {outcome}", session.state.title)
 
     def entitle(self) -> None:
         session = self._session

@@ -3,6 +3,7 @@
 It never takes the focus, and gives it up whenever its request goes: a key can only answer what the person moved to.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -18,7 +19,8 @@ from berry_tui.protocol.events import Requested
 from berry_tui.tui.lines import Hint, Lines, Part, clipped
 from berry_tui.tui.requests.queue import AGENT_INPUT, TRUST, open_requests
 from berry_tui.tui.requests.view import RequestView
-from berry_tui.tui.writing.composer import TextBox
+from berry_tui.tui.shared import Shared
+from berry_tui.tui.writing.composer import Composer, TextBox
 
 if TYPE_CHECKING:
     from berry_tui.tui.surfaces.form import SchemaForm
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 class CardText(Lines):
     def __init__(self, card: "Card") -> None:
-        super().__init__()
+        super().__init__(card.shared)
         self._card = card
 
     def draw(self) -> list[Text]:
@@ -35,13 +37,13 @@ class CardText(Lines):
         (width, height), focused = self.app.size, self._card.entered
         if self._card.folded:
             return [clipped(Text(one_line(view.request.prompt)), width - 4)]
-        room = min(self.chat.spare_rows, height * 3 // 4 if focused else height * 2 // 5)
+        room = min(self._card.spare_rows(), height * 3 // 4 if focused else height * 2 // 5)
         room = room // 4 if view.request.schema is not None else room - self._card.editor_rows
         return view.draw(self.app.console, self.palette, width - 4, room, focused=focused)
 
     def clicked(self, target: int | str) -> None:
         self._card.choose(int(target))
-        self.chat.redraw()
+        self.shared.redraw()
 
 
 class Card(Part, can_focus=True):
@@ -57,13 +59,23 @@ class Card(Part, can_focus=True):
 
     FOLDED_ROWS = 3
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(
+        self,
+        shared: Shared,
+        composer: Composer,
+        send: Callable[[Json], None],
+        spare_rows: Callable[[], int],
+        is_crowded: Callable[[], bool],
+    ) -> None:
+        """`send` takes the agent's input once its form is filled in. While the screen `is_crowded`, the card folds."""
+        super().__init__(shared)
+        self.spare_rows = spare_rows
+        self._composer, self._send, self._is_crowded = composer, send, is_crowded
         self.view: RequestView | None = None
         self._views: dict[str, RequestView] = {}
         self._forms: dict[str, SchemaForm] = {}
         self._text = CardText(self)
-        self._editor = TextBox("")
+        self._editor = TextBox(shared.preferences, "")
         self._titles = ("", "")
 
     def compose(self) -> ComposeResult:
@@ -71,7 +83,7 @@ class Card(Part, can_focus=True):
         yield self._editor
 
     def on_mount(self) -> None:
-        self.call_later(self.chat.redraw)
+        self.call_later(self.shared.redraw)
 
     @property
     def request(self) -> Requested | None:
@@ -79,13 +91,12 @@ class Card(Part, can_focus=True):
 
     @property
     def entered(self) -> bool:
-        return self.chat.keyboard.part is self
+        return self.app.focused is not None and self in self.app.focused.ancestors_with_self
 
     @property
     def folded(self) -> bool:
         """It is down to one line, to leave room for what the person is looking at."""
-        chat = self.chat
-        return not self.entered and bool(chat.picker or (chat.menu and chat.menu.matches) or chat.body.tab != "chat")
+        return not self.entered and self._is_crowded()
 
     @property
     def editor_rows(self) -> int:
@@ -104,7 +115,7 @@ class Card(Part, can_focus=True):
         if not self.is_mounted:
             self.display = False
             return
-        session = self.chat.session
+        session = self.session
         requests = open_requests(session)
         for call in [call for call, view in self._views.items() if requests.get(call) != view.request]:
             self._drop(call)
@@ -125,7 +136,7 @@ class Card(Part, can_focus=True):
             self._editor.display = view.wants_text and not self.folded
             for call, form in self._forms.items():
                 form.display = call == view.request.call and not self.folded
-                form.styles.max_height = max(3, self.chat.spare_rows - self._text.rows - 1)
+                form.styles.max_height = max(3, self.spare_rows() - self._text.rows - 1)
             if self.entered:
                 self.screen.set_focus(self.entrance)
             self._entitle(view)
@@ -135,11 +146,11 @@ class Card(Part, can_focus=True):
         view = self._views.pop(call)
         if view is self.view:
             if self.entered:
-                self.screen.set_focus(self.chat.composer)
+                self.screen.set_focus(self._composer)
             self.view = None
         if form := self._forms.pop(call, None):
             form.remove()
-        self.chat.composer.restore(view.typed)
+        self._composer.restore(view.typed)
 
     def _show(self, view: RequestView) -> None:
         self.view, request = view, view.request
@@ -157,14 +168,14 @@ class Card(Part, can_focus=True):
         title = {"question": f"{asker} asks", "permission": f" PERMISSION · {asker} ", "limit": f" LIMIT · {asker} "}
         notes = [f"{queue.index(view) + 1} of {len(queue)}"] if len(queue) > 1 else []
         if not self.entered:
-            notes.append(f"{self.chat.keymap.label('next')} to answer")
+            notes.append(f"{self.key_label('next')} to answer")
         titles = (title[view.request.reason], " · ".join(notes))
         if titles != self._titles:
             self._titles = titles
             self.border_title, self.border_subtitle = Text(titles[0]), Text(titles[1])
 
     def hints(self) -> list[Hint]:
-        label, view = self.chat.keymap.label, self.view
+        label, view = self.key_label, self.view
         if not view:
             return []
         hints = [("enter", "answer")]
@@ -185,7 +196,7 @@ class Card(Part, can_focus=True):
             return False
         sideways = {"left": -1, "right": 1}.get(event.key, 0) if view.options and not view.wants_text else 0
         if action == "interrupt":
-            self.chat.session.visiting = None
+            self.session.visiting = None
             return False
         if action == "decline":
             self._answer(None, decline=True)
@@ -264,31 +275,31 @@ class Card(Part, can_focus=True):
     def _answer(self, value: Json, *, decline: bool = False) -> None:
         if not (view := self.view):
             return
-        chat = self.chat
-        self.screen.set_focus(chat.composer)
+        self.screen.set_focus(self._composer)
         if view.request.call == AGENT_INPUT:
             if not decline:
-                chat.outbox.send(value)
+                self._send(value)
             return
         if view.request.call == TRUST:
-            chat.session.trust_put_off = value != "yes"
+            self.session.trust_put_off = value != "yes"
             if value == "yes":
-                chat.ask(Trust(chat.session.id))
+                self.shared.jobs.ask(Trust(self.session.id))
             return
         elsewhere, _, call = view.request.call.rpartition("/")
+        session = elsewhere or self.session.id
         typed, view.typed = view.typed, ""
 
-        async def answer(session: str) -> None:
+        async def answer() -> None:
             try:
-                await chat.session.client.request(Answer(session, call, value, decline=decline))
+                await self.session.request(Answer(session, call, value, decline=decline))
             except Failure:
                 if view.request.call in self._views:
                     view.typed = typed
                 else:
-                    chat.composer.restore(typed)
+                    self._composer.restore(typed)
                 raise
 
-        chat.spawn(answer(elsewhere or chat.session.id))
+        self.shared.jobs.spawn(answer)
 
     def on_schema_form_submitted(self, submitted: "SchemaForm.Submitted") -> None:
         if self._form and self.entered:

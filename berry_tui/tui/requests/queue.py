@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from berry_tui.base.text import one_line
+from berry_tui.front.wording import short_path
 from berry_tui.protocol.events import Requested
 from berry_tui.protocol.frames import Waiting
 from berry_tui.protocol.values import Choice
-from berry_tui.tui.session import Session
-from berry_tui.tui.wording import short_path
+from berry_tui.tui.session import ShownSession
 
 AGENT_INPUT, TRUST = "input", "trust"
 """The ids of the screen's own questions."""
@@ -18,8 +18,8 @@ def queued_as(waiting: Waiting) -> str:
     return f"{waiting.session}/{waiting.request.call}"
 
 
-def open_requests(session: Session) -> dict[str, Requested]:
-    state, ready = session.state, session.ready
+def open_requests(session: ShownSession) -> dict[str, Requested]:
+    state, ready = session.state, session.readiness
     requests = list(state.requests.values())
     if (one := session.visiting) and queued_as(one) in map(queued_as, session.waiting_elsewhere):
         asker = f"{one_line(one.request.asker, 20)} in “{one_line(one.title or one.session, 24)}”"

@@ -4,13 +4,13 @@ from rich.text import Text
 from textual import events
 
 from berry_tui.tui.lines import Hint
-from berry_tui.tui.sheets.picker import Sheet, edited
+from berry_tui.tui.sheets.sheet import Sheet, Sheets, edited
 from berry_tui.tui.transcript.view import Transcript
 
 
 class Finder(Sheet):
-    def __init__(self, transcript: Transcript) -> None:
-        super().__init__("Find")
+    def __init__(self, sheets: Sheets, transcript: Transcript) -> None:
+        super().__init__(sheets, "Find")
         self._transcript = transcript
 
     def set_query(self, query: str, *, backwards: bool = True) -> None:
@@ -24,7 +24,7 @@ class Finder(Sheet):
         return [self.query_line("Text in this conversation", note)]
 
     def hints(self) -> list[Hint]:
-        return [("enter ↑", "earlier"), ("↓", "later"), (self.chat.keymap.label("interrupt"), "close")]
+        return [("enter ↑", "earlier"), ("↓", "later"), (self.key_label("interrupt"), "close")]
 
     async def take_key(self, event: events.Key, action: str) -> bool:
         if event.key in ("enter", "up", "down"):

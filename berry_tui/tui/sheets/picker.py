@@ -1,33 +1,20 @@
 """A list above the composer to choose from."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
 from rich.text import Text
 from textual import events
 
 from berry_tui.base.text import one_line
-from berry_tui.tui.keys import typed
-from berry_tui.tui.lines import Hint, Lines, spread, wrapped
+from berry_tui.front.front_end import Option
+from berry_tui.tui.lines import Hint, wrapped
 from berry_tui.tui.listing import Listing, list_line, window
+from berry_tui.tui.sheets.sheet import Sheet, Sheets, edited
 from berry_tui.tui.themes import Palette
 
 
-class Item(NamedTuple):
-    value: str
-    label: str
-    description: str = ""
-    note: str = ""
-    """Drawn at the right edge."""
-    urgent: bool = False
-
-
-def setting_items(described: Iterable[tuple[str, str]], current: str) -> list[Item]:
-    return [Item(name, name, description, "in use" * (name == current)) for name, description in described]
-
-
-def item_lines(items: Sequence[Item], selected: int, height: int, width: int, palette: Palette) -> list[Text]:
+def item_lines(items: Sequence[Option], selected: int, height: int, width: int, palette: Palette) -> list[Text]:
     shown = window(selected, len(items), height)
     labels = {index: one_line(items[index].label) for index in shown}
     column = min(max(map(cell_len, labels.values()), default=0), width // 2)
@@ -43,68 +30,30 @@ def item_lines(items: Sequence[Item], selected: int, height: int, width: int, pa
     return lines
 
 
-def edited(query: str, event: events.Key) -> str | None:
-    """A short query after a key, or None when the key is not one that edits."""
-    if text := typed(event):
-        return query + text
-    return {"backspace": query[:-1], "ctrl+u": "", "ctrl+w": query.rstrip().rpartition(" ")[0]}.get(event.key)
-
-
-class Sheet(Lines, can_focus=True):
-    """A framed part that takes the keys until it is closed. There is one at a time."""
-
-    DEFAULT_CSS = """
-    Sheet {
-        box-sizing: content-box; padding: 0 1; border: round $border-blurred;
-        border-title-color: $primary; border-title-style: bold; border-subtitle-color: $muted;
-    }
-    Sheet:focus { border: round $primary; }
-    """
-
-    def __init__(self, title: str) -> None:
-        super().__init__()
-        self.border_title = Text(title)
-        self.query_text = ""
-
-    def set_query(self, query: str) -> None:
-        raise NotImplementedError
-
-    def dismissed(self) -> None:
-        """It was closed with nothing chosen."""
-
-    def take_paste(self, text: str) -> bool:
-        self.set_query(self.query_text + one_line(text))
-        return True
-
-    def query_line(self, invitation: str, note: str) -> Text:
-        palette = self.palette
-        line = Text.assemble(("/ ", palette.muted), (one_line(self.query_text + "▏"), palette.text))
-        line.append("" if self.query_text else invitation, palette.muted)
-        return spread(line, Text.assemble((note, palette.muted)), self.app.size.width - 4)
-
-
 class Picker(Sheet, Listing):
-    """With an `introduction` it has come unasked, so it has no filter and leaves typing to the composer."""
+    """A list that typing filters. One with an `introduction` has come unasked, and leaves typing to the composer."""
 
     INVITATION = "Type to filter"
-    EMPTY = "There are none yet."
     WHEEL_ROWS = 1
 
     def __init__(
         self,
+        sheets: Sheets,
         title: str,
         choose: Callable[[str], object],
         *,
         introduction: str = "",
+        empty: str = "There are none yet.",
         preview: Callable[[str], object] = lambda value: None,
         cancel: Callable[[], object] = lambda: None,
     ) -> None:
-        super().__init__(title)
+        super().__init__(sheets, title)
+        self._empty = empty
         self.introduction = introduction
         self._choose, self._preview, self._cancel = choose, preview, cancel
-        self._items: list[tuple[str, Item]] | None = None
-        self._matches: list[Item] = []
-        self.found: list[Item] = []
+        self._items: list[tuple[str, Option]] | None = None
+        self._matches: list[Option] = []
+        self.found: list[Option] = []
         """What the query gave by other means than the filter. It is listed last."""
 
     @property
@@ -117,22 +66,23 @@ class Picker(Sheet, Listing):
 
     @property
     def _rows(self) -> int:
-        return max(2, min(self.chat.list_rows - (7 if self.introduction else 1), 20))
+        return max(2, min(self.sheets.rows() - (7 if self.introduction else 1), 20))
 
-    def fill(self, items: Sequence[Item], current: str = "") -> None:
-        """Show these, and stay on the one selected if there is one."""
-        current = current if self._items is None else self.selected
+    def fill(self, items: Sequence[Option]) -> None:
+        """Show these. The cursor stays on its row, or starts on the current one."""
+        first = next((item.value for item in items if item.current), items[0].value if items else "")
+        current = first if self._items is None else self.selected
         self._items = [(f"{item.label} {item.description} {item.note}"[:2000].casefold(), item) for item in items]
         self._stay_on(current)
 
-    def add_found(self, items: list[Item]) -> None:
+    def add_found(self, items: list[Option]) -> None:
         self.found = items
         self._stay_on(self.selected)
 
     def _stay_on(self, current: str) -> None:
         self._filter()
         self.index = next((index for index, item in enumerate(self._matches) if item.value == current), 0)
-        self.chat.redraw()
+        self.shared.redraw()
 
     def set_query(self, query: str) -> None:
         self.query_text, self.index = query, 0
@@ -157,23 +107,23 @@ class Picker(Sheet, Listing):
         palette, width = self.palette, self.app.size.width - 4
         if self.introduction:
             lines = [Text(line) for line in (*wrapped(self.app.console, self.introduction, width, 3), "")]
-            lines = lines[: max(0, self.chat.list_rows - self._rows - 3)]
+            lines = lines[: max(0, self.sheets.rows() - self._rows - 3)]
         else:
             place = f"{self.index + 1} of {len(self._matches):,}" if len(self._matches) > self._rows else ""
             lines = [self.query_line(self.INVITATION, place)]
         listed = [item._replace(description="") for item in self._matches] if self.introduction else self._matches
         rows = item_lines(listed, self.index, self._rows, width, palette)
         if not rows:
-            empty = "Loading…" if self._items is None else "Nothing matches." if self._items else self.EMPTY
+            empty = "Loading…" if self._items is None else "Nothing matches." if self._items else self._empty
             rows = [Text.assemble((f"  {empty}", palette.muted))]
-        if self.introduction and self._matches and self.chat.list_rows >= self._rows + 3:
+        if self.introduction and self._matches and self.sheets.rows() >= self._rows + 3:
             about = wrapped(self.app.console, self._matches[self.index].description, width - 2, 2)
             rows += [Text.assemble((f"  {line}", palette.muted)) for line in ["", *about, ""][:3]]
         # The frame keeps its height while the filter narrows the list.
         return lines + rows + [Text()] * (min(self._rows, len(self._items or ())) - len(rows))
 
     def hints(self) -> list[Hint]:
-        return [("↑↓", "move"), ("enter", "choose"), (self.chat.keymap.label("interrupt"), "close")]
+        return [("↑↓", "move"), ("enter", "choose"), (self.key_label("interrupt"), "close")]
 
     async def take_key(self, event: events.Key, action: str) -> bool:
         if event.key == "enter":
@@ -186,11 +136,11 @@ class Picker(Sheet, Listing):
 
     def clicked(self, target: int | str) -> None:
         if int(target) < len(self._matches):
-            with self.chat.reporting():
+            with self.shared.notices.reporting():
                 self.choose(self._matches[int(target)].value)
 
     def choose(self, value: str) -> None:
-        self.chat.close_sheet(chosen=True)
+        self.sheets.close(chosen=True)
         self._choose(value)
 
     def dismissed(self) -> None:

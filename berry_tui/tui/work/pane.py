@@ -1,14 +1,18 @@
 """The work pane: the live tree of what goes on in the background. Only the rows in view are drawn."""
 
+from collections.abc import Callable
+
 from rich.text import Text
 from textual import events
 
 from berry_tui.base.text import one_line
+from berry_tui.front.wording import moment, period
 from berry_tui.protocol.commands import Cancel, ChangeSchedule, Dismiss
+from berry_tui.protocol.state import Work
 from berry_tui.protocol.values import Schedule
 from berry_tui.tui.lines import Hint, spinner, spread, wrapped
 from berry_tui.tui.listing import Listing, list_line, window
-from berry_tui.tui.wording import moment, period
+from berry_tui.tui.shared import Shared
 from berry_tui.tui.work.rows import WorkRow, work_facts, work_rows
 
 _UNKNOWN = "It was cut short, and may have happened. Check before you repeat it."
@@ -19,8 +23,9 @@ _SUBJECT_CELLS = 11
 class WorkPane(Listing):
     FITS_LINES = False
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, shared: Shared, open_task: Callable[[Work], None], open_run: Callable[[str], None]) -> None:
+        super().__init__(shared)
+        self._open_task, self._open_run = open_task, open_run
         self.tree_rows: list[WorkRow] = []
         self._confirming = ""
 
@@ -30,7 +35,7 @@ class WorkPane(Listing):
 
     @property
     def moving(self) -> bool:
-        return self.chat.session.live and any(row.activity == "working" for row in self.tree_rows)
+        return self.session.live and any(row.activity == "working" for row in self.tree_rows)
 
     @property
     def natural_height(self) -> int:
@@ -38,8 +43,8 @@ class WorkPane(Listing):
 
     def update(self) -> None:
         selected = self.tree_rows[self.index].call if self.tree_rows else ""
-        before, self.tree_rows = self.tree_rows, work_rows(self.chat.session.state)
-        if self.tree_rows == before and self.moving and self.chat.focused is not self:
+        before, self.tree_rows = self.tree_rows, work_rows(self.session.state)
+        if self.tree_rows == before and self.moving and self.app.focused is not self:
             return  # The next tick draws it.
         nearest = max(0, min(self.index, len(self.tree_rows) - 1))
         self.index = next((index for index, row in enumerate(self.tree_rows) if row.call == selected), nearest)
@@ -52,7 +57,7 @@ class WorkPane(Listing):
         palette, footnote = self.palette, self._footnote()
         shown = window(self.index, len(self.tree_rows), max(1, height - 1 - len(footnote)))
         place = f"{shown.start + 1}–{shown.stop} of {len(self.tree_rows)} " if len(shown) < len(self.tree_rows) else ""
-        title = Text.assemble((" Work", palette.heading if self.chat.focused is self else palette.strong))
+        title = Text.assemble((" Work", palette.heading if self.app.focused is self else palette.strong))
         return [spread(title, Text.assemble((place, palette.muted)), width), *map(self._line, shown), *footnote]
 
     @property
@@ -61,9 +66,9 @@ class WorkPane(Listing):
 
     def _footnote(self) -> list[Text]:
         """More about the selected row."""
-        if self.chat.focused is not self or not (row := self._row):
+        if self.app.focused is not self or not (row := self._row):
             return []
-        session = self.chat.session
+        session = self.session
         if row.activity == "unknown":
             texts = [session.state.unknown[row.call].value or "", _UNKNOWN]
         elif row.activity == "schedule":
@@ -76,7 +81,7 @@ class WorkPane(Listing):
         return [Text.assemble((f"  {line}", self.palette.muted)) for line in ["", *lines] if lines]
 
     def _line(self, index: int) -> Text:
-        row, palette, state = self.tree_rows[index], self.palette, self.chat.session.state
+        row, palette, state = self.tree_rows[index], self.palette, self.session.state
         if row.activity == "unknown":
             name, subject = state.unknown[row.call].name, state.unknown[row.call].value or ""
             mark, facts = ("!", palette.error), ("outcome unknown", palette.error)
@@ -92,11 +97,11 @@ class WorkPane(Listing):
             if row.activity == "asking":
                 mark, facts = ("?", palette.warning), ("needs you", palette.warning)
             else:
-                mark = (spinner() if self.chat.session.live else "◌", palette.primary)
+                mark = (spinner() if self.session.live else "◌", palette.primary)
                 facts = (self._facts(row), palette.muted)
         if row.call == self._confirming:
             facts = (f"{_ENDINGS[row.activity]} it?", palette.error)
-        selected = index == self.index and self.chat.focused is self
+        selected = index == self.index and self.app.focused is self
         left = Text.assemble((row.branch, palette.border), mark)
         left.append(f" {one_line(name)}", palette.text)
         if self.size.width - left.cell_len - len(facts[0]) > _SUBJECT_CELLS:
@@ -105,7 +110,7 @@ class WorkPane(Listing):
         return list_line(left, right, self.size.width, palette, selected=selected, target=row.call)
 
     def _facts(self, row: WorkRow) -> str:
-        state = self.chat.session.state
+        state = self.session.state
         work, stream = state.work[row.call], state.streams.get(row.stream)
         facts = work_facts(work)
         used = len(row.branch + work.name + work.subject[:16] + "  ".join(facts))
@@ -114,7 +119,7 @@ class WorkPane(Listing):
         return "  ".join(facts)
 
     def hints(self) -> list[Hint]:
-        label = self.chat.keymap.label
+        label = self.key_label
         if not (row := self._row):
             return []
         if self._confirming:
@@ -127,37 +132,37 @@ class WorkPane(Listing):
         return [("↑↓", "select"), *hints, (label("interrupt"), "back"), (label("next"), "next")]
 
     def _schedule(self, row: WorkRow) -> Schedule | None:
-        return self.chat.session.state.schedules.get(row.call) if row.activity == "schedule" else None
+        return self.session.state.schedules.get(row.call) if row.activity == "schedule" else None
 
     async def take_key(self, event: events.Key, action: str) -> bool:
         confirming, self._confirming = self._confirming, ""
-        chat, session = self.chat, self.chat.session.id
+        ask, session = self.shared.jobs.ask, self.session.id
         if not (row := self._row):
             return False
         schedule = self._schedule(row)
         if action == "decline" and row.activity == "unknown":
-            chat.ask(Dismiss(session, row.call))
+            ask(Dismiss(session, row.call))
         elif action == "decline" and confirming == row.call:
-            chat.ask(ChangeSchedule(session, row.call, "delete") if schedule else Cancel(session, row.call))
+            ask(ChangeSchedule(session, row.call, "delete") if schedule else Cancel(session, row.call))
         elif action == "decline":
             self._confirming = row.call
         elif event.key == "enter" and schedule:
-            chat.ask(ChangeSchedule(session, row.call, "pause" if schedule.status == "active" else "resume"))
-        elif event.key == "enter" and (work := chat.session.state.work.get(row.call)):
-            chat.body.open_task(work)
+            ask(ChangeSchedule(session, row.call, "pause" if schedule.status == "active" else "resume"))
+        elif event.key == "enter" and (work := self.session.state.work.get(row.call)):
+            self._open_task(work)
         elif action == "run" and not schedule:
-            chat.body.open_run(row.call)
+            self._open_run(row.call)
         else:
             return self.move_with(event, action, self.size.height - 1)
         return True
 
     def clicked(self, target: int | str) -> None:
         self.index = next((index for index, row in enumerate(self.tree_rows) if row.call == target), self.index)
-        self.chat.redraw()
+        self.shared.redraw()
 
     def on_click(self, event: events.Click) -> None:
-        if event.chain == 2 and self._row and (work := self.chat.session.state.work.get(self._row.call)):
-            self.chat.body.open_task(work)
+        if event.chain == 2 and self._row and (work := self.session.state.work.get(self._row.call)):
+            self._open_task(work)
 
 
 def _next_start(schedule: Schedule) -> str:

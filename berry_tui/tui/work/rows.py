@@ -4,9 +4,9 @@ import time
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
+from berry_tui.front.wording import clock, count, dollars
 from berry_tui.protocol.events import parent_of
 from berry_tui.protocol.state import SLEEP, SessionState, Work
-from berry_tui.tui.wording import clock, count, dollars
 
 Activity = Literal["working", "asking", "unknown", "schedule"]
 _WAITS = ("runtime.user.request", SLEEP)

@@ -1,5 +1,7 @@
 """One task's own transcript as it streams, in the place of the conversation."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 from rich.text import Text
 from textual.app import ComposeResult
@@ -10,24 +12,25 @@ from berry_tui.protocol.commands import Cancel, Follow, Older
 from berry_tui.protocol.following import seen_from
 from berry_tui.protocol.state import Work
 from berry_tui.tui.lines import Hint, Lines, Part, spinner, spread
+from berry_tui.tui.shared import Shared
 from berry_tui.tui.transcript.view import Transcript
 from berry_tui.tui.work.rows import work_facts
 
 
 class TaskHeading(Lines):
-    def __init__(self, view: "TaskView") -> None:
-        super().__init__()
-        self._view = view
+    def __init__(self, view: "TaskView", side_width: Callable[[], int]) -> None:
+        super().__init__(view.shared)
+        self._view, self._side_width = view, side_width
 
     def draw(self) -> list[Text]:
-        view, palette, session = self._view, self.palette, self.chat.session
+        view, palette, session = self._view, self.palette, self.session
         work = session.state.work.get(view.work.id)
         mark = (spinner() if session.live else "◌") if work else "■"
         left = Text.assemble((f" {mark} ", palette.primary), (one_line(view.work.name), palette.strong))
         left.append(f"  {view.work.subject}", palette.muted)
         facts = ("  ".join(work_facts(work)) if work else "ended", palette.muted)
         right = Text.assemble(("cancel it?", palette.error) if view.confirming else facts, " ")
-        line = spread(left, right, self.app.size.width - self.chat.body.side_width)
+        line = spread(left, right, self.app.size.width - self._side_width())
         line.stylize(palette.selected)
         return [line]
 
@@ -35,19 +38,19 @@ class TaskHeading(Lines):
 class TaskView(Part):
     DEFAULT_CSS = "TaskView { width: 1fr; height: 100%; }"
 
-    def __init__(self, work: Work) -> None:
-        super().__init__()
+    def __init__(self, shared: Shared, work: Work, side_width: Callable[[], int]) -> None:
+        super().__init__(shared)
         self.work = work
         self.transcript = Transcript(paged=True)
         self.confirming = False
-        self._heading = TaskHeading(self)
+        self._heading = TaskHeading(self, side_width)
         self._seq: int | None = None
         self._early: list[events.AnyEvent] = []
         """What came while the host was reading the task's past."""
 
     @property
     def going(self) -> bool:
-        return self.work.id in self.chat.session.state.work
+        return self.work.id in self.session.state.work
 
     @property
     def takes_messages(self) -> bool:
@@ -61,20 +64,19 @@ class TaskView(Part):
         yield from (self._heading, self.transcript)
 
     def follow(self) -> None:
-        session, self._seq = self.chat.session, None
+        session, self._seq = self.session, None
         self.work = session.state.work.get(self.work.id, self.work)
-        self.chat.ask(Follow(session.id, self.work.id))
+        self.shared.jobs.ask(Follow(session.id, self.work.id))
 
     def on_transcript_older_wanted(self, wanted: Transcript.OlderWanted) -> None:
         wanted.stop()
-        chat = self.chat
-        older = Older(chat.session.id, wanted.before, self.work.id)
+        older = Older(self.session.id, wanted.before, self.work.id)
 
         async def fetch() -> None:
-            self.transcript.prepend(await chat.session.client.request(older), wanted.before)
-            chat.redraw()
+            self.transcript.prepend(await self.session.request(older), wanted.before)
+            self.shared.redraw()
 
-        chat.spawn(fetch())
+        self.shared.jobs.spawn(fetch)
 
     def redraw(self) -> None:
         self._heading.redraw()
@@ -88,7 +90,7 @@ class TaskView(Part):
                 own = [events.Started(work.id, work.name, input=work.subject, shown=True)] if self._is_tool else []
                 page, self._early = [*own, *frame.page.events, *self._seen(self._early)], []
                 self.transcript.load(frames.Page(page, frame.page.more), frame.streams)
-                for call, tail in self.chat.session.tails.items():
+                for call, tail in self.session.tails.items():
                     self.transcript.show_tail(call, tail)
             case frames.Update() if self._seq is None:
                 self._early += frame.events
@@ -114,11 +116,11 @@ class TaskView(Part):
 
     def cancel(self) -> None:
         if self.confirming:
-            self.chat.ask(Cancel(self.chat.session.id, self.work.id))
+            self.shared.jobs.ask(Cancel(self.session.id, self.work.id))
         self.confirming = self.going and not self.confirming
 
     def keys(self) -> list[Hint]:
-        label = self.chat.keymap.label
+        label = self.key_label
         if self.confirming:
             return [(label("decline"), "again to cancel it and all it owns"), ("any other key", "to keep it")]
         hints = [(label("interrupt"), "back"), (label("run"), "path")]

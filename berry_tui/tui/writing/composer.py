@@ -1,5 +1,7 @@
 """Where the person writes."""
 
+from collections.abc import Callable
+
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
@@ -15,7 +17,8 @@ from berry_tui.front.shell_lines import Written, joined, rewritten
 from berry_tui.tui.first_prompt import INVITATION
 from berry_tui.tui.internals import QuickTextArea
 from berry_tui.tui.keys import typed
-from berry_tui.tui.lines import Part
+from berry_tui.tui.lines import QuickWidget
+from berry_tui.tui.preferences import Preferences
 
 _EDITS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)} | {
     "alt+left": "cursor_word_left",
@@ -24,14 +27,15 @@ _EDITS = {binding.key: binding.action for binding in Binding.make_bindings(TextA
 _START = (0, 0)
 
 
-class TextBox(QuickTextArea, Part):
+class TextBox(QuickTextArea, QuickWidget):
     """Text marked `›` that grows as it is written. Keys are handed to it, so that they act in the order pressed."""
 
-    def __init__(self, invitation: str) -> None:
+    def __init__(self, preferences: Preferences, invitation: str) -> None:
         super().__init__(highlight_cursor_line=False)
         self.set_reactive(TextArea.cursor_blink, False)
         self.set_reactive(TextArea.match_cursor_bracket, False)
         self.disable_messages(TextArea.Changed, TextArea.SelectionChanged)
+        self._preferences = preferences
         self.invitation = invitation
         self.folds = Folds()
 
@@ -45,7 +49,7 @@ class TextBox(QuickTextArea, Part):
         return 2
 
     def render_line(self, y: int) -> Strip:
-        base, palette = self.rich_style, self.palette
+        base, palette = self.rich_style, self._preferences.palette
         first = y + self.scroll_offset.y == 0
         marker = Segment("› " if first else "  ", base + (palette.heading if self.has_focus else palette.muted))
         if first and self.document.end == _START:
@@ -96,8 +100,10 @@ class TextBox(QuickTextArea, Part):
 
 
 class Composer(TextBox):
-    def __init__(self) -> None:
-        super().__init__(INVITATION)
+    def __init__(self, preferences: Preferences, on_change: Callable[[], None]) -> None:
+        """`on_change` is for changes that no key made."""
+        super().__init__(preferences, INVITATION)
+        self.on_change = on_change
         self.shell = False
         """The draft starts with a `!` that was typed."""
         self._titles = ("", "")
@@ -131,10 +137,9 @@ class Composer(TextBox):
         super().redo()
         self.shell = rewritten(before, self.text).shell
 
-    def redraw(self) -> None:
-        """Its frame says where the draft will go when that is not the agent, and the mode."""
-        task, mode = self.chat.body.addressee, self.chat.session.state.settings.mode
-        title = "shell" if self.shell else f"to {one_line(task.name, 40)}" if task else ""
+    def entitle(self, task: str, mode: str) -> None:
+        """The frame says where the draft will go when that is not the agent, and the mode."""
+        title = "shell" if self.shell else f"to {one_line(task, 40)}" if task else ""
         if (title, mode) != self._titles:
             self._titles = title, mode
             self.border_title, self.border_subtitle = Text(title) if title else None, mode or None
@@ -144,7 +149,7 @@ class Composer(TextBox):
         """Put text back, ahead of what has been typed since."""
         if text:
             self.written = joined(Written(text, shell), self.written)
-            self.chat.draft_changed()
+            self.on_change()
 
     def history_step(self, key: str) -> int:
         """-1 or 1 when this key would leave the text by its top or bottom."""

@@ -1,27 +1,37 @@
 """The list that completes a /command or an @file. The composer keeps the focus."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from rich.text import Text
 from textual import events
+from textual.message import Message
 
 from berry_tui.base.failure import Failure
+from berry_tui.front.front_end import Option
 from berry_tui.protocol.commands import ListSnippets
-from berry_tui.tui.commands.table import command_items
 from berry_tui.tui.lines import Hint, Lines, clipped
-from berry_tui.tui.sheets.picker import Item, item_lines
+from berry_tui.tui.shared import Shared
+from berry_tui.tui.sheets.picker import item_lines
 from berry_tui.tui.writing.attachments import mention
+from berry_tui.tui.writing.composer import Composer
 from berry_tui.tui.writing.file_index import FileIndex
+from berry_tui.tui.writing.snippets import command_options
 
 ROWS = 10
 _MENTION = re.compile(r'(?<![^\s(])@(?:"[^"]{0,200}|[^\s"]{0,200})$')
 
 
 class Menu(Lines):
-    def __init__(self) -> None:
-        super().__init__()
-        self.matches: list[Item] = []
+    class CommandChosen(Message):
+        """A click has completed a command, which can now be run."""
+
+    def __init__(self, shared: Shared, composer: Composer, rows: Callable[[], int]) -> None:
+        """`rows` gives how many lines a framed list has room for."""
+        super().__init__(shared)
+        self._composer, self._rows = composer, rows
+        self.matches: list[Option] = []
         self._word = ""
         """What is being completed, with its / or @."""
         self._matched = ""
@@ -31,7 +41,7 @@ class Menu(Lines):
         self._pending: set[str] = set()
 
     def follow(self) -> None:
-        composer = self.chat.composer
+        composer = self._composer
         row, column = composer.cursor_location
         line = composer.document[row][:column]
         found = None if composer.shell else _MENTION.search(line, max(0, column - 203))
@@ -51,31 +61,31 @@ class Menu(Lines):
             self._match_commands()
         self.redraw()
 
-    def _offer(self, word: str, matches: list[Item]) -> None:
+    def _offer(self, word: str, matches: list[Option]) -> None:
         if word == self._word and not self._closed:
             kept = self.matches[self._index] if self.matches and word == self._matched else None
             self.matches, self._matched = matches, word
             self._index = matches.index(kept) if kept in matches else 0
-            self.chat.redraw()
+            self.shared.redraw()
 
     def _match_commands(self) -> None:
         word = self._word
-        items = command_items(self.chat.session.snippets) if word.startswith("/") else []
+        items = command_options(self.session.snippets) if word.startswith("/") else []
         starting = sorted((item for item in items if item.value.startswith(word)), key=lambda item: item.value != word)
         self._offer(word, starting)
 
     def _list_snippets(self) -> None:
-        async def load(session: str) -> None:
+        async def load() -> None:
             # The commands work without them. Using one says what is wrong.
             with suppress(Failure):
-                self.chat.session.snippets = await self.chat.session.client.request(ListSnippets(session))
+                self.session.snippets = await self.session.request(ListSnippets(self.session.id))
             self._pending.discard("snippets")
             if self._word.startswith("/"):
                 self._match_commands()
 
         if "snippets" not in self._pending:
             self._pending.add("snippets")
-            self.chat.when_attached(load)
+            self.shared.jobs.after_earlier(load)
 
     def _list_files(self) -> None:
         async def load() -> None:
@@ -86,17 +96,17 @@ class Menu(Lines):
             self._search_files()
 
         if "files" not in self._pending:
-            if (folder := self.chat.session.state.settings.folder) != self._files.folder:
+            if (folder := self.session.state.settings.folder) != self._files.folder:
                 self._files = FileIndex(folder)
             self._pending.add("files")
-            self.chat.spawn(load())
+            self.shared.jobs.spawn(load)
 
     def _search_files(self) -> None:
         async def search() -> None:
             try:
                 while (word := self._word).startswith("@"):
                     paths = await self._files.search(word.lstrip('@"'), ROWS)
-                    self._offer(word, [Item(mention(path), path) for path in paths])
+                    self._offer(word, [Option(mention(path), path) for path in paths])
                     if word == self._word and "again" not in self._pending:
                         return
                     self._pending.discard("again")
@@ -107,10 +117,10 @@ class Menu(Lines):
             self._pending.add("again")
         else:
             self._pending.add("search")
-            self.chat.spawn(search())
+            self.shared.jobs.spawn(search)
 
     def hints(self) -> list[Hint]:
-        label = self.chat.keymap.label
+        label = self.key_label
         if self._word.startswith("@"):
             return [("↑↓", "choose"), (label("next"), "attach"), (label("interrupt"), "close")]
         return [("↑↓", "choose"), (label("send"), "run"), (label("next"), "complete"), (label("interrupt"), "close")]
@@ -123,7 +133,7 @@ class Menu(Lines):
         elif action == "next":
             self._complete()
         elif action == "send" and self._matched == self._word != self.matches[self._index].value:
-            self.clicked(self._index)
+            return not self._choose()
         elif action == "interrupt":
             self.matches, self._closed = [], True
         else:
@@ -137,7 +147,7 @@ class Menu(Lines):
         return bool(self.matches)
 
     def _complete(self) -> None:
-        composer = self.chat.composer
+        composer = self._composer
         row, column = composer.cursor_location
         span = ((row, column - len(self._word)), (row, column))
         if self._word.startswith("/"):
@@ -145,16 +155,19 @@ class Menu(Lines):
         composer.replace(f"{self.matches[self._index].value} ", *span, maintain_selection_offset=False)
 
     def draw(self) -> list[Text]:
-        width, rows = self.app.size.width, max(1, min(ROWS, self.chat.list_rows + 2))
+        width, rows = self.app.size.width, max(1, min(ROWS, self._rows() + 2))
         lines = item_lines(self.matches, self._index, rows, width - 4, self.palette)
         return [clipped(Text.assemble("  ", line), width) for line in lines]
 
     def clicked(self, target: int | str) -> None:
-        if not self._is_open():
-            return
-        self._index = int(target)
+        if self._is_open():
+            self._index = int(target)
+            if self._choose():
+                self.post_message(self.CommandChosen())
+
+    def _choose(self) -> bool:
+        """Complete the word, and say whether it is a command that can be run as it is."""
         runs = self._word.startswith("/") and not self.matches[self._index].note
         self._complete()
-        if runs:
-            self.chat.keyboard.submit()
-        self.chat.draft_changed()
+        self._composer.on_change()
+        return runs

@@ -5,9 +5,9 @@ import msgspec
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.protocol import events
-from berry_tui.protocol.call_tree import CallTree, Row, walk
+from berry_tui.protocol.call_tree import NOTES, CallTree, Row, walk
 from berry_tui.protocol.content import content_text
-from berry_tui.protocol.entries import input_text
+from berry_tui.protocol.entries import duration_line, input_text
 
 Section = tuple[str, Json]
 
@@ -23,7 +23,7 @@ _EVENTS: dict[str, type[events.Event]] = {
 }
 
 
-class Steps:
+class RunPath:
     def __init__(self, trace: list[JsonObject]) -> None:
         self.start: float = trace[0]["at"] if trace else 0
         self.seconds: float = trace[-1]["at"] - self.start if trace else 0
@@ -38,6 +38,15 @@ class Steps:
         if len(top) == 1 and top[0].kind == "call" and top[0].children:
             top = top[0].rows()  # The heading stands for the call itself.
         self.rows = [(guide, row) for guide, _, row in walk(top)]
+
+    def text_lines(self) -> list[str]:
+        """The rows without a timeline, for front ends that show only text."""
+        lines = []
+        for guide, row in self.rows:
+            took = "" if row.kind in NOTES else "open" if row.end is None else duration_line(row.seconds)
+            parts = (row.kind, one_line(row.name, 80), one_line(row.error or row.detail), took)
+            lines.append(f"  {guide}{'  '.join(filter(None, parts))}")
+        return lines
 
     def sections(self, row: Row) -> list[Section]:
         began, outcome = self._lines[row.seq], self._lines.get(row.outcome_seq)

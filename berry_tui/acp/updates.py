@@ -17,7 +17,7 @@ class _Chunk(NamedTuple):
     pieces: list[str]
 
 
-class Outbox:
+class Updates:
     def __init__(self) -> None:
         self._waiting: list[Any] = []
         self._last: tuple[ChunkKind, str] | None = None

@@ -1,0 +1,191 @@
+"""The commands that start, find, copy, name, save and delete sessions."""
+
+import asyncio
+import os
+import re
+import time
+from itertools import count as numbers
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
+from berry_tui.front.front_end import AS_MESSAGE, Choices, FrontEnd, Option
+from berry_tui.front.wording import ago, count, short_path
+from berry_tui.protocol import commands
+from berry_tui.protocol.frames import Waiting
+
+LISTED_SESSIONS = 20
+"""How many sessions, and how many messages that were found, a list without a filter shows."""
+
+EMPTY_INBOX = "Nothing is waiting for you."
+
+_IN_A_FORK = "This is a fork; the original is in /sessions."
+_EXPORT_SUFFIXES = {"": "md", "md": "md", "markdown": "md", "json": "json"}
+
+
+async def new(front: FrontEnd, agent: str) -> None:
+    settings, grants = front.follower.state.settings, front.follower.opening.settings.grants
+    await front.open("", replace(settings, agent=agent or settings.agent, grants=grants))
+
+
+async def open_session(front: FrontEnd, session: str) -> None:
+    await front.open(session)
+
+
+def session_option(info: commands.SessionInfo, current: str, place: str, now: float) -> Option:
+    """A session as a row, whose value is its id. `place` is its folder, where that is another."""
+    if info.requests:
+        state = f"? {count(info.requests, 'request')}"
+    elif info.status == "interrupted":
+        state = "◌ interrupted"
+    elif info.status == "working":
+        state = "● working"
+    else:
+        state = "this one" if info.id == current else ago(now - info.updated)
+    return Option(info.id, info.title or info.id, f"{info.agent}  {place}", state, urgent=bool(info.requests))
+
+
+async def find_sessions(front: FrontEnd, words: str) -> None:
+    async def load(_: FrontEnd) -> list[Option]:
+        here, now = front.follower.state.settings.folder, time.time()
+        options = [
+            session_option(info, front.session, "" if info.folder == here else short_path(info.folder), now)
+            for info in await front.request(commands.ListSessions())
+            if all(word in f"{info.id} {info.title}".casefold() for word in words.casefold().split())
+        ][:LISTED_SESSIONS]
+        hits = await front.request(commands.Search(words, LISTED_SESSIONS)) if words else []
+        options += [Option(hit.session.id, hit.session.title or hit.session.id, hit.snippet) for hit in hits]
+        return [option._replace(value=f"/open {option.value}") for option in options]
+
+    front.require_own_session()
+    await front.offer(Choices("Sessions", load, "No session matches." if words else "There are none yet."))
+
+
+def waiting_option(waiting: Waiting, current: str) -> Option:
+    """A request of the inbox as a row, which leads to its session."""
+    request = waiting.request
+    place = "this session" if waiting.session == current else waiting.title or waiting.session
+    guarded = request.reason != "question"
+    note = f"{request.reason} · " * guarded + ago(time.time() - request.at)
+    return Option(f"/open {waiting.session}", request.prompt, f"{request.asker} in {place}", note, urgent=guarded)
+
+
+async def list_inbox(front: FrontEnd) -> list[Option]:
+    front.require_own_session()
+    follower, before = front.follower, front.follower.inbox
+    await front.request(commands.WatchInbox())
+    while follower.inbox is before and not follower.link:
+        await follower.next_change()
+    return [waiting_option(one, front.session) for one in follower.inbox]
+
+
+async def fork(front: FrontEnd, _: str) -> None:
+    front.require_own_session()
+    front.require_stored()
+    await front.open(await front.request(commands.Fork(front.session)))
+    front.say(_IN_A_FORK)
+
+
+def message_choices(command: str, title: str) -> Choices:
+    """The person's messages, oldest first, as places that `command` can go back to."""
+
+    async def load(front: FrontEnd) -> list[Option]:
+        front.require_stored()
+        hits = await front.request(commands.ListMessages(front.session))
+        return [Option(f"{command} {hit.seq}", hit.snippet, current=hit is hits[0]) for hit in reversed(hits)]
+
+    return Choices(title, load)
+
+
+async def edit(front: FrontEnd, message_id: str) -> None:
+    message = await _message(front, "/edit", message_id)
+    await _go_on_before(front, message, await front.request(commands.Fork(front.session, message.seq)), [])
+
+
+async def rewind(front: FrontEnd, message_id: str) -> None:
+    message = await _message(front, "/rewind", message_id)
+    copy, files = await _undo_and_fork(front, message.seq)
+    await _go_on_before(front, message, copy, files or ["There were no file edits to undo."])
+
+
+async def _undo_and_fork(front: FrontEnd, seq: int) -> tuple[str, list[str]]:
+    """The id of the copy, and what became of each file."""
+    files = await front.request(commands.Undo(front.session, seq))
+    try:
+        return await front.request(commands.Fork(front.session, seq)), files
+    except Failure as failure:
+        raise Failure(failure.code, "\n".join([failure.message, *files])) from failure
+
+
+async def _message(front: FrontEnd, command: str, message_id: str) -> commands.Hit:
+    front.require_own_session()
+    if not message_id.isdecimal():
+        raise Failure("usage", f"{command} takes nothing after it but an id from its list. {AS_MESSAGE}")
+    front.require_stored()
+    for hit in await front.request(commands.ListMessages(front.session)):
+        if str(hit.seq) == message_id:
+            return hit
+    raise Failure("usage", f"You have no message with the id {one_line(message_id, 20)}. {command} lists them.")
+
+
+async def _go_on_before(front: FrontEnd, message: commands.Hit, copy: str, files: list[str]) -> None:
+    await front.open(copy)
+    front.show("What became of each file", [*(f"  {one_line(line, 1000)}" for line in files), _IN_A_FORK])
+    front.draft(message.snippet)
+
+
+async def rename(front: FrontEnd, title: str) -> None:
+    await front.request(commands.Rename(front.session, title))
+    front.say(f"The title is “{one_line(title)}”.")
+
+
+async def confirm_deletion(front: FrontEnd) -> list[Option]:
+    front.require_stored()
+    return [Option("", "Keep it"), Option("/delete yes", "Delete it", "Stops its work, and removes its text for good")]
+
+
+async def delete(front: FrontEnd, word: str) -> None:
+    if word != "yes":
+        raise Failure("usage", f"/delete takes nothing after it but yes. {AS_MESSAGE}")
+    if not front.typed:
+        raise Failure("usage", f"Piped text cannot delete a session. Use 'berry sessions delete {front.session}'.")
+    front.require_stored()
+    await front.request(commands.Delete(front.session))
+    front.say("Deleted.")
+
+
+async def export(front: FrontEnd, name: str) -> None:
+    front.require_stored()
+    state = front.follower.state
+    if not front.typed and name not in _EXPORT_SUFFIXES:
+        raise Failure("usage", f"Piped text cannot name a file to write. Use 'berry export {state.id} > FILE'.")
+    # Piped text can set the title, and so could name a file such as agents.md that way.
+    stem = (front.typed and "-".join(re.findall(r"\w+", state.title.lower()))[:50]) or state.id
+    given = f"{stem}.{_EXPORT_SUFFIXES[name]}" if name in _EXPORT_SUFFIXES else name
+    try:
+        path = Path(state.settings.folder) / Path(given).expanduser()
+        path = path / f"{stem}.md" if path.is_dir() else path
+    except (OSError, RuntimeError) as error:
+        raise Failure("usage", f"Cannot write {one_line(given)}: {error}. Name another file.") from error
+    kind: Literal["markdown", "json"] = "json" if path.suffix.lower() == ".json" else "markdown"
+    text = await front.request(commands.Export(front.session, kind))
+    front.say(f"Exported to {short_path(str(await asyncio.to_thread(_write_new, path, text)))}")
+
+
+def _write_new(wanted: Path, text: str) -> Path:
+    """Writes a file that only its owner can read. A name that is taken gets a number."""
+    for number in numbers(1):
+        path = wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted
+        try:
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+                file.write(text)
+        except FileExistsError:
+            continue
+        except (OSError, ValueError) as error:
+            reason = error.strerror if isinstance(error, OSError) else error
+            raise Failure("usage", f"Cannot write {one_line(str(path))}: {reason}. Name another file.") from error
+        break
+    return path

@@ -1,0 +1,108 @@
+"""The commands that reach what an agent has open: requests, tasks, schedules and surfaces."""
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
+from berry_tui.front.front_end import FrontEnd
+from berry_tui.protocol import commands
+from berry_tui.protocol.narration import request_lines
+
+
+async def list_requests(front: FrontEnd, _: str) -> None:
+    lines = []
+    for number, request in enumerate(front.follower.state.requests.values(), 1):
+        head, *body = request_lines(request)
+        lines += [f"[{number}] {head}", *body]
+    front.show("Requests", lines or ["No request is open."])
+
+
+async def answer(front: FrontEnd, words: str) -> None:
+    number, _, value = words.partition(" ")
+    await reply(front, _numbered_request(front, number), value)
+
+
+async def reply(front: FrontEnd, call: str, line: str) -> None:
+    """Answer a request with a line as the person wrote it."""
+    request = front.follower.state.requests.get(call)
+    if request and request.reason != "question":
+        front.require_typed(f"'berry answer {front.session}'")
+    await front.request(commands.Answer(front.session, call, line, typed=True))
+
+
+async def decline(front: FrontEnd, number: str) -> None:
+    await front.request(commands.Answer(front.session, _numbered_request(front, number or "1"), decline=True))
+
+
+def _numbered_request(front: FrontEnd, number: str) -> str:
+    numbered = {str(number): call for number, call in enumerate(front.follower.state.requests, 1)}
+    if number not in numbered:
+        raise Failure("usage", f"There is no open request {one_line(number)!r}. /requests lists them.")
+    return numbered[number]
+
+
+async def list_tasks(front: FrontEnd, _: str) -> None:
+    state = front.follower.state
+    lines = [
+        f"{'  ' * work.id.count('.')}{work.id} {one_line(work.position or work.name)}, "
+        + ("needs you" if work.id in state.requests else f"{work.spent.get('calls', 0):g} model calls")
+        for work in sorted(state.work.values(), key=lambda work: [int(number) for number in work.id.split(".")])
+    ]
+    front.show("Work in progress", lines or ["Nothing is running."])
+
+
+async def tell(front: FrontEnd, words: str) -> None:
+    task, _, text = words.partition(" ")
+    await front.send(text, _running(front, task))
+
+
+async def cancel(front: FrontEnd, call: str) -> None:
+    await front.request(commands.Cancel(front.session, _running(front, call)))
+
+
+def _running(front: FrontEnd, call: str) -> str:
+    if call not in front.follower.state.work:
+        raise Failure("usage", f"Nothing with the id {one_line(call)!r} is running. /tasks lists what is.")
+    return call
+
+
+async def schedules(front: FrontEnd, words: str) -> None:
+    match words.split():
+        case ["pause" | "resume" | "delete" as change, schedule]:
+            await front.request(commands.ChangeSchedule(front.session, schedule, change))
+        case []:
+            known = front.follower.state.schedules.values()
+            lines = [f"{one.id} {one_line(one.name)}, {one.status}" for one in known]
+            front.show("Schedules", lines or ["There are none."])
+        case _:
+            raise Failure("usage", "Use /schedules, or /schedules pause, resume or delete with an id.")
+
+
+async def press(front: FrontEnd, name: str) -> None:
+    from berry_tui.protocol.surfaces.text import buttons, enter, fields
+
+    found = [(surface, button) for surface in front.follower.state.surfaces.values() for button in buttons(surface)]
+    matches = [(surface, one) for surface, one in found if name in (one.id, f"{surface.surface}/{one.id}")]
+    if len(matches) != 1:
+        known = ", ".join(f"{surface.surface}/{one.id}" for surface, one in matches or found) or "none"
+        raise Failure("usage", f"{name!r} does not name one button. There are: {known}.")
+    surface, button = matches[0]
+    data, place = surface.data, (front.session, surface.surface)
+    entered = front.entered.get(place, {})
+    for field in fields(surface) if entered else ():  # It may have lost some of them since.
+        if field.id in entered:
+            data = enter(surface, data, field.id, entered[field.id])
+    await front.request(commands.Press(*place, surface.version, button.component, front.new_key(), data, button.scope))
+    front.entered.pop(place, None)
+
+
+async def fill(front: FrontEnd, words: str) -> None:
+    from berry_tui.protocol.surfaces.text import enter, fields
+
+    name, _, text = words.partition(" ")
+    found = [(surface, field) for surface in front.follower.state.surfaces.values() for field in fields(surface)]
+    for surface, field in found:
+        if name in (field.id, f"{surface.surface}/{field.id}"):
+            enter(surface, None, field.id, text)
+            front.entered.setdefault((front.session, surface.surface), {})[field.id] = text
+            return
+    known = ", ".join(f"{surface.surface}/{field.id}" for surface, field in found) or "none"
+    raise Failure("usage", f"There is no input {name!r}. There are: {known}.")

@@ -1,1 +1,0 @@
-"""The /commands. None of this is imported until one is typed."""
