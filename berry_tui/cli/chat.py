@@ -8,6 +8,7 @@ examples:
 """
 
 import gc
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from subprocess import Popen
@@ -37,7 +38,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     home = Home.find()
     terminal = sys.stdin.isatty()
-    full_screen = terminal and sys.stdout.isatty() and not options.plain
+    can_draw = sys.stdout.isatty() and os.environ.get("TERM", "").lower() not in ("dumb", "unknown")
+    full_screen = terminal and can_draw and not options.plain
     if options.resume == PICK and not full_screen:
         raise Failure("usage", "Line mode needs the session's id after --resume. Run 'berry sessions' to list them.")
     # Before anything heavy is imported, so that the host starts while the screen does.

@@ -33,9 +33,9 @@ class InteractiveChat:
 
     async def run(self, opening: Open) -> int:
         try:
-            await self._follower.open(opening)
-            self._say("Berry, in line mode. /help lists commands, ctrl+c interrupts, and ctrl+d quits.")
-            with suppress(EOFError):
+            with self._prompt.holding_the_terminal(), suppress(EOFError):
+                await self._follower.open(opening)
+                self._say("Berry, in line mode. /help lists commands, ctrl+c interrupts, and ctrl+d quits.")
                 await self._converse()
         finally:
             await self._follower.close()

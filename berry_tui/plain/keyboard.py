@@ -3,7 +3,8 @@
 import sys
 import termios
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from tty import CC, IFLAG, LFLAG
 
 from prompt_toolkit.input.typeahead import clear_typeahead, get_typeahead, store_typeahead
 from prompt_toolkit.input.vt100 import Vt100Input
@@ -26,6 +27,7 @@ class LineKeyboard(Vt100Input):
         super().__init__(sys.stdin)
         self.is_lent = False
         self._on_return = on_return
+        self._usual_mode = termios.tcgetattr(self.fileno())
         self._marks_pastes = marks_pastes
         self._pastes = PasteReader()
         self._keys: list[KeyPress] = []
@@ -33,13 +35,31 @@ class LineKeyboard(Vt100Input):
 
     @contextmanager
     def cooked_mode(self) -> Iterator[None]:
+        """The terminal as it was found, for the person's editor or shell. prompt-toolkit would guess at that mode."""
         self.is_lent = True
+        self.restore_mode()
         try:
-            with super().cooked_mode():
-                yield
+            yield
         finally:
+            self.make_raw()
             self.is_lent = False
             self._on_return()
+
+    def restore_mode(self) -> None:
+        with suppress(termios.error):  # The terminal has been closed.
+            termios.tcsetattr(self.fileno(), termios.TCSANOW, self._usual_mode)
+
+    def hold_keys(self) -> None:
+        """Between prompts, have the terminal keep keys as they are for the next, and not echo or edit them itself."""
+        mode = termios.tcgetattr(self.fileno())
+        mode[IFLAG] &= ~termios.ICRNL
+        mode[LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN)
+        mode[CC][termios.VMIN] = 1
+        termios.tcsetattr(self.fileno(), termios.TCSANOW, mode)
+
+    def make_raw(self) -> None:
+        """Only for a prompt that is live, whose own end undoes it."""
+        self.raw_mode().__enter__()
 
     def read_keys(self) -> list[KeyPress]:
         return self._read(marked=self._marks_pastes)

@@ -1,7 +1,10 @@
 """The line that a person edits in line mode, and where `berry run` asks a question."""
 
+import asyncio
+import signal
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from prompt_toolkit import PromptSession
@@ -17,6 +20,7 @@ from prompt_toolkit.utils import get_cwidth, is_dumb_terminal
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable, well_formed
+from berry_tui.front.fatal_signals import before_fatal_signals, in_background
 from berry_tui.front.pastes import Folds
 from berry_tui.front.shell_lines import Written, rewritten
 from berry_tui.plain.keyboard import LineKeyboard
@@ -98,6 +102,33 @@ class LinePrompt:
             raise Failure("usage", "This terminal cannot be asked to copy. /export saves the conversation.")
         self._session.output.write_raw(f"\x1b]52;c;{b64encode(text.encode()).decode()}\x07")
         self._session.output.flush()
+
+    @contextmanager
+    def holding_the_terminal(self) -> Iterator[None]:
+        """For a series of prompts. The terminal is put back at the end, also if that is a signal."""
+
+        def restore() -> None:
+            if not in_background():
+                self.keyboard.restore_mode()
+                with suppress(OSError):
+                    self._session.output.enable_autowrap()
+                    self._session.output.disable_bracketed_paste()
+                    self._session.app.renderer.reset()
+
+        def continued() -> None:
+            """After a stop by a signal, the shell has changed the terminal's mode and written to it."""
+            if self.is_live and not self.keyboard.is_lent and not in_background():
+                self.keyboard.make_raw()
+                self._session.app.renderer.reset()
+                self.redraw()
+
+        asyncio.get_running_loop().add_signal_handler(signal.SIGCONT, continued)
+        with before_fatal_signals(restore):
+            self.keyboard.hold_keys()
+            try:
+                yield
+            finally:
+                restore()
 
     def print_above(self, text: str) -> None:
         """Print lines above the prompt.

@@ -6,35 +6,20 @@ doing exactly what it would have done later.
 
 import os
 import re
-import select
-import termios
-from contextlib import suppress
-from tty import CC, IFLAG, LFLAG
+from contextlib import ExitStack, suppress
 
 from berry_tui.base.text import one_line, printable
+from berry_tui.front.fatal_signals import before_fatal_signals
 from berry_tui.front.pastes import END, START
 from berry_tui.front.shell_lines import Written, holds_several_lines
+from berry_tui.tui.terminal import INPUT, Terminal, size, write
 
 INVITATION = "Write a message"
-ALTERNATE_SCREEN = "\x1b[?1049h"
-_ENTER = f"{ALTERNATE_SCREEN}\x1b[?25l\x1b[?7l\x1b[?2004h"
-_LEAVE = "\x1b[?2004l\x1b[?7h\x1b[?1049l\x1b[?25h"
 _KEY = re.compile(
     r"\x1b\[200~(?P<pasted>.*?)(?:\x1b\[201~|\Z)|\x1b(?:\[[0-?]*[ -/]*|O)?.?|(?P<text>[^\x00-\x09\x0b-\x1f\x7f]+)|.",
     re.DOTALL,
 )
-_INPUT, _OUTPUT = 0, 1
 _MOST_BYTES = 1 << 16
-
-
-def write(text: str) -> None:
-    data = text.encode(errors="replace")
-    with suppress(OSError):  # The terminal may have been closed.
-        while data:
-            try:
-                data = data[os.write(_OUTPUT, data) :]
-            except BlockingIOError:  # Another program has left the terminal non-blocking.
-                select.select([], [_OUTPUT], [])
 
 
 def preview(keys: str) -> tuple[Written, str]:
@@ -53,7 +38,7 @@ def preview(keys: str) -> tuple[Written, str]:
     return Written(draft, shell and bool(draft)), sent
 
 
-def _marked(early: bytes) -> bytes:
+def marked(early: bytes) -> bytes:
     """Input from before Berry asked the terminal to mark pastes, as it would have come afterwards."""
     text = early.removesuffix(b"\n")
     enter = b"\r" * (text != early)  # Until now the terminal made a newline of Enter.
@@ -63,46 +48,43 @@ def _marked(early: bytes) -> bytes:
 
 
 class FirstPrompt:
-    """While it is entered, the terminal is raw and on its alternate screen."""
+    """The full screen lasts for as long as this is entered. However that ends, the terminal is given back."""
 
     def __init__(self) -> None:
-        self.usual_mode = termios.tcgetattr(_INPUT)
-        self.typed = b""
-        self.handed_over = False
-        """The chat has the terminal, and will restore it."""
+        self.terminal = Terminal()
+        self._typed = bytearray()
+        self._ending = ExitStack()
 
     def __enter__(self) -> "FirstPrompt":
-        mode = termios.tcgetattr(_INPUT)
-        mode[IFLAG] &= ~(termios.IXON | termios.ICRNL)
-        mode[LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
-        mode[CC][termios.VMIN] = 1
-        termios.tcsetattr(_INPUT, termios.TCSANOW, mode)
-        if select.select([_INPUT], [], [], 0)[0]:
-            self.typed = _marked(os.read(_INPUT, _MOST_BYTES))
-        write(_ENTER + self._frame())
+        self._ending.enter_context(before_fatal_signals(self.terminal.give_back))
+        self._ending.callback(self.terminal.give_back)
+        self._typed += marked(self.terminal.take())
+        write(self._frame())
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self.handed_over:
-            write(_LEAVE)
-            with suppress(termios.error):
-                termios.tcsetattr(_INPUT, termios.TCSAFLUSH, self.usual_mode)
+        self._ending.close()
 
     def fileno(self) -> int:
-        return _INPUT
+        return INPUT
 
     def read(self) -> None:
         """Call it when there is input."""
         with suppress(OSError):
-            self.typed += os.read(_INPUT, _MOST_BYTES)
-            if len(self.typed) <= _MOST_BYTES:  # The rest of a long paste can wait for the chat.
+            self._typed += os.read(INPUT, _MOST_BYTES)
+            if len(self._typed) <= _MOST_BYTES:  # The rest of a long paste can wait for the chat.
                 write(self._frame())
 
+    def hand_over(self) -> bytes:
+        """All the input so far."""
+        typed, self._typed = bytes(self._typed), bytearray()
+        return typed
+
     def _frame(self) -> str:
-        columns, rows = os.get_terminal_size(_OUTPUT)
+        columns, rows = size()
         if columns < 20 or rows < 5:
             return ""
-        (draft, shell), sent = preview(self.typed.decode(errors="ignore"))
+        (draft, shell), sent = preview(self._typed.decode(errors="ignore"))
         room = (columns - 7) // (1 if draft.isascii() else 2)
         shown = "".join([character if character.isprintable() else " " for character in draft[-room:]])
         line = f"{shown}\x1b[7m " if draft else f"\x1b[7m{INVITATION[0]}\x1b[0;2m{INVITATION[1:]}"

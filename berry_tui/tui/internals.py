@@ -1,31 +1,21 @@
 """Every use of Textual's private API. The version of Textual is bounded for the sake of this module."""
 
-import asyncio
-import os
-from codecs import getincrementaldecoder
-from collections.abc import Iterable, Iterator
 from operator import is_
 from typing import Any
 
 from rich.console import Console
-from textual import constants, events
+from textual import events
 from textual import screen as textual_screen
-from textual._ansi_sequences import SYNC_END, SYNC_START
 from textual._compositor import CompositorUpdate
 from textual._xterm_parser import XTermParser
 from textual.app import App
-from textual.drivers.linux_driver import LinuxDriver
 from textual.geometry import Region
-from textual.message import Message
+from textual.keys import Keys
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import TextArea
 
-from berry_tui.front.pastes import Pasted, PasteReader
-from berry_tui.tui.first_prompt import ALTERNATE_SCREEN, FirstPrompt, write
-
 FRAME_SECONDS = 1 / 250
-PASTE_SILENCE_SECONDS = 1
 
 
 def shorten_frames() -> None:
@@ -96,105 +86,11 @@ def write_to_terminal(app: App[Any], sequence: str) -> None:
         app._driver.write(sequence)
 
 
-class InputParser(XTermParser):
-    """Textual would take an escape sequence in a paste, and what follows it, for keys."""
+class SequenceTables(XTermParser):
+    """What Textual knows of single sequences. Its own parsing of a stream is not used."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._pastes = PasteReader()
-
-    @property
-    def in_paste(self) -> bool:
-        return self._pastes.in_paste
-
-    def feed(self, data: str) -> Iterator[Message]:
-        return self._messages(self._pastes.feed(data))
-
-    def pause(self) -> Iterator[Message]:
-        yield from self._messages(self._pastes.pause())
-        self._timeout_time = self._timeout_time and 0
-        yield from self.tick()
-
-    def fall_silent(self) -> Iterator[Message]:
-        return self._messages(self._pastes.fall_silent())
-
-    def _messages(self, pieces: Iterable[str | Pasted]) -> Iterator[Message]:
-        for piece in pieces:
-            if isinstance(piece, Pasted):
-                yield events.Paste(piece.text)
-            elif piece:
-                yield from super().feed(piece)
-
-
-class LoopDriver(LinuxDriver):
-    """Reads and writes the terminal on the event loop.
-
-    Textual has a thread for each, which makes every key and frame wait for the interpreter's lock, and wakes ten
-    times a second when there is nothing to do.
-    """
-
-    def __init__(self, app: App[Any], *, prompt: FirstPrompt, **options: Any) -> None:
-        super().__init__(app, **options)
-        self._prompt = prompt
-        self._parser = InputParser()
-        self._decode = getincrementaldecoder("utf-8")("replace").decode
-        self._silence: asyncio.TimerHandle | None = None
-        self._frame: list[str] = []
-
-    def start_application_mode(self) -> None:
-        super().start_application_mode()  # type: ignore[no-untyped-call]
-        self._loop.add_reader(self.fileno, self._read)
-        if not self._prompt.handed_over:
-            self._prompt.handed_over, self.attrs_before = True, self._prompt.usual_mode
-            self._take(self._prompt.typed)
-
-    def run_input_thread(self) -> None:
-        """The thread ends at once."""
-
-    def disable_input(self) -> None:
-        self._loop.remove_reader(self.fileno)
-        super().disable_input()
-
-    def send_message(self, message: Message) -> None:
-        self._app.post_message(message)
-
-    def write(self, data: str) -> None:
-        if data == ALTERNATE_SCREEN and not self._prompt.handed_over:
-            return  # It is there already, and entering again would clear it.
-        self._frame.append(data)
-        if self._frame[0] != SYNC_START or data == SYNC_END:
-            frame, self._frame = self._frame, []
-            write("".join(frame))
-
-    def _read(self) -> None:
-        try:
-            data = os.read(self.fileno, 4096)
-        except BlockingIOError:  # Another program has left the terminal non-blocking, and took the input.
-            return
-        except OSError:
-            data = b""
-        if data:
-            self._take(data)
-        else:  # The terminal has been closed.
-            self._loop.remove_reader(self.fileno)
-            self._app.exit()
-
-    def _take(self, data: bytes) -> None:
-        if text := self._decode(data):
-            self._post(self._parser.feed(text))
-        if self._silence:
-            self._silence.cancel()
-        self._silence = self._loop.call_later(constants.ESCAPE_DELAY, self._after_input)
-
-    def _after_input(self) -> None:
-        # Only the silence after it tells the Escape key from the start of a sequence.
-        self._post(self._parser.pause())
-        if self._parser.in_paste:
-            self._silence = self._loop.call_later(PASTE_SILENCE_SECONDS, lambda: self._post(self._parser.fall_silent()))
-
-    def _post(self, messages: Iterable[Message]) -> None:
-        for message in messages:
-            self.process_message(message)
+    def keys(self, sequence: str) -> list[events.Key]:
+        return [key for key in self._sequence_to_key_events(sequence) if key.key != Keys.Ignore]
 
 
 class _Sequence(CompositorUpdate):

@@ -14,11 +14,13 @@ from berry_tui.base.failure import Failure
 from berry_tui.front.shell_lines import Written, rewritten
 from berry_tui.protocol.commands import Interrupt
 from berry_tui.tui.bars import NEARLY_FULL
+from berry_tui.tui.driver import suspend
 from berry_tui.tui.internals import paint_now
 from berry_tui.tui.keys import typed
 from berry_tui.tui.lines import Hint, Part
 from berry_tui.tui.parts import Parts
 from berry_tui.tui.shared import Shared
+from berry_tui.tui.writing.composer import EDITS
 
 _COMMAND = re.compile(r"/[a-z][\w.-]*(:\S+)?(\s|$)")
 _LONGEST_DROP = 8192
@@ -33,6 +35,8 @@ class Keyboard:
         self._shared, self._session, self._notices = shared, shared.session, shared.notices
         self._parts, self._composer, self._body = parts, parts.composer, parts.body
         self._command = command
+        self.bound = {*shared.preferences.keymap.actions, *EDITS}
+        """The names of the keys that do something."""
         self._quitting = False
         """The last key cleared the draft, and the same again will quit."""
         self._going_back = False
@@ -54,7 +58,11 @@ class Keyboard:
         if (task := self._body.task_view) and task.confirming and action != "decline":
             task.confirming = False
         self._notices.key_pressed()
-        if part and await part.take_key(event, action):
+        if event.key == "ctrl+z" and not action:
+            suspend(self._composer.app)
+        elif event.key == "ctrl+l" and not action:
+            self._composer.screen.refresh(layout=True)
+        elif part and await part.take_key(event, action):
             self._shared.redraw()
         elif not part and await self._compose(event, action):
             paint_now(self._composer)

@@ -37,6 +37,9 @@ KEYS: dict[str, tuple[str, str]] = {
 FIXED_KEYS = {
     "up, down": "Go through what you wrote before",
     "esc esc": "Edit one of your messages and send it again",
+    "ctrl+_, ctrl+y": "Undo and redo in the composer",
+    "ctrl+z": "Suspend; the shell's fg comes back",
+    "ctrl+l": "Draw the screen again",
     "@file": "Attach a file or an image",
     "!command": "Run a shell line, and share its output with the agent",
 }
@@ -66,7 +69,7 @@ class Keymap:
 
 
 def typed(event: Key) -> str:
-    """The text that a key writes, if any. `is_printable` would leave out joiners and all spaces but one."""
+    """The text that a key writes, if any. Textual's `is_printable` is false for joiners and non-ASCII spaces."""
     text = event.character or ""
     return text if text == printable(text) and text not in "\t\n" else ""
 

@@ -11,26 +11,18 @@ from berry_tui.base.text import one_line
 from berry_tui.front.wording import count, moment
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
-from berry_tui.tui.first_prompt import FirstPrompt, write
+from berry_tui.tui.first_prompt import FirstPrompt
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
     from berry_tui.tui.session import ShownSession
-
-_SAVE_TITLE = "\x1b[22;2t"
-_RESTORE_TITLE = "\x1b]2;\x07\x1b[23;2t"
-"""A terminal that cannot restore its title is left with none, and so shows its default."""
 
 
 def run_chat(client: Client, opening: Open, home: Home, prompt: FirstPrompt, *, pick_session: bool = False) -> int:
     """Show the chat until the person quits, and give the exit code. A refused `opening` is raised."""
     # While Textual loads in a thread, each key and each message of the host waits this long for its turn.
     sys.setswitchinterval(0.001)
-    write(_SAVE_TITLE)
-    try:
-        chat = asyncio.run(_run(client, opening, home, prompt, pick_session))
-    finally:
-        write(_RESTORE_TITLE)
+    chat = asyncio.run(_run(client, opening, home, prompt, pick_session))
     if chat.return_value:
         raise chat.return_value
     if line := farewell(chat.session, has_draft=bool(chat.parts.composer.text.strip() or chat.parts.outbox.unsent)):
@@ -47,11 +39,12 @@ async def _run(client: Client, opening: Open, home: Home, prompt: FirstPrompt, p
     try:
         await asyncio.to_thread(import_module, "berry_tui.tui.app")
         from berry_tui.tui.app import ChatApp
-        from berry_tui.tui.internals import LoopDriver, shorten_frames
+        from berry_tui.tui.driver import LoopDriver
+        from berry_tui.tui.internals import shorten_frames
 
         shorten_frames()
         chat = ChatApp(client, opening, home, pick_session=pick_session, opened=opened)
-        chat.driver_class = partial(LoopDriver, prompt=prompt)  # type: ignore[assignment]
+        chat.driver_class = partial(LoopDriver, prompt=prompt, bound=chat.keyboard.bound)  # type: ignore[assignment]
         await chat.run_async()
         return chat
     finally:

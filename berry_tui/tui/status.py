@@ -62,10 +62,10 @@ class StatusLines(Lines):
         progress, palette, width = self.session.progress, self.palette, self.app.size.width
         if not progress.label:
             return []
-        label = Text.assemble("  ", ("↓ ", palette.primary), (one_line(progress.label), palette.text))
         if not progress.total:
             self.moving = True
-            return [clipped(Text.assemble("  ", (spinner(), palette.primary), label[3:]), width)]
+            return self._message(spinner(), one_line(progress.label, 500), palette.text)
+        label = Text.assemble("  ", ("↓ ", palette.primary), (one_line(progress.label), palette.text))
         share = min(1, progress.done / progress.total)
         amount = Text.assemble((f"{size(progress.done)} of {size(progress.total)} · {share:.0%}", palette.muted))
         length = min(width, 80) - 6

@@ -3,10 +3,12 @@ import re
 from pathlib import Path
 
 import pytest
+from textual import events
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.protocol.commands import ChooseModel, ListModels, ListSessions, ModelOffer, Open, Send, SessionInfo
 from berry_tui.protocol.frames import Progress, Ready
+from berry_tui.tui import notices
 from berry_tui.tui.keys import KEYS, Keymap
 from berry_tui.tui.themes import load_theme, read_theme, theme_files
 
@@ -188,3 +190,22 @@ async def test_words_after_a_command_that_takes_none_stay_in_the_composer(played
         await screen.type(f"{line}\n")
         await screen.shows("takes nothing after it")
         assert screen.draft == line
+
+
+@pytest.mark.parametrize("way", ["time", "typing", "clearing", "leaving"])
+async def test_an_error_does_not_stay(played, host, monkeypatch, way):
+    monkeypatch.setattr(notices, "SHOWN_SECONDS", 600)
+    monkeypatch.setattr(notices, "GLANCE_SECONDS", 0 if way == "typing" else 600)
+    async with played() as screen:
+        await screen.type("/redo\n")
+        await screen.shows("There is no command /redo")
+        if way == "time":
+            screen.chat.post_message(events.AppBlur())
+            await screen.until(lambda: not screen.chat.app_focus)
+            monkeypatch.setattr(notices, "SHOWN_SECONDS", -600)
+            screen.chat.post_message(events.AppFocus())
+        elif way == "leaving":
+            screen.chat.parts.outbox.open("other")
+        else:
+            await screen.press("x" if way == "typing" else "ctrl+c")
+        await screen.hides("no command")

@@ -1,3 +1,5 @@
+from contextlib import AsyncExitStack
+
 import pytest
 from textual import events
 
@@ -5,7 +7,7 @@ from berry_tui.protocol.commands import Open, WatchInbox
 from berry_tui.protocol.events import Noted, Requested, RunStarted, Titled, TurnEnded
 from berry_tui.protocol.frames import Inbox, Waiting
 from berry_tui.tui.requests import alerts
-from tests.tui.screen import asks
+from tests.tui.screen import PlayedHost, asks, open_chat
 
 CHOICES = [{"id": "red", "label": "Red"}, {"id": "blue", "label": "Blue"}]
 
@@ -74,7 +76,9 @@ async def test_the_end_of_a_long_turn_rings_when_the_person_is_away(played, host
         await screen.shows("Working")
         host.tell(TurnEnded(at=100 + seconds))
         await screen.hides("Working")
-        assert written.count("\a") == rings
+        host.tell(Noted("Last", code="notification"))
+        await screen.until(lambda: "Last" in "".join(written))
+        assert ("has finished" in "".join(written), written.count("\a")) == (rings, rings + 1)
 
 
 async def test_a_notification_rings(played, host, written):
@@ -82,3 +86,18 @@ async def test_a_notification_rings(played, host, written):
         await screen.until(lambda: host.sent(WatchInbox))
         host.tell(Noted("Tea is ready", code="notification", shown=True))
         await screen.until(lambda: "\x1b]9;Berry: assistant: Tea is ready\x07" in written)
+
+
+async def test_of_several_windows_one_alerts_for_each_request(home, written):
+    hosts = [PlayedHost() for _ in range(3)]
+    first, again = waiting("far", "Go on?"), Waiting("far", "Title", Requested("1.1", "watcher", "Again?", seq=9))
+    async with AsyncExitStack() as windows:
+        for host in hosts:
+            screen = await windows.enter_async_context(open_chat(host, host.opening, home))
+            await screen.until(lambda host=host: host.sent(WatchInbox))
+        for inbox, word in (([], ""), ([first], "Go on?"), ([again], "Again?")):
+            for host in hosts:
+                host.deliver(Inbox(inbox))
+            await screen.until(lambda word=word: word in "".join(written))
+        await screen.pilot.pause()
+    assert written.count("\a") == 2

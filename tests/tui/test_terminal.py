@@ -84,3 +84,23 @@ def test_a_pasted_log_keeps_its_words_and_sends_nothing(terminal):
         draft = [line.strip("│› ") for line in window.text.split("\n") if line.startswith("│")]
         assert draft == ["thé vert", "FAILED test_tea, which took far too long", "last!"]
         assert "Agents that stay." in window.text
+
+
+def test_reported_keys_write_clear_and_quit_on_any_layout(terminal):
+    with terminal() as window:
+        window.wait_for("● lead")
+        window.send("\x1b[32;;20170:22825:22825:27668:22909u\x1b[13;2uok")
+        window.wait_for("ok")
+        assert "› 今天天气好" in window.text
+        window.send("\x1b[1089;5u")
+        window.wait_for("again to quit")
+        window.send("\x1b[57442;5u\x1b[1089::99;133u")
+        assert window.wait_for_exit() == 0
+
+
+def test_a_dumb_terminal_gets_line_mode(terminal):
+    with terminal(env={"TERM": "dumb"}, lead=[{"text": "Plain."}]) as window:
+        window.wait_for("line mode")
+        window.send("hi" + ENTER)
+        window.wait_for("Plain.")
+    assert "\x1b" not in window.output

@@ -1,11 +1,15 @@
 """Calling the person back: the bell, a desktop notification, and the terminal's title."""
 
+import asyncio
+import fcntl
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from textual.app import App
 
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.protocol.events import Event, Noted
 from berry_tui.protocol.frames import Waiting
@@ -13,42 +17,45 @@ from berry_tui.tui.internals import write_to_terminal
 from berry_tui.tui.shared import Shared
 
 LONG_TURN_SECONDS = 10
+UNFOCUSED_DELAY_SECONDS = 0.1
+"""So that of several windows, the one that the person is at alerts."""
+_KEPT_CLAIMS = 2000
 
 
 class Alerts:
     def __init__(self, app: App[Any], shared: Shared) -> None:
         self._app = app
-        self._session = shared.session
-        self._known: set[tuple[str, str]] | None = None
-        """What waited at the start is no news."""
+        self._session, self._home, self._jobs = shared.session, shared.preferences.home, shared.jobs
+        self._known: set[str] | None = None
+        """The requests of the last inbox. It is None until the first, whose requests are no news."""
         self._turn: tuple[str, float] | None = None
+        """The session whose turn is going on, and when that began."""
         self._title = ""
         self._notifying = False
+        app.app_resume_signal.subscribe(app, self._entitle_again)
 
     def inbox_changed(self, waiting: list[Waiting]) -> None:
-        known = self._known
-        self._known = {(one.session, one.request.call) for one in waiting}
+        requests = {_cause(one.session, one.request): one for one in waiting}
+        known, self._known = self._known, set(requests)
         if known is None:
             return
-        for one in waiting:
-            unseen = one.session != self._session.id or not self._app.app_focus
-            if unseen and (one.session, one.request.call) not in known:
-                self._alert(f"{one.request.asker} needs you", one.request.prompt)
-                return
+        in_view = self._session.id if self._app.app_focus else ""
+        news = {cause: one for cause, one in requests.items() if cause not in known and one.session != in_view}
+        self._alert({cause: (f"{one.request.asker} needs you", one.request.prompt) for cause, one in news.items()})
 
     def heard(self, happened: Sequence[Event]) -> None:
-        session = self._session
+        session, agent = self._session, self._session.readiness.agent or "Berry"
         for event in happened:
             if isinstance(event, Noted) and event.code == "notification":
                 # The host has told its own desktop, which is the person's unless they are far from it.
-                self._alert(session.readiness.agent or "Berry", event.text, desktop=_is_remote())
+                self._alert({_cause(session.id, event): (agent, event.text)}, desktop=_is_remote())
         if not happened:
             return
         began = self._turn[1] if self._turn and self._turn[0] == session.id else happened[0].at
         self._turn = (session.id, began) if session.state.busy else None
         if not session.state.busy and not self._app.app_focus and happened[-1].at - began >= LONG_TURN_SECONDS:
             outcome = "failed" if session.state.failed else "has finished"
-            self._alert(f"{session.readiness.agent or 'Berry'} {outcome}", session.state.title)
+            self._alert({_cause(session.id, happened[-1]): (f"{agent} {outcome}", session.state.title)})
 
     def entitle(self) -> None:
         session = self._session
@@ -59,23 +66,61 @@ class Alerts:
             self._title = title
             write_to_terminal(self._app, f"\x1b]2;{title}\x07")
 
-    def _alert(self, title: str, body: str, *, desktop: bool = True) -> None:
-        if not self._notifying:
-            write_to_terminal(self._app, "\a")
-            if desktop:
-                self._notifying = True
-                self._app.run_worker(self._notify(one_line(title, 100), one_line(body)))
+    def _entitle_again(self, _: object) -> None:
+        """The terminal had its own title while the shell or an editor was using it."""
+        self._title = ""
+        self.entitle()
+
+    def _alert(self, causes: dict[str, tuple[str, str]], *, desktop: bool = True) -> None:
+        """Alert once, with the title and body of the first of these causes that no other window has taken."""
+
+        async def alert() -> None:
+            if not self._app.app_focus:
+                await asyncio.sleep(UNFOCUSED_DELAY_SECONDS)
+            if (won := claim(self._home, list(causes))) and not self._notifying:
+                write_to_terminal(self._app, "\a")
+                if desktop:
+                    title, body = causes[won[0]]
+                    await self._notify(one_line(title, 100), one_line(body))
+
+        if causes:
+            self._jobs.spawn(alert)
 
     async def _notify(self, title: str, body: str) -> None:
         from berry_tui.base.desktop import notify_desktop
 
-        chosen = "BERRY_NOTIFY" in os.environ
+        chosen, self._notifying = "BERRY_NOTIFY" in os.environ, True
         shown = (chosen or not _is_remote()) and await notify_desktop(title, body, os.environ)
         self._notifying = False
         if not shown and not chosen:
             knows_777 = "VTE_VERSION" in os.environ or os.environ.get("TERM", "").startswith(("foot", "rxvt"))
             lead = "777;notify;Berry;" if knows_777 else "9;Berry: "
             write_to_terminal(self._app, f"\x1b]{lead}{title}: {body}\x07")
+
+
+def claim(home: Home, causes: list[str]) -> list[str]:
+    """The causes that no window of this home had claimed, and that are now this one's.
+
+    Every window hears of the same events. If the claims cannot be kept, each alerts, which is better than none.
+    """
+    try:
+        with os.fdopen(
+            os.open(home.folder() / "alerted", os.O_RDWR | os.O_CREAT, 0o600), "r+", errors="replace"
+        ) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            claimed = dict.fromkeys(file.read().splitlines())
+            won = [cause for cause in causes if cause not in claimed]
+            file.seek(0)
+            file.write("".join(f"{cause}\n" for cause in [*claimed, *won][-_KEPT_CLAIMS:]))
+            file.truncate()
+    except (OSError, Failure):
+        return causes
+    return won
+
+
+def _cause(session: str, event: Event) -> str:
+    """Names an event in every window alike. The time tells it from one of a deleted session that had the same id."""
+    return f"{session} {event.seq} {event.at}"
 
 
 def _is_remote() -> bool:

@@ -19,6 +19,17 @@ _SENTENCE = re.compile(r"[.!?] (?=\w)")
 _ADDRESS = re.compile(r"(?:https?://|mailto:)[!-~]{1,2000}", re.IGNORECASE)
 _BARE_ADDRESS = re.compile(r"(https?://(?:[\w\-.~:/?#@!$&*+,;=%]|\([\w\-.%]*\))+(?<![.,;:!?*]))", re.ASCII)
 _AFTER_SCHEME = re.compile(r"(?:(?<=http)|(?<=https))://[\w\-.~:/?#@!$&+,;=%]*[^\W_]", re.ASCII)
+_PART_OF_A_NAME = re.compile(
+    r"""__(?:[a-z][a-z0-9_]*?|[A-Z][A-Z0-9_]*?)__(?!\w)  # __init__ and __FILE__, which models never mean as bold
+      | (?<=[\w>)\]][/\\.])_+(?=[A-Za-z0-9])\w*  # pkg/_private_, obj._field_
+      | _+[A-Za-z0-9]\w*?_+(?=[/(]|\.[a-z])  # _build_/, _name_.py
+      | (?<=/)\*\*(?=/) | \*\*(?=/\*)  # src/**/, **/*.py
+      | (?<=[/_.-])\*(?=/) | \*(?=[._][a-z])  # src/*/, test_*.py, *_test.go
+      | (?:\*args|\*\*kwargs)(?=[,)])
+      | (?<=[A-Za-z0-9)])\*(?=[A-Za-z0-9(]) | (?<=[A-Za-z0-9)])\*\*(?=[0-9])  # a*b*c, x**2
+      | (?<=\b[A-Z]):\\(?!\\)[\w\\.-]*  # C:\work\.git""",
+    re.VERBOSE,
+)
 _LINE_BREAK = re.compile(r"<br ?/?>")
 _ROLES = {"strong_open": "strong", "em_open": "emphasis", "s_open": "struck"}
 
@@ -28,6 +39,7 @@ def new_parser() -> "MarkdownIt":
 
     made = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
     made.inline.ruler.push("address", _whole_address)
+    made.inline.ruler.before("emphasis", "name", _marks_of_a_name)
     made.inline.ruler.push("line_break", _line_break)
     return made
 
@@ -91,7 +103,16 @@ def _spans(tokens: list["Token"]) -> Iterator[Span]:
 
 def _whole_address(state: "StateInline", silent: bool) -> bool:
     """The underscores of an address such as `/__init__.py` are no emphasis."""
-    if found := _AFTER_SCHEME.match(state.src, state.pos, state.posMax):
+    return _keep_as_text(_AFTER_SCHEME, state, silent)
+
+
+def _marks_of_a_name(state: "StateInline", silent: bool) -> bool:
+    """Underscores and stars that belong to a name, a path, a glob or a sum are text. CommonMark would drop them."""
+    return _keep_as_text(_PART_OF_A_NAME, state, silent)
+
+
+def _keep_as_text(pattern: re.Pattern[str], state: "StateInline", silent: bool) -> bool:
+    if found := pattern.match(state.src, state.pos, state.posMax):
         state.pos = found.end()
         if not silent:
             state.pending += found[0]

@@ -9,12 +9,12 @@ from urllib.parse import unquote
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.tui.writing.mentions import mention, mentioned_files
 
 TEXT_BYTES = 100_000
 IMAGE_BYTES = 10_000_000
 MOST_FILES = 20
 
-_MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')
 _IMAGES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -23,18 +23,9 @@ _IMAGES = {
 }
 
 
-def mention(path: str) -> str:
-    return f'@"{path}"' if re.search(r"\s", path) else f"@{path}"
-
-
 def with_attachments(text: str, folder: str) -> Json:
     """`text` itself when it mentions no file. An @word that names none is just a word."""
-    files: dict[str, Path] = {}
-    for quoted, bare in _MENTION.findall(text):
-        for name in (quoted,) if quoted else (bare, bare.rstrip(".,;:!?)")):
-            if path := _file(folder, name):
-                files[name] = path
-                break
+    files = mentioned_files(text, folder)
     if len(files) > MOST_FILES:
         raise Failure("attachment", f"It mentions {len(files)} files, and a message takes {MOST_FILES}. Split it.")
     return {"parts": [{"text": text}, *(_part(name, path) for name, path in files.items())]} if files else text
@@ -44,16 +35,16 @@ def dropped_images(pasted: str) -> str:
     """Mentions for a paste that is nothing but paths of images, as a terminal writes them; otherwise nothing."""
     pasted = pasted.strip()
     with suppress(OSError, ValueError):
-        names = [pasted] if _file("/", pasted) else shlex.split(pasted)
-        paths = [_file("/", unquote(name[7:]) if name.startswith("file://") else name) for name in names]
+        names = [pasted] if _file(pasted) else shlex.split(pasted)
+        paths = [_file(unquote(name[7:]) if name.startswith("file://") else name) for name in names]
         if all(path and _image_type(_start_of(path, 12)) for path in paths):
             return "".join(f"{mention(str(path))} " for path in paths)
     return ""
 
 
-def _file(folder: str, name: str) -> Path | None:
+def _file(name: str) -> Path | None:
     with suppress(OSError, RuntimeError):  # A name that is too long, or a ~user who does not exist.
-        if (path := Path(folder) / Path(name).expanduser()).is_file():
+        if (path := Path("/") / Path(name).expanduser()).is_file():
             return path
     return None
 
@@ -72,7 +63,7 @@ def _part(name: str, path: Path) -> JsonObject:
     text = data[:TEXT_BYTES].decode("utf-8-sig", "replace").replace("\r\n", "\n").removesuffix("\n")
     cut = f", first {TEXT_BYTES // 1000} KB only" if len(data) > TEXT_BYTES else ""
     rest = f"\n[The file goes on. These are its first {TEXT_BYTES:,} bytes.]" if cut else ""
-    # What follows the closing tag passes for the person's words, so it is one that the file lacks.
+    # The closing tag must not occur in the file, or the text after it there would pass for the person's words.
     tag = "file" + "_" * max([0, *(len(run) + 1 for run in re.findall("</file(_*)", text))])
     return {"text": f"<{tag} path={to_json(name)}>\n{text}{rest}\n</{tag}>", "name": name + cut}
 

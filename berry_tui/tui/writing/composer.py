@@ -20,10 +20,12 @@ from berry_tui.tui.keys import typed
 from berry_tui.tui.lines import QuickWidget
 from berry_tui.tui.preferences import Preferences
 
-_EDITS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)} | {
+EDITS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)} | {
     "alt+left": "cursor_word_left",
     "alt+right": "cursor_word_right",
+    "ctrl+underscore": "undo",
 }
+"""TextArea's action for each key that edits."""
 _START = (0, 0)
 
 
@@ -89,8 +91,8 @@ class TextBox(QuickTextArea, QuickWidget):
             self.write("\n")
         elif text := typed(event):
             self.type(text)
-        elif not action and event.key in _EDITS:
-            await self.app.run_action(_EDITS[event.key], self)
+        elif not action and event.key in EDITS:
+            await self.app.run_action(EDITS[event.key], self)
         else:
             return False
         return True

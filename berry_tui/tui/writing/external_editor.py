@@ -16,8 +16,8 @@ from berry_tui.base.home import Home
 
 def edited_outside(draft: str, home: Home, lend_terminal: Callable[[], AbstractContextManager[None]]) -> str:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    # The terminal sends ctrl+c to both, and it is meant for the editor, which would inherit SIG_IGN.
-    usual = signal.signal(signal.SIGINT, lambda *_: None)
+    # The terminal sends ctrl+c and ctrl+\ to both programs. They are for the editor, which would inherit SIG_IGN.
+    usual = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
     try:
         with tempfile.TemporaryDirectory(dir=home.folder("drafts")) as folder:
             file = Path(folder, "message.md")
@@ -29,7 +29,8 @@ def edited_outside(draft: str, home: Home, lend_terminal: Callable[[], AbstractC
     except (OSError, SuspendNotSupported) as error:
         raise Failure("editor", f"Cannot edit the draft with {editor}: {error}") from error
     finally:
-        signal.signal(signal.SIGINT, usual)
+        for number, handler in usual.items():
+            signal.signal(number, handler)
     if status == -signal.SIGINT:
         return draft
     if status:

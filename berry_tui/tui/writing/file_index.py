@@ -4,34 +4,28 @@ Another process lists them. They are held and searched in pieces, each small eno
 """
 
 import asyncio
+import os
 import re
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.ripgrep import walk_options
+from berry_tui.base.ripgrep import ripgrep, walk_options
+from berry_tui.tui.writing.mentions import as_written
 
 MOST_FILES = 500_000
 _PIECE_BYTES = 32_000
 _PIECES_A_SEARCH = 25
-_USUALLY_IGNORED = "-name .git -o -name .venv -o -name node_modules -o -name __pycache__"
-
-
-def _listing_command(folder: Path) -> list[str]:
-    """Every machine has `find`, but only ripgrep reads .gitignore."""
-    if shutil.which("rg"):
-        return ["rg", "--files", "--null", *walk_options(folder), "."]
-    return ["find", ".", "(", *_USUALLY_IGNORED.split(), ")", "-prune", "-o", "-type", "f", "-print0"]
+_LINE_BREAK = re.compile("[\r\n\u2028\u2029]")
 
 
 class _Piece:
     def __init__(self, listed: bytes) -> None:
         names = f"\0{listed.decode(errors='surrogateescape')}".split("\0./")
-        self.paths = sorted((name for name in names if name and name.isprintable() and '"' not in name), key=len)
-        self._text = "/" + "\n/".join(self.paths).lower()
+        self.paths = sorted((name for name in names if name and not _LINE_BREAK.search(name)), key=len)
+        self._text = as_written("/" + "\n/".join(self.paths)).lower()
 
     def matching(self, pattern: re.Pattern[str], most: int) -> list[str]:
         found, line, position = [], 0, 0
@@ -50,9 +44,10 @@ class FileIndex:
         """List the files again. Until that ends, searches see the list before, or what has come."""
         pieces = [] if self._pieces else self._pieces
         folder, pipe, nowhere = Path(self.folder).absolute(), asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+        command = [*ripgrep(os.environ), "--files", "--null", *walk_options(folder), "."]
         try:
             process = await asyncio.create_subprocess_exec(
-                *_listing_command(folder), cwd=folder, stdin=nowhere, stdout=pipe, stderr=nowhere
+                *command, cwd=folder, stdin=nowhere, stdout=pipe, stderr=nowhere
             )
         except OSError as error:
             raise Failure("files", f"Cannot list {self.folder}: {error.strerror}. Type the whole path.") from error
@@ -75,7 +70,7 @@ class FileIndex:
 
     async def search(self, query: str, most: int) -> list[str]:
         """Names that start with it, then paths that hold it, then those with its letters in order. Short ones first."""
-        letters = [re.escape(letter) for letter in query.lower()]
+        letters = [re.escape(letter) for letter in as_written(query).lower()]
         spread = "".join(f"[^{letter}\n]*+{letter}" for letter in letters[1:])
         patterns = [f"/{''.join(letters)}[^/\n]*+$", f"{''.join(letters)}.*+", f"{''.join(letters[:1])}{spread}.*+"]
         best: dict[str, None] = {}

@@ -14,13 +14,13 @@ from berry_tui.protocol.commands import ListSnippets
 from berry_tui.tui.lines import Hint, Lines, clipped
 from berry_tui.tui.shared import Shared
 from berry_tui.tui.sheets.picker import item_lines
-from berry_tui.tui.writing.attachments import mention
 from berry_tui.tui.writing.composer import Composer
 from berry_tui.tui.writing.file_index import FileIndex
+from berry_tui.tui.writing.mentions import AT, mention
 from berry_tui.tui.writing.snippets import command_options
 
 ROWS = 10
-_MENTION = re.compile(r'(?<![^\s(])@(?:"[^"]{0,200}|[^\s"]{0,200})$')
+_MENTION = re.compile(AT + r'(?:"[^"]{0,200}|[^ \t"]{0,200})$')
 
 
 class Menu(Lines):
@@ -45,7 +45,7 @@ class Menu(Lines):
         row, column = composer.cursor_location
         line = composer.document[row][:column]
         found = None if composer.shell else _MENTION.search(line, max(0, column - 203))
-        word = found[0] if found else composer.text if re.fullmatch(r"/\S*", composer.text) else ""
+        word = f"@{found[0][1:]}" if found else composer.text if re.fullmatch(r"/\S*", composer.text) else ""
         if word == self._word:
             return
         opened, self._word, self._closed = word[:1] != self._word[:1], word, False
@@ -105,7 +105,7 @@ class Menu(Lines):
         async def search() -> None:
             try:
                 while (word := self._word).startswith("@"):
-                    paths = await self._files.search(word.lstrip('@"'), ROWS)
+                    paths = await self._files.search(word[1:].removeprefix('"'), ROWS)
                     self._offer(word, [Option(mention(path), path) for path in paths])
                     if word == self._word and "again" not in self._pending:
                         return

@@ -185,3 +185,22 @@ def test_a_large_text_has_only_small_blocks(text):
     blocks = Markdown(()).add(text)
     assert max(len(block.text) for block in blocks) <= 4000
     assert max(len(lay_out(block, 80)) for block in blocks[-3:]) <= 100
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("pkg/__init__.py", "__init__.py and __main__", "if __name__ is obj.__class__.__qualname__", "__FILE__"),
+        *("app/_private_/x.py", "_build_/html", "src/__tests__/a.ts", "self._a and other.b_", "~/a and ~/b"),
+        *("src/**/*.py and lib/**/*.js", "**/*.py or **/*.js", "a/*.py and b/*.js", "test_*.py and *_test.go"),
+        *("2*3*4", "a*b + c*d", "x**2 + y**2", "f(*args, **kwargs)", r"C:\work\.git\_x", "List<T> &copy=1"),
+    ],
+)
+def test_names_paths_and_sums_in_prose_keep_their_marks(text):
+    assert drawn(f"See {text} here", 80) == [f"See {text} here"]
+    assert roles(f"**See {text} here**") == {f"See {text} here": ["strong"]}
+
+
+def test_emphasis_beside_such_marks_is_still_emphasis():
+    text = "_one_, __two words__, **/etc/hosts**, **src/**, **.env**, **Step 1**(a), *a*/*b*, **README**.md, _it_."
+    assert drawn(text, 120) == ["one, two words, /etc/hosts, src/, .env, Step 1(a), a/b, README.md, it."]
