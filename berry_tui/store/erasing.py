@@ -5,7 +5,9 @@ names it in `discarded`. Whoever finds that name and can take the session's lock
 Each transaction gives the pages that it frees back to the file system.
 """
 
+from bisect import bisect
 from contextlib import AsyncExitStack
+from itertools import accumulate
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
@@ -21,8 +23,8 @@ _SLICE_BYTES = 1 << 22
 _SMALL_TABLES = ("builds", "partials", "checkpoints", "requests", "schedules", "quiet_occurrences", "last_commands")
 """Those with a `session` column that one transaction empties."""
 _LAST_EVENTS = "SELECT min(seq) FROM (SELECT seq FROM events WHERE session = ? ORDER BY seq DESC LIMIT ?)"
-_VALUE_SIZES = "SELECT rowid, length(value) FROM bulk WHERE session = ?"
-_DROP_VALUE = "DELETE FROM bulk WHERE rowid = ? AND session = ?"
+_VALUE_SIZES = "SELECT length(value) FROM bulk WHERE session = ? ORDER BY digest LIMIT ?"
+_DROP_VALUES = "DELETE FROM bulk WHERE rowid IN (SELECT rowid FROM bulk WHERE session = ? ORDER BY digest LIMIT ?)"
 # SQLite 3.40 adds a level to the index's structure record with each whole merge, and at 2,000 levels calls the index
 # damaged. Long before that, it is filled afresh from its own words.
 _WORN_INDEX_BYTES = 2000
@@ -105,16 +107,11 @@ async def _drop_events(database: Database, session: str) -> None:
 
 
 async def _drop_values(database: Database, session: str) -> None:
-    # The newest go first: the file shrinks from its end, and what lies there would be moved only to be removed.
-    left = sorted(map(tuple, await database.read(_VALUE_SIZES, session)))
-
     async def drop_slice() -> bool:
-        count = size = 0
-        while left and count < SLICE_EVENTS and size < _SLICE_BYTES:
-            row, length = left.pop()
-            database.write("bulk", _DROP_VALUE, (row, session))
-            count, size = count + 1, size + length
-        return bool(left)
+        sizes = await database.read(_VALUE_SIZES, session, SLICE_EVENTS)
+        count = 1 + bisect(list(accumulate(size for (size,) in sizes)), _SLICE_BYTES)
+        database.write("bulk", _DROP_VALUES, (session, count))
+        return len(sizes) >= min(count + 1, SLICE_EVENTS)
 
     await database.in_slices(drop_slice)
 

@@ -27,7 +27,7 @@ _OF_RUN = "run = ? AND run != 0"
 
 
 def field(name: str) -> str:
-    """The SQL for a field of an event. A condition on it reads every event that the rest of the condition leaves."""
+    """The SQL for a field of an event that has no column. It is looked up in each event, without an index."""
     return f"json_extract(CAST(body AS TEXT), '$.{name}')"
 
 
@@ -81,9 +81,9 @@ class History:
         found, size = [], 0
         async with self._database.steady():
             selected = await self._select(newest, *parameters, before)
-            for seq, body, stored in selected[:PAGE_EVENTS]:
-                value = await self._large(stored) if isinstance(stored, int) else stored
-                found.append(self._event(seq, body, value))
+            for row in selected[:PAGE_EVENTS]:
+                *_, body, value = row = await self._with_large_value(row) if isinstance(row[-1], int) else row
+                found.append(self._event(row))
                 if (size := size + len(body) + len(value or b"")) > PAGE_BYTES:
                     break
         return Page(found[::-1], more=len(selected) > len(found))
@@ -171,34 +171,34 @@ class History:
             while True:
                 chunk = await self._select(query, *(parameters if first is None else (first, *parameters)))
                 is_last = first is None or len(chunk) < _CHUNK_EVENTS
-                if is_last and not any(isinstance(value, int) for _, _, value in chunk):
+                if is_last and not any(isinstance(row[-1], int) for row in chunk):
                     break
-                for seq, body, value in chunk:
-                    yield self._event(seq, body, await self._large(value) if isinstance(value, int) else value)
+                for row in chunk:
+                    yield self._event(await self._with_large_value(row) if isinstance(row[-1], int) else row)
                 if is_last:
                     return
                 first = chunk[-1][0] + 1
         # All that is left is in memory, so pruning need not wait for a slow reader.
         for row in chunk:
-            yield self._event(*row)
+            yield self._event(row)
 
     async def _select(self, condition: str, *parameters: Any) -> list[Row]:
-        """Each event's `seq`, body and value. In place of a large value is the number to give `_large`."""
+        """Each event's columns, and last its value. In place of a very large value is its row number in `bulk`."""
         return await self._database.read(
-            f"SELECT seq, body, CASE WHEN length(value) > {_LARGE_BYTES} THEN bulk.rowid ELSE value END"
+            f"SELECT {rows.EVENT_COLUMNS}, CASE WHEN length(value) > {_LARGE_BYTES} THEN bulk.rowid ELSE value END"
             f" FROM {rows.WITH_VALUES} WHERE events.session = ? AND {condition}",
             self._session,
             *parameters,
         )
 
-    async def _large(self, row: int) -> Any:
-        found = await self._database.read("SELECT value FROM bulk WHERE rowid = ? AND session = ?", row, self._session)
-        if not found:
+    async def _with_large_value(self, row: Row) -> Row:
+        query = "SELECT value FROM bulk WHERE rowid = ? AND session = ?"
+        if not (found := await self._database.read(query, row[-1], self._session)):
             raise no_session(self._session)
-        return found[0][0]
+        return (*row[:-1], *found[0])
 
-    def _event(self, seq: int, body: bytes, value: bytes | None) -> AnyEvent:
+    def _event(self, row: Row) -> AnyEvent:
         try:
-            return rows.decode(seq, body, value)
+            return rows.decode(*row)
         except msgspec.DecodeError as error:
             raise storage_failure(self._database.path, error) from error

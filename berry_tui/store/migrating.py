@@ -130,7 +130,7 @@ def _renew_checkpoints(connection: sqlite3.Connection) -> None:
     """An earlier version's checkpoints lack whatever the state has gained since. Long sessions get new ones."""
     connection.execute("DELETE FROM checkpoints")
     long = "SELECT id FROM sessions WHERE (SELECT max(seq) FROM events WHERE session = sessions.id) > ?"
-    journal = f"SELECT seq, body, value FROM {rows.WITH_VALUES} WHERE session = ? ORDER BY seq"
+    journal = f"SELECT {rows.EVENT_COLUMNS}, value FROM {rows.WITH_VALUES} WHERE session = ? ORDER BY seq"
     for (session,) in connection.execute(long, (LONG_SESSION_EVENTS,)).fetchall():
         state = SessionState(session)
         # A session that is damaged, or whose state is too large to store, must not keep the others from opening.

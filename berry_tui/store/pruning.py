@@ -162,7 +162,7 @@ class _Editor:
         return before or 0, after or _NO_END
 
     def _event(self, condition: str, *parameters: object) -> AnyEvent | None:
-        query = f"SELECT seq, body, value FROM {rows.WITH_VALUES} WHERE session = ? AND {condition}"
+        query = f"SELECT {rows.EVENT_COLUMNS}, value FROM {rows.WITH_VALUES} WHERE session = ? AND {condition}"
         return next((rows.decode(*row) for row in self._execute(query, *parameters)), None)
 
     def _add(self, event: Pruned, topic: str) -> None:

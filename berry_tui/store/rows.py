@@ -1,6 +1,8 @@
 """How an event is stored as a row of `events`. All of this is format: a change needs a migration."""
 
+from functools import cache
 from hashlib import blake2b
+from typing import get_args
 
 import msgspec
 
@@ -31,12 +33,14 @@ ADD_EVENT = (
 )
 ADD_BULK = "INSERT OR IGNORE INTO bulk VALUES (?, ?, ?)"
 SAVE_CHECKPOINT = "INSERT OR REPLACE INTO checkpoints (session, seq, state) VALUES (?, ?, ?)"
+EVENT_COLUMNS = "seq, kind, shown, thread, body"
 WITH_VALUES = "events LEFT JOIN bulk USING (session, digest)"
 
-EventRow = tuple[str, int, object, bool, str | None, bytes, bytes | None, int | None, str | None]
+EventRow = tuple[str, int, str, bool, str | None, bytes, bytes | None, int | None, str | None]
 
 _encode = msgspec.json.Encoder().encode
-_EVENT = msgspec.json.Decoder(AnyEvent)
+_KINDS = {kind: str(kind.__struct_config__.tag) for kind in get_args(AnyEvent)}
+_TYPES = {name: kind for kind, name in _KINDS.items()}
 _VALUE = msgspec.json.Decoder()
 _WITH_TOPIC = frozenset({events.RunStarted, events.Read, events.Posted, events.Acting, events.Seen, events.Forked})
 
@@ -83,23 +87,29 @@ def encode(
 ) -> tuple[EventRow, bytes | None, bytes]:
     """An event's row, and the digest and bytes of its large value. The digest is None if it has no large value."""
     digest, value = None, _encode(getattr(event, event.BULK)) if event.BULK else b""
-    # The body leaves out what is stored elsewhere: the number, and a large value.
-    stored = msgspec.structs.replace(event, seq=0)
+    thread = event.thread if event.thread and event.thread[0] != "#" else None
+    # The body leaves out what is stored elsewhere: a large value, and all that has a column.
+    stored = msgspec.structs.replace(event, seq=0, shown=False, thread="" if thread else event.thread)
     if len(value) >= BULK_BYTES:
         digest = blake2b(value, digest_size=COUNTED_DIGEST_BYTES if counted else DIGEST_BYTES).digest()
         setattr(stored, event.BULK, type(getattr(event, event.BULK))())
-    thread = event.thread if event.thread and event.thread[0] != "#" else None
-    kind = event.__struct_config__.tag
-    return (session, event.seq, kind, event.shown, thread, _encode(stored), digest, run, topic), digest, value
+    _, _, after_kind = _encode(stored).partition(b",")
+    body = b"{" + (after_kind or b"}")
+    return (session, event.seq, _KINDS[type(event)], event.shown, thread, body, digest, run, topic), digest, value
 
 
-def decode(seq: int, body: bytes, value: bytes | None) -> AnyEvent:
-    """Raises `msgspec.DecodeError` if the row is damaged, which SQLite does not notice inside a value."""
+def decode(seq: int, kind: str, shown: int, thread: str | None, body: bytes, value: bytes | None) -> AnyEvent:
+    """Takes `EVENT_COLUMNS` and the large value. Raises `msgspec.DecodeError` on damage that SQLite did not notice."""
     try:
-        event: AnyEvent = _EVENT.decode(body)
+        event = _decoder(kind).decode(body)
         if value is not None:
             setattr(event, event.BULK, _VALUE.decode(value))
-    except (UnicodeDecodeError, TypeError) as error:
+    except (UnicodeDecodeError, TypeError, KeyError) as error:
         raise msgspec.DecodeError(str(error)) from error
-    event.seq = seq
+    event.seq, event.shown, event.thread = seq, shown == 1, thread or event.thread
     return event
+
+
+@cache
+def _decoder(kind: str) -> "msgspec.json.Decoder[AnyEvent]":
+    return msgspec.json.Decoder(_TYPES[kind])

@@ -97,8 +97,8 @@ def test_a_new_home_gets_no_backup(home):
 async def test_old_events_are_found_as_new_ones_are(home, fixture):
     install(home, fixture)
     database = await Database.open(home.database)
-    for seq, body, run, topic in await database.read("SELECT seq, body, run, topic FROM events"):
-        event = rows.decode(seq, body, None)
+    for *columns, run, topic in await database.read(f"SELECT {rows.EVENT_COLUMNS}, run, topic FROM events"):
+        event = rows.decode(*columns, None)
         assert (run, topic) == (rows.run_number(events.run_of(getattr(event, "call", ""))), rows.topic_of(event))
     if fixture == UNFINISHED:
         history = History(database, SESSIONS["resident"])
