@@ -8,9 +8,10 @@ import msgspec
 from berry_tui.base.text import fenced, one_line, printable
 from berry_tui.host.contained import PERSON, contained
 from berry_tui.protocol import entries
-from berry_tui.protocol.events import AnyEvent
+from berry_tui.protocol.events import AnyEvent, Read, RunStarted
 from berry_tui.store.history import History
 
+_MAY_BE_MESSAGE = (RunStarted, Read)
 _OPENS_MARKUP = re.compile(r"[\\<]|!(?=\[)")
 
 
@@ -29,7 +30,7 @@ async def as_markdown(history: History) -> AsyncIterator[str]:
     yield f"# {_heading(state.title)}\n"
     turn: list[AnyEvent] = []
     async for event in history.since(1, "shown"):
-        if isinstance(entries.entry_of(event), entries.Message):
+        if isinstance(event, _MAY_BE_MESSAGE) and isinstance(entries.entry_of(event), entries.Message):
             yield _turn(turn)
             turn = []
         turn.append(event)

@@ -15,7 +15,7 @@ from berry_tui.store.history import PERSONS_MESSAGE, History
 from berry_tui.store.journal import Journal
 from berry_tui.store.listing import no_session, session_info
 from berry_tui.store.records import SESSION_STATE_CHANGES, StateRecords, session_scope
-from berry_tui.store.search import index
+from berry_tui.store.search import SEARCHED, index
 
 _SLICE = "FROM events WHERE session = ?2 AND seq >= ?3 AND seq < ?4"
 _COPY_EVENTS = (
@@ -27,9 +27,7 @@ _COPY_BULK = (
 )
 _COPY_BUILDS = "INSERT INTO builds SELECT revision, ?1, body FROM builds WHERE session = ?2"
 _NEXT_SLICE = "SELECT seq FROM events WHERE session = ? AND seq >= ? ORDER BY seq LIMIT 1 OFFSET ?"
-_SHOWN_OR_OF_STATE = (
-    "(shown OR kind = 'pruned' OR kind IN ('started', 'ended') AND instr(body, CAST('runtime.session.state.' AS BLOB)))"
-)
+_OF_STATE = "kind = 'pruned' OR kind IN ('started', 'ended') AND instr(body, CAST('runtime.session.state.' AS BLOB))"
 
 
 async def fork(database: Database, origin: str, copy: str, before: int, now: Callable[[], float]) -> None:
@@ -49,7 +47,7 @@ async def _fork(database: Database, origin: str, copy: str, before: int, now: Ca
         if state.seq and not await session_info(database, origin):
             raise no_session(origin)
         after = min([end, *(seq for (seq,) in await database.read(_NEXT_SLICE, origin, first, SLICE_EVENTS))])
-        found = [event async for event in history.since(first, f"seq < ? AND {_SHOWN_OR_OF_STATE}", after)]
+        found = [event async for event in history.since(first, f"seq < ? AND ({SEARCHED} OR {_OF_STATE})", after)]
         database.write("events", _COPY_EVENTS, (copy, origin, first, after))
         database.write("bulk", _COPY_BULK, (copy, origin, first, after))
         for event in found:

@@ -15,7 +15,7 @@ from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.migrating import backups_of
 from berry_tui.store.records import session_scope
-from berry_tui.store.search import unindex
+from berry_tui.store.search import SEARCHED, unindex
 
 SLICE_EVENTS = 1000
 _SLICE_PAGES = 200
@@ -97,7 +97,7 @@ async def _drop_events(database: Database, session: str) -> None:
         ((first,),) = await database.read(_LAST_EVENTS, session, SLICE_EVENTS)
         if first is None:
             return False
-        for event in [event async for event in History(database, session).since(first, "shown")]:
+        for event in [event async for event in History(database, session).since(first, SEARCHED)]:
             unindex(database, session, event)
         # Queued under the index's name so that it comes after its changes, which look up the events.
         database.write("search", "DELETE FROM events WHERE session = ? AND seq >= ?", (session, first))

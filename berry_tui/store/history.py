@@ -1,7 +1,7 @@
 """Reading one session's events. Any process may, whoever owns the session."""
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -83,7 +83,8 @@ class History:
             selected = await self._select(newest, *parameters, before)
             for row in selected[:PAGE_EVENTS]:
                 *_, body, value = row = await self._with_large_value(row) if isinstance(row[-1], int) else row
-                found.append(self._event(row))
+                with self._reporting_damage():
+                    found.append(rows.decode(*row))
                 if (size := size + len(body) + len(value or b"")) > PAGE_BYTES:
                     break
         return Page(found[::-1], more=len(selected) > len(found))
@@ -167,20 +168,21 @@ class History:
 
     async def _events(self, query: str, parameters: tuple[Any, ...], first: int | None) -> AsyncIterator[AnyEvent]:
         """With `first`, the query gives a chunk, and is repeated with the next `seq` as its first parameter."""
-        async with self._database.steady():
-            while True:
-                chunk = await self._select(query, *(parameters if first is None else (first, *parameters)))
-                is_last = first is None or len(chunk) < _CHUNK_EVENTS
-                if is_last and not any(isinstance(row[-1], int) for row in chunk):
-                    break
-                for row in chunk:
-                    yield self._event(await self._with_large_value(row) if isinstance(row[-1], int) else row)
-                if is_last:
-                    return
-                first = chunk[-1][0] + 1
-        # All that is left is in memory, so pruning need not wait for a slow reader.
-        for row in chunk:
-            yield self._event(row)
+        with self._reporting_damage():
+            async with self._database.steady():
+                while True:
+                    chunk = await self._select(query, *(parameters if first is None else (first, *parameters)))
+                    is_last = first is None or len(chunk) < _CHUNK_EVENTS
+                    if is_last and not any(isinstance(row[-1], int) for row in chunk):
+                        break
+                    for row in chunk:
+                        yield rows.decode(*(await self._with_large_value(row) if isinstance(row[-1], int) else row))
+                    if is_last:
+                        return
+                    first = chunk[-1][0] + 1
+            # All that is left is in memory, so pruning need not wait for a slow reader.
+            for row in chunk:
+                yield rows.decode(*row)
 
     async def _select(self, condition: str, *parameters: Any) -> list[Row]:
         """Each event's columns, and last its value. In place of a very large value is its row number in `bulk`."""
@@ -197,8 +199,9 @@ class History:
             raise no_session(self._session)
         return (*row[:-1], *found[0])
 
-    def _event(self, row: Row) -> AnyEvent:
+    @contextmanager
+    def _reporting_damage(self) -> Iterator[None]:
         try:
-            return rows.decode(*row)
+            yield
         except msgspec.DecodeError as error:
             raise storage_failure(self._database.path, error) from error

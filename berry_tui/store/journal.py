@@ -25,7 +25,6 @@ PARTIAL_SECONDS = 0.25
 
 _ADD_PARTIAL = "INSERT INTO partials VALUES (?, ?, ?, ?)"
 _DROP_PARTIALS = "DELETE FROM partials WHERE session = ? AND call = ?"
-_WITH_KEY = (events.Posted, events.RunStarted)
 
 _encode = msgspec.json.Encoder().encode
 log = logging.getLogger(__name__)
@@ -58,14 +57,15 @@ class Journal:
         state, database = self.state, self.database
         event.seq, event.at = state.seq + 1, self._now()
         was = state.busy, len(state.runs)
-        run = run_of(event.to if isinstance(event, events.Posted) else getattr(event, "call", ""))
-        before = tick = None
-        if isinstance(event, events.Scheduled):
+        run = run_of(event.to if type(event) is events.Posted else getattr(event, "call", ""))
+        before, tick = None, ""
+        if type(event) is events.Scheduled:
             before = state.schedules.get(event.schedule.id)
             tick = pruning.tick_topic(before, event)
         prunable = self._occurrences.may_own(event, run)
         number, unbroken = self._run_column(event, run, prunable)
-        row, digest, value = rows.encode(state.id, event, number, tick or rows.topic_of(event), counted=prunable)
+        topic = tick or rows.topic_of(event)
+        row, digest, value = rows.encode(state.id, event, number, topic, counted=prunable)
         try:
             state.apply(event)
         except Exception:
@@ -78,7 +78,7 @@ class Journal:
             self._store_bulk(digest, value)
         if tick:
             pruning.drop_old_ticks(database, state.id, tick)
-        elif isinstance(event, _WITH_KEY) and event.key:
+        elif topic and isinstance(event, events.Posted | events.RunStarted) and event.key:
             database.unsaved_keys.add(key := (state.id, event.key))
             database.after_commit(partial(database.unsaved_keys.committed, key))
         if (prunable or self._occurrences.open) and (ended := self._occurrences.apply(event, run, before)):
@@ -86,7 +86,7 @@ class Journal:
         update_views(database, state, event, listed=was != (state.busy, len(state.runs)), hosted=self._hosted)
         if synced or event.shown:
             database.hurry(synced=synced)
-        if isinstance(event, events.Asked | events.Replied) and event.call in self._saved:
+        if self._saved and isinstance(event, events.Asked | events.Replied) and event.call in self._saved:
             del self._saved[event.call]
             database.write("partials", _DROP_PARTIALS, (state.id, event.call))
         if state.seq - self._checkpoint > CHECKPOINT_EVENTS + 10 * (len(state.work) + len(state.mail)):
@@ -123,10 +123,10 @@ class Journal:
             self._save_checkpoint()
         self._closed = True
 
-    def _run_column(self, event: Event, run: str, prunable: bool) -> tuple[int | None, str | None]:
+    def _run_column(self, event: Event, run: str, prunable: bool) -> tuple[int, str | None]:
         """The event's value for the column `run`, which `schema.py` explains, and the next value of `_unbroken`."""
         if run == self._unbroken:
-            return None, run
+            return rows.UNBROKEN, run
         if isinstance(event, events.RunStarted) and not prunable:
             return rows.NO_RUN, run
         return rows.run_number(run), None

@@ -7,7 +7,6 @@ Only an occurrence that one journal has seen from start to end is judged. One th
 that an earlier version began, is kept whole.
 """
 
-from dataclasses import dataclass, field
 from hashlib import blake2b
 
 import msgspec
@@ -44,15 +43,14 @@ class Summary(msgspec.Struct, omit_defaults=True):
     """For each change to the session's State, the `seq` of its `Started` and of its `Ended`."""
 
 
-@dataclass(slots=True)
-class Occurrence:
+class Occurrence(msgspec.Struct):
     run: int
     schedule: str
     summary: Summary
     quiet: bool = True
-    commands: set[str] = field(default_factory=set)
+    commands: set[str] = set()
     """A digest of each command that it ran."""
-    steps: dict[str, events.Started] = field(default_factory=dict)
+    steps: dict[str, events.Started] = {}
     """Those that have not ended."""
 
 
@@ -66,7 +64,7 @@ class Occurrences:
 
     def may_own(self, event: Event, run: str) -> bool:
         """Whether an event of this run, which is about to be recorded, may come to be pruned with an occurrence."""
-        if isinstance(event, events.RunStarted):
+        if type(event) is events.RunStarted:
             return bool(event.schedule)
         return bool(self.open) and (run in self.open or isinstance(event, events.Published))
 

@@ -10,7 +10,6 @@ An occurrence is pruned in one transaction, and only once the session's checkpoi
 """
 
 import sqlite3
-from dataclasses import dataclass
 
 import msgspec
 
@@ -50,7 +49,12 @@ _OF_TOPIC = "FROM events WHERE session = ?1 AND topic = ?2"
 _DROP_OLD_TICKS = (
     f"DELETE {_OF_TOPIC} AND seq <= (SELECT seq {_OF_TOPIC} ORDER BY seq DESC LIMIT 1 OFFSET {KEPT_OCCURRENCES})"
 )
-_KEEP_LAST_BETWEEN = f"DELETE {_OF_TOPIC} AND seq > ?3 AND seq < (SELECT max(seq) {_OF_TOPIC} AND seq < ?4)"
+_ALL_BUT_LAST_BETWEEN = f"topic = ?2 AND seq > ?3 AND seq < (SELECT max(seq) {_OF_TOPIC} AND seq < ?4)"
+_COUNTED = f"length(digest) = {rows.COUNTED_DIGEST_BYTES}"
+_DROP_UNUSED_VALUE = (
+    "DELETE FROM bulk WHERE session = ?1 AND digest = ?2"
+    f" AND NOT EXISTS (SELECT 1 FROM events WHERE session = ?1 AND digest = ?2 AND {_COUNTED})"
+)
 _MESSAGES = f"FROM events WHERE session = ?1 AND topic IN ('{rows.PERSONS_RUN}', '{rows.PERSONS_READ}')"
 _MESSAGES_AROUND = f"SELECT (SELECT max(seq) {_MESSAGES} AND seq < ?2), (SELECT min(seq) {_MESSAGES} AND seq > ?2)"
 
@@ -67,11 +71,11 @@ def occurrence_ended(database: Database, session: str, occurrence: Occurrence, l
         database.write("quiet_occurrences", _SET_COMMANDS, (*which, commands))
 
 
-def tick_topic(before: Schedule | None, event: events.Scheduled) -> str | None:
+def tick_topic(before: Schedule | None, event: events.Scheduled) -> str:
     """The topic of a *tick*: a `Scheduled` that only moves the next start, as when a timer is sent or skipped."""
     now = event.schedule
     same = before and (before.version, before.status, before.running) == (now.version, now.status, now.running)
-    return f"tick {now.id}" if same and not event.created else None
+    return f"tick {now.id}" if same and not event.created else ""
 
 
 def drop_old_ticks(database: Database, session: str, topic: str) -> None:
@@ -79,8 +83,7 @@ def drop_old_ticks(database: Database, session: str, topic: str) -> None:
     database.write("events", _DROP_OLD_TICKS, (session, topic))
 
 
-@dataclass(frozen=True, slots=True)
-class _Pruning:
+class _Pruning(msgspec.Struct, frozen=True):
     session: str
     schedule: str
 
@@ -109,7 +112,7 @@ class _Editor:
             self._leave(seq)
         for started, ended in summary.state_changes:
             self._leave_state_change(schedule, started, ended)
-        self._execute("DELETE FROM events WHERE session = ? AND run = ? AND run != 0 AND seq <= ?", run, last)
+        self._remove("run = ? AND run != 0 AND seq <= ?", run, last)
         self._count(schedule, run, summary)
         self._execute("DELETE FROM quiet_occurrences WHERE session = ? AND schedule = ? AND run = ?", schedule, run)
 
@@ -127,11 +130,11 @@ class _Editor:
         topic = rows.leftover(topic)
         self._execute("UPDATE events SET topic = ?2 WHERE session = ?1 AND seq = ?3", topic, seq)
         if isinstance(event, events.Seen):
-            self._execute(_KEEP_LAST_BETWEEN, topic, *self._messages_around(seq))
+            self._remove(_ALL_BUT_LAST_BETWEEN, topic, *self._messages_around(seq))
         else:
             # A fork takes no surface and no schedule. The first stays too, since it decides their order in a list.
             ((first,),) = self._execute(f"SELECT min(seq) {_OF_TOPIC}", topic)
-            self._execute(_KEEP_LAST_BETWEEN, topic, first, _NO_END)
+            self._remove(_ALL_BUT_LAST_BETWEEN, topic, first, _NO_END)
 
     def _leave_state_change(self, schedule: str, started_seq: int, ended_seq: int) -> None:
         """A step cannot stay without its run, so a `Pruned` takes the place of its `Ended`."""
@@ -140,9 +143,9 @@ class _Editor:
             topic = rows.leftover(f"state {started.input['key']}")
             change = Pruned(schedule, 0, record=started.input, version=ended.value["version"])
             change.seq, change.at = ended.seq, ended.at
-            self._execute("DELETE FROM events WHERE session = ? AND seq = ?", ended.seq)
+            self._remove("seq = ?", ended.seq)
             self._add(change, topic)
-            self._execute(_KEEP_LAST_BETWEEN, topic, *self._messages_around(ended.seq))
+            self._remove(_ALL_BUT_LAST_BETWEEN, topic, *self._messages_around(ended.seq))
 
     def _count(self, schedule: str, run: int, summary: Summary) -> None:
         topic, (after, before) = rows.leftover(f"count {schedule}"), self._messages_around(run)
@@ -154,7 +157,7 @@ class _Editor:
             total.tokens += earlier.tokens
             total.since = earlier.since
         self._add(total, topic)
-        self._execute(_KEEP_LAST_BETWEEN, topic, after, before)
+        self._remove(_ALL_BUT_LAST_BETWEEN, topic, after, before)
 
     def _messages_around(self, seq: int) -> tuple[int, int]:
         """The person's messages before and after an event. A fork can start at those, and nowhere between."""
@@ -170,6 +173,14 @@ class _Editor:
         self._connection.execute(rows.ADD_EVENT, row)
         if digest:
             self._execute(rows.ADD_BULK, digest, value)
+
+    def _remove(self, condition: str, *parameters: object) -> None:
+        """Remove events, with the large values that only they had."""
+        matching = f"FROM events WHERE session = ?1 AND {condition}"
+        digests = set(self._execute(f"SELECT digest {matching} AND {_COUNTED}", *parameters))
+        self._execute(f"DELETE {matching}", *parameters)
+        for (digest,) in digests:
+            self._execute(_DROP_UNUSED_VALUE, digest)
 
     def _execute(self, statement: str, *parameters: object) -> list[Row]:
         """The session is the first parameter of every statement."""

@@ -17,6 +17,8 @@ COUNTED_DIGEST_BYTES = 17
 Only those digests are indexed by event. No other event shares such a value, so no other event pays for that index.
 """
 NO_RUN = 0
+UNBROKEN = -1
+"""In place of a run: the event follows its run's start with nothing between. It is stored as NULL."""
 
 # Topics: what an event is looked up by, other than its number, its run and its thread.
 PERSONS_RUN = "said"
@@ -27,16 +29,17 @@ PERSONS_READ = "read"
 FILE_CHANGE = "change"
 FORK = "fork"
 
+# Python takes several times as long to bind None or a bool as to bind text or a number.
 ADD_EVENT = (
     "INSERT INTO events (session, seq, kind, shown, thread, body, digest, run, topic)"
-    " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    f" VALUES (?, ?, ?, ?, nullif(?, ''), ?, nullif(?, ''), nullif(?, {UNBROKEN}), nullif(?, ''))"
 )
 ADD_BULK = "INSERT OR IGNORE INTO bulk VALUES (?, ?, ?)"
 SAVE_CHECKPOINT = "INSERT OR REPLACE INTO checkpoints (session, seq, state) VALUES (?, ?, ?)"
 EVENT_COLUMNS = "seq, kind, shown, thread, body"
 WITH_VALUES = "events LEFT JOIN bulk USING (session, digest)"
 
-EventRow = tuple[str, int, str, bool, str | None, bytes, bytes | None, int | None, str | None]
+EventRow = tuple[str, int, str, int, str, bytes, bytes | str, int, str]
 
 _encode = msgspec.json.Encoder().encode
 _KINDS = {kind: str(kind.__struct_config__.tag) for kind in get_args(AnyEvent)}
@@ -58,9 +61,9 @@ def leftover(topic: str) -> str:
     return f"~{topic}"
 
 
-def topic_of(event: Event) -> str | None:
+def topic_of(event: Event) -> str:
     if type(event) not in _WITH_TOPIC:
-        return None
+        return ""
     match event:
         case events.RunStarted() if event.mode != "side":
             return PERSONS_RUN if event.shown and event.source == "user" else OTHER_MAIN_RUN
@@ -74,7 +77,7 @@ def topic_of(event: Event) -> str | None:
             return seen_topic(event.path)
         case events.Forked():
             return FORK
-    return None
+    return ""
 
 
 def run_number(run: str) -> int:
@@ -82,12 +85,10 @@ def run_number(run: str) -> int:
     return int(run) if run.isascii() and run.isdecimal() and len(run) < 19 and run[0] != "0" else NO_RUN
 
 
-def encode(
-    session: str, event: Event, run: int | None, topic: str | None, *, counted: bool
-) -> tuple[EventRow, bytes | None, bytes]:
-    """An event's row, and the digest and bytes of its large value. The digest is None if it has no large value."""
-    digest, value = None, _encode(getattr(event, event.BULK)) if event.BULK else b""
-    thread = event.thread if event.thread and event.thread[0] != "#" else None
+def encode(session: str, event: Event, run: int, topic: str, *, counted: bool) -> tuple[EventRow, bytes, bytes]:
+    """An event's row, and the digest and bytes of its large value. The digest is empty if it has no large value."""
+    digest, value = b"", _encode(getattr(event, event.BULK)) if event.BULK else b""
+    thread = event.thread if event.thread and event.thread[0] != "#" else ""
     # The body leaves out what is stored elsewhere: a large value, and all that has a column.
     stored = msgspec.structs.replace(event, seq=0, shown=False, thread="" if thread else event.thread)
     if len(value) >= BULK_BYTES:
@@ -95,7 +96,8 @@ def encode(
         setattr(stored, event.BULK, type(getattr(event, event.BULK))())
     _, _, after_kind = _encode(stored).partition(b",")
     body = b"{" + (after_kind or b"}")
-    return (session, event.seq, _KINDS[type(event)], event.shown, thread, body, digest, run, topic), digest, value
+    row = session, event.seq, _KINDS[type(event)], int(event.shown), thread, body, digest or "", run, topic
+    return row, digest, value
 
 
 def decode(seq: int, kind: str, shown: int, thread: str | None, body: bytes, value: bytes | None) -> AnyEvent:

@@ -100,13 +100,8 @@ MIGRATIONS: list[str] = [
         FROM (SELECT CASE WHEN json_valid(CAST(body AS TEXT)) THEN CAST(body AS TEXT) END AS event)
     );
 
-    -- The large values of events that may be pruned have digests of 17 bytes. Each goes with its last event.
+    -- The large values of events that may be pruned have digests of 17 bytes. `rows.py` says why.
     CREATE INDEX events_with_counted_value ON events (session, digest) WHERE length(digest) = 17;
-    CREATE TRIGGER drop_counted_value AFTER DELETE ON events WHEN length(old.digest) = 17 BEGIN
-        DELETE FROM bulk WHERE session = old.session AND digest = old.digest AND NOT EXISTS (
-            SELECT 1 FROM events WHERE session = old.session AND digest = old.digest AND length(digest) = 17
-        );
-    END;
 
     -- The quiet occurrences that are still whole. `last` is the `seq` of an occurrence's last event.
     CREATE TABLE quiet_occurrences (

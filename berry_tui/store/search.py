@@ -30,6 +30,8 @@ _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]+
 _WORD = re.compile(r"[^\W_\u19b0-\u19c9\u1cf2\u1cf3]+")
 _ACCENT = re.compile(r"[\u0300-\u036f]")
 """An accent that is written after its letter, as in the names of files on macOS. The index leaves it out."""
+SEARCHED = "shown AND kind IN ('runstarted', 'read', 'emitted', 'replied', 'ended')"
+"""The condition for the events in which `said` may find text."""
 
 
 def said(event: events.Event) -> str:

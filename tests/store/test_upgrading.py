@@ -99,7 +99,7 @@ async def test_old_events_are_found_as_new_ones_are(home, fixture):
     database = await Database.open(home.database)
     for *columns, run, topic in await database.read(f"SELECT {rows.EVENT_COLUMNS}, run, topic FROM events"):
         event = rows.decode(*columns, None)
-        assert (run, topic) == (rows.run_number(events.run_of(getattr(event, "call", ""))), rows.topic_of(event))
+        assert (run, topic or "") == (rows.run_number(events.run_of(getattr(event, "call", ""))), rows.topic_of(event))
     if fixture == UNFINISHED:
         history = History(database, SESSIONS["resident"])
         assert [await history.has_key(f"key-{number}") for number in range(41)] == [True] * 40 + [False]
