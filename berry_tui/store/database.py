@@ -111,9 +111,13 @@ class Database:
     @asynccontextmanager
     async def steady(self) -> AsyncIterator[None]:
         """No process prunes meanwhile, so that what several reads find fits together. Commits go on."""
+        deadline = self._loop.time() + BUSY_SECONDS
         self._reads += 1
         try:
             while not self._opened.steady.try_reading():
+                if self._loop.time() > deadline:
+                    fix = "It may be suspended. Run 'berry host stop', and try again."
+                    raise Failure("storage", f"Cannot read {self.path}: another Berry has it locked. {fix}")
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
             self._reads -= 1

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from berry_tui.base.failure import Failure
 from berry_tui.base.limits import DEFAULT_LIMITS
 from berry_tui.protocol import events
 from berry_tui.protocol.state import SessionState
@@ -91,6 +92,13 @@ async def test_a_deletion_that_waits_for_another_programs_read_delays_no_commit(
         assert not erasing.done()
     await erasing
     assert not any(b"ylophonist" in file.read_bytes() for file in database.path.parent.iterdir())
+
+
+async def test_a_read_gives_up_on_a_process_that_is_suspended_while_it_prunes(database, monkeypatch):
+    monkeypatch.setattr("berry_tui.store.database.BUSY_SECONDS", 0.01)
+    with database._opened.steady.removing(), pytest.raises(Failure, match="berry host stop"):
+        await History(database, "s").state()
+    assert database.idle and not (await History(database, "s").state()).seq
 
 
 async def instructions(database, work):

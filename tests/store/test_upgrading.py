@@ -227,12 +227,12 @@ async def test_a_full_disk_stops_the_upgrade_and_says_what_to_do(home, backup, r
     size = home.database.stat().st_size // 1024 + kilobytes - 60
     script = f"""
         mount -t tmpfs -o size={size}k,mode=700 none "$0" && cp "$1"/* "$0" || exit 77
-        BERRY_HOME="$0" "$2" -m berry_tui sessions; status=$?; cp "$0"/berry.db* "$1"; exit $status
+        BERRY_HOME="$0" "$2" -m berry_tui sessions rename "$3" New; status=$?; cp "$0"/berry.db* "$1"; exit $status
     """
     line = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, small, home.data, sys.executable]
     if not shutil.which("unshare") or subprocess.run([*line[:3], "true"], capture_output=True).returncode:
         pytest.skip("This system gives no mount namespace to a test.")
-    done = subprocess.run(line, capture_output=True, text=True)
+    done = subprocess.run([*line, SESSIONS["question"]], capture_output=True, text=True)
     assert done.returncode == 1 and "Nothing is lost. Free some disk space" in done.stderr
     assert contents(home.database) == released and not list(home.data.glob("berry.db.*"))
     await check_whole(home)
