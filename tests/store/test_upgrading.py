@@ -138,18 +138,17 @@ async def test_old_occurrences_stay_while_new_ones_are_pruned(berry, backup):
     assert folded(berry.session, journal) == berry.state
 
 
-def test_deleting_a_session_takes_its_text_from_the_backup_too_and_shrinks_both(home, backup):
+async def test_deleting_a_session_takes_its_text_from_the_backup_too_and_shrinks_both(home, backup):
     berry_says("sessions")
     sizes = [file.stat().st_size for file in (home.database, backup)]
     for name, text in (("resident", b"uckleberry"), ("watcher", b"ooseberry")):
         assert text in backup.read_bytes()
-        berry_says("sessions", "delete", SESSIONS[name])
+        await LocalClient(home).request_once(commands.Delete(SESSIONS[name]))
         assert not [file for file in home.data.rglob("*") if file.is_file() and text in file.read_bytes()]
     assert all(file.stat().st_size < size - 100_000 for file, size in zip((home.database, backup), sizes, strict=True))
     version, tables = contents(backup)
     assert version == 1 and len(tables["sessions"]) == 3 and not tables["discarded"]
 
-    stop_host(home)
     backup.replace(home.database)
     berry_says("answer", SESSIONS["question"], "a")
 
