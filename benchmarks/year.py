@@ -4,6 +4,9 @@ The host, the scheduler, the watcher's JavaScript and the journal are the real o
 open during the day, so the session is loaded and unloaded around each check. The command is a stand-in that starts no
 process. It records the same events as `process.run`, and gives the same kind of result.
 
+The home is copied at the end of the first day. When the last day has ended, the two homes are timed in turns, so
+that a machine that has become busier in between does not pass for a slower Berry.
+
 Each check syncs the disk three times. To save that time, set TMPDIR to a folder in memory, such as /dev/shm.
 """
 
@@ -11,11 +14,11 @@ import argparse
 import asyncio
 import gc
 import os
-import statistics
+import shutil
 import sys
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,6 +41,7 @@ CHECKS_A_DAY = 86400 // INTERVAL_SECONDS
 MOST_MEGABYTES = 20
 NOISE = 1.25
 """How much more than on the first day a cost may be."""
+TIMED_CHECKS = 50
 SESSION = "year"
 COSTS = {
     "opening.ms": "Opening the session",
@@ -50,8 +54,8 @@ COSTS = {
 class RacingClock:
     """A sleep until the next check ends at once, as far as `horizon`. Any other sleep, such as a deadline, lasts."""
 
-    def __init__(self) -> None:
-        self.horizon = self._now = 1_800_000_000.0
+    def __init__(self, now: float = 1_800_000_000.0) -> None:
+        self.horizon = self._now = now
         self.at_horizon = asyncio.Event()
         self._moved = asyncio.Event()
 
@@ -78,14 +82,14 @@ class Year:
         self.checks = 0
         """How often the command has run. The first time is not by the schedule."""
         self._folder = folder
-        self._checks_a_day = checks_a_day
+        self.checks_a_day = checks_a_day
         self._output_bytes = output_bytes
         self._clock = RacingClock()
         self._tools = {**ALL_TOOLS, "process.run": replace(ALL_TOOLS["process.run"], act=self._command)}
 
     async def _command(self, context: ToolContext, input: Json) -> Json:
         await context.note({"group": 1 << 22, "started": self._clock.now(), "mark": os.urandom(8).hex()})
-        day, self.checks = self.checks // self._checks_a_day, self.checks + 1
+        day, self.checks = self.checks // self.checks_a_day, self.checks + 1
         lines = "".join(f" M src/file{number:05}.py\n" for number in range(self._output_bytes // 20))
         return {"exit": 0, "output": f"{lines}?? day{day}.txt\n"}
 
@@ -96,14 +100,30 @@ class Year:
             await window.client.request(commands.Send(SESSION, f"git status --short every {INTERVAL_SECONDS}s"))
             await window.until(lambda: window.state.schedules and not window.state.runs)
 
+    async def copy(self, folder: Path) -> "Year":
+        """The same home at the same time, with a host of its own."""
+        await self.host.close()
+        other = Year(folder, checks_a_day=self.checks_a_day, output_bytes=self._output_bytes)
+        shutil.copytree(self.home.data, other.home.data)
+        other.checks, other._clock = self.checks, RacingClock(self._clock.now())
+        for year in (self, other):
+            await year._start_host()
+            await year.host.restore()
+        return other
+
+    async def check(self, times: int) -> Figures:
+        """What one check costs."""
+        with _timed() as spent:
+            self._clock.race(times * INTERVAL_SECONDS)
+            await self._clock.at_horizon.wait()
+        return {name: total / times for name, total in spent.items()}
+
     async def live_a_day(self) -> Figures:
         """The day's last check finds the change, and the watcher's question is left open."""
-        with _timed() as spent:
-            self._clock.race(self._checks_a_day * INTERVAL_SECONDS)
-            await self._clock.at_horizon.wait()
+        cost = await self.check(self.checks_a_day)
         async with self._window() as window:
             await window.until(lambda: window.state.requests and window.stalled)
-        return {name: total / self._checks_a_day for name, total in spent.items()}
+        return cost
 
     async def answer(self) -> None:
         async with self._window() as window:
@@ -114,15 +134,13 @@ class Year:
     async def restart(self) -> dict[str, Figures]:
         """Start the host again, and time what comes first."""
         await self.host.close()
-        with _timed() as opening:
-            await self._start_host()
-            async with self._window():
-                pass
-        with _timed() as restoring:
-            await self.host.restore()
-            async with self._window() as window:
+        async with AsyncExitStack() as stack:
+            with _timed() as opening:
+                await self._start_host()
+                window = await stack.enter_async_context(self._window())
+            with _timed() as restoring:
+                await self.host.restore()
                 await window.until(lambda: window.stalled)
-        async with self._window() as window:
             with _timed() as commit:
                 await window.client.request(commands.Rename(SESSION, "A year"))
         return {"opening": opening, "restoring": restoring, "commit": commit}
@@ -164,26 +182,36 @@ def _timed() -> Iterator[Figures]:
     spent |= {"ms": 1000 * (time.perf_counter() - began), "cpu_ms": 1000 * (time.process_time() - cpu)}
 
 
-async def live(year: Year, days: int, restarts: int, results: Results) -> None:
+async def live(year: Year, days: int, rounds: int, results: Results) -> None:
+    years, largest = {}, 0.0
     await year.begin()
     try:
-        largest, check_ms = 0.0, []
         for day in range(1, days + 1):
-            check = await year.live_a_day()
+            cost = await year.live_a_day()
             largest = max(largest, year.megabytes())
-            check_ms.append(check["ms"])
-            print(f"Day {day}: {year.megabytes():.2f} MB, {check['ms']:.2f} ms a check", file=sys.stderr)
+            print(f"Day {day}: {year.megabytes():.2f} MB, {cost['ms']:.2f} ms a check", file=sys.stderr)
             if day in (1, days):
-                column = f"day {day}"
-                results.add("check", column, check)
-                results.add("database", column, await year.stored() | {"largest_mb": largest})
-                for _ in range(restarts):
-                    for name, figures in (await year.restart()).items():
-                        results.add(name, column, figures)
-            await year.answer()
-        print(f"{year.checks - 1:,} checks, at {statistics.mean(check_ms):.2f} ms each.\n")
+                results.add("database", f"day {day}", await year.stored() | {"largest_mb": largest})
+                years[f"day {day}"] = year if day == days else await year.copy(year.home.data.with_name("first"))
+            if day < days:
+                await year.answer()
+        print(f"{year.checks - 1:,} checks.\n")
+        await compare(years, rounds, results)
     finally:
-        await year.host.close()
+        for one in {year, *years.values()}:
+            await one.host.close()
+
+
+async def compare(years: dict[str, Year], rounds: int, results: Results) -> None:
+    """Time the homes in turns. Each has its question open."""
+    for column, year in [*years.items()] * rounds:
+        for name, figures in (await year.restart()).items():
+            results.add(name, column, figures)
+    for year in years.values():
+        await year.answer()
+    for column, year in [*years.items()] * rounds:
+        # These must all come before the next day's change.
+        results.add("check", column, await year.check(min(TIMED_CHECKS, (year.checks_a_day - 1) // rounds)))
 
 
 def main() -> int:
@@ -193,11 +221,11 @@ def main() -> int:
     parser.add_argument("--days", type=int, default=365)
     parser.add_argument("--checks-a-day", type=int, default=CHECKS_A_DAY, help="fewer make a day shorter")
     parser.add_argument("--output-bytes", type=int, default=200, help="of the watched command")
-    parser.add_argument("--restarts", type=int, default=15, help="on the first and the last day, for the medians")
+    parser.add_argument("--rounds", type=int, default=25, help="of timing the first and the last day")
     parser.add_argument("--json", type=Path, default=RESULTS / "year.json")
     options = parser.parse_args()
-    if min(options.days, options.checks_a_day, options.restarts) < 1:
-        parser.error("--days, --checks-a-day and --restarts must be at least 1")
+    if options.days < 1 or not 0 < options.rounds < options.checks_a_day:
+        parser.error("give at least one day and one round, and more checks a day than rounds")
     if hasattr(os, "sched_setaffinity"):
         # The host, its database threads and its worker take turns, and waking another core costs more than it gives.
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -209,7 +237,7 @@ def main() -> int:
         os.environ.update(variables)
         year = Year(Path(folder), checks_a_day=options.checks_a_day, output_bytes=options.output_bytes)
         try:
-            asyncio.run(live(year, options.days, options.restarts, results))
+            asyncio.run(live(year, options.days, options.rounds, results))
         except Unfinished as error:
             results.fail("The year", error)
     results.print_medians(list(dict.fromkeys([first, last])))

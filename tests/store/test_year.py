@@ -12,7 +12,7 @@ from tests.support.harness import ManualClock
 
 
 def test_a_day_adds_only_its_change_however_many_checks_it_has(tmp_path):
-    words = f"--days 4 --checks-a-day 20 --output-bytes 39000 --restarts 1 --json {tmp_path / 'year.json'}".split()
+    words = f"--days 4 --checks-a-day 20 --output-bytes 39000 --rounds 1 --json {tmp_path / 'year.json'}".split()
     line = [sys.executable, "-m", "benchmarks.year", *words]
     subprocess.run(line, cwd=Path(__file__).parents[2], check=True, capture_output=True)
     samples = json.loads((tmp_path / "year.json").read_text())["samples"]
