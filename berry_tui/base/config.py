@@ -14,9 +14,7 @@ from berry_tui.base.text import nearest, one_line
 
 MAX_KEY_PARTS = 64
 BASE_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?")
-PROVIDER_URL = re.compile(
-    rf"{BASE_URL.pattern}(\?(?i:(?!.*(key|token|secret|password|auth|sig|code)[\w-]*=))[\w.~%&=+:-]+)?"
-)
+PROVIDER_URL = BASE_URL.pattern + r"(\?(?i:(?!.*(key|token|secret|password|auth|sig|code)[\w-]*=))[\w.~%&=+:-]+)?"
 """A provider's address may have a query, such as Azure's `?api-version=`, but not one that holds a key."""
 HEADER_NAME = r"(?i:(?!(content-length|transfer-encoding|accept-encoding)$))[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 
@@ -45,7 +43,7 @@ class Price(Struct, frozen=True):
 
 
 class ModelSettings(Struct, frozen=True, omit_defaults=True):
-    """What is known of one model. None leaves the matter to its server."""
+    """What is known of one model. A field that is None is taken from its server, or from a default."""
 
     id: str | None = None
     context: Count | None = None
@@ -178,7 +176,7 @@ def _check_provider(name: str, provider: ProviderSettings) -> None:
         raise ValueError(f'{where} needs another name: one without a slash or a space, and not "local"')
     if not _VARIABLE.fullmatch(provider.api_key_env):
         raise ValueError(f"{where}.api_key_env is not the name of a variable. {_KEY_ADVICE}")
-    if provider.base_url and not PROVIDER_URL.fullmatch(provider.base_url):
+    if provider.base_url and not re.fullmatch(PROVIDER_URL, provider.base_url):
         raise ValueError(
             f'{where}.base_url must be an address like "http://127.0.0.1:8080/v1", with no password or key in it'
         )

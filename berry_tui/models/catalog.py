@@ -1,4 +1,7 @@
-"""Which model answers. Data goes only to one that the person picked: a failure never moves on to another."""
+"""Decides which model answers a request.
+
+Data goes only to a model that the person picked. When that model fails, Berry never tries another.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -22,7 +25,7 @@ _CURRENT = ""
 
 
 class Catalog:
-    """It keeps only the current model's name. Each provider decides how long what it has learnt holds."""
+    """The models as one session sees them. It keeps no connection: each provider decides how long its own hold."""
 
     def __init__(
         self,

@@ -80,7 +80,7 @@ class ReplyScript:
         return cls(load_yaml(text, str(path)), str(path), sleep=sleep)
 
     def info_for(self, need: ModelNeed) -> ModelInfo:
-        """`info`, with whatever `need` asks for in each list that `$model` leaves open."""
+        """`info`, made to meet `need` in each list of abilities that the script's `$model` does not set."""
         granted = {name: getattr(need, name) for name in LISTED if getattr(self._model, name) is None}
         return structs.replace(self.info, **granted)
 

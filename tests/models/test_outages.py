@@ -33,7 +33,12 @@ ANSWERS = {
         Whole(b"", 400, {"x-should-retry": "true"}),
         {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}},
     ],
-    "unreachable": [error(407), Whole(b"<html>Down for maintenance</html>"), Whole(b"", 302, {"Location": "/login"})],
+    "unreachable": [
+        error(407),
+        Whole(b"404 page not found", 404),
+        Whole(b"<html>Down for maintenance</html>"),
+        Whole(b"", 302, {"Location": "/login"}),
+    ],
     "rate_limited": [
         Whole([{"error": GEMINI_LIMIT}], 429),
         error(429, "Too many tokens. Reduce the length of the messages, or wait. See example.com/settings/billing"),

@@ -67,13 +67,13 @@ class AnthropicReader(Reader):
         self._read_usage(usage)
 
     def _read_usage(self, usage: Json) -> None:
-        """Each count replaces the one before, and the first leaves out what was cached."""
+        """The counts are running totals, and `input_tokens` leaves out the tokens read from or written to the cache."""
         self._counts |= {name: int(usage[name]) for name in _COUNTS if usage and usage.get(name) is not None}
         fresh, output, cached, written = self._counts.values()
         self._usage = self._target.usage(fresh + cached + written, output, cached, written_tokens=written)
 
     def _payload(self) -> JsonObject:
-        """The blocks in their order, if some are thinking. A call keeps only its place."""
+        """The reply's blocks in order, if any is thinking. Of a call, only the position is kept."""
         kept = []
         for index, block in self._blocks.items():
             kind, text = block["type"], "".join(self._pieces[index])

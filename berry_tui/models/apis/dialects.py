@@ -1,6 +1,6 @@
 """How each kind of server, and each family of models, bends the wire format.
 
-All special treatment is data in this file. The code that writes a request reads these fields, and names no provider.
+A request's special treatment is data in this file. The code that writes one reads these fields, and names no provider.
 """
 
 import re

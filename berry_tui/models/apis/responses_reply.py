@@ -96,12 +96,12 @@ def _text_of(message: JsonObject) -> str:
 
 
 def _with_its_id(item: JsonObject) -> JsonObject:
-    """A call keeps only its place: it is written from what Berry made of it."""
+    """An item to send back. Of a call only the position and id are kept: the rest is written from its `ToolCall`."""
     return present({"type": item["type"], "id": item.get("id")} if item["type"] == "function_call" else item)
 
 
 def _without_its_id(item: JsonObject) -> JsonObject:
-    """An id is refused without the reasoning that came before it."""
+    """An item to send back when its reasoning is not. The server refuses an id whose reasoning is missing."""
     if item["type"] == "function_call":
         return {"type": "function_call"}
     return present({"type": "message", "role": "assistant", "content": _text_of(item), "phase": item.get("phase")})

@@ -20,7 +20,7 @@ class Target(Struct, frozen=True):
 
     @property
     def relayed(self) -> Family:
-        """Its family, if its server leaves the maker's rules for Berry to keep."""
+        """The model's family if the server may relay requests to its maker, and otherwise `NO_FAMILY`."""
         return self.family if self.dialect.relays else NO_FAMILY
 
     def usage(

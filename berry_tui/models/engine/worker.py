@@ -1,4 +1,4 @@
-"""The child's side: `download` fetches a model, `serve` runs llama.cpp's server on it, and `check` only loads."""
+"""What an `EngineProcess` runs: `download` fetches a model, `serve` serves it, and `check` only loads llama.cpp."""
 
 import json
 import os

@@ -60,7 +60,7 @@ class Endpoint:
         self.answering = False
         """Whether the latest model request was answered."""
         self.epoch = 0
-        """Grows when a model request fails, and when one is answered again. Doubtful facts last for one epoch."""
+        """Counts each failed model request, and each recovery. A change is the sign to ask about models again."""
         self._sent_key = ""
         self._headers = {"content-type": "application/json"}
         if anthropic:
@@ -93,7 +93,11 @@ class Endpoint:
             request = httpx.Request("POST" if body else "GET", _url(base + path), headers=headers, content=body)
             async with asyncio.timeout(seconds), aclosing(await self._client.send(request, stream=True)) as response:
                 if not response.is_success:
-                    raise self.error(response.status_code, await _error_in(response), response.headers, key)
+                    said = await _error_in(response)
+                    # An API's own 404 is JSON. A gateway with nothing behind it answers with a page.
+                    if body and response.status_code == 404 and isinstance(said, str):
+                        raise self.web_page("a 404 page")
+                    raise self.error(response.status_code, said, response.headers, key)
                 await self._read(response, take, shown)
         except TimeoutError:
             message = f"{self.title} did not answer within {seconds} seconds. {IF_IT_LASTS}."
@@ -120,10 +124,10 @@ class Endpoint:
         message = f"The connection to {self.title} broke before the answer was complete: {reason}. {IF_IT_LASTS}."
         return ModelFailure("connection", message, retryable=True)
 
-    def web_page(self) -> ServerError:
+    def web_page(self, page: str = "a web page") -> ServerError:
         """A gateway's maintenance page or a guest network's login can stand where the API was."""
         fix = f"Check the network, and that {self.base_url} is the base_url of its API"
-        return ServerError("unreachable", f"{self.title} answered with a web page. {fix}.")
+        return ServerError("unreachable", f"{self.title} answered with {page}. {fix}.")
 
     def bad_response(self, what: str) -> ModelFailure:
         message = f"The response of {self.title} {what}. Check that {self.base_url} is the base_url of its API."

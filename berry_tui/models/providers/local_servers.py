@@ -20,7 +20,7 @@ _BELIEVED_SECONDS = 10
 
 
 class LocalServers:
-    """Names the servers at some addresses: each by its kind, or by its address if it has none or is its second."""
+    """Names each running server by its kind. One of no known kind, or the second of a kind, is named by address."""
 
     def __init__(self, places: tuple[Preset, ...], client: httpx.AsyncClient) -> None:
         self._places = places

@@ -1,5 +1,6 @@
 """The providers that need no table in the configuration."""
 
+import re
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -33,7 +34,7 @@ class Preset(Struct, frozen=True):
     key_variables: tuple[str, ...] = ()
     url_variable: str = ""
     favourites: tuple[str, ...] = ()
-    """Patterns for the model to take when only a key is given: the newest that fits the first that any fits."""
+    """Patterns for the model to take when none is named, in order of preference. The newest match is taken."""
     facts: ModelSettings = ModelSettings()
     api: str = "openai-chat"
     seller: str = ""
@@ -136,7 +137,7 @@ def address_in(text: str, variable: str) -> str:
     url = text.strip().rstrip("/")
     url = url if "://" in url else f"http://{url}"
     with suppress(ValueError):
-        if PROVIDER_URL.fullmatch(url) and urlsplit(url).port != 0:
+        if re.fullmatch(PROVIDER_URL, url) and urlsplit(url).port != 0:
             return url if urlsplit(url).path else urlsplit(url)._replace(path="/v1").geturl()
     raise Failure(
         "config", f"{variable} must hold an address like http://127.0.0.1:8080/v1, with no password or key in it."

@@ -62,7 +62,7 @@ class Prices:
 
 
 def _edition() -> str:
-    """Prices change with the day, and when the library is upgraded."""
+    """A stamp for the kept prices. It changes each day, and when the library is upgraded."""
     library = find_spec("genai_prices")
     installed_at = Path(library.origin).stat().st_mtime_ns if library and library.origin else 0
     return f"{time.strftime('%Y-%m-%d', time.gmtime())} {installed_at}"

@@ -41,10 +41,10 @@ class _Known(NamedTuple):
     connection: Connection
     target: Target
     described: bool
-    """Whether the server had its say in `target`."""
+    """Whether the server described the model in full."""
     until: float
     epoch: int | None
-    """The endpoint's epoch that it holds for, or None if an outage changes nothing about it."""
+    """It holds only while `Endpoint.epoch` has this value. With None, it holds across outages."""
 
 
 class Provider:
@@ -174,7 +174,7 @@ class Provider:
         return await discovery.describe(self.endpoint, self._dialect, self._wire_id(model), self._entry(model))
 
     async def _target(self, model: str, told: Description) -> Target:
-        """A model's table wins over its server's word, then come the published facts, then the provider's usual."""
+        """Merges the facts. The model's table wins, then its server, the published prices, and the defaults."""
         stated, wire_id = self.settings.models.get(model, ModelSettings()), self._wire_id(model)
         billed = self._may_charge or bool(stated.price) or wire_id.endswith((":cloud", "-cloud"))
         info = ModelInfo(provider=self.name, id=model, supported_parameters=BASIC_PARAMETERS, billed=billed)
