@@ -24,6 +24,8 @@ import httpx
 
 from berry_tui.base.config import load_config
 from berry_tui.base.home import Home
+from berry_tui.models.apis.chat_request import function_tool
+from berry_tui.models.apis.tool_schemas import portable
 from berry_tui.models.connection import Message, ModelFailure, Request, Text, ToolSpec
 from berry_tui.models.pool import Models
 from tests.live import smollm3
@@ -32,7 +34,11 @@ from tests.support.odd_schemas import ODD_SCHEMAS
 
 LITELLM = "1.108.22"
 MODEL = "SmolLM3-3B-Q4_0.gguf"
-TASK = "Call the files_read tool on notes.txt, and tell me the code word in it."
+TASK = (
+    'Call files_read with {"path": "notes.txt"}, within <tool_call></tool_call> tags. '
+    "Once you have its result, tell me the code word."
+)
+"""It leaves a weak model little to judge: the trial is of the server."""
 WORD = "marmalade"
 CONTEXT = 8192
 SIGNATURE = "c2lnbmVk+/" * 30
@@ -131,6 +137,16 @@ def ollama(trial, folder):
         options = {"cwd": trial.scratch, "env": trial.environment, "check": True, "capture_output": True}
         subprocess.run([program, "create", "smollm3"], **options)
         trial.try_real_model("ollama/smollm3")
+        shown = _shown_by_ollama(portable(ODD_SCHEMAS["untyped"])[0])
+        assert all(words in shown for words in ('"enum":["red","green"]', '"enum":["one"]', '"anyOf":[')), shown
+
+
+def _shown_by_ollama(parameters):
+    """The prompt that Ollama makes of a tool, which has only those parts of a schema that it knows."""
+    tools, messages = [function_tool("odd", "", parameters)], [{"role": "user", "content": "Hello"}]
+    body = {"model": "smollm3", "messages": messages, "tools": tools, "stream": False, "_debug_render_only": True}
+    answer = httpx.post("http://127.0.0.1:11434/api/chat", json=body, trust_env=False, timeout=None)
+    return answer.json()["_debug_info"]["rendered_template"]
 
 
 def _claude(body):

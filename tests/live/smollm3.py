@@ -23,6 +23,13 @@ _TEMPLATE_CHANGES = {
 }
 
 OLLAMA_TEMPLATE = """<|im_start|>system
+## Metadata
+
+Knowledge Cutoff Date: June 2025
+Reasoning Mode: /no_think
+
+## Custom Instructions
+
 {{ .System }}
 {{ if .Tools }}
 ### Tools
@@ -71,6 +78,7 @@ def make(target):
     add_shape(writer, model)
     add_tokenizer(writer, model, tokenizer, "smaug-bpe")
     writer.add_chat_template(template)
+    writer.add_sampling_temp(0)
     for shard in sorted(source.glob("*.safetensors")):
         for name, values in tensors(model, shard):
             kind = gguf.GGMLQuantizationType["Q8_0" if "embd" in name else "Q4_0"]
