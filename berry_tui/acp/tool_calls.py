@@ -64,9 +64,9 @@ class ToolCalls:
             "content": self._content(use),
         }
         if begun:
-            return schema.ToolCallProgress(**fields, raw_output=use.value)
+            return schema.ToolCallProgress(**fields, raw_output=_object("result", use.value))
         kind, locations = KINDS.get(use.name, "other"), self._locations(use.name, use.input)
-        return schema.ToolCallStart(**fields, kind=kind, raw_input=use.input, locations=locations)
+        return schema.ToolCallStart(**fields, kind=kind, raw_input=_object("input", use.input), locations=locations)
 
     def task_ended(self, call: str, value: Json, error: Problem | None) -> Card | None:
         """The last update of a task's card, unless it has had that."""
@@ -158,6 +158,11 @@ class ToolCalls:
         created = found["before"] == "/dev/null"
         hunks = re.split(r"^@@.*\n", found["hunks"], flags=re.MULTILINE)[1:]
         return [self._diff(found["path"], None if created else _side(one, "-"), _side(one, "+")) for one in hunks]
+
+
+def _object(name: str, value: Json) -> Json:
+    """The protocol allows any raw value, but Toad drops an update whose value is not an object."""
+    return value if value is None or isinstance(value, dict) else {name: value}
 
 
 def _title(use: ToolUse) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from berry_tui.base.masking import known_keys
+from berry_tui.base.text import printable
 
 START, END = "\x1b[200~", "\x1b[201~"
 LONGEST_SHOWN = 10_000
@@ -16,6 +17,9 @@ _FULL_READ = 1000
 _ONE_KEY = re.compile(r"(\x1b\[[0-?]*[@-~]|\x1bO.|\x1b[^\x1b]?)+|.", re.DOTALL)
 _LINE_BREAK_AS_KEY = re.compile(r"\x1b\[(?:106;5u|27;5;106~)")
 """With extended keys on, tmux writes the newlines of a paste as ctrl+j."""
+_STRAY_ESCAPE = re.compile(
+    r"\x1b(?!\[[0-?]*[ -/]?[@-~]|[\]P_][^\x07\x1b\r\n]{0,4096}(?:\x07|\x1b\\)|\\|[()][0-B]|[78=>])"
+)
 _LABEL = re.compile(r"\[… [\d,]+ more characters \(\d+\) …\]")
 
 
@@ -83,6 +87,11 @@ class PasteReader:
 
     def _is_new_input(self, data: str) -> bool:
         return data.startswith(START) or (END not in self._held + data and bool(_ONE_KEY.fullmatch(data)))
+
+
+def clean_paste(text: str) -> str:
+    """A paste without its escape sequences. An escape that starts none takes no letters with it."""
+    return printable(_STRAY_ESCAPE.sub("", text))
 
 
 def _pasted(text: str) -> Pasted:

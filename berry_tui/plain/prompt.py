@@ -19,9 +19,9 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.utils import get_cwidth, is_dumb_terminal
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import printable, well_formed
+from berry_tui.base.text import well_formed
 from berry_tui.front.fatal_signals import before_fatal_signals, in_background
-from berry_tui.front.pastes import Folds
+from berry_tui.front.pastes import Folds, clean_paste
 from berry_tui.front.shell_lines import Written, rewritten
 from berry_tui.plain.keyboard import LineKeyboard
 
@@ -162,7 +162,7 @@ class LinePrompt:
 
         @bindings.add(Keys.BracketedPaste)
         def paste(event: KeyPressEvent) -> None:
-            event.current_buffer.insert_text(self._folds.fold(printable(event.data)))
+            event.current_buffer.insert_text(self._folds.fold(clean_paste(event.data)))
 
         @bindings.add("!")
         def exclaim(event: KeyPressEvent) -> None:

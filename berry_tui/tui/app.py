@@ -11,6 +11,7 @@ from textual.theme import Theme
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.front.pastes import clean_paste
 from berry_tui.front.wording import count
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open, WatchInbox
@@ -138,7 +139,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
                 if isinstance(event, events.Key):
                     await self.keyboard.press(event)
                 else:
-                    self.keyboard.paste(event.text)
+                    self.keyboard.paste(clean_paste(event.text))
             return
         await super().on_event(event)
         if isinstance(event, events.Resize) and self.parts.composer.is_mounted:

@@ -207,3 +207,4 @@ async def test_a_tasks_card_is_open_until_the_task_ends(editor, editors, tmp_pat
     second = await editors()
     await second.load(one.session)
     assert cards(one) == cards(second) == [("helper good", "completed"), ("helper bad", "failed")]
+    assert one.of("tool_call")[0].raw_input == {"input": "good"}

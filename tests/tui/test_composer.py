@@ -1,5 +1,6 @@
 import asyncio
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -204,3 +205,16 @@ async def test_a_long_paste_is_folded_and_stays_whole_through_edits_a_restart_an
         screen.chat.parts.composer.move_cursor((0, screen.draft.index("more")))
         await screen.press("backspace")
         assert screen.chat.parts.composer.whole_text == text[:100] + f"{text}!"[-100:]
+
+
+@pytest.mark.parametrize(
+    ("pasted", "draft"),
+    [
+        ("\x1b[1;31mred\x1b(B\x1b[m \x1b]8;;http://a\x1b\\link\x1b]8;;\x1b\\ \x1b]0;title\x07end", "red link end"),
+        ("one\x1b two \x1bthree \x1b]four", "one two three ]four"),
+    ],
+)
+async def test_a_paste_loses_its_escapes_and_none_of_its_words(played, pasted, draft):
+    async with played() as screen:
+        await screen.paste(pasted)
+        assert screen.draft == draft
