@@ -10,7 +10,7 @@ _PLAIN_TYPES = ("string", "number", "integer", "boolean")
 
 
 def form_of(request: Requested) -> schema.ElicitationSchema | None:
-    """None when the answer has no such form."""
+    """The form for a question, or None if its answer does not fit flat fields."""
     fields, required = _fields(request)
     if not fields or not all(map(_is_flat, fields.values())):
         return None
@@ -48,7 +48,7 @@ def _fields(request: Requested) -> tuple[JsonObject, list[str]]:
 
 
 def _printable_labels(part: Json, name: str = "") -> Json:
-    """Values stay as they are, since the answer must match them."""
+    """Cleans a schema's titles and descriptions. Values stay as they are, since the answer must match them."""
     if isinstance(part, dict):
         return {key: _printable_labels(value, key) for key, value in part.items()}
     if isinstance(part, list):

@@ -46,7 +46,7 @@ def _piece(block: Block) -> str | JsonObject:
 
 
 def _joined(texts: Iterable[str]) -> str:
-    """An editor splits a sentence around each mention, with or without the spaces."""
+    """Joins the pieces that an editor cuts a sentence into at each mention, adding spaces where they lack."""
     whole = ""
     for text in texts:
         whole += " " * bool(whole[-1:].strip() and text[:1].strip()) + text

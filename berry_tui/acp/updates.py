@@ -32,7 +32,7 @@ class Updates:
             self.divide()
 
     def divide(self) -> None:
-        """Something that is no message now ends the transcript."""
+        """Note that the editor's transcript now ends with something else, so the next message needs no blank line."""
         self._last = None
 
     def write(self, kind: ChunkKind, message: str, text: str) -> None:

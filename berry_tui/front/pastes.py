@@ -14,13 +14,12 @@ LONGEST_SHOWN = 10_000
 _EDGE_CHARACTERS = 100
 _FULL_READ = 1000
 """A terminal hands over a long paste in pieces of at least this many characters."""
-_ONE_KEY = re.compile(r"(\x1b\[[0-?]*[@-~]|\x1bO.|\x1b[^\x1b]?)+|.", re.DOTALL)
-_LINE_BREAK_AS_KEY = re.compile(r"\x1b\[(?:106;5u|27;5;106~)")
+# These patterns are compiled when they are first used, which is not at start-up.
+_ONE_KEY = r"(?s)(\x1b\[[0-?]*[@-~]|\x1bO.|\x1b[^\x1b]?)+|."
+_LINE_BREAK_AS_KEY = r"\x1b\[(?:106;5u|27;5;106~)"
 """With extended keys on, tmux writes the newlines of a paste as ctrl+j."""
-_STRAY_ESCAPE = re.compile(
-    r"\x1b(?!\[[0-?]*[ -/]?[@-~]|[\]P_][^\x07\x1b\r\n]{0,4096}(?:\x07|\x1b\\)|\\|[()][0-B]|[78=>])"
-)
-_LABEL = re.compile(r"\[… [\d,]+ more characters \(\d+\) …\]")
+_STRAY_ESCAPE = r"\x1b(?!\[[0-?]*[ -/]?[@-~]|[\]P_][^\x07\x1b\r\n]{0,4096}(?:\x07|\x1b\\)|\\|[()][0-B]|[78=>])"
+_LABEL = r"\[… [\d,]+ more characters \(\d+\) …\]"
 
 
 class Pasted(NamedTuple):
@@ -86,16 +85,16 @@ class PasteReader:
                 yield _pasted(whole)
 
     def _is_new_input(self, data: str) -> bool:
-        return data.startswith(START) or (END not in self._held + data and bool(_ONE_KEY.fullmatch(data)))
+        return data.startswith(START) or (END not in self._held + data and bool(re.fullmatch(_ONE_KEY, data)))
 
 
 def clean_paste(text: str) -> str:
     """A paste without its escape sequences. An escape that starts none takes no letters with it."""
-    return printable(_STRAY_ESCAPE.sub("", text))
+    return printable(re.sub(_STRAY_ESCAPE, "", text))
 
 
 def _pasted(text: str) -> Pasted:
-    return Pasted(_LINE_BREAK_AS_KEY.sub("\n", text))
+    return Pasted(re.sub(_LINE_BREAK_AS_KEY, "\n", text))
 
 
 def _end_of_paste(text: str) -> int:
@@ -128,11 +127,11 @@ class Folds:
         return text[:start] + label + text[end:]
 
     def unfold(self, text: str) -> str:
-        return _LABEL.sub(lambda label: self.hidden.get(label[0], label[0]), text) if self.hidden else text
+        return re.sub(_LABEL, lambda label: self.hidden.get(label[0], label[0]), text) if self.hidden else text
 
     def label_around(self, text: str, position: int) -> tuple[int, int]:
         """Where the label that `position` is inside starts and ends. Outside all labels, `position` twice."""
-        spans = (label.span() for label in _LABEL.finditer(text) if label[0] in self.hidden)
+        spans = (label.span() for label in re.finditer(_LABEL, text) if label[0] in self.hidden)
         return next(((start, end) for start, end in spans if start < position < end), (position, position))
 
 

@@ -24,7 +24,7 @@ def ago(seconds: float) -> str:
 
 
 def moment(when: float) -> str:
-    """A time to come. It is not counted down to, so a screen that waits for it draws nothing."""
+    """A future time, by the clock. A countdown would keep an idle screen drawing."""
     ahead, local = when - time.time(), time.localtime(when)
     if local[:3] == time.localtime(time.time())[:3]:
         return time.strftime("%H:%M:%S" if ahead < 120 else "%H:%M", local)

@@ -60,7 +60,7 @@ def _at_rest(follower: Follower) -> bool:
 
 
 async def _input_lines() -> AsyncIterator[str]:
-    """Read in a thread that cannot keep the process from ending, since a read cannot be cancelled."""
+    """The lines of standard input. A read cannot be cancelled, so it is done in a daemon thread."""
     loop, lines, wanted = asyncio.get_running_loop(), asyncio.Queue[str](), threading.Semaphore()
 
     def read() -> None:

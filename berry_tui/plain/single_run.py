@@ -64,7 +64,7 @@ class SingleRun:
             await self._ask(next(iter(requests.values())))
 
     async def _ask(self, request: events.Requested) -> None:
-        """A request is printed only when its turn comes, so that the answer is to the last one on the screen."""
+        """Print one request and read its answer. Others wait, so that the answer is to the last on the screen."""
         from berry_tui.plain.prompt import LinePrompt
 
         follower = self._follower

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Awaitable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from textual import events
@@ -15,7 +15,9 @@ from berry_tui.front.pastes import clean_paste
 from berry_tui.front.wording import count
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open, WatchInbox
+from berry_tui.tui.driver import LoopDriver
 from berry_tui.tui.feed import FrameFeed
+from berry_tui.tui.first_prompt import FirstPrompt
 from berry_tui.tui.keyboard import Keyboard
 from berry_tui.tui.notices import Notices
 from berry_tui.tui.parts import Parts
@@ -56,10 +58,11 @@ class ChatApp(App[Failure], inherit_bindings=False):
         *,
         pick_session: bool = False,
         opened: Awaitable[object] | None = None,
+        prompt: FirstPrompt | None = None,
     ) -> None:
-        """`opened` is the answer to `opening`, if that has been sent already."""
+        """`opened` is the answer to `opening`, if that has been sent already. `prompt` has the terminal so far."""
         self.preferences = Preferences(home)
-        super().__init__(ansi_color=True if self.preferences.colorless else None)
+        super().__init__(driver_class=LoopDriver, ansi_color=True if self.preferences.colorless else None)
         self.register_theme(self.preferences.theme)
         self.set_reactive(App.theme, self.preferences.theme.name)
         self.stylesheet.set_variables(self.get_css_variables())
@@ -71,6 +74,8 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self.keyboard: Keyboard = Keyboard(self._shared, self.parts, self.command)
         self._feed = FrameFeed(self._shared, self.parts.body, self.parts.outbox, lambda: self._commands.offer_models())
         self.session.on_frame, self.session.on_batch = self._feed.show, self._feed.end_batch
+        if prompt:
+            self.driver_class = partial(LoopDriver, prompt=prompt, bound=self.keyboard.bound)  # type: ignore[assignment]
         self._pick_session = pick_session
         self._opened = opened
 

@@ -10,8 +10,6 @@ from contextlib import ExitStack, suppress
 
 from berry_tui.base.text import one_line, printable
 from berry_tui.front.fatal_signals import before_fatal_signals
-from berry_tui.front.pastes import END, START
-from berry_tui.front.shell_lines import Written, holds_several_lines
 from berry_tui.tui.terminal import INPUT, Terminal, size, write
 
 INVITATION = "Write a message"
@@ -22,8 +20,8 @@ _KEY = re.compile(
 _MOST_BYTES = 1 << 16
 
 
-def preview(keys: str) -> tuple[Written, str]:
-    """The draft that these keys leave, and the last message that they send."""
+def preview(keys: str) -> tuple[str, bool, str]:
+    """The draft that these keys leave, whether that is a shell line, and the last message that they send."""
     draft, sent, shell = "", "", False
     for key in _KEY.finditer(keys):
         if key[0] == "\r" and draft.strip():
@@ -35,11 +33,16 @@ def preview(keys: str) -> tuple[Written, str]:
         else:
             shell = shell if draft else key[0].startswith("!")
             draft += printable(key["pasted"] or key["text"] or "")
-    return Written(draft, shell and bool(draft)), sent
+    return draft, shell and bool(draft), sent
 
 
 def marked(early: bytes) -> bytes:
     """Input from before Berry asked the terminal to mark pastes, as it would have come afterwards."""
+    if not early:  # The usual case. It keeps these imports from delaying the first paint.
+        return early
+    from berry_tui.front.pastes import END, START
+    from berry_tui.front.shell_lines import holds_several_lines
+
     text = early.removesuffix(b"\n")
     enter = b"\r" * (text != early)  # Until now the terminal made a newline of Enter.
     if b"\x1b" not in text and holds_several_lines(text.decode(errors="replace")):
@@ -84,7 +87,7 @@ class FirstPrompt:
         columns, rows = size()
         if columns < 20 or rows < 5:
             return ""
-        (draft, shell), sent = preview(self._typed.decode(errors="ignore"))
+        draft, shell, sent = preview(self._typed.decode(errors="ignore"))
         room = (columns - 7) // (1 if draft.isascii() else 2)
         shown = "".join([character if character.isprintable() else " " for character in draft[-room:]])
         line = f"{shown}\x1b[7m " if draft else f"\x1b[7m{INVITATION[0]}\x1b[0;2m{INVITATION[1:]}"

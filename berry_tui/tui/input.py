@@ -12,7 +12,6 @@ from textual.message import Message
 
 from berry_tui.front.pastes import Pasted, PasteReader
 from berry_tui.tui.internals import SequenceTables
-from berry_tui.tui.key_reports import read_report
 
 _WHOLE = re.compile(
     r"""\x1b\[ (?: M... | \[[A-E] | \d+\$ | [0-?]*+[ -/]*+[@-~] )  # An old mouse, the Linux console, rxvt, and all else
@@ -69,7 +68,10 @@ class InputParser:
     def _events(self, sequence: str) -> Iterator[Message]:
         if len(sequence) <= 2:
             yield from self._plain_keys(sequence)
-        elif sequence in ("\x1b[I", "\x1b[O"):
+            return
+        from berry_tui.tui.key_reports import read_report
+
+        if sequence in ("\x1b[I", "\x1b[O"):
             yield events.AppFocus() if sequence == "\x1b[I" else events.AppBlur()
         elif report := read_report(sequence):
             if report.name in self._bound and "+" in report.name:

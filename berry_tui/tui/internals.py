@@ -19,15 +19,15 @@ FRAME_SECONDS = 1 / 250
 
 
 def shorten_frames() -> None:
-    """A key's echo waits for the next frame, which at Textual's 60 a second is too long on a busy screen.
+    """Raise Textual's frame rate. A key's echo waits for the next frame, and 60 a second is too few.
 
-    TEXTUAL_FPS would do the same, but children would inherit it.
+    TEXTUAL_FPS would do the same, but child processes would inherit it.
     """
     textual_screen.UPDATE_PERIOD = FRAME_SECONDS  # type: ignore[misc]
 
 
 def paint_now(widget: Widget) -> None:
-    """Write its changed rows straight to the terminal. The compositor would wait, and render its neighbours too."""
+    """Write a widget's changed rows to the terminal now. The compositor would wait, and render its neighbours too."""
     if not widget._repaint_regions or widget._layout_required or not (region := _exposed_region(widget)):
         return
     changed = {y for dirty in widget._exchange_repaint_regions() for y in dirty.line_range}
@@ -37,7 +37,7 @@ def paint_now(widget: Widget) -> None:
 
 
 def _exposed_region(widget: Widget) -> Region | None:
-    """Where it is on the terminal, unless anything covers it or is about to move it."""
+    """Where a widget is on the terminal, unless anything covers it or is about to move it."""
     app = widget.app
     if app.is_headless or app.is_inline or app._batch_count or not app._screen_stack:
         return None
@@ -141,7 +141,7 @@ class Painter:
             _display(widget, parts)
 
     def _put_back_beside(self, region: Region, shift: int) -> list[str]:
-        """A terminal moves whole lines, and so moves the side pane too. Most of its rows are alike, and can stay."""
+        """Redraws the side pane's rows that scrolling has changed, since a terminal scrolls whole lines."""
         screen, console = self._widget.screen, self._widget.app.console
         beside = Region(region.right, region.y, screen.size.width - region.right, region.height)
         if not beside.width:

@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -39,12 +38,10 @@ async def _run(client: Client, opening: Open, home: Home, prompt: FirstPrompt, p
     try:
         await asyncio.to_thread(import_module, "berry_tui.tui.app")
         from berry_tui.tui.app import ChatApp
-        from berry_tui.tui.driver import LoopDriver
         from berry_tui.tui.internals import shorten_frames
 
         shorten_frames()
-        chat = ChatApp(client, opening, home, pick_session=pick_session, opened=opened)
-        chat.driver_class = partial(LoopDriver, prompt=prompt, bound=chat.keyboard.bound)  # type: ignore[assignment]
+        chat = ChatApp(client, opening, home, pick_session=pick_session, opened=opened, prompt=prompt)
         await chat.run_async()
         return chat
     finally:

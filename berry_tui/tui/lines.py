@@ -34,7 +34,7 @@ def clipped(line: Text, width: int) -> Text:
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
-    """One line with `right` at its end. `left` gives way."""
+    """One line with `right` at its end. `left` is cut if both do not fit."""
     clipped(left, width - right.cell_len - (2 if right else 0))
     return Text.assemble(left, " " * (width - left.cell_len - right.cell_len), right)
 
@@ -99,7 +99,7 @@ class Part(QuickWidget):
 
 
 class Lines(Part):
-    """As tall as its lines. Redrawing costs no layout unless their number changes, and no paint unless they do."""
+    """A part made of lines. A redraw paints only the changed ones, and lays out only if their number changes."""
 
     ALLOW_SELECT = False
     FITS_LINES = True

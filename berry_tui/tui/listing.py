@@ -35,7 +35,7 @@ class Listing(Lines, can_focus=True):
         self.redraw()
 
     def move_with(self, event: events.Key, action: str, page: int) -> bool:
-        """Whether the key is one that moves."""
+        """Move the selection if this key does that, and say whether it does."""
         steps = {"up": -1, "down": 1, "page_up": -page, "page_down": page, "home": -_ALL, "end": _ALL}
         if step := steps.get(action or event.key):
             self.move(step)

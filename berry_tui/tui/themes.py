@@ -19,7 +19,7 @@ class ThemeFile(msgspec.Struct, forbid_unknown_fields=True):
     description: str = ""
     dark: bool = True
     colors: dict[str, str | None] = {}
-    """One that is left out is that of the shipped `dark` or `light`."""
+    """A colour that is left out comes from the shipped `dark` or `light` theme."""
 
 
 class Palette:

@@ -59,7 +59,7 @@ def window(script, workspace, gate):
     ],
 )
 def test_the_preview_follows_the_keys(keys, draft, sent):
-    assert preview(keys) == ((draft, False), sent)
+    assert preview(keys) == (draft, False, sent)
 
 
 def test_what_is_typed_before_the_chat_has_loaded_shows_and_is_handed_over_in_place(window, gate):

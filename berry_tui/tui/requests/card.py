@@ -95,7 +95,7 @@ class Card(Part, can_focus=True):
 
     @property
     def folded(self) -> bool:
-        """It is down to one line, to leave room for what the person is looking at."""
+        """Whether the card is down to one line, to leave room for what the person is looking at."""
         return not self.entered and self._is_crowded()
 
     @property

@@ -14,7 +14,7 @@ AGENT_INPUT, TRUST = "input", "trust"
 
 
 def queued_as(waiting: Waiting) -> str:
-    """Requests' ids are unique only within a session."""
+    """The id on the card of another session's request. A request's own id is unique only within its session."""
     return f"{waiting.session}/{waiting.request.call}"
 
 

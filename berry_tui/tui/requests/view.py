@@ -17,7 +17,7 @@ INSTEAD = Choice("", "No, and say what to do instead…")
 
 
 class RequestView:
-    """It also holds what the person has done so far, so that they can look at another request and come back."""
+    """Draws a request, and keeps the answer so far, so that the person can look at another and come back."""
 
     def __init__(self, request: Requested) -> None:
         self.request = request

@@ -43,7 +43,7 @@ _TOKEN_ROLES = {
 
 
 def highlight(code: str, language: str, *, growing: bool) -> list[Spans]:
-    """The lines of `code`. While it grows, each line is read once and alone unless something spans lines."""
+    """The highlighted lines of `code`. While it streams, each is read alone, unless a token spans lines."""
     if language in DIFF_LANGUAGES:
         lines = code.split("\n")
         return [(span,) for span in zip(lines, diff_roles(lines), strict=True)]
@@ -55,7 +55,7 @@ def highlight(code: str, language: str, *, growing: bool) -> list[Spans]:
 
 
 def diff_roles(lines: list[str]) -> list[str]:
-    """Only a pair of `---` and `+++` names a file. Alone, either is a changed line that starts with the same sign."""
+    """The role of each line of a diff. `---` and `+++` name a file only as a pair; alone, each is a changed line."""
     roles = [_DIFF_ROLES.get(line[:1], "") for line in lines]
     for index, (line, following) in enumerate(pairwise(lines)):
         if line.startswith("--- ") and following.startswith("+++ "):
@@ -65,7 +65,7 @@ def diff_roles(lines: list[str]) -> list[str]:
 
 @cache
 def languages() -> frozenset[str]:
-    """Asking Pygments for a name that it lacks would search every installed package for plug-ins."""
+    """The names that Pygments knows. Asking it for another would search every installed package for plug-ins."""
     from pygments.lexers import get_all_lexers
 
     return frozenset(alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases)

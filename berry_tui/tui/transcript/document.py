@@ -49,7 +49,7 @@ class Document:
         return self.items[number - self.first]
 
     def apply(self, events: Iterable[Event]) -> bool:
-        """Whether any of them is shown."""
+        """Adds events, and says whether any of them is shown."""
         changed = False
         for event in events:
             if isinstance(event, Requested | Answered) and (item := self._awaited.get(event.call)):
@@ -88,13 +88,13 @@ class Document:
                 self.add_delta(call, "".join(stream.text), "".join(stream.reasoning))
 
     def add_delta(self, call: str, text: str, reasoning: str) -> bool:
-        """Whether that reply is shown."""
+        """Adds to a reply that is streaming, and says whether that reply is shown."""
         if item := self._awaited.get(call):
             item.add_delta(text, reasoning)
         return item is not None
 
     def show_tail(self, call: str, tail: str) -> bool:
-        """Whether that call is shown."""
+        """Sets the last lines of a running call, and says whether that call is shown."""
         if item := self._awaited.get(call) or self._shell_lines.get(run_of(call)):
             item.set_tail(tail)
         return item is not None
@@ -116,7 +116,7 @@ class Document:
         self.first -= len(older.items)
 
     def forget_oldest(self, keep: int) -> int | None:
-        """Drops all but `keep` items or so, and gives the event before which the pages hold just what was dropped."""
+        """Drops all but about `keep` items. Gives the `seq` to ask for older pages before, to get them back."""
         latest = list(accumulate((item.seq for item in self.items), max))
         earliest = list(accumulate((item.first_seq for item in reversed(self.items)), min))[::-1]
         count = next((n for n in range(len(self.items) - keep, 0, -1) if latest[n - 1] < earliest[n]), 0)
@@ -163,7 +163,7 @@ class Document:
         return found[:count][::-1]
 
     def _has_gap_after(self, number: int) -> bool:
-        """A run of tool calls and notices is set close. The gap goes below, so that older entries move nothing."""
+        """Neighbouring tool calls and notices have no gap. A gap belongs to the item above, so loading moves none."""
         blocks = self.item(number).blocks
         if not blocks or blocks[-1].kind == "edge":
             return False
@@ -175,7 +175,7 @@ class Document:
 
 
 def _says_again(last: Entry, entry: Entry) -> bool:
-    """A request that fails or is stopped does the same to its run, with the same words."""
+    """Whether an entry only repeats the last. A run fails or stops with the same words as its request did."""
     if isinstance(last, Reply) and isinstance(entry, Notice):
         return last.note == entry.text
     return isinstance(entry, Fault) and last == entry

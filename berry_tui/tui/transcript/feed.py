@@ -1,4 +1,4 @@
-"""The door for the body of every entry: outside text goes in by chunks, and comes out as printable lines in blocks.
+"""Turns the text of an entry, which arrives in chunks, into blocks of printable lines.
 
 The blocks depend on the text alone, never on how it was chunked. Complete lines are read once. The unfinished line
 is read on trial, and taken back when more of it comes.
@@ -27,7 +27,7 @@ class Container(Struct, frozen=True):
     counted: bool = False
     """Its list was written with a 1 for each item, so the next is numbered on from it."""
     fresh: bool = True
-    """Its marker has not been drawn yet."""
+    """True until the container's marker has been drawn."""
 
 
 class State(Struct):
@@ -43,7 +43,7 @@ class State(Struct):
     table: Table | None = None
     table_rows: int = 0
     gap: Block | None = None
-    """Drawn only if something follows."""
+    """The gap after the last block, which is drawn only if another follows."""
 
 
 class Feed:

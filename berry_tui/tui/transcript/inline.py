@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from berry_tui.base.text import printable
@@ -18,18 +18,18 @@ _OPENERS = re.compile(r"[*_`~\[<]")
 _SENTENCE = re.compile(r"[.!?] (?=\w)")
 _ADDRESS = re.compile(r"(?:https?://|mailto:)[!-~]{1,2000}", re.IGNORECASE)
 _BARE_ADDRESS = re.compile(r"(https?://(?:[\w\-.~:/?#@!$&*+,;=%]|\([\w\-.%]*\))+(?<![.,;:!?*]))", re.ASCII)
-_AFTER_SCHEME = re.compile(r"(?:(?<=http)|(?<=https))://[\w\-.~:/?#@!$&+,;=%]*[^\W_]", re.ASCII)
-_PART_OF_A_NAME = re.compile(
-    r"""__(?:[a-z][a-z0-9_]*?|[A-Z][A-Z0-9_]*?)__(?!\w)  # __init__ and __FILE__, which models never mean as bold
+_AFTER_SCHEME = r"(?a)(?:(?<=http)|(?<=https))://[\w\-.~:/?#@!$&+,;=%]*[^\W_]"
+"""The rest of an address, whose underscores are no emphasis."""
+_PART_OF_A_NAME = r"""(?x)
+        __(?:[a-z][a-z0-9_]*?|[A-Z][A-Z0-9_]*?)__(?!\w)  # __init__ and __FILE__, which models never mean as bold
       | (?<=[\w>)\]][/\\.])_+(?=[A-Za-z0-9])\w*  # pkg/_private_, obj._field_
       | _+[A-Za-z0-9]\w*?_+(?=[/(]|\.[a-z])  # _build_/, _name_.py
       | (?<=/)\*\*(?=/) | \*\*(?=/\*)  # src/**/, **/*.py
       | (?<=[/_.-])\*(?=/) | \*(?=[._][a-z])  # src/*/, test_*.py, *_test.go
       | (?:\*args|\*\*kwargs)(?=[,)])
       | (?<=[A-Za-z0-9)])\*(?=[A-Za-z0-9(]) | (?<=[A-Za-z0-9)])\*\*(?=[0-9])  # a*b*c, x**2
-      | (?<=\b[A-Z]):\\(?!\\)[\w\\.-]*  # C:\work\.git""",
-    re.VERBOSE,
-)
+      | (?<=\b[A-Z]):\\(?!\\)[\w\\.-]*  # C:\work\.git"""
+"""Underscores and stars that belong to a name, a path, a glob or a sum. CommonMark would take them for emphasis."""
 _LINE_BREAK = re.compile(r"<br ?/?>")
 _ROLES = {"strong_open": "strong", "em_open": "emphasis", "s_open": "struck"}
 
@@ -38,8 +38,8 @@ def new_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     made = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
-    made.inline.ruler.push("address", _whole_address)
-    made.inline.ruler.before("emphasis", "name", _marks_of_a_name)
+    made.inline.ruler.push("address", partial(_keep_as_text, re.compile(_AFTER_SCHEME)))
+    made.inline.ruler.before("emphasis", "name", partial(_keep_as_text, re.compile(_PART_OF_A_NAME)))
     made.inline.ruler.push("line_break", _line_break)
     return made
 
@@ -48,7 +48,7 @@ parser = cache(new_parser)
 
 
 def inline(text: str) -> Spans:
-    """Leading sentences that leave no mark open are read apart, so a growing paragraph reads only its last again."""
+    """A paragraph as spans. Finished sentences are cached, so only the last is parsed again while it streams."""
     spans: Spans = ()
     start = 0
     for sentence in _SENTENCE.finditer(text):
@@ -101,17 +101,8 @@ def _spans(tokens: list["Token"]) -> Iterator[Span]:
             yield "\n", ""
 
 
-def _whole_address(state: "StateInline", silent: bool) -> bool:
-    """The underscores of an address such as `/__init__.py` are no emphasis."""
-    return _keep_as_text(_AFTER_SCHEME, state, silent)
-
-
-def _marks_of_a_name(state: "StateInline", silent: bool) -> bool:
-    """Underscores and stars that belong to a name, a path, a glob or a sum are text. CommonMark would drop them."""
-    return _keep_as_text(_PART_OF_A_NAME, state, silent)
-
-
 def _keep_as_text(pattern: re.Pattern[str], state: "StateInline", silent: bool) -> bool:
+    """A rule for markdown-it, which passes over what `pattern` matches."""
     if found := pattern.match(state.src, state.pos, state.posMax):
         state.pos = found.end()
         if not silent:
@@ -120,7 +111,7 @@ def _keep_as_text(pattern: re.Pattern[str], state: "StateInline", silent: bool) 
 
 
 def _line_break(state: "StateInline", silent: bool) -> bool:
-    """The one tag that is read, since a table's cell has no other way to break."""
+    """Reads `<br>`, and no other tag, since a table's cell has no other way to break a line."""
     if found := _LINE_BREAK.match(state.src, state.pos, state.posMax):
         state.pos = found.end()
         if not silent:

@@ -34,7 +34,7 @@ class Streamed:
         return "".join(self.chunks)
 
     def end_as(self, text: str) -> bool:
-        """Whether that is what has streamed. If so the chunks, which take many times its memory, are let go."""
+        """Whether `text` is what has streamed. If so it replaces the chunks, which take many times its memory."""
         if self.text != text:
             return False
         if self._fed:
@@ -62,7 +62,7 @@ class Item:
         self.unfolded = unfolded
         self.first_seq = 0
         self.seq = 0
-        """That of its latest event."""
+        """The `seq` of its latest event."""
         self.tail = ""
         self._blocks: list[Block] | None = None
         self._streams: tuple[Streamed, Streamed] | None = None

@@ -14,7 +14,7 @@ _LABEL_WIDTH = 100
 
 
 def lay_out(block: Block, width: int) -> list[Row]:
-    """At least one row. The list is shared, and must not be changed."""
+    """The rows of a block, at least one. The list is cached, and must not be changed."""
     return _lay_out(block, block.table.columns if block.table else (), width)
 
 

@@ -181,7 +181,7 @@ class Markdown(Feed):
 
 
 def _without_leading_tabs(line: str, *, in_code: bool) -> str:
-    """In code, only the tab that indents the item goes."""
+    """The line with its leading tabs as spaces. In code, only the tab that indents the list item is changed."""
     if in_code:
         return TAB + line[1:] if line.startswith("\t") else line
     text = line.lstrip(" \t")

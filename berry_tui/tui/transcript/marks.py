@@ -86,7 +86,7 @@ class Search:
         return nearest
 
     def _may_be_in(self, source: str) -> bool:
-        """Rules text out without laying it out. Marks may stand between the words, so each is looked for alone."""
+        """A quick test before layout. Markdown's marks may stand between the words, so each is looked for alone."""
         return all(word.search(source) for word in self._words)
 
     def _all(self, document: Document, numbers: range) -> Iterator[Range]:

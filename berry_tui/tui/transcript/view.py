@@ -25,7 +25,7 @@ from berry_tui.tui.transcript.rows import Row, clipped
 from berry_tui.tui.transcript.viewport import Viewport
 
 _FRAME_SECONDS = 0.004
-"""Less than the host leaves between deltas, so that none waits twice."""
+"""The least time between two frames. It is less than the host leaves between deltas, so no delta waits here too."""
 _KEPT_ENTRIES = 1000
 _WHEEL_ROWS = 3
 _HINT = " ↓ more below "
@@ -49,7 +49,7 @@ class Transcript(ScrollView, can_focus=False):
         """A search that went on into older pages has reached a match."""
 
     def __init__(self, *, paged: bool = False) -> None:
-        """One that is `paged` lets its oldest entries go, and asks for them again if they are wanted."""
+        """A `paged` transcript drops its oldest entries, and asks for them again if they are wanted."""
         super().__init__()
         self._paged = paged
         self._viewport = Viewport()

@@ -19,7 +19,7 @@ class Viewport:
         self.document = Document()
         self.height = 0
         self.top: Place | None = None
-        """None while it follows the end."""
+        """The first row in view, or None while the view follows the end."""
         self.visible: list[Placed] = []
         self.selected: Range | None = None
         self.search: Search | None = None

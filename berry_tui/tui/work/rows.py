@@ -14,7 +14,7 @@ _WAITS = ("runtime.user.request", SLEEP)
 
 class WorkRow(NamedTuple):
     call: str
-    """Or a schedule's id."""
+    """The id of the call, or of the schedule."""
     branch: str
     """The lines of the tree to its left."""
     activity: Activity
@@ -37,7 +37,7 @@ def work_facts(work: Work) -> list[str]:
 
 
 def work_rows(state: SessionState) -> list[WorkRow]:
-    """Effects of unknown outcome, each task and side run with what it owns, and schedules. Not a turn's own calls."""
+    """Effects of unknown outcome, each task and side run with its calls, and schedules. The turn has no row."""
     children: dict[str, list[str]] = defaultdict(list)
     for call, work in state.work.items():
         if work.name not in _WAITS:

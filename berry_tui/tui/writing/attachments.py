@@ -24,7 +24,7 @@ _IMAGES = {
 
 
 def with_attachments(text: str, folder: str) -> Json:
-    """`text` itself when it mentions no file. An @word that names none is just a word."""
+    """A message with the files that it mentions as parts, or `text` itself if it mentions none that exists."""
     files = mentioned_files(text, folder)
     if len(files) > MOST_FILES:
         raise Failure("attachment", f"It mentions {len(files)} files, and a message takes {MOST_FILES}. Split it.")

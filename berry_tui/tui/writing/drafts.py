@@ -53,7 +53,7 @@ class Draft(msgspec.Struct):
 
 
 def _prefix(place: str) -> str:
-    """Deleting a session removes the files that start with its id and @."""
+    """The start of a place's file names. For a session it is its id and @, which deleting the session looks for."""
     name = os.fsencode(place)
     return f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}@" if "/" in place else f"{place}@"
 
@@ -105,7 +105,7 @@ class DraftFile:
             raise cannot_keep(self._home, error) from error
 
     def take_over(self, draft: Draft) -> Draft:
-        """What ended terminals left in this place. It is saved here, with `draft`, before their files go."""
+        """Gives the drafts that closed windows left here. They are saved with `draft` before their files go."""
         found = Draft()
         for path in sorted((self._home.data / "drafts").glob(f"{_prefix(self.place)}*.json")):
             with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError), path.open("rb") as file:

@@ -40,7 +40,7 @@ class InputHistory:
         return self._entries[self._position].shell
 
     def keys_changed(self) -> None:
-        """The host may learn of a key only after it has been typed."""
+        """Mask the files again, since the host may learn of a secret only after it has been typed."""
         for path in self._written:
             with suppress(OSError):
                 entries = _entries_in(path.read_bytes().splitlines())
