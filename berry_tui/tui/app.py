@@ -98,6 +98,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         yield from self.parts.from_the_start
 
     def on_mount(self) -> None:
+        self.app_resume_signal.subscribe(self, self._resumed)
         if self.preferences.problems:
             self.notices.tell("\n".join(self.preferences.problems), error=True)
         if self._pick_session:
@@ -133,6 +134,10 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self.jobs.after_earlier(lambda: self.session.request(WatchInbox()))
         self._feed.alerts.entitle()
         self.parts.body.transcript.warm()
+
+    def _resumed(self, _: object) -> None:
+        if self._feed.alerts:
+            self._feed.alerts.entitle_again()
 
     def on_unmount(self) -> None:
         self.parts.outbox.file.release()

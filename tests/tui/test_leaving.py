@@ -118,6 +118,7 @@ def test_control_z_with_no_shell_to_return_to_goes_on_and_undo_has_its_own_key(t
         window.wait_for("● lead")
         window.send("kept" + control("z"))
         window.wait_until(lambda: window.output.count("\x1b[?1049h") == 2 and "› kept" in window.text)
+        window.wait_until(lambda: "\x1b]2;Berry\x07" in window.output.rpartition("\x1b[?1049h")[2])
         window.send(control("u"))
         window.wait_for_no("kept")
         window.send("\x1f")

@@ -32,7 +32,6 @@ class Alerts:
         """The session whose turn is going on, and when that began."""
         self._title = ""
         self._notifying = False
-        app.app_resume_signal.subscribe(app, self._entitle_again)
 
     def inbox_changed(self, waiting: list[Waiting]) -> None:
         requests = {_cause(one.session, one.request): one for one in waiting}
@@ -66,7 +65,7 @@ class Alerts:
             self._title = title
             write_to_terminal(self._app, f"\x1b]2;{title}\x07")
 
-    def _entitle_again(self, _: object) -> None:
+    def entitle_again(self) -> None:
         """The terminal had its own title while the shell or an editor was using it."""
         self._title = ""
         self.entitle()
