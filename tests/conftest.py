@@ -26,7 +26,7 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(request, tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN")) or name.startswith(("BERRY_", "OLLAMA_")):
             monkeypatch.delenv(name)
@@ -35,6 +35,9 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("BERRY_LOCAL_SERVERS", "")
     monkeypatch.setenv("BERRY_NOTIFY", "")
     home = Home.find()
+    if "systemctl" not in request.fixturenames:
+        # Or the first schedule would ask this machine's own service manager whether Berry starts at login.
+        (home.folder() / "told-of-reboots").touch()
     yield home
     stop_host(home)
 

@@ -22,7 +22,15 @@ from berry_tui.store.journal import Journal
 FIXTURES = CACHE / "fixtures"
 RARE_WORD = "quince"
 NEEDLE = marker(999, 999)
-_STORED_FORMAT = ("protocol/events", "protocol/state", "store/schema", "store/journal", "store/views", "store/search")
+_STORED_FORMAT = (
+    "protocol/events",
+    "protocol/state",
+    "store/schema",
+    "store/rows",
+    "store/journal",
+    "store/views",
+    "store/search",
+)
 _MESSAGES_IN_A_SESSION = 1000
 _YEAR_SECONDS = 365 * 86400
 

@@ -145,7 +145,9 @@ class Chat(_Handle):
             await attachment.until(lambda: state.requests or attachment.stalled or not (state.runs or state.mail))
             return await self._hand_over()
 
-    async def _turn(self, command: commands.Command[None], on_text: Callable[[str], object] | None = None) -> Turn:
+    async def _turn(
+        self, command: commands.Command[commands.Result], on_text: Callable[[str], object] | None = None
+    ) -> Turn:
         attachment, state = self._attachment, self._attachment.live.state
         async with self._one_at_a_time:
             if attachment.problem is not CLOSED:
@@ -167,7 +169,7 @@ class Chat(_Handle):
     async def _hand_over(self) -> Turn:
         live = self._attachment.live
         failed = live.state.failed
-        await live.flush()
+        await live.journal.flush()
         if failed:
             raise Failure.of(self._heard.error)
         output, self._heard.output = self._heard.output, []

@@ -15,7 +15,7 @@ from berry_tui.language.schemas import contract
 from berry_tui.protocol import events
 from berry_tui.protocol.events import parent_of, run_of
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
-from berry_tui.runtime.talking.dialogue import SUMMARY_INSTRUCTIONS
+from berry_tui.runtime.talking.summaries import SUMMARY_INSTRUCTIONS
 
 _REPLAYED = re.compile(r"load|context\..*|runtime\.(context|task|user|ui)\..*|runtime\.session\.send")
 """Tools that do the same again by themselves. The results of all others are written into the case."""

@@ -45,7 +45,9 @@ async def record(home: Home, database: Database, session: str, file: Path | None
     first, last = runs[0], runs[-1]
     happened = [event async for event in history.since(first.mail or first.seq)]
     # A run that `berry run` began may have been talked to since.
-    chat = first.mode == "chat" or any(isinstance(one, events.Read) and one.source == "user" for one in happened)
+    chat = first.purpose is events.Purpose.CHAT or any(
+        isinstance(one, events.Read) and one.source == "user" for one in happened
+    )
     if state.main_run and not chat:
         raise Failure("usage", f"The run of session {state.id} has not ended. Finish it: berry resume {state.id}")
     build = Build.load(await kept_build(database, state.id, last.revision))
@@ -73,8 +75,8 @@ async def _last_runs(history: History) -> list[events.RunStarted]:
     """A case is one run, or a chat with one agent. This is the last of either."""
     runs: list[events.RunStarted] = []
     async for run in history.since(1, "kind = 'runstarted'"):
-        if isinstance(run, events.RunStarted) and run.mode != "side":
-            if not (runs and run.mode == runs[-1].mode == "chat" and run.name == runs[-1].name):
+        if isinstance(run, events.RunStarted) and run.purpose.is_main:
+            if not (runs and run.purpose is runs[-1].purpose is events.Purpose.CHAT and run.name == runs[-1].name):
                 runs.clear()
             runs.append(run)
     return runs

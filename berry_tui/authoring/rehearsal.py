@@ -24,9 +24,9 @@ from berry_tui.protocol import commands
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Update
 from berry_tui.protocol.values import Settings
-from berry_tui.runtime.call import Call
 from berry_tui.runtime.session import Session
-from berry_tui.runtime.step import Step
+from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.steps.step import Step
 from berry_tui.runtime.talking.inference import Inference
 from berry_tui.store.records import StateRecords, session_scope
 
@@ -211,14 +211,17 @@ class _Rehearsal:
                 )
 
     async def _settle(self) -> None:
-        follower, session, database = self._follower, self._session, self._session.services.database
+        follower, session, database = self._follower, self._session, self._session.journal.database
         while True:
             await cast(IdleLoop, asyncio.get_running_loop()).idle(lambda: not self._working())
             if follower.problem:
                 raise Failure.of(follower.problem)
+            for delay in session.state.delays.values():
+                if delay.problem and delay.problem.code != "allowance":
+                    raise Failure.of(delay.problem)  # A case's clock is no reason to try a real provider again.
             if database.idle:
                 return
-            await session.flush()
+            await session.journal.flush()
             await database.read("SELECT 1")  # Reads are answered in order, so this waits for those before it.
 
     def _working(self) -> bool:
@@ -228,7 +231,7 @@ class _Rehearsal:
             return False
         starting = not state.main_run and any(not mail.to for mail in state.mail.values())
         asking = bool(self._live and state.streams)
-        return starting or asking or any(_acts(run.root) for run in session.runs.values())
+        return starting or asking or any(_acts(root) for root in session.runs)
 
 
 def _acts(step: Step[Any]) -> bool:

@@ -10,9 +10,11 @@ from berry_tui.authoring.verdict import brief, fits
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
 from berry_tui.models.scripted import ReplyScript
+from berry_tui.runtime.builtin.define import Builtin
 from berry_tui.runtime.builtin.mcp import WithMcp
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
-from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
+from berry_tui.runtime.steps.tool_step import ToolStep
+from berry_tui.tools.tool import Access, Tool, ToolContext
 
 _CONTAINED = (
     "load",
@@ -55,7 +57,7 @@ class CaseTools(WithMcp):
         }
         super().__init__({name: real.get(name) or self._scripted(name) for name in (*ALL_TOOLS, *case.tools)})
 
-    def __missing__(self, name: str) -> HostTool:
+    def __missing__(self, name: str) -> Builtin:
         """A live case has the person's MCP servers, and their rules may allow these tools."""
         served = super().__missing__(name)
         return served if _matches(name, self._granted) else self._scripted(name)
@@ -65,7 +67,7 @@ class CaseTools(WithMcp):
             if unused:
                 yield f"No call to the host tool {name} took the scripted {brief(unused[0])}. Remove it."
 
-    def _scripted(self, name: str) -> HostTool:
+    def _scripted(self, name: str) -> Builtin:
         real = ALL_TOOLS.get(name)
         description, input = (real.description, real.input) if real else (name, None)
         return Tool(name=name, description=description, input=input, act=partial(self._answer, name), effect="read")
@@ -90,12 +92,12 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _confined(tool: HostTool) -> HostTool:
+def _confined(tool: Builtin) -> Builtin:
     """No grant, in the case or in the person's configuration, lets a file tool leave the workspace."""
     if not (tool.name.startswith("files.") and (check := tool.access)):
         return tool
 
-    async def access(context: ToolContext, input: Json) -> Access:
+    async def access(context: ToolStep, input: Json) -> Access:
         found = await check(context, input)
         if found.subject.startswith("/"):
             raise Failure("refused", f"A case cannot reach {found.subject}, which is outside its workspace.")

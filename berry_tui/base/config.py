@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 
 from berry_tui.base.home import Home
 from berry_tui.base.kept import read_kept
-from berry_tui.base.limits import DEFAULT_LIMITS, Limits
+from berry_tui.base.limits import COST_PER_DAY, DEFAULT_LIMITS, Limits
 from berry_tui.base.text import nearest, one_line
 
 MAX_KEY_PARTS = 64
@@ -154,11 +154,11 @@ def _parse(text: str) -> Config:
     document = parse_toml(text)
     config = read_table(Config, document, "")
     for name, amount in config.limits.items():
-        if name not in DEFAULT_LIMITS:
-            raise _unknown(name, "limits", tuple(DEFAULT_LIMITS))
+        if name not in (known := (*DEFAULT_LIMITS, COST_PER_DAY)):
+            raise _unknown(name, "limits", known)
         if not 0 < amount < math.inf:
             raise ValueError(f"limits.{name} must be a number above zero")
-        if name not in ("cost", "deadline") and amount % 1:
+        if name not in ("cost", "deadline", COST_PER_DAY) and amount % 1:
             raise ValueError(f"limits.{name} must be a whole number")
         config.limits[name] = document["limits"][name]
     for name, provider in config.providers.items():

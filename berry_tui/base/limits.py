@@ -1,4 +1,4 @@
-"""The names and defaults of a run's budget, and the size of the largest value."""
+"""The names and defaults of a run's budget and of the daily allowance, and the size of the largest value."""
 
 MAX_PAYLOAD_BYTES = 32 * 2**20
 
@@ -12,3 +12,9 @@ DEFAULT_LIMITS: Limits = {
     "depth": 32.0,
     "concurrency": 16.0,
 }
+
+COST_PER_DAY = "cost_per_day"
+"""The limit on all work that no person's message started. It is no part of one run's budget."""
+DEFAULT_COST_PER_DAY = 20.0
+TOKENS_PER_DOLLAR = 200_000
+"""How a model that is billed at an unknown price counts against the limits that are given in dollars."""

@@ -4,6 +4,7 @@ import re
 from typing import Protocol
 from weakref import WeakSet
 
+from berry_tui.base.text import well_formed
 from berry_tui.base.values import Json, to_json
 
 MASK = "[key hidden by Berry]"
@@ -30,7 +31,7 @@ def known_keys() -> list[str]:
 def remember_key(key: str) -> bool:
     """Mask it from now on, unless it could be an ordinary word. Says whether it is masked."""
     global _keys
-    if (len(key := key.strip()) >= SHORTEST_KEY or _SHORT_PASSWORD.fullmatch(key)) and key not in _keys:
+    if (len(key := well_formed(key).strip()) >= SHORTEST_KEY or _SHORT_PASSWORD.fullmatch(key)) and key not in _keys:
         _keys = {one: to_json(one)[1:-1] for one in sorted([*_keys, key], key=len, reverse=True)}
         for listener in list(key_listeners):
             listener.keys_changed()

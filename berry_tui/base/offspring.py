@@ -9,6 +9,7 @@ import os
 import resource
 import sys
 from contextlib import suppress
+from pathlib import Path
 from zlib import crc32
 
 from berry_tui.base.home import Home
@@ -47,17 +48,20 @@ def started_by_berry(pid: int, home: Home) -> bool:
 
     A process that has ended cannot be told from one that does, and counts as one.
     """
-    import psutil
-
     if pid <= 0:  # The system gives no id for a process outside this one's namespace, where no child can be.
         return False
     if (limit := _limit(pid)) is not None and _holds(limit, home):
         return True
+    start = f"{_number(home):x}-"
+    if limit == _UNMARKED:  # So it is for nearly every client, which then need not wait for psutil to load.
+        with suppress(OSError):
+            return f"\0{VARIABLE}={start}".encode() in b"\0" + Path(f"/proc/{pid}/environ").read_bytes()
+    import psutil
+
     try:
         family = [process := psutil.Process(pid), *process.parents()]
     except psutil.NoSuchProcess:
         return not psutil.pid_exists(pid)
-    start = f"{_number(home):x}-"
     for member in family:
         with suppress(psutil.Error):
             if member.environ().get(VARIABLE, "").startswith(start):

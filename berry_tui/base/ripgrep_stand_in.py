@@ -15,7 +15,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-import rignore  # type: ignore[import-not-found, unused-ignore]
+import rignore
 
 _BLOCK_CHARACTERS = 64 << 10
 """Like ripgrep, it stops reading a file at the first block that holds a NUL."""

@@ -84,9 +84,7 @@ async def _check(name: str, check: Callable[[], str | Awaitable[str]]) -> Findin
 
 
 def _search() -> str:
-    if not (program := shutil.which("rg")):
-        raise Failure("warning", "Agents search files with ripgrep: 'apt install ripgrep' or 'brew install ripgrep'.")
-    return program
+    return shutil.which("rg") or "Built in. With ripgrep installed, it is faster."
 
 
 def _configuration(home: Home) -> str:

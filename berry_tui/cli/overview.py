@@ -5,7 +5,8 @@ GROUPS = {
         "chat": "Open the chat (the default)",
         "run": "Run a routine once and print its result",
         "resume": "Finish a run that was interrupted or is waiting",
-        "answer": "Answer a session's oldest open request",
+        "inbox": "List the requests that wait for you, in all sessions",
+        "answer": "Answer a request",
         "send": "Send a message to a session",
         "acp": "Serve an agent to an editor",
     },
@@ -19,14 +20,14 @@ GROUPS = {
         "schema": "Print the frontmatter's JSON Schema, for editors",
     },
     "Look and manage": {
-        "sessions": "List, search, rename or delete sessions",
+        "sessions": "List, search, rename, move or delete sessions",
         "trace": "Show what a session did, with time, tokens and cost",
         "export": "Print a session as Markdown or JSON",
         "schedules": "List, pause, resume or delete schedules",
         "models": "List the models, or choose one",
         "trust": "Let this folder's agents, MCP servers and rules take effect",
         "doctor": "Check the set-up, and say how to fix it",
-        "host": "Show, stop, run or install the background process",
+        "host": "Show, start, stop or install the background process",
     },
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}

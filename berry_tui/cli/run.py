@@ -45,7 +45,7 @@ def see_through(command: Open, start: Start | Resume, *, as_json: bool) -> int:
     async def go() -> int:
         return await SingleRun(await client_for(Home.find(), command), as_json=as_json).run(command, start)
 
-    command.chat = False
+    command.chat, command.gives_up = False, True
     return run_in_foreground(go())
 
 

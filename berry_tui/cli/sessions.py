@@ -1,9 +1,10 @@
-"""List sessions, the most recent first, or search, rename or delete them. Open one with 'berry --resume ID'.
+"""List sessions, the most recent first, or search, rename, move or delete them. Open one with 'berry --resume ID'.
 
 examples:
   berry sessions
   berry sessions search release notes
   berry sessions rename 3f9a Release notes
+  berry sessions move 3f9a ~/projects/renamed
   berry sessions delete 3f9a
 """
 
@@ -13,18 +14,18 @@ from argparse import ArgumentParser, Namespace
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import well_formed
-from berry_tui.cli.options import count, workspace
+from berry_tui.cli.options import count, user_path, workspace
 from berry_tui.cli.reaching import command_session, open_database
 from berry_tui.cli.tables import local_time, print_json, print_table
 from berry_tui.host.listing import sessions_now
-from berry_tui.protocol.commands import Delete, Rename
+from berry_tui.protocol.commands import Delete, Move, Rename
 from berry_tui.store.search import search
 
 LISTED = 30
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", choices=["list", "search", "rename", "delete"], default="list")
+    parser.add_argument("action", nargs="?", choices=["list", "search", "rename", "move", "delete"], default="list")
     parser.add_argument("words", nargs="*", type=well_formed, metavar="WORD", help="as in the examples")
     parser.add_argument("--here", action="store_true", help="list only those of this folder")
     parser.add_argument("--limit", type=count, metavar="N", help=f"by default {LISTED}; --json lists all sessions")
@@ -39,10 +40,12 @@ def run(options: Namespace) -> int:
             asyncio.run(_search(options))
         case "rename", [session, *title] if session and title:
             command_session(Rename(session, " ".join(title)))
+        case "move", [session, folder] if session and folder:
+            command_session(Move(session, str(user_path(folder).absolute())))
         case "delete", [session] if session:
             command_session(Delete(session))
         case _:
-            raise Failure("usage", "Use 'search WORDS', 'rename ID TITLE' or 'delete ID'. See 'berry sessions --help'.")
+            raise Failure("usage", "Use 'search WORDS', 'rename ID TITLE', 'move ID FOLDER' or 'delete ID'.")
     return 0
 
 

@@ -18,6 +18,8 @@ def _whole(value: object) -> object:
     """With the fields that are at their defaults too, so that a script finds each one."""
     if isinstance(value, msgspec.Struct):
         return {name: _whole(item) for name, item in msgspec.structs.asdict(value).items()}
+    if isinstance(value, dict):
+        return {name: _whole(item) for name, item in value.items()}
     return [_whole(item) for item in value] if isinstance(value, list | tuple) else value
 
 

@@ -19,7 +19,7 @@ from berry_tui.cli.reaching import open_database
 from berry_tui.cli.tables import local_time
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Kind
-from berry_tui.protocol.events import Ended, Forked, RunStarted, run_of
+from berry_tui.protocol.events import Ended, Forked, Pruned, RunStarted, run_of
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
@@ -76,6 +76,11 @@ async def _trees(database: Database, session: str, *, fold: bool) -> None:
         while isinstance(event, Forked) and running:  # What the original left open does not go on in a copy.
             draw(*running.pop(next(iter(running))))
         now = event.at
+        if isinstance(event, Pruned) and event.count:
+            runs, tokens, cost = runs + event.count, tokens + event.tokens, cost + event.cost
+            what = f"{event.count:,} quiet occurrence{'s' * (event.count != 1)} of {one_line(event.name)} pruned"
+            when = f"{local_time(event.since)} to {local_time(event.at)}"
+            console.print(Text(f"{what} · {when}{spent(event.tokens, event.cost)}\n", "dim"))
         if isinstance(event, RunStarted):
             if event.revision not in kinds:
                 routines = Build.load(await kept_build(database, session, event.revision)).routines

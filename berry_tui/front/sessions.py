@@ -41,6 +41,8 @@ def session_option(info: commands.SessionInfo, current: str, place: str, now: fl
         state = f"? {count(info.requests, 'request')}"
     elif info.status == "interrupted":
         state = "◌ interrupted"
+    elif info.status == "waiting":
+        state = "◷ waiting"
     elif info.status == "working":
         state = "● working"
     else:
@@ -107,17 +109,14 @@ async def edit(front: FrontEnd, message_id: str) -> None:
 
 async def rewind(front: FrontEnd, message_id: str) -> None:
     message = await _message(front, "/rewind", message_id)
-    copy, files = await _undo_and_fork(front, message.seq)
-    await _go_on_before(front, message, copy, files or ["There were no file edits to undo."])
+    rewound = await front.request(commands.Rewind(front.session, message.seq))
+    await _go_on_before(front, message, rewound.session, rewound.lines or ["There were no file edits to undo."])
 
 
-async def _undo_and_fork(front: FrontEnd, seq: int) -> tuple[str, list[str]]:
-    """The id of the copy, and what became of each file."""
-    files = await front.request(commands.Undo(front.session, seq))
-    try:
-        return await front.request(commands.Fork(front.session, seq)), files
-    except Failure as failure:
-        raise Failure(failure.code, "\n".join([failure.message, *files])) from failure
+async def move(front: FrontEnd, folder: str) -> None:
+    front.require_typed(f"'berry sessions move {front.session} FOLDER'")
+    path = os.path.join(front.follower.state.settings.folder, os.path.expanduser(folder))  # noqa: PTH111, PTH118
+    await front.request(commands.Move(front.session, os.path.normpath(path)), mends=True)
 
 
 async def _message(front: FrontEnd, command: str, message_id: str) -> commands.Hit:
@@ -133,7 +132,7 @@ async def _message(front: FrontEnd, command: str, message_id: str) -> commands.H
 
 async def _go_on_before(front: FrontEnd, message: commands.Hit, copy: str, files: list[str]) -> None:
     await front.open(copy)
-    front.show("What became of each file", [*(f"  {one_line(line, 1000)}" for line in files), _IN_A_FORK])
+    front.show("What was taken back", [*(f"  {one_line(line, 1000)}" for line in files), _IN_A_FORK])
     front.draft(message.snippet)
 
 

@@ -61,7 +61,7 @@ COMMANDS = {
     ),
     "/rewind": SlashCommand(
         "[id]",
-        "Go back to a message, and undo the file edits since",
+        "Go back to a message, and take back the work since",
         sessions.rewind,
         sessions.message_choices("/rewind", "Rewind to before a message, and undo the file edits since"),
     ),
@@ -78,6 +78,7 @@ COMMANDS = {
     "/find": SlashCommand("[text]", "Find in the conversation", conversation.find),
     "/copy": SlashCommand("", "Copy the last reply"),
     "/rename": SlashCommand("title", "Give this session a title", sessions.rename),
+    "/folder": SlashCommand("path", "Point this session at its folder, which has moved", sessions.move),
     "/export": SlashCommand("[file]", "Save the session as Markdown, or as .json", sessions.export),
     "/delete": SlashCommand(
         "[yes]",

@@ -1,4 +1,4 @@
-"""Refusing a command whose values have the right types, but are nothing that Berry could store or look up."""
+"""Refusing a command that its sender may not give, or whose values are nothing that Berry could store or look up."""
 
 import re
 from typing import Any
@@ -14,6 +14,10 @@ LONGEST_NAME_CHARACTERS = 4096
 
 _CALL = re.compile(r"[0-9]{1,15}(\..*)?")
 _NAMES = ("session", "name", "entry", "trace", "key", "folder", "agent", "model", "replies")
+_NOT_ONLY_THE_PERSONS = (
+    *(commands.Send, commands.Start, commands.Resume, commands.Rename, commands.Follow),
+    *(commands.ListAgents, commands.ListModels, commands.ListGrants, commands.ListSnippets, commands.ExpandSnippet),
+)
 
 
 def check_command(command: commands.Command[Any]) -> None:
@@ -26,6 +30,21 @@ def check_command(command: commands.Command[Any]) -> None:
         case commands.Trace(call=call) | commands.Follow(call=call) | commands.Older(call=call):
             if not _CALL.fullmatch(call) and (call or isinstance(command, commands.Trace)):
                 raise Failure("usage", f"'{one_line(call, 40)}' is not the id of a call. Give one such as 3 or 3.1.")
+
+
+def check_sender(command: commands.Command[Any]) -> None:
+    """Refuse what only the person may ask for, when it comes from a program that Berry started."""
+    if isinstance(command, commands.SessionCommand) and not (
+        isinstance(command, _NOT_ONLY_THE_PERSONS) or getattr(command, "change", "") in ("pause", "delete")
+    ):
+        raise only_the_person()
+
+
+def only_the_person() -> Failure:
+    return Failure(
+        "refused",
+        "Only the person can do that, and this command was started by Berry. Run it in a terminal of your own.",
+    )
 
 
 def _check_field(field: str, value: Any) -> None:

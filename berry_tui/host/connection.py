@@ -134,8 +134,9 @@ class ConnectedClient:
         host = self._host or await self._server.open_host()
         if not self._host and not self.channel.transport.is_closing():
             self._host = host
+            self._peer.pid = self.pid
             host.join(self._peer)
-        if isinstance(command, commands.Open) and command.chat:
+        if isinstance(command, commands.Open) and command.chat and self._peer.is_person:
             key_listeners.add(self)
             self.keys_changed()
         return await host.handle(self._peer, command)

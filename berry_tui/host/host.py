@@ -9,28 +9,35 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict, replace
+
 from berry_tui import __version__
+from berry_tui.base.config import Config, load_config
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.host.background import Background
-from berry_tui.host.checking import check_command
+from berry_tui.base.key_variables import secret_names
+from berry_tui.base.offspring import started_by_berry
+from berry_tui.host.checking import check_command, check_sender, only_the_person
+from berry_tui.host.disk_retry import DiskRetry
 from berry_tui.host.inbox import Inboxes
 from berry_tui.host.listing import sessions_now
 from berry_tui.host.ownership import Owned, OwnedElsewhere
 from berry_tui.host.reading_commands import new_session_id, read
-from berry_tui.host.recovery import Recovery
 from berry_tui.host.scheduler import Scheduler
-from berry_tui.host.session_commands import carry_out, restore_stopped
-from berry_tui.host.typed_keys import learn_keys_for
+from berry_tui.host.scheduler_link import SchedulerLink
+from berry_tui.host.session_commands import carry_out, learn_keys_for
+from berry_tui.host.upgrading import hand_over_old_database
 from berry_tui.host.watching import Peer, follow, page_of, trace, watch
 from berry_tui.models.pool import Models
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Event, Scheduled
 from berry_tui.protocol.frames import Ready, Snapshot, Stalled
+from berry_tui.runtime.builtin.define import Builtin
 from berry_tui.runtime.builtin.mcp import WithMcp
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.clock import Clock, SystemClock
-from berry_tui.runtime.schedules import drop_replaced
+from berry_tui.runtime.commands.starting import restore_stopped
+from berry_tui.runtime.limits.allowance import account_of
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
 from berry_tui.scripts.sandbox import Sandbox
@@ -38,7 +45,6 @@ from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.listing import find_session, hosted_sessions, latest_chat, list_schedules
 from berry_tui.store.search import search
-from berry_tui.tools.tool import HostTool
 
 log = logging.getLogger(__name__)
 
@@ -52,23 +58,25 @@ class Host:
         self._database = services.database
         self._database.on_failure = self._storage_failed
         self._owned = Owned(services, lambda: self.on_change(), self._heard)
-        self._inboxes = Inboxes(self._database, self.peers)
+        self._inboxes = Inboxes(self._database, self.peers, notifies=services.hosted)
         # Only the background host fires schedules, unless the time is not the real one.
         fires = services.hosted or not isinstance(services.clock, SystemClock)
-        self._scheduler = Scheduler(services, self._owned) if fires else None
-        self._background = Background(services)
+        self._scheduler = Scheduler(self._database, services.clock, self._owned) if fires else None
+        self._link = SchedulerLink(services.home, self._database)
         if not fires:
-            services.reach_scheduler = self._background.reach
-        self._recovery = Recovery(services.home.data, self.restore)
+            services.reach_scheduler = self._link.reach
+        self._disk_retry = DiskRetry(services.home.data, self.restore)
         self._sweeping = asyncio.create_task(self._owned.sweep())
         self._started = time.time()
         self._reopening: asyncio.Future[Any] | None = None
 
     @classmethod
     async def open(
-        cls, home: Home, *, hosted: bool = False, tools: Mapping[str, HostTool] = ALL_TOOLS, clock: Clock | None = None
+        cls, home: Home, *, hosted: bool = False, tools: Mapping[str, Builtin] = ALL_TOOLS, clock: Clock | None = None
     ) -> "Host":
         home.folder()
+        if not hosted:
+            await hand_over_old_database(home)
         database = await Database.open(home.database)
         return cls(Services(home, database, Models(home), Sandbox(), WithMcp(tools), clock or SystemClock(), hosted))
 
@@ -76,23 +84,24 @@ class Host:
         """Unfinished runs stay in the journal as they are, to be restored."""
         if self._scheduler:
             self._scheduler.close()
-        self._recovery.close()
+        self._disk_retry.close()
         self._inboxes.close()
         await asyncio.gather(*self._owned.drop_all(), return_exceptions=True)
         await self._sweeping
         await self._database.close()
         self._owned.unlock_all()
         await asyncio.gather(self.services.models.close(), self.services.sandbox.close(), self.services.mcp.close())
-        await self._background.close()
+        await self._link.close()
 
     @property
     def idle(self) -> bool:
-        if self.peers or self._recovery.waiting or (self._scheduler and self._scheduler.waiting):
+        if self.peers or self._disk_retry.waiting or (self._scheduler and self._scheduler.waiting):
             return False
         return all(session.activity.quiet for session in self._owned.sessions.values())
 
     async def restore(self) -> None:
         """Go on with what the last background host left unfinished."""
+        self._take_secrets(os.environ)
         if self._scheduler:
             self._scheduler.try_again()
         for session_id in await hosted_sessions(self._database):
@@ -106,7 +115,23 @@ class Host:
 
     def join(self, peer: Peer) -> None:
         self._look_at_schedules()
-        self.peers.add(peer)
+        if peer not in self.peers:
+            self.peers.add(peer)
+            peer.is_person = not started_by_berry(peer.pid, self.services.home)
+            self._take_secrets(peer.environment)
+
+    def _take_secrets(self, variables: Mapping[str, str]) -> None:
+        """A session that was opened with one of these values has it again. No other is given anything."""
+        vault, config = self.services.vault, Config()
+        with suppress(Failure):  # Whatever needs the configuration says what is wrong with it.
+            config = load_config(self.services.home)
+        known = vault.size
+        with suppress(Failure):  # Opening a session fails for the same reason, and says it.
+            vault.take(variables, secret_names(config))
+        for session in self._owned.sessions.values() if vault.size > known else ():
+            if session.setup.secrets_arrived():
+                session.delays.try_now()
+                session.agent.attend_to_mail()
 
     def leave(self, peer: Peer) -> None:
         self.peers.discard(peer)
@@ -121,6 +146,8 @@ class Host:
 
     async def handle(self, peer: Peer, command: commands.Command[Any]) -> Any:
         check_command(command)
+        if not peer.is_person:
+            check_sender(command)
         database = self._database
         match command:
             case commands.Open():
@@ -157,22 +184,26 @@ class Host:
                 known = command.session in self._owned.sessions
                 session = await self._owned.hold(command.session if known else await self._find(command.session))
                 held.callback(self._owned.let_go, session)
-                if not isinstance(command, commands.Follow | commands.Delete):
-                    session.setup.use_environment(peer.environment)
-                    await learn_keys_for(session, command)
+                await learn_keys_for(session, command)
+                if (key := getattr(command, "key", "")) and await session.journal.history.has_key(key):
+                    return None
             if isinstance(command, commands.Follow):
                 return await follow(session, peer, command.call)
             if isinstance(command, commands.Delete):
                 return await self._delete(session)
             # A command may record an event and wake nothing, and clients then need to hear `Stalled` again.
-            held.callback(session.activity.count_active, 0)
-            result = await carry_out(session, command)
+            held.callback(session.activity.announce_if_quiet)
+            result = await carry_out(self.services, session, command, peer.is_person)
             if isinstance(command, commands.Answer) and peer.session is session:
                 # Whoever answers in a window waits to see the run go on. `berry answer` has no window.
                 await restore_stopped(session)
+            if isinstance(command, commands.Answer) and account_of(result[0].call):
+                # The allowance is the home's, so other sessions may have waited for this too.
+                for other in self._owned.sessions.values():
+                    other.delays.try_now()
             if self.services.hosted:
                 session.agent.attend_to_stopped()
-            await session.flush()
+            await session.journal.flush()
             return result
 
     async def _delete(self, session: Session) -> None:
@@ -192,16 +223,16 @@ class Host:
             if self._scheduler:
                 self._scheduler.wake()
             elif event.schedule.status == "active":
-                self._background.wake()
+                self._link.wake()
             for other in self._owned.sessions.values() if event.created and event.schedule.claim else ():
-                other.activity.spawn(drop_replaced(other))
+                other.activity.spawn(other.schedules.drop_replaced())
 
     async def _wake(self) -> None:
         if self._scheduler:
             self._scheduler.wake()
         for session in list(self._owned.sessions.values()):
             with suppress(Failure):  # It has been closed meanwhile.
-                await drop_replaced(session)
+                await session.schedules.drop_replaced()
 
     async def _open(self, peer: Peer, command: commands.Open) -> str:
         session_id = await self._choose(command)
@@ -216,14 +247,15 @@ class Host:
             peer.send(Snapshot(state, await page_of(history, state.seq, command.after), owned.pid))
             return session_id
         try:
-            if not (command.again and session.state.seq):
-                session.configure(command.settings)
+            _take_over(session, peer, command)
         except BaseException:
             self._owned.let_go(session)
             raise
         self._detach(peer)
         if peer in self.peers:
-            await self._attach(peer, session, command)
+            # Held once more, since the client may leave halfway.
+            async with self._owned.holding(session_id):
+                await self._attach(peer, session, command)
         else:
             self._owned.let_go(session)
         return session_id
@@ -236,15 +268,17 @@ class Host:
 
     async def _attach(self, peer: Peer, session: Session, command: commands.Open) -> None:
         peer.session = session
-        session.attended = command.attended
-        session.setup.use_environment(peer.environment)
+        audience = session.audience
+        audience.watchers += 1
+        if peer.is_person or audience.watchers == 1:
+            audience.attended, audience.gives_up = command.attended, command.gives_up
         if command.trace:
             await trace(session, peer, Path(command.trace))
-        await drop_replaced(session)
+        await session.schedules.drop_replaced()
         if not self._scheduler and any(one.status == "active" for one in session.state.schedules.values()):
-            self._background.wake()
+            self._link.wake()
         if self._database.warning and session.state.seq:
-            session.notice(self._database.warning)
+            session.journal.notice(self._database.warning)
             self._database.warning = ""
         await watch(session, peer, command.after)
         if session.agent.ready and not session.agent.ready.problem:
@@ -252,7 +286,7 @@ class Host:
         if command.chat:
             session.agent.get_ready()
             with suppress(Failure):  # Getting ready says what is wrong.
-                session.mcp.learn_keys()
+                session.mcp.learn_keys(session.setup.scope())
         elif session.runs and session.activity.quiet:
             peer.send(Stalled(session.state.seq))
 
@@ -262,15 +296,17 @@ class Host:
                 session.journal.listeners.remove(listener)
             peer.session, peer.listeners, peer.following = None, [], ""
             # With no client, a background session's questions wait for one.
-            session.attended |= self.services.hosted
+            session.audience.attended |= self.services.hosted
+            session.audience.watchers -= 1
+            session.audience.gives_up = False
             self._owned.let_go(session)
 
     async def _reopen(self, peer: Peer, *, chat: bool) -> None:
         """Show a client afresh the session that was dropped under it, unless it has moved on."""
         async with peer.turn:
-            if (session := peer.session) and session.closed:
+            if (session := peer.session) and session.journal.closed:
                 opening = commands.Open(session.state.settings, session.id, create=True, chat=chat, again=True)
-                opening.attended = session.attended
+                opening.attended = session.audience.attended
                 await self._open(peer, opening)
 
     def _storage_failed(self, failure: Failure) -> None:
@@ -280,7 +316,7 @@ class Host:
         self._owned.unlock_all()
         self._database.recover()
         if self.services.hosted:
-            self._recovery.begin()
+            self._disk_retry.begin()
 
         async def tell(peer: Peer) -> None:
             try:
@@ -289,3 +325,18 @@ class Host:
                 peer.send(Ready(problem=failure.problem))
 
         self._reopening = asyncio.gather(*(tell(peer) for peer in self.peers if peer.session), return_exceptions=True)
+
+
+def _take_over(session: Session, peer: Peer, command: commands.Open) -> None:
+    """Give a session the settings and the environment of whoever opens it. A reconnection changes neither."""
+    given, own = command.settings, session.state.settings
+    if session.state.seq and command.again:
+        return
+    if session.state.seq and not peer.is_person:
+        asked = replace(given, folder="", grants=tuple(rule for rule in given.grants if rule not in own.grants))
+        if any(value and value != getattr(own, name) for name, value in asdict(asked).items()):
+            raise only_the_person()
+        return
+    session.setup.configure(given)
+    session.setup.open_with(peer.environment)
+    session.delays.try_now()

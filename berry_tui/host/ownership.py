@@ -12,9 +12,9 @@ from berry_tui.base.locks import FileLock
 from berry_tui.host.listing import session_lock
 from berry_tui.protocol.events import Event
 from berry_tui.protocol.frames import AnyFrame, Update
-from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
+from berry_tui.store.environments import kept_environment
 from berry_tui.store.erasing import discard, discarded, erase
 from berry_tui.store.history import History
 from berry_tui.store.listing import no_session
@@ -48,6 +48,7 @@ class Owned:
     ) -> None:
         self.sessions: dict[str, Session] = {}
         self._services = services
+        self._database = services.database
         self.on_change = on_change
         self._on_event = on_event
         self._locks: dict[str, FileLock] = {}
@@ -76,7 +77,7 @@ class Owned:
             self.let_go(session)
 
     def let_go(self, session: Session) -> None:
-        if not session.closed:
+        if not session.journal.closed:
             self._users[session.id] -= 1
             self._tidy(session)
 
@@ -88,16 +89,17 @@ class Owned:
         # A lock that is still here belongs to a session whose last writes are on their way to the disk.
         lock = self._locks.pop(session_id, None) or lock_session(self._services.home, session_id)
         try:
-            await self._services.database.flush()
-            await erase(self._services.database, session_id)
-            state = await History(self._services.database, session_id).state()
+            await self._database.flush()
+            await erase(self._database, session_id)
+            state = await History(self._database, session_id).state()
             if not (state.seq or create):
                 raise no_session(session_id)
+            environment = await kept_environment(self._database, session_id) if state.seq else None
         except BaseException:
             lock.release()
             raise
         self._locks[session_id] = lock
-        session = Session(self._services, state, Agent)
+        session = Session(self._services, state, environment)
         session.activity.on_quiet = lambda: self._tidy(session)
         session.journal.listeners.append(lambda frame: self._heard(session, frame))
         return session
@@ -108,7 +110,7 @@ class Owned:
                 self._on_event(session, event)
 
     async def delete(self, session: Session) -> None:
-        if session.closed:
+        if session.journal.closed:
             raise Failure("storage", "The session was closed meanwhile. If it is still listed, delete it again.")
         del self.sessions[session.id], self._users[session.id]
         with self._kept_closed(session.id, self._locks.pop(session.id)):
@@ -116,18 +118,18 @@ class Owned:
             # First, since nothing would lead to them after a crash.
             for draft in self._services.home.folder("drafts").glob(f"{session.id}@*"):
                 draft.unlink(missing_ok=True)
-            await discard(self._services.database, session.id)
-            await erase(self._services.database, session.id)
+            await discard(self._database, session.id)
+            await erase(self._database, session.id)
 
     async def sweep(self) -> None:
         """Remove what is left of deletions and forks that were cut short."""
         with suppress(Failure):  # Whoever needs the database is told, and the next host tries again.
-            for session_id in await discarded(self._services.database):
+            for session_id in await discarded(self._database):
                 with (
                     suppress(OwnedElsewhere),
                     self._kept_closed(session_id, lock_session(self._services.home, session_id)),
                 ):
-                    await erase(self._services.database, session_id)
+                    await erase(self._database, session_id)
 
     @contextmanager
     def _kept_closed(self, session_id: str, lock: FileLock) -> Iterator[None]:
@@ -139,7 +141,7 @@ class Owned:
             self._erasing.pop(session_id).set()
 
     def _tidy(self, session: Session) -> None:
-        if not (session.closed or self._users[session.id] or session.runs) and session.activity.quiet:
+        if not (session.journal.closed or self._users[session.id] or session.runs) and session.activity.quiet:
             del self.sessions[session.id], self._users[session.id]
             session.close()
             chore = asyncio.create_task(self._unlock(session.id))
@@ -150,7 +152,7 @@ class Owned:
     async def _unlock(self, session_id: str) -> None:
         async with self._turn:
             try:
-                await self._services.database.flush()
+                await self._database.flush()
             except Failure:
                 return
             if session_id not in self.sessions and (lock := self._locks.pop(session_id, None)):

@@ -47,14 +47,14 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
             messages = history.newest_first(LISTED, PERSONS_MESSAGE)
             return [commands.Hit(info, one.seq, typed_text(getattr(one, one.BULK))) async for one in messages]
         case commands.LastResult():
-            run = await history.last(events.RunStarted, f"{field('mode')} != 'side'")
-            return await history.last(events.Ended, f"{field('call')} = ?", str(run.seq)) if run else None
+            run = await history.last_main_run()
+            return await history.last_of_run(run.call, events.Ended, f"{field('call')} = ?", run.call) if run else None
         case commands.Trace():
             return await _trace(database, command.session, command.call)
         case commands.Export():
             return await _export(history, command)
         case commands.Fork():
-            return await _fork(services, command)
+            return await fork_session(services, command.session, command.before)
     return []
 
 
@@ -70,13 +70,13 @@ async def _export(history: History, command: commands.Export) -> str:
     return "".join(parts)
 
 
-async def _fork(services: Services, command: commands.Fork) -> str:
+async def fork_session(services: Services, origin: str, before: int) -> str:
     copy = new_session_id()
     while await session_info(services.database, copy):
         copy = new_session_id()
     lock = lock_session(services.home, copy)
     try:
-        await fork(services.database, command.session, copy, command.before, services.clock.now)
+        await fork(services.database, origin, copy, before, services.clock.now)
     finally:
         lock.release()
     return copy
@@ -86,7 +86,7 @@ async def _trace(database: Database, session: str, call: str) -> list[JsonObject
     """An `enter` line also has its routine's `kind`."""
     kinds: dict[str, str] = {}
     tracer, lines = Tracer(), deque[JsonObject](maxlen=TRACE_LINES)
-    async for event in History(database, session).since(int(run_of(call))):
+    async for event in History(database, session).of_runs([run_of(call)]):
         if isinstance(event, events.RunStarted) and event.call == run_of(call):
             routines = Build.load(await kept_build(database, session, event.revision)).routines
             kinds = {key: routine.kind for key, routine in routines.items()}

@@ -5,14 +5,14 @@ import logging
 
 from berry_tui.base.failure import Failure
 from berry_tui.host.ownership import Owned, OwnedElsewhere
-from berry_tui.runtime import schedules
-from berry_tui.runtime.services import Services
+from berry_tui.runtime.clock import Clock
 from berry_tui.runtime.session import Session
+from berry_tui.store.database import Database
 from berry_tui.store.listing import counted_after, next_due
 
 BATCH = 64
 RETRY_SECONDS = 2
-"""How soon to look again at a session that another process owns."""
+"""How soon to look again at a schedule that is due, but whose session waits or is owned by another process."""
 FAULT_SECONDS = 60
 DRIFT_SECONDS = 1
 """A clock that is this little behind has not been set back."""
@@ -21,10 +21,11 @@ log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(self, services: Services, owned: Owned) -> None:
+    def __init__(self, database: Database, clock: Clock, owned: Owned) -> None:
         self.waiting = True
         """Some schedule has a start ahead."""
-        self._services = services
+        self._database = database
+        self._clock = clock
         self._owned = owned
         self._changed = asyncio.Event()
         self._put_off: dict[str, float] = {}
@@ -47,7 +48,7 @@ class Scheduler:
         self._task.cancel()
 
     async def _run(self) -> None:
-        clock = self._services.clock
+        clock = self._clock
         while True:
             self._changed.clear()
             try:
@@ -65,7 +66,7 @@ class Scheduler:
                     alarm.cancel()
 
     async def _ring_at(self, moment: float) -> None:
-        clock = self._services.clock
+        clock = self._clock
         if clock.now() >= self._reached - DRIFT_SECONDS:  # Or it was set back during the look.
             await clock.sleep_until(moment)
             self._reached = max(self._reached, moment)
@@ -73,9 +74,9 @@ class Scheduler:
 
     async def _fire_due(self) -> float | None:
         """Fire what is due, and say when to look again."""
-        database = self._services.database
+        database = self._database
         await database.flush()
-        now = self._services.clock.now()
+        now = self._clock.now()
         reached, self._reached = self._reached, now
         if self._unchecked or now < reached - DRIFT_SECONDS:
             await self._follow_clock(now, reached)
@@ -102,37 +103,37 @@ class Scheduler:
 
     async def _follow_clock(self, now: float, reached: float) -> None:
         self._unchecked, missed = True, False
-        for session, schedule in await counted_after(self._services.database, now):
+        for session, schedule in await counted_after(self._database, now):
             try:
                 async with self._owned.holding(session) as home:
-                    schedules.follow_clock(home, schedule, reached)
+                    home.schedules.follow_clock(schedule, reached)
             except Exception as error:  # noqa: BLE001 - It must not hold up the others.
                 _report(f"Schedule {schedule} is ahead of the clock", error)
                 missed = True
-        await self._services.database.flush()
+        await self._database.flush()
         self._unchecked = missed
 
     async def _fire(self, session_id: str, schedule_id: str) -> bool:
         """Whether that changed the schedule. If not, its row is still due."""
         async with self._owned.holding(session_id) as home:
             before = home.state.schedules.get(schedule_id)
-            await schedules.drop_replaced(home)
-            schedules.follow_clock(home, schedule_id)
+            await home.schedules.drop_replaced()
+            home.schedules.follow_clock(schedule_id)
             schedule = home.state.schedules.get(schedule_id)
             if schedule and schedule.session:
                 await self._send(home, schedule_id, schedule.session)
             elif schedule:
-                await schedules.start_occurrence(home, schedule)
+                await home.schedules.start_occurrence(schedule)
             return home.state.schedules.get(schedule_id) != before
 
     async def _send(self, home: Session, schedule_id: str, target_id: str) -> None:
         try:
             async with self._owned.holding(target_id) as target:
-                schedules.send_occurrence(home, schedule_id, target)
+                home.schedules.send_occurrence(schedule_id, target.state, target.agent.post)
         except OwnedElsewhere:
             raise
         except Failure as failure:
-            schedules.skip_occurrence(home, schedule_id, failure.problem)
+            home.schedules.skip_occurrence(schedule_id, failure.problem)
 
 
 def _report(what: str, error: Exception) -> None:

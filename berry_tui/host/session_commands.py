@@ -1,58 +1,83 @@
 """Carrying out the commands that address one session."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.limits import Limits
 from berry_tui.base.text import one_line
-from berry_tui.language.inputs import input_from_text
+from berry_tui.host.reading_commands import fork_session
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Dismissed, Posted, Titled
-from berry_tui.protocol.values import Settings
-from berry_tui.runtime import requests, schedules, snippets, starting
-from berry_tui.runtime.access import permissions
+from berry_tui.protocol.events import Dismissed, Posted, Source, Titled, Withdrawn
+from berry_tui.protocol.values import Allowance
+from berry_tui.runtime.commands import answering, permissions, rewinding, settings, snippets, starting
+from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
-from berry_tui.runtime.shell import run_line
-from berry_tui.runtime.talking import effort
-from berry_tui.runtime.undo import undo
+
+_TYPED = commands.Send | commands.Start | commands.Shell | commands.Answer | commands.Press
 
 
-async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> Any:
+async def learn_keys_for(session: Session, command: commands.SessionCommand[Any]) -> None:
+    """Learn the keys that a person might type, before what they typed is stored.
+
+    It waits only for the first run of an `api_key_cmd`, which the model's reply would wait for anyway.
+    """
+    if not isinstance(command, _TYPED):
+        return
+    with suppress(Failure):  # Whatever needs the key, or the source, says what is wrong.
+        session.mcp.learn_keys(session.setup.scope())
+        if any(provider.api_key_cmd for provider in session.setup.config.providers.values()):
+            entry = command.entry if isinstance(command, commands.Start) else session.agent.name
+            if any(routine.model for routine in session.builds.current(entry).build.routines.values()):
+                await session.setup.catalog.learn_key()
+
+
+async def carry_out(services: Services, session: Session, command: commands.SessionCommand[Any], person: bool) -> Any:
+    """`person` is false when the command comes from a program that Berry started."""
+    journal, runs = session.journal, session.runs
     match command:
         case commands.Send():
-            session.agent.post(Posted(command.content, "user", command.to, command.key, command.queued))
+            source: Source = "user" if person else "command"
+            session.agent.post(Posted(command.content, source, command.to, command.key, command.queued))
         case commands.Withdraw():
-            session.agent.withdraw(command.mail)
+            if command.mail not in session.state.mail:
+                raise Failure("too_late", "That message has been read already.")
+            journal.record(Withdrawn(command.mail), synced=True)
         case commands.Answer():
-            await requests.answer(session, command)
+            return await answering.answer(session, services.spending, command)
         case commands.Press():
             await starting.press(session, command)
         case commands.Interrupt():
-            if session.state.busy and (run := session.state.main_run) and run.id not in session.runs:
-                # Or the turn would go on all the same, once it is restored.
-                await starting.restore(session, [run.id], checked=False)
+            if session.state.busy and (run := session.state.main_run) and run.id not in runs:
+                await runs.restore([run.id])  # Or the turn would go on all the same, once it is restored.
             session.agent.interrupt()
         case commands.Cancel():
-            await session.agent.cancel(command.call)
+            await runs.cancel(command.call)
         case commands.Retry():
             await session.agent.retry()
         case commands.Dismiss():
-            session.record(Dismissed(command.call))
+            journal.record(Dismissed(command.call))
         case commands.Rename():
-            session.record(Titled(one_line(command.title) or "Untitled"))
+            journal.record(Titled(one_line(command.title) or "Untitled"))
         case commands.Shell():
-            run_line(session, command)
+            session.shell.run(command.line, command.key)
         case commands.Undo():
-            return await undo(session, command.since)
+            return await rewinding.undo(session, session.setup.scope(), command.since)
+        case commands.Rewind():
+            # The fork comes first, since it refuses a place that is none of the person's messages.
+            copy = await fork_session(services, session.id, command.before)
+            lines = await rewinding.stop_since(session, command.before)
+            return commands.Rewound(copy, lines + await rewinding.undo(session, session.setup.scope(), command.before))
+        case commands.Move():
+            settings.move(session, command.folder)
+            if session.state.chat or session.agent.ready:
+                session.agent.get_ready()
         case commands.ChangeSchedule():
-            if command.change == "resume":
-                await session.services.reach_scheduler()
-            schedules.change(session, command.schedule, command.change)
+            await session.schedules.change(command.schedule, command.change)
         case commands.SetMode():
-            permissions.set_mode(session, command)
+            settings.set_mode(session, command.mode)
         case commands.SetEffort():
-            await effort.set_effort(session, command.effort)
+            await settings.set_effort(session, command.effort)
         case commands.ListGrants():
             return await permissions.list_grants(session)
         case commands.AddGrant():
@@ -62,65 +87,29 @@ async def carry_out(session: Session, command: commands.SessionCommand[Any]) -> 
         case commands.Trust():
             permissions.set_trust(session, command.trusted)
         case commands.Compact():
-            await session.agent.compact()
+            session.setup.refresh()
+            await session.compaction.start(session.agent.name)
         case commands.ListSnippets():
             return await snippets.list_snippets(session)
         case commands.ExpandSnippet():
             return await snippets.expand(session, command.name, command.text)
         case commands.Start():
-            return await _start(session, command)
+            return await starting.start(session, command, None if person else Allowance())
         case commands.Resume():
-            return await _resume(session, command)
+            return await starting.resume(session, command.limits)
         case commands.ListAgents():
-            return [commands.AgentInfo(*agent) for agent in session.services.sources(session.state.settings).agents()]
+            return [commands.AgentInfo(*agent) for agent in session.builds.agents().items()]
         case commands.ChooseAgent():
-            session.builds.current(command.name)
-            session.configure(Settings(agent=command.name))
-            session.agent.get_ready()
+            settings.choose_agent(session, command.name)
         case commands.ListModels():
             session.setup.refresh()
             return await session.setup.catalog.offers()
         case commands.ChooseModel():
             # In a task of the session's own, so that a download goes on when its client leaves.
-            await asyncio.wait([choosing := session.activity.work_on(_choose_model(session, command.name))])
+            await asyncio.wait([choosing := session.activity.work_on(settings.choose_model(session, command.name))])
             if choosing.cancelled():
                 raise Failure("cancelled", "The session was closed before the model was ready. Choose it again.")
             choosing.result()
         case _:
             raise Failure("usage", f"This host cannot carry out {type(command).__name__}. Please report it.")
     return None
-
-
-async def _start(session: Session, command: commands.Start) -> str:
-    session.setup.refresh()
-    linked = session.builds.current(command.entry)
-    input = command.input if command.text is None else input_from_text(linked.entry, command.text)
-    if not session.state.settings.agent and not session.state.chat:
-        session.configure(Settings(agent=command.entry))
-    return await starting.start(session, linked, input)
-
-
-async def _resume(session: Session, command: commands.Resume) -> str:
-    state = session.state
-    if not state.runs:
-        raise Failure("usage", f"Session {session.id} has no unfinished run. See 'berry trace {session.id}'.")
-    run = state.main_run or next(iter(state.runs.values()))
-    await restore_stopped(session, command.limits)
-    return run.id
-
-
-async def restore_stopped(session: Session, limits: Limits | None = None) -> None:
-    if stopped := [run for run in session.state.runs if run not in session.runs]:
-        session.setup.refresh()
-        session.activity.count_active(1)  # Or it would pass for stalled while its journal is read.
-        try:
-            await starting.restore(session, stopped, limits=limits)
-        finally:
-            session.activity.count_active(-1)
-
-
-async def _choose_model(session: Session, name: str) -> None:
-    session.setup.refresh()
-    await session.setup.catalog.choose(name)
-    session.configure(Settings(model=name))
-    session.agent.get_ready()

@@ -1,6 +1,7 @@
 """Following a session from a snapshot onwards, with no event missed or heard twice."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
@@ -24,6 +25,9 @@ class Peer:
     def __init__(self, send: Listener, environment: Mapping[str, str]) -> None:
         self.send = send
         self.environment = environment
+        self.pid = os.getpid()
+        self.is_person = True
+        """False for a program that Berry started. The host finds out when it joins."""
         self.session: Session | None = None
         self.listeners: list[Listener] = []
         self.following = ""
@@ -54,7 +58,7 @@ async def watch(session: Session, peer: Peer, after: int) -> None:
     state = msgspec.json.decode(msgspec.json.encode(session.state), type=SessionState)
 
     async def catch_up() -> None:
-        peer.send(Snapshot(state, await page_of(session.history, state.seq, after)))
+        peer.send(Snapshot(state, await page_of(session.journal.history, state.seq, after)))
 
     await _join(session, peer, catch_up, peer.hear)
 
@@ -63,8 +67,8 @@ async def follow(session: Session, peer: Peer, call: str) -> None:
     peer.following, seq = "", session.state.seq
     if not call:
         return
-    await session.flush()
-    page = await page_of_call(session.history, call, seq + 1)
+    await session.journal.flush()
+    page = await page_of_call(session.journal.history, call, seq + 1)
     streams = {
         step: Stream(stream.name, stream.started, True, list(stream.text), list(stream.reasoning))
         for step, stream in session.state.streams.items()
@@ -83,7 +87,7 @@ async def trace(session: Session, peer: Peer, path: Path) -> None:
         raise Failure("usage", f"Cannot write the trace to {path}: {error.strerror}. Name another file.") from error
 
     async def catch_up() -> None:
-        async for event in session.history.since(1, "seq <= ?", last):
+        async for event in session.journal.history.since(1, "seq <= ?", last):
             tracer.apply(event)
 
     def write(frame: AnyFrame) -> None:
@@ -101,7 +105,7 @@ async def _join(session: Session, peer: Peer, catch_up: Callable[[], Awaitable[N
     held: list[AnyFrame] = []
     listeners.append(held.append)
     try:
-        await session.flush()
+        await session.journal.flush()
         await catch_up()
     finally:
         listeners.remove(held.append)

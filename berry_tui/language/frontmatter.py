@@ -65,6 +65,7 @@ _TOOL_OPTIONS = _keys(
         "output": _key("boolean", "Forward what it emits."),
         "deferred": _key("boolean", "Offer its interface only once it is loaded."),
         "optional": _key("boolean", "Start even if the person denies this host tool."),
+        "read_only": _key("boolean", "Refuse writes, commands and MCP calls, to it and to all that it calls."),
     },
     examples=[{"async": True}],
 )
@@ -127,6 +128,7 @@ _LIMITS = _keys(
         "cost": _key("number", "Dollars.", minimum=0),
         "depth": _count("Nested calls.", minimum=0),
         "concurrency": _count("Model requests at once."),
+        "cost_per_day": _key("number", "Dollars a day, when no person's message started it.", exclusiveMinimum=0),
     },
     examples=[{"calls": 20}],
 )

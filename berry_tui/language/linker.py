@@ -155,8 +155,8 @@ class Linker:
             target, address = unit.targets.get(name, ""), ""
             if options.get("deferred"):
                 address = self.texts[target].address if target else _address(name, name)
-            is_async, output, optional = (options.get(option, False) for option in ("async", "output", "optional"))
-            tools.append(ToolUse(name, target, is_async, output, address, optional))
+            is_async, output, *more = (options.get(one, False) for one in ("async", "output", "optional", "read_only"))
+            tools.append(ToolUse(name, target, is_async, output, address, *more))
         loads = self._references[id] or any(
             tool.address or not (tool.routine or tool.name.startswith("runtime.")) for tool in tools
         )

@@ -34,6 +34,7 @@ class ToolUse(Struct, frozen=True, omit_defaults=True):
     address: str = ""
     """Set when it is deferred: loading this address offers its interface."""
     optional: bool = False
+    read_only: bool = False
 
 
 class Next(Struct, frozen=True, omit_defaults=True):

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from itertools import islice
 from urllib.parse import unquote
 
+from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.base.yaml_values import Place
 from berry_tui.language.limits import MAX_SCHEMA_PARTS
 from berry_tui.language.notes import suggest
-from berry_tui.language.schemas import compile_schema
+from berry_tui.language.paths import path_of
+from berry_tui.language.schemas import check_payload, compile_schema
 
 Fault = tuple[Place, str]
 
@@ -157,3 +159,12 @@ class _References:
             applied += [child for step, child in _children(part) if step[0] in _SAME_VALUE]
             self._weights[id(part)] = 1 + sum(self._weight(child, depth + 1) for child in applied)
         return self._weights[id(part)]
+
+
+def schema_problems(schema: Json) -> list[str]:
+    """What is wrong with a schema given at run time. It may have a `default`, which a form can show."""
+    try:
+        check_payload(schema)
+    except Failure as failure:
+        return [failure.message]
+    return [one_line(f"{path_of(place)}: {text}", 500) for place, text in schema_faults(schema, defaults=True)]

@@ -112,17 +112,6 @@ def _by_content(encoded: bytes) -> Contract:
     return Contract(msgspec.json.decode(encoded))
 
 
-def schema_problems(schema: Json) -> list[str]:
-    """What is wrong with a schema given at run time. It may have a `default`, which a form can show."""
-    from berry_tui.language.schema_checks import schema_faults
-
-    try:
-        check_payload(schema)
-    except Failure as failure:
-        return [failure.message]
-    return [one_line(f"{path_of(place)}: {text}", 500) for place, text in schema_faults(schema, defaults=True)]
-
-
 def check_payload(value: Json) -> None:
     """Refuse an input or a result that is too large, too deep or not JSON."""
     try:

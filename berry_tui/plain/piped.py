@@ -16,7 +16,7 @@ from berry_tui.plain.printer import Printer, untrusted_lines
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
 from berry_tui.protocol.follower import Follower
-from berry_tui.protocol.narration import turn_is_over
+from berry_tui.protocol.narration import given_up, turn_is_over
 
 
 async def piped_chat(client: Client, opening: Open) -> int:
@@ -29,7 +29,9 @@ async def piped_chat(client: Client, opening: Open) -> int:
             to_stderr(untrusted_lines(follower.ready, "'berry trust'"))
         lines = Lines(follower, to_stdout)
         async for line in _input_lines():
-            await follower.until(lambda: follower.state.requests or _awaits_input(follower))
+            await follower.until(lambda: follower.state.requests or _awaits_input(follower) or given_up(follower.state))
+            if given_up(follower.state) and not follower.state.requests:
+                break
             try:
                 await lines.handle(line, next(iter(follower.state.requests), None))
                 refused = refused and not line.strip()
@@ -44,8 +46,11 @@ async def piped_chat(client: Client, opening: Open) -> int:
     if follower.state.requests:
         to_stderr(f"Waiting for an answer. Give it with: berry --resume {follower.state.id}")
         return WAITING
+    if given_up(follower.state):
+        to_stderr(f"That will not pass soon. Nothing is lost: go on with 'berry --resume {follower.state.id}'.")
+        return FAILED
     for run in follower.state.runs.values():
-        if run.mode == "side" and not run.hosted:
+        if not (run.purpose.is_main or run.hosted):
             name = one_line(follower.state.work[run.id].name)
             to_stderr(f"{name} had not finished when the input ended, and was stopped.")
     return FAILED if refused or follower.state.failed else 0
@@ -56,7 +61,7 @@ def _awaits_input(follower: Follower) -> bool:
 
 
 def _at_rest(follower: Follower) -> bool:
-    return not (follower.state.runs or follower.state.mail)
+    return not (follower.state.runs or follower.state.mail) or bool(given_up(follower.state))
 
 
 async def _input_lines() -> AsyncIterator[str]:

@@ -16,7 +16,7 @@ from berry_tui.protocol import commands, events
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Delta, Snapshot, Update
-from berry_tui.protocol.narration import request_lines
+from berry_tui.protocol.narration import given_up, request_lines
 
 
 class SingleRun:
@@ -48,11 +48,20 @@ class SingleRun:
         follower, attended = self._follower, self._attended
         while True:
             await follower.until(
-                lambda: run in follower.results or follower.stalled or (attended and follower.state.requests)
+                lambda: (
+                    run in follower.results
+                    or follower.stalled
+                    or given_up(follower.state)
+                    or (attended and follower.state.requests)
+                )
             )
             session, requests = follower.state.id, follower.state.requests
             if ended := follower.results.get(run):
                 return self._report(ended)
+            if (problem := given_up(follower.state)) and not requests:
+                to_stderr(printable(f"error: {problem.message}"))
+                to_stderr(f"Nothing is lost. Go on with: berry resume {session}")
+                return FAILED
             if not (attended and requests):
                 how = (
                     f"berry answer {session} VALUE && berry resume {session}"
@@ -117,6 +126,8 @@ def _is_progress(event: events.Event) -> bool:
     """Whether to print an event on stderr. The run's own start, last words and end are left to its result."""
     if isinstance(event, events.RunStarted | events.Ended):
         return "." in event.call
+    if isinstance(event, events.Delayed):
+        return not event.lasting
     if isinstance(event, events.Replied) and event.call.count(".") == 1:
         return bool(event.calls) or event.retry_in is not None
     return True

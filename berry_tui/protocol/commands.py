@@ -9,9 +9,9 @@ from msgspec import Struct, field
 
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.protocol.events import Ended, RunStarted
+from berry_tui.protocol.events import Answered, Ended, Requested, RunStarted
 from berry_tui.protocol.frames import Page
-from berry_tui.protocol.values import Schedule, Settings
+from berry_tui.protocol.values import Mode, Schedule, Settings
 
 Result = TypeVar("Result")
 
@@ -28,11 +28,15 @@ class SessionInfo(Struct, omit_defaults=True):
     requests: int = 0
     live: bool = False
     """A process owns it."""
+    waiting: str = ""
+    """Why some of its work waits, such as an outage."""
 
     @property
-    def status(self) -> Literal["needs you", "working", "interrupted", "idle"]:
+    def status(self) -> Literal["needs you", "waiting", "working", "interrupted", "idle"]:
         if self.requests:
             return "needs you"
+        if self.waiting and self.live:
+            return "waiting"
         return "idle" if not self.runs else "working" if self.live else "interrupted"
 
 
@@ -75,6 +79,13 @@ class ModelOffer(Struct, omit_defaults=True):
     """What must be downloaded before it can answer."""
 
 
+class Rewound(Struct):
+    session: str
+    """The fork."""
+    lines: list[str]
+    """What became of each piece of work and each file."""
+
+
 class HostStatus(Struct):
     pid: int
     version: str
@@ -95,7 +106,7 @@ class Open(Command[str]):
     """
 
     settings: Settings = field(default_factory=Settings)
-    """The values that are set replace the session's own, but for `folder`, which is fixed."""
+    """The values that are set replace the session's own, but for `folder`, which only `Move` changes."""
     session: str = ""
     """An id, or the start of one; empty for a new session."""
     latest: bool = False
@@ -112,6 +123,8 @@ class Open(Command[str]):
     """This is a reconnection: a stored session's settings may have changed since, and are left as they are."""
     after: int = 0
     """Make the snapshot's page all shown events after this one."""
+    gives_up: bool = False
+    """The client leaves at a lasting delay. A first request that fails is then one, and the run can be resumed."""
 
 
 class SessionCommand(Command[Result]):
@@ -134,15 +147,20 @@ class Withdraw(SessionCommand[None]):
     mail: int
 
 
-class Answer(SessionCommand[None]):
-    """Answer a request: with a choice's id (a list of them for `multiple`), text, or a form's value."""
+class Answer(SessionCommand[tuple[Requested, Answered]]):
+    """Answer a request: with a choice's id (a list of them for `multiple`), text, or a form's value.
+
+    It gives the request that was answered, and the answer as it is recorded.
+    """
 
     request: str = ""
-    """Empty for the oldest."""
+    """Empty for the oldest, unless that is a permission which the sender may not have seen."""
     value: Json = None
     typed: bool = False
     """`value` is a line as a person typed it: a choice's id, label or number, or JSON for a form."""
     decline: bool = False
+    asked: int = 0
+    """Instead of `request`: the `seq` of its event, which no later request of the same step can have."""
 
 
 class Press(SessionCommand[None]):
@@ -196,7 +214,7 @@ class ChangeSchedule(SessionCommand[None]):
 
 
 class SetMode(SessionCommand[None]):
-    mode: Literal["read-only", "ask", "accept-edits"]
+    mode: Mode
 
 
 class SetEffort(SessionCommand[None]):
@@ -230,6 +248,18 @@ class Undo(SessionCommand[list[str]]):
     """Take back the agent's file edits since an event, and learn what became of each file."""
 
     since: int
+
+
+class Rewind(SessionCommand[Rewound]):
+    """Stop the work since one of the person's messages, undo its file edits, and fork the session before it."""
+
+    before: int
+
+
+class Move(SessionCommand[None]):
+    """Point the session at its folder's new place."""
+
+    folder: str
 
 
 class ListSnippets(SessionCommand[list[Snippet]]):

@@ -23,6 +23,7 @@ _STOPPED = ("cancelled", "interrupted")
 _SENDERS = {
     "timer": ("On schedule", "◷"),
     "session": ("From background work", "↳"),
+    "command": ("From a command that Berry ran", "↳"),
     "action": ("Action", "·"),
 }
 
@@ -193,7 +194,9 @@ def _incoming(source: events.Source, content: Json, otherwise: str) -> Entry:
     lead, mark = _SENDERS.get(source, (otherwise, "·"))
     whole = content_text(content)
     is_long = len(whole) > _SHORT_CHARACTERS or "\n" in whole
-    return Notice(_with_subject(lead, content), mark, whole if is_long and source in ("timer", "session") else "")
+    return Notice(
+        _with_subject(lead, content), mark, whole if is_long and source in ("timer", "session", "command") else ""
+    )
 
 
 def _pressed(label: Json) -> Notice:
@@ -201,9 +204,9 @@ def _pressed(label: Json) -> Notice:
 
 
 def _run_started(event: events.RunStarted) -> Entry:
-    if event.tool and event.source == "action":
+    if event.purpose is events.Purpose.BUTTON:
         return _pressed(event.label or event.tool)
-    if event.source == "shell" and event.mode == "side":
+    if event.purpose is events.Purpose.SHELL_LINE:
         return Message(f"!{content_text(event.input)}")
     if event.source in ("completion", "process"):
         cause = "a task's result" if event.source == "completion" else "a process that ended"
@@ -231,6 +234,8 @@ def _replied(event: events.Replied) -> Entry:
     note = "Cut off at the model's output limit" if event.truncated else ""
     if event.error and event.error.code in _STOPPED:
         note = event.error.code.capitalize()
+    elif event.waits:
+        return Reply(event.call, ended=True)  # Its `Delayed` speaks for all the tries.
     elif event.error and event.retry_in is not None and event.error.code == "context_overflow":
         return Notice("The context is nearly full, so the earlier conversation is being summarised", "↻")
     elif event.error and event.retry_in is not None:
@@ -239,6 +244,13 @@ def _replied(event: events.Replied) -> Entry:
     elif event.error:
         return Fault(event.error.message)
     return Reply(event.call, event.text, event.reasoning, ended=True, note=note)
+
+
+def delay_line(delay: events.Delayed) -> str:
+    """Why a call waits."""
+    reason = one_line(delay.problem.message, 1000) if delay.problem else ""
+    lead = f"Waiting {duration_line(delay.until - delay.at)}" if delay.until else "Waiting"
+    return f"{lead}: {reason.removesuffix(' Try again.').removesuffix(' Try again later.')}"
 
 
 def _started(event: events.Started) -> Entry:
@@ -273,6 +285,7 @@ _READERS: dict[type, Callable[[Any], Entry | None]] = {
     events.Read: _read,
     events.Asked: lambda event: Reply(event.call),
     events.Replied: _replied,
+    events.Delayed: lambda event: Notice(f"{delay_line(event)} The work goes on once this has passed.", "◷"),
     events.Started: _started,
     events.Ended: _ended,
     events.Emitted: lambda event: _output(event.content),

@@ -6,6 +6,7 @@ Each *step* of a call (a model request, a message read, a call that it makes) ha
 its number in the order of admission. A run's id is that of its root call, and has no dot.
 """
 
+from enum import Enum
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -13,16 +14,45 @@ from msgspec import Struct
 from berry_tui.base.failure import Problem
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.protocol.values import Choice, Schedule, Settings, ToolCall, Usage
+from berry_tui.protocol.values import Allowance, Choice, Schedule, Settings, ToolCall, Usage
 
-Source = Literal["user", "timer", "action", "parent", "session", "shell", "process", "completion", "input", "runtime"]
-"""Who a message is from. `input` is a position's own input, and `runtime` a correction or another notice."""
+Source = Literal[
+    "user", "timer", "action", "parent", "session", "shell", "process", "command", "completion", "input", "runtime"
+]
+"""Who a message is from.
+
+`command` is a program that Berry started, `input` a position's own input, and `runtime` a correction or another notice.
+"""
 
 RunMode = Literal["chat", "run", "side"]
-"""A message starts a `chat` run and a command a `run`. A `side` run goes on beside either.
 
-It is an action, a schedule's occurrence, a shell line or a long-lived process.
-"""
+
+class Purpose(Enum):
+    """Why a run exists. A chat or a single run is the session's *main* run; the others go on beside that."""
+
+    CHAT = "chat"
+    SINGLE_RUN = "run"
+    BUTTON = "action"
+    OCCURRENCE = "timer"
+    SHELL_LINE = "shell"
+    PROCESS = "process"
+    COMPACTION = "runtime"
+
+    @property
+    def is_main(self) -> bool:
+        return self is Purpose.CHAT or self is Purpose.SINGLE_RUN
+
+
+_STORED: dict[Purpose, tuple[RunMode, Source]] = {
+    Purpose.CHAT: ("chat", "input"),
+    Purpose.SINGLE_RUN: ("run", "input"),
+    Purpose.BUTTON: ("side", "action"),
+    Purpose.OCCURRENCE: ("side", "timer"),
+    Purpose.SHELL_LINE: ("side", "shell"),
+    Purpose.PROCESS: ("side", "process"),
+    Purpose.COMPACTION: ("side", "runtime"),
+}
+"""How a `RunStarted` stores its purpose. A main run's source then becomes that of the message which starts it."""
 
 
 def parent_of(call: str) -> str:
@@ -69,6 +99,8 @@ class Posted(Event):
     queued: bool = False
     """It waits for the end of the turn instead of steering it."""
     schedule: str = ""
+    allowance: Allowance | None = None
+    """Its sender's."""
 
 
 class Withdrawn(Event):
@@ -96,8 +128,19 @@ class RunStarted(Event):
     """For an action: what its button said."""
     key: str = ""
     schedule: str = ""
-    grants: tuple[str, ...] = ()
-    """Rules for this run alone."""
+    allowance: Allowance | None = None
+    """For a run that starts with no message; any other takes its message's."""
+    read_only: bool = False
+    """For an occurrence: the call that made its schedule was narrowed so."""
+
+    @property
+    def purpose(self) -> Purpose:
+        return Purpose(self.source if self.mode == "side" else self.mode)
+
+    @classmethod
+    def of(cls, purpose: Purpose, name: str, routine: str, revision: str, limits: Limits) -> "RunStarted":
+        mode, source = _STORED[purpose]
+        return cls("", name, routine, revision, mode, limits, source=source)
 
 
 class Entered(Event):
@@ -133,6 +176,8 @@ class Started(Event):
     """Which of a reply's tool calls it answers."""
     arm: bool = False
     """It is an arm of a prompt's fan-out. It is marked as a task to be listed like one, but its end is no message."""
+    read_only: bool = False
+    """Its scope is its caller's, narrowed so that it can change nothing outside Berry."""
 
 
 class Acting(Event):
@@ -227,6 +272,21 @@ class Replied(Event):
     opaque: Json = None
     """What the connection needs back later, such as signed reasoning."""
     seconds: float = 0
+    waits: bool = False
+    """The caller waits for the error to pass, which a `Delayed` says. If it used no tokens, it counts as no call."""
+
+
+class Delayed(Event):
+    """A call waits for something to pass, such as an outage. Without a `problem`, the wait is over."""
+
+    call: str
+    """Empty when the session's agent cannot start."""
+    problem: Problem | None = None
+    since: float = 0
+    until: float | None = None
+    """The next try, where the provider has named a time that is far off."""
+    lasting: bool = False
+    """It will not pass soon, so a command in the foreground stops waiting for it."""
 
 
 class Summarised(Event):
@@ -238,6 +298,8 @@ class Summarised(Event):
     text: str = ""
     tokens: int = 0
     """For the session's agent, roughly the size of its context afterwards."""
+    request: str = ""
+    """What the turn in progress was asked, word for word, if that is among the messages replaced."""
 
 
 class Emitted(Event):
@@ -400,6 +462,7 @@ AnyEvent = (
     | Read
     | Asked
     | Replied
+    | Delayed
     | Summarised
     | Emitted
     | Logged

@@ -53,7 +53,7 @@ class Ready(Frame):
     context: int = 0
     """The model's window in tokens, where it is known."""
     why: str = ""
-    """Why this is not the usual default agent."""
+    """What the person should know first: why this is not the usual agent, or that the folder has gone."""
     form: JsonObject | None = None
     """The schema of the agent's input, when a line of text cannot fill it."""
     untrusted: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Generic, Protocol, TypeVar
 
+from berry_tui.base.failure import Problem
 from berry_tui.base.text import one_line, printable, spelled_out
 from berry_tui.base.values import to_json
 from berry_tui.protocol import entries, events
@@ -15,6 +16,12 @@ def turn_is_over(state: SessionState) -> bool:
     """The agent is idle, and no message waits to give it a turn."""
     unread = (mail for mail in state.mail.values() if mail.source != "completion")
     return not state.busy and not any(not mail.to or state.is_main(mail.to) for mail in unread)
+
+
+def given_up(state: SessionState) -> Problem | None:
+    """The cause of a wait that a command in the foreground should not sit through."""
+    own = (delay for call, delay in state.delays.items() if not call or state.is_main(events.run_of(call)))
+    return next((delay.problem for delay in own if delay.lasting), None)
 
 
 def rest_of(whole: str, sent: str) -> str | None:
@@ -40,7 +47,9 @@ def request_lines(request: events.Requested) -> list[str]:
     if request.schema is not None:
         lines.append(f"  Answer with JSON of this schema: {one_line(to_json(request.schema), 2000)}")
     elif request.multiple or request.other:
-        ways = ["Several, with commas between"] * request.multiple + ["Or answer in your own words"] * request.other
+        refusal = "Or begin with 'no' and say what to do instead"
+        own_words = refusal if request.reason == "permission" else "Or answer in your own words"
+        ways = ["Several, with commas between"] * request.multiple + [own_words] * request.other
         lines.append(f"  {'. '.join(ways)}.")
     return lines
 

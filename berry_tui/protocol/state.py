@@ -11,16 +11,25 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Problem
-from berry_tui.base.limits import Limits
+from berry_tui.base.limits import TOKENS_PER_DOLLAR, Limits
 from berry_tui.base.values import Json, as_text
 from berry_tui.protocol import events
 from berry_tui.protocol.content import telling_line
-from berry_tui.protocol.events import RunMode, Source, parent_of, run_of
-from berry_tui.protocol.values import Schedule, Settings
+from berry_tui.protocol.events import Purpose, Source, parent_of, run_of
+from berry_tui.protocol.values import Allowance, Schedule, Settings
 
 REMEMBERED_KEYS = 32
 SLEEP = "context.sleep"
 FROM_PERSON: tuple[Source, ...] = ("user", "action")
+UNPROMPTED: tuple[Source, ...] = ("timer", "session", "process", "command")
+"""The messages that wake an agent although no person has done anything."""
+LONG_WAIT = "waiting"
+"""The code of the note that tells the person, once, that work has waited for a while."""
+
+
+def used(spent: Limits, limit: str) -> float:
+    """How much counts against a limit. Tokens of unknown price count against `cost`, at a fixed rate."""
+    return spent.get(limit, 0) + (spent.get("unpriced", 0) / TOKENS_PER_DOLLAR if limit == "cost" else 0)
 
 
 class Budget(Struct, omit_defaults=True):
@@ -32,12 +41,12 @@ class Budget(Struct, omit_defaults=True):
     def lower(self, limits: Limits, spent: Limits) -> None:
         for name, limit in limits.items():
             if name not in self.limits or limit < self.limits[name]:
-                ceiling = spent.get(name, 0) + limit
+                ceiling = used(spent, name) + limit
                 self.limits[name] = limit
                 self.ceilings[name] = min(ceiling, self.ceilings.get(name, ceiling))
 
     def renew(self, spent: Limits) -> None:
-        self.ceilings = {name: spent.get(name, 0) + limit for name, limit in self.limits.items()}
+        self.ceilings = {name: used(spent, name) + limit for name, limit in self.limits.items()}
 
 
 class Work(Struct, omit_defaults=True):
@@ -50,7 +59,7 @@ class Work(Struct, omit_defaults=True):
     """The routine that it is in now; empty for a host tool."""
     task: bool = False
     spent: Limits = {}
-    """Its `calls`, `steps`, `cost`, `tokens` and active seconds (`deadline`), with those of all it owns."""
+    """Its `calls`, `steps`, `cost`, `tokens`, `unpriced` tokens and active seconds (`deadline`), with all it owns."""
     budget: Budget | None = None
     unread: list[int] = []
     """The mail that is addressed to it, oldest first."""
@@ -59,14 +68,18 @@ class Work(Struct, omit_defaults=True):
     message_bytes: int = 0
     subject: str = ""
     """What tells it from other calls: a command, a path, or the start of its input."""
+    allowance: Allowance | None = None
+    """Set while it does work that no person's message started."""
 
 
-class Run(Struct, omit_defaults=True):
+class OpenRun(Struct, omit_defaults=True):
     id: str
-    mode: RunMode
+    purpose: Purpose
     revision: str
     budget: Budget
     hosted: bool = False
+    answered: bool = False
+    """A model has replied to it, tasks aside, since the person began the turn."""
 
 
 class Mail(Struct, omit_defaults=True):
@@ -83,6 +96,7 @@ class Mail(Struct, omit_defaults=True):
     subject: str = ""
     size: int = 0
     """Of a message, in bytes. A completion counts against no limit."""
+    allowance: Allowance | None = None
 
 
 class Stream(Struct, omit_defaults=True):
@@ -116,7 +130,7 @@ class SessionState(Struct, omit_defaults=True):
     """The size of the agent's conversation at its last reply."""
     unspent: Limits = {}
     """What the last main run left of its budget. An agent that wakes itself goes on with that."""
-    runs: dict[str, Run] = {}
+    runs: dict[str, OpenRun] = {}
     work: dict[str, Work] = {}
     streams: dict[str, Stream] = {}
     mail: dict[int, Mail] = {}
@@ -133,14 +147,18 @@ class SessionState(Struct, omit_defaults=True):
     """When the person last wrote."""
     grants: list[str] = []
     keys: list[str] = []
+    delays: dict[str, events.Delayed] = {}
+    told_of_delay: bool = False
+    unpriced: list[str] = []
+    """The models of unknown price that it has used."""
 
     @property
-    def main_run(self) -> Run | None:
+    def main_run(self) -> OpenRun | None:
         """The run that holds the session's ports."""
-        return next((run for run in self.runs.values() if run.mode != "side"), None)
+        return next((run for run in self.runs.values() if run.purpose.is_main), None)
 
     def is_main(self, call: str) -> bool:
-        return call in self.runs and self.runs[call].mode != "side"
+        return call in self.runs and self.runs[call].purpose.is_main
 
     def lineage(self, call: str) -> Iterator[Work]:
         """The open calls from this step up to its run."""
@@ -148,6 +166,9 @@ class SessionState(Struct, omit_defaults=True):
             if work := self.work.get(call):
                 yield work
             call = parent_of(call)
+
+    def in_task(self, call: str) -> bool:
+        return any(work.task for work in self.lineage(call))
 
     def apply(self, event: events.Event) -> None:
         self.seq = event.seq
@@ -165,6 +186,10 @@ class SessionState(Struct, omit_defaults=True):
         for work in self.lineage(call):
             work.spent[name] = work.spent.get(name, 0) + amount
 
+    def _add_cost(self, cost: float) -> None:
+        # Pruning adds the same costs in another order, which must give the same sum.
+        self.cost = round(self.cost + cost, 10)
+
     def _post(self, mail: Mail) -> None:
         self.mail[mail.id] = mail
         if work := self.work.get(mail.to):
@@ -181,6 +206,12 @@ class SessionState(Struct, omit_defaults=True):
         if mail and mail.source != "completion":
             work.messages += 1
             work.message_bytes += mail.size
+        if mail and (mail.allowance or mail.source in (*FROM_PERSON, "completion")):
+            work.allowance = mail.allowance
+
+    def _end_delay(self, call: str) -> None:
+        if self.delays.pop(call, None) and not self.delays:
+            self.told_of_delay = False
 
     def _remember(self, key: str) -> None:
         if key:
@@ -200,7 +231,8 @@ class SessionState(Struct, omit_defaults=True):
 
     def _posted(self, event: events.Posted) -> None:
         size = content_bytes(event.content)
-        self._post(Mail(event.seq, event.to, event.source, event.content, event.queued, size=size))
+        allowance = event.allowance or (Allowance() if event.source in UNPROMPTED else None)
+        self._post(Mail(event.seq, event.to, event.source, event.content, event.queued, size=size, allowance=allowance))
         self._remember(event.key)
         self.timer = event.schedule or self.timer
         self.spoken = event.at if event.source == "user" else self.spoken
@@ -212,15 +244,16 @@ class SessionState(Struct, omit_defaults=True):
 
     def _run_started(self, event: events.RunStarted) -> None:
         budget = Budget(dict(event.limits), dict(event.limits))
-        if event.source not in ("process", "session"):
+        if event.source not in ("process", "session", "command"):
             self.unspent = {}
         elif event.mail:
             budget.ceilings = {name: min(most, self.unspent.get(name, most)) for name, most in event.limits.items()}
-        self.runs[event.call] = Run(event.call, event.mode, event.revision, budget, event.hosted)
-        self.work[event.call] = Work(event.call, event.name, event.at, subject=telling_line(event.input))
-        self._take(self.work[event.call], event.mail)
+        self.runs[event.call] = OpenRun(event.call, event.purpose, event.revision, budget, event.hosted)
+        work = self.work[event.call] = Work(event.call, event.name, event.at, subject=telling_line(event.input))
+        work.allowance = event.allowance or (Allowance() if event.purpose is Purpose.OCCURRENCE else None)
+        self._take(work, event.mail)
         self._remember(event.key)
-        if event.mode != "side":
+        if event.purpose.is_main:
             self.busy, self.failed, self.held = True, False, False
             self.agent, self.revision = event.name, event.revision
 
@@ -233,14 +266,17 @@ class SessionState(Struct, omit_defaults=True):
         self._spend(event.call, "steps", 1)
 
     def _started(self, event: events.Started) -> None:
-        self.work[event.call] = Work(
+        work = self.work[event.call] = Work(
             event.call, event.name, event.at, task=event.task, subject=telling_line(event.input)
         )
+        if caller := self.work.get(parent_of(event.call)):
+            work.allowance = caller.allowance
         if not event.routine and event.name != SLEEP:
             self._spend(event.call, "steps", 1)
 
     def _ended(self, event: events.Ended) -> None:
         work = self.work.pop(event.call, None)
+        self._end_delay(event.call)
         is_tool = work and not work.position and event.call not in self.runs
         if work and is_tool and event.error and event.error.code == "outcome_unknown":
             self.unknown[event.call] = replace(event, value=work.subject)
@@ -249,11 +285,12 @@ class SessionState(Struct, omit_defaults=True):
         if event.task:
             to, subject = parent_of(event.call), work.subject if work else ""
             mail = Mail(event.seq, to, "completion", event.value, False, event.call, event.name, event.error, subject)
+            mail.allowance = work.allowance if work else None
             self._post(mail)
         run = self.runs.pop(event.call, None)
-        if work and run and run.mode != "side":
+        if work and run and run.purpose.is_main:
             self.busy, self.failed = False, event.error is not None
-            self.unspent = {name: most - work.spent.get(name, 0) for name, most in run.budget.ceilings.items()}
+            self.unspent = {name: most - used(work.spent, name) for name, most in run.budget.ceilings.items()}
 
     def _read(self, event: events.Read) -> None:
         if not event.mail:
@@ -263,6 +300,8 @@ class SessionState(Struct, omit_defaults=True):
         is_new = event.mail in self.mail
         self._take(self.work[call], event.mail)
         if self.is_main(call):
+            if not self.busy and event.source in (*FROM_PERSON, "runtime"):
+                self.runs[call].answered = False
             self.busy, self.failed = True, False
             if event.source in FROM_PERSON and is_new:
                 self.held = False
@@ -275,14 +314,32 @@ class SessionState(Struct, omit_defaults=True):
             self._spend(event.call, "calls", 1)
 
     def _replied(self, event: events.Replied) -> None:
-        self.streams.pop(event.call, None)
-        if tokens := event.usage.input_tokens + event.usage.output_tokens:
+        caller, usage = parent_of(event.call), event.usage
+        if self.streams.pop(event.call, None) and event.waits and not (usage.input_tokens or usage.output_tokens):
+            self._spend(event.call, "calls", -1)
+        if not event.waits:
+            self._end_delay(caller)
+        if not event.error and (run := self.runs.get(run_of(caller))) and not run.answered:
+            run.answered = not self.in_task(caller)
+        if usage.unpriced_tokens:
+            self._spend(event.call, "unpriced", usage.unpriced_tokens)
+            self.unpriced += [event.model] * (event.model not in self.unpriced)
+        if tokens := usage.input_tokens + usage.output_tokens:
             self._spend(event.call, "tokens", tokens)
-            if event.shown and self.is_main(parent_of(event.call)):
+            if event.shown and not event.error and self.is_main(caller):
                 self.context_tokens = tokens
-        if event.usage.cost:
-            self._spend(event.call, "cost", event.usage.cost)
-            self.cost += event.usage.cost
+        if usage.cost:
+            self._spend(event.call, "cost", usage.cost)
+            self._add_cost(usage.cost)
+
+    def _delayed(self, event: events.Delayed) -> None:
+        if event.problem:
+            self.delays[event.call] = event
+        else:
+            self._end_delay(event.call)
+
+    def _noted(self, event: events.Noted) -> None:
+        self.told_of_delay |= event.code == LONG_WAIT
 
     def _summarised(self, event: events.Summarised) -> None:
         self.context_tokens = min(event.tokens or self.context_tokens, self.context_tokens)
@@ -307,7 +364,7 @@ class SessionState(Struct, omit_defaults=True):
             self.schedules[event.schedule.id] = event.schedule
 
     def _pruned(self, event: events.Pruned) -> None:
-        self.cost += event.cost
+        self._add_cost(event.cost)
 
     def _forked(self, event: events.Forked) -> None:
         fresh = SessionState(self.id, event.seq, self.settings, self.title, chat=True, spoken=event.at)
@@ -319,6 +376,8 @@ class SessionState(Struct, omit_defaults=True):
 
     def _turn_ended(self, event: events.TurnEnded) -> None:
         self.busy, self.failed = False, event.failed
+        if run := self.main_run:
+            self._end_delay(run.id)
 
     def _clocked(self, event: events.Clocked) -> None:
         self.work[event.call].spent["deadline"] = event.seconds
@@ -355,6 +414,8 @@ _HANDLERS: dict[type, Callable[[SessionState, Any], None]] = {
     events.Read: SessionState._read,
     events.Asked: SessionState._asked,
     events.Replied: SessionState._replied,
+    events.Delayed: SessionState._delayed,
+    events.Noted: SessionState._noted,
     events.Summarised: SessionState._summarised,
     events.Requested: SessionState._requested,
     events.Answered: SessionState._answered,

@@ -23,6 +23,15 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     mode: Mode | Literal[""] = ""
     effort: str = ""
     """For generators that set none of their own, where the model takes one."""
+    former_folders: tuple[str, ...] = ()
+    """Where the folder was before the person pointed the session elsewhere, oldest first."""
+
+    def as_first_named(self, path: str) -> str:
+        """The name that a path in the folder had when the session began. What is stored by path is found by it."""
+        for folder in (self.folder, *self.former_folders) if self.former_folders else ():
+            if f"{path}/".startswith(f"{folder}/"):
+                return self.former_folders[0] + path[len(folder) :]
+        return path
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -32,6 +41,16 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     """The part of `input_tokens` that was read from the provider's cache."""
     cost: float | None = None
     """In dollars, where the price is known."""
+    unpriced_tokens: int = 0
+    """What counts against the limits instead, for a model that is billed at a price which Berry does not know."""
+
+
+class Allowance(Struct, frozen=True, omit_defaults=True):
+    """Marks work that no person's message started. Such work draws on the home's daily allowance."""
+
+    schedule: str = ""
+    cost_per_day: float = 0
+    """The lower allowance of that schedule, if it has one."""
 
 
 class ToolCall(Struct, frozen=True, omit_defaults=True):
@@ -68,6 +87,8 @@ class Schedule(Struct, frozen=True, omit_defaults=True, kw_only=True):
     limits: Limits = {}
     notifies: bool = False
     """The person, asked about the schedule, let its routine notify them."""
+    read_only: bool = False
+    """The call that made it was narrowed to read-only, and so is each occurrence."""
     running: str = ""
     """The occurrence that has not ended."""
     failures: int = 0

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from berry_tui.protocol.frames import Stalled
 from berry_tui.runtime.clock import Clock
@@ -13,10 +13,57 @@ from berry_tui.store.journal import Journal
 BREATH_SECONDS = 0.002
 
 
+class Waiter(Protocol):
+    """Something that can be parked until a condition holds. Whoever changes the condition wakes it."""
+
+    async def wait_until(self, condition: Callable[[], object]) -> None: ...
+
+    def wake(self) -> None: ...
+
+
+class Sleeper:
+    """A waiter outside any step."""
+
+    def __init__(self) -> None:
+        self._woken = asyncio.Event()
+
+    async def wait_until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            self._woken.clear()
+            await self._woken.wait()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+
+class Broadcast:
+    """News that any number of waiters can listen for."""
+
+    def __init__(self) -> None:
+        self._sent = 0
+        self._waiters: dict[object, Waiter] = {}
+
+    def send(self) -> None:
+        self._sent += 1
+        for waiter in self._waiters.values():
+            waiter.wake()
+
+    @contextmanager
+    def waking(self, waiter: Waiter) -> Iterator[Callable[[], bool]]:
+        """Gives a way to ask whether the news has come since."""
+        before, key = self._sent, object()
+        self._waiters[key] = waiter
+        try:
+            yield lambda: self._sent != before
+        finally:
+            del self._waiters[key]
+
+
 class Activity:
     def __init__(self, journal: Journal, clock: Clock) -> None:
         self._journal = journal
         self._clock = clock
+        self.now = clock.now
         self.on_quiet: Callable[[], None] = lambda: None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._active = 0
@@ -30,6 +77,19 @@ class Activity:
 
     def count_active(self, change: int) -> None:
         self._active += change
+        self.announce_if_quiet()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """The session is not quiet meanwhile."""
+        self.count_active(1)
+        try:
+            yield
+        finally:
+            self.count_active(-1)
+
+    def announce_if_quiet(self) -> None:
+        """Tell clients that the session is stalled. They must hear it again after each new event."""
         if self.quiet and not self._cancelled:
             self.spawn(self._announce_quiet())
 
@@ -75,6 +135,15 @@ class Activity:
             met.set()
             self._journal.listeners.remove(hear)
         await self._journal.flush()
+
+    async def unwound(self) -> None:
+        """Wait until the code of the steps that have been stopped has ended too."""
+        if stopped := [task for task in self._tasks if task.cancelling()]:
+            await asyncio.wait(stopped)
+
+    def after(self, start: float, seconds: float) -> float:
+        """When a wait that is on record ends. A clock that has been set back since its start makes it no longer."""
+        return min(start, self.now()) + seconds
 
     @contextmanager
     def alarm(self, moment: float, ring: Callable[[], None]) -> Iterator[Callable[[], bool]]:

@@ -22,8 +22,3 @@ class SystemClock:
         elapsed_at = time.monotonic() + moment - time.time()
         while (left := min(moment - time.time(), elapsed_at - time.monotonic())) > 0:
             await asyncio.sleep(min(left, LONGEST_SLEEP_SECONDS))
-
-
-def after(clock: Clock, start: float, seconds: float) -> float:
-    """When a wait that is on record ends. A clock that has been set back since its start makes it no longer."""
-    return min(start, clock.now()) + seconds

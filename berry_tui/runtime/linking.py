@@ -8,8 +8,9 @@ from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine, ToolUse
 from berry_tui.models.connection import ToolSpec
-from berry_tui.runtime.mcp import PREFIX, matches
-from berry_tui.tools.tool import HostTool
+from berry_tui.tools.tool import AnyTool
+
+MCP_PREFIX = "mcp."
 
 _ASYNC = " It runs in the background: you get a receipt at once, and its result later as a new message."
 
@@ -18,22 +19,26 @@ def spec_of(use: ToolUse, description: str, input: JsonObject | None) -> ToolSpe
     return ToolSpec(use.name, description + _ASYNC * use.is_async, input)
 
 
+def matches(pattern: str, name: str) -> bool:
+    return name == pattern or (pattern.endswith(".*") and name.startswith(pattern[:-1]))
+
+
 def matching_use(routine: Routine, name: str) -> ToolUse | None:
     """How a routine has declared an MCP tool. The narrowest pattern gives the options."""
-    uses = [use for use in routine.tools if use.name.startswith(PREFIX) and matches(use.name, name)]
+    uses = [use for use in routine.tools if use.name.startswith(MCP_PREFIX) and matches(use.name, name)]
     return replace(max(uses, key=lambda use: len(use.name.rstrip("*"))), name=name) if uses else None
 
 
 class Linked:
-    def __init__(self, build: Build, tools: Mapping[str, HostTool]) -> None:
+    def __init__(self, build: Build, tools: Mapping[str, AnyTool]) -> None:
         self.build = build
         self.revision = build.revision
         self.entry = build.routines[build.entry]
-        self._tools = tools
+        self.tools = tools
         self._specs: dict[ToolUse, ToolSpec] = {}
 
-    def callee(self, use: ToolUse) -> Routine | HostTool:
-        return self.build.routines[use.routine] if use.routine else self._tools[use.name]
+    def callee(self, use: ToolUse) -> Routine | AnyTool:
+        return self.build.routines[use.routine] if use.routine else self.tools[use.name]
 
     def spec(self, use: ToolUse) -> ToolSpec:
         if use not in self._specs:
@@ -45,4 +50,4 @@ class Linked:
     def mcp_names(self) -> list[str]:
         """The MCP tools that its routines declare."""
         names = (use.name for routine in self.build.routines.values() for use in routine.tools)
-        return [name for name in names if name.startswith(PREFIX) and name not in self._tools]
+        return [name for name in names if name.startswith(MCP_PREFIX) and name not in self.tools]

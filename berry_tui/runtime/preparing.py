@@ -4,25 +4,25 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import nearest
 from berry_tui.language.routine import Routine
 from berry_tui.runtime.kinds.promptforge.roles import unmet_requirements
-from berry_tui.runtime.linking import Linked
-from berry_tui.runtime.mcp import EVERY_SERVER, PREFIX, matches
-from berry_tui.runtime.session import Session
-from berry_tui.runtime.talking.inference import check_setting
+from berry_tui.runtime.linking import MCP_PREFIX, Linked, matches
+from berry_tui.runtime.mcp import EVERY_SERVER, McpServers
+from berry_tui.runtime.setup import Setup
 from berry_tui.tools.rules import denied_outright
+from berry_tui.tools.scope import Scope
 
 
-async def prepare(linked: Linked, session: Session) -> None:
+async def prepare(linked: Linked, setup: Setup, mcp: McpServers) -> None:
     """Fail with all that stands in the way of any routine that the entry can reach."""
-    problems, catalog = [], session.setup.catalog
+    problems, scope = [], setup.scope()
     if named := [name for name in linked.mcp_names if not name.endswith("*")]:
-        session.mcp.look(named)  # Side by side, or each silent server would cost a minute of its own.
+        mcp.look(scope, named)  # Side by side, or each silent server would cost a minute of its own.
     for routine in linked.build.routines.values():
-        problems += [f"{routine.file}: {problem}" for problem in await _tool_problems(routine, session)]
+        problems += [f"{routine.file}: {problem}" for problem in await _tool_problems(routine, linked, scope, mcp)]
         try:
             if routine.prompt:
-                problems += await unmet_requirements(routine, session.setup.config, catalog)
+                problems += await unmet_requirements(routine, setup)
             elif routine.model:
-                check_setting(routine.name, (await catalog.select(routine.model)).info, "effort", routine.effort)
+                (await setup.select(routine.model)).info.check_effort(routine.name, routine.effort)
         except Failure as failure:
             if failure.code != "unmet_requirement":
                 raise
@@ -31,8 +31,8 @@ async def prepare(linked: Linked, session: Session) -> None:
         raise Failure("prepare", "\n".join(problems))
 
 
-async def _tool_problems(routine: Routine, session: Session) -> list[str]:
-    problems, deny, tools = [], session.setup.permissions.deny, session.services.tools
+async def _tool_problems(routine: Routine, linked: Linked, scope: Scope, mcp: McpServers) -> list[str]:
+    problems, deny, tools = [], scope.policy.deny, linked.tools
     optional = {use.name for use in routine.tools if use.optional}
     for name in (use.name for use in routine.tools if not use.routine and use.name != EVERY_SERVER):
         if rule := denied_outright(deny, name):
@@ -40,9 +40,9 @@ async def _tool_problems(routine: Routine, session: Session) -> list[str]:
                 problems.append(f"{name} is denied by {rule!r} under [permissions] in config.toml; drop one of them.")
         elif name in tools:
             continue
-        elif not name.startswith(PREFIX):
+        elif not name.startswith(MCP_PREFIX):
             near = nearest(name, tools)
             problems.append(f"there is no host tool {name}; {f'did you mean {near}?' if near else 'remove it.'}")
-        elif not any(matches(name, own) for own in tools) and (why := await session.mcp.missing(name)):
+        elif not any(matches(name, own) for own in tools) and (why := await mcp.missing(scope, name)):
             problems.append(why)
     return problems

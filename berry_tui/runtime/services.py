@@ -1,8 +1,6 @@
 """What all the sessions of one process share."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
@@ -13,12 +11,16 @@ from berry_tui.language.sources import Sources
 from berry_tui.models.pool import Models
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.access.trust import Workspace
-from berry_tui.runtime.clock import Clock
+from berry_tui.runtime.clock import Clock, SystemClock
+from berry_tui.runtime.environments import Vault
+from berry_tui.runtime.steps.effects import Effects
+from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.scripts.checkers import CHECKERS
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.database import Database
+from berry_tui.store.spending import Spending
 from berry_tui.tools.mcp.servers import Servers
-from berry_tui.tools.tool import HostTool
+from berry_tui.tools.tool import AnyTool, Tool
 
 REMEMBERED_SOURCES = 32
 
@@ -30,7 +32,7 @@ def routine_folders(home: Home, settings: Settings) -> tuple[Path, ...]:
     return (*map(Path, settings.paths), *((own, *usual) if first else (*usual, own)))
 
 
-def open_sources(home: Home, folders: tuple[Path, ...], tools: Mapping[str, HostTool]) -> Sources:
+def open_sources(home: Home, folders: tuple[Path, ...], tools: Mapping[str, AnyTool]) -> Sources:
     return Sources(
         folders,
         libraries=home.folder("libraries"),
@@ -38,34 +40,6 @@ def open_sources(home: Home, folders: tuple[Path, ...], tools: Mapping[str, Host
         host_tools=tools.__contains__,
         tool_paths=lambda: load_config(home).promptforge.tools,
     )
-
-
-class Effects:
-    """The outside effects in flight, so that a host can stop without cutting one short."""
-
-    def __init__(self) -> None:
-        self._count = 0
-        self._draining = False
-        self._none = asyncio.Event()
-
-    @asynccontextmanager
-    async def one(self) -> AsyncIterator[None]:
-        if self._draining:
-            await asyncio.Future()  # The next host does it.
-        self._count += 1
-        self._none.clear()
-        try:
-            yield
-        finally:
-            self._count -= 1
-            if not self._count:
-                self._none.set()
-
-    async def drain(self, seconds: float) -> None:
-        self._draining = True
-        if self._count:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._none.wait(), seconds)
 
 
 async def _nothing() -> None:
@@ -78,7 +52,7 @@ class Services:
     database: Database
     models: Models
     sandbox: Sandbox
-    tools: Mapping[str, HostTool]
+    tools: Mapping[str, Tool[ToolStep]]
     clock: Clock
     hosted: bool
     """This is the background host."""
@@ -88,7 +62,15 @@ class Services:
 
     def __post_init__(self) -> None:
         self.mcp = Servers(self.home)
+        self.vault = Vault(self.home)
+        self.spending = Spending(self.database, self.clock.now)
         self._sources = lru_cache(REMEMBERED_SOURCES)(partial(open_sources, self.home, tools=self.tools))
+
+    def first_schedule_notice(self) -> str:
+        """Once for each home, an offer to start the host at login. A rehearsal's schedules are not real ones."""
+        from berry_tui.base.login_service import first_schedule_notice
+
+        return first_schedule_notice(self.home) if isinstance(self.clock, SystemClock) else ""
 
     def sources(self, settings: Settings) -> Sources:
         return self._sources(routine_folders(self.home, settings))

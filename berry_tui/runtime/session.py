@@ -1,91 +1,99 @@
-"""A session that this process owns: its journal, and what its runs share."""
+"""A session that this process owns. This file puts its parts together, and hands each the others that it needs."""
 
 import asyncio
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
-from msgspec.structs import asdict, replace
-
-from berry_tui.base.values import JsonObject
-from berry_tui.protocol.events import Configured, Event, Noted
+from berry_tui.base.values import Json
+from berry_tui.language.instructions import render
+from berry_tui.protocol.events import Ended, Purpose
 from berry_tui.protocol.state import SessionState
-from berry_tui.protocol.values import Settings
+from berry_tui.runtime.access.grants import Grants
 from berry_tui.runtime.activity import Activity
+from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.builds import Builds
+from berry_tui.runtime.kinds.classifier import classify
+from berry_tui.runtime.kinds.code import run_code
+from berry_tui.runtime.kinds.generator import generate
+from berry_tui.runtime.ledger import Ledger
+from berry_tui.runtime.limits.delays import Delays
 from berry_tui.runtime.mcp import McpServers
-from berry_tui.runtime.redacting import redact
+from berry_tui.runtime.runs import Runs
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.setup import Setup
+from berry_tui.runtime.side.compaction import Compaction
+from berry_tui.runtime.side.processes import Processes
+from berry_tui.runtime.side.schedules import Schedules
+from berry_tui.runtime.side.shell import ShellLines
+from berry_tui.runtime.steps.call import Call, Performers
+from berry_tui.runtime.steps.run import Audience, Run, Stage
+from berry_tui.runtime.steps.tool_step import Toolbox, ToolStep
 from berry_tui.runtime.talking.residents import Conversations
-from berry_tui.store.history import History
-from berry_tui.store.journal import Journal
+from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.store.environments import StoredEnvironment
 
-if TYPE_CHECKING:  # These two are built on a session, which only holds them.
-    from berry_tui.runtime.agent import Agent
-    from berry_tui.runtime.run import Run
+
+async def _content(call: Call) -> Json:
+    return render(call.routine, {})
+
+
+async def _prompt(sandbox: Sandbox, call: Call) -> Json:
+    from berry_tui.runtime.kinds.promptforge.runner import run_prompt
+
+    return await run_prompt(sandbox, call)
 
 
 class Session:
-    def __init__(self, services: Services, state: SessionState, agent: Callable[["Session"], "Agent"]) -> None:
-        self.services = services
-        self.state = state
-        self.id = state.id
-        self.clock = services.clock
-        self.journal = Journal(services.database, state, services.clock.now, hosted=services.hosted)
-        self.flush = self.journal.flush
-        self.history = History(services.database, state.id)
-        self.activity = Activity(self.journal, services.clock)
-        self.setup = Setup(services, self.journal)
-        self.mcp = McpServers(services, self.setup, self.notice)
-        self.builds = Builds(services, self.journal)
-        self.conversations = Conversations(self.journal, self.history)
-        self.runs: dict[str, Run] = {}
-        """Those of `state.runs` that are running here."""
-        self.attended = True
-        """Someone can be asked, now or later."""
-        self.closed = False
-        self.tool_memory: JsonObject = {}
-        self.writers: dict[str, dict[str, Callable[[], None]]] = {}
-        """For each thing that tools are changing, the calls in line for it and what wakes each."""
-        self.policy_changes = 0
-        self.asking: list[Callable[[], None]] = []
-        """Wakes each call that waits for permission."""
-        self._noticed: set[str] = set()
-        self.agent = agent(self)
+    def __init__(self, services: Services, state: SessionState, environment: StoredEnvironment | None) -> None:
+        hosted = services.hosted
+        self.id, self.state = state.id, state
+        journal = self.journal = Ledger(services.database, state, services.clock.now, hosted=hosted)
+        activity = self.activity = Activity(journal, services.clock)
+        setup = self.setup = Setup(services.home, journal, services.models, services.vault, environment)
+        self.delays = Delays(journal, activity, setup.forget_models)
+        self.audience = Audience()
+        self.grants = Grants(journal)
+        builds = self.builds = Builds(journal, services.sources, services.tools)
+        mcp = self.mcp = McpServers(services.mcp, setup, journal.notice)
 
-    def record(self, event: Event, *, synced: bool = False) -> None:
-        if not self.state.seq:
-            self.journal.record(Configured(self.state.settings))
-        redact(event)
-        self.journal.record(event, synced=synced)
+        stage = Stage(journal, activity, setup, self.delays, self.audience, services.spending)
+        conversations, toolbox = Conversations(journal), Toolbox(services.tools, self.grants, services.effects)
+        performers = Performers(
+            {
+                "generator": partial(generate, conversations, mcp),
+                "classifier": classify,
+                "code": partial(run_code, services.sandbox),
+                "prompt": partial(_prompt, services.sandbox),
+                "content": _content,
+            },
+            partial(ToolStep, toolbox),
+        )
+        runs = self.runs = Runs(stage, builds, performers, hosted=hosted)
+        agent = self.agent = Agent(stage, runs, builds, mcp, conversations, hosted=hosted)
+        self.schedules = Schedules(
+            journal, runs, builds, services.clock.now, services.reach_scheduler, services.first_schedule_notice
+        )
+        self.shell = ShellLines(journal, runs, builds, agent, toolbox.typed_lines)
+        self.compaction = Compaction(journal, runs, builds)
+        processes = Processes(journal, runs, agent.post, hosted=hosted)
+        toolbox.parts = {type(part): part for part in (agent, builds, mcp, processes, self.schedules)}
 
-    def notice(self, text: str) -> None:
-        """Tell the person once. A session that is not stored yet is told on its first turn."""
-        if self.state.seq and text not in self._noticed:
-            self._noticed.add(text)
-            self.record(Noted(text, shown=True))
+        def single_run_ended(run: Run, ended: Ended) -> None:
+            processes.stop_with_command()
+            agent.run_ended(run, ended)
 
-    def policy_changed(self) -> None:
-        self.policy_changes += 1
-        for wake in self.asking:
-            wake()
-
-    def configure(self, settings: Settings) -> None:
-        """Take the values that are set. The folder stays, and a model takes the place of scripted replies."""
-        current = self.state.settings
-        changes = {name: value for name, value in asdict(settings).items() if value}
-        changes |= {"folder": current.folder or settings.folder, "limits": current.limits | settings.limits}
-        if settings.model:
-            changes["replies"] = settings.replies
-        merged = replace(current, **changes)
-        self.setup.use_settings(merged)
-        if merged != current and self.state.seq:
-            self.record(Configured(merged))
-        self.state.settings = merged
+        runs.endings = {
+            Purpose.CHAT: agent.run_ended,
+            Purpose.SINGLE_RUN: single_run_ended,
+            Purpose.BUTTON: lambda run, ended: None,
+            Purpose.OCCURRENCE: self.schedules.occurrence_ended,
+            Purpose.SHELL_LINE: self.shell.share_output,
+            Purpose.PROCESS: processes.process_ended,
+            Purpose.COMPACTION: self.compaction.wake_agent,
+        }
 
     def close(self) -> list[asyncio.Task[Any]]:
         """Stop everything and record no more, as a crash would. The tasks returned have yet to unwind."""
-        self.closed = True
         self.journal.close()
         self.mcp.let_go()
         return self.activity.cancel()

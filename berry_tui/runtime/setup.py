@@ -1,107 +1,178 @@
 """What a session takes from outside its journal: its environment, configuration, workspace and models."""
 
 import os
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
-from berry_tui.base.config import Config, Permissions, load_config
+from msgspec.structs import asdict, replace
+
+from berry_tui.base.config import Config, load_config
 from berry_tui.base.environment import Environment
-from berry_tui.base.failure import Failure
-from berry_tui.base.key_variables import remember_keys, secret_names
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.home import Home
+from berry_tui.base.key_variables import secret_names
+from berry_tui.base.needs import ModelNeed
 from berry_tui.models.catalog import Catalog
+from berry_tui.models.connection import Connection
+from berry_tui.models.pool import Models
 from berry_tui.models.scripted import ReplyScript
+from berry_tui.protocol.events import Configured
 from berry_tui.protocol.frames import Progress
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.access.trust import Workspace
-from berry_tui.runtime.services import Services
-from berry_tui.store.journal import Journal
+from berry_tui.runtime.environments import Vault
+from berry_tui.runtime.ledger import Ledger
+from berry_tui.store.environments import StoredEnvironment, keep_environment
 from berry_tui.tools.scope import Policy, Scope
+
+EDITS = ("files.write", "files.edit")
+
+_path: Callable[[str], Path] = lru_cache(maxsize=256)(Path)
 
 
 class Setup:
-    """Each part is read when it is first needed, and kept until `refresh`."""
+    """The configuration and the rules are as they are on disk now. The models are kept until `refresh`."""
 
-    def __init__(self, services: Services, journal: Journal) -> None:
-        self._services = services
+    def __init__(
+        self, home: Home, journal: Ledger, models: Models, vault: Vault, opened_with: StoredEnvironment | None
+    ) -> None:
+        self.home = home
         self._journal = journal
-        self.environment: Mapping[str, str] = os.environ
-        """With its keys. A child gets `child_environment`."""
-        self._script: ReplyScript | None = None
-        self._config: Config | None = None
+        self._state = journal.state
+        self._models = models
+        self._vault = vault
+        self._stored = opened_with
+        """None for a session from before environments were stored, which has this process's until it is opened."""
+        self._environment: Environment | None = None
+        self._config = Config()
+        self._keys = secret_names(self._config)
+        self._broken: Problem | None = None
         self._workspace: Workspace | None = None
+        self._script: ReplyScript | None = None
         self._catalog: Catalog | None = None
-
-    def refresh(self) -> None:
-        """Read the files again. If they are broken, running work keeps what it has."""
-        self._config, self._workspace, self._catalog = load_config(self._services.home), self._read_workspace(), None
-        self._keys()
-
-    def use_environment(self, environment: Mapping[str, str]) -> None:
-        if environment is not self.environment:
-            self.environment, self._catalog = environment, None
-        with suppress(Failure):  # A broken configuration is reported to whatever needs it.
-            self._keys()
-
-    def use_settings(self, settings: Settings) -> None:
-        """Called before they replace the session's own, so that a broken script refuses them."""
-        if settings.replies != self._journal.state.settings.replies:
-            self._script = ReplyScript.load(Path(settings.replies)) if settings.replies else None
-        self._catalog = None
-
-    def child_environment(self) -> dict[str, str]:
-        self._keys()
-        return dict(self.scope.environment.for_children)
-
-    @property
-    def scope(self) -> Scope:
-        policy = Policy(self._journal.state.settings.mode or "ask", self.permissions.allow, self.permissions.deny)
-        return Scope(self.folder, Environment(self.environment, secret_names(self.config)), policy)
-
-    def _keys(self) -> None:
-        remember_keys(self.config, self.environment)
-
-    @property
-    def folder(self) -> Path:
-        return Path(self._journal.state.settings.folder)
+        journal.on_stored = self._store_environment
 
     @property
     def config(self) -> Config:
-        if self._config is None:
-            self._config = load_config(self._services.home)
+        """While the file is broken, this is the last that could be read. `refresh` and the scope say so."""
+        try:
+            config, self._broken = load_config(self.home), None
+        except Failure as failure:
+            self._broken = failure.problem
+        else:
+            if config is not self._config:
+                self._config, self._keys = config, secret_names(config)
         return self._config
 
     @property
     def workspace(self) -> Workspace:
-        if self._workspace is None:
-            self._workspace = self._read_workspace()
+        folder = _path(self._state.settings.folder)
+        if not (self._workspace and self._workspace.is_current(folder)):
+            self._workspace = Workspace(self.home, folder)
         return self._workspace
 
-    def _read_workspace(self) -> Workspace:
-        return Workspace(self._services.home, self.folder)
+    def scope(self) -> Scope:
+        """The scope that a run of this session has now."""
+        settings, own, unreadable = self._state.settings, self.config.permissions, self._broken
+        allow = (*EDITS * (settings.mode == "accept-edits"), *own.allow, *settings.grants, *self._state.grants)
+        deny = own.deny
+        try:
+            brought = self.workspace.permissions
+            allow, deny = allow + brought.allow, deny + brought.deny
+        except Failure as failure:
+            unreadable = unreadable or failure.problem
+        policy = Policy(settings.mode or "ask", allow, deny, unreadable=unreadable)
+        return Scope(_path(settings.folder), self._current_environment(), policy)
 
-    @property
-    def permissions(self) -> Permissions:
-        own, brought = self.config.permissions, self.workspace.permissions
-        return Permissions(own.allow + brought.allow, own.deny + brought.deny)
+    def refresh(self) -> None:
+        """Look for agents and models afresh, and fail if one of the person's files is broken."""
+        self._workspace = None
+        self.forget_models()
+        if problem := self.scope().policy.unreadable:
+            raise Failure.of(problem)
+
+    def check_folder(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise Failure(
+                "no_folder",
+                f"The session's folder, {folder}, is gone. If it has moved, point the session at it with "
+                f"/folder PATH or 'berry sessions move {self._state.id} PATH'.",
+            )
+
+    def configure(self, given: Settings) -> None:
+        """Take the values that are set. The folder stays, and a model takes the place of scripted replies."""
+        current = self._state.settings
+        changes = {name: value for name, value in asdict(given).items() if value and name != "former_folders"}
+        changes |= {"folder": current.folder or given.folder, "limits": current.limits | given.limits}
+        if given.model:
+            changes["replies"] = given.replies
+        settings = replace(current, **changes)
+        if settings.replies != current.replies:  # First, so that a broken script refuses the settings.
+            self._script = ReplyScript.load(Path(settings.replies)) if settings.replies else None
+        self.forget_models()
+        if settings != current and self._state.seq:
+            self._journal.record(Configured(settings))
+        self._state.settings = settings
+
+    def open_with(self, variables: Mapping[str, str]) -> None:
+        """Replace the session's environment."""
+        self.config  # noqa: B018 - It names the variables that hold keys.
+        self._replace_environment(self._vault.take(variables, self._keys))
+
+    def secrets_arrived(self) -> bool:
+        """Look again for missing secrets. Says whether any was missing."""
+        if missed := bool(self._environment and self._environment.missing):
+            self._environment = self._catalog = None
+        return missed
+
+    def _current_environment(self) -> Environment:
+        if not self._environment or self._environment.keys is not self._keys:
+            stored = self._stored or self._vault.take(os.environ, self._keys)
+            if self._stored and not self._keys.isdisjoint(name for name, value in stored.plain.items() if value):
+                # The configuration has come to read a key from a variable that was stored as it is.
+                hidden = self._vault.take(stored.plain, self._keys)
+                self._replace_environment(stored := StoredEnvironment(hidden.plain, stored.digests | hidden.digests))
+            self._environment = self._vault.open(stored, self._keys)
+        return self._environment
+
+    def _replace_environment(self, stored: StoredEnvironment) -> None:
+        if stored != self._stored:
+            self._stored, self._environment, self._catalog = stored, None, None
+            self._store_environment()
+
+    def _store_environment(self) -> None:
+        if self._stored and self._state.seq:
+            keep_environment(self._journal.database, self._state.id, self._stored)
 
     @property
     def script(self) -> ReplyScript | None:
-        if self._script is None and (replies := self._journal.state.settings.replies):
+        if self._script is None and (replies := self._state.settings.replies):
             self._script = ReplyScript.load(Path(replies))
         return self._script
 
     def use_script(self, script: ReplyScript) -> None:
         self._script, self._catalog = script, None
 
+    def forget_models(self) -> None:
+        self._catalog = None
+
     @property
     def catalog(self) -> Catalog:
         if self._catalog is None:
-            self._catalog = self._services.models.catalog(
-                self.config,
-                self.environment,
-                model=self._journal.state.settings.model,
+            config, environment = self.config, self._current_environment()
+            if self._broken:
+                raise Failure.of(self._broken)
+            self._catalog = self._models.catalog(
+                config,
+                environment.variables,
+                missing=environment.missing,
+                model=self._state.settings.model,
                 script=self.script,
                 progress=lambda label, done, total: self._journal.tell(Progress(label, done, total)),
             )
         return self._catalog
+
+    async def select(self, need: ModelNeed | None = None) -> Connection:
+        """The first of the person's models that meets `need` or, without one, their current model."""
+        return await (self.catalog.select(need) if need else self.catalog.current())

@@ -65,6 +65,8 @@ class Tracer:
             case events.Summarised():
                 self._sent.pop(event.thread, None)
                 return [("summary", _pick(event, "call", "text"))]
+            case events.Delayed():
+                return [("delay", _pick(event, "call", "problem", "until"))]
             case events.Logged():
                 return [("log", _pick(event, "call", "text"))]
             case events.Requested():
@@ -73,6 +75,10 @@ class Tracer:
                 return [("answer", _pick(event, "call", "status", "value"))]
             case events.Published():
                 return [("publish", _pick(event, "surface", "version", "removed"))]
+            case events.Pruned() if event.count:
+                return [
+                    ("pruned", _pick(event, "schedule", "count", "since", "tokens", "cost") | {"routine": event.name})
+                ]
         return []
 
     def _request(self, asked: events.Asked) -> JsonObject:

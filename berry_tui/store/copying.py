@@ -26,6 +26,7 @@ _COPY_BULK = (
     f" WHERE session = ?2 AND digest IN (SELECT digest {_SLICE})"
 )
 _COPY_BUILDS = "INSERT INTO builds SELECT revision, ?1, body FROM builds WHERE session = ?2"
+_COPY_ENVIRONMENT = "INSERT INTO environments SELECT ?1, body FROM environments WHERE session = ?2"
 _NEXT_SLICE = "SELECT seq FROM events WHERE session = ? AND seq >= ? ORDER BY seq LIMIT 1 OFFSET ?"
 _OF_STATE = "kind = 'pruned' OR kind IN ('started', 'ended') AND instr(body, CAST('runtime.session.state.' AS BLOB))"
 
@@ -62,9 +63,12 @@ async def _fork(database: Database, origin: str, copy: str, before: int, now: Ca
         for key, (value, version) in records.values.items():
             StateRecords(database, session_scope(copy)).put(key, value, version)
         database.write("builds", _COPY_BUILDS, (copy, origin))
+        database.write("environments", _COPY_ENVIRONMENT, (copy, origin))
         journal = Journal(database, SessionState(copy, end - 1), now, hosted=False)
         journal.record(events.Forked(origin))
         journal.record(events.Configured(state.settings))
+        for rule in state.grants:
+            journal.record(events.Granted(rule))
         journal.record(events.Titled(state.title), synced=True)
         journal.close()
         unmark(database, copy)

@@ -20,7 +20,10 @@ from berry_tui.store.search import SEARCHED, unindex
 SLICE_EVENTS = 1000
 _SLICE_PAGES = 200
 _SLICE_BYTES = 1 << 22
-_SMALL_TABLES = ("builds", "partials", "checkpoints", "requests", "schedules", "quiet_occurrences", "last_commands")
+_SMALL_TABLES = (
+    *("builds", "partials", "checkpoints", "requests", "schedules"),
+    *("quiet_occurrences", "last_commands", "environments"),
+)
 """Those with a `session` column that one transaction empties."""
 _LAST_EVENTS = "SELECT min(seq) FROM (SELECT seq FROM events WHERE session = ? ORDER BY seq DESC LIMIT ?)"
 _VALUE_SIZES = "SELECT length(value) FROM bulk WHERE session = ? ORDER BY digest LIMIT ?"

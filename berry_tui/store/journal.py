@@ -30,6 +30,11 @@ _encode = msgspec.json.Encoder().encode
 log = logging.getLogger(__name__)
 
 
+def _listed(state: SessionState) -> tuple[bool, int, bool]:
+    """What a list of sessions shows that events of many kinds can change."""
+    return state.busy, len(state.runs), not state.delays
+
+
 class Journal:
     """An event is applied to `state` when it is recorded. Listeners hear of it only once it is committed."""
 
@@ -56,7 +61,7 @@ class Journal:
         self._require_open()
         state, database = self.state, self.database
         event.seq, event.at = state.seq + 1, self._now()
-        was = state.busy, len(state.runs)
+        was = _listed(state)
         run = run_of(event.to if type(event) is events.Posted else getattr(event, "call", ""))
         before, tick = None, ""
         if type(event) is events.Scheduled:
@@ -83,7 +88,7 @@ class Journal:
             database.after_commit(partial(database.unsaved_keys.committed, key))
         if (prunable or self._occurrences.open) and (ended := self._occurrences.apply(event, run, before)):
             self._occurrence_ended(ended)
-        update_views(database, state, event, listed=was != (state.busy, len(state.runs)), hosted=self._hosted)
+        update_views(database, state, event, listed=was != _listed(state), hosted=self._hosted)
         if synced or event.shown:
             database.hurry(synced=synced)
         if self._saved and isinstance(event, events.Asked | events.Replied) and event.call in self._saved:

@@ -9,7 +9,7 @@ from berry_tui.protocol.frames import Waiting
 from berry_tui.protocol.values import Schedule
 from berry_tui.store.database import Database, Row
 
-_INFO = "SELECT id, title, agent, folder, updated, busy, runs, requests FROM sessions"
+_INFO = "SELECT id, title, agent, folder, updated, busy, runs, requests, waiting FROM sessions"
 _REQUEST = msgspec.json.Decoder(Requested)
 _SCHEDULE = msgspec.json.Decoder(Schedule)
 INBOX_SIZE = 500
@@ -25,13 +25,13 @@ async def session_info(database: Database, session: str) -> SessionInfo | None:
 
 
 def _info(row: Row) -> SessionInfo:
-    session, title, agent, folder, updated, busy, runs, requests = row
-    return SessionInfo(session, title, agent, folder, updated, bool(busy), runs, requests)
+    session, title, agent, folder, updated, busy, runs, requests, waiting = row
+    return SessionInfo(session, title, agent, folder, updated, bool(busy), runs, requests, waiting=waiting)
 
 
-async def open_requests(database: Database) -> list[Waiting]:
+async def open_requests(database: Database, limit: int = INBOX_SIZE) -> list[Waiting]:
     query = "SELECT session, title, body FROM requests JOIN sessions ON id = session ORDER BY requests.rowid LIMIT ?"
-    rows = await database.read(query, INBOX_SIZE)
+    rows = await database.read(query, limit)
     return [Waiting(session, title, database.decode(body, _REQUEST)) for session, title, body in rows]
 
 

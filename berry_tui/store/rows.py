@@ -65,7 +65,7 @@ def topic_of(event: Event) -> str:
     if type(event) not in _WITH_TOPIC:
         return ""
     match event:
-        case events.RunStarted() if event.mode != "side":
+        case events.RunStarted() if event.purpose.is_main:
             return PERSONS_RUN if event.shown and event.source == "user" else OTHER_MAIN_RUN
         case events.Read(source="user", shown=True):
             return PERSONS_READ

@@ -124,5 +124,19 @@ MIGRATIONS: list[str] = [
     -- `seq` is that of the last event that the state has applied. Nothing after it is pruned.
     DROP TABLE checkpoints;
     CREATE TABLE checkpoints (session TEXT PRIMARY KEY, seq INTEGER NOT NULL, state BLOB NOT NULL);
+
+    -- The variables that a session was opened with. Of a secret, only a keyed digest.
+    CREATE TABLE environments (session TEXT PRIMARY KEY, body TEXT NOT NULL);
+
+    -- What has been drawn on each daily allowance, by the hour since the epoch.
+    CREATE TABLE spending (
+        hour INTEGER NOT NULL,
+        account TEXT NOT NULL,
+        dollars REAL NOT NULL,
+        PRIMARY KEY (hour, account)
+    ) WITHOUT ROWID;
+
+    -- Why some of the session's work waits, if it does.
+    ALTER TABLE sessions ADD COLUMN waiting TEXT NOT NULL DEFAULT '';
     """,
 ]

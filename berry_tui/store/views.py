@@ -7,7 +7,7 @@ from berry_tui.protocol.state import SessionState
 from berry_tui.store.database import Database
 from berry_tui.store.search import index
 
-_LIST = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_LIST = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _OPEN_REQUEST = "INSERT OR REPLACE INTO requests VALUES (?, ?, ?)"
 _CLOSE_REQUEST = "DELETE FROM requests WHERE session = ? AND call = ?"
 # Replacing takes the claim from any other session's schedule, which then never fires again.
@@ -23,17 +23,19 @@ _LISTED = {
     events.Requested,
     events.Answered,
     events.Forked,
+    events.Delayed,
 }
 
 
 def update_views(database: Database, state: SessionState, event: events.Event, *, listed: bool, hosted: bool) -> None:
-    """`listed` says that the event changed whether the session is busy, or its number of runs."""
+    """`listed` says that the event changed whether the session is busy or waits, or its number of runs."""
     index(database, state.id, event)
     if listed or type(event) in _LISTED:
         to_restore = any(run.hosted for run in state.runs.values()) or (hosted and not state.runs and bool(state.mail))
         names = state.id, state.title, state.agent or state.settings.agent, state.settings.folder
         activity = state.busy, len(state.runs), len(state.requests), to_restore, state.spoken
-        database.write("sessions", _LIST, (*names, event.at, *activity))
+        waiting = next((delay.problem.message for delay in state.delays.values() if delay.problem), "")
+        database.write("sessions", _LIST, (*names, event.at, *activity, waiting))
         database.hurry()
     if isinstance(event, events.Requested):
         database.write("requests", _OPEN_REQUEST, (state.id, event.call, msgspec.json.encode(event)))

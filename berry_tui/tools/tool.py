@@ -40,9 +40,6 @@ class ToolContext(Protocol):
     async def authorize(self, access: "Access") -> None:
         """Get something more allowed in the middle of a call, or raise `Failure`."""
 
-    def denies(self, tool: str, subject: str) -> bool:
-        """Whether a rule keeps a tool from this subject. No other tool may be a way round that."""
-
 
 class Part(NamedTuple):
     """One command of a shell line. A line is allowed if each of its parts is."""

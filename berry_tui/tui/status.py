@@ -112,6 +112,8 @@ class StatusLines(Lines):
 
     def _doing(self, run: str) -> str:
         state = self.session.state
+        if any(run_of(call) == run and not state.in_task(call) for call in state.delays):
+            return "Waiting to try again"
         for stream in state.streams.values():
             if stream.shown:
                 return "Writing" if stream.text else "Thinking"

@@ -140,7 +140,7 @@ def test_each_judgment_has_its_section(pattern, run):
 
 
 def test_the_tool_loop_loses_its_tools_after_twelve_rounds(run):
-    looks = [{"calls": [{"name": "files.list"}]}] * 12
+    looks = [{"calls": [{"name": "files.list", "input": {"path": "./" * depth}}]} for depth in range(1, 13)]
     result, events = run("patterns.tool_loop", "Look", replies={"patterns.tool_loop": [*looks, {"text": "No more."}]})
     assert result == "No more."
     assert [request["allowed"] for request in events["model"]] == [None] * 12 + [[]]

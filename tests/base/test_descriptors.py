@@ -28,7 +28,7 @@ def test_a_request_with_no_descriptor_left_says_so(tmp_path):
 import asyncio, contextlib, os, pathlib, resource, sys
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.models.clients import Clients
+from berry_tui.models.http.curl import Clients
 
 async def main():
     client = Clients(Home.at(pathlib.Path(sys.argv[2]))).of({})

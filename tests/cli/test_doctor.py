@@ -38,7 +38,6 @@ def faults(workspace):
     return faults
 
 
-@pytest.mark.ripgrep
 def test_a_sound_set_up_passes_without_a_model_request(server, home, workspace):
     try:
         pid = asyncio.run(SocketClient(home).request_once(Status())).pid

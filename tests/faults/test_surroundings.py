@@ -126,7 +126,7 @@ async def test_a_provider_that_fails_once_is_asked_again_from_the_start(home, wo
         yield b'data: {"choi' if "inside" in fault else b""
 
     server.respond = respond
-    with host_after(home, "from berry_tui.models import curl; curl.SILENCE_SECONDS = 0.5"):
+    with host_after(home, "from berry_tui.models.http import curl; curl.SILENCE_SECONDS = 0.5"):
         async with window(home, workspace) as only:
             await only.do(commands.Send, "hi")
             await only.wait(lambda: only.replies)
@@ -144,7 +144,9 @@ async def test_a_provider_that_keeps_failing_ends_only_that_turn(home, workspace
 
     server.respond = respond
     with host_after(
-        home, "from berry_tui.models import curl, retry; curl.SILENCE_SECONDS, retry.MAX_ATTEMPTS = 0.5, 2"
+        home,
+        "from berry_tui.models import retry; from berry_tui.models.http import curl; "
+        "curl.SILENCE_SECONDS, retry.MAX_ATTEMPTS = 0.5, 2",
     ):
         async with window(home, workspace) as only:
             await only.do(commands.Send, "hi")

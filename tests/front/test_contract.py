@@ -127,6 +127,7 @@ async def test_the_conversation(person, model, workspace):
     await person.enter("/runs")
     await person.choose("needle", "Path of talk")
     await person.enter("/rename Tea time", "Tea time")
+    await person.enter("/folder nowhere", "is not a folder")
     await person.enter("/export", "tea-time.md")
     assert "Heard needle." in (workspace / "tea-time.md").read_text()
     assert (workspace / "tea-time.md").stat().st_mode & 0o777 == 0o600

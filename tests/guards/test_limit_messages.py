@@ -27,7 +27,7 @@ def test_a_page_that_nests_too_deeply_says_that_it_is_cut():
 
 async def test_a_long_wait_that_a_server_asks_for_is_named(berry):
     berry.serve(lambda body: HttpError(429, "Slow down", {"Retry-After": 3600}))
-    assert "3,600 s, and Berry waits up to 120 s" in (await berry.failure("chat")).message
+    assert "It asks for a wait of 3,600 s" in (await berry.failure("chat")).message
 
 
 def test_input_that_nests_far_too_deeply():

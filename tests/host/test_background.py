@@ -266,7 +266,9 @@ def test_a_schedule_fires_although_its_process_died_before_telling_the_host(home
     write_routines(workspace, {"plan": js(create, "runtime.schedule.create", "tick"), "tick": tick})
     if host_runs:
         asyncio.run(SocketClient(home).request_once(commands.Status()))
-    dies = "import os; from berry_tui.host.background import Background; Background.wake = lambda *_: os._exit(9)"
+    dies = (
+        "import os; from berry_tui.host.scheduler_link import SchedulerLink as Link; Link.wake = lambda *_: os._exit(9)"
+    )
     line = [sys.executable, "-c", f"{dies}; from berry_tui.cli import main; main()", "run", "plan", "--path", workspace]
     grants = ["--grant", "runtime.schedule.create", "--grant", "files.write"]
     assert subprocess.run([*line, *grants], cwd=workspace, input="", timeout=60).returncode == 9

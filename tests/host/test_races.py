@@ -88,7 +88,7 @@ async def test_a_fork_that_fails_late_leaves_nothing(chat):
 async def test_a_message_is_indexed_whatever_its_commit_began_with(chat):
     chat.host.services.database.write("search", "INSERT INTO search (search) VALUES ('optimize')", ())
     session = chat.host._owned.sessions[chat.session]
-    session.record(Emitted("", "chat", "cloudberry", shown=True))
+    session.journal.record(Emitted("", "chat", "cloudberry", shown=True))
     assert len(await chat.follower.client.request(commands.Search("cloudberry"))) == 1
 
 
@@ -110,7 +110,7 @@ async def test_an_event_that_cannot_be_read_is_reported_as_damage(chat):
 
 async def test_an_event_that_cannot_be_applied_is_not_stored(chat):
     with pytest.raises(KeyError):
-        chat.host._owned.sessions[chat.session].record(Entered("no such call", "chat", "chat"))
+        chat.host._owned.sessions[chat.session].journal.record(Entered("no such call", "chat", "chat"))
     await chat.say("again")
     await chat.restart()
     assert chat.said == ["ok", "ok"]
@@ -170,7 +170,7 @@ async def test_a_stray_schedule_row_neither_spins_nor_holds_up_the_others(berry,
 async def test_a_fault_of_its_own_does_not_end_the_scheduler(berry, monkeypatch, caplog):
     await planned(berry)
     with monkeypatch.context() as patch:
-        patch.setattr("berry_tui.runtime.schedules.new_run", None)
+        patch.setattr("berry_tui.runtime.runs.Runs.opening", None)
         berry.clock.advance(60)
         await until(lambda: "TypeError" in caplog.text)
     berry.clock.advance(60)

@@ -11,7 +11,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended, Noted, RunStarted, Scheduled
 from berry_tui.protocol.values import Schedule
-from berry_tui.runtime.timing import following, iso
+from berry_tui.runtime.side.timing import following, iso
 from tests.support.harness import PORTS, ManualClock, js, run_command
 from tests.support.processes import until
 

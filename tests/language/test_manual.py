@@ -37,4 +37,4 @@ def test_the_key_table_lists_every_key():
 
 def test_the_budget_table_is_current():
     assert {name.strip("`"): int(amount.replace(",", "")) for name, amount in rows("Budgets")} == DEFAULT_LIMITS
-    assert list(frontmatter_schema()["properties"]["limits"]["properties"]) == list(DEFAULT_LIMITS)
+    assert list(frontmatter_schema()["properties"]["limits"]["properties"]) == [*DEFAULT_LIMITS, "cost_per_day"]

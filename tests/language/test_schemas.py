@@ -1,7 +1,8 @@
 import pytest
 
 from berry_tui.base.failure import Failure
-from berry_tui.language.schemas import Contract, check_payload, contract, schema_problems
+from berry_tui.language.schema_checks import schema_problems
+from berry_tui.language.schemas import Contract, check_payload, contract
 
 ORDER = {"properties": {"items": {"items": {"properties": {"count": {"type": "integer"}}, "required": ["count"]}}}}
 TREE = {"$defs": {"node": {"type": "array", "items": {"$ref": "#/$defs/node"}}}, "$ref": "#/$defs/node"}

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from berry_tui.protocol.events import Answered, Ended, Started
-from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.tools.tool import Tool
 from tests.support.harness import js, task

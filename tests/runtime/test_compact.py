@@ -8,7 +8,7 @@ import pytest
 from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Asked, Ended, Summarised
-from berry_tui.runtime.talking.dialogue import SUMMARY_INSTRUCTIONS
+from berry_tui.runtime.talking.summaries import SUMMARY_INSTRUCTIONS
 from tests.support.harness import PORTS, calls, js, task
 
 LONG = "The first words. " + "filler " * 2000

@@ -7,7 +7,7 @@ from base64 import b64encode
 import pytest
 
 from berry_tui.protocol.events import Asked, Ended, Posted, Summarised
-from berry_tui.runtime.talking.dialogue import SUMMARY_INSTRUCTIONS
+from berry_tui.runtime.talking.summaries import MOST_OVERFLOWS, MOST_PARTS, SUMMARY_INSTRUCTIONS
 from tests.support.harness import PORTS, calls, js, task
 from tests.support.model_server import Call, HttpError
 
@@ -135,7 +135,7 @@ async def test_a_summary_fits_a_window_that_has_shrunk_in_a_bounded_number_of_tr
         await berry.say("m" * 5000)
     server.respond = summarising(most)
     await berry.say("continue")
-    assert len(berry.events(Asked)) <= 26
+    assert len(berry.events(Asked)) <= 22 + MOST_PARTS + MOST_OVERFLOWS
     assert berry.state.failed == (last is None)
     assert last is None or (berry.said[-1], server.requests[-1]["messages"][-1]["content"][-8:]) == (last, "continue")
     assert last is None or "did not fit the model" in berry.events(Summarised, shown=True)[0].text

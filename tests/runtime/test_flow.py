@@ -3,7 +3,7 @@
 import pytest
 
 from berry_tui.protocol.events import Ended, Started
-from berry_tui.runtime.past import PastReader
+from berry_tui.runtime.recovery.past import PastReader
 from tests.support.harness import calls, js
 
 ECHO = js("return input")

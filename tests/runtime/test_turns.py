@@ -245,7 +245,7 @@ async def test_a_receive_that_lost_a_race_takes_no_message_when_its_script_is_re
 
 
 async def test_unread_messages_cannot_fill_the_memory(berry, gates, monkeypatch):
-    monkeypatch.setattr("berry_tui.runtime.mailbox.MOST_UNREAD_BYTES", 2 << 20)
+    monkeypatch.setattr("berry_tui.runtime.steps.mailbox.MOST_UNREAD_BYTES", 2 << 20)
     await held_at_a_gate(berry)
     await berry.send("é" * 600_000)
     with pytest.raises(Failure, match="over 2 MiB unread"):

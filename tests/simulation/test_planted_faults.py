@@ -6,10 +6,10 @@ from copy import copy
 import pytest
 
 from berry_tui.protocol.events import Acting, Replied
-from berry_tui.runtime.past import PastReader
+from berry_tui.runtime.recovery.past import PastReader
 from berry_tui.runtime.session import Session
-from berry_tui.runtime.step import Step
-from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.runtime.steps.step import Step
+from berry_tui.runtime.steps.tool_step import ToolStep
 from tests.simulation.compositions import Composition
 from tests.simulation.crashing import simulate
 from tests.simulation.leaves import answer, cancelled, effect, state
@@ -17,7 +17,7 @@ from tests.simulation.leaves import answer, cancelled, effect, state
 
 def an_effect_starts_before_its_intent_is_committed(monkeypatch):
     async def note(step, note, replaced=""):
-        step.session.record(Acting(step.id, note, replaced))
+        step.journal.record(Acting(step.id, note, replaced))
 
     monkeypatch.setattr(ToolStep, "note", note)
 
@@ -44,8 +44,8 @@ def a_message_is_accepted_before_it_is_committed(monkeypatch):
 
     def set_up_without_waiting(session, *arguments):
         set_up(session, *arguments)
-        flush, state = session.flush, session.state
-        session.flush = lambda: asyncio.sleep(0) if state.seq in state.mail else flush()
+        flush, state = session.journal.flush, session.state
+        session.journal.flush = lambda: asyncio.sleep(0) if state.seq in state.mail else flush()
 
     monkeypatch.setattr(Session, "__init__", set_up_without_waiting)
 
@@ -56,7 +56,7 @@ def recovery_announces_a_finished_task_again(monkeypatch):
     def begin_and_announce(step):
         begin(step)
         if step.is_task and step.past.outcome:
-            step.session.record(copy(step.past.outcome))
+            step.journal.record(copy(step.past.outcome))
 
     monkeypatch.setattr(Step, "begin", begin_and_announce)
 

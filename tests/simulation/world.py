@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from berry_tui.models.connection import ModelFailure, ModelInfo, Reply
 from berry_tui.protocol.values import ToolCall
-from berry_tui.runtime.talking.dialogue import SUMMARY_INSTRUCTIONS
+from berry_tui.runtime.talking.summaries import SUMMARY_INSTRUCTIONS
 from berry_tui.tools.tool import Access, Tool
 from tests.simulation.minds import digest
 

@@ -105,7 +105,11 @@ async def test_the_last_ten_stay_whole_and_the_rest_are_a_count_and_a_cost(berry
     assert (await berry.do(commands.Trace, started[-1].call))[-1]["event"] == "end"
     exported = json.loads(run_command("export", berry.session, "--json").stdout)["events"]
     assert [event["seq"] for event in exported] == [event.seq for event in journal]
-    assert run_command("trace", berry.session).stdout.count("· timer") == KEPT
+    trace = run_command("trace", berry.session).stdout
+    assert trace.count("· timer") == KEPT and "15 quiet occurrences of check pruned" in trace
+    assert "26 runs" in trace and trace.strip().endswith("$0.2500")
+    lines = map(json.loads, run_command("trace", berry.session, "--json").stdout.splitlines())
+    assert [line["count"] for line in lines if line["event"] == "pruned"] == [15]
 
 
 QUIET = {

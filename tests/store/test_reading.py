@@ -41,7 +41,7 @@ def start(journal, mode, **fields):
 
 
 def occur(journal, *, shown):
-    run = start(journal, "side", schedule="a")
+    run = start(journal, "side", source="timer", schedule="a")
     journal.record(events.Scheduled(replace(journal.state.schedules["a"], running=run)))
     journal.record(events.Started(f"{run}.1", "runtime.session.state.write", input={"key": "k", "value": run * 300}))
     journal.record(events.Ended(f"{run}.1", "runtime.session.state.write", {"version": 1}))
@@ -91,7 +91,7 @@ async def test_a_deletion_that_waits_for_another_programs_read_delays_no_commit(
             await asyncio.sleep(0.01)
         assert not erasing.done()
     await erasing
-    assert not any(b"ylophonist" in file.read_bytes() for file in database.path.parent.iterdir())
+    assert not any(b"ylophonist" in file.read_bytes() for file in database.path.parent.glob("berry.*"))
 
 
 async def test_a_read_gives_up_on_a_process_that_is_suspended_while_it_prunes(database, monkeypatch):
@@ -182,7 +182,7 @@ async def test_every_key_is_remembered_whether_it_is_committed_or_not(database):
     for key in keys:
         await send(key)
     assert [event.key for event in (await stored(database, "s"))[1:]] == keys
-    journal.record(events.Ended(start(journal, "side", key="pressed"), "r"))
+    journal.record(events.Ended(start(journal, "side", source="action", key="pressed"), "r"))
     await database.flush()
     elsewhere = await Database.open(database.path)
     found = [await History(elsewhere, "s").has_key(key) for key in (*keys, "pressed", "key", "")]

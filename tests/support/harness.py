@@ -27,6 +27,7 @@ from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.history import History
 from tests.support.model_server import ModelServer
+from tests.support.processes import until
 
 PATIENCE_SECONDS = 20
 PORTS = {"input": True, "output": True}
@@ -211,6 +212,23 @@ class Berry:
         except TimeoutError:
             raise AssertionError("It did not happen after:\n" + "\n".join(map(repr, self.journal[-12:]))) from None
         return condition()
+
+    async def pass_time_until(self, condition):
+        """Move a `ManualClock` from each moment that something sleeps for to the next."""
+        clock = self.clock
+
+        def ahead():
+            return [moment for moment in clock.awaited if moment > clock.now()]
+
+        def at_rest():
+            return ahead() and self.host.services.database.idle and not self.state.streams
+
+        while True:
+            await until(lambda: self.follower.catch_up() or condition() or at_rest())
+            if found := condition():
+                return found
+            clock.advance(min(ahead()) - clock.now() + 0.001)
+            await asyncio.sleep(0.005)
 
     def events(self, kind=Event, **fields):
         found = (event for event in self.journal if isinstance(event, kind))

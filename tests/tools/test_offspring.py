@@ -42,5 +42,6 @@ def test_a_berry_that_another_runs_keeps_both_marks(tmp_path):
 
 def test_without_the_limit_an_ancestors_variable_tells(home, tmp_path):
     environment = {**os.environ, offspring.VARIABLE: offspring.new_mark(home)}
-    ask = shlex.join([sys.executable, "-c", ASK, str(home.data), str(tmp_path / "other")])
+    no_limit = "from berry_tui.base import offspring; offspring._limit = lambda pid: None"
+    ask = shlex.join([sys.executable, "-c", f"{no_limit}{ASK}", str(home.data), str(tmp_path / "other")])
     assert subprocess.check_output(f"env -i {ask}; true", shell=True, env=environment) == b"True False\n"

@@ -127,7 +127,7 @@ async def test_a_task_is_read_messaged_and_cancelled(berry):
 
 async def test_a_long_task_lets_its_oldest_entries_go_and_reads_them_again(berry, monkeypatch):
     monkeypatch.setattr(view, "_KEPT_ENTRIES", 15)
-    steps = [{"text": f"Step {number}.", **call("absent", {})} for number in range(40)]
+    steps = [{"text": f"Step {number}.", **call("absent", {"step": number})} for number in range(40)]
     async with berry(size=WIDE, lead=STARTS_A_TASK, worker=[asks("Ready?"), *steps, SLOW]) as screen:
         await screen.type("begin\n")
         await screen.shows("Started.", "Ready?")

@@ -13,8 +13,8 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils.tqdm import tqdm
 
 from berry_tui.base.text import one_line
+from berry_tui.models.engine.orders import Orders, Report
 from berry_tui.models.engine.weights import KNOWN, Weights
-from berry_tui.models.engine.worker import Orders, Report
 
 _REPORT_SECONDS = 0.1
 

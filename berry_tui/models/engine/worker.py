@@ -5,14 +5,10 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from berry_tui.base.parent import exit_with_parent
-
-Orders = dict[str, Any]
-Report = Callable[[Orders], None]
+from berry_tui.models.engine.orders import Orders, Report
 
 
 def _serve(orders: Orders, report: Report) -> None:

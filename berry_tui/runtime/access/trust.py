@@ -16,7 +16,7 @@ from berry_tui.base.config import Permissions, parse_toml, read_table
 from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home, shipped
-from berry_tui.base.kept import read_kept
+from berry_tui.base.kept import read_kept, stamp
 from berry_tui.base.masking import masked
 from berry_tui.base.text import spelled_out
 from berry_tui.language.build import digest
@@ -34,7 +34,7 @@ class _Settings(Struct, frozen=True):
 
 
 class Workspace:
-    """As it is on disk now. Its attributes hold only what may take effect."""
+    """As it was on disk when this was made. Its attributes hold only what may take effect."""
 
     def __init__(self, home: Home, folder: Path) -> None:
         self._home = home
@@ -47,8 +47,16 @@ class Workspace:
         self.servers: dict[str, Entry] = {}
         self.waiting_servers: list[str] = []
         self.problems: list[str] = []
-        if os.path.lexists(f"{folder}/.berry") or os.path.lexists(f"{folder}/.mcp.json"):
+        files = [f"{folder}/{name}" for name in (".berry", ".mcp.json")]
+        if brings := any(map(os.path.lexists, files)):
+            files += [f"{folder}/.berry/config.toml", f"{folder}/.berry/mcp.json", str(self._record)]
+        self._stamps = {file: stamp(file) for file in files}
+        if brings:
             self._read()
+
+    def is_current(self, folder: Path) -> bool:
+        """Whether this is that folder, and its rules, its servers and the trust in them are as they were."""
+        return folder == self._folder and all(stamp(file) == then for file, then in self._stamps.items())
 
     @property
     def waiting(self) -> tuple[str, ...]:

@@ -1,27 +1,32 @@
 """Shorthand for defining the runtime's own tools."""
 
 from collections.abc import Awaitable, Callable
-from typing import cast
+from typing import TypeVar
 
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.runtime.tool_step import ToolStep
-from berry_tui.tools.tool import HostTool, Tool, ToolContext
+from berry_tui.runtime.steps.tool_step import ToolStep
+from berry_tui.tools.tool import Tool
 
-Act = Callable[[ToolStep, Json], Awaitable[Json]]
+Builtin = Tool[ToolStep]
+Part = TypeVar("Part")
 
 STRING: JsonObject = {"type": "string"}
 BOOLEAN: JsonObject = {"type": "boolean"}
 
 
 def builtin(
-    name: str, description: str, input: JsonObject, act: Act, writes: Callable[[ToolStep, Json], str] | None = None
-) -> HostTool:
+    name: str,
+    description: str,
+    input: JsonObject,
+    act: Callable[[ToolStep, Json], Awaitable[Json]],
+    writes: Callable[[ToolStep, Json], str] | None = None,
+) -> Builtin:
     """Until its record is committed it has not happened, so after a crash it is run again as a read would be."""
-    return Tool(
-        name=name,
-        description=description,
-        input=input,
-        act=cast(Callable[[ToolContext, Json], Awaitable[Json]], act),
-        writes=cast(Callable[[ToolContext, Json], str] | None, writes),
-        effect="read",
-    )
+    return Tool(name=name, description=description, input=input, act=act, writes=writes, effect="read")
+
+
+def part_of(step: ToolStep, kind: type[Part]) -> Part:
+    """The part of the calling session that a tool works on, such as its `Schedules`."""
+    part = step.toolbox.parts[kind]
+    assert isinstance(part, kind)
+    return part

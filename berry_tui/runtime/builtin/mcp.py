@@ -3,48 +3,46 @@
 import asyncio
 import json
 from collections.abc import Mapping
-from typing import cast
+from dataclasses import replace
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.schemas import contract
-from berry_tui.protocol.events import Requested
+from berry_tui.protocol.events import Purpose, Requested
 from berry_tui.protocol.values import Choice
-from berry_tui.runtime.builtin.define import STRING, builtin
+from berry_tui.runtime.builtin.define import STRING, Builtin, builtin, part_of
 from berry_tui.runtime.kinds.offering import LIST_TOOL
-from berry_tui.runtime.mcp import PREFIX, split_name
-from berry_tui.runtime.requests import ask
-from berry_tui.runtime.step import withdraw
-from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.runtime.linking import MCP_PREFIX
+from berry_tui.runtime.mcp import McpServers, split_name
+from berry_tui.runtime.steps.requests import ask
+from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools.mcp.listing import FORGOTTEN, Question
-from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
+from berry_tui.tools.tool import Access, Tool
 
 
-class WithMcp(dict[str, HostTool]):
+class WithMcp(dict[str, Builtin]):
     """Host tools in which any `mcp.` name can be looked up. Its server knows whether it exists and what it takes."""
 
-    def __init__(self, tools: Mapping[str, HostTool]) -> None:
+    def __init__(self, tools: Mapping[str, Builtin]) -> None:
         super().__init__(tools)
         self[LIST_TOOL] = _LIST
 
-    def __missing__(self, name: str) -> HostTool:
-        if not name.startswith(PREFIX):
+    def __missing__(self, name: str) -> Builtin:
+        if not name.startswith(MCP_PREFIX):
             raise KeyError(name)
         description = "Tools of an MCP server. From now on they are offered with their inputs."
         return Tool(name=name, description=description, input=_ARGUMENTS, act=_call, effect="outside", access=_access)
 
 
-async def _access(context: ToolContext, input: Json) -> Access:
-    step = cast(ToolStep, context)
+async def _access(step: ToolStep, input: Json) -> Access:
     server, tool = split_name(step.started.name)
-    step.session.mcp.server(server)
+    part_of(step, McpServers).server(step.scope, server)
     detail = json.dumps(input, ensure_ascii=False, indent=2) if input else ""
     return Access(True, summary=f"use {tool} of the MCP server {server}", detail=detail, detail_language="json")
 
 
-async def _call(context: ToolContext, input: Json) -> Json:
-    step = cast(ToolStep, context)
+async def _call(step: ToolStep, input: Json) -> Json:
     try:
         return await _send(step, input)
     except Failure as failure:
@@ -55,8 +53,8 @@ async def _call(context: ToolContext, input: Json) -> Json:
 
 async def _send(step: ToolStep, input: Json) -> Json:
     name, short = split_name(step.started.name)
-    server = step.session.mcp.server(name)
-    connection = await server.connected(step.session.setup.child_environment)
+    server = part_of(step, McpServers).server(step.scope, name)
+    connection = await server.connected(lambda: step.scope.environment.for_children)
     if not (tool := server.listing and server.listing.tools.get(short)):
         raise Failure("unknown_tool", f"The MCP server {name} has no tool {short} now.")
     return await connection.call(tool.name, input or {}, _Caller(step, name))
@@ -67,10 +65,10 @@ class _Caller:
         self._step = step
         self._server = server
         self._one_question = asyncio.Lock()
-        self.session = step.session.id
+        self.session = step.journal.state.id
 
     def notice(self, text: str) -> None:
-        self._step.session.notice(text)
+        self._step.journal.notice(text)
 
     def progress(self, text: str) -> None:
         self._step.report(text)
@@ -79,18 +77,18 @@ class _Caller:
         step = self._step
         async with self._one_question:
             # The server cannot wait for a later `berry resume`, since it ends with this process.
-            if not step.running or not (step.session.attended or step.run.started.mode == "chat"):
+            if not step.running or not (step.run.audience.attended or step.run.purpose is Purpose.CHAT):
                 return None
             step.answer = None
-            asking = step.session.activity.spawn(self._ask(self._request(question)))
+            asking = step.run.activity.spawn(self._ask(self._request(question)))
             try:
                 await asyncio.shield(asking)
             finally:
                 # The server may have stopped waiting. The call goes on all the same.
                 step.wake()
                 asking.cancel()
-                if not step.session.closed:
-                    withdraw(step.session, step.id)
+                if not step.journal.closed:
+                    step.journal.withdraw(step.id)
             answer = step.answer
             if not answer or answer.status != "answered" or answer.value == "no":
                 return None
@@ -113,9 +111,15 @@ class _Caller:
         return request
 
 
+async def _may_list(step: ToolStep, patterns: Json) -> Access:
+    part_of(step, McpServers).check_secrets(step.scope, patterns)
+    return Access()
+
+
 async def _list(step: ToolStep, patterns: Json) -> Json:
-    return await step.session.mcp.tools(patterns)
+    return await part_of(step, McpServers).tools(step.scope, patterns)
 
 
 _ARGUMENTS: JsonObject = {"type": ["object", "null"]}
-_LIST = builtin(LIST_TOOL, "List the MCP tools that these names match.", {"type": "array", "items": STRING}, _list)
+_PATTERNS: JsonObject = {"type": "array", "items": STRING}
+_LIST = replace(builtin(LIST_TOOL, "List the MCP tools that these names match.", _PATTERNS, _list), access=_may_list)

@@ -2,13 +2,13 @@
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject, fields
-from berry_tui.language.schemas import schema_problems
+from berry_tui.language.schema_checks import schema_problems
 from berry_tui.protocol.events import Published, Requested
 from berry_tui.protocol.surfaces.publish import PUBLISH_DESCRIPTION, PUBLISH_INPUT, publish
 from berry_tui.protocol.values import Choice
 from berry_tui.runtime.builtin.define import BOOLEAN, STRING, builtin
-from berry_tui.runtime.requests import ask
-from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.runtime.steps.requests import ask
+from berry_tui.runtime.steps.tool_step import ToolStep
 
 MOST_CHOICES = 10_000
 MOST_SURFACES = 32
@@ -55,18 +55,18 @@ async def _request(step: ToolStep, input: Json) -> Json:
 
 
 async def _publish(step: ToolStep, input: Json) -> Json:
-    surfaces, routine = step.session.state.surfaces, step.routine
+    surfaces, routine = step.journal.state.surfaces, step.routine
     previous = surfaces.get(input["surface"])
     if previous is None and len(surfaces) >= MOST_SURFACES:
         raise Failure("invalid_surface", f"A session holds up to {MOST_SURFACES} surfaces. Update or remove one.")
-    removed = Published(input["surface"], step.session.state.removed_version, removed=True)
+    removed = Published(input["surface"], step.journal.state.removed_version, removed=True)
     published = publish(previous or removed, input, tools=[use.name for use in routine.tools])
     if previous and "actions" not in input:
         # Its actions stay those of the routine that bound them.
         published.name, published.routine, published.revision = previous.name, previous.routine, previous.revision
     else:
         published.name, published.routine, published.revision = routine.name, routine.id, step.run.linked.revision
-    step.session.record(published)
+    step.journal.record(published)
     return {"version": published.version}
 
 

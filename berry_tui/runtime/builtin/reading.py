@@ -8,15 +8,15 @@ from berry_tui.language.instructions import render
 from berry_tui.language.routine import LOAD
 from berry_tui.protocol.events import Ended, Read
 from berry_tui.runtime.builtin.define import STRING, builtin
+from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.runtime.talking.conversation import RESULT_ADDRESS, loaded_address, plain_message, result_text
-from berry_tui.runtime.tool_step import ToolStep
 
 _RESULT = re.compile(re.escape(RESULT_ADDRESS) + r"(\d{1,12})/(\d{1,12})")
 
 
 async def _context(step: ToolStep, input: Json) -> Json:
     call = step.caller.preparing or step.caller
-    messages = call.dialogue.conversation.whole() if call.dialogue else []
+    messages = call.conversation.whole() if call.conversation else []
     return {"input": call.input, "messages": [plain_message(message) for message in messages]}
 
 
@@ -44,13 +44,13 @@ def _reference(step: ToolStep, address: str) -> str | None:
 
 
 async def _more_of_result(step: ToolStep, seq: int, start: int) -> str | None:
-    dialogue = step.caller.dialogue
-    event = await step.session.history.at(seq)
-    if not dialogue or not isinstance(event, Ended | Read) or event.thread != dialogue.thread:
+    conversation = step.caller.conversation
+    event = await step.journal.history.at(seq)
+    if not conversation or not isinstance(event, Ended | Read) or event.thread != conversation.thread:
         return None
     result = event.value if isinstance(event, Ended) else event.content
     text = event.error.message if event.error else result_text(result)
-    end = start + dialogue.conversation.excerpt * 9 // 10
+    end = start + conversation.excerpt * 9 // 10
     more = f"\n[{len(text) - end} characters more; load {RESULT_ADDRESS}{seq}/{end} to read on]"
     return text[start:end] + (more if end < len(text) else "")
 

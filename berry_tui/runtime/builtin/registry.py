@@ -1,6 +1,7 @@
 """Every host tool that comes with Berry."""
 
 from berry_tui.runtime.builtin.authoring import CHECK_TOOL
+from berry_tui.runtime.builtin.define import Builtin
 from berry_tui.runtime.builtin.person import PERSON_TOOLS
 from berry_tui.runtime.builtin.processes import PROCESS_TOOLS
 from berry_tui.runtime.builtin.reading import READING_TOOLS
@@ -10,16 +11,15 @@ from berry_tui.runtime.builtin.tasks import TASK_TOOLS
 from berry_tui.runtime.builtin.workspace import WORKSPACE_TOOLS
 from berry_tui.tools.registry import HOST_TOOLS
 
-ALL_TOOLS = {
-    tool.name: tool
-    for tool in (
-        *READING_TOOLS,
-        *WORKSPACE_TOOLS,
-        *PERSON_TOOLS,
-        *STATE_TOOLS,
-        *TASK_TOOLS,
-        *SCHEDULING_TOOLS,
-        *PROCESS_TOOLS,
-        CHECK_TOOL,
-    )
-} | HOST_TOOLS
+_TOOLS: list[Builtin] = [
+    *READING_TOOLS,
+    *WORKSPACE_TOOLS,
+    *PERSON_TOOLS,
+    *STATE_TOOLS,
+    *TASK_TOOLS,
+    *SCHEDULING_TOOLS,
+    *PROCESS_TOOLS,
+    CHECK_TOOL,
+    *HOST_TOOLS.values(),
+]
+ALL_TOOLS = {tool.name: tool for tool in _TOOLS}

@@ -1,6 +1,5 @@
 """Tools for work that starts later, and for reaching a person who is elsewhere."""
 
-import os
 from dataclasses import replace
 from datetime import datetime
 
@@ -8,22 +7,23 @@ from msgspec import structs
 
 from berry_tui.base.desktop import notify_desktop
 from berry_tui.base.failure import Failure
-from berry_tui.base.limits import DEFAULT_LIMITS
+from berry_tui.base.limits import COST_PER_DAY, DEFAULT_LIMITS, Limits
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, as_text, fields
 from berry_tui.language.routine import Routine
-from berry_tui.protocol.events import Noted, Scheduled
+from berry_tui.protocol.events import Noted
 from berry_tui.protocol.values import Schedule
-from berry_tui.runtime import schedules
-from berry_tui.runtime.builtin.define import STRING, builtin
+from berry_tui.runtime.builds import Builds
+from berry_tui.runtime.builtin.define import STRING, Builtin, builtin, part_of
 from berry_tui.runtime.contracts import check_input
 from berry_tui.runtime.linking import Linked
-from berry_tui.runtime.timing import following, iso, read_time, starting_at, zone
-from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.runtime.side.schedules import Schedules
+from berry_tui.runtime.side.timing import following, iso, own_zone, read_time, starting_at, zone
+from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.store.listing import find_session
-from berry_tui.tools.tool import Access, HostTool, ToolContext
+from berry_tui.tools.tool import Access
 
-MOST_SCHEDULES = 1000
 LONGEST_INTERVAL_SECONDS = 10 * 365 * 86400
 
 _SECONDS: JsonObject = {"type": "number", "minimum": 1, "maximum": LONGEST_INTERVAL_SECONDS}
@@ -40,17 +40,18 @@ _CREATE = fields(
     cron=STRING | {"description": "Or a cron line."},
     timezone=STRING,
     key=STRING | {"description": "Creating again with the same key replaces the schedule."},
-    limits=fields(**{name: {"type": "number", "exclusiveMinimum": 0} for name in DEFAULT_LIMITS}),
+    limits=fields(**{name: {"type": "number", "exclusiveMinimum": 0} for name in (*DEFAULT_LIMITS, COST_PER_DAY)}),
 )
 
 
-def _timed(input: JsonObject, now: float) -> Schedule:
+def _timed(step: ToolStep, input: JsonObject, now: float) -> Schedule:
     if sum(target in input for target in ("entry", "agent", "session")) != 1:
         raise Failure("invalid_input", 'Give exactly one of entry, agent and session ("current" for this one).')
     for first, second in (("interval", "cron"), ("at", "after")):
         if first in input and second in input:
             raise Failure("invalid_input", f"Give {first} or {second}, not both.")
-    cron, timezone = input.get("cron", ""), input.get("timezone", "")
+    own = own_zone(step.scope.environment)
+    cron, timezone = input.get("cron", ""), input.get("timezone") or (own.key if own else "")
     timezone = zone(timezone).key if cron or timezone else ""
     schedule = Schedule(id="", name="", interval=input.get("interval"), cron=cron, timezone=timezone)
     regular = following(schedule, now)
@@ -75,11 +76,11 @@ def _readable(input: Json) -> str:
     return as_text(input)
 
 
-async def _may_create(context: ToolContext, input: Json) -> Access:
-    assert isinstance(context, ToolStep) and context.opened
+async def _may_create(step: ToolStep, input: Json) -> Access:
+    assert step.opened
     target = input.get("entry") or input.get("agent") or f"a message to session {input.get('session')}"
-    when = _when(_timed(input, context.opened.at))
-    if "session" not in input and _notifies((await _target(context, input))[1]):
+    when = _when(_timed(step, input, step.opened.at))
+    if "session" not in input and _notifies((await _target(step, input))[1]):
         when += ", and let it notify you"
     return Access(True, summary=f"schedule {one_line(target, 80)}, {when}", detail=_readable(input.get("input", "")))
 
@@ -89,13 +90,13 @@ def _notifies(routine: Routine) -> bool:
 
 
 async def _target(step: ToolStep, input: JsonObject) -> tuple[Linked, Routine]:
-    session, name = step.session, input.get("entry") or input.get("agent", "")
+    builds, name = part_of(step, Builds), input.get("entry") or input.get("agent", "")
     if "root" in input:
-        linked = await session.builds.stored(input["root"])
+        linked = await builds.stored(input["root"])
         if linked.entry.scope != step.run.linked.entry.scope:
             raise Failure("invalid_input", "That revision belongs to another agents folder. Name one of your own.")
-    elif "agent" in input and name in dict(session.services.sources(session.state.settings).agents()):
-        linked = session.builds.current(name)
+    elif "agent" in input and name in builds.agents():
+        linked = builds.current(name)
     else:
         linked = step.run.linked
     routines, creator = linked.build.routines, step.routine
@@ -112,37 +113,45 @@ async def _target(step: ToolStep, input: JsonObject) -> tuple[Linked, Routine]:
     return linked, routines[known[name]]
 
 
+def _limits(step: ToolStep, given: Limits) -> Limits:
+    """Those that were given, and at most the creator's."""
+    state = step.journal.state
+    own, allowance = dict(state.runs[step.run.id].budget.limits), state.work[step.id].allowance
+    daily = [budget.limits.get(COST_PER_DAY) for _, budget, _ in step.caller.meter.budgets()]
+    if lower := [one for one in (*daily, given.get(COST_PER_DAY), allowance and allowance.cost_per_day) if one]:
+        own[COST_PER_DAY] = min(lower)
+    return {name: min(limit, given.get(name, limit)) for name, limit in own.items()}
+
+
+def _is_narrowed(step: ToolStep) -> bool:
+    call: Call | None = step.caller
+    while call and not call.started.read_only:
+        call = call.caller
+    return step.started.read_only or call is not None
+
+
 async def _create(step: ToolStep, input: Json) -> Json:
-    session, key = step.session, input.get("key", "")
-    schedule = _timed(input, session.clock.now())
-    given = input.get("input", {})
+    state, key, given = step.journal.state, input.get("key", ""), input.get("input", {})
+    schedule = _timed(step, input, step.run.activity.now())
     if "session" in input:
         here = input["session"] == "current"
-        target = session.id if here else await find_session(session.services.database, input["session"])
+        target = state.id if here else await find_session(step.journal.database, input["session"])
         schedule = structs.replace(schedule, session=target, name=key or one_line(as_text(given), 40))
     else:
         linked, routine = await _target(step, input)
         check_input(routine, given)
-        session.builds.keep(linked)
-        own = session.state.runs[step.run.id].budget.limits
-        limits = {name: min(limit, input.get("limits", {}).get(name, limit)) for name, limit in own.items()}
+        part_of(step, Builds).keep(linked)
         schedule = structs.replace(
-            schedule, name=routine.name, routine=routine.id, revision=linked.revision, limits=limits
+            schedule, name=routine.name, routine=routine.id, revision=linked.revision, read_only=_is_narrowed(step)
         )
         # Only the question says so. A rule that allows schedules allows nothing else.
         schedule = structs.replace(schedule, notifies=step.answer is not None and _notifies(routine))
-    await session.services.reach_scheduler()
-    for done in [one for one in session.state.schedules.values() if one.status == "done"]:
-        schedules.update(session, done, status="deleted")
-    claim = f"{step.routine.scope} {step.scope.folder} {schedule.session} {key}" if key else ""
-    old = next((one for one in session.state.schedules.values() if claim and one.claim == claim), None)
-    if not old and len(session.state.schedules) >= MOST_SCHEDULES:
-        raise Failure("too_large", f"A session holds up to {MOST_SCHEDULES} schedules. Delete some.")
-    schedule = structs.replace(schedule, id=os.urandom(4).hex(), key=key, claim=claim, input=given)
-    if old:
-        schedule = structs.replace(schedule, id=old.id, version=old.version + 1, running=old.running)
-    session.record(Scheduled(schedule, created=True), synced=True)
-    return _receipt(schedule)
+    places = map(state.settings.as_first_named, (step.routine.scope, str(step.scope.folder)))
+    claim = " ".join((*places, schedule.session, key)) if key else ""
+    schedule = structs.replace(
+        schedule, key=key, claim=claim, input=given, limits=_limits(step, input.get("limits", {}))
+    )
+    return _receipt(await part_of(step, Schedules).create(schedule))
 
 
 def _receipt(schedule: Schedule) -> JsonObject:
@@ -152,35 +161,32 @@ def _receipt(schedule: Schedule) -> JsonObject:
 async def _list(step: ToolStep, input: Json) -> Json:
     return [
         _receipt(one) | {"name": one.name, "key": one.key, "status": one.status, "when": _when(one), "input": one.input}
-        for one in step.session.state.schedules.values()
+        for one in step.journal.state.schedules.values()
         if one.status != "done"
     ]
 
 
-def _changer(what: str, description: str) -> HostTool:
+def _changer(what: str, description: str) -> Builtin:
     async def act(step: ToolStep, input: Json) -> Json:
-        if what == "resume":
-            await step.session.services.reach_scheduler()
-        return _receipt(schedules.change(step.session, input["id"], what))
+        return _receipt(await part_of(step, Schedules).change(input["id"], what))
 
     return builtin(f"runtime.schedule.{what}", description, _ID, act)
 
 
-async def _may_resume(context: ToolContext, input: Json) -> Access:
-    assert isinstance(context, ToolStep)
-    schedule = schedules.find(context.session, input["id"])
+async def _may_resume(step: ToolStep, input: Json) -> Access:
+    schedule = part_of(step, Schedules).find(input["id"])
     return Access(True, summary=f"resume the schedule {one_line(schedule.name, 80)}, {_when(schedule)}")
 
 
 async def _next(step: ToolStep, input: Json) -> Json:
-    session, now = step.session, step.session.clock.now()
-    schedule = session.state.schedules.get(step.run.started.schedule or session.state.timer)
+    state, now = step.journal.state, step.run.activity.now()
+    schedule = state.schedules.get(step.run.started.schedule or state.timer)
     if schedule is None:
         raise Failure("no_schedule", "Only work that one of this session's schedules started has a next start.")
     if schedule.status in ("paused", "failed"):
         raise Failure("schedule_stopped", f"The schedule is {schedule.status}, and only the person can resume it.")
     if not input:
-        unknown = [{"call": ended.call, "name": ended.name} for ended in session.state.unknown.values()]
+        unknown = [{"call": ended.call, "name": ended.name} for ended in state.unknown.values()]
         return {"version": schedule.version, "now": iso(now), "unresolved": unknown}
     if input.keys() != {"version", "at"}:
         raise Failure("invalid_input", "Give both version and at, or neither.")
@@ -191,21 +197,20 @@ async def _next(step: ToolStep, input: Json) -> Json:
     if (at := read_time(input["at"], schedule.timezone)) < now + 1:
         raise Failure("invalid_input", f"The next start must be at least a second after {iso(now)}.")
     moved = starting_at(schedule, at, now)
-    return _receipt(schedules.update(session, moved, status="active", version=schedule.version + 1))
+    return _receipt(part_of(step, Schedules).update(moved, status="active", version=schedule.version + 1))
 
 
-async def _may_notify(context: ToolContext, input: Json) -> Access:
+async def _may_notify(step: ToolStep, input: Json) -> Access:
     """A scheduled routine's own notifications may have been allowed with its schedule, while the person was there."""
-    assert isinstance(context, ToolStep)
-    started, detail = context.run.started, f"{input['title']}\n{input.get('body', '')}".strip()
-    schedule = context.session.state.schedules.get(started.schedule)
-    allowed = schedule is not None and schedule.notifies and schedule.routine == context.routine.id
+    started, detail = step.run.started, f"{input['title']}\n{input.get('body', '')}".strip()
+    schedule = step.journal.state.schedules.get(started.schedule)
+    allowed = schedule is not None and schedule.notifies and schedule.routine == step.routine.id
     return Access(not allowed, summary="send you a notification", detail=detail)
 
 
 async def _notify(step: ToolStep, input: Json) -> Json:
     title, body = input["title"], input.get("body", "")
-    step.session.record(Noted(f"{title}: {body}" if body else title, code="notification", shown=True))
+    step.journal.record(Noted(f"{title}: {body}" if body else title, code="notification", shown=True))
     return {"desktop": await notify_desktop(title, body, step.scope.environment.for_children)}
 
 

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject, fields, to_json
-from berry_tui.runtime.builtin.define import STRING, builtin
-from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.runtime.builtin.define import STRING, Builtin, builtin
+from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.store.records import StateRecords, session_scope
-from berry_tui.tools.tool import HostTool
 
 RECORD_BYTES = 1 << 20
 
@@ -42,15 +41,15 @@ class _StateTools:
         return f"state {self._scope(step)} {input['key']}"
 
     def _records(self, step: ToolStep) -> StateRecords:
-        return StateRecords(step.session.services.database, self._scope(step))
+        return StateRecords(step.journal.database, self._scope(step))
 
     async def _read(self, step: ToolStep, input: Json) -> Json:
-        await step.session.flush()
+        await step.journal.flush()
         value, version = await self._records(step).get(input["key"])
         return {"value": value, "version": version}
 
     async def _list(self, step: ToolStep, input: Json) -> Json:
-        await step.session.flush()
+        await step.journal.flush()
         versions = await self._records(step).versions(input.get("prefix", ""))
         return [{"key": key, "version": version} for key, version in versions.items()]
 
@@ -65,7 +64,7 @@ class _StateTools:
                 raise Failure(
                     "conflict", f"{key!r} is at version {version}, not {expected}. Read it, and decide again."
                 )
-            if not step.running or step.session.closed:
+            if not step.running or step.journal.closed:
                 return
             if "value" in input:
                 records.put(key, input["value"], version + 1)
@@ -74,10 +73,16 @@ class _StateTools:
             # The outcome joins the same transaction, which is why the step is finished here.
             step.finish(step.ended({"version": version + 1 if "value" in input else 0}))
 
-        await step.session.services.database.exclusively(change)
+        await step.journal.database.exclusively(change)
 
 
-STATE_TOOLS: list[HostTool] = [
-    *_StateTools("runtime.state", "kept across sessions", lambda step: f"app:{step.routine.scope}").tools,
-    *_StateTools("runtime.session.state", "kept for this session", lambda step: session_scope(step.session.id)).tools,
+def _application(step: ToolStep) -> str:
+    return f"app:{step.journal.state.settings.as_first_named(step.routine.scope)}"
+
+
+STATE_TOOLS: list[Builtin] = [
+    *_StateTools("runtime.state", "kept across sessions", _application).tools,
+    *_StateTools(
+        "runtime.session.state", "kept for this session", lambda step: session_scope(step.journal.state.id)
+    ).tools,
 ]

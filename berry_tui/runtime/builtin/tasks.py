@@ -6,9 +6,10 @@ from typing import Any
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, fields
 from berry_tui.protocol.events import Posted
-from berry_tui.runtime.builtin.define import STRING, builtin
-from berry_tui.runtime.step import CANCELLED, Step
-from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.runtime.agent import Agent
+from berry_tui.runtime.builtin.define import STRING, builtin, part_of
+from berry_tui.runtime.steps.step import CANCELLED, Step
+from berry_tui.runtime.steps.tool_step import ToolStep
 
 LISTED_TASKS = 20
 
@@ -25,16 +26,21 @@ def _own_task(step: ToolStep, call: str) -> Step[Any]:
 
 
 async def _list(step: ToolStep, input: Json) -> Json:
-    works = (step.session.state.work[task] for task in _own_tasks(step))
-    now = step.session.clock.now()
+    works = (step.journal.state.work[task] for task in _own_tasks(step))
+    now = step.run.activity.now()
     return [
         {"call": work.id, "name": work.name, "position": work.position, "seconds": round(now - work.started, 1)}
         for work in works
     ]
 
 
+def _post(step: ToolStep, message: Posted) -> None:
+    message.allowance = step.journal.state.work[step.id].allowance
+    part_of(step, Agent).post(message)
+
+
 async def _send(step: ToolStep, input: Json) -> Json:
-    step.session.agent.post(Posted(input["content"], "parent", _own_task(step, input["call"]).id))
+    _post(step, Posted(input["content"], "parent", _own_task(step, input["call"]).id))
     return {"accepted": True}
 
 
@@ -44,7 +50,7 @@ async def _cancel(step: ToolStep, input: Json) -> Json:
 
 
 async def _send_to_session(step: ToolStep, input: Json) -> Json:
-    step.session.agent.post(Posted(input["content"], "session"))
+    _post(step, Posted(input["content"], "session"))
     return {"accepted": True}
 
 

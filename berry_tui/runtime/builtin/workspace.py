@@ -2,36 +2,50 @@
 
 import asyncio
 import sys
+from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
 from berry_tui.base.values import Json, fields
-from berry_tui.runtime.builtin.define import STRING, builtin
-from berry_tui.runtime.session import Session
-from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.runtime.builtin.define import builtin
+from berry_tui.runtime.side.timing import own_zone
+from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools import guidance, skills
+from berry_tui.tools.scope import Scope
 
 
-def skills_of(session: Session, report: guidance.Report) -> dict[str, skills.Skill]:
-    project = guidance.project_folders(Path(session.state.settings.folder))
-    return skills.find_skills(session.services.home, project, session.setup.environment.get("HOME", ""), report)
+def skills_of(home: Home, scope: Scope, report: guidance.Report) -> dict[str, skills.Skill]:
+    project = guidance.project_folders(scope.folder)
+    return skills.find_skills(home, project, scope.environment.variables.get("HOME", ""), report, scope)
+
+
+async def _room_for_skills(step: ToolStep) -> int:
+    """In characters: about a tenth of the window of the model that will read the list."""
+    with suppress(Failure):  # The request that needs the model says what is wrong.
+        if step.routine.model and (context := (await step.run.setup.select(step.routine.model)).info.context):
+            return context * 2 // 5
+    return sys.maxsize
 
 
 async def _read(step: ToolStep, input: Json) -> Json:
-    notice = step.session.notice
+    notice, scope = step.journal.notice, step.scope
     return {
-        "folder": str(step.scope.folder),
+        "folder": str(scope.folder),
         "platform": "macOS" if sys.platform == "darwin" else sys.platform.capitalize(),
-        "date": datetime.fromtimestamp(step.session.clock.now()).astimezone().strftime("%A %Y-%m-%d"),
-        "instructions": guidance.instructions(step.home, guidance.project_folders(step.scope.folder), notice),
-        "skills": skills.listing(skills_of(step.session, notice)),
+        "date": datetime.fromtimestamp(step.run.activity.now(), own_zone(scope.environment)).strftime("%A %Y-%m-%d"),
+        "instructions": guidance.instructions(step.home, guidance.project_folders(scope.folder), notice, scope),
+        "skills": skills.listing(skills_of(step.home, scope, notice), await _room_for_skills(step)),
     }
 
 
 async def _load(step: ToolStep, input: Json) -> Json:
-    skill = skills.skill_named(skills_of(step.session, step.session.notice), input["name"])
+    found = skills_of(step.home, step.scope, step.journal.notice)
+    if not input.get("name"):
+        return skills.found_skills(found, input.get("search", ""), int(input.get("offset", 0)))
+    skill = skills.skill_named(found, input["name"])
     if file := input.get("file"):
-        return skills.bundled_text(step.home, skill, file)
+        return skills.bundled_text(step.home, skill, file, step.scope)
     return await asyncio.to_thread(skills.skill_text, skill)
 
 
@@ -40,7 +54,7 @@ WORKSPACE_TOOLS = [
     builtin(
         skills.LOAD_TOOL,
         "Read a listed skill's instructions, or one of its files.",
-        fields(["name"], name=STRING, file=STRING),
+        skills.LOAD_INPUT,
         _load,
     ),
 ]

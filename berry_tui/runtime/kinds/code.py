@@ -6,7 +6,7 @@ winner of a race, and the same clock.
 
 import heapq
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
@@ -14,42 +14,41 @@ from berry_tui.language.instructions import render
 from berry_tui.language.routine import ToolUse
 from berry_tui.protocol.events import Emitted, Ended, Event, Logged, Read, Started
 from berry_tui.protocol.state import SLEEP
-from berry_tui.runtime import budget
-from berry_tui.runtime.invocation import Refusal, Sleep
 from berry_tui.runtime.linking import matching_use
-from berry_tui.runtime.mailbox import Receive
-from berry_tui.runtime.step import CANCELLED, Step
+from berry_tui.runtime.steps.call import Call, Refusal
+from berry_tui.runtime.steps.invocation import Invocation
+from berry_tui.runtime.steps.mailbox import Receive
+from berry_tui.runtime.steps.step import CANCELLED, Step
+from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.runtime.talking.conversation import receipt
-from berry_tui.runtime.tool_step import ToolStep
+from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.scripts.script import Program, Want
-
-if TYPE_CHECKING:
-    from berry_tui.runtime.call import Call
 
 EMIT = "context.emit"
 MOST_TRIES_AFTER_INTERRUPT = 1000
+LONGEST_SLEEP_SECONDS = 10 * 365 * 86400
 
 Result = tuple[Json, Problem | None]
 
 
-async def run_code(call: "Call") -> Json:
+async def run_code(sandbox: Sandbox, call: Call) -> Json:
     routine = call.routine
     program = Program(render(routine, {}), routine.file, routine.body_line, tuple(use.name for use in routine.tools))
-    return await run_script(call, program, call.input, Wants(call))
+    return await run_script(sandbox, call, program, call.input, Wants(call))
 
 
-async def run_script(call: "Call", program: Program, input: Json, wants: "Wants") -> Json:
-    routine, entered, session = call.routine, call.entered, call.session
+async def run_script(sandbox: Sandbox, call: Call, program: Program, input: Json, wants: "Wants") -> Json:
+    routine, entered, journal = call.routine, call.entered, call.journal
     assert entered
     cause: Event = entered
     tries = 0
-    with closing(wants), closing(session.services.sandbox.open(routine.language, program)) as script:
-        advance = await script.start(input, seed=f"{session.id} {entered.seq} {entered.at}", now=entered.at)
+    with closing(wants), closing(sandbox.open(routine.language, program)) as script:
+        advance = await script.start(input, seed=f"{journal.state.id} {entered.seq} {entered.at}", now=entered.at)
         while True:
             if advance.logs and (cause.seq > call.run.restored_at or not wants.has_past):
-                session.record(Logged(call.id, "\n".join(advance.logs)))
+                journal.record(Logged(call.id, "\n".join(advance.logs)))
             if not call.replaying and any(want.operation in ("emit", "sleep") for want in advance.wants):
-                await budget.require(call, call)  # These count as no steps, so only the deadline ends a loop of them.
+                await call.meter.require(call)  # These count as no steps, so only the deadline ends a loop of them.
             for want in advance.wants:
                 wants.admit(want)
             if advance.error:
@@ -71,7 +70,7 @@ async def run_script(call: "Call", program: Program, input: Json, wants: "Wants"
 
 
 class Wants:
-    def __init__(self, call: "Call") -> None:
+    def __init__(self, call: Call) -> None:
         self.call = call
         self.uses = {use.name: use for use in call.routine.tools}
         self._waiting: dict[Step[Any], int] = {}
@@ -108,7 +107,8 @@ class Wants:
         if want.operation == "receive":
             return Receive(call)
         if want.operation == "sleep":
-            return Sleep(call, Started(call.next_id(), SLEEP, input=want.input))
+            started = Started(call.next_id(), SLEEP, input=want.input)
+            return _Sleep(call.run, call, started, call.past_of(started.call))
         if want.operation == "emit":
             failure = Failure("no_output", f"{call.routine.name} emits, but has no output port. Add port.output.")
             return Refusal(call, Started(call.next_id(), EMIT), failure)
@@ -127,7 +127,7 @@ class Wants:
         if call.replaying and not (self._responses and self._responses[0][0] <= call.run.restored_at):
             call.replaying = False
             call.wake_receiver()
-        await call.session.activity.breathe()
+        await call.run.activity.breathe()
         await call.wait_until(lambda: self._responses)
         return heapq.heappop(self._responses)[1:]
 
@@ -138,6 +138,17 @@ class Wants:
                 self._waiting.pop(step)
                 step.stop(CANCELLED)
         await self.call.wait_until(lambda: not self._waiting)
+
+
+class _Sleep(Invocation):
+    async def act(self) -> Ended:
+        assert self.opened
+        seconds, activity = self.opened.input, self.run.activity
+        if isinstance(seconds, bool) or not isinstance(seconds, int | float) or seconds > LONGEST_SLEEP_SECONDS:
+            raise Failure("invalid_input", f"context.sleep takes seconds, up to ten years, and got {seconds!r}.")
+        with activity.alarm(activity.after(self.opened.at, seconds), self.wake) as rung:
+            await self.wait_until(rung)
+        return self.ended()
 
 
 def _as_result(event: Event) -> Result:

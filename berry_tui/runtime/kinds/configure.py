@@ -1,6 +1,7 @@
 """A generator's settings for one decision: its declared defaults, as changed by its `configure` routine."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
@@ -8,7 +9,8 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.needs import ModelNeed
 from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.language.routine import Routine, ToolUse
-from berry_tui.runtime.invocation import value_of
+from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.steps.invocation import value_of
 from berry_tui.runtime.talking.conversation import plain_message
 from berry_tui.runtime.talking.dialogue import Dialogue
 
@@ -33,15 +35,16 @@ async def choose(dialogue: Dialogue, tools: list[str], decision: int) -> Choices
         # The current model may have been changed since, and that is no reason for a restored run to diverge.
         input = past.opening.input if past and past.opening else await _brief(dialogue, tools, decision)
         step = call.invoke(ToolUse(policy.name, policy.id), input)
-        step.preparing = call
-        _apply(routine, policy.name, value_of(await step.result()), choices, tools)
+        if isinstance(step, Call):
+            step.preparing = call
+        _apply(routine, policy.name, value_of(await call.result(step)), choices, tools)
     return choices
 
 
 async def _brief(dialogue: Dialogue, tools: list[str], decision: int) -> JsonObject:
     call, routine = dialogue.call, dialogue.call.routine
     assert routine.model
-    info = (await call.session.setup.catalog.select(routine.model)).info
+    info = (await call.outlast(call, partial(call.run.setup.select, routine.model))).info
     model = {"provider": info.provider, "id": info.id}
     messages = [plain_message(message) for message in dialogue.conversation.whole()]
     latest = max((index for index, message in enumerate(messages) if message["role"] == "assistant"), default=0)

@@ -1,36 +1,38 @@
 """A position in a generator: decide, run the batch of calls, and decide again until there is an answer."""
 
-from typing import TYPE_CHECKING
+from functools import partial
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import LOAD, ToolUse
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
-from berry_tui.protocol.events import Emitted, Replied
+from berry_tui.protocol.events import Emitted, Event, Purpose, Replied
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.contracts import check_output, json_answer
-from berry_tui.runtime.invocation import Invocation, Slot
 from berry_tui.runtime.kinds.configure import Choices, choose
 from berry_tui.runtime.kinds.offering import offering
 from berry_tui.runtime.kinds.selections import instructions
-from berry_tui.runtime.mailbox import Receive, expects_mail, steering
-from berry_tui.runtime.talking.compacting import compact, is_compaction, wait_for_compaction
+from berry_tui.runtime.mcp import McpServers
+from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.steps.invocation import Invocation, Slot
+from berry_tui.runtime.steps.mailbox import Receive, expects_mail, steering
 from berry_tui.runtime.talking.dialogue import Dialogue
 from berry_tui.runtime.talking.inference import Prompt, check_setting
+from berry_tui.runtime.talking.repeats import Repeats
+from berry_tui.runtime.talking.residents import Conversations
+from berry_tui.runtime.talking.summaries import summarise
 
-if TYPE_CHECKING:
-    from berry_tui.runtime.call import Call
 
-
-async def generate(call: "Call") -> Json:
-    if is_compaction(call.run.started):
-        return await compact(call)
-    await wait_for_compaction(call)
+async def generate(conversations: Conversations, mcp: McpServers, call: Call) -> Json:
+    if call.run.purpose is Purpose.COMPACTION:
+        return await _compact(conversations, call)
+    await _wait_for_compaction(call)
     routine = call.routine
     resident = call.is_main and routine.port.input
-    dialogue = call.dialogue = await _resident_dialogue(call) if resident else Dialogue(call)
+    dialogue = await _resident_dialogue(conversations, call) if resident else Dialogue(call)
+    call.conversation = dialogue.conversation
     _tell_input(dialogue)
-    generator = _Generator(dialogue, await instructions(call), await offering(call))
+    generator = _Generator(dialogue, await instructions(call), await offering(call, mcp))
     while True:
         problem: Problem | None = None
         try:
@@ -43,11 +45,24 @@ async def generate(call: "Call") -> Json:
         else:
             if not _goes_on(call):
                 return answer
-        dialogue.conversation.apply(await Receive(call, problem).result())
-        await wait_for_compaction(call)
+        dialogue.conversation.apply(await call.result(Receive(call, problem)))
+        await _wait_for_compaction(call)
 
 
-def _goes_on(call: "Call") -> bool:
+async def _compact(conversations: Conversations, call: Call) -> None:
+    """It works on a copy, since the agent's own conversation may be in use by a run that waits for its tasks."""
+    assert call.entered and call.routine.model
+    conversation = await conversations.stored(call.routine.name, before=call.entered.seq)
+    conversations.extend(await summarise(call, conversation, call.routine.model, before=call.entered.seq))
+
+
+async def _wait_for_compaction(call: Call) -> None:
+    if call.is_main and not call.peek_past():
+        runs = call.journal.state.runs.values()
+        await call.wait_until(lambda: not any(run.purpose is Purpose.COMPACTION for run in runs))
+
+
+def _goes_on(call: Call) -> bool:
     return not call.routine.next and expects_mail(call)
 
 
@@ -61,11 +76,11 @@ def _tell_input(dialogue: Dialogue) -> None:
         dialogue.tell(None if opening.source == "runtime" else call.input, opening.source, opening.mail)
 
 
-async def _resident_dialogue(call: "Call") -> Dialogue:
+async def _resident_dialogue(conversations: Conversations, call: Call) -> Dialogue:
     """It has all that came before the position's first step, such as a summary that the position waited for."""
     name, first = call.routine.name, call.peek_past()
-    before = first.outcome.seq if first and first.outcome else call.session.state.seq + 1
-    return Dialogue(call, name, await call.session.conversations.of(name, before=before))
+    before = first.outcome.seq if first and first.outcome else call.journal.state.seq + 1
+    return Dialogue(call, await conversations.of(name, before=before))
 
 
 class _Generator:
@@ -79,7 +94,7 @@ class _Generator:
 
     async def turn(self) -> Json:
         dialogue, call, routine = self._dialogue, self._call, self._routine
-        dialogue.corrections = 0
+        dialogue.corrections, repeats = 0, Repeats(dialogue)
         while True:
             for read in steering(call):
                 dialogue.conversation.apply(read)
@@ -87,9 +102,11 @@ class _Generator:
             choices = await choose(dialogue, [use.name for use in self._offered()], self._decisions)
             if dialogue.corrections:
                 choices.allowed = []
-            reply = await dialogue.ask(self._prompt(choices), may_summarise=True)
+            reply = await dialogue.ask(
+                self._prompt(choices), partial(summarise, call, dialogue.conversation, choices.need)
+            )
             if reply.calls:
-                await self._run_batch(reply, choices)
+                await repeats.check(reply.calls, await self._run_batch(reply, choices))
                 if dialogue.corrections:
                     dialogue.correct(Failure("invalid_output", f"{routine.name} called a tool instead of answering."))
             elif routine.output is None or (not routine.port.output and _goes_on(call)):
@@ -120,7 +137,7 @@ class _Generator:
                 check_setting(routine.name, info, "max_output_tokens", choices.max_output_tokens)
             tools = [self._tools.get(use) or call.run.linked.spec(use) for use in self._offered()]
             masked = choices.allowed is not None and len(choices.allowed) < len(tools)
-            preferred = call.session.state.settings.effort if "effort" in info.supported_parameters else ""
+            preferred = call.journal.state.settings.effort if "effort" in info.supported_parameters else ""
             return Request(
                 routine=routine.name,
                 input=call.input,
@@ -130,31 +147,37 @@ class _Generator:
                 allowed=choices.allowed if masked else None,
                 schema=routine.output,
                 effort=choices.effort or preferred or None,
+                approximate_effort=not choices.effort,
                 max_output_tokens=choices.max_output_tokens,
-                cache_key=call.session.id,
+                cache_key=call.journal.state.id,
             )
 
         return Prompt(choices.need, request, shown=call.speaks and routine.output is None)
 
-    async def _run_batch(self, reply: Replied, choices: Choices) -> None:
+    async def _run_batch(self, reply: Replied, choices: Choices) -> list[Event]:
         offered = {use.name: use for use in self._offered()}
         steps = []
         for index, asked in enumerate(reply.calls):
             use = offered.get(asked.name, ToolUse(asked.name))
             refusal = self._refusal(asked, reply, offered, choices)
-            steps.append(step := self._call.invoke(use, asked.input, Slot(self._dialogue.thread, index), refusal))
+            steps.append(
+                step := self._call.invoke(use, asked.input, Slot(self._dialogue.conversation.thread, index), refusal)
+            )
             step.begin()
-        for step in steps:
-            await self._hear(step)
+        return [await self._hear(step) for step in steps]
 
-    async def _hear(self, step: Invocation) -> None:
+    async def _hear(self, step: Invocation) -> Event:
         await self._call.wait_until(lambda: step.response)
         assert step.response
         self._dialogue.conversation.apply(step.response)
+        return step.response
 
     def _refusal(
         self, asked: ToolCall, reply: Replied, offered: dict[str, ToolUse], choices: Choices
     ) -> Failure | None:
+        if asked.fault or reply.truncated:
+            fault = asked.fault or "the reply was cut off by the output limit"
+            return Failure("invalid_input", f"{asked.name} was not run: {fault}")
         if asked.name not in offered:
             deferred = next((use for use in self._tools if use.name == asked.name), None)
             hint = f"Load {deferred.address} first." if deferred else f"There are: {', '.join(offered) or 'none'}."
@@ -162,9 +185,6 @@ class _Generator:
         if choices.allowed is not None and asked.name not in choices.allowed:
             allowed = ", ".join(choices.allowed) or "none"
             return Failure("masked_tool", f"{asked.name} is not allowed in this step. Allowed: {allowed}.")
-        if asked.fault or reply.truncated:
-            fault = asked.fault or "the reply was cut off by the output limit"
-            return Failure("invalid_input", f"{asked.name} was not run: {fault}")
         return None
 
 

@@ -1,16 +1,12 @@
 """Filling in a position's instructions. State, context and the workspace are read as steps, and so are on record."""
 
-from typing import TYPE_CHECKING
-
 from berry_tui.base.values import JsonObject
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import Selection, ToolUse
-
-if TYPE_CHECKING:
-    from berry_tui.runtime.call import Call
+from berry_tui.runtime.steps.call import Call
 
 
-async def instructions(call: "Call") -> str:
+async def instructions(call: Call) -> str:
     state: JsonObject = {}
     session_state: JsonObject = {}
     root: JsonObject = {"input": call.input, "state": state, "session": {"state": session_state}}

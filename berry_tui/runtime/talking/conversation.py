@@ -6,18 +6,18 @@ next message, so every provider accepts the result.
 
 import re
 import sys
+from bisect import bisect_left
 from hashlib import sha256
 
-from berry_tui.base.values import Json, JsonObject, as_text, to_json
+from berry_tui.base.values import Json, JsonObject, as_text
 from berry_tui.language.routine import LOAD
 from berry_tui.models.connection import Media, Message, Part, Text, ToolResult
 from berry_tui.models.content import native_parts
 from berry_tui.protocol.events import Ended, Event, Read, Replied, Started, Summarised
 from berry_tui.protocol.values import ToolCall
+from berry_tui.runtime.talking.window import BYTES_PER_TOKEN, size_of
 
 RESULT_ADDRESS = "berry://result/"
-MEDIA_CHARACTERS = 4000
-"""What an image is reckoned to cost."""
 
 _LABEL = re.compile(r"\[(?=\s*from\s+the\s+(?:(?:runtime|person|user)\s*[],.:]|\w+,? not the person))", re.IGNORECASE)
 
@@ -74,18 +74,6 @@ def _plain_part(part: Part) -> JsonObject:
             return {"result": {"id": part.id, **({"error": part.error} if part.error else {"value": value})}}
 
 
-def characters(message: Message) -> int:
-    return sum(map(_characters, message.parts))
-
-
-def _characters(part: Part) -> int:
-    if isinstance(part, ToolResult) and _media(part.value):
-        return sum(map(_characters, native_parts(part.value)))
-    if isinstance(part, Media):
-        return MEDIA_CHARACTERS
-    return len(part.text if isinstance(part, Text) else to_json(part))
-
-
 def loaded_address(input: Json) -> str:
     source = input.get("from") if isinstance(input, dict) else None
     address = source.get("$ref") if isinstance(source, dict) else source
@@ -93,13 +81,14 @@ def loaded_address(input: Json) -> str:
 
 
 class Conversation:
-    def __init__(self) -> None:
+    def __init__(self, thread: str = "") -> None:
+        self.thread = thread
         self.loaded: dict[str, int] = {}
         """The addresses that the model has loaded since they were last summarised away, and when."""
         self.has_excerpts = False
         self.excerpt = sys.maxsize
         self.size = 0
-        """Roughly how many characters its messages hold."""
+        """Roughly how many bytes its messages hold."""
         self.seqs: list[int] = []
         """For each message, its first event."""
         self._events: list[Event] = []
@@ -108,6 +97,11 @@ class Conversation:
         self._last_calls: tuple[ToolCall, ...] = ()
         self._open: Replied | None = None
         self._results: dict[int, ToolResult] = {}
+        self._request: list[tuple[int, tuple[Part, ...]]] = []
+        """The messages of the person, or of the caller, that the present turn is for, each with its event."""
+        self._turn_over = True
+        self._answered = 0
+        """The event of the model's last reply."""
 
     def apply(self, event: Event) -> None:
         if isinstance(event, Replied):
@@ -127,6 +121,30 @@ class Conversation:
         self._answer_calls()
         return self._messages
 
+    @property
+    def first_unanswered(self) -> int:
+        """The index of the first message of the turn's request that the model has yet to reply to, or their count."""
+        waiting = (seq for seq, _ in self._request if seq > self._answered)
+        return bisect_left(self.seqs, next(waiting, sys.maxsize))
+
+    @property
+    def unanswered(self) -> list[Part]:
+        return [part for seq, parts in self._request if seq > self._answered for part in parts]
+
+    @property
+    def can_shrink(self) -> bool:
+        """Whether a summary would have anything to replace."""
+        return self.first_unanswered > 0
+
+    def request_before(self, seq: int) -> str:
+        """The text of the turn's request, as far as it came before this event."""
+        parts = (part for at, parts in self._request if at < seq for part in parts)
+        return "\n\n".join(part.text for part in parts if isinstance(part, Text))
+
+    def tokens(self, besides: int) -> float:
+        """Roughly how many tokens a request takes that has these messages, and so many bytes `besides`."""
+        return (self.size + besides) / BYTES_PER_TOKEN
+
     def whole(self) -> list[Message]:
         """Its messages with no result cut, and none made up for calls that are still running."""
         copy = Conversation()
@@ -139,10 +157,12 @@ class Conversation:
     def _fold(self, event: Event) -> None:
         match event:
             case Read() if event.content is not None or event.source != "runtime":
-                self._add(event.seq, Message("user", self._read_parts(event)))
-            case Replied() if event.text or event.calls:
-                self._add(event.seq, reply_message(event))
-                self._open = event if event.calls else None
+                self._add(event.seq, message := Message("user", self._read_parts(event)))
+                if event.source in ("user", "input", "parent"):
+                    self._request = [*(() if self._turn_over else self._request), (event.seq, message.parts)]
+                    self._turn_over = False
+            case Replied():
+                self._hear(event)
             case Started(task=True) if self._open:
                 self._results[event.slot] = ToolResult(self._open.calls[event.slot].id, receipt(event))
             case Ended() if self._open:
@@ -151,6 +171,15 @@ class Conversation:
                 self._results[event.slot] = ToolResult(call, self._cut(event.value, event), error)
             case Summarised():
                 self._summarise(event)
+
+    def _hear(self, reply: Replied) -> None:
+        if reply.text or reply.calls:
+            self._add(reply.seq, reply_message(reply))
+            self._open, self._answered = reply if reply.calls else None, reply.seq
+        if not reply.calls and reply.retry_in is None:
+            self._turn_over = True
+            # After a failure the request stays, for /retry.
+            self._request = self._request if reply.error else []
 
     def _read_parts(self, read: Read) -> tuple[Part, ...]:
         if read.source == "completion":
@@ -179,7 +208,7 @@ class Conversation:
         self._answer_calls()
         self.seqs.append(seq)
         self._messages.append(message)
-        self.size += characters(message)
+        self.size += size_of(message.parts)
 
     def _answer_calls(self) -> None:
         if reply := self._open:
@@ -194,7 +223,12 @@ class Conversation:
         self._answer_calls()
         kept = [(seq, message) for seq, message in zip(self.seqs, self._messages, strict=True) if seq >= event.kept]
         self.seqs, self._messages, self.size = [], [], 0
-        self._add(0, Message("user", (Text(f"[From the runtime] The conversation so far, summarised:\n{event.text}"),)))
+        text = f"[From the runtime] The conversation so far, summarised:\n{event.text}"
+        self._request = [one for one in self._request if one[0] >= event.kept]
+        if event.request:
+            text += f"\n\nWhat you are working on was asked in these words:\n{event.request}"
+            self._request, self._turn_over = [(0, (Text(event.request),)), *self._request], False
+        self._add(0, Message("user", (Text(text),)))
         for seq, message in kept:
             self._add(seq, message)
         self._events = [one for one in self._events if one.seq >= event.kept]

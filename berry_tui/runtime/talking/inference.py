@@ -3,26 +3,26 @@
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from berry_tui.base.failure import Failure, Problem
+from msgspec.structs import replace
+
+from berry_tui.base.failure import PASSING, Problem
+from berry_tui.base.limits import TOKENS_PER_DOLLAR
 from berry_tui.base.needs import ModelNeed
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.models.connection import ModelFailure, ModelInfo, Request
 from berry_tui.models.retry import retry_delay
 from berry_tui.protocol.events import Asked, Replied
-from berry_tui.runtime import budget
-from berry_tui.runtime.step import Step
+from berry_tui.protocol.values import Usage
+from berry_tui.runtime.limits.allowance import Account, accounts_of, used_up, wait_for_room
+from berry_tui.runtime.limits.delays import pause_seconds
+from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.steps.step import Step
 from berry_tui.runtime.talking.conversation import Conversation
+from berry_tui.runtime.talking.window import NEARLY_FULL, check_fits, excerpt_for, size_of, text_bytes, too_long
 
-if TYPE_CHECKING:
-    from berry_tui.runtime.call import Call
-
-CHARACTERS_PER_TOKEN = 3.5
-NEARLY_FULL = 0.85
-EXCERPT_CHARACTERS = (2_000, 20_000, 50_000)
-"""The least, that for a model of unknown size, and the most. Between them it is about a quarter of the window."""
+OVERFLOW = "context_overflow"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,27 +39,24 @@ class Prompt:
 @dataclass(frozen=True, slots=True)
 class Attempt:
     number: int = 1
-    not_before: float = 0
+    failed: Replied | None = None
+    """The attempt before, whose `retry_in` this one waits for."""
     may_summarise: bool = False
+
+    def after(self, failed: Replied) -> "Attempt":
+        return Attempt(self.number + 1, failed, self.may_summarise)
 
 
 def check_setting(name: str, info: ModelInfo, setting: str, value: object) -> None:
     if value is not None and setting not in info.supported_parameters:
-        raise Failure(
-            "unmet_requirement",
+        raise info.unmet(
             f"{name} sets {setting} to {value}, but {info.name} has no such setting. Choose another model, or drop it.",
         )
 
 
-def excerpt_for(info: ModelInfo) -> int:
-    least, usual, most = EXCERPT_CHARACTERS
-    return min(max(info.context or usual, least), most)
-
-
 def _check_mask(info: ModelInfo, request: Request) -> None:
     if request.allowed and "allowed_tools" not in info.tool_choice:
-        raise Failure(
-            "unmet_requirement",
+        raise info.unmet(
             f"{request.routine} allows only some of its tools, which needs tool_choice allowed_tools; "
             f"{info.name} has {', '.join(info.tool_choice)}. Select a model that has it.",
         )
@@ -67,77 +64,105 @@ def _check_mask(info: ModelInfo, request: Request) -> None:
 
 class Inference(Step[Replied]):
     OUTCOME = Replied
-    caller: "Call"
 
-    def __init__(self, caller: "Call", thread: str, conversation: Conversation, prompt: Prompt, attempt: Attempt):
+    def __init__(self, caller: Call, conversation: Conversation, prompt: Prompt, attempt: Attempt) -> None:
         step = caller.next_id()
         super().__init__(caller.run, caller, step, caller.past_of(step))
-        self._thread = thread
+        self.caller = caller
         self._conversation = conversation
         self._prompt = prompt
         self._attempt = attempt
+        self._accounts: list[Account] = []
         self._asked = self.past.intent if isinstance(self.past.intent, Asked) else None
         if self._asked and self.past.outcome:
             # Results are cut as they were then, so that the model is offered `load` as it was then.
             conversation.messages(self._asked.excerpt)
 
     async def act(self) -> Replied:
-        session, attempt = self.session, self._attempt
-        if attempt.not_before:
-            await session.clock.sleep_until(attempt.not_before)
-        connection = await session.setup.catalog.select(self._prompt.need)
-        request = self._request(connection.info)
-        if attempt.may_summarise and self._nearly_full(connection.info, request):
-            return self._replied(error=Problem("context_overflow", "The conversation nears the context."), retry_in=0)
+        run, call = self.run, self.caller
+        if failed := self._attempt.failed:
+            await run.delays.pause(self, call.id, run.activity.after(failed.at, failed.retry_in or 0), failed.seq)
+        connection = await call.outlast(self, lambda: run.setup.select(self._prompt.need))
+        info = connection.info
+        request = self._request(info)
+        if self._attempt.may_summarise and self._nearly_full(info, request):
+            return self._replied(error=Problem(OVERFLOW, "The conversation nears the context."), retry_in=0)
         async with AsyncExitStack() as held:
             await self._take_slots(held)
-            self._record_intent(connection.info, request)
-            await session.flush()
+            self._record_intent(info, request)
+            await self.journal.flush()
             try:
                 reply = await connection.complete(request, self._stream)
             except ModelFailure as failure:
-                return self._replied(error=failure.problem, retry_in=self._retry_in(failure), opaque=failure.opaque)
-        if reply.usage.cost is None and not session.setup.script:
-            budget.note_unknown_price(self.caller, connection.info.name)
+                return self._not_replied(info, failure)
         return self._replied(
             text=well_formed(reply.text),
             reasoning=well_formed(reply.reasoning),
             calls=reply.calls,
             truncated=reply.truncated,
-            generated=connection.info.generates,
-            usage=reply.usage,
+            generated=info.generates,
+            usage=self._charge(info, reply.usage),
             opaque=reply.opaque,
         )
 
     async def _take_slots(self, held: AsyncExitStack) -> None:
         """It holds none while the person is asked about a limit, so that all others come to rest too."""
+        run, meter = self.run, self.caller.meter
         while True:
-            for slot in budget.slots(self.caller):
+            for slot in meter.slots():
                 await held.enter_async_context(slot)
-            if self._asked or budget.has_room(self.caller, "calls", "cost"):
+            self._accounts = list(accounts_of(run, meter))
+            exhausted = await used_up(run, meter) if self._accounts else None
+            if not exhausted and (self._asked or meter.has_room("calls", "cost")):
                 return
             await held.aclose()
-            await budget.require(self, self.caller, "calls", "cost")
+            if exhausted:
+                await wait_for_room(run, meter, self, exhausted)
+            else:
+                await meter.require(self, "calls", "cost")
+
+    def _charge(self, info: ModelInfo, usage: Usage) -> Usage:
+        """Draw on the daily allowance. The usage that it gives also says what counts in place of an unknown price."""
+        if usage.cost is None and (usage.input_tokens or usage.output_tokens) and not self.run.setup.script:
+            if info.billed:
+                # Providers charge about a tenth for a token from their cache.
+                tokens = usage.input_tokens - usage.cached_tokens * 9 // 10 + usage.output_tokens
+                usage = replace(usage, unpriced_tokens=tokens)
+            self._tell_of_unknown_price(info)
+        if dollars := (usage.cost or 0) + usage.unpriced_tokens / TOKENS_PER_DOLLAR:
+            self.run.spending.add((account.key for account in self._accounts), dollars)
+        return usage
+
+    def _tell_of_unknown_price(self, info: ModelInfo) -> None:
+        state, fix = self.journal.state, "Set its `price` in config.toml."
+        if info.billed and info.name not in state.unpriced:
+            rate = f"{TOKENS_PER_DOLLAR:,} of its tokens count as a dollar against the `cost` limits"
+            self.journal.notice(f"{info.name} has no known price, so it has a token limit instead: {rate}. {fix}")
+        elif not (info.billed or self._accounts):
+            # Whoever sets a `cost` limit must hear that it does not hold.
+            own = (budget.limits for _, budget, of_run in self.caller.meter.budgets() if not of_run)
+            if any("cost" in limits for limits in (self.run.setup.config.limits, state.settings.limits, *own)):
+                self.journal.notice(f"{info.name} has no known price, so the `cost` limit leaves it out. {fix}")
 
     def failed(self, problem: Problem) -> Replied:
-        stream = self.session.state.streams.get(self.id)
+        stream = self.journal.state.streams.get(self.id)
         if stream and problem.code in ("interrupted", "cancelled"):
             return self._replied(error=problem, text="".join(stream.text), reasoning="".join(stream.reasoning))
         return self._replied(error=problem)
 
     def _request(self, info: ModelInfo) -> Request:
         messages = self._conversation.messages(excerpt_for(info))
+        check_fits(self._conversation.unanswered, info.name, info.context)
         request = self._prompt.request(info)
         request.messages, request.shown = messages, self._prompt.shown
-        check_setting(request.routine, info, "effort", request.effort)
+        info.check_effort(request.routine, None if request.approximate_effort else request.effort)
         _check_mask(info, request)
         return request
 
     def _nearly_full(self, info: ModelInfo, request: Request) -> bool:
-        size = self._conversation.size + len(request.instructions)
-        return bool(
-            info.context and len(request.messages) > 1 and size / CHARACTERS_PER_TOKEN > info.context * NEARLY_FULL
-        )
+        if not (info.context and self._conversation.can_shrink):
+            return False
+        return self._conversation.tokens(text_bytes(request.instructions)) > info.context * NEARLY_FULL
 
     def _record_intent(self, info: ModelInfo, request: Request) -> None:
         self._asked = Asked(
@@ -147,30 +172,46 @@ class Inference(Step[Replied]):
             request.instructions,
             tuple(tool.name for tool in request.tools),
             None if request.allowed is None else tuple(request.allowed),
-            request.effort,
+            info.effort_for(request),
             request.thinking,
             self._conversation.excerpt,
             resent=self._asked is not None,
             kept=self._prompt.kept,
             added=self._prompt.added,
             shown=self._prompt.shown,
-            thread=self._thread,
+            thread=self._conversation.thread,
         )
-        self.session.record(self._asked)
+        self.journal.record(self._asked)
 
     def _stream(self, text: str, reasoning: str) -> None:
-        if self.running and self._prompt.need.interaction != "request":
-            self.session.journal.stream(self.id, text, reasoning)
+        if self.running:
+            self.run.delays.end(self.caller.id)
+            if self._prompt.need.interaction != "request":
+                self.journal.stream(self.id, text, reasoning)
 
-    def _retry_in(self, failure: ModelFailure) -> float | None:
-        if failure.code == "context_overflow":
-            return 0 if self._attempt.may_summarise else None
-        return retry_delay(failure, self._attempt.number)
+    def _not_replied(self, info: ModelInfo, failure: ModelFailure) -> Replied:
+        """A first request that someone is watching is tried again for a few seconds. Any other waits."""
+        call, attempt, problem = self.caller, self._attempt, failure.problem
+        failed = self._replied(error=problem, usage=self._charge(info, failure.usage), opaque=failure.opaque)
+        if failure.code == OVERFLOW:
+            if attempt.may_summarise and self._conversation.can_shrink:
+                failed.retry_in = 0
+            elif (size := size_of(self._conversation.unanswered)) * 2 > self._conversation.size:
+                failed.error = Problem(OVERFLOW, f"{problem.message} {too_long(size, info.name, info.context).message}")
+            return failed
+        first = self.run.is_watched_first(call.id)
+        if first or failure.code not in PASSING:
+            failed.retry_in = retry_delay(failure, attempt.number)
+        if failed.retry_in is None and call.waits_for(failure):
+            asked_for = failure.retry_after or 0
+            failed.retry_in, failed.waits = max(asked_for, pause_seconds(attempt.number)), True
+            self.run.delays.begin(call.id, problem, asked_for, lasting=first)
+        return failed
 
     def _replied(self, **fields: object) -> Replied:
         asked = self._asked
-        replied = Replied(self.id, self.caller.routine.name, asked.model if asked else "", **fields)  # type: ignore[arg-type]
-        replied.thread = self._thread
+        replied = replace(Replied(self.id, self.caller.routine.name, asked.model if asked else ""), **fields)
+        replied.thread = self._conversation.thread
         if asked:
-            replied.shown, replied.seconds = asked.shown, round(max(self.session.clock.now() - asked.at, 0), 4)
+            replied.shown, replied.seconds = asked.shown, round(max(self.run.activity.now() - asked.at, 0), 4)
         return replied

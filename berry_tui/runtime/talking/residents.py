@@ -1,15 +1,13 @@
 """The conversations of a session's residents, kept in memory from one run to the next."""
 
 from berry_tui.protocol.events import Event
+from berry_tui.runtime.ledger import Ledger
 from berry_tui.runtime.talking.conversation import Conversation
-from berry_tui.store.history import History
-from berry_tui.store.journal import Journal
 
 
 class Conversations:
-    def __init__(self, journal: Journal, history: History) -> None:
+    def __init__(self, journal: Ledger) -> None:
         self._journal = journal
-        self._history = history
         self._kept: dict[str, Conversation] = {}
 
     async def of(self, thread: str, *, before: int) -> Conversation:
@@ -20,8 +18,8 @@ class Conversations:
     async def stored(self, thread: str, *, before: int) -> Conversation:
         """A copy of its own, from the last summary up to that event."""
         await self._journal.flush()
-        conversation = Conversation()
-        for event in await self._history.thread(thread, before):
+        conversation = Conversation(thread)
+        for event in await self._journal.history.thread(thread, before):
             conversation.apply(event)
         return conversation
 

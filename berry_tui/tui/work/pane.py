@@ -96,6 +96,8 @@ class WorkPane(Listing):
             subject = "" if work.subject.startswith(work.name.rstrip("…")) else work.subject
             if row.activity == "asking":
                 mark, facts = ("?", palette.warning), ("needs you", palette.warning)
+            elif row.call in state.delays:
+                mark, facts = ("◷", palette.warning), ("waiting", palette.warning)
             else:
                 mark = (spinner() if self.session.live else "◌", palette.primary)
                 facts = (self._facts(row), palette.muted)

@@ -73,4 +73,4 @@ def work_rows(state: SessionState) -> list[WorkRow]:
 
 
 def _is_background(state: SessionState, call: str) -> bool:
-    return state.work[call].task or (call in state.runs and state.runs[call].mode == "side")
+    return state.work[call].task or (call in state.runs and not state.is_main(call))

@@ -7,8 +7,8 @@ from berry_tui.base.failure import Problem
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, as_text
 from berry_tui.protocol.events import Ended, Started
-from berry_tui.runtime.call import Call
-from berry_tui.runtime.step import CANCELLED, Step
+from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.steps.step import CANCELLED, Step
 
 LABEL_CHARACTERS = 60
 
@@ -21,7 +21,8 @@ class Arm(Call):
 
     def __init__(self, caller: Call, name: str, member: Json, on_response: Callable[[Step[Any]], None]) -> None:
         label = f"{name}: {one_line(as_text(member), LABEL_CHARACTERS)}"
-        super().__init__(caller, Started(caller.next_id(), label, caller.routine.id, member, task=True, arm=True))
+        started = Started(caller.next_id(), label, caller.routine.id, member, task=True, arm=True)
+        super().__init__(caller.run, caller, started, caller.past_of(started.call), caller.performers)
         self.input, self.entered = caller.input, caller.entered
         self.on_response = on_response
 

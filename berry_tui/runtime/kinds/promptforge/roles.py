@@ -1,20 +1,16 @@
 """Binding a prompt's roles to models, and checking what they require."""
 
-from typing import TYPE_CHECKING
-
 from berry_tui.base.config import Config
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.needs import ModelNeed
 from berry_tui.base.values import JsonObject
 from berry_tui.language.promptforge.prompt import Role
 from berry_tui.language.routine import Routine
-from berry_tui.models.catalog import Catalog
 from berry_tui.models.connection import ModelInfo
-from berry_tui.protocol.events import Read
-from berry_tui.runtime.step import Step
-
-if TYPE_CHECKING:
-    from berry_tui.runtime.call import Call
+from berry_tui.protocol.events import Purpose, Read
+from berry_tui.runtime.setup import Setup
+from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.steps.step import Step
 
 
 def need_named(model: str) -> ModelNeed:
@@ -39,12 +35,12 @@ def shortfalls(label: str, role: Role, info: ModelInfo) -> list[str]:
     return [f"the role '{label}' requires {one}. {fix}" for one in missed]
 
 
-async def unmet_requirements(routine: Routine, config: Config, catalog: Catalog) -> list[str]:
+async def unmet_requirements(routine: Routine, setup: Setup) -> list[str]:
     assert routine.prompt
     unmet = list(routine.prompt.unmet)
     for label, role in routine.prompt.roles.items():
         try:
-            unmet += shortfalls(label, role, (await catalog.select(need_of(routine, label, config))).info)
+            unmet += shortfalls(label, role, (await setup.select(need_of(routine, label, setup.config))).info)
         except Failure as failure:
             # Without any model the roles stay unbound, which only a prompt that selects one finds out.
             if failure.code == "unmet_requirement":
@@ -59,38 +55,40 @@ class Binding(Step[Read]):
 
     OUTCOME = Read
     INTERRUPTIBLE = False
-    caller: "Call"
 
-    def __init__(self, caller: "Call", model: str = "") -> None:
+    def __init__(self, caller: Call, model: str = "") -> None:
         step = caller.next_id()
         super().__init__(caller.run, caller, step, caller.past_of(step))
+        self.caller = caller
         self._model = model
 
     async def act(self) -> Read:
-        return Read(self.id, "runtime", await (self._one_model() if self._model else self._host()))
+        found = await self.caller.outlast(self, self._one_model if self._model else self._host)
+        self.run.delays.end(self.caller.id)
+        return Read(self.id, "runtime", found)
 
     def failed(self, problem: Problem) -> Read:
         return Read(self.id, "runtime", error=problem)
 
     async def _describe(self, need: ModelNeed) -> JsonObject:
-        info = (await self.session.setup.catalog.select(need)).info
+        info = (await self.run.setup.select(need)).info
         return {"id": info.id, "name": info.name, "context": info.context}
 
     async def _one_model(self) -> JsonObject:
         name = self._model
         if "/" not in name:
-            name = f"{(await self.session.setup.catalog.current()).info.provider}/{name}"
+            name = f"{(await self.run.setup.select()).info.provider}/{name}"
         return await self._describe(need_named(name)) | {"pinned": name}
 
     async def _host(self) -> JsonObject:
-        session, routine = self.session, self.caller.routine
+        run, routine = self.run, self.caller.routine
         assert routine.prompt
-        in_chat = self.caller.is_main and self.run.started.mode == "chat"
-        person = "port" if in_chat else "request" if session.attended else None
-        host: JsonObject = {"roles": {}, "folder": session.state.settings.folder, "person": person}
+        in_chat = self.caller.is_main and run.purpose is Purpose.CHAT
+        person = "port" if in_chat else "request" if run.audience.attended else None
+        host: JsonObject = {"roles": {}, "folder": str(self.caller.scope().folder), "person": person}
         try:
             for label in routine.prompt.roles:
-                host["roles"][label] = await self._describe(need_of(routine, label, session.setup.config))
+                host["roles"][label] = await self._describe(need_of(routine, label, run.setup.config))
             if in_chat and routine.model:
                 host["current"] = await self._describe(ModelNeed())
         except Failure as failure:

@@ -5,9 +5,9 @@ from berry_tui.base.values import JsonObject
 from berry_tui.language.promptforge.prompt import Role
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
 from berry_tui.protocol.events import Replied
-from berry_tui.runtime.call import Call
 from berry_tui.runtime.kinds.promptforge.message_list import MessageList
 from berry_tui.runtime.kinds.promptforge.roles import need_named, need_of, shortfalls
+from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.talking.inference import Attempt, Inference, Prompt
 
 
@@ -25,17 +25,18 @@ class Round:
 
     def inference(self) -> Inference:
         owner, asked, messages = self.owner, self._asked, self._messages
-        label, config = asked.get("role"), owner.session.setup.config
+        label, config = asked.get("role"), owner.run.setup.config
         need = need_of(owner.routine, label, config) if label else need_named(asked.get("model", ""))
         shown = asked.get("shown", False) and owner.connected
         prompt = Prompt(need, self._request, shown, messages.recorded, messages.unrecorded())
-        return Inference(owner, f"#{owner.id}/{asked['list']}", messages, prompt, self._attempt)
+        messages.thread = f"#{owner.id}/{asked['list']}"
+        return Inference(owner, messages, prompt, self._attempt)
 
     def answer(self, reply: Replied) -> JsonObject | None:
         """What Lua is told, or None if the request is to be sent again."""
         self._messages.hear(reply)
         if reply.retry_in is not None:
-            self._attempt = Attempt(self._attempt.number + 1, reply.at + reply.retry_in)
+            self._attempt = self._attempt.after(reply)
             return None
         return {
             "text": reply.text,
@@ -64,5 +65,5 @@ class Round:
             thinking=role.thinking,
             temperature=asked.get("temperature"),
             max_output_tokens=asked.get("max_tokens"),
-            cache_key=owner.session.id,
+            cache_key=owner.journal.state.id,
         )

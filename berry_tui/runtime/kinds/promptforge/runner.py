@@ -9,13 +9,14 @@ from berry_tui.language.routine import ToolUse
 from berry_tui.models.connection import ToolSpec
 from berry_tui.protocol.content import content_text
 from berry_tui.protocol.events import Emitted, Ended, Event, Read, Replied
-from berry_tui.runtime.call import Call
 from berry_tui.runtime.kinds.code import Result, Wants, run_script
 from berry_tui.runtime.kinds.promptforge.arm import Arm
 from berry_tui.runtime.kinds.promptforge.message_list import MessageList
 from berry_tui.runtime.kinds.promptforge.roles import Binding
 from berry_tui.runtime.kinds.promptforge.rounds import Round
-from berry_tui.runtime.mailbox import Receive
+from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.steps.mailbox import Receive
+from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.scripts.script import Program, Want
 
 _UNTRUSTED = ("web.", "mcp.")
@@ -23,10 +24,10 @@ _WEB_HINTS = ("country", "search_lang", "max_chars")
 _ASK = ToolUse("runtime.user.request")
 
 
-async def run_prompt(call: Call) -> str:
-    routine, entered, session = call.routine, call.entered, call.session
+async def run_prompt(sandbox: Sandbox, call: Call) -> str:
+    routine, entered, session = call.routine, call.entered, call.journal.state.id
     assert routine.prompt and entered
-    bindings = await Binding(call).result()
+    bindings = await call.result(Binding(call))
     if bindings.error:
         raise Failure.of(bindings.error)
     wants = _PromptWants(call)
@@ -34,10 +35,10 @@ async def run_prompt(call: Call) -> str:
         "args": "" if call.input in (None, {}) else as_text(call.input),
         "bindings": bindings.content,
         "slots": wants.slots(),
-        "seed": sha256(f"{session.id} {entered.seq} {entered.at}".encode()).hexdigest(),
-        "execution": f"{session.id}/{call.id}",
+        "seed": sha256(f"{session} {entered.seq} {entered.at}".encode()).hexdigest(),
+        "execution": f"{session}/{call.id}",
     }
-    ending = await run_script(call, Program(to_json(routine.prompt), routine.file, 1), given, wants)
+    ending = await run_script(sandbox, call, Program(to_json(routine.prompt), routine.file, 1), given, wants)
     text: str | None = ending.get("text")
     if ending.get("file") not in (None, text):
         call.instant(Emitted("", routine.name, ending["file"], shown=call.connected))

@@ -1,0 +1,79 @@
+"""Taking work back: stopping what goes on, and undoing the file changes that the journal holds."""
+
+import asyncio
+import os
+
+import msgspec
+
+from berry_tui.base.text import one_line
+from berry_tui.protocol.events import Noted, Purpose, Scheduled, Withdrawn
+from berry_tui.runtime.session import Session
+from berry_tui.store.history import field
+from berry_tui.tools.reversal import Change, Reversal, take_back
+from berry_tui.tools.scope import Scope
+
+
+async def stop_since(session: Session, since: int) -> list[str]:
+    """Stop the agent with its tasks, and the other runs and schedules that began at this event or later.
+
+    Gives a line about each thing that the person may not expect to have stopped, or to go on.
+    """
+    state, lines = session.state, []
+    await session.journal.flush()
+    created = session.journal.history.since(since, f"kind = 'scheduled' AND {field('created')}")
+    new = {event.schedule.id async for event in created if isinstance(event, Scheduled) and event.schedule.version == 1}
+    for schedule in list(state.schedules.values()):
+        if schedule.id in new:
+            session.schedules.update(schedule, status="deleted")
+            lines.append(f"Deleted the schedule {one_line(schedule.name)}.")
+        elif schedule.status == "active":
+            lines.append(f"The schedule {one_line(schedule.name)} is older, and goes on in session {session.id}.")
+
+    def taken_back() -> list[str]:
+        older = {one.running for one in state.schedules.values()}
+        runs = (run for run in state.runs.values() if run.purpose.is_main or int(run.id) >= since)
+        return [run.id for run in runs if run.purpose is not Purpose.OCCURRENCE or run.id not in older]
+
+    stopping = taken_back()
+    for work in state.work.values():
+        if work.task and work.id.partition(".")[0] in stopping:
+            lines.append(f"Stopped {one_line(f'{work.name} {work.subject}', 80)}.")
+        elif work.id in state.runs and state.runs[work.id].purpose is Purpose.PROCESS:
+            fate = "was stopped" if work.id in stopping else f"is older, and goes on in session {session.id}"
+            lines.append(f"The process {one_line(work.name)} {fate}.")
+    # The end of a run can post a message, and a message that waits would start another.
+    _drop_mail(session)
+    while stopping := taken_back():
+        await session.runs.cancel(stopping[0])
+        _drop_mail(session)
+    await session.activity.unwound()
+    return lines
+
+
+def _drop_mail(session: Session) -> None:
+    for mail in [mail for mail in session.state.mail.values() if not mail.to]:
+        session.journal.record(Withdrawn(mail.id))
+
+
+async def undo(session: Session, scope: Scope, since: int) -> list[str]:
+    """What became of each file, in reverse order of their first changes.
+
+    The files themselves, and no record, say what is undone already.
+    """
+    journal, moved = session.journal, bool(session.state.settings.former_folders)
+    await journal.flush()
+    files: dict[bytes, list[Reversal]] = {}
+    async for event in journal.history.changes_since(since):
+        change = msgspec.convert(event.note["change"], Change)
+        if moved:
+            change = msgspec.structs.replace(change, path=os.fsencode(scope.folder.resolve() / change.subject))
+        files.setdefault(change.path, []).append(Reversal(change, event.replaced))
+    if files:
+        session.setup.check_folder(scope.folder)
+    # The file that was changed first may be the one that a folder was made for, so it goes last.
+    outcomes = [await asyncio.to_thread(take_back, reversals) for reversals in reversed(files.values())]
+    if done := " ".join(line for touched, line in outcomes if touched):
+        journal.record(Noted(f"Undid edits. {done}", code="undone", shown=True), synced=True)
+        if not session.state.main_run:  # A busy agent is refused its next stale edit.
+            session.agent.tell_idle("runtime", f"The person undid your edits. {done}")
+    return [line for _, line in outcomes]

@@ -1,0 +1,72 @@
+"""Changing what the person chose for a session: its mode, effort, model, agent and folder."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from berry_tui.base.failure import Failure
+from berry_tui.protocol.events import Configured, Noted
+from berry_tui.protocol.frames import Page, Snapshot
+from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.values import Mode, Settings
+from berry_tui.runtime.session import Session
+
+
+def set_mode(session: Session, mode: Mode) -> None:
+    _change(session, replace(session.state.settings, mode=mode))
+    session.grants.changed.send()
+
+
+async def set_effort(session: Session, effort: str) -> None:
+    if effort and "effort" not in (info := (await session.setup.select()).info).supported_parameters:
+        raise Failure("usage", f"{info.name} has no setting for how much it reasons. Choose another with /model.")
+    _change(session, replace(session.state.settings, effort=effort))
+
+
+async def choose_model(session: Session, name: str) -> None:
+    session.setup.refresh()
+    await session.setup.catalog.choose(name)
+    session.setup.configure(Settings(model=name))
+    session.delays.try_now()
+    session.agent.get_ready()
+
+
+def choose_agent(session: Session, name: str) -> None:
+    session.builds.current(name)
+    session.setup.configure(Settings(agent=name))
+    session.agent.get_ready()
+
+
+def move(session: Session, folder: str) -> None:
+    """Point the session at another folder. What it names inside the old one is looked for in the new one."""
+    settings = session.state.settings
+    if not (Path(folder).is_absolute() and Path(folder).is_dir()):
+        raise Failure("usage", f"{folder} is not a folder. Check the path.")
+    new = str(Path(folder).resolve())
+    if new == settings.folder:
+        return
+
+    def moved(path: str) -> str:
+        return new + path[len(settings.folder) :] if f"{path}/".startswith(f"{settings.folder}/") else path
+
+    files = {
+        "paths": tuple(map(moved, settings.paths)),
+        "agent": moved(settings.agent),
+        "replies": moved(settings.replies),
+    }
+    _change(session, replace(settings, folder=new, former_folders=(*settings.former_folders, settings.folder), **files))
+    if session.state.seq:
+        session.journal.record(Noted(f"The session now works in {new}.", shown=True), synced=True)
+    session.grants.changed.send()
+    session.delays.try_now()
+
+
+def _change(session: Session, settings: Settings) -> None:
+    if not session.state.seq:
+        # A session is not stored before its first message, so there is no event to tell its clients.
+        session.state.settings = settings
+        session.journal.tell(Snapshot(SessionState(session.id, settings=settings), Page()))
+        if session.agent.ready:
+            session.journal.tell(session.agent.ready)
+    elif settings != session.state.settings:
+        session.journal.record(Configured(settings))

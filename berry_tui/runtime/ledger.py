@@ -1,0 +1,69 @@
+"""A session's journal as the runtime writes it: its settings come first, and it holds no key."""
+
+from collections.abc import Callable
+
+from berry_tui.base.failure import Problem
+from berry_tui.base.masking import masked
+from berry_tui.protocol import events
+from berry_tui.protocol.state import SessionState
+from berry_tui.store.database import Database
+from berry_tui.store.history import History
+from berry_tui.store.journal import Journal
+
+_FROM_OUTSIDE: dict[type[events.Event], tuple[str, ...]] = {
+    events.Answered: ("value", "prompt", "label"),
+    events.Delayed: ("problem",),
+    events.Ended: ("value", "error"),
+    events.Noted: ("text",),
+    events.Posted: ("content",),
+    events.Read: ("content",),
+    events.Replied: ("text", "reasoning", "error"),
+    events.Requested: ("prompt", "detail"),
+    events.Titled: ("title",),
+}
+"""The fields through which text from outside comes in. All other events are made from these."""
+
+
+class Ledger(Journal):
+    def __init__(self, database: Database, state: SessionState, now: Callable[[], float], *, hosted: bool) -> None:
+        super().__init__(database, state, now, hosted=hosted)
+        self.history = History(database, state.id)
+        self.closed = False
+        self.on_stored: Callable[[], None] = lambda: None
+        """Called when the session's first event is recorded."""
+        self._noticed: set[str] = set()
+
+    def record(self, event: events.Event, *, synced: bool = False) -> None:
+        """Keys are masked in the event itself, so whatever acts on it afterwards sees the mask too."""
+        if not self.state.seq:
+            super().record(events.Configured(self.state.settings))
+            self.on_stored()
+        for name in _FROM_OUTSIDE.get(type(event), ()):
+            if value := getattr(event, name):
+                is_problem = isinstance(value, Problem)
+                setattr(event, name, Problem(value.code, masked(value.message)) if is_problem else masked(value))
+        super().record(event, synced=synced)
+
+    def hurry(self, *, synced: bool = False) -> None:
+        """Commit what has been recorded now, without waiting for it."""
+        self.database.hurry(synced=synced)
+
+    def notice(self, text: str) -> None:
+        """Tell the person once. A session that is not stored yet is told on its first turn."""
+        if self.state.seq and text not in self._noticed:
+            self._noticed.add(text)
+            self.record(events.Noted(text, shown=True))
+
+    def withdraw(self, request_id: str) -> None:
+        """Close a request that is no longer wanted, if it is open."""
+        if request := self.state.requests.get(request_id):
+            self.record(events.Answered(request_id, "withdrawn", asker=request.asker, prompt=request.prompt))
+
+    def withdraw_all(self, prefix: str, but: str = "") -> None:
+        """Close the requests whose ids start with `prefix`."""
+        for request_id in [one for one in self.state.requests if one.startswith(prefix) and one != but]:
+            self.withdraw(request_id)
+
+    def close(self) -> None:
+        self.closed = True
+        super().close()

@@ -1,0 +1,1 @@
+"""What holds work back: budgets, the daily allowance, and waits for a failure to pass."""

@@ -1,0 +1,185 @@
+"""A session's schedules: their lifecycle, and their occurrences."""
+
+import os
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.limits import COST_PER_DAY
+from berry_tui.protocol.events import Ended, Noted, Posted, Purpose, Scheduled
+from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.values import Allowance, Schedule
+from berry_tui.runtime.builds import Builds
+from berry_tui.runtime.ledger import Ledger
+from berry_tui.runtime.runs import Runs
+from berry_tui.runtime.side.timing import advanced, corrected, following, starting_at
+from berry_tui.runtime.steps.run import Run
+from berry_tui.store.listing import schedule_ids
+
+MOST_SCHEDULES = 1000
+FAILURES_IN_A_ROW = 5
+STOPPED = "schedule_failed"
+"""The code of the note that a schedule has ended without doing its work. The person is notified of it."""
+CHANGES = {
+    "pause": ({"active", "paused"}, "paused"),
+    "resume": ({"active", "paused", "failed"}, "active"),
+    "delete": ({"active", "paused", "failed", "done"}, "deleted"),
+}
+"""The states that each change starts from, and the one that it leads to."""
+
+
+def _allowance(schedule: Schedule) -> Allowance:
+    return Allowance(schedule.id, schedule.limits.get(COST_PER_DAY, 0))
+
+
+class Schedules:
+    def __init__(
+        self,
+        journal: Ledger,
+        runs: Runs,
+        builds: Builds,
+        now: Callable[[], float],
+        reach_scheduler: Callable[[], Awaitable[None]],
+        first_notice: Callable[[], str],
+    ) -> None:
+        self._journal = journal
+        self._state = journal.state
+        self._runs = runs
+        self._builds = builds
+        self._now = now
+        self._reach_scheduler = reach_scheduler
+        self._first_notice = first_notice
+
+    def find(self, schedule_id: str) -> Schedule:
+        if schedule_id not in self._state.schedules:
+            known = ", ".join(self._state.schedules) or "none"
+            raise Failure("no_schedule", f"This session has no schedule {schedule_id!r}. It has: {known}.")
+        return self._state.schedules[schedule_id]
+
+    async def create(self, schedule: Schedule) -> Schedule:
+        """Give it an id and record it, in place of any other with its claim."""
+        await self._reach_scheduler()
+        standing = self._state.schedules
+        for done in [one for one in standing.values() if one.status == "done"]:
+            self.update(done, status="deleted")
+        if old := next((one for one in standing.values() if schedule.claim and one.claim == schedule.claim), None):
+            schedule = replace(schedule, id=old.id, version=old.version + 1, running=old.running)
+        elif len(standing) >= MOST_SCHEDULES:
+            raise Failure("too_large", f"A session holds up to {MOST_SCHEDULES} schedules. Delete some.")
+        else:
+            schedule = replace(schedule, id=os.urandom(4).hex())
+        self._journal.record(Scheduled(schedule, created=True), synced=True)
+        if text := self._first_notice():
+            self._journal.notice(text)
+        return schedule
+
+    def update(self, schedule: Schedule, **changes: Any) -> Schedule:
+        schedule = replace(schedule, **changes)
+        self._journal.record(Scheduled(schedule))
+        return schedule
+
+    async def change(self, schedule_id: str, what: str) -> Schedule:
+        if what == "resume":
+            await self._reach_scheduler()
+        schedule, (sources, status) = self.find(schedule_id), CHANGES[what]
+        if schedule.status not in sources:
+            raise Failure("invalid_input", f"Cannot {what} schedule {schedule_id}: it is {schedule.status}.")
+        if status == "active" and schedule.status != status:
+            schedule = corrected(schedule, now := self._now())
+            if schedule.next is None or schedule.next <= now:
+                # What it would have done while paused is not made up for, unless it has only one start.
+                schedule = starting_at(schedule, following(schedule, now) or now, now)
+        return self.update(schedule, status=status, failures=0, version=schedule.version + 1)
+
+    def follow_clock(self, schedule_id: str, reached: float = 0) -> None:
+        """Move the next start, if the clock has been set back or has returned."""
+        schedule = self._state.schedules.get(schedule_id)
+        if schedule and (moved := corrected(schedule, self._now(), reached)) != schedule:
+            self.update(moved)
+
+    async def drop_replaced(self) -> None:
+        """Forget the schedules whose keys other sessions have taken since."""
+        if keyed := [schedule.id for schedule in self._state.schedules.values() if schedule.claim]:
+            await self._journal.flush()
+            standing = await schedule_ids(self._journal.database, self._state.id)
+            for schedule in (self._state.schedules.get(one) for one in keyed if one not in standing):
+                if schedule:
+                    self.update(schedule, status="deleted")
+
+    async def start_occurrence(self, schedule: Schedule) -> None:
+        """It starts whatever is broken or missing. A step that needs such a thing waits for it."""
+        try:
+            linked = await self._builds.stored(schedule.revision)
+            # It may have been replaced meanwhile, by one of another revision.
+            if not (due := self._due(schedule.id)) or due.revision != schedule.revision:
+                return
+            started, due = self._runs.opening(Purpose.OCCURRENCE, linked, due.input), advanced(due, self._now())
+        except Failure as failure:
+            self.skip_occurrence(schedule.id, failure.problem)
+            return
+        started.name, started.routine, started.schedule, started.read_only = (
+            due.name,
+            due.routine,
+            due.id,
+            due.read_only,
+        )
+        started.limits = {name: limit for name, limit in due.limits.items() if name != COST_PER_DAY}
+        started.allowance = _allowance(due)
+        self.update(due, running=self._runs.launch(linked, started))
+
+    def send_occurrence(self, schedule_id: str, target: SessionState, post: Callable[[Posted], None]) -> None:
+        """The message and the schedule's next start commit together, though they may be in two sessions.
+
+        While the target's turn waits for something to pass, the schedule stays due, and fires once afterwards.
+        """
+        turn_waits = any(not call or target.is_main(call) for call in target.delays)
+        if turn_waits or not (due := self._due(schedule_id)):
+            return
+        due = advanced(due, self._now())
+        if target.busy:
+            code = "skipped" if due.next else STOPPED
+            self._journal.record(Noted(f"Skipped {due.name}: the session was busy.", code=code, shown=True))
+        else:
+            try:
+                post(Posted(due.input, "timer", schedule=due.id, allowance=_allowance(due)))
+            except Failure as failure:
+                self.skip_occurrence(schedule_id, failure.problem)
+                return
+        self._settle(due, None)
+
+    def skip_occurrence(self, schedule_id: str, problem: Problem) -> None:
+        if due := self._due(schedule_id):
+            text = f"{due.name} could not start: {problem.message}"
+            self._journal.record(Noted(text, "error", problem.code, shown=True))
+            try:
+                due = advanced(due, self._now())
+            except Failure:  # Its time zone is gone from this machine, so it stops now.
+                due = replace(due, failures=FAILURES_IN_A_ROW)
+            self._settle(due, problem)
+
+    def occurrence_ended(self, run: Run, ended: Ended) -> None:
+        if schedule := self._state.schedules.get(run.started.schedule):
+            self._settle(schedule, None if ended.error and ended.error.code == "cancelled" else ended.error)
+
+    def _due(self, schedule_id: str) -> Schedule | None:
+        schedule = self._state.schedules.get(schedule_id)
+        ready = schedule and schedule.status == "active" and not schedule.running
+        return schedule if schedule and ready and (schedule.next or 0) <= self._now() else None
+
+    def _settle(self, schedule: Schedule, error: Problem | None) -> None:
+        failures, status, news = schedule.failures + 1 if error else 0, schedule.status, ""
+        if error and failures >= FAILURES_IN_A_ROW:
+            status = "failed"
+            news = (
+                f"The schedule {schedule.name} failed {failures} times in a row and has stopped. "
+                f"Fix the cause, then run 'berry schedules resume {schedule.id}'."
+            )
+        elif schedule.next is None:
+            # The agent that a timer has just woken may still give it another start.
+            status = "done" if schedule.session and not error else "deleted"
+            news = f"{schedule.name} was to run once, and failed. It is not tried again." if error else ""
+        if news:
+            self._journal.record(Noted(news, "error", STOPPED, shown=True))
+        self.update(schedule, running="", failures=failures, status=status)

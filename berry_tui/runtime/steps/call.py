@@ -1,0 +1,274 @@
+"""A call: it enters a routine, follows `next`, and owns the steps that it admits on the way."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from berry_tui.base.failure import PASSING, Failure, Problem
+from berry_tui.base.values import Json
+from berry_tui.language.paths import follow
+from berry_tui.language.routine import LOAD, Kind, Port, Routine, ToolUse
+from berry_tui.protocol.events import Emitted, Ended, Entered, Noted, Read, RunStarted, Started, Summarised
+from berry_tui.runtime.contracts import check_input, check_output
+from berry_tui.runtime.limits.budget import Meter
+from berry_tui.runtime.recovery.abandon import abandon
+from berry_tui.runtime.recovery.past import Past
+from berry_tui.runtime.steps.invocation import Invocation, Slot, value_of
+from berry_tui.runtime.steps.run import Run
+from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Outcome, Owner, Step, diverged
+from berry_tui.runtime.talking.conversation import Conversation, result_text
+from berry_tui.tools.scope import Scope
+
+Instant = TypeVar("Instant", Read, Emitted, Summarised)
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, slots=True)
+class Performers:
+    """How a call does its work, which it need not know itself."""
+
+    positions: Mapping[Kind, Callable[["Call"], Awaitable[Json]]]
+    """What is done in each kind of routine."""
+    tool_step: Callable[["Call", Started], Invocation]
+    """Makes the step that calls a host tool."""
+
+
+class Call(Invocation):
+    is_main = False
+    """It is the root of the run that holds the session's ports."""
+    result_said = False
+    """It ended in a prompt whose result adds nothing to the replies that the person has seen."""
+    replaying = False
+    """Its script has yet to hear results from before a restart. It may end on one, so it takes no new message."""
+
+    def __init__(
+        self, run: Run, owner: Owner, started: Started | RunStarted, past: Past, performers: Performers
+    ) -> None:
+        super().__init__(run, owner, started, past)
+        caller = self.caller = owner if isinstance(owner, Call) else None
+        self.performers = performers
+        self.parent_input = (past.admitted_by or caller).input if caller else None
+        self.connected = not isinstance(started, Started) or started.forward
+        """What it emits reaches the session's output."""
+        self.preparing: Call | None = caller.preparing if caller else None
+        """During `configure`, the generator's call."""
+        self.meter: Meter = Meter(run, caller.meter if caller else None, self.id, started.name, self.stop)
+        position = past.position or started
+        self.routine: Routine = run.linked.build.routines[position.routine]
+        self.input: Json = position.input
+        self.entered = past.position
+        self.steps: dict[str, Step[Any]] = {}
+        self.tasks: dict[str, Step[Any]] = {}
+        self.receivers: list[Step[Any]] = []
+        """Its steps that wait for a message, oldest first."""
+        self.conversation: Conversation | None = None
+        """With a model, in the present position."""
+        self.on_response: Callable[[Step[Any]], None] | None = None
+        self.reported: Problem | None = None
+        """The last failure of its own that the transcript shows already."""
+        self._visited = {self.routine.id, *past.visited}
+        self._admitted = self.entered.steps if self.entered else 0
+
+    def scope(self) -> Scope:
+        """Its folder, environment and policy as they are now."""
+        scope = self.caller.scope() if self.caller else self.run.scope()
+        return scope.read_only() if self.started.read_only else scope
+
+    @property
+    def interrupted(self) -> bool:
+        return self.is_main and self.journal.state.held
+
+    @property
+    def speaks(self) -> bool:
+        """Whether the person sees what this position says, rather than what it returns."""
+        routine = self.routine
+        streams = routine.kind == "generator" and routine.model and routine.model.interaction == "stream"
+        says = routine.port.output or self.result_said or bool(streams and not routine.output and not self.caller)
+        return self.connected and says
+
+    @property
+    def port(self) -> Port:
+        """Code can use the ports of earlier positions too. A generator converses only through its own."""
+        if self.routine.kind != "code" or len(self._visited) == 1:
+            return self.routine.port
+        ports = [self.run.linked.build.routines[routine].port for routine in self._visited]
+        return Port(any(port.input for port in ports), any(port.output for port in ports), self.routine.port.limits)
+
+    @property
+    def has_tasks(self) -> bool:
+        return bool(self.tasks) or any(past.is_open_task for past in self.past.steps.values())
+
+    async def clear(self) -> None:
+        self.meter.check_depth()
+
+    async def act(self) -> Ended:
+        if self.entered:
+            self._restore_tasks()
+            self.meter.stopwatch.watch()
+        while True:
+            if not self.entered:
+                await self._enter()
+            routine = self.routine
+            output = await self.performers.positions[routine.kind](self)
+            if routine.kind == "code":
+                check_output(routine, output)
+            transfer = follow(routine.next, self.input, output) if routine.next else None
+            if transfer is None:
+                break
+            if transfer[0] == LOAD:
+                output = await self.use(ToolUse(LOAD), transfer[1])
+                break
+            self.routine, self.input = self.run.linked.build.routines[transfer[0]], transfer[1]
+            self.entered = self.conversation = None
+            check_input(self.routine, self.input)
+            # A loop whose positions never wait would otherwise keep every other call, and its own deadline, out.
+            await self.run.activity.breathe()
+        await self.wait_until(lambda: not self.steps)
+        return self.ended(output)
+
+    async def _enter(self, anew: Read | None = None) -> None:
+        await self.meter.require(self, "steps")
+        routine = self.routine
+        self._visited.add(routine.id)
+        if "deadline" in routine.limits:
+            self.meter.stopwatch.save(exactly=True)
+        self.entered = Entered(self.id, routine.name, routine.id, self.input, self._admitted, routine.limits)
+        if anew:
+            self.entered.anew, self.entered.source = True, anew.source
+        self.journal.record(self.entered)
+        if routine.limits:
+            self.meter.stopwatch.watch()
+
+    def _restore_tasks(self) -> None:
+        """Tasks that earlier positions started. Those of this position are admitted again as it replays."""
+        for past in list(self.past.steps.values()):
+            assert self.entered
+            if isinstance(past.opening, Started) and past.opening.seq < self.entered.seq:
+                self._step_for(past.opening).begin()
+
+    def next_id(self) -> str:
+        self._admitted += 1
+        return f"{self.id}.{self._admitted}"
+
+    def peek_past(self, ahead: int = 1) -> Past | None:
+        """What is on record for the step that would be admitted next, or for one further `ahead`."""
+        return self.past.steps.get(f"{self.id}.{self._admitted + ahead}") if self.past.steps else None
+
+    def past_of(self, step: str) -> Past:
+        return self.past.steps.get(step, NO_PAST)
+
+    def instant(self, event: Instant) -> Instant:
+        """A step that is done by being recorded. Its id is filled in here."""
+        event.call = self.next_id()
+        past = self.past_of(event.call)
+        if past is NO_PAST:
+            self.journal.record(event)
+            return event
+        if not isinstance(past.outcome, type(event)):
+            raise diverged(event.call, "one kind of step", "another")
+        del self.past.steps[event.call]
+        return past.outcome
+
+    def invoke(self, use: ToolUse, input: Json, slot: Slot | None = None, refusal: Failure | None = None) -> Invocation:
+        """Admit a call to one of its tools, not yet begun."""
+        started = Started(self.next_id(), use.name, input=input)
+        if slot:
+            started.thread, started.slot = slot.thread, slot.index
+            started.shown = self.connected and use.name != "runtime.user.request"
+        try:
+            if refusal:
+                raise refusal
+            check_input(self.run.linked.callee(use), input)
+        except Failure as failure:
+            return Refusal(self, started, failure)
+        started.routine, started.task, started.read_only = use.routine, use.is_async, use.read_only
+        started.forward = use.output and self.connected and self.port.output
+        return self._step_for(started)
+
+    async def use(self, use: ToolUse, input: Json) -> Json:
+        return value_of(await self.result(self.invoke(use, input)))
+
+    async def result(self, step: Step[Outcome]) -> Outcome:
+        """Begin one of its steps, and wait for the outcome."""
+        step.begin()
+        await self.wait_until(lambda: step.outcome)
+        assert step.outcome
+        return step.outcome
+
+    def waits_for(self, failure: Failure) -> bool:
+        """Whether it waits for a failure on the way to a model to pass, instead of failing."""
+        return failure.code in PASSING and (self.run.audience.gives_up or not self.run.is_watched_first(self.id))
+
+    async def outlast(self, waiter: Step[Any], attempt: Callable[[], Awaitable[Value]]) -> Value:
+        """Make an attempt that needs a model, for itself or for one of its steps, until it succeeds or truly fails."""
+        run = self.run
+        return await run.delays.outlast(waiter, self.id, attempt, self.waits_for, lambda: run.is_watched_first(self.id))
+
+    def _step_for(self, started: Started) -> Invocation:
+        if started.routine:
+            return Call(self.run, self, started, self.past_of(started.call), self.performers)
+        return self.performers.tool_step(self, started)
+
+    def own(self, step: Step[Any]) -> None:
+        # What is left in its past when it ends was never admitted again, and is closed then.
+        self.past.steps.pop(step.id, None)
+        if not step.outcome:
+            self.steps[step.id] = step
+            if step.is_task:
+                self.tasks[step.id] = step
+
+    def settle(self, step: Step[Any]) -> None:
+        del self.steps[step.id]
+        if self.tasks.pop(step.id, None):
+            self.wake_receiver()
+        elif self.on_response and step.outcome:
+            self.on_response(step)
+        self.wake()
+
+    def mail_arrived(self) -> None:
+        self.wake_receiver()
+
+    def wake_receiver(self) -> None:
+        if self.receivers:
+            self.receivers[0].wake()
+
+    def release(self) -> None:
+        self.on_response = None
+        for step in list(self.steps.values()):
+            step.stop(CANCELLED)
+        abandon(self.journal, self.past)
+        self._give_back_mail()
+        self.meter.stopwatch.close()
+
+    def _give_back_mail(self) -> None:
+        """A call's mail ends with it, so the person is given back what they wrote to it."""
+        state = self.journal.state
+        for mail in (state.mail[unread] for unread in state.work[self.id].unread):
+            if mail.source == "user":
+                text = f"{self.started.name} ended before it read your message: {result_text(mail.content)}"
+                self.journal.record(Noted(text, "error", "unread", shown=True))
+
+    def activity_changed(self) -> None:
+        self.meter.stopwatch.switch(bool(self.active))
+
+    def find(self, step_id: str) -> Step[Any] | None:
+        number = step_id[len(self.id) + 1 :].partition(".")[0].partition("-")[0]
+        step = self.steps.get(f"{self.id}.{number}")
+        return step.find(step_id) if step else super().find(step_id)
+
+    def take_opening(self) -> Read | None:
+        """The message that started the run, once."""
+        return None
+
+
+class Refusal(Invocation):
+    """A call that was not let through. It is on record like any other, for its caller alone to hear of."""
+
+    def __init__(self, caller: Call, started: Started, failure: Failure) -> None:
+        super().__init__(caller.run, caller, started, caller.past_of(started.call))
+        self._meter = caller.meter
+        self._failure = failure
+
+    async def act(self) -> Ended:
+        await self._meter.require(self, "steps", charged=1)
+        raise self._failure

@@ -1,0 +1,273 @@
+"""A call to a host tool."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from os import fsencode
+from pathlib import Path
+from typing import Any, TypeVar
+
+from berry_tui.base.config import Config
+from berry_tui.base.environment import MISSING_SECRET
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.home import Home
+from berry_tui.base.masking import MASK, masked
+from berry_tui.base.text import printable
+from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.language.schemas import check_payload
+from berry_tui.protocol.events import Acting, Ended, Event, Purpose, Seen, Started
+from berry_tui.protocol.frames import Printed
+from berry_tui.runtime.access.grants import Grants, check_mode
+from berry_tui.runtime.recovery.abandon import outcome_unknown
+from berry_tui.runtime.setup import EDITS
+from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.steps.effects import Effects
+from berry_tui.runtime.steps.invocation import Invocation
+from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Step
+from berry_tui.tools.scope import Scope
+from berry_tui.tools.tool import Access, Tool
+
+REPORT_SECONDS = 0.1
+REPORTED_LINES = 10
+REPORTED_CHARACTERS = 2000
+
+_IN_THE_FOLDER = ("files.", "process.run", "process.start", "mcp.")
+"""The tools that cannot work once the session's folder has gone."""
+_WAITED_FOR = ("config", "no_folder", MISSING_SECRET)
+_GRANTED = Access()
+
+Value = TypeVar("Value")
+
+
+@dataclass(slots=True)
+class Toolbox:
+    """What all the tool calls of one session share."""
+
+    tools: Mapping[str, Tool["ToolStep"]]
+    grants: Grants
+    effects: Effects
+    parts: dict[type, object] = field(default_factory=dict)
+    """The parts of the session that the runtime's own tools work on, by type. See `builtin.define.part_of`."""
+    memory: JsonObject = field(default_factory=dict)
+    typed_lines: dict[str, str] = field(default_factory=dict)
+    """The person's shell lines that hold a key, by run. The journal has them masked."""
+    writers: dict[str, dict[str, Callable[[], None]]] = field(default_factory=dict)
+    """For each thing that tools are changing, the calls in line for it and what wakes each."""
+
+
+class ToolStep(Invocation):
+    """It is the tool's `ToolContext` too."""
+
+    scope: Scope
+    """As it was when the call was last judged."""
+    interrupted = False
+    """A further request of its own ends with it, and no sooner."""
+
+    def __init__(self, toolbox: Toolbox, caller: Call, started: Started) -> None:
+        super().__init__(caller.run, caller, started, caller.past_of(started.call))
+        self.caller = caller
+        self.toolbox = toolbox
+        position = self.past.admitted_by
+        self.routine = self.run.linked.build.routines[position.routine] if position else caller.routine
+        """The routine that called it, which as a task it may outlast."""
+        self._acting = self.past.intent is not None
+        if self.answer and self.opened and self.past.request and self.past.request.reason == "permission":
+            self.waited_seconds = self.answer.at - self.opened.at
+        self._target = ""
+        self._further: Step[Any] | None = None
+        self._tail = ""
+        self._reporting: asyncio.TimerHandle | None = None
+
+    @property
+    def tool(self) -> Tool["ToolStep"]:
+        return self.toolbox.tools[self.started.name]
+
+    @property
+    def home(self) -> Home:
+        return self.run.setup.home
+
+    @property
+    def config(self) -> Config:
+        return self.run.setup.config
+
+    @property
+    def memory(self) -> JsonObject:
+        return self.toolbox.memory
+
+    def saw(self, path: Path, fingerprint: str) -> None:
+        seen, name = self.memory.setdefault("seen", {}), self._path_digest(path)
+        if seen.get(name) != fingerprint:
+            seen[name] = fingerprint
+            self.journal.record(Seen(name, fingerprint))
+
+    async def last_seen(self, path: Path) -> str:
+        seen: dict[str, str] = self.memory.setdefault("seen", {})
+        if (name := self._path_digest(path)) not in seen:
+            seen.setdefault(name, await self.journal.history.last_seen(name))
+        return seen[name]
+
+    def _path_digest(self, path: Path) -> str:
+        return blake2b(fsencode(self.journal.state.settings.as_first_named(str(path))), digest_size=12).hexdigest()
+
+    async def note(self, note: JsonObject, replaced: str = "") -> None:
+        self.journal.record(Acting(self.id, note, replaced), synced=True)
+        await self.journal.flush()
+
+    def report(self, tail: str) -> None:
+        self._tail = tail
+        if not self._reporting:
+            self._reporting = asyncio.get_running_loop().call_later(REPORT_SECONDS, self._send_report)
+
+    def _send_report(self) -> None:
+        self._reporting = None
+        if self.running and not self.journal.closed:
+            lines = printable(masked(self._tail)[-REPORTED_CHARACTERS:]).rstrip("\n").split("\n")
+            self.journal.tell(Printed(self.id, "\n".join(lines[-REPORTED_LINES:])))
+
+    async def authorize(self, access: Access) -> None:
+        further, since = _FurtherAccess(self, access), self.run.activity.now()
+        if not further.answer:
+            self._drop_further(but=further.id)
+        further.begin()
+        await self.wait_until(lambda: not further.running)
+        self.waited_seconds += (self.run.activity.now() - since) * further.waited
+        if further.problem:
+            raise Failure.of(further.problem)
+
+    def own(self, step: Step[Any]) -> None:
+        self._further = step
+
+    def settle(self, step: Step[Any]) -> None:
+        self._further = None
+        self.wake()
+
+    def find(self, step_id: str) -> Step[Any] | None:
+        return self._further if self._further and self._further.id == step_id else super().find(step_id)
+
+    def _drop_further(self, but: str = "") -> None:
+        """Close the further requests from before a restart, which have no step."""
+        if self.run.restored_at:
+            self.journal.withdraw_all(f"{self.id}-", but)
+
+    async def clear(self) -> None:
+        tool = self.tool
+        if self._acting and not tool.resumes:
+            raise Failure.of(outcome_unknown(self.started.name))
+        self._acting = False
+        if tool.writes:
+            self.scope = self._scope_now()
+            await self._wait_for_turn(tool.writes(self, self.started.input))
+        await self.caller.meter.require(self, "steps", charged=1)
+        access = await self._in_scope(self, self._access)
+        if tool.name in EDITS and masked(access.detail) != access.detail and MASK in to_json(self.started.input):
+            raise Failure(
+                "refused", f"That would replace a key with {MASK}. Use files.edit on other parts of the file."
+            )
+        if await self.toolbox.grants.authorize(self, self, tool, access) and self.opened:
+            self.waited_seconds = self.run.activity.now() - self.opened.at
+
+    async def _access(self) -> Access:
+        tool = self.tool
+        check_mode(self.scope, tool)
+        return await tool.access(self, self.started.input) if tool.access else _GRANTED
+
+    def _scope_now(self) -> Scope:
+        scope = self.caller.scope()
+        return scope.read_only() if self.started.read_only else scope
+
+    async def renew_scope(self, waiter: Step[Any]) -> None:
+        await self._in_scope(waiter, lambda: asyncio.sleep(0))
+
+    async def _in_scope(self, waiter: Step[Any], look: Callable[[], Awaitable[Value]]) -> Value:
+        """Take the scope as it is now, and then `look`. This waits for the rules, the folder and any secret."""
+
+        async def attempt() -> Value:
+            self.scope = self._scope_now()
+            if self.scope.policy.unreadable:
+                raise Failure.of(self.scope.policy.unreadable)
+            if self.started.name.startswith(_IN_THE_FOLDER):
+                self.run.setup.check_folder(self.scope.folder)
+            return await look()
+
+        def waits(failure: Failure) -> bool:
+            return failure.code in _WAITED_FOR and self.run.purpose is not Purpose.SHELL_LINE
+
+        value = await self.run.delays.outlast(waiter, self.id, attempt, waits)
+        self.run.delays.end(self.id)
+        return value
+
+    async def act(self) -> Ended:
+        tool = self.tool
+        if tool.effect == "outside" and not tool.resumes:
+            value = await self._act_outside(tool)
+        else:
+            value = await tool.act(self, self.started.input)
+        check_payload(value)
+        return self.ended(value)
+
+    async def _act_outside(self, tool: Tool["ToolStep"]) -> Json:
+        input = self._as_typed()
+        async with self.toolbox.effects.one():
+            await self.note({})
+            self._acting = True
+            try:
+                return await tool.act(self, input)
+            finally:
+                self._acting = False
+                # Until its outcome is committed, a crash would leave it unknown.
+                self.journal.hurry()
+
+    def _as_typed(self) -> Json:
+        """The person's own shell line runs with its keys, which only memory holds."""
+        if self.run.purpose is not Purpose.SHELL_LINE or MASK not in self.run.started.input:
+            return self.started.input
+        if not (line := self.toolbox.typed_lines.pop(self.run.id, None)):
+            raise Failure("usage", "That line held a key, which Berry does not store. Type it again.")
+        return {**self.started.input, "command": line}
+
+    def failed(self, problem: Problem) -> Ended:
+        return super().failed(outcome_unknown(self.started.name) if self._acting else problem)
+
+    async def _wait_for_turn(self, target: str) -> None:
+        # Steps start in the order of their admission, and this is the first thing that each does.
+        self._target = target
+        queue = self.toolbox.writers.setdefault(target, {})
+        queue[self.id] = self.wake
+        await self.wait_until(lambda: next(iter(queue)) == self.id)
+
+    def release(self) -> None:
+        if self._further:
+            self._further.stop(CANCELLED)
+        self._drop_further()
+        if self._target:
+            queue = self.toolbox.writers[self._target]
+            del queue[self.id]
+            if queue:
+                next(iter(queue.values()))()
+            else:
+                del self.toolbox.writers[self._target]
+
+
+class _FurtherAccess(Step[Event]):
+    """Gets one more access allowed in the middle of a tool call, and leaves only its request on record.
+
+    Its id comes from what it asks, so no answer, however late or repeated, can be taken for that of another question.
+    """
+
+    def __init__(self, call: ToolStep, access: Access) -> None:
+        digest = blake2b(ascii(access).encode(), digest_size=6).hexdigest()
+        super().__init__(call.run, call, f"{call.id}-{digest}", NO_PAST)
+        self.answer = self.answer or (call.past.further or {}).get(self.id)
+        self.problem: Problem | None = None
+        self.waited = False
+        self._call = call
+        self._access = access
+
+    async def act(self) -> None:
+        call = self._call
+        await call.renew_scope(self)
+        self.waited = await call.toolbox.grants.authorize(self, call, call.tool, self._access)
+
+    def failed(self, problem: Problem) -> None:
+        self.problem = problem

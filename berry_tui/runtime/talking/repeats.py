@@ -1,0 +1,86 @@
+"""Noticing a model that makes the same calls with the same results over and over."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import to_json
+from berry_tui.protocol.events import Ended, Event, Read, Started
+from berry_tui.protocol.values import ToolCall
+from berry_tui.runtime.steps.invocation import Invocation
+from berry_tui.runtime.steps.requests import GO_ON, ask, whether_to_go_on
+from berry_tui.runtime.talking.dialogue import Dialogue
+
+TOLD_AT = 3
+STOPPED_AT = 8
+"""How often a call may give the same result, with nothing new in between."""
+WAIT_SECONDS = 10
+"""A call that takes this long is a way to wait, such as `sleep 30; gh run view`."""
+
+_QUESTION = "runtime.repeating"
+
+
+def _is_waiting(ended: Ended) -> bool:
+    return ended.seconds >= WAIT_SECONDS or (
+        ended.name == "process.read" and not ended.error and ended.value["running"]
+    )
+
+
+class Repeats:
+    """For one turn. A restored position counts the same again, from the same recorded results."""
+
+    def __init__(self, dialogue: Dialogue) -> None:
+        self._dialogue = dialogue
+        self._seen: set[int] = set()
+        self._allowed: set[int] = set()
+        self._counts: Counter[int] = Counter()
+
+    async def check(self, calls: Sequence[ToolCall], responses: Sequence[Event]) -> None:
+        """After a batch of calls: tell the model if it goes in circles, and later ask the person or fail."""
+        made = set()
+        for call, response in zip(calls, responses, strict=True):
+            if not isinstance(response, Ended) or _is_waiting(response):
+                self._counts.clear()
+                return
+            made.add(hash(to_json((call.name, call.input, response.value, response.error))))
+        if not made <= self._seen:
+            self._counts.clear()
+        self._seen |= made
+        self._counts.update(made - self._allowed)
+        times = min(self._counts[one] for one in made)
+        names = ", ".join(dict.fromkeys(call.name for call in calls))
+        if times == TOLD_AT:
+            self._tell(f"You have called {names} {times} times with the same input and got the same result.")
+        elif times >= STOPPED_AT:
+            name = self._dialogue.call.routine.name
+            await self._stop(f"{name} has called {names} {times} times with the same input and result.")
+            self._allowed |= made
+            self._counts.clear()
+
+    def _tell(self, fact: str) -> None:
+        # A run that was recorded without this check goes on as it did.
+        past = self._dialogue.call.peek_past()
+        if not past or (isinstance(past.outcome, Read) and past.outcome.source == "runtime" and not past.outcome.mail):
+            self._dialogue.tell(
+                f"{fact} Another try will change nothing. Do something else, or say why not.", "runtime"
+            )
+
+    async def _stop(self, fact: str) -> None:
+        call = self._dialogue.call
+        past = call.peek_past()
+        if past and not (past.opening and past.opening.name == _QUESTION):
+            return
+        if past or call.run.asks_at_limits:
+            started = Started(call.next_id(), _QUESTION, input=fact)
+            ended = await call.result(_Question(call.run, call, started, call.past_of(started.call)))
+            if ended.error:
+                raise Failure.of(ended.error)
+            if ended.value:
+                return
+        raise Failure("limit", f"{fact} It was stopped, since it was getting nowhere.")
+
+
+class _Question(Invocation):
+    async def act(self) -> Ended:
+        answer = await ask(self, whether_to_go_on(self.id, self.run.started.name, self.started.input))
+        return self.ended(answer.value == GO_ON)

@@ -1,0 +1,54 @@
+"""How much of a model's context window a text takes, without its tokenizer."""
+
+from collections.abc import Iterable
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import to_json
+from berry_tui.models.connection import Media, ModelInfo, Part, Text, ToolResult
+from berry_tui.models.content import native_parts
+
+BYTES_PER_TOKEN = 3.5
+"""Of UTF-8. Unlike a count of characters, that holds roughly in any script."""
+MOST_BYTES_PER_TOKEN = 4.5
+NEARLY_FULL = 0.85
+MEDIA_BYTES = 4000
+"""What an image is reckoned to cost."""
+EXCERPT_CHARACTERS = (2_000, 20_000, 50_000)
+"""Of a result: the least, that for a model of unknown size, and the most. In between, a quarter of the window."""
+
+
+def excerpt_for(info: ModelInfo) -> int:
+    least, usual, most = EXCERPT_CHARACTERS
+    return min(max(info.context or usual, least), most)
+
+
+def text_bytes(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def size_of(parts: Iterable[Part]) -> int:
+    """In bytes."""
+    return sum(map(_size, parts))
+
+
+def _size(part: Part) -> int:
+    if isinstance(part, ToolResult) and any(isinstance(one, Media) for one in native_parts(part.value)):
+        return size_of(native_parts(part.value))
+    if isinstance(part, Media):
+        return MEDIA_BYTES
+    return text_bytes(part.text if isinstance(part, Text) else to_json(part))
+
+
+def too_long(size: int, model: str, context: int | None) -> Failure:
+    window = f", whose window is {context:,} tokens" if context else ""
+    return Failure(
+        "too_large",
+        f"The message is {size:,} bytes, or about {size / BYTES_PER_TOKEN:,.0f} tokens, and does not fit {model}"
+        f"{window}. Send a part of it, name a file for the agent to read, or choose a larger model.",
+    )
+
+
+def check_fits(message: Iterable[Part], model: str, context: int | None) -> None:
+    """Refuse a message that would surely overflow the window, even with nothing else in it."""
+    if context and (size := size_of(message)) / MOST_BYTES_PER_TOKEN > context:
+        raise too_long(size, model, context)
