@@ -6,19 +6,13 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 
+from berry_tui.base.locks import try_lock
+
 
 def open_lock(path: Path, closing: AsyncExitStack) -> int:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     closing.callback(os.close, descriptor)
     return descriptor
-
-
-def try_lock(descriptor: int, how: int) -> bool:
-    try:
-        fcntl.flock(descriptor, how | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 class SteadyLock:

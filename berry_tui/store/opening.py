@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeVar
 
 import aiosqlite
 
+from berry_tui.base.locks import try_lock
 from berry_tui.store.damaged_log import keep_damaged_log
 from berry_tui.store.failures import storage_failure
-from berry_tui.store.locks import SteadyLock, open_lock, try_lock
+from berry_tui.store.locks import SteadyLock, open_lock
 from berry_tui.store.migrating import migrate
 
 __all__ = ["BUSY_SECONDS", "Opened", "connect", "connection_to", "on_its_thread", "storage_failure"]
