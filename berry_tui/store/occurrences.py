@@ -29,6 +29,11 @@ _RECORDED_BY: dict[str, type[Event]] = {
 """These events name no call. Each belongs to the step that ends next with the name of its tool."""
 
 
+def add_cost(total: float, cost: float) -> float:
+    """Rounds each sum as `SessionState` does, so that a pruned journal folds to the same cost to the last digit."""
+    return round(total + cost, 10)
+
+
 class Summary(msgspec.Struct, omit_defaults=True):
     """What pruning needs to know of a quiet occurrence. It is stored until then, so it is format."""
 
@@ -106,7 +111,7 @@ class Occurrences:
             case events.Posted() if event.source != "parent":
                 occurrence.quiet = False
             case events.Replied():
-                summary.cost += event.usage.cost or 0
+                summary.cost = add_cost(summary.cost, event.usage.cost or 0)
                 summary.tokens += event.usage.input_tokens + event.usage.output_tokens
             case events.Ended() if step := occurrence.steps.pop(event.call, None):
                 self._step_ended(occurrence, step, event)

@@ -18,7 +18,7 @@ from berry_tui.protocol.events import AnyEvent, Pruned
 from berry_tui.protocol.values import Schedule
 from berry_tui.store import rows
 from berry_tui.store.database import Database, Row
-from berry_tui.store.occurrences import Occurrence, Summary
+from berry_tui.store.occurrences import Occurrence, Summary, add_cost
 
 KEPT_OCCURRENCES = 10
 SLICE_EVENTS = 500
@@ -153,7 +153,7 @@ class _Editor:
         total.seq, total.at = run, summary.began
         if isinstance(earlier := self._event("topic = ? AND seq > ? AND seq < ?", topic, after, run), Pruned):
             total.count += earlier.count
-            total.cost += earlier.cost
+            total.cost = add_cost(total.cost, earlier.cost)
             total.tokens += earlier.tokens
             total.since = earlier.since
         self._add(total, topic)

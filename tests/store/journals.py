@@ -3,8 +3,6 @@
 import sqlite3
 from contextlib import closing
 
-import msgspec
-
 from berry_tui.protocol.events import Pruned, RunStarted
 from berry_tui.protocol.state import SessionState
 from berry_tui.store.history import History
@@ -23,8 +21,8 @@ def folded(session, events):
 
 
 def comparable(state):
-    """Costs that are added in another order may differ in their last digit. Lists on the screen keep their order."""
-    return msgspec.structs.replace(state, cost=round(state.cost, 9)), list(state.surfaces), list(state.schedules)
+    """Equal states may still list their surfaces or schedules in another order."""
+    return state, list(state.surfaces), list(state.schedules)
 
 
 def occurrences(events, schedule=None):
