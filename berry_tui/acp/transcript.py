@@ -10,7 +10,7 @@ from berry_tui.acp.tool_calls import ToolCalls
 from berry_tui.acp.turn import PromptTurn
 from berry_tui.acp.updates import ChunkKind, Updates
 from berry_tui.protocol import entries, events
-from berry_tui.protocol.frames import AnyFrame, Link, Printed, Progress, Ready, Snapshot
+from berry_tui.protocol.frames import AnyFrame, Link, Printed, Progress, Ready, Snapshot, Update
 from berry_tui.protocol.narration import Narrator, rest_of
 
 
@@ -64,6 +64,9 @@ class EditorTranscript(Narrator[_SentReply]):
     def frame(self, frame: AnyFrame) -> None:
         if isinstance(frame, Snapshot):
             self.tool_calls.folder = Path(frame.state.settings.folder)
+        for event in frame.events if isinstance(frame, Update) else ():
+            if isinstance(event, events.Configured):
+                self.tool_calls.folder = Path(event.settings.folder)
         super().frame(frame)
         match frame:
             case Snapshot():

@@ -31,7 +31,7 @@ from berry_tui.host.upgrading import read_only
 from berry_tui.models.pool import Models
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.services import routine_folders
-from berry_tui.store.opening import storage_failure
+from berry_tui.store.failures import storage_failure
 from berry_tui.store.schema import MIGRATIONS
 
 _MILD = ("warning", "no_model", "engine")

@@ -20,8 +20,8 @@ from berry_tui.host.upgrading import hand_over_old_database, needs_migration, re
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open, Result, SessionCommand
 from berry_tui.store.database import Database
+from berry_tui.store.failures import storage_failure
 from berry_tui.store.listing import find_session, hosted_sessions, latest_chat
-from berry_tui.store.opening import storage_failure
 
 LARGEST_COPIED_BYTES = 1 << 27
 """To look at a larger database that an old host keeps from being migrated, the host is upgraded first."""
@@ -121,7 +121,16 @@ def command_session(command: SessionCommand[Result]) -> Result:
     """Carry out one command, wherever its session is."""
 
     async def carry_out() -> Result:
-        return await (await client_for(Home.find(), Open(session=command.session))).request_once(command)
+        home = Home.find()
+        try:
+            return await (await client_for(home, Open(session=command.session))).request_once(command)
+        except Failure as failure:
+            # The host may have loaded the session just now, as it does for each start of a schedule.
+            if failure.code != "owned" or not host_lock(home).holder():
+                raise
+        from berry_tui.protocol.socket_client import SocketClient
+
+        return await SocketClient(home).request_once(command)
 
     return asyncio.run(carry_out())
 

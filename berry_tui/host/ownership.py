@@ -16,9 +16,9 @@ from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
 from berry_tui.store.environments import kept_environment
 from berry_tui.store.erasing import discard, discarded, erase
+from berry_tui.store.failures import storage_failure
 from berry_tui.store.history import History
 from berry_tui.store.listing import no_session
-from berry_tui.store.opening import storage_failure
 
 _SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 

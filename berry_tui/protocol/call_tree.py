@@ -138,7 +138,8 @@ class CallTree:
         row.outcome_seq = event.seq
         row.tokens, row.cost = usage.input_tokens + usage.output_tokens, usage.cost or 0
         calls = f"calls {', '.join(call.name for call in event.calls)}" if event.calls else ""
-        row.detail = _text(" · ".join(filter(None, (event.text[:1200], calls))))
+        cut = "cut off at the output limit" * event.truncated
+        row.detail = _text(" · ".join(filter(None, (cut, event.text[:1200], calls))))
         row.error = one_line(event.error.message, 2000) if event.error else ""
         position = self._positions.get(parent_of(event.call))
         if position and position.kind == "classifier" and not event.error:

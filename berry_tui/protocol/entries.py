@@ -165,7 +165,9 @@ def outcome_line(use: ToolUse) -> str:
 
 
 def printed_text(use: ToolUse) -> str:
-    """What a command that has ended printed."""
+    """What a command that has ended, or was stopped, printed."""
+    if use.name == "process.run" and use.status == "cancelled" and use.error:
+        return use.error.message.partition("Its output so far:\n")[2].removesuffix("(none)")
     return content_text(_command_result(use).get("output"))
 
 

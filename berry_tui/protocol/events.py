@@ -228,6 +228,8 @@ class Read(Event):
     error: Problem | None = None
     subject: str = ""
     """For a completion, what told the task from others of its name."""
+    time: str = ""
+    """The time of day that a model is told with it."""
 
 
 class Asked(Event):

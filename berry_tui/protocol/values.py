@@ -93,6 +93,8 @@ class Schedule(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The occurrence that has not ended."""
     failures: int = 0
     """In a row."""
+    skipping: bool = False
+    """Its last start was skipped, and the person has been told."""
     counted: float = 0
     """What the clock said when `next` was worked out from it; 0 when `next` is a time that was named."""
     planned: float | None = None

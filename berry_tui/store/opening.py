@@ -16,8 +16,6 @@ from berry_tui.store.failures import storage_failure
 from berry_tui.store.locks import SteadyLock, open_lock
 from berry_tui.store.migrating import migrate
 
-__all__ = ["BUSY_SECONDS", "Opened", "connect", "connection_to", "on_its_thread", "storage_failure"]
-
 BUSY_SECONDS = 60
 _SETTINGS = "PRAGMA synchronous=NORMAL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=8388608"
 

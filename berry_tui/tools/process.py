@@ -131,5 +131,6 @@ RUN_TOOL = Tool(
     access=lambda context, input: command_access(context, input["command"]),
     covers=covers_command,
     touches=mentions_command,
+    stoppable=True,
     recover=stop_leftover,
 )

@@ -98,6 +98,8 @@ class Tool(Generic[Context]):
     """Given a deny rule's subject and a call's: whether the first may concern the second."""
     writes: Callable[[Context, Json], str] | None = None
     """Names what the call changes. Calls that name the same thing run in the order of their admission."""
+    stoppable: bool = False
+    """Stopping a call surely ends its effect. The call then fails as stopped, with what it has reported so far."""
     recover: Callable[[JsonObject], None] | None = None
     """Cleans up after a crash, given the call's last note."""
 

@@ -8,7 +8,7 @@ import pytest
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Send
 from berry_tui.protocol.socket_client import SocketClient
-from berry_tui.tui.writing.history import ENTRIES, History
+from berry_tui.tui.writing.history import ENTRIES, InputHistory
 from tests.support.harness import js, run_command
 from tests.support.model_server import HttpError
 
@@ -40,7 +40,7 @@ async def test_the_deepest_nesting_is_not_blamed_on_a_setting(berry):
 
 
 def test_history_is_cut_across_sessions(home):
-    history = History(home)
+    history = InputHistory(home)
     for session in "ab":
         for number in range(ENTRIES - 1):
             history.add(session, f"{session}{number}")

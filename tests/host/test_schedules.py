@@ -219,6 +219,9 @@ async def test_a_timer_reaches_an_idle_session_and_skips_a_busy_one(berry):
     await berry.question()
     berry.clock.advance(60)
     assert "busy" in (await berry.event(Noted, code="skipped")).text
+    for _ in range(3):
+        await set_clock(berry, 60)
+    assert len(berry.events(Noted, code="skipped")) == 1
     await berry.answer("done")
     await berry.turn_end()
     await tick(berry, 60, 2)

@@ -10,7 +10,7 @@ from berry_tui.protocol import commands
 from berry_tui.protocol.events import Posted
 from berry_tui.protocol.wire import encode
 from berry_tui.tui.writing.drafts import Draft, DraftFile
-from berry_tui.tui.writing.history import History
+from berry_tui.tui.writing.history import InputHistory
 from tests.support.harness import js, run_command, write_routines
 from tests.support.mcp_servers import write_servers
 from tests.support.model_server import ModelServer
@@ -40,7 +40,7 @@ def files_with(home, key):
 
 
 def type_and_keep(home, session, key):
-    history, draft = History(home), DraftFile(home, session)
+    history, draft = InputHistory(home), DraftFile(home, session)
     history.add(session, f"sent {key}")
     draft.save(Draft(f"draft {key}"))
     return history, draft

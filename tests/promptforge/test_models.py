@@ -1,9 +1,9 @@
 import pytest
 
-from berry_tui.protocol.events import Asked
+from berry_tui.protocol.events import Asked, Noted
 from tests.promptforge.writing import configure, failure, last_text, lua, main, run, write
-from tests.support.harness import calls, js
-from tests.support.model_server import Call, HttpError, Reasoning
+from tests.support.harness import calls, js, run_command
+from tests.support.model_server import Call, Finish, HttpError, Reasoning
 
 ASK = "local talk = messages.new():user('hi') "
 LOCAL = "tools.add_local('note', 'Notes', {text = {'string', 'What'}}, function(a) return a.text end) "
@@ -150,15 +150,16 @@ async def test_a_prompt_and_routines_call_each_other(berry):
     assert await berry.run("lead") == "61!"
 
 
-async def test_the_model_sees_aliases_in_scope_and_a_tools_failure_ends_the_loop(berry):
+async def test_the_model_sees_aliases_in_scope_and_a_tools_failure_as_its_result(berry):
     berry.routines(echo=js("if (input === 'bad') throw new Error('no good'); return input"))
     answers = iter(
-        [Call("say", {"input": "a"}, "same"), Call("say", {"input": "b"}, "same"), Call("say", {"input": "bad"})]
+        [Call("say", {"input": "a"}, "same"), Call("say", {"input": "b"}, "same"), Call("say", {"input": "bad"}), "Ok"]
     )
     server = berry.serve(lambda body: next(answers))
     code = f"{ASK}{LOCAL} tools.always('say', 'Always') tools.add(say, 'Here') models.loop(m, talk)"
-    failed = await failure(berry, code, tools={"say": "berry/tools/echo", "hidden": "berry/tools/echo"}, **BERRY)
-    assert (failed.code, "no good" in failed.message) == ("tool", True)
+    code += " return talk[#talk].content .. tostring(select(2, pcall(tools.call, say, 'bad')).kind)"
+    assert await run(berry, code, tools={"say": "berry/tools/echo", "hidden": "berry/tools/echo"}, **BERRY) == "Oktool"
+    assert "no good" in server.requests[3]["messages"][-1]["content"]
     say, note = (tool["function"] for tool in server.requests[0]["tools"])
     assert (say["name"], say["description"]) == ("say", "Here")
     assert note["parameters"]["properties"] == {"text": {"type": "string", "description": "What"}}
@@ -226,3 +227,16 @@ async def test_a_handlers_change_to_the_list_is_sent(berry):
         berry, f"{ASK} tools.add_local('edit', '', {{}}, function() talk[1].content = 'new' end) models.loop(m, talk)"
     )
     assert [body["messages"][0]["content"] for body in server.requests] == ["hi", "new"]
+
+
+async def test_a_model_of_unknown_size_meets_no_min_context(berry):
+    server = berry.serve()
+    failed = await failure(berry, "return models.infer(m, 'x')", models={"m": {"min_context": 1000}})
+    assert "is unknown" in failed.message and not server.requests
+
+
+async def test_an_infer_that_is_cut_off_is_told_of(berry):
+    berry.serve(lambda body: ["Half", Finish("length")])
+    assert await run(berry, "return models.infer(m, 'x')") == "Half"
+    assert "cut off" in berry.events(Noted, shown=True)[0].text
+    assert "cut off" in run_command("trace", berry.session).stdout

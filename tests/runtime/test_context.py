@@ -36,7 +36,9 @@ async def test_load_reads_what_the_build_refers_to_and_nothing_else(berry):
     def respond(body):
         own = {"$ref": address_in(body["messages"][0])}
         return (
-            [Call("load", {"from": one}) for one in (own, foreign, "/etc/hosts")] if len(body["messages"]) == 2 else ""
+            [Call("load", {"from": one}) for one in (own, foreign, "/etc/hosts")]
+            if len(body["messages"]) == 2
+            else "ok"
         )
 
     server.respond = respond

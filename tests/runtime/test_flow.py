@@ -130,8 +130,8 @@ async def test_selections_insert_text_or_json_and_are_not_expanded_again(berry):
         top=js(write, "runtime.state.write", next="teller"),
         teller={"body": body, "tools": ["runtime.state.read", "runtime.session.state.read", "runtime.context.read"]},
     )
-    berry.replies(teller=[""])
-    assert await berry.run("top", {"text": "{{$.input.list}}", "list": [1, "b"]}) == ""
+    berry.replies(teller=["ok"])
+    assert await berry.run("top", {"text": "{{$.input.list}}", "list": [1, "b"]}) == "ok"
     assert berry.trace("model")[0]["instructions"].strip() == '{{$.input.list}} [1,"b"] app null 1'
     assert berry.events(Ended, name="runtime.state.read")[0].seq < berry.trace("model")[0]["seq"]
 

@@ -97,7 +97,7 @@ async def test_a_failure_cancels_all_that_the_call_owns_processes_included(berry
     assert (await berry.event(Ended, call=run)).error
     await until(lambda: is_gone(int((workspace / "pid").read_text())))
     assert not berry.state.work
-    assert [event.name for event in berry.state.unknown.values()] == ["process.run"]
+    assert berry.events(Ended, name="process.run")[0].error.code == "cancelled" and not berry.state.unknown
 
 
 async def test_after_a_restart_a_stored_completion_arrives_once_and_other_work_goes_on(berry, gates):

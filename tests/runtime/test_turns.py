@@ -4,7 +4,8 @@ import pytest
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Cancel, Interrupt, Press, Retry, Withdraw
-from berry_tui.protocol.events import Acting, Answered, Ended, Noted, Read, Replied, RunStarted, Started
+from berry_tui.protocol.events import Answered, Ended, Noted, Read, Replied, RunStarted, Started
+from berry_tui.protocol.frames import Printed
 from berry_tui.tools.tool import Access, Tool
 from tests.support.harness import PORTS, calls, js, task
 from tests.support.model_server import Call
@@ -69,11 +70,11 @@ async def test_interrupt_keeps_the_partial_text(berry, release):
 async def test_a_call_cut_short_is_answered_and_the_next_message_works(berry, how):
     berry.routines(desk={"port": PORTS, "tools": ["process.run"]})
     server = berry.serve(
-        lambda body: Call("process_run", {"command": "sleep 60"}) if len(body["messages"]) == 2 else "hi"
+        lambda body: Call("process_run", {"command": "echo begun; sleep 60"}) if len(body["messages"]) == 2 else "hi"
     )
     await berry.chat("desk", grants=("process.run",))
     await berry.send("nap")
-    await berry.event(Acting, 2)
+    await berry.until(lambda: any(isinstance(frame, Printed) for frame in berry.frames))
     if how == "crash":
         await berry.restart()
     else:
@@ -81,8 +82,10 @@ async def test_a_call_cut_short_is_answered_and_the_next_message_works(berry, ho
     await berry.turn_end()
     await berry.say("hello")
     assert not berry.state.failed
-    assert "outcome_unknown" in server.requests[-1]["messages"][3]["content"]
-    assert len(berry.state.unknown) == len(berry.events(Started, name="process.run")) == 1
+    result = server.requests[-1]["messages"][3]["content"]
+    assert {"crash": "outcome_unknown", "interrupt": "interrupted", "cancel": "cancelled"}[how] in result
+    assert ("so far:" in result and "begun" in result) == (how != "crash") == (not berry.state.unknown)
+    assert len(berry.events(Started, name="process.run")) == 1
 
 
 @pytest.mark.parametrize("restart", [False, True])

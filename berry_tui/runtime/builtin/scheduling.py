@@ -24,6 +24,8 @@ from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.store.listing import find_session
 from berry_tui.tools.tool import Access
 
+LATE_SECONDS = 120
+"""A single start that is further in the past is a mistake, such as a model's idea of the year."""
 LONGEST_INTERVAL_SECONDS = 10 * 365 * 86400
 
 _SECONDS: JsonObject = {"type": "number", "minimum": 1, "maximum": LONGEST_INTERVAL_SECONDS}
@@ -58,7 +60,12 @@ def _timed(step: ToolStep, input: JsonObject, now: float) -> Schedule:
     if cron and regular is None:
         raise Failure("invalid_input", f"The cron line {cron!r} never comes round. Check its day and month.")
     if "at" in input:
-        return structs.replace(schedule, next=read_time(input["at"], timezone))
+        assert step.opened
+        start = read_time(input["at"], timezone)
+        if regular is None and start < step.opened.at - LATE_SECONDS:
+            present = datetime.fromtimestamp(now, zone(timezone)).isoformat(timespec="minutes")
+            raise Failure("invalid_input", f"{input['at']} has passed: it is {present} now. Give a time that is ahead.")
+        return structs.replace(schedule, next=start)
     return starting_at(schedule, now + input["after"] if "after" in input else regular or now, now)
 
 

@@ -6,7 +6,7 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import LOAD, ToolUse
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
-from berry_tui.protocol.events import Emitted, Event, Purpose, Replied
+from berry_tui.protocol.events import Emitted, Event, Purpose, Replied, Source, Started
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.contracts import check_output, json_answer
 from berry_tui.runtime.kinds.configure import Choices, choose
@@ -16,10 +16,11 @@ from berry_tui.runtime.mcp import McpServers
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.invocation import Invocation, Slot
 from berry_tui.runtime.steps.mailbox import Receive, expects_mail, steering
-from berry_tui.runtime.talking.dialogue import Dialogue
+from berry_tui.runtime.talking.dialogue import CORRECTIONS, Dialogue
 from berry_tui.runtime.talking.inference import Prompt, check_setting
 from berry_tui.runtime.talking.repeats import Repeats
 from berry_tui.runtime.talking.residents import Conversations
+from berry_tui.runtime.talking.slips import as_meant, call_in_text
 from berry_tui.runtime.talking.summaries import summarise
 
 
@@ -33,10 +34,11 @@ async def generate(conversations: Conversations, mcp: McpServers, call: Call) ->
     call.conversation = dialogue.conversation
     _tell_input(dialogue)
     generator = _Generator(dialogue, await instructions(call), await offering(call, mcp))
+    source = call.entered.source if call.entered and call.entered.anew else call.run.started.source
     while True:
         problem: Problem | None = None
         try:
-            answer = await generator.turn()
+            answer = await generator.turn(source)
         except Failure as failure:
             # A resident's failure ends only its turn while it has tasks or messages to stay for.
             if not (resident and expects_mail(call)):
@@ -45,7 +47,8 @@ async def generate(conversations: Conversations, mcp: McpServers, call: Call) ->
         else:
             if not _goes_on(call):
                 return answer
-        dialogue.conversation.apply(await call.result(Receive(call, problem)))
+        dialogue.conversation.apply(read := await call.result(Receive(call, problem)))
+        source = read.source
         await _wait_for_compaction(call)
 
 
@@ -92,12 +95,15 @@ class _Generator:
         self._tools = tools
         self._decisions = 0
 
-    async def turn(self) -> Json:
+    async def turn(self, source: Source) -> Json:
+        """`source` is who the message that starts the turn is from."""
         dialogue, call, routine = self._dialogue, self._call, self._routine
         dialogue.corrections, repeats = 0, Repeats(dialogue)
+        owes_answer, slips = source in ("user", "input", "runtime"), 0
         while True:
             for read in steering(call):
                 dialogue.conversation.apply(read)
+                owes_answer |= read.source == "user"
             self._decisions += 1
             choices = await choose(dialogue, [use.name for use in self._offered()], self._decisions)
             if dialogue.corrections:
@@ -106,12 +112,19 @@ class _Generator:
                 self._prompt(choices), partial(summarise, call, dialogue.conversation, choices.need)
             )
             if reply.calls:
-                await repeats.check(reply.calls, await self._run_batch(reply, choices))
+                await repeats.check(reply.calls, responses := await self._run_batch(reply, choices))
+                # A task that it has started is an answer of a kind, and its result brings another turn.
+                owes_answer &= not any(isinstance(response, Started) for response in responses)
                 if dialogue.corrections:
                     dialogue.correct(Failure("invalid_output", f"{routine.name} called a tool instead of answering."))
             elif routine.output is None or (not routine.port.output and _goes_on(call)):
-                # What it says while it waits for its tasks is not its output.
-                return reply.text
+                slip = self._slip(reply, owes_answer) if dialogue.may_interject else None
+                if not slip:
+                    return reply.text  # What it says while it waits for its tasks is not its output.
+                if (slips := slips + 1) > CORRECTIONS:
+                    fix = f"It was corrected {CORRECTIONS} times. Try again, or choose another model."
+                    raise Failure("invalid_output", f"{reply.model} {slip[0]}. {fix}")
+                dialogue.tell(slip[1], "runtime")
             else:
                 try:
                     check_output(routine, value := json_answer(reply))
@@ -121,6 +134,17 @@ class _Generator:
                     if routine.port.output:
                         call.instant(Emitted("", routine.name, value, shown=call.connected))
                     return value
+
+    def _slip(self, reply: Replied, owes_answer: bool) -> tuple[str, str] | None:
+        """What is wrong with an answer, if anything: in words for the person, and for the model."""
+        if tool := call_in_text(reply.text, (use.name for use in self._offered())):
+            return (
+                f"wrote a call to {tool} as text, and Berry never runs text",
+                f"You wrote a call to {tool} as text, so nothing was run. Make it as a tool call, or answer in words.",
+            )
+        if owes_answer and self._call.is_main and not self._routine.next and not reply.text.strip():
+            return "gave an empty answer", "Your answer was empty. Answer the person now, in words."
+        return None
 
     def _offered(self) -> list[ToolUse]:
         conversation = self._dialogue.conversation
@@ -159,9 +183,12 @@ class _Generator:
         steps = []
         for index, asked in enumerate(reply.calls):
             use = offered.get(asked.name, ToolUse(asked.name))
+            spec, past = self._tools.get(use), self._call.peek_past()
+            # What is on record stays, however this version would read the call.
+            input = past.opening.input if past and past.opening else as_meant(asked.input, spec and spec.input)
             refusal = self._refusal(asked, reply, offered, choices)
             steps.append(
-                step := self._call.invoke(use, asked.input, Slot(self._dialogue.conversation.thread, index), refusal)
+                step := self._call.invoke(use, input, Slot(self._dialogue.conversation.thread, index), refusal)
             )
             step.begin()
         return [await self._hear(step) for step in steps]

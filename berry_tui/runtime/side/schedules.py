@@ -138,16 +138,16 @@ class Schedules:
         if turn_waits or not (due := self._due(schedule_id)):
             return
         due = advanced(due, self._now())
-        if target.busy:
+        if target.busy and not (due.skipping and due.next):
             code = "skipped" if due.next else STOPPED
             self._journal.record(Noted(f"Skipped {due.name}: the session was busy.", code=code, shown=True))
-        else:
+        elif not target.busy:
             try:
                 post(Posted(due.input, "timer", schedule=due.id, allowance=_allowance(due)))
             except Failure as failure:
                 self.skip_occurrence(schedule_id, failure.problem)
                 return
-        self._settle(due, None)
+        self._settle(replace(due, skipping=target.busy), None)
 
     def skip_occurrence(self, schedule_id: str, problem: Problem) -> None:
         if due := self._due(schedule_id):

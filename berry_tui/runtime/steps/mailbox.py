@@ -1,17 +1,22 @@
 """Messages: accepting them for a session or a task, and handing each to a call exactly once."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import Routine
-from berry_tui.protocol.events import Noted, Read, TurnEnded
+from berry_tui.protocol.events import Noted, Read, Source, TurnEnded
 from berry_tui.protocol.state import FROM_PERSON, Mail, SessionState, Work, content_bytes
+from berry_tui.runtime.side.timing import own_zone
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.step import Step
 
 DEFAULT_PENDING = 1000
 MOST_UNREAD_BYTES = 128 << 20
+
+_TIMED = ("user", "input", "timer")
+_CLOCKED = ("runtime.workspace.read", "runtime.schedule.create")
 
 
 def check_port(state: SessionState, routine: Routine, work: Work | None, to: str, content: Json) -> None:
@@ -51,8 +56,20 @@ def _next_mail(call: Call, *, turn_ended: bool, only_person: bool = False) -> Re
             read = Read("", mail.source, mail.content, mail.id, mail.sender, mail.name, mail.error, mail.subject)
             read.shown = call.connected and mail.source != "runtime"
             read.thread = call.conversation.thread if call.conversation else ""
+            read.time = time_for(call, mail.source)
             return read
     return None
+
+
+def time_for(call: Call, source: Source) -> str:
+    """The time of day to tell a model with a message, if its routine reads the workspace or can schedule.
+
+    It is not in the instructions, since those must stay the same for a provider's cache.
+    """
+    if source not in _TIMED or not (call.routine.model and any(use.name in _CLOCKED for use in call.routine.tools)):
+        return ""
+    moment = datetime.fromtimestamp(call.run.activity.now()).astimezone(own_zone(call.scope().environment))
+    return f"{moment:%A %Y-%m-%d %H:%M %z}"
 
 
 def _recorded_mail(call: Call) -> Read | None:

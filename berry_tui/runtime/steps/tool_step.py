@@ -227,7 +227,13 @@ class ToolStep(Invocation):
         return {**self.started.input, "command": line}
 
     def failed(self, problem: Problem) -> Ended:
-        return super().failed(outcome_unknown(self.started.name) if self._acting else problem)
+        if self._acting and self.tool.stoppable and self.past.intent is None:
+            printed = printable(self._tail) or "(none)"
+            message = f"{problem.message} It was stopped, and may have done a part. Its output so far:\n{printed}"
+            problem = Problem(problem.code, message)
+        elif self._acting:
+            problem = outcome_unknown(self.started.name)
+        return super().failed(problem)
 
     async def _wait_for_turn(self, target: str) -> None:
         # Steps start in the order of their admission, and this is the first thing that each does.

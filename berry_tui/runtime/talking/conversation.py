@@ -11,7 +11,7 @@ from hashlib import sha256
 
 from berry_tui.base.values import Json, JsonObject, as_text
 from berry_tui.language.routine import LOAD
-from berry_tui.models.connection import Media, Message, Part, Text, ToolResult
+from berry_tui.models.connection import Media, Message, ModelInfo, Part, Text, ToolResult
 from berry_tui.models.content import native_parts
 from berry_tui.protocol.events import Ended, Event, Read, Replied, Started, Summarised
 from berry_tui.protocol.values import ToolCall
@@ -89,6 +89,7 @@ class Conversation:
         self.excerpt = sys.maxsize
         self.size = 0
         """Roughly how many bytes its messages hold."""
+        self.stated_windows: dict[str, int] = {}
         self.seqs: list[int] = []
         """For each message, its first event."""
         self._events: list[Event] = []
@@ -102,6 +103,8 @@ class Conversation:
         self._turn_over = True
         self._answered = 0
         """The event of the model's last reply."""
+        self._counted = 0, 0
+        """The tokens of the last request by the server's count, and the size of its messages."""
 
     def apply(self, event: Event) -> None:
         if isinstance(event, Replied):
@@ -142,8 +145,18 @@ class Conversation:
         return "\n\n".join(part.text for part in parts if isinstance(part, Text))
 
     def tokens(self, besides: int) -> float:
-        """Roughly how many tokens a request takes that has these messages, and so many bytes `besides`."""
-        return (self.size + besides) / BYTES_PER_TOKEN
+        """Roughly how many tokens a request takes that has these messages, and so many bytes `besides`.
+
+        A tokenizer can need far more than is usual, for a rare script or for figures, so the server's count is heeded.
+        """
+        counted, size_then = self._counted
+        # A count far above a token for each byte is not of these messages.
+        rate = counted / (size_then + besides) if 0 < counted <= 2 * (size_then + besides) else 0
+        return (self.size + besides) * max(rate, 1 / BYTES_PER_TOKEN)
+
+    def window(self, info: ModelInfo) -> int | None:
+        """A model's context size: what its server has said in refusing this conversation, or else what is known."""
+        return self.stated_windows.get(info.name) or info.context
 
     def whole(self) -> list[Message]:
         """Its messages with no result cut, and none made up for calls that are still running."""
@@ -157,9 +170,10 @@ class Conversation:
     def _fold(self, event: Event) -> None:
         match event:
             case Read() if event.content is not None or event.source != "runtime":
-                self._add(event.seq, message := Message("user", self._read_parts(event)))
+                parts, time = self._read_parts(event), (Text(f"[From the runtime] It is {event.time}.\n\n"),)
+                self._add(event.seq, Message("user", time + parts if event.time else parts))
                 if event.source in ("user", "input", "parent"):
-                    self._request = [*(() if self._turn_over else self._request), (event.seq, message.parts)]
+                    self._request = [*(() if self._turn_over else self._request), (event.seq, parts)]
                     self._turn_over = False
             case Replied():
                 self._hear(event)
@@ -174,9 +188,11 @@ class Conversation:
 
     def _hear(self, reply: Replied) -> None:
         if reply.text or reply.calls:
+            self._answer_calls()
+            self._counted = reply.usage.input_tokens, self.size
             self._add(reply.seq, reply_message(reply))
             self._open, self._answered = reply if reply.calls else None, reply.seq
-        if not reply.calls and reply.retry_in is None:
+        if reply.retry_in is None and (reply.error or (reply.text and not reply.calls)):
             self._turn_over = True
             # After a failure the request stays, for /retry.
             self._request = self._request if reply.error else []
@@ -222,7 +238,7 @@ class Conversation:
     def _summarise(self, event: Summarised) -> None:
         self._answer_calls()
         kept = [(seq, message) for seq, message in zip(self.seqs, self._messages, strict=True) if seq >= event.kept]
-        self.seqs, self._messages, self.size = [], [], 0
+        self.seqs, self._messages, self.size, self._counted = [], [], 0, (0, 0)
         text = f"[From the runtime] The conversation so far, summarised:\n{event.text}"
         self._request = [one for one in self._request if one[0] >= event.kept]
         if event.request:

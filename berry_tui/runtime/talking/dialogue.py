@@ -6,6 +6,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
 from berry_tui.protocol.events import Read, Replied, Source
 from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.steps.mailbox import time_for
 from berry_tui.runtime.talking.conversation import Conversation
 from berry_tui.runtime.talking.inference import OVERFLOW, Attempt, Inference, Prompt
 
@@ -19,7 +20,16 @@ class Dialogue:
         self.corrections = 0
 
     def tell(self, content: Json, source: Source = "input", mail: int = 0) -> None:
-        self.conversation.apply(self.call.instant(Read("", source, content, mail, thread=self.conversation.thread)))
+        read = Read("", source, content, mail, thread=self.conversation.thread, time=time_for(self.call, source))
+        self.conversation.apply(self.call.instant(read))
+
+    @property
+    def may_interject(self) -> bool:
+        """False while it replays a record in which the runtime said nothing here, as an earlier version's may be."""
+        past = self.call.peek_past()
+        return not past or (
+            isinstance(past.outcome, Read) and past.outcome.source == "runtime" and not past.outcome.mail
+        )
 
     def correct(self, failure: Failure) -> None:
         """Quote a violation to the model, or fail once it has had its chances."""

@@ -11,7 +11,7 @@ from berry_tui.base.limits import TOKENS_PER_DOLLAR
 from berry_tui.base.needs import ModelNeed
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
-from berry_tui.models.connection import ModelFailure, ModelInfo, Request
+from berry_tui.models.connection import Connection, Message, ModelFailure, ModelInfo, Request, Text
 from berry_tui.models.retry import retry_delay
 from berry_tui.protocol.events import Asked, Replied
 from berry_tui.protocol.values import Usage
@@ -20,9 +20,21 @@ from berry_tui.runtime.limits.delays import pause_seconds
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.step import Step
 from berry_tui.runtime.talking.conversation import Conversation
-from berry_tui.runtime.talking.window import NEARLY_FULL, check_fits, excerpt_for, size_of, text_bytes, too_long
+from berry_tui.runtime.talking.window import (
+    NEARLY_FULL,
+    check_fits,
+    excerpt_for,
+    size_of,
+    text_bytes,
+    too_long,
+    tool_bytes,
+)
 
 OVERFLOW = "context_overflow"
+PROBED_BYTES = 4000
+"""A shorter conversation fills no window."""
+
+_PROBE = Message("user", (Text("This is a test of the connection. Reply with the one word OK, and call no tool."),))
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +106,7 @@ class Inference(Step[Replied]):
             try:
                 reply = await connection.complete(request, self._stream)
             except ModelFailure as failure:
-                return self._not_replied(info, failure)
+                return self._not_replied(info, await self._overflow_or(failure, connection, request))
         return self._replied(
             text=well_formed(reply.text),
             reasoning=well_formed(reply.reasoning),
@@ -160,9 +172,27 @@ class Inference(Step[Replied]):
         return request
 
     def _nearly_full(self, info: ModelInfo, request: Request) -> bool:
-        if not (info.context and self._conversation.can_shrink):
+        conversation = self._conversation
+        if not ((window := conversation.window(info)) and conversation.can_shrink):
             return False
-        return self._conversation.tokens(text_bytes(request.instructions)) > info.context * NEARLY_FULL
+        besides = text_bytes(request.instructions) + sum(map(tool_bytes, request.tools))
+        # If little of the window is conversation, a summary would be made before every request and win nothing.
+        tokens = conversation.tokens(besides)
+        return tokens > window * NEARLY_FULL and conversation.size * 8 > besides
+
+    async def _overflow_or(self, failure: ModelFailure, connection: Connection, request: Request) -> ModelFailure:
+        """A server may refuse a full window in any words. If it takes the same request with a short message, it has."""
+        conversation = self._conversation
+        if failure.context:
+            conversation.stated_windows[connection.info.name] = failure.context
+        could_help = self._attempt.may_summarise and conversation.can_shrink and conversation.size > PROBED_BYTES
+        if failure.code != "rejected" or not could_help:
+            return failure
+        try:
+            reply = await connection.complete(replace(request, messages=[_PROBE], shown=False), lambda *_: None)
+        except ModelFailure as second:
+            return second if second.code in PASSING else failure
+        return ModelFailure(OVERFLOW, f"The conversation seems too long. {failure.message}", usage=reply.usage)
 
     def _record_intent(self, info: ModelInfo, request: Request) -> None:
         self._asked = Asked(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import to_json
-from berry_tui.protocol.events import Ended, Event, Read, Started
+from berry_tui.protocol.events import Ended, Event, Started
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.steps.invocation import Invocation
 from berry_tui.runtime.steps.requests import GO_ON, ask, whether_to_go_on
@@ -17,6 +17,8 @@ STOPPED_AT = 8
 WAIT_SECONDS = 10
 """A call that takes this long is a way to wait, such as `sleep 30; gh run view`."""
 
+_UNUSABLE = ("unknown_tool", "masked_tool", "invalid_input")
+"""Calls that fail so count as one and the same, or a model could be corrected for ever."""
 _QUESTION = "runtime.repeating"
 
 
@@ -42,25 +44,27 @@ class Repeats:
             if not isinstance(response, Ended) or _is_waiting(response):
                 self._counts.clear()
                 return
-            made.add(hash(to_json((call.name, call.input, response.value, response.error))))
+            is_unusable = response.error and response.error.code in _UNUSABLE
+            made.add(0 if is_unusable else hash(to_json((call.name, call.input, response.value, response.error))))
         if not made <= self._seen:
             self._counts.clear()
         self._seen |= made
         self._counts.update(made - self._allowed)
         times = min(self._counts[one] for one in made)
         names = ", ".join(dict.fromkeys(call.name for call in calls))
-        if times == TOLD_AT:
-            self._tell(f"You have called {names} {times} times with the same input and got the same result.")
+        what = f"called {names} {times} times with the same input and result"
+        if made == {0}:
+            what = f"made {times} calls in a row that could not be used"
+        if times == TOLD_AT and made != {0}:
+            self._tell(f"You have {what}.")
         elif times >= STOPPED_AT:
             name = self._dialogue.call.routine.name
-            await self._stop(f"{name} has called {names} {times} times with the same input and result.")
+            await self._stop(f"{name} has {what}.")
             self._allowed |= made
             self._counts.clear()
 
     def _tell(self, fact: str) -> None:
-        # A run that was recorded without this check goes on as it did.
-        past = self._dialogue.call.peek_past()
-        if not past or (isinstance(past.outcome, Read) and past.outcome.source == "runtime" and not past.outcome.mail):
+        if self._dialogue.may_interject:
             self._dialogue.tell(
                 f"{fact} Another try will change nothing. Do something else, or say why not.", "runtime"
             )

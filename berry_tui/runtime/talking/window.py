@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import to_json
-from berry_tui.models.connection import Media, ModelInfo, Part, Text, ToolResult
+from berry_tui.models.connection import Media, ModelInfo, Part, Text, ToolResult, ToolSpec
 from berry_tui.models.content import native_parts
 
 BYTES_PER_TOKEN = 3.5
@@ -24,6 +24,13 @@ def excerpt_for(info: ModelInfo) -> int:
 
 def text_bytes(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def tool_bytes(tool: ToolSpec) -> int:
+    kept = vars(tool)
+    if "bytes" not in kept:
+        kept["bytes"] = text_bytes(to_json(tool))
+    return int(kept["bytes"])
 
 
 def size_of(parts: Iterable[Part]) -> int:

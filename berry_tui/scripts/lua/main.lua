@@ -54,6 +54,7 @@ function main.start(source, file, input, now)
   math.randomseed(tonumber(string.sub(given.seed, 1, 15), 16))
   title, fibers.file, turns.source = prompt.title, file, given.bindings.person
   host.tools.set_up(given.slots, string.sub(given.seed, -32))
+  host.tools.outlasted = given.bindings.outlasts_tools
   host.models.set_up(prompt, given.bindings)
   host.sections.set_up({
     title = prompt.title,

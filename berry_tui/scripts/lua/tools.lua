@@ -103,7 +103,12 @@ function tools.dispatch(state, alias, arguments, by_model)
   turns.check()
   local value, problem =
     fibers.wait("call", alias, { arguments = values.copy(arguments, "the arguments of " .. alias), shown = by_model })
-  if problem then error(turns.failure("tool", "the tool '" .. alias .. "' failed: ", problem), 0) end
+  if problem then
+    local failure = turns.failure("tool", "the tool '" .. alias .. "' failed: ", problem)
+    -- A model is told of the failure, and its loop goes on.
+    if not (by_model and tools.outlasted) or failure.kind ~= "tool" then error(failure, 0) end
+    return tools.untrusted(failure.message)
+  end
   if tools.slots[alias].untrusted then return tools.untrusted(value == nil and "" or json.as_text(value)) end
   return type(value) == "table" and value or value == nil and "" or json.as_text(value)
 end

@@ -87,9 +87,6 @@ class InputHistory:
         return sorted(latest.values(), key=lambda entry: entry.at)[-ENTRIES:]
 
 
-History = InputHistory
-
-
 def _entries_in(lines: list[bytes]) -> list[_Entry]:
     found = []
     for line in lines:

@@ -28,6 +28,11 @@ def shortfalls(label: str, role: Role, info: ModelInfo) -> list[str]:
     missed = []
     if info.context and info.context < role.min_context:
         missed.append(f"min_context {role.min_context}, but {info.name} has a context of {info.context}")
+    elif role.min_context and not info.context and info.provider != "script":
+        if info.outage:
+            raise info.unmet("")
+        fix = "give it as `context` in the model's table in config.toml"
+        missed.append(f"min_context {role.min_context}, but the context of {info.name} is unknown; {fix}")
     for keyword, refused in (("thinking", "never"), ("no-thinking", "always")):
         if keyword in role.keywords and info.thinking == refused:
             missed.append(f"{keyword}, but {info.name} {refused} thinks")
@@ -85,7 +90,13 @@ class Binding(Step[Read]):
         assert routine.prompt
         in_chat = self.caller.is_main and run.purpose is Purpose.CHAT
         person = "port" if in_chat else "request" if run.audience.attended else None
-        host: JsonObject = {"roles": {}, "folder": str(self.caller.scope().folder), "person": person}
+        # A record without `outlasts_tools` is of a version in which a tool's failure ended a loop, and replays so.
+        host: JsonObject = {
+            "roles": {},
+            "folder": str(self.caller.scope().folder),
+            "person": person,
+            "outlasts_tools": True,
+        }
         try:
             for label in routine.prompt.roles:
                 host["roles"][label] = await self._describe(need_of(routine, label, run.setup.config))

@@ -130,6 +130,9 @@ class _PromptWants(Wants):
             self.begin(round.inference(), want)
             return None
         del self._rounds[want]
+        if reply.truncated and not reply.shown and reply.seq > self.call.run.restored_at:
+            text = f"A reply to {reply.name} was cut off at the model's output limit, and is used as it stands."
+            self.call.journal.notice(text)
         if reply.shown:
             self._shown_failure = reply.error
             self.said = self.said if reply.error or reply.calls else reply.text
