@@ -25,6 +25,7 @@ NEEDLE = marker(999, 999)
 _STORED_FORMAT = (
     "protocol/events",
     "protocol/state",
+    "protocol/work",
     "store/schema",
     "store/rows",
     "store/journal",

@@ -11,7 +11,8 @@ from berry_tui.base.failure import Failure
 from berry_tui.protocol.events import parent_of, run_of
 from berry_tui.protocol.following import STEP_KINDS, seen_from
 from berry_tui.protocol.frames import AnyFrame, Delta, Followed, Page, Snapshot, Update
-from berry_tui.protocol.state import SessionState, Stream
+from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.work import Stream
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.history import History, field

@@ -5,7 +5,8 @@ from msgspec import Struct
 from berry_tui.base.failure import Problem
 from berry_tui.base.values import JsonObject
 from berry_tui.protocol.events import AnyEvent, Requested
-from berry_tui.protocol.state import SessionState, Stream
+from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.work import Stream
 
 
 class Frame(Struct, tag_field="frame", tag=str.lower, omit_defaults=True):

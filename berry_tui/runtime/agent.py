@@ -15,8 +15,9 @@ from berry_tui.language.schemas import check_payload
 from berry_tui.models.connection import Text
 from berry_tui.protocol.events import Ended, Entered, Interrupted, Posted, Purpose, Read, Source, Titled
 from berry_tui.protocol.frames import Ready
-from berry_tui.protocol.state import FROM_PERSON, Mail
+from berry_tui.protocol.state import FROM_PERSON
 from berry_tui.protocol.values import Settings
+from berry_tui.protocol.work import Mail
 from berry_tui.runtime.activity import Sleeper
 from berry_tui.runtime.builds import Builds
 from berry_tui.runtime.contracts import as_input, check_input

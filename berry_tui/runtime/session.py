@@ -27,7 +27,7 @@ from berry_tui.runtime.side.schedules import Schedules
 from berry_tui.runtime.side.shell import ShellLines
 from berry_tui.runtime.steps.call import Call, Performers
 from berry_tui.runtime.steps.run import Audience, Run, Stage
-from berry_tui.runtime.steps.tool_step import Toolbox, ToolStep
+from berry_tui.runtime.steps.tool_step import ToolStep, Workbench
 from berry_tui.runtime.talking.residents import Conversations
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.environments import StoredEnvironment
@@ -57,7 +57,7 @@ class Session:
         mcp = self.mcp = McpServers(services.mcp, setup, journal.notice)
 
         stage = Stage(journal, activity, setup, self.delays, self.audience, services.spending)
-        conversations, toolbox = Conversations(journal), Toolbox(services.tools, self.grants, services.effects)
+        conversations, workbench = Conversations(journal), Workbench(services.tools, self.grants, services.effects)
         performers = Performers(
             {
                 "generator": partial(generate, conversations, mcp),
@@ -66,17 +66,17 @@ class Session:
                 "prompt": partial(_prompt, services.sandbox),
                 "content": _content,
             },
-            partial(ToolStep, toolbox),
+            partial(ToolStep, workbench),
         )
         runs = self.runs = Runs(stage, builds, performers, hosted=hosted)
         agent = self.agent = Agent(stage, runs, builds, mcp, conversations, hosted=hosted)
         self.schedules = Schedules(
             journal, runs, builds, services.clock.now, services.reach_scheduler, services.first_schedule_notice
         )
-        self.shell = ShellLines(journal, runs, builds, agent, toolbox.typed_lines)
+        self.shell = ShellLines(journal, runs, builds, agent, workbench.typed_lines)
         self.compaction = Compaction(journal, runs, builds)
         processes = Processes(journal, runs, agent.post, hosted=hosted)
-        toolbox.parts = {type(part): part for part in (agent, builds, mcp, processes, self.schedules)}
+        workbench.parts = {type(part): part for part in (agent, builds, mcp, processes, self.schedules)}
 
         def single_run_ended(run: Run, ended: Ended) -> None:
             processes.stop_with_command()

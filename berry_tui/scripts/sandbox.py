@@ -16,7 +16,7 @@ import msgspec
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json, to_json
-from berry_tui.scripts.history import History, Step
+from berry_tui.scripts.feed import Feed, Step
 from berry_tui.scripts.pool import Pool
 from berry_tui.scripts.script import Advance, Program, Script
 from berry_tui.scripts.wire import COMPUTE_SECONDS, REPLAY, STEP
@@ -74,7 +74,7 @@ class _Script:
         self._pool = pool
         self._program = program
         self._compute_seconds = compute_seconds
-        self._history = History()
+        self._feed = Feed()
         self._worker: Worker | None = None
         self._key = 0
         self._closed = False
@@ -91,7 +91,7 @@ class _Script:
     def close(self) -> None:
         self._closed = True
         self._leave()
-        self._history.close()
+        self._feed.close()
 
     async def _advance(self, step: Step, size: int) -> Advance:
         try:
@@ -105,7 +105,7 @@ class _Script:
         if advance.done:
             self.close()
         elif not self._closed:
-            self._history.add(step, size + 64)
+            self._feed.add(step, size + 64)
         return advance
 
     async def _run(self, steps: bytes) -> Advance:
@@ -135,7 +135,7 @@ class _Script:
             self._leave()
             worker = self._worker = self._pool.worker()
             self._key = worker.admit()
-            for block in self._history.blocks():
+            for block in self._feed.blocks():
                 answer = await worker.ask(REPLAY, self._key, block)
                 if not isinstance(answer, bytes):
                     return answer

@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from berry_tui.protocol.commands import Follow, Older, Press
 from berry_tui.protocol.events import Published
-from berry_tui.protocol.state import Work
+from berry_tui.protocol.work import Work
 from berry_tui.tui.internals import paint_now
 from berry_tui.tui.lines import Hint, Part
 from berry_tui.tui.shared import Shared

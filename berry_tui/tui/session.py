@@ -6,7 +6,8 @@ from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open, Snippet
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import Waiting
-from berry_tui.protocol.state import Mail, SessionState
+from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.work import Mail
 
 
 class ShownSession(Follower):

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 from berry_tui.plain.printer import Printer
 from berry_tui.protocol.events import Answered, Replied, Requested
 from berry_tui.protocol.frames import Delta, Page, Snapshot, Update
-from berry_tui.protocol.state import SessionState, Stream
+from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.work import Stream
 
 
 def printed(*frames):

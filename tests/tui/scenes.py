@@ -4,7 +4,7 @@ from berry_tui.base.failure import Problem
 from berry_tui.protocol import commands as ask
 from berry_tui.protocol import events as e
 from berry_tui.protocol import frames
-from berry_tui.protocol.state import Stream
+from berry_tui.protocol.work import Stream
 from berry_tui.runtime.trace import Tracer
 
 NOW = 1_800_000_000.0

@@ -27,6 +27,6 @@ def builtin(
 
 def part_of(step: ToolStep, kind: type[Part]) -> Part:
     """The part of the calling session that a tool works on, such as its `Schedules`."""
-    part = step.toolbox.parts[kind]
+    part = step.workbench.parts[kind]
     assert isinstance(part, kind)
     return part

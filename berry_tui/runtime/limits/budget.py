@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.limits import TOKENS_PER_DOLLAR
 from berry_tui.protocol.events import Purpose, Renewed
-from berry_tui.protocol.state import Budget, used
+from berry_tui.protocol.work import Budget, used
 from berry_tui.runtime.activity import Waiter
 from berry_tui.runtime.limits.stopwatch import Deadline, Stopwatch
 from berry_tui.runtime.steps.requests import SharedRequests, whether_to_go_on

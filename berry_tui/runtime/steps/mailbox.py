@@ -7,7 +7,8 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Noted, Read, Source, TurnEnded
-from berry_tui.protocol.state import FROM_PERSON, Mail, SessionState, Work, content_bytes
+from berry_tui.protocol.state import FROM_PERSON, SessionState, content_bytes
+from berry_tui.protocol.work import Mail, Work
 from berry_tui.runtime.side.timing import own_zone
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.step import Step

@@ -41,7 +41,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(slots=True)
-class Toolbox:
+class Workbench:
     """What all the tool calls of one session share."""
 
     tools: Mapping[str, Tool["ToolStep"]]
@@ -64,10 +64,10 @@ class ToolStep(Invocation):
     interrupted = False
     """A further request of its own ends with it, and no sooner."""
 
-    def __init__(self, toolbox: Toolbox, caller: Call, started: Started) -> None:
+    def __init__(self, workbench: Workbench, caller: Call, started: Started) -> None:
         super().__init__(caller.run, caller, started, caller.past_of(started.call))
         self.caller = caller
-        self.toolbox = toolbox
+        self.workbench = workbench
         position = self.past.admitted_by
         self.routine = self.run.linked.build.routines[position.routine] if position else caller.routine
         """The routine that called it, which as a task it may outlast."""
@@ -81,7 +81,7 @@ class ToolStep(Invocation):
 
     @property
     def tool(self) -> Tool["ToolStep"]:
-        return self.toolbox.tools[self.started.name]
+        return self.workbench.tools[self.started.name]
 
     @property
     def home(self) -> Home:
@@ -93,7 +93,7 @@ class ToolStep(Invocation):
 
     @property
     def memory(self) -> JsonObject:
-        return self.toolbox.memory
+        return self.workbench.memory
 
     def saw(self, path: Path, fingerprint: str) -> None:
         seen, name = self.memory.setdefault("seen", {}), self._path_digest(path)
@@ -164,7 +164,7 @@ class ToolStep(Invocation):
             raise Failure(
                 "refused", f"That would replace a key with {MASK}. Use files.edit on other parts of the file."
             )
-        if await self.toolbox.grants.authorize(self, self, tool, access) and self.opened:
+        if await self.workbench.grants.authorize(self, self, tool, access) and self.opened:
             self.waited_seconds = self.run.activity.now() - self.opened.at
 
     async def _access(self) -> Access:
@@ -208,7 +208,7 @@ class ToolStep(Invocation):
 
     async def _act_outside(self, tool: Tool["ToolStep"]) -> Json:
         input = self._as_typed()
-        async with self.toolbox.effects.one():
+        async with self.workbench.effects.one():
             await self.note({})
             self._acting = True
             try:
@@ -222,7 +222,7 @@ class ToolStep(Invocation):
         """The person's own shell line runs with its keys, which only memory holds."""
         if self.run.purpose is not Purpose.SHELL_LINE or MASK not in self.run.started.input:
             return self.started.input
-        if not (line := self.toolbox.typed_lines.pop(self.run.id, None)):
+        if not (line := self.workbench.typed_lines.pop(self.run.id, None)):
             raise Failure("usage", "That line held a key, which Berry does not store. Type it again.")
         return {**self.started.input, "command": line}
 
@@ -238,7 +238,7 @@ class ToolStep(Invocation):
     async def _wait_for_turn(self, target: str) -> None:
         # Steps start in the order of their admission, and this is the first thing that each does.
         self._target = target
-        queue = self.toolbox.writers.setdefault(target, {})
+        queue = self.workbench.writers.setdefault(target, {})
         queue[self.id] = self.wake
         await self.wait_until(lambda: next(iter(queue)) == self.id)
 
@@ -247,12 +247,12 @@ class ToolStep(Invocation):
             self._further.stop(CANCELLED)
         self._drop_further()
         if self._target:
-            queue = self.toolbox.writers[self._target]
+            queue = self.workbench.writers[self._target]
             del queue[self.id]
             if queue:
                 next(iter(queue.values()))()
             else:
-                del self.toolbox.writers[self._target]
+                del self.workbench.writers[self._target]
 
 
 class _FurtherAccess(Step[Event]):
@@ -273,7 +273,7 @@ class _FurtherAccess(Step[Event]):
     async def act(self) -> None:
         call = self._call
         await call.renew_scope(self)
-        self.waited = await call.toolbox.grants.authorize(self, call, call.tool, self._access)
+        self.waited = await call.workbench.grants.authorize(self, call, call.tool, self._access)
 
     def failed(self, problem: Problem) -> None:
         self.problem = problem

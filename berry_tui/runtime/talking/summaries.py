@@ -48,7 +48,7 @@ async def summarise(call: Call, conversation: Conversation, need: ModelNeed, *, 
         kept = min(_first_kept(messages, min(size, room) // 3), conversation.first_unanswered)
         return len(messages) if before else kept
 
-    text, room = await _Reader(call, need, window).read(lambda room: "\n".join(lines[: cut_for(room)]))
+    text, room = await _Summariser(call, need, window).read(lambda room: "\n".join(lines[: cut_for(room)]))
     cut = cut_for(room)
     if not text.strip():
         if before:
@@ -70,7 +70,7 @@ async def summarise(call: Call, conversation: Conversation, need: ModelNeed, *, 
     return summary
 
 
-class _Reader:
+class _Summariser:
     """Has the model read a text in parts that fit its window, which it learns from overflows if need be."""
 
     def __init__(self, call: Call, need: ModelNeed, room: int) -> None:

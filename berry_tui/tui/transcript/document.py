@@ -9,7 +9,7 @@ from itertools import accumulate, islice
 
 from berry_tui.protocol.entries import Entry, Fault, Notice, Reply, asked_about, awaited_call, entry_of, merged, step_of
 from berry_tui.protocol.events import Answered, Ended, Event, Requested, RunStarted, run_of
-from berry_tui.protocol.state import Stream
+from berry_tui.protocol.work import Stream
 from berry_tui.tui.transcript.blocks import Block
 from berry_tui.tui.transcript.items import Item
 from berry_tui.tui.transcript.layout import lay_out

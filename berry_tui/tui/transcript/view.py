@@ -16,7 +16,7 @@ from textual.timer import Timer
 from berry_tui.base.text import printable
 from berry_tui.protocol.events import Event
 from berry_tui.protocol.frames import Page
-from berry_tui.protocol.state import Stream
+from berry_tui.protocol.work import Stream
 from berry_tui.tui.internals import Painter
 from berry_tui.tui.transcript import code, inline, marks
 from berry_tui.tui.transcript.document import Document

@@ -8,8 +8,8 @@ from textual import events
 from berry_tui.base.text import one_line
 from berry_tui.front.wording import moment, period
 from berry_tui.protocol.commands import Cancel, ChangeSchedule, Dismiss
-from berry_tui.protocol.state import Work
 from berry_tui.protocol.values import Schedule
+from berry_tui.protocol.work import Work
 from berry_tui.tui.lines import Hint, spinner, spread, wrapped
 from berry_tui.tui.listing import Listing, list_line, window
 from berry_tui.tui.shared import Shared

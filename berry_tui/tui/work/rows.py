@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from berry_tui.front.wording import clock, count, dollars
 from berry_tui.protocol.events import parent_of
-from berry_tui.protocol.state import SLEEP, SessionState, Work
+from berry_tui.protocol.state import SLEEP, SessionState
+from berry_tui.protocol.work import Work
 
 Activity = Literal["working", "asking", "unknown", "schedule"]
 _WAITS = ("runtime.user.request", SLEEP)

@@ -10,7 +10,7 @@ from berry_tui.base.text import one_line
 from berry_tui.protocol import events, frames
 from berry_tui.protocol.commands import Cancel, Follow, Older
 from berry_tui.protocol.following import seen_from
-from berry_tui.protocol.state import Work
+from berry_tui.protocol.work import Work
 from berry_tui.tui.lines import Hint, Lines, Part, spinner, spread
 from berry_tui.tui.shared import Shared
 from berry_tui.tui.transcript.view import Transcript

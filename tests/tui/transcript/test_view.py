@@ -5,7 +5,7 @@ from rich.text import Text
 from berry_tui.base.failure import Problem
 from berry_tui.protocol import events
 from berry_tui.protocol.frames import Page
-from berry_tui.protocol.state import Stream
+from berry_tui.protocol.work import Stream
 from berry_tui.tui.transcript import items
 from tests.tui.transcript.rig import (
     asked,

@@ -12,7 +12,7 @@ _BLOCK_BYTES = 16 << 10
 _MEMORY_BYTES = 1 << 20
 
 
-class History:
+class Feed:
     """Steps in blocks, small enough for other scripts to get a turn in between. Old blocks go to a nameless file."""
 
     def __init__(self) -> None:
