@@ -43,6 +43,32 @@ def update(previous, **input):
     return publish(previous, {"surface": previous.surface, **input}, tools=["ship"])
 
 
+def nest(kind, *children, **properties):
+    """A component that holds its children themselves, for `nested`. A string among `children` is a Text."""
+    inside = [nest("Text", text=child) if isinstance(child, str) else child for child in children]
+    return {"component": kind, **({"children": inside} if inside else {}), **properties}
+
+
+def nested(tree, data=None):
+    """The surface of a `nest`."""
+    components = []
+
+    def flat(value):
+        if isinstance(value, list):
+            return list(map(flat, value))
+        if not isinstance(value, dict):
+            return value
+        if "component" not in value:
+            return {key: flat(inner) for key, inner in value.items()}
+        components.append(component := {"id": f"part{len(components)}" if components else "root"})
+        component |= {key: flat(inner) for key, inner in value.items()}
+        return component["id"]
+
+    flat(tree)
+    input = {"surface": "board", "components": components, "data": data, "actions": {"go": {"send": True}}}
+    return publish(None, input, tools=[])
+
+
 def todo_list(*names):
     rows = part("rows", "List", children={"path": "/items", "componentId": "row"})
     row = part("row", "Row", children=["name", "note", "drop"])

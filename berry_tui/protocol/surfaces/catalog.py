@@ -40,9 +40,10 @@ class Either(Struct, frozen=True):
 
 
 class Named(Struct, frozen=True):
-    """An object with any keys."""
+    """An object with any keys, but for those that start as `reserved` does."""
 
     shape: Shape
+    reserved: str = "@(?!@)"
 
 
 class AtLeast(Struct, frozen=True):
@@ -72,7 +73,10 @@ _CHILDREN = Either(([_CHILD], {"componentId": _CHILD, "path": Special.PATH}))
 _ALIGN = ("start", "center", "end", "stretch")
 _BOX = {"children": _CHILDREN, "justify?": (*_ALIGN, "spaceAround", "spaceBetween", "spaceEvenly"), "align?": _ALIGN}
 _CHECKED = {"checks?": [{"condition": _dynamic(), "message?": str}]}
-_EVENT = {"name": str, "userMessage?": _TEXT, "context?": Named(_VALUE)}
+_EVENT = {"name": str, "userMessage?": _TEXT, "context?": Named(_VALUE, reserved="@(path|call)$")}
+
+PREFIXED = {f"@{name}": name for name in ("checks", "accessibility", "metadata", "catalogId")}
+"""A2UI writes these properties with an @, and also reads them without. They are checked and stored without."""
 
 COMMON = {
     "id": str,

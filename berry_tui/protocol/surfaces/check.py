@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import nearest, one_line
@@ -11,6 +12,7 @@ from berry_tui.protocol.surfaces.catalog import AtLeast, Either, Named, Shape, S
 from berry_tui.protocol.surfaces.functions import compiled
 
 MAX_PROBLEMS = 40
+_ID = re.compile(r"[\w-]+")
 _TYPES = {str: "a string", float: "a number", int: "a whole number", bool: "true or false", dict: "an object"}
 _SPECIALS = {
     Special.CHILD: "the id of another component in the list",
@@ -30,16 +32,33 @@ def choose(word: Json, allowed: Iterable[str]) -> str:
     return f"Did you mean {quoted(guess)}?" if guess else f"Use one of: {', '.join(names)}."
 
 
-def tree_problems(components: Json) -> list[str]:
+class Checked(NamedTuple):
+    problems: list[str]
+    components: list[JsonObject]
+    """Those that `root` leads to, as they are stored. A2UI has no way to delete one, so the others are no mistake."""
+
+
+def check_tree(components: Json) -> Checked:
     if not isinstance(components, list):
-        return ['`components` must be a flat list, such as [{"id": "root", "component": "Text", "text": "Hi"}].']
+        example = '[{"id": "root", "component": "Text", "text": "Hi"}]'
+        return Checked([f"`components` must be a flat list, such as {example}."], [])
     if len(components) > catalog.MAX_COMPONENTS:
-        return [f"There are over {catalog.MAX_COMPONENTS:,} components. Use a Table, or a template over `data`."]
+        fix = "Use a Table, or a template over `data`."
+        return Checked([f"There are over {catalog.MAX_COMPONENTS:,} components. {fix}"], [])
     check = _Check()
     for position, component in enumerate(components):
         check.component(position, component)
-    check.links()
-    return check.problems
+    if "root" in check.children:
+        check.reach("root", ())
+    else:
+        check.problems.append('No component has the id "root". Give it to the outermost one.')
+    if check.problems:  # A faulty component may name children that were not seen, so none is known to be unused.
+        return Checked(check.problems, [component for component in components if isinstance(component, dict)])
+    return Checked([], [_without_prefixes(component) for component in components if component["id"] in check.reached])
+
+
+def _without_prefixes(component: JsonObject) -> JsonObject:
+    return {catalog.PREFIXED.get(key, key): value for key, value in component.items()}
 
 
 class _Check:
@@ -47,20 +66,28 @@ class _Check:
         self.problems: list[str] = []
         self.children: dict[str, list[str]] = {}
         self.found: list[str] = []
+        self.reached: set[str] = set()
 
     def component(self, position: int, component: Json) -> None:
         if not isinstance(component, dict) or not isinstance(name := component.get("id"), str):
             self.problems.append(f'components[{position}] must be an object with a string "id" and a "component".')
             return
         at = one_line(name, 60)
-        if not name.isidentifier() or len(name) > 100:
-            self.problems.append(f"The id {quoted(name)} must be up to 100 letters, digits and _, with no digit first.")
+        if not (name.isidentifier() or _ID.fullmatch(name)) or len(name) > 100:
+            self.problems.append(f"The id {quoted(name)} must be 1 to 100 letters, digits, _ and -.")
         if name in self.children:
             self.problems.append(f"The id {quoted(name)} is used twice. Give each component its own.")
         self.found = self.children.setdefault(name, [])
         kind = component.get("component")
         if isinstance(kind, str) and kind in catalog.COMPONENTS:
-            self.fields(component, catalog.COMPONENTS[kind] | catalog.COMMON, at)
+            shape = catalog.COMPONENTS[kind] | catalog.COMMON
+            for prefixed in catalog.PREFIXED.keys() & component.keys():
+                bare = catalog.PREFIXED[prefixed]
+                if bare in component:
+                    self.problems.append(f'{at} has both "{prefixed}" and "{bare}". Keep "{prefixed}".')
+                if f"{bare}?" in shape:
+                    shape[f"{prefixed}?"] = shape[f"{bare}?"]
+            self.fields(component, shape, at)
         elif len(self.problems) <= MAX_PROBLEMS:
             self.problems.append(f"{at}: there is no component {quoted(kind)}. {choose(kind, catalog.COMPONENTS)}")
 
@@ -128,35 +155,22 @@ class _Check:
                 except Failure as failure:
                     self.problems.append(f"{at}: {failure.message}")
 
-    def links(self) -> None:
-        # A faulty component may name children that were not seen, and they must not be reported as unused.
-        sound = not self.problems
-        for name, children in self.children.items():
-            for child in dict.fromkeys(children):
-                if child not in self.children:
-                    self.problems.append(
-                        f"{one_line(name, 60)} names the child {quoted(child)}, which is not in the list. "
-                        "Add a component with that id."
-                    )
-        if "root" not in self.children:
-            self.problems.append('No component has the id "root". Give it to the outermost one.')
-            return
-        reached: set[str] = set()
-        self.reach("root", (), reached)
-        if sound and (unused := [name for name in self.children if name not in reached]):
-            self.problems.append(f"Nothing under root shows {quoted(unused)}. Name each as a child, or remove it.")
-
-    def reach(self, name: str, above: tuple[str, ...], reached: set[str]) -> None:
+    def reach(self, name: str, above: tuple[str, ...]) -> None:
         if name in above:
             circle = " → ".join((*above[above.index(name) :], name))
             self.problems.append(f"{one_line(circle)} is a circle. A component cannot be inside itself.")
+        elif name not in self.children:
+            self.problems.append(
+                f"{one_line(above[-1], 60)} names the child {quoted(name)}, which is not in the list. "
+                "Add a component with that id."
+            )
         elif len(above) >= catalog.MAX_DEPTH:
             self.problems.append(f"Components are nested over {catalog.MAX_DEPTH} deep. Flatten them.")
-            reached.update(self.children)
-        elif name not in reached:
-            reached.add(name)
-            for child in dict.fromkeys(self.children.get(name, ())):
-                self.reach(child, (*above, name), reached)
+            self.reached.update(self.children)
+        elif name not in self.reached:
+            self.reached.add(name)
+            for child in dict.fromkeys(self.children[name]):
+                self.reach(child, (*above, name))
 
 
 def _modern(value: Json) -> str:
@@ -169,7 +183,7 @@ def _modern(value: Json) -> str:
 
 
 def _resembles(value: Json, shape: Shape) -> bool:
-    """Whether `value` is of the right sort, whatever is inside it."""
+    """Whether `value` has the type that `shape` asks for. What is inside it is not looked at."""
     match shape:
         case AtLeast():
             return _resembles(value, shape.shape) and (len(value) if isinstance(value, list) else value) >= shape.least
@@ -183,8 +197,10 @@ def _resembles(value: Json, shape: Shape) -> bool:
             return isinstance(value, str)
         case list():
             return isinstance(value, list)
-        case Named() | dict():
-            return isinstance(value, dict) and not any(re.match("@(?!@)", key) for key in value)
+        case Named():
+            return isinstance(value, dict) and not any(re.match(shape.reserved, key) for key in value)
+        case dict():
+            return _resembles(value, Named(shape))
     if type(value) in (int, float) and shape in (int, float):
         return bool(abs(value) < 1e300 and (shape is float or value == int(value)))
     return type(value) is shape

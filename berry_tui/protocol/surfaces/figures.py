@@ -18,7 +18,8 @@ class Grid:
         self.rows = list_of(table.properties["rows"])
         self.keys = [column["key"] for column in columns]
         self.headings = [one_line(text_of(column.get("label", column["key"]))) for column in columns]
-        first = self._values(self.rows[0] if self.rows else None)
+        early = zip(*map(self._values, self.rows[:10] or [None]), strict=True)
+        first = [next((value for value in column if value not in (None, "")), None) for column in early]
         self.at_end = [
             column["align"] == "end" if "align" in column else type(value) in (int, float)
             for column, value in zip(columns, first, strict=True)
@@ -30,12 +31,12 @@ class Grid:
     def cells(self, index: int) -> list[str]:
         return [one_line(text_of(value), 1000) for value in self._values(self.rows[index])]
 
-    def line(self, cells: list[str], widths: list[int]) -> str:
-        """A row with each cell aligned in its column."""
-        paddings = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+    def line(self, cells: list[str], widths: list[int], first: int = 0) -> str:
+        """The cells from column `first` on, each aligned in its column."""
+        paddings = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=False))
         return "  ".join(
             padding + cell if at_end else cell + padding
-            for cell, padding, at_end in zip(cells, paddings, self.at_end, strict=True)
+            for cell, padding, at_end in zip(cells, paddings, self.at_end[first:], strict=False)
         )
 
     def _values(self, row: Json) -> list[Json]:

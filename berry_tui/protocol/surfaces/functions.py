@@ -12,6 +12,7 @@ from berry_tui.base.values import Json, JsonObject, as_text
 
 _EMAIL = re.compile(r"[\w.%+-]{1,64}@[\w.-]{1,255}\.[^\W\d_]{2,63}")
 _URL = re.compile(r"https?://(?:[^\s/?#\\]*@)?([^\s/?#@\\]+)(?:[/?#]\S*)?", re.IGNORECASE)
+_ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,8})\}|\\)")
 _CURRENCIES = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "KRW": "₩"}
 _DATE_FIELDS = {
     "yyyy": "%Y",
@@ -58,8 +59,9 @@ def short_number(number: float) -> str:
 
 
 def passes(result: Json) -> bool:
-    """Whether a condition holds: it is a boolean, or a check's `{valid}`."""
-    return bool(result["valid"] if isinstance(result, dict) and "valid" in result else result)
+    """A value as a boolean. A check's result stands for its `valid`, and the text "false" is false."""
+    value = result["valid"] if isinstance(result, dict) and "valid" in result else result
+    return bool(value) and not (isinstance(value, str) and value.lower() == "false")
 
 
 def host_of(url: str) -> str:
@@ -72,7 +74,9 @@ def host_of(url: str) -> str:
 def compiled(pattern: str) -> Any:
     import regex  # Unlike `re`, it can give up on a match that takes too long.
 
-    # Its compiler unrolls counted repeats, so nested ones multiply.
+    # A2UI's patterns are JavaScript's, which writes a code point as \u{1F600}.
+    pattern = _ESCAPE.sub(lambda escape: rf"\U{escape[1]:0>8}" if escape[1] else escape[0], pattern)
+    # The compiler unrolls counted repeats, so nested ones multiply.
     counts = [(bool(group), int(count)) for group, count in re.findall(r"([)}]?)\s*\{(\d{1,12})", pattern[:1000])]
     nested = math.prod(max(count, 1) for group, count in counts if group)
     if len(pattern) > 1000 or nested * max((count for group, count in counts if not group), default=1) > 10_000:

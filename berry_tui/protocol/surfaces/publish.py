@@ -1,7 +1,6 @@
 """What publishing and pressing do to a surface. Both decide only: the runtime records and acts."""
 
 from collections.abc import Collection
-from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -12,10 +11,10 @@ from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.events import Published
 from berry_tui.protocol.surfaces import pointer
 from berry_tui.protocol.surfaces.catalog import MAX_BYTES, MAX_DEPTH, child_ids
-from berry_tui.protocol.surfaces.check import MAX_PROBLEMS, choose, quoted, tree_problems
-from berry_tui.protocol.surfaces.functions import list_of, text_of
+from berry_tui.protocol.surfaces.check import MAX_PROBLEMS, check_tree, choose, quoted
+from berry_tui.protocol.surfaces.functions import text_of
 from berry_tui.protocol.surfaces.inputs import misfit
-from berry_tui.protocol.surfaces.tree import Node, Tree, expand, label_of, same
+from berry_tui.protocol.surfaces.tree import Node, Tree, expand, expand_again, label_of, same
 
 PUBLISH_DESCRIPTION = """\
 Show a panel beside the chat; publish the same `surface` again to update it. `components` is a flat A2UI list of \
@@ -67,7 +66,7 @@ def publish(previous: Published | None, input: JsonObject, *, tools: Collection[
     changes = given.get("data", {})
     data = {key: value for key, value in ((previous.data or {}) | changes).items() if value is not None}
     rebuilt = "components" in given and not (previous.components and same(components, previous.components))
-    problems = tree_problems(components) if rebuilt else []
+    problems, components = check_tree(components) if rebuilt else ([], components)
     if rebuilt or "actions" in given:
         problems += _unbound(components, actions) + _binding_problems(actions, tools)
     if len(msgspec.json.encode((components, data, actions))) > MAX_BYTES:
@@ -75,8 +74,7 @@ def publish(previous: Published | None, input: JsonObject, *, tools: Collection[
     if problems:
         raise _invalid(problems)
     try:
-        latest = _latest_tree(name)
-        latest[0] = expand(components, data, latest[0])
+        expand_again(name, components, data)
     except Failure as failure:
         raise _invalid([failure.message]) from failure
 
@@ -101,23 +99,17 @@ def press(surface: Published, *, version: int, component: str, data: Json, scope
     if button is None:
         missing = f"{quoted(surface.surface)} has no button {quoted(component)} that sends an event. Look again."
         raise Failure("stale_action", missing)
-    event, label = button.properties["event"], label_of(button)
+    event, label = button.properties["event"], label_of(button) or button.id
     if version < surface.version:
         # New data can put another item under the same button, or change what it sends.
         # Without the data that was seen, only a button that reads none is known to be the same.
         seen = _button(expand(surface.components, data, tree), component, scope)
-        if seen is None or not same(seen.properties["event"], event) or label_of(seen) != label:
+        if seen is None or not same(seen.properties["event"], event) or label_of(seen) != label_of(button):
             raise changed
     if button.faults:
         raise Failure("stale_action", f"Cannot press {quoted(label)} yet. {' '.join(button.faults)}")
     said = one_line(text_of(event.get("userMessage")))
     return Pressed(surface.actions[event["name"]], event["name"], event["context"], said or label)
-
-
-@lru_cache(32)
-def _latest_tree(surface: str) -> list[Tree | None]:
-    """A slot that spares an update from expanding what it leaves alone. No result depends on what is in it."""
-    return [None]
 
 
 def _invalid(problems: list[str]) -> Failure:
@@ -161,8 +153,8 @@ def _read(input: JsonObject) -> JsonObject:
     return given
 
 
-def _unbound(components: Json, actions: JsonObject) -> list[str]:
-    names = (pointer.read(component, "/action/event/name") for component in list_of(components))
+def _unbound(components: list[JsonObject], actions: JsonObject) -> list[str]:
+    names = (pointer.read(component, "/action/event/name") for component in components)
     return [
         f'The event {quoted(name)} is not bound. Add it to `actions` with {{"call": TOOL}} or {{"send": true}}.'
         for name in dict.fromkeys(name for name in names if isinstance(name, str) and name not in actions)

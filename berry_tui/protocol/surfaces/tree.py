@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +15,7 @@ from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.surfaces import catalog, pointer
 from berry_tui.protocol.surfaces.evaluate import EVERYTHING, Evaluator
 from berry_tui.protocol.surfaces.functions import list_of, passes, text_of
+from berry_tui.protocol.surfaces.markdown import unmarked
 
 _STRUCTURE = {"id", "component", "children", "child", "trigger", "content", "checks", "action", "metadata"}
 _LINES = ("label", "description", "placeholder")
@@ -30,7 +32,7 @@ class Node(Struct, eq=False):
     pointer: str
     """Where an input writes; empty when it is not bound."""
     faults: list[str]
-    """The messages of its checks that fail."""
+    """The messages of its checks that fail. One that only warns is in `properties`, as the `description`."""
     reads: frozenset[str]
     count: int
     cost: int
@@ -62,17 +64,36 @@ def expand(components: list[JsonObject], data: Json, previous: Tree | None = Non
     return Tree(components, by_id, data, _Expander(by_id, data, {}, set()).node("root", "", "", 1, None))
 
 
+def expand_again(surface: str, components: list[JsonObject], data: Json) -> Tree:
+    """As `expand`, but quicker for a surface that was expanded before. No result depends on that."""
+    latest = _latest_tree(surface)
+    tree = latest[0] = expand(components, data, latest[0])
+    return tree
+
+
+@lru_cache(32)
+def _latest_tree(surface: str) -> list[Tree | None]:
+    return [None]
+
+
 def same(one: Json, other: Json) -> bool:
     """Equal as JSON, where true is not 1."""
     return one is other or msgspec.json.encode(one) == msgspec.json.encode(other)
 
 
 def label_of(button: Node) -> str:
+    """The words and icons on a button. One that has none goes by its accessibility label, which may be empty too."""
     words = []
     for node in button.children[0].walk():
-        properties = node.properties
-        words.append(properties.get("text") or properties.get("glyph") or properties.get("description") or "")
-    return one_line(" ".join(words)) or button.id
+        if node.kind == "Text":
+            words.append(unmarked(node.properties["text"]))
+        else:
+            words.append(node.properties.get("glyph") or description_of(node))
+    return one_line(" ".join(words)) or str(button.properties.get("spoken", ""))
+
+
+def description_of(node: Node) -> str:
+    return str(node.properties.get("description") or node.properties.get("spoken", ""))
 
 
 class _Expander:
@@ -102,7 +123,10 @@ class _Expander:
             return kept
         component = self.by_id[name]
         reads = evaluator.reads = set()
-        properties, faults = self.properties(component, scope), self.faults(component, scope)
+        properties = self.properties(component, scope)
+        faults, warnings = self.failing(component, scope)
+        if warnings:
+            properties["description"] = " ".join(warnings)
         target = self.target(component, scope)
         olds = iter(old.children if old and old.scope == scope else ())
         children = [
@@ -120,14 +144,15 @@ class _Expander:
         base = pointer.absolute(template["path"], scope)
         items = list_of(self.evaluator.read(template["path"], scope))[: catalog.MAX_SHOWN]
         before = list_of(pointer.read(self.before, base))
+        child, within, encode = template["componentId"], f"{item}:{template['path']}/", msgspec.json.encode
         places, seen = [], set()
         for index, value in enumerate(items):
             own = value.get("id") if isinstance(value, dict) else None
-            name = f"#{own}"[:100] if isinstance(own, str | int) else ""
+            name = f"#{own}"[:100] if isinstance(own, (str, int)) else ""
             name = name if name and name not in seen else str(index)
             seen.add(name)
-            unchanged = index < len(before) and same(value, before[index])
-            places.append((template["componentId"], f"{base}/{index}", f"{item}:{template['path']}/{name}", unchanged))
+            unchanged = index < len(before) and encode(value) == encode(before[index])
+            places.append((child, f"{base}/{index}", within + name, unchanged))
         return places
 
     def target(self, component: JsonObject, scope: str) -> str:
@@ -137,14 +162,17 @@ class _Expander:
         target = pointer.absolute(value["@path"], scope)
         return target if pointer.writable(self.evaluator.data, target) else ""
 
-    def faults(self, component: JsonObject, scope: str) -> list[str]:
-        faults = []
+    def failing(self, component: JsonObject, scope: str) -> tuple[list[str], list[str]]:
+        """The messages of the checks that fail: those that are errors, and those that only warn or inform."""
+        errors: list[str] = []
+        warnings: list[str] = []
         for check in component.get("checks", ()):
             result = self.evaluator.value(check["condition"], scope)
             if not passes(result):
-                own = result.get("message") if isinstance(result, dict) else None
-                faults.append(one_line(text_of(check.get("message") or own or "Not valid.")))
-        return faults
+                details = result if isinstance(result, dict) else {}
+                message = one_line(text_of(check.get("message") or details.get("message") or "Not valid."))
+                (warnings if details.get("severity") in ("warning", "info") else errors).append(message)
+        return errors, warnings
 
     def properties(self, component: JsonObject, scope: str) -> JsonObject:
         evaluate = self.evaluator.value
@@ -152,6 +180,8 @@ class _Expander:
         for key in _LINES:
             if key in found:
                 found[key] = _line(found[key])
+        if "accessibility" in found:
+            found["spoken"] = _line(found.pop("accessibility").get("label"))
         match component["component"]:
             case "Text":
                 found["text"] = printable(text_of(found["text"]))
@@ -159,6 +189,8 @@ class _Expander:
                     limit = f"{catalog.MAX_TEXT:,} characters"
                     raise Failure("invalid_surface", f"The text of {component['id']} is over {limit}. Shorten it.")
                 self.evaluator.spend((catalog.TEXT_COST - 1) * len(found["text"]))
+            case "CheckBox":
+                found["value"] = passes(found["value"])
             case "Diff":
                 found["diff"] = printable(text_of(found["diff"]))
             case "Image" | "Video" | "AudioPlayer":
@@ -168,7 +200,7 @@ class _Expander:
             case "Tabs":
                 found["titles"] = [_line(tab["title"]) for tab in found["tabs"]]
             case "ChoicePicker":
-                found["options"] = [{**option, "label": _line(option["label"])} for option in found["options"]]
+                found["options"] = [{**option, "label": _line(option["label"]) or "…"} for option in found["options"]]
             case "Button":
                 action = component["action"]
                 if "event" in action:

@@ -9,7 +9,7 @@ from berry_tui.base.text import printable
 from berry_tui.base.values import Json
 from berry_tui.protocol.surfaces import inputs
 from berry_tui.protocol.surfaces.catalog import INPUTS, MAX_TEXT
-from berry_tui.protocol.surfaces.functions import number_of
+from berry_tui.protocol.surfaces.functions import host_of, number_of
 from berry_tui.protocol.surfaces.tree import Node
 from berry_tui.tui.keys import typed
 from berry_tui.tui.surfaces.blocks import Block, Line, Stop, width_of
@@ -113,7 +113,7 @@ class Board(Canvas, can_focus=True):
         elif stop.node.kind == "Slider":
             least, most = inputs.span(stop.node)
             self._enter(stop, inputs.snapped(stop.node, least + (most - least) * x / max(width_of(own[:2]) - 1, 1)))
-        elif event.chain == 1 or stop.node.kind != "Button":  # A double click is one press.
+        elif event.chain == 1 or stop.node.kind not in ("Button", "Image"):  # A double click is one press.
             self._activate(stop)
 
     def _place_cursor(self, stop: Stop, editor: Editor, x: int, y: int) -> None:
@@ -273,6 +273,11 @@ class Board(Canvas, can_focus=True):
                 self.go_to(stop)
                 if node.key in live.opened and "event" in node.children[0].properties:
                     self.pressed(live, node.children[0])
+            case "Image" if not stop.url:
+                live.opened.add(node.key)
+                live.redraw(node)
+                self.current = stop._replace(url=node.properties["url"] if host_of(node.properties["url"]) else "")
+                self.go_to(self.current)
             case _ if stop.url and not node.faults:
                 self.app.open_url(stop.url)
             case "Button":
@@ -284,7 +289,7 @@ def _is_long(stop: Stop) -> bool:
 
 
 def _does_the_same(before: Stop, now: Stop) -> bool:
-    """A button that an update gives another job loses the focus, so an Enter on its way does nothing."""
+    """Whether a control keeps the focus. One that an update gives another job loses it, so a late Enter is harmless."""
     old, new = before.node.properties.get("event"), now.node.properties.get("event")
     if before.url != now.url or before.node.kind != now.node.kind or bool(old) != bool(new):
         return False

@@ -1,5 +1,7 @@
 """Draws tables, progress bars, charts and diffs."""
 
+import re
+from collections.abc import Sequence
 from itertools import pairwise
 
 from rich.cells import cell_len, chop_cells
@@ -8,50 +10,68 @@ from berry_tui.protocol.surfaces.figures import Grid, Series, fraction, progress
 from berry_tui.protocol.surfaces.functions import short_number
 from berry_tui.protocol.surfaces.tree import Node
 from berry_tui.tui.surfaces.blocks import Block, Line, Span, block, clip, fit, paragraph, stack
+from berry_tui.tui.surfaces.flex import GAP, folded, share
 from berry_tui.tui.transcript.code import diff_roles
 
 _SAMPLE = 100
+_MOST_FOLDS = 4
+"""The lines that one row of a table may take."""
+_NARROWEST_COLUMN = 8
+_LONGEST_FIGURE = 26
+_FIGURE = re.compile(r"(?:[^\W\d_]{1,3}\s?)?\W*\d[\d\W]*(?:T[\d\W]+)?(?:[^\W\d_]{1,4})?")
+"""A number, a sum of money, a date or a time, with a short unit before or after it."""
 _CHART_LINES = 5
 _DIFF_ROLES = {"muted": "bold", "secondary": "muted", "added": "added", "removed": "removed", "": ""}
 _BRAILLE = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 
 
-def share(wanted: list[int], room: int) -> list[int]:
-    """Widths that fit in `room`, taken from the widest first."""
-    given = list(wanted)
-    for rank, index in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
-        given[index] = max(min(wanted[index], room // (len(wanted) - rank)), 0)
-        room -= given[index]
-    return given
-
-
 def table(node: Node, width: int) -> Block:
+    """Long words are cut short, and numbers are not. Columns that do not fit fold on to further lines.
+
+    Every row has the same height, so that only those on screen are made.
+    """
     grid = Grid(node)
-    count, shown = len(grid.rows), max((width + 2) // 6, 1)
-    hidden = len(grid.keys) - shown
-    grid.narrow(shown)
+    count, columns = len(grid.rows), len(grid.keys)
+    grid.narrow(_MOST_FOLDS * max(width // 3, 1))
     sampled = {*range(0, count, count // _SAMPLE + 1), *range(max(count - 10, 0), count)}
-    wanted = [max(map(cell_len, column)) for column in zip(grid.headings, *map(grid.cells, sampled), strict=True)]
-    room = width - 2 * (len(wanted) - 1)
-    widths = share(wanted, room)
+    samples = list(zip(grid.headings, *map(grid.cells, sampled), strict=True))
+    most = [max(map(cell_len, cells)) for cells in samples]
+    least = most
+    if sum(most) + GAP * (len(most) - 1) > width:
+        least = [_least_width(cells, wanted) for cells, wanted in zip(samples, most, strict=True)]
+    while len(least) > _MOST_FOLDS * (across := folded(least, width)):
+        least = least[:-1]
+    grid.narrow(shown := len(least))
+    room = width - GAP * (across - 1)
+    floors, wishes = ([max(sizes[at:shown:across]) for at in range(across)] for sizes in (least, most))
+    widths = share(floors, wishes, room)
     spare = room - sum(widths)
-    widths = [size + (spare + index) // len(widths) for index, size in enumerate(widths)]
+    widths = [size + (spare + index) // across for index, size in enumerate(widths)]
+    starts = range(0, shown, across)
+    height = len(starts) + (len(starts) > 1)
 
-    def row(cells: list[str], roles: str) -> Line:
-        return [Span(grid.line(list(map(clip, cells, widths)), widths), roles)]
+    def line(cells: list[str], start: int, roles: str = "") -> Line:
+        return [Span(grid.line(list(map(clip, cells[start : start + across], widths)), widths, start), roles)]
 
-    parts = [block([row(grid.headings, "muted bold"), [Span("─" * width, "rule")]])]
-    parts.append(
-        Block(width, count, lambda y: row(grid.cells(y), "")) if count else paragraph("No rows", width, "muted")
-    )
-    if hidden > 0:
-        parts.append(paragraph(f"{hidden} more columns need a wider pane", width, "muted"))
+    def body(y: int) -> Line:
+        return line(grid.cells(y // height), starts[y % height]) if y % height < len(starts) else []
+
+    parts = [block([*(line(grid.headings, start, "muted bold") for start in starts), [Span("─" * width, "rule")]])]
+    parts.append(Block(width, count * height - (height > 1), body) if count else paragraph("No rows", width, "muted"))
+    if shown < columns:
+        parts.append(paragraph(f"{columns - shown} more columns need a wider pane", width, "muted"))
     return stack(parts)
+
+
+def _least_width(cells: Sequence[str], wanted: int) -> int:
+    figures = (cell_len(cell) for cell in cells if len(cell) <= _LONGEST_FIGURE and _FIGURE.fullmatch(cell))
+    return max(min(wanted, _NARROWEST_COLUMN), *figures, 0)
 
 
 def progress_bar(node: Node, width: int) -> Block:
     done, caption = progress(node)
-    size = max(width - max(len(caption), 4) - 1, 1)
+    if (size := width - max(len(caption), 4) - 1) < 1:
+        return paragraph(caption, width)
     full = int(done * size)
     return block(
         [
@@ -67,6 +87,8 @@ def progress_bar(node: Node, width: int) -> Block:
 def spark(node: Node, width: int) -> Block:
     points = series(node)
     last = f" {short_number(points.values[-1])}" if points.values else "No values"
+    if len(last) >= width:
+        return paragraph(last.strip(), width)
     return block([[Span(sparkline(points, width - len(last)), "accent"), Span(last)]])
 
 
@@ -81,9 +103,12 @@ def chart(node: Node, width: int) -> Block:
 def _bars(points: Series, width: int) -> Block:
     count = len(points.values)
     sampled = range(0, count, count // _SAMPLE + 1)
-    label_width = min(max(cell_len(points.label(index)) for index in sampled), width // 3)
     ends = (min(points.values), max(points.values), *(points.values[index] for index in sampled))
-    room = max(width - label_width - max(len(short_number(value)) for value in ends) - 3, 1)
+    room = width - max(len(short_number(value)) for value in ends) - 3
+    if room < 2:
+        return _listed(points, width)
+    label_width = min(max(cell_len(points.label(index)) for index in sampled), width // 3, room - 1)
+    room -= label_width
     zero = fraction(0, points.least, points.most) * room
 
     def line(y: int) -> Line:
@@ -96,10 +121,16 @@ def _bars(points: Series, width: int) -> Block:
     return Block(width, count, line)
 
 
+def _listed(points: Series, width: int) -> Block:
+    """The values alone, where there is no room to draw them."""
+    return paragraph(" ".join(map(short_number, points.values)), width)
+
+
 def _curve(points: Series, width: int) -> Block:
     top, bottom = short_number(points.most), short_number(points.least)
     margin = max(len(top), len(bottom))
-    columns = max(width - margin - 2, 1)
+    if (columns := width - margin - 2) < 1:
+        return _listed(points, width)
     across, down = columns * 2 - 1, _CHART_LINES * 4 - 1
     levels = [round((1 - fraction(value, points.least, points.most)) * down) for value in points.values]
     levels *= 2 if len(levels) == 1 else 1
@@ -128,7 +159,9 @@ def diff(node: Node, width: int) -> Block:
     for text, roles in zip(source, map(_DIFF_ROLES.__getitem__, diff_roles(source)), strict=True):
         if cell_len(text) <= width:
             lines.append((text, roles))
+        elif width < 3:
+            lines += [(piece, roles) for piece in chop_cells(text, 2)]
         else:
-            first, *rest = chop_cells(text[1:], max(width - 1, 2)) or [""]
+            first, *rest = chop_cells(text[1:], width - cell_len(text[0])) or [""]
             lines += [(text[0] + first, roles), *((" " + piece, roles) for piece in rest)]
     return Block(width, len(lines), lambda y: [Span(*lines[y])])

@@ -1,11 +1,12 @@
 """Lays a surface out for a width. Whatever has not changed is taken from the last time."""
 
 from collections.abc import Callable
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from rich.cells import cell_len
 
 from berry_tui.protocol.surfaces.catalog import INPUTS
+from berry_tui.protocol.surfaces.rows import is_row, repeats, weight_of
 from berry_tui.protocol.surfaces.tree import Node
 from berry_tui.tui.surfaces import controls, figures
 from berry_tui.tui.surfaces.blocks import (
@@ -14,47 +15,58 @@ from berry_tui.tui.surfaces.blocks import (
     Span,
     Stop,
     beside,
+    blank,
     block,
-    clip,
+    deferred,
     flow,
     frame,
+    hang,
     indent,
     paragraph,
     stack,
+    width_of,
 )
-from berry_tui.tui.surfaces.live import FIELDS, LiveSurface
+from berry_tui.tui.surfaces.flex import Place, Slot, arrange, grid_lines, is_roomy, spaces
+from berry_tui.tui.surfaces.live import LiveSurface
+from berry_tui.tui.surfaces.measure import has_side_label, side_label_width, size_of, tracks_in
 from berry_tui.tui.surfaces.prose import is_heading, prose
 
 _NOTHING = block([])
-_ROOMY = 120
-"""The width at which a component is drawn to learn how much it wants."""
-_NARROWEST = 12
-_SIDE_LABELLED = frozenset({"Progress", "Slider", "ChoicePicker", *FIELDS})
-_STRETCHY = {"Progress": 14, "Chart": 20, "Table": 30, "Diff": 30, "Slider": 14, "TextField": 14, "DateTimeInput": 19}
+_NARROWEST_FRAME = 12
+_MAY_HAVE_LABELS = INPUTS | {"Progress", "Chart"}
+_STEADY = frozenset({"Text", "Icon", "Button", "CheckBox", "Image", "Column"})
+"""Once these have the width that they want, more does not change their height."""
+_LEANS = {"center": 1, "end": 2}
 
 
-def draw(live: LiveSurface, node: Node, width: int, label_width: int = 0) -> Block:
-    """`label_width` lines up the labels of neighbours."""
-    width = max(width, 1)
-    drawings = live.drawings(node)
-    if (drawing := drawings.get((width, label_width))) is None:
-        if len(drawings) > 8:
+def draw(live: LiveSurface, node: Node, width: int) -> Block:
+    """No line is wider than `width`, if that has room for a wide character."""
+    return _drawn(live, node, Slot(max(width, 1)))
+
+
+def _drawn(live: LiveSurface, node: Node, slot: Slot) -> Block:
+    drawings = live.kept(node).drawings
+    if (drawing := drawings.get(slot)) is None:
+        if len(drawings) > 4:
             drawings.clear()
-        drawing = drawings[width, label_width] = _draw(live, node, width, label_width)
+        drawing = drawings[slot] = _draw(live, node, slot)
     return drawing
 
 
-def _draw(live: LiveSurface, node: Node, width: int, label_width: int) -> Block:
-    if node.kind in INPUTS or _has_side_label(node):
-        return _labelled(live, node, width, label_width)
+def _draw(live: LiveSurface, node: Node, slot: Slot) -> Block:
+    width = slot.width
+    if node.kind in INPUTS or has_side_label(node):
+        return _labelled(live, node, width, slot.label_width)
     match node.kind:
         case "Text":
-            return prose(live.name, node, width)
+            return prose(live.name, node, width, slot.lean)
         case "Icon":
             roles = {"check": "added", "error": "removed", "warning": "removed bold"}.get(str(node.properties["name"]))
             return block([[Span(node.properties["glyph"], roles or "accent")]])
+        case "Divider" if node.properties.get("axis") == "vertical":
+            return block([[Span("│", "rule")]] * max(slot.height, 1))
         case "Divider":
-            return block([[Span("│" if node.properties.get("axis") == "vertical" else "─" * width, "rule")]])
+            return block([[Span("─" * width, "rule")]])
         case "Image" | "Video" | "AudioPlayer":
             return controls.media(live, node, width)
         case "Button":
@@ -66,21 +78,12 @@ def _draw(live: LiveSurface, node: Node, width: int, label_width: int) -> Block:
         case "Diff":
             return figures.diff(node, width)
         case "Card":
-            inner = node.children[0]
-            return frame(draw(live, inner, width - 4), width) if width >= _NARROWEST else draw(live, inner, width)
+            return _card(live, node, slot)
         case "Tabs":
             return _tabs(live, node, width)
         case "Modal":
             return _modal(live, node, width)
-    return _row(live, node, width) if _is_row(node) else _column(live, node, width)
-
-
-def _is_row(node: Node) -> bool:
-    return node.kind == "Row" or node.properties.get("direction") == "horizontal"
-
-
-def _has_side_label(node: Node) -> bool:
-    return node.kind in _SIDE_LABELLED or node.properties.get("variant") == "sparkline"
+    return _row(live, node, slot) if is_row(node) else _column(live, node, slot)
 
 
 _BODIES: dict[str, Callable[[LiveSurface, Node, int], Block]] = {
@@ -94,155 +97,190 @@ _BODIES: dict[str, Callable[[LiveSurface, Node, int], Block]] = {
 }
 
 
-def _side_label_width(node: Node, width: int) -> int:
-    """The room that its label takes beside it; 0 when it has none, or that must go above."""
-    size = cell_len(node.properties.get("label", "")) if _has_side_label(node) else 0
-    return size + 2 if size and size + 2 <= min(width - _STRETCHY.get(node.kind, 16), width // 2) else 0
-
-
 def _labelled(live: LiveSurface, node: Node, width: int, label_width: int) -> Block:
-    label = node.properties.get("label", "") if _has_side_label(node) else ""
-    own = _side_label_width(node, width)
-    margin = max(own, label_width) if own else 0
-    if node.kind == "CheckBox" and label_width + 4 + cell_len(node.properties["label"]) <= width:
+    label = node.properties.get("label", "") if has_side_label(node) else ""
+    margin = side_label_width(live, node, width, label_width)
+    if node.kind == "CheckBox" and label_width and label_width + size_of(live, node).most <= width:
         margin = label_width
     parts = [_BODIES[node.kind](live, node, width - margin)]
     if description := node.properties.get("description"):
         parts.append(paragraph(description, width - margin, "muted italic"))
     if fault := node.kind in INPUTS and live.fault(node):
-        parts.append(indent(paragraph(fault, width - margin - 2, "removed"), Span("✗ ", "removed")))
+        parts.append(block(hang(Span("✗ ", "removed"), [Span(fault, "removed")], width - margin)))
     if margin:
         return indent(stack(parts), Span(label + " " * (margin - cell_len(label)), "muted"))
     return stack([paragraph(label, width, "muted") if label else _NOTHING, *parts])
 
 
+def _aligned(live: LiveSurface, node: Node, slot: Slot) -> Block:
+    """`node` at its own width, moved right by `slot.lean` halves of the room that is left."""
+    if node.kind in ("Text", "Divider") or is_row(node):  # These take the whole width, and move each of their lines.
+        part = _drawn(live, node, slot)
+    else:
+        size = size_of(live, node)
+        width = slot.width if size.fills or slot.tracks else min(max(size.most, 2), slot.width)
+        part = _drawn(live, node, Slot(width, slot.label_width if size.fills else 0, slot.tracks))
+    margin = (slot.width - part.width) * slot.lean // 2
+    return indent(part, Span(" " * margin)) if margin > 0 else part
+
+
+def _column(live: LiveSurface, node: Node, slot: Slot) -> Block:
+    align = node.properties.get("align", "stretch")
+    place = _drawn if align == "stretch" else _aligned
+    slots = _slots(live, node, slot)
+    drawn = [(child, inner, place(live, child, inner)) for child, inner in zip(node.children, slots, strict=True)]
+    parts = _spaced(node, [one for one in drawn if one[2].height])
+    if slot.height and parts and (spare := slot.height - sum(part.height for part in parts)) > 0:
+        leads = spaces(spare, len(parts), node.properties.get("justify", "start"))
+        parts = [stack([blank(lead), part]) for lead, part in zip(leads, parts, strict=True)]
+    return stack(parts)._replace(width=slot.width) if align in _LEANS else stack(parts)
+
+
+def _slots(live: LiveSurface, column: Node, slot: Slot) -> list[Slot]:
+    """What a column gives each child: the tracks of its grid, or else the width of the labels beside the inputs."""
+    width, lean = slot.width, _LEANS.get(column.properties.get("align", ""), 0)
+    grids = tracks_in(live, column)
+    by_grid = {tracks: Slot(width, 0, tracks and (slot.tracks or tracks), lean) for tracks in set(grids)}
+    slots = [by_grid[tracks] for tracks in grids]
+    inputs = {index: child for index, child in enumerate(column.children) if child.kind in _MAY_HAVE_LABELS}
+    label_width = max((side_label_width(live, child, width) for child in inputs.values()), default=0)
+    for index in inputs:
+        slots[index] = Slot(width, label_width, lean=lean)
+    return slots
+
+
+def _spaced(column: Node, shown: list[tuple[Node, Slot, Block]]) -> list[Block]:
+    """A column's children with the blank lines between them. Items that take several lines each are parted."""
+    parts = [part for _, _, part in shown]
+    if len(parts) < 2:
+        return parts
+    if repeats(column) and shown[0][0].kind in ("Row", "Column", "List"):
+        gaps = [_folds(shown[0][1]) or max([part.height for part in parts]) > 2] * (len(parts) - 1)
+    else:
+        gaps = [
+            _is_parted(above, below, is_record=bool(slot.tracks and slot == slot_above and _folds(slot)))
+            for (above, slot_above, _), (below, slot, _) in pairwise(shown)
+        ]
+    return [stack([BLANK, part]) if gap else part for gap, part in zip([False, *gaps], parts, strict=True)]
+
+
+def _is_parted(above: Node, below: Node, *, is_record: bool) -> bool:
+    """Whether a blank line goes between two children of a column. Records are the rows of a grid that has folded."""
+    ends = "\n\n" in above.properties["text"] if above.kind == "Text" else _stands_apart(above)
+    if below.kind == "Text":
+        starts = is_heading(below)
+    else:
+        starts = _stands_apart(below) or (_is_buttons(below) and not _is_buttons(above))
+    if not (is_record or ends or starts):
+        return False
+    return {above.kind, below.kind}.isdisjoint(("Divider", "Card")) and not _is_only_a_heading(above)
+
+
 def _stands_apart(node: Node) -> bool:
-    return node.kind in ("Table", "Diff", "Tabs") or (node.kind == "Chart" and not _has_side_label(node))
+    return node.kind in ("Table", "Diff", "Tabs") or (node.kind == "Chart" and not has_side_label(node))
 
 
 def _is_only_a_heading(node: Node) -> bool:
-    return is_heading(node) and "\n" not in node.properties["text"].rstrip()
+    return is_heading(node) and "\n" not in node.properties["text"].strip()
 
 
 def _is_buttons(node: Node) -> bool:
-    return not node.scope and all(one.kind == "Button" for one in (node.children if _is_row(node) else [node]))
+    return not node.scope and all(one.kind == "Button" for one in (node.children if is_row(node) else [node]))
 
 
-def _column(live: LiveSurface, node: Node, width: int) -> Block:
-    label_width = max((_side_label_width(child, width) for child in node.children), default=0)
-    align = {"center": 1, "end": 2}.get(node.properties.get("align", ""), 0)
-    parts: list[Block] = []
-    above = None
-    for child in node.children:
-        part = draw(live, child, width, label_width if child.kind in INPUTS or _has_side_label(child) else 0)
-        if not part.height:
-            continue
-        if above and not _is_only_a_heading(above) and {above.kind, child.kind}.isdisjoint(("Divider", "Card")):
-            ends = _stands_apart(above) or (above.kind == "Text" and "\n\n" in above.properties["text"])
-            starts = _stands_apart(child) or is_heading(child) or (_is_buttons(child) and not _is_buttons(above))
-            parts += [BLANK] if ends or starts else []
-        parts.append(indent(part, Span(" " * ((width - part.width) * align // 2))) if align else part)
-        above = child
-    return stack(parts)
+def _folds(slot: Slot) -> bool:
+    return bool(slot.tracks and len(grid_lines(slot.tracks, slot.width)) > 1)
 
 
-def _wants(live: LiveSurface, node: Node) -> tuple[int, bool]:
-    """The width that `node` would like in a row, and whether it can use more."""
-    if node.kind in _STRETCHY:
-        return _STRETCHY[node.kind] + _side_label_width(node, _ROOMY), True
-    if node.kind == "Divider":
-        return 1, False
-    if node.kind not in ("Row", "Column", "List", "Card", "Tabs", "Modal"):
-        return draw(live, node, _ROOMY).width, False
-    wants = [_wants(live, child) for child in node.children]
-    sizes = [size for size, _ in wants]
-    size = sum(sizes) + 2 * len(sizes) - 2 if _is_row(node) else max(sizes, default=0)
-    size += {"Card": 4, "Modal": 2}.get(node.kind, 0)
-    return max(size, 0), node.kind in ("Card", "Tabs") or any(stretchy for _, stretchy in wants)
+def _row(live: LiveSurface, node: Node, slot: Slot) -> Block:
+    justify, kept = node.properties.get("justify", "start"), live.kept(node)
+    if slot.tracks and (lines := grid_lines(slot.tracks, slot.width)):
+        # One new value can move a track for thousands of rows. Only those on screen are then drawn again.
+        if is_roomy(slot.tracks, slot.width):
+            if kept.roomy_height is not None:
+                return deferred(slot.width, kept.roomy_height, lambda: _across(live, node, lines[0]))
+            drawing = _across(live, node, lines[0])
+            if all(inner.kind in _STEADY or inner is node for inner in node.walk()):
+                kept.roomy_height = drawing.height
+            return drawing._replace(width=slot.width)
+    else:
+        if slot.lean and justify in ("start", "center", "end"):
+            justify = "center" if slot.lean == 1 else "end"
+        sizes = tuple(size_of(live, child) for child in node.children)
+        lines = arrange(sizes, tuple(map(weight_of, node.children)), justify, slot.width)
+    drawing = stack([_across(live, node, line) for line in lines])
+    return drawing if justify == "start" else drawing._replace(width=slot.width)
 
 
-def _row(live: LiveSurface, node: Node, width: int) -> Block:
-    """Children share the line while each stays readable, and go on to another when they cannot."""
-    lines: list[list[tuple[Node, int, float]]] = []
-    used = width
-    for child in node.children:
-        size, stretchy = _wants(live, child)
-        weight = min(max(child.properties.get("weight", 0), 0), 1000)
-        if not (size or weight or stretchy):
-            continue
-        least = min(size, 6 if weight else _NARROWEST) if child.kind in ("Text", "Column", "Row", "Card") else size
-        if used + 2 + least > width:
-            lines.append([])
-            used = -2
-        lines[-1].append((child, size, weight or float(stretchy)))
-        used += 2 + least
-    return stack([_across(live, line, node.properties.get("justify", "start"), width) for line in lines])
-
-
-def _across(live: LiveSurface, items: list[tuple[Node, int, float]], justify: str, width: int) -> Block:
-    gaps = [0, *(1 if child.kind == "Icon" else 2 for child, _, _ in items[:-1])]
-    room = width - sum(gaps)
-    sizes = _sizes(items, room, stretch=justify == "stretch")
-    spare, count = room - sum(sizes), len(items)
-    leads = {
-        "end": [1.0, *[0] * count],
-        "center": [1.0, *[0] * (count - 1), 1],
-        "spaceBetween": [0.0, *[1] * (count - 1), 0],
-        "spaceAround": [1.0, *[2] * (count - 1), 1],
-        "spaceEvenly": [1.0] * (count + 1),
-    }.get(justify, [0.0] * count)
-    parts = [draw(live, child, size) for (child, _, _), size in zip(items, sizes, strict=True)]
-    height = max(part.height for part in parts)
-    columns = []
-    for (child, _, _), part, size, gap, lead in zip(items, parts, sizes, gaps, _split(spare, leads), strict=False):
-        columns += [(gap + lead, _NOTHING), (size, stack([part] * height) if child.kind == "Divider" else part)]
+def _across(live: LiveSurface, row: Node, places: list[Place]) -> Block:
+    """One line of a row."""
+    children = [row.children[place.child] for place in places]
+    slots = [Slot(max(place.width, 1)) for place in places]
+    parts = [_drawn(live, child, slot) for child, slot in zip(children, slots, strict=True)]
+    last = children[-1]
+    is_at_the_edge = row.properties.get("justify") == "spaceBetween" and len(places) > 1 and not weight_of(last)
+    if is_at_the_edge and not (size := size_of(live, last)).grows and size.most < places[-1].width:
+        parts[-1] = _aligned(live, last, slots[-1]._replace(lean=2))  # Another row has made the track wider.
+    height, align = max(part.height for part in parts), row.properties.get("align", "stretch")
+    columns, right = [], 0
+    for child, slot, part, place in zip(children, slots, parts, places, strict=True):
+        if part.height < height:
+            if _uses_height(child) and (align == "stretch" or child.kind == "Divider"):
+                part = _drawn(live, child, slot._replace(height=height))
+            elif align in _LEANS:
+                part = stack([blank((height - part.height) * _LEANS[align] // 2), part])
+        columns += [(place.left - right, _NOTHING), (place.width, part)]
+        right = place.left + place.width
     return beside(columns)
 
 
-def _sizes(items: list[tuple[Node, int, float]], room: int, *, stretch: bool) -> list[int]:
-    weights = [weight or float(stretch) for _, _, weight in items]
-    # Weights alone decide where they can, so that the rows of a grid line up.
-    fixed = [0 if child.properties.get("weight", 0) > 0 else size for child, size, _ in items]
-    sizes = [size + more for size, more in zip(fixed, _split(room - sum(fixed), weights), strict=True)]
-    if sum(fixed) <= room and all(given >= min(size, 6) for given, (_, size, _) in zip(sizes, items, strict=True)):
-        return sizes
-    whole = [min(size, room) if child.kind == "Button" else 0 for child, size, _ in items]
-    rest = figures.share(
-        [0 if kept else size for kept, (_, size, _) in zip(whole, items, strict=True)], room - sum(whole)
-    )
-    return [kept or size for kept, size in zip(whole, rest, strict=True)]
+def _uses_height(node: Node) -> bool:
+    if node.kind == "Column":
+        return node.properties.get("justify", "start") not in ("start", "stretch")
+    return node.kind == "Card" or node.properties.get("axis") == "vertical"
 
 
-def _split(amount: int, weights: list[float]) -> list[int]:
-    if not amount or not (total := sum(weights)):
-        return [0] * len(weights)
-    return [round(end) - round(start) for start, end in pairwise([0, *accumulate(amount * w / total for w in weights)])]
+def _card(live: LiveSurface, node: Node, slot: Slot) -> Block:
+    inner = node.children[0]
+    if slot.width < _NARROWEST_FRAME and size_of(live, node).most > slot.width:
+        return _drawn(live, inner, Slot(slot.width, 0, slot.tracks))
+    height = max(slot.height - 2, 0)
+    part = _drawn(live, inner, Slot(max(slot.width - 4, 1), 0, slot.tracks, 0, height * _uses_height(inner)))
+    return frame(stack([part, blank(height - part.height)]) if part.height < height else part, slot.width)
 
 
 def _tabs(live: LiveSurface, node: Node, width: int) -> Block:
     current = min(live.tabs.get(node.key, 0), len(node.children) - 1)
     titles = [
-        [Span(clip(title or "…", width), "accent bold" if index == current else "muted", Stop(live.name, node, index))]
+        [Span(title or "…", "accent bold" if index == current else "muted", Stop(live.name, node, index))]
         for index, title in enumerate(node.properties["titles"])
     ]
     strip = flow(titles, width, gap=3)
-    rule = [Span("─" * cell_len(span.text), "rule") for span in strip.line(strip.height - 1)]
-    for index, span in enumerate(strip.line(strip.height - 1)):
-        if span.stop and span.stop.part == current:
-            rule[index] = Span("━" * cell_len(span.text), "accent")
-    rule.append(Span("─" * (width - sum(len(span.text) for span in rule)), "rule"))
-    return stack([strip, block([rule]), draw(live, node.children[current], width)])
+    lines = [strip.line(y) for y in range(strip.height)]
+    marked = max(y for y, line in enumerate(lines) if any(span.stop and span.stop.part == current for span in line))
+    # The current title is underlined on whichever line it is, since there may be no colour to mark it.
+    stroke = "─" if marked == len(lines) - 1 else " "
+    underline = [
+        Span("━" * cell_len(span.text), "accent")
+        if span.stop and span.stop.part == current
+        else Span(stroke * cell_len(span.text), "rule")
+        for span in lines[marked]
+    ]
+    lines.insert(marked + 1, [*underline, Span(stroke * (width - width_of(underline)), "rule")])
+    rule = [] if stroke == "─" else [[Span("─" * width, "rule")]]
+    return stack([block(lines + rule), draw(live, node.children[current], width)])
 
 
 def _modal(live: LiveSurface, node: Node, width: int) -> Block:
     """It opens in place. Nothing that an agent publishes may cover the conversation."""
     trigger, content = node.children
     opened, stop = node.key in live.opened, Stop(live.name, node)
-    face = draw(live, trigger, width - 2)
+    margin = 2 if width >= 4 else 0
+    face = draw(live, trigger, width - margin)
     face = face if face.height else BLANK
     head = Block(
         face.width, face.height, lambda y: [span._replace(stop=stop) for span in face.line(y)], lambda: [(0, stop)]
     )
-    head = indent(head, Span("▾ " if opened else "▸ ", "accent", stop))
-    bar = Span("│ ", "rule")
-    return stack([head, indent(draw(live, content, width - 2), bar, bar)]) if opened else head
+    head = indent(head, Span(("▾ " if opened else "▸ ")[:margin], "accent", stop))
+    bar = Span("│ "[:margin], "rule")
+    return stack([head, indent(draw(live, content, width - margin), bar, bar)]) if opened else head

@@ -9,6 +9,7 @@ from berry_tui.protocol.surfaces import inputs, pointer
 from berry_tui.protocol.surfaces.tree import Node, Tree, expand, same
 from berry_tui.tui.surfaces.blocks import Block
 from berry_tui.tui.surfaces.editor import Editor
+from berry_tui.tui.surfaces.flex import Size, Slot, Tracks
 
 FIELDS = ("TextField", "DateTimeInput")
 
@@ -20,7 +21,20 @@ class Edit:
     over: Json
     """The published value that it covers."""
     delivered: bool = False
-    """It is text that went with a press which the host took."""
+    """The text was sent with a press, and the host has taken that press."""
+
+
+@dataclass(slots=True)
+class Kept:
+    """What has been worked out about a node. It holds for as long as the node is unchanged."""
+
+    node: Node
+    drawings: dict[Slot, Block]
+    size: Size | None = None
+    grids: list[Tracks | None] | None = None
+    """A row's own tracks, or those of each child of a column."""
+    roomy_height: int | None = None
+    """A row's height when nothing in it wraps."""
 
 
 class LiveSurface:
@@ -34,12 +48,12 @@ class LiveSurface:
         self.filters: dict[str, Editor] = {}
         self.complaints: dict[str, str] = {}
         self.touched: set[str] = set()
-        """Inputs whose faults are shown. One is not scolded for a field before leaving it."""
+        """Inputs whose faults are shown. A fault is hidden until the person has left its input."""
         self._edits: dict[str, Edit] = {}
         self._unbound: dict[str, Edit] = {}
         """What was entered in inputs that write to no data, by key."""
         self._editors: dict[str, Editor] = {}
-        self._drawn: dict[str, tuple[Node, dict[tuple[int, int], Block]]] = {}
+        self._drawn: dict[str, Kept] = {}
 
     @property
     def name(self) -> str:
@@ -120,12 +134,12 @@ class LiveSurface:
         events = (node.properties.get("event") for node in without.root.walk() if node.key == button.key)
         return not same(next(events, None), button.properties["event"])
 
-    def drawings(self, node: Node) -> dict[tuple[int, int], Block]:
-        """Where to keep `node` as drawn, for as long as it is unchanged."""
+    def kept(self, node: Node) -> Kept:
         kept = self._drawn.get(node.key)
-        if kept is None or (kept[0] is not node and not _alike(kept[0], node)):
-            kept = self._drawn[node.key] = (node, {})
-        return kept[1]
+        if kept is None or (kept.node is not node and not _alike(kept.node, node)):
+            kept = self._drawn[node.key] = Kept(node, {})
+        kept.node = node
+        return kept
 
     def redraw(self, node: Node) -> None:
         """Says that `node` looks different though its data is the same."""
@@ -153,7 +167,10 @@ class LiveSurface:
         return expand(bare.components, data, self.tree)
 
     def _surviving(self, bare: Tree) -> dict[str, Edit]:
-        """Edits follow their input. Text stays until it is delivered, and others until the publisher changes them."""
+        """The edits that outlast an update, each where its input now writes.
+
+        Typed text stays until a press has delivered it. Any other edit stays until the publisher changes that value.
+        """
         if not self._edits:
             return {}
         nodes = {node.key: node for node in bare.root.walk() if node.pointer}
@@ -170,7 +187,7 @@ class LiveSurface:
 
 
 def _alike(old: Node, new: Node) -> bool:
-    """Spares the leaves of a tree that was published again whole."""
+    """Whether two leaves look the same. When a tree is published again whole, such a leaf is not drawn again."""
     if old.children or new.children or (old.kind, old.scope, old.pointer) != (new.kind, new.scope, new.pointer):
         return False
     return old.faults == new.faults and same(old.properties, new.properties)

@@ -119,7 +119,7 @@ class SurfacePane(Board):
             for node in fields:
                 live.touch(node)
             self.go_to_node(live, next((node for node in fields if live.fault(node)), button))
-            reasons = button.faults or [f"Correct {misfits[0].properties.get('label') or misfits[0].id} first."]
+            reasons = button.faults or [f"Correct {misfits[0].properties.get('label') or 'the marked field'} first."]
             self.notify(" ".join(reasons), markup=False)
         elif "event" in button.properties:
             version, carried = live.published.version, live.carried_by(button)

@@ -1,110 +1,59 @@
-"""A Text component's Markdown. The parser only ever yields spans, so no text is read as terminal markup."""
+"""Draws a Text component. Its Markdown only ever becomes spans, so no text is read as terminal markup."""
 
 import re
-from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from itertools import count, groupby
 
-from berry_tui.base.text import printable
+from rich.cells import cell_len
+
 from berry_tui.protocol.surfaces.functions import host_of
+from berry_tui.protocol.surfaces.markdown import Paragraph, paragraphs
 from berry_tui.protocol.surfaces.tree import Node
-from berry_tui.tui.surfaces.blocks import BLANK, Block, Line, Span, Stop, block, indent, paragraph, stack, wrap
-from berry_tui.tui.transcript.inline import new_parser
+from berry_tui.tui.surfaces.blocks import Block, Line, Span, Stop, block, hang, padded, text_size, width_of
+from berry_tui.tui.surfaces.flex import Size, widest
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
-
-_MARKDOWN = re.compile(r"[*`]|~~|\]\(|<http|\b_|^ *(?:[#>+-]|\d+\. )", re.MULTILINE)
-_HEADING = re.compile(r"#{1,6} ")
-_EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike"}
+_HEADING = re.compile(r"\s*#{1,6}\s")
 
 
 def is_heading(node: Node) -> bool:
     return node.kind == "Text" and bool(_HEADING.match(node.properties["text"]))
 
 
-def prose(surface: str, node: Node, width: int) -> Block:
-    text = node.properties["text"].expandtabs(4).strip("\n")
-    roles = "muted" if node.properties.get("variant") == "caption" else ""
-    if not text:
-        return block([])
-    # A lone "-" or "***" is a value, not an empty list or a rule.
-    if not _MARKDOWN.search(text) or not re.search(r"[^\W_]", text):
-        return paragraph(text, width, roles)
-    return _Prose(surface, node, roles).blocks(list(reversed(_tokens(text))), width, spaced=True)
+def prose_size(node: Node) -> Size:
+    links = count(1)
+    return widest(
+        padded(text_size("".join([span.text for span in _spans("", node, one, links)])), cell_len(one.lead))
+        for one in paragraphs(node.properties["text"])
+    )
 
 
-@cache
-def _parser() -> "MarkdownIt":
-    # Link definitions would hide their line, and the others misread plain output.
-    return new_parser().disable(["reference", "code", "lheading", "entity"])
+def prose(surface: str, node: Node, width: int, lean: int) -> Block:
+    """With `lean`, each line is moved that many halves of its spare room to the right, unless it is in a list."""
+    found, links = paragraphs(node.properties["text"]), count(1)
+    lines: list[Line] = []
+    for one in found:
+        if one.kind == "rule":
+            spans = [Span("─" * max(width - cell_len(one.lead), 1), "rule")]
+        else:
+            spans = _spans(surface, node, one, links)
+        lines += hang(Span(one.lead, "muted"), spans, width, Span(one.hang, "muted"))
+    # Lines that their author broke or indented keep their places among each other.
+    if lean and not any(one.lead or "\n" in one.text for one in found):
+        return block([[Span(" " * ((width - width_of(line)) * lean // 2)), *line] for line in lines])._replace(
+            width=width
+        )
+    return block(lines)
 
 
-@lru_cache(64)
-def _tokens(text: str) -> "list[Token]":
-    return _parser().parse(text)
-
-
-class _Prose:
-    def __init__(self, surface: str, node: Node, roles: str) -> None:
-        self.surface = surface
-        self.node = node
-        self.roles = roles
-        self.links = 0
-
-    def blocks(self, tokens: "list[Token]", width: int, *, spaced: bool, roles: str = "") -> Block:
-        """Takes tokens from the end of the list, up to the one that closes their container."""
-        parts: list[Block] = []
-        while tokens and (token := tokens.pop()).nesting >= 0:
-            parts += [BLANK] if parts and spaced else []
-            match token.type:
-                case "inline":
-                    parts.append(block(wrap(self.inline(token.children or [], roles), width)))
-                case "fence":
-                    parts.append(indent(paragraph(token.content.rstrip("\n"), width - 2, "code"), Span("  ")))
-                case "hr":
-                    parts.append(block([[Span("─" * width, "rule")]]))
-                case "blockquote_open":
-                    bar = Span("│ ", "rule")
-                    parts.append(indent(self.blocks(tokens, width - 2, spaced=True, roles="muted"), bar, bar))
-                case "list_item_open":
-                    marker = f"{token.info}{token.markup} " if token.info else "• "
-                    item = self.blocks(tokens, width - len(marker), spaced=False, roles=roles)
-                    parts.append(indent(item if item.height else BLANK, Span(marker, "muted")))
-                case _:
-                    inner = "bold" if token.tag[0] == "h" else roles
-                    inner += " accent" if token.tag in ("h1", "h2") else ""
-                    parts.append(self.blocks(tokens, width, spaced=False, roles=inner))
-        return stack(parts)
-
-    def inline(self, tokens: "Sequence[Token]", outer: str) -> Line:
-        spans: Line = []
-        roles, link, start = [self.roles, outer], None, 0
-        for token in tokens:
-            if token.tag in _EMPHASIS:
-                roles = [*roles, _EMPHASIS[token.tag]] if token.nesting > 0 else roles[:-1]
-            elif token.type == "link_open":
-                link, start = self.link(str(token.attrs["href"])), len(spans)
-            elif token.type == "link_close":
-                spans += _destination(link, spans[start:])
-                link = None
-            elif token.type == "image":
-                image = self.link(str(token.attrs["src"]))
-                spans += [Span(token.content or "Image", "link" if image else "", image), *_destination(image, [])]
-            else:
-                text = "\n" if token.type.endswith("break") else printable(token.content)
-                own = "link" if link else "code" if token.type == "code_inline" else ""
-                spans.append(Span(text, " ".join((*roles, own)), link))
-        return spans
-
-    def link(self, url: str) -> Stop | None:
-        self.links += 1
-        return Stop(self.surface, self.node, self.links, url) if host_of(url) else None
-
-
-def _destination(link: Stop | None, words: Line) -> Line:
-    """Says where a link leads, since its words may not."""
-    if not link or "".join(span.text for span in words) == link.url:
-        return []
-    return [Span(f" ({host_of(link.url)})", "muted")]
+def _spans(surface: str, node: Node, paragraph: Paragraph, links: Iterator[int]) -> Line:
+    base = "muted " if node.properties.get("variant") == "caption" else ""
+    if len(paragraph.runs) == 1 and not (run := paragraph.runs[0]).url:
+        return [Span(run.text, base + run.roles)]
+    spans: Line = []
+    for url, group in groupby(paragraph.runs, lambda run: run.url):
+        runs = list(group)
+        link = Stop(surface, node, next(links), url) if url and host_of(url) else None
+        spans += [Span(run.text, f"{base}{run.roles} link" if link else base + run.roles, link) for run in runs]
+        if link and "".join(run.text for run in runs) != url:  # A link's words may not say where it leads.
+            spans.append(Span(f" ({host_of(url)})", "muted"))
+    return spans

@@ -20,10 +20,11 @@ from tests.support.surfaces import at, call, json_values, part, valid_components
 
 BASIC = BasicCatalog("v1.0")
 SCHEMA = BASIC.validation_schema
+VALIDATION = STRICT_VALIDATION.model_copy(update={"allow_orphan_components": True})
 
 
 def reference(components, data=None):
-    processor = MessageProcessor([BASIC], options=MessageProcessorOptions(validation_config=STRICT_VALIDATION))
+    processor = MessageProcessor([BASIC], options=MessageProcessorOptions(validation_config=VALIDATION))
     create = {"surfaceId": "s", "catalogId": catalog.CATALOG_ID, "components": components, "dataModel": data or {}}
     try:
         processor.process_messages([{"version": "v1.0", "createSurface": create}])
@@ -93,7 +94,7 @@ def text(id="root", **properties):
         [text(), text()],
         [text(), text("unused")],
         [part("root", "Card", child="root")],
-        [part("root", "Card", child="a-b"), text("a-b")],
+        [part("root", "Card", child="a b"), text("a b")],
         [part("root", "Row", children=["été", "été"]), text("été")],
         [part("root", "List", children={"path": "kids", "componentId": "root"})],
         [text(text=at("/a~2"))],

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable
+from berry_tui.protocol.surfaces.catalog import CATALOG_ID
 from berry_tui.protocol.surfaces.publish import PUBLISH_DESCRIPTION, press, publish
 from berry_tui.protocol.surfaces.text import buttons, enter, fields, surface_lines
 from berry_tui.protocol.surfaces.tree import expand
@@ -81,6 +82,51 @@ def test_every_problem_is_named_with_its_fix():
     )
     for words in ('mean "Text"', '{"@path": "/name"}', 'mean "variant"', '"lost"', "wipe_disk", "shell.run", '"y"'):
         assert words in message
+
+
+def test_a_property_with_an_at_sign_works_as_the_one_without():
+    checks = [{"condition": call("required", value=at("/to")), "message": "Say who."}]
+    common = {"@catalogId": CATALOG_ID, "@metadata": {"extensions": {"a": 1}}, "@accessibility": {"label": "To"}}
+    field = part("to", "TextField", label="", value=at("/to"), **common, **{"@checks": checks})
+    published = surface(field, *button("go", "Send", **{"@checks": checks}))
+    assert surface_lines(published) == ["To: ____ (to) ! Say who.", "[ Send ] /press go ! Say who."]
+    assert "Say who." in stale(published)
+    again = update(published, components=column(field, *button("go", "Send", checks=checks)))
+    assert pressing(again, version=1, data={"to": "Ann"}).name == "go"
+    assert 'has both "@checks" and "checks"' in refusal(column(field | {"checks": []}))
+    assert 'no property "@checks"' in refusal([part("root", "Text", text="a", **{"@checks": checks})])
+    assert "root.@checks[0] needs" in refusal([field | {"id": "root", "@checks": [{}]}])
+
+
+def test_components_that_nothing_refers_to_are_dropped():
+    left = [*button("old", "Old", "unbound"), part("box", "Card", child="gone"), part("loop", "Card", child="loop")]
+    first = surface(*button("go", "Go"))
+    second = update(first, components=[part("root", "Text", text="Done"), *first.components[1:], *left])
+    assert (surface_lines(second), buttons(second)) == (["Done"], [])
+    assert "changed before the press" in stale(second, version=1)
+    assert "no button" in stale(second)
+    assert surface_lines(update(second, actions={})) == ["Done"]
+
+
+def test_what_else_the_schema_allows_is_accepted():
+    smile = {"condition": call("regex", value=at("/face"), pattern=r"^[\u{1F600}-\u{1F64F}]\\u{2}$")}
+    published = surface(*button("1st-go", "Go", context={"@type": "Order"}, checks=[smile]), data={"face": "😀\\uu"})
+    assert surface_lines(published) == ["[ Go ] /press 1st-go"]
+    assert pressing(published, "1st-go").context == {"@type": "Order"}
+
+
+@pytest.mark.parametrize(("severity", "stops"), [("error", True), (None, True), ("warning", False), ("info", False)])
+def test_only_an_error_stops_a_press(severity, stops):
+    result = {"valid": False, "message": "Nearly full.", "severity": severity}
+    published = surface(*button("go", "Go", checks=[{"condition": at("/room")}]), data={"room": result})
+    assert surface_lines(published) == [f"[ Go ] /press go {'! ' * stops}Nearly full."]
+    assert "Nearly full." in stale(published) if stops else pressing(published).name == "go"
+
+
+@pytest.mark.parametrize(("value", "mark"), [(call("email", value="a"), " "), (at("/no"), " "), (at("/yes"), "x")])
+def test_a_check_box_reads_a_verdict_or_a_word_as_a_boolean(value, mark):
+    published = surface(part("box", "CheckBox", label="Ok", value=value), data={"no": "False", "yes": "true"})
+    assert surface_lines(published)[0].startswith(f"[{mark}] Ok")
 
 
 def nested(depth):

@@ -3,7 +3,7 @@ import pytest
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.surfaces.publish import press
 from berry_tui.protocol.surfaces.text import buttons, enter, surface_lines
-from tests.support.surfaces import ESCAPES, at, part, surface, todo_list
+from tests.support.surfaces import ESCAPES, at, nest, nested, part, surface, todo_list
 
 OPTIONS = [{"label": "Small", "value": "s"}, {"label": "Large, hot", "value": "l"}]
 
@@ -12,8 +12,8 @@ def test_repeated_controls_are_numbered_and_can_be_used():
     published = todo_list("tea", "milk")
     data = enter(published, None, "note.2", "oat")
     assert surface_lines(published, data) == [
-        "tea  Note: ____ (note.1)  [ Drop ] /press drop.1",
-        "milk  Note: oat (note.2)  [ Drop ] /press drop.2",
+        "tea   Note: ____ (note.1)  [ Drop ] /press drop.1",
+        "milk  Note: oat (note.2)   [ Drop ] /press drop.2",
     ]
     second = buttons(published)[1]
     pressed = press(published, version=1, component=second.component, data=data, scope=second.scope)
@@ -59,6 +59,27 @@ def test_a_date_limit_may_be_any_data():
     field = part("it", "DateTimeInput", value=at("/v"), min=at("/first"))
     with pytest.raises(Failure, match="Not before 20270102"):
         enter(surface(field, data={"first": 20270102}), None, "it", "2027-01-01")
+
+
+def test_markdown_is_written_without_its_marks_and_with_its_addresses():
+    text = "## Plan\n\n- **Read** [the notes](https://a.example/n)\n  twice\n- `run` it\n\n> Soon"
+    assert surface_lines(nested(nest("Text", text=text))) == [
+        "Plan",
+        "",
+        "• Read the notes (https://a.example/n)",
+        "  twice",
+        "• run it",
+        "",
+        "│ Soon",
+    ]
+
+
+def test_a_value_stays_with_its_caption_and_a_mark_with_its_words():
+    figures = nest("Row", nest("Column", "31", "Open"), nest("Column", "4", "Late"))
+    task = nest(
+        "Row", nest("CheckBox", label="", value=True), nest("Column", "Mend", "a\nb"), nest("Icon", name="star")
+    )
+    assert surface_lines(nested(nest("Column", figures, task))) == ["31 · Open | 4 · Late", "[x]  Mend  ★", "a", "b"]
 
 
 def test_a_table_lines_up_wide_characters():

@@ -24,6 +24,8 @@ from tests.support.surfaces import (
     column,
     inputs,
     items,
+    nest,
+    nested,
     part,
     surface,
     todo_list,
@@ -265,6 +267,23 @@ async def test_only_web_addresses_are_links_and_they_show_their_host():
         assert pilot.app.urls == ["https://bank.example@other.example/x"]
 
 
+async def test_a_thumbnail_shows_where_it_leads_before_it_can_be_opened():
+    row = nest("Row", nest("Image", url="https://pictures.example/a"), "A caption that needs the room")
+    async with showing(nested(row), (40, 20)) as pilot:
+        assert pilot.app.lines[1] == " ▣ A caption that needs the room"
+        await click(pilot, "▣", times=2)
+        assert ("(pictures.example)" in pilot.app.text, pilot.app.urls) == (True, [])
+        await pilot.press("enter")
+        assert pilot.app.urls == ["https://pictures.example/a"]
+
+
+async def test_a_check_box_without_a_label_can_be_focused_and_ticked():
+    async with showing(nested(nest("CheckBox", label="", value=at("/done")))) as pilot:
+        await pilot.press("tab", "space")
+        assert pilot.app.lines[1] == " [✓]"
+        assert any(span.style.reverse for span in pilot.app.widget.render_line(1) if "✓" in span.text)
+
+
 @pytest.mark.parametrize(("text", "shown"), [(AWKWARD, AWKWARD), (ESCAPES, "abc"), ("Release [/b] notes",) * 2])
 async def test_outside_text_is_only_text(text, shown):
     published = surface(
@@ -349,6 +368,7 @@ def test_any_surface_that_is_accepted_draws(input, width):
         text = "".join(span.text for span in drawing.line(y))
         assert printable(text) == text
         assert not set(text) & {"\n", "\t"}
+        assert cell_len(text) <= width or width == 1
     assert all(0 <= y < drawing.height for y, _ in drawing.stops())
 
 
