@@ -3,9 +3,10 @@
 import asyncio
 import logging
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from berry_tui.base.failure import PASSING, Failure, Problem
+from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, as_text
@@ -24,7 +25,7 @@ from berry_tui.runtime.contracts import as_input, check_input
 from berry_tui.runtime.limits.delays import pause_seconds
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.mcp import McpServers
-from berry_tui.runtime.preparing import prepare
+from berry_tui.runtime.preparing import check_restored, prepare
 from berry_tui.runtime.runs import Runs
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.mailbox import check_port
@@ -196,8 +197,7 @@ class Agent:
         return [run.id for run in stopped if run.purpose is not Purpose.SINGLE_RUN or run.hosted or self._waiting()]
 
     async def _go_on(self) -> None:
-        if runs := self._to_restore():
-            await self._runs.restore(runs, self._check_restored)
+        await self._restore()
         self._setup.refresh()
         linked = await self._prepare()
         if not self._again and not self._state.main_run and (mail := self._waiting()):
@@ -205,13 +205,16 @@ class Agent:
             started.source, started.mail, started.shown = mail.source, mail.id, True
             self._runs.launch(linked, started)
 
-    async def _check_restored(self, linked: Linked) -> None:
-        """What may pass holds back only the steps that need it."""
+    async def _restore(self) -> None:
         try:
-            await prepare(linked, self._setup, self._mcp)
-        except Failure as failure:
-            if failure.code not in PASSING:
-                raise
+            await self._runs.restore(self._to_restore(), partial(check_restored, setup=self._setup, mcp=self._mcp))
+        except Failure:
+            # The side runs need not wait for the main run. A process does, since its end is a message to that run.
+            runs = (self._state.runs[run] for run in self._to_restore())
+            await self._runs.restore(
+                [run.id for run in runs if not run.purpose.is_main and run.purpose is not Purpose.PROCESS]
+            )
+            raise
 
     async def _prepare(self) -> Linked:
         setup, name, why = self._setup, self._state.settings.agent, ""

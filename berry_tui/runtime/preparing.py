@@ -1,6 +1,6 @@
 """The check, before any inference, that a build can run with this session's models, tools and rules."""
 
-from berry_tui.base.failure import Failure
+from berry_tui.base.failure import PASSING, Failure
 from berry_tui.base.text import nearest
 from berry_tui.language.routine import Routine
 from berry_tui.runtime.kinds.promptforge.roles import unmet_requirements
@@ -11,13 +11,18 @@ from berry_tui.tools.rules import denied_outright
 from berry_tui.tools.scope import Scope
 
 
-async def prepare(linked: Linked, setup: Setup, mcp: McpServers) -> None:
-    """Fail with all that stands in the way of any routine that the entry can reach."""
+async def prepare(linked: Linked, setup: Setup, mcp: McpServers, *, restored: bool = False) -> None:
+    """Fail with all that stands in the way of any routine that the entry can reach.
+
+    A deny rule does not stand in the way of a `restored` run. It refuses that run's calls, as it would have without
+    the restart.
+    """
     problems, scope = [], setup.scope()
     if named := [name for name in linked.mcp_names if not name.endswith("*")]:
         mcp.look(scope, named)  # Side by side, or each silent server would cost a minute of its own.
     for routine in linked.build.routines.values():
-        problems += [f"{routine.file}: {problem}" for problem in await _tool_problems(routine, linked, scope, mcp)]
+        of_tools = await _tool_problems(routine, linked, scope, mcp, restored=restored)
+        problems += [f"{routine.file}: {problem}" for problem in of_tools]
         try:
             if routine.prompt:
                 problems += await unmet_requirements(routine, setup)
@@ -31,12 +36,23 @@ async def prepare(linked: Linked, setup: Setup, mcp: McpServers) -> None:
         raise Failure("prepare", "\n".join(problems))
 
 
-async def _tool_problems(routine: Routine, linked: Linked, scope: Scope, mcp: McpServers) -> list[str]:
+async def check_restored(linked: Linked, setup: Setup, mcp: McpServers) -> None:
+    """As `prepare`, but a failure that may pass is left to hold back only the steps that meet it."""
+    try:
+        await prepare(linked, setup, mcp, restored=True)
+    except Failure as failure:
+        if failure.code not in PASSING:
+            raise
+
+
+async def _tool_problems(
+    routine: Routine, linked: Linked, scope: Scope, mcp: McpServers, *, restored: bool
+) -> list[str]:
     problems, deny, tools = [], scope.policy.deny, linked.tools
     optional = {use.name for use in routine.tools if use.optional}
     for name in (use.name for use in routine.tools if not use.routine and use.name != EVERY_SERVER):
         if rule := denied_outright(deny, name):
-            if name not in optional:
+            if not (restored or name in optional):
                 problems.append(f"{name} is denied by {rule!r} under [permissions] in config.toml; drop one of them.")
         elif name in tools:
             continue

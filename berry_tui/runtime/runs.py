@@ -117,19 +117,23 @@ class Runs:
     ) -> None:
         """Go on with runs from the journal, on the revisions that they were accepted with.
 
-        `check` may refuse a build, and then none of the runs goes on. `limits` replace those that they started with.
+        `check` may refuse the main run's build, and then none of the runs goes on. A side run is not checked, as it
+        was not when it started. `limits` replace those that they started with.
         """
+        if not runs:
+            return
         state, history = self._state, self._journal.history
-        linked = {run: await self._builds.stored(state.runs[run].revision) for run in runs}
+        # Any of them may be cancelled, and leave the state, while this waits.
+        opened = [state.runs[run] for run in runs]
+        linked = {run.id: await self._builds.stored(run.revision) for run in opened}
         reader, first = PastReader(), min(map(int, runs))
         seq = await self._read_on(reader, runs, first)
         # Before anything can fail: a process that a crash left must not live on because a key is missing.
         for run in runs:
             if run in reader.runs and run not in self._roots:
                 stop_leftovers(linked[run].tools, reader.runs[run])
-        for one in linked.values():
-            if check:
-                await check(one)
+        if check and (main := next((run for run in opened if run.purpose.is_main), None)):
+            await check(linked[main.id])
         if script := self._stage.setup.script:
             # A chat has one script for all its runs, and each `berry run` has its own.
             async for event in history.since(1 if state.chat else first, "kind = 'replied'"):

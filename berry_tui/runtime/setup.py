@@ -118,7 +118,9 @@ class Setup:
     def open_with(self, variables: Mapping[str, str]) -> None:
         """Replace the session's environment."""
         self.config  # noqa: B018 - It names the variables that hold keys.
-        self._replace_environment(self._vault.take(variables, self._keys))
+        # A broken file names none, so what was secret stays so.
+        keys = self._keys.union(self._stored.digests) if self._broken and self._stored else self._keys
+        self._replace_environment(self._vault.take(variables, keys))
 
     def secrets_arrived(self) -> bool:
         """Look again for missing secrets. Says whether any was missing."""

@@ -1,5 +1,7 @@
 """Starting work by command: a single run, going on with one, and a published button."""
 
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 
 from berry_tui.base.failure import Failure
@@ -10,7 +12,8 @@ from berry_tui.protocol.events import Posted, Purpose
 from berry_tui.protocol.narration import given_up
 from berry_tui.protocol.values import Allowance, Settings
 from berry_tui.runtime.contracts import check_input
-from berry_tui.runtime.preparing import prepare
+from berry_tui.runtime.linking import Linked
+from berry_tui.runtime.preparing import check_restored, prepare
 from berry_tui.runtime.session import Session
 
 
@@ -45,15 +48,23 @@ async def resume(session: Session, limits: Limits) -> str:
     session.delays.try_now()
     for call in list(state.delays):
         session.delays.end(call)
-    await restore_stopped(session, limits)
+    if session.runs.stopped:
+        session.setup.refresh()
+        await _restore(session, partial(prepare, setup=session.setup, mcp=session.mcp, restored=True), limits)
     return run.id
 
 
-async def restore_stopped(session: Session, limits: Limits | None = None) -> None:
-    if stopped := session.runs.stopped:
-        session.setup.refresh()
-        with session.activity.working():  # Or it would pass for stalled while its journal is read.
-            await session.runs.restore(stopped, partial(prepare, setup=session.setup, mcp=session.mcp), limits)
+async def restore_stopped(session: Session) -> None:
+    """Go on after an answer. The answer has been taken, so a missing key or a broken file is waited for."""
+    if session.runs.stopped:
+        with suppress(Failure):
+            session.setup.refresh()
+        await _restore(session, partial(check_restored, setup=session.setup, mcp=session.mcp), None)
+
+
+async def _restore(session: Session, check: Callable[[Linked], Awaitable[None]], limits: Limits | None) -> None:
+    with session.activity.working():  # Or it would pass for stalled while its journal is read.
+        await session.runs.restore(session.runs.stopped, check, limits)
 
 
 async def press(session: Session, command: commands.Press) -> None:

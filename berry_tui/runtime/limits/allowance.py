@@ -68,6 +68,9 @@ async def wait_for_room(run: Run, meter: Meter, waiter: Waiter, account: Account
     request = whether_to_go_on(allowance_requests(run.id) + account.key, run.started.name, reason)
     run.delays.begin(meter.call, Problem("allowance", reason), quietly=True)
     with meter.requests.asking(waiter, request):
-        while await used_up(run, meter) == account and request.call in state.requests:
-            await run.delays.pause(waiter, meter.call, run.activity.now() + LONGEST_PAUSE_SECONDS)
+        while True:
+            looked = run.delays.hurries
+            if await used_up(run, meter) != account or request.call not in state.requests:
+                break
+            await run.delays.pause(waiter, meter.call, run.activity.now() + LONGEST_PAUSE_SECONDS, looked=looked)
     run.delays.end(meter.call)

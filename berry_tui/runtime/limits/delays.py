@@ -53,6 +53,8 @@ class Delays:
         self._before_try = before_try
         self._hurry = Broadcast()
         self._hurried_at = 0
+        self.hurries = 0
+        """How often `try_now` has been called."""
 
     def begin(
         self, call: str, problem: Problem, seconds: float = 0, *, lasting: bool = False, quietly: bool = False
@@ -74,12 +76,18 @@ class Delays:
 
     def try_now(self) -> None:
         """Cut every pause short, since its cause may have been mended. That holds for runs yet to be restored too."""
-        self._hurried_at = self._state.seq
+        self._hurried_at, self.hurries = self._state.seq, self.hurries + 1
         self._hurry.send()
 
-    async def pause(self, waiter: Waiter, call: str, moment: float, failed_at: int = 0) -> None:
-        """Wait until it is time for a call's next try. `failed_at` is the event of its last one, if there is one."""
-        if not 0 < failed_at <= self._hurried_at:
+    async def pause(
+        self, waiter: Waiter, call: str, moment: float, failed_at: int = 0, *, looked: int | None = None
+    ) -> None:
+        """Wait until it is time for a call's next try. There is no wait if `try_now` was called since its last one.
+
+        Either of two things dates that try: `failed_at` is the event of its failure, and `looked` is what `hurries`
+        was when it began.
+        """
+        if not 0 < failed_at <= self._hurried_at and looked in (None, self.hurries):
             with self._hurry.waking(waiter) as hurried:
                 for due, act in [*self._milestones(call, moment), (moment, lambda: None)]:
                     with self._activity.alarm(due, waiter.wake) as rung:
@@ -100,13 +108,14 @@ class Delays:
         """Make an attempt, and again after a pause for as long as it fails in a way that it `waits` for."""
         tries = count(1)
         while True:
+            looked = self.hurries
             try:
                 return await attempt()
             except Failure as failure:
                 if not waits(failure):
                     raise
                 self.begin(call, failure.problem, lasting=lasting())
-            await self.pause(waiter, call, self._activity.now() + pause_seconds(next(tries)))
+            await self.pause(waiter, call, self._activity.now() + pause_seconds(next(tries)), looked=looked)
 
     def _milestones(self, call: str, moment: float) -> list[tuple[float, Callable[[], None]]]:
         """What is to be done before `moment` if the call still waits then, in order."""
