@@ -5,22 +5,16 @@ import asyncio
 import itertools
 import os
 from collections import Counter
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from tests.simulation.compositions import Composition
 from tests.simulation.crashing import simulate
 
-IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-"""The crashes are simulated, so waiting for a real disk would prove nothing more."""
 
-
-async def main(wanted, first_seed):
+async def main(wanted, first_seed, stride):
     crashes, kinds = 0, Counter()
     for count, seed in enumerate(itertools.count(first_seed), 1):
-        composition = Composition(seed, chat=seed % 5 != 4)
-        with TemporaryDirectory(dir=IN_MEMORY) as folder:
-            crashes += await simulate(composition, Path(folder))
+        composition = Composition(seed, chat=seed % 5 != 4, hosted=seed % 5 != 3)
+        crashes += await simulate(composition, stride=stride)
         kinds.update(composition.steps.values())
         print(f"seed {seed}: {crashes} crashes of {count} compositions so far, all recovered", flush=True)
         if crashes >= wanted:
@@ -31,6 +25,9 @@ async def main(wanted, first_seed):
 parser = argparse.ArgumentParser(description="Crash generated compositions at every commit boundary.")
 parser.add_argument("--crashes", type=int, default=10_000)
 parser.add_argument("--seed", type=int, default=0, help="the first composition")
+parser.add_argument(
+    "--stride", type=int, default=1, help="crash at only every Nth boundary, to reach more compositions"
+)
 arguments = parser.parse_args()
 os.environ["BERRY_LOCAL_SERVERS"] = ""
-asyncio.run(main(arguments.crashes, arguments.seed))
+asyncio.run(main(arguments.crashes, arguments.seed, arguments.stride))

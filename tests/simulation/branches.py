@@ -54,7 +54,7 @@ def handover(plan, name, child):
 def failure(plan, name, child):
     """Fails after its child, with a task and a call still open, and is caught."""
     first, sleeper = child(), f"{name}_sleeper"
-    plan.routines[sleeper] = js("await context.sleep(1e6)")
-    fail = f"await tools.{sleeper}(input); context.sleep(1e6); await tools.{first}(input); throw new Error('No');"
+    plan.routines[sleeper] = js("await context.sleep(1e8)")
+    fail = f"await tools.{sleeper}(input); context.sleep(1e8); await tools.{first}(input); throw new Error('No');"
     plan.routines[f"{name}_failing"] = js(fail, task(sleeper), first)
     plan.routines[name] = js(f"return tools.{name}_failing(input).catch((e) => e.code);", f"{name}_failing")

@@ -1,96 +1,159 @@
-"""What must hold of a composition once it has ended, however often it crashed. `survived` is what a crash left."""
+"""What must hold of a composition's journal and of the world once it has ended, however often it crashed."""
 
+import re
 from collections import Counter
 
 from berry_tui.models.retry import MAX_ATTEMPTS
 from berry_tui.protocol import events
-from berry_tui.protocol.state import SessionState
-from berry_tui.store.history import History
+from berry_tui.protocol.events import Purpose, parent_of, run_of
+from tests.simulation.provider import MEMORABLE, NAMED_SECONDS
+from tests.simulation.surroundings import FIRST_NOTES, KEY_VALUE, SECRET
+from tests.simulation.window import SESSION
+
+CHECKS = []
 
 
-def result_of(berry, composition):
-    """The agent's last words, how each step ended, and whom it set out to pay."""
-    ends = (event for event in berry.events(events.Ended) if event.name in composition.steps)
-    steps = [f"{event.name}: {event.error.code if event.error else event.value}" for event in ends]
-    payments = [f"pay {event.input}" for event in berry.events(events.Started, name="web.pay")]
-    return Counter([f"desk: {berry.said[-1:]}", *steps, *payments])
+def check(function):
+    CHECKS.append(function)
+    return function
 
 
-def check_result(result, uncrashed):
-    assert result == uncrashed, f"The result differs: {list(result - uncrashed)}, not {list(uncrashed - result)}"
+def check_result(life, uncrashed):
+    result, other = life.result, uncrashed.result
+    assert result == other, f"The result differs: {list(result - other)}, not {list(other - result)}"
 
 
-def check_no_run_failed(berry):
-    errors = [event.error for event in berry.events(events.Ended) if not events.parent_of(event.call) and event.error]
-    assert all(error.code == "interrupted" for error in errors), f"A run failed: {errors}"
+def check_accepted(life):
+    posted = {event.content for event in life.survived if isinstance(event, events.Posted)}
+    assert not (lost := set(life.world.noted("sent")) - posted), f"An accepted message was lost: {lost}"
 
 
-def check_accepted(survived, world):
-    lost = set(world.noted("sent")) - {event.content for event in survived if isinstance(event, events.Posted)}
-    assert not lost, f"An accepted message was lost: {lost}"
+def check_pruned_at_all(uncrashed):
+    """Or the checks of pruning would prove nothing."""
+    pruned = any(isinstance(event, events.Pruned) for event in uncrashed.stored[SESSION])
+    assert pruned == ("recurring" in uncrashed.composition.steps.values()), "Nothing was pruned"
 
 
-def check_mail(berry, composition):
-    posted = [event.content for event in berry.events(events.Posted, source="user")]
-    assert posted == composition.messages, f"A message was lost or repeated: {posted}"
-    taken = Counter(event.mail for event in berry.events(events.RunStarted | events.Read))
-    assert all(taken[event.seq] == 1 for event in berry.events(events.Posted)), "A message was not read exactly once"
-    failed = {event.call for event in berry.events(events.Ended) if event.error}
-    for started in berry.events(events.Started, task=True, arm=False):
-        ended = len(berry.events(events.Ended, call=started.call))
-        read = len(berry.events(events.Read, sender=started.call))
-        may_be_unread = events.parent_of(started.call) in failed
-        once = ended == 1 and (read == 1 or (may_be_unread and not read))
-        assert once, f"A completion did not arrive exactly once: {started.name} ended {ended} and was read {read} times"
-
-
-def check_requests(berry, survived, sent):
-    recorded = Counter(event.opaque for event in survived if isinstance(event, events.Replied))
+@check
+def check_requests(life):
+    sent = life.world.noted("asked")[life.asked_before :]
+    recorded = Counter(event.opaque for event in life.survived if isinstance(event, events.Replied))
     for fingerprint, count in Counter(sent).items():
         most = MAX_ATTEMPTS if fingerprint.startswith("overloaded") else 1
         assert recorded[fingerprint] + count <= most, f"A recorded request was sent again: {fingerprint}"
-    announced = sum(isinstance(event, events.Asked) for event in berry.journal[len(survived) :])
+    announced = sum(isinstance(event, events.Asked) for event in life.journal[len(life.survived) :])
     assert len(sent) == announced, f"{len(sent)} requests were sent, and {announced} are on record"
     first = {}
-    for asked in berry.events(events.Asked):
+    for asked in life.events(events.Asked):
         settings = asked.model, asked.instructions, asked.tools, asked.effort
         assert first.setdefault(asked.call, settings) == settings, f"{asked.name} was asked again with other settings"
 
 
-def check_effects(berry, survived, world):
-    paid, unknown = Counter(world.noted("paid")), set(berry.state.unknown)
+@check
+def check_waits(life):
+    """Berry keeps to the time that a provider names, unless the person does something that has it try at once."""
+    for failed in life.events(events.Replied, retry_in=NAMED_SECONDS):
+        again = next(one for one in life.events(events.Asked, name=failed.name) if one.seq > failed.seq)
+        hurried = any(failed.at - 1 < moment < again.at for moment in life.world.noted("hurried"))
+        assert hurried or again.at >= failed.at + NAMED_SECONDS, f"{failed.name} did not wait for its provider"
+    for failed in life.events(events.Replied, waits=True):
+        delays = [one for one in life.events(events.Delayed, call=parent_of(failed.call)) if one.seq < failed.seq]
+        assert delays and delays[-1].problem, f"{failed.name} waited, and the person was not shown it"
+
+
+@check
+def check_effects(life):
+    paid, payments = Counter(life.world.noted("paid")), life.payments
     assert max(paid.values(), default=0) <= 1, f"An effect happened twice: {paid}"
-    payments = {started.call: started.input for started in berry.events(events.Started, name="web.pay")}
-    begun = {event.call for event in survived if isinstance(event, events.Acting) and event.call in payments}
-    in_flight = begun - {event.call for event in survived if isinstance(event, events.Ended) and not event.error}
+    begun = {event.call for event in life.survived if isinstance(event, events.Acting) and event.call in payments}
+    in_flight = begun - {event.call for event in life.survived if isinstance(event, events.Ended) and not event.error}
+    unknown = life.seen.unknown.keys() & payments.keys()
     assert unknown == in_flight, f"Unknown outcomes are {unknown}, but in flight were {in_flight}"
     for call, payee in payments.items():
-        assert call in unknown or paid[payee] == (not payee.endswith("-no")), f"{payee} was paid {paid[payee]} times"
+        assert not (payee.endswith("-no") and paid[payee]), f"A forbidden effect happened: {payee} was paid"
+        assert call in unknown or payee.endswith("-no") or paid[payee], f"{payee} was not paid"
 
 
-def check_processes(berry):
-    intents = Counter(event.call for event in berry.events(events.Acting))
-    assert max(intents.values(), default=0) <= 1, "A process was started twice"
-    launched = {event.call for event in berry.events(events.RunStarted, source="process", mode="side")}
-    starts = berry.events(events.Started, name="process.start")
-    asked_for = [event for event in starts if events.run_of(event.call) not in launched]
+@check
+def check_secrets(life):
+    used = {*life.world.noted("key"), *life.world.noted("token")}
+    assert used <= {KEY_VALUE, f"{SECRET}bank-0123456789"}, f"A call went out without its own secret: {used}"
+    for _, row in life.world.writes:
+        assert SECRET not in repr(row), f"A secret was stored: {row}"
+
+
+@check
+def check_mail(life):
+    posted = [event.content for event in life.events(events.Posted, source="user")]
+    assert posted == life.composition.messages, f"A message was lost or repeated: {posted}"
+    taken = Counter(event.mail for event in life.events(events.RunStarted | events.Read | events.Withdrawn))
+    assert all(taken[event.seq] == 1 for event in life.events(events.Posted)), "A message was not read exactly once"
+    failed = {event.call for event in life.events(events.Ended) if event.error}
+    for started in life.events(events.Started, task=True, arm=False):
+        ended = len(life.events(events.Ended, call=started.call))
+        read = len(life.events(events.Read, sender=started.call))
+        once = ended == 1 and (read == 1 or (parent_of(started.call) in failed and not read))
+        assert once, f"A completion did not arrive exactly once: {started.name} ended {ended} and was read {read} times"
+
+
+@check
+def check_expected(life):
+    for ended in life.events(events.Ended):
+        result, expected = ended.error.code if ended.error else ended.value, life.composition.expected.get(ended.name)
+        assert expected in (None, result), f"The result is wrong: {ended.name} gave {result!r}, not {expected!r}"
+
+
+@check
+def check_no_run_failed(life):
+    stopped = {run_of(event.call) for event in life.events(events.Answered, value="stop")}
+    for ended in life.events(events.Ended):
+        if ended.error and not parent_of(ended.call):
+            rewound = ended.call in stopped or life.world.noted("rewound")
+            assert ended.error.code in ("interrupted", "cancelled" if rewound else ""), f"A run failed: {ended.error}"
+
+
+@check
+def check_processes(life):
+    starts = life.events(events.Started, name="process.start")
+    intents = Counter(event.call for event in life.events(events.Acting))
+    assert all(intents[event.call] <= 1 for event in starts), "A process was started twice"
+    launched = {event.call for event in life.events(events.RunStarted, purpose=Purpose.PROCESS)}
+    asked_for = [event for event in starts if run_of(event.call) not in launched]
     assert len(launched) == len(asked_for), "A process was not launched exactly once"
 
 
-def check_schedules(berry):
-    created = [event.schedule.id for event in berry.events(events.Scheduled, created=True)]
-    asked_for = berry.events(events.Started, name="runtime.schedule.create")
-    assert len(created) == len(asked_for), "A schedule was not made exactly once"
-    fired = [event.schedule for event in berry.events(events.RunStarted, source="timer")]
-    assert sorted(fired) == sorted(created), "A schedule did not fire exactly once"
+@check
+def check_schedules(life):
+    created = Counter(event.schedule.name for event in life.events(events.Scheduled, created=True))
+    assert created == Counter(life.composition.starts.keys()), f"A schedule was not made exactly once: {created}"
+    fired = Counter(event.name for event in life.events(events.RunStarted, purpose=Purpose.OCCURRENCE))
+    assert fired == Counter(life.composition.starts), f"A schedule did not fire as often as it should: {fired}"
 
 
-async def check_journal(berry):
-    fresh, history = SessionState(berry.session), History(berry.host.services.database, berry.session)
-    async for event in history.since(1):
-        fresh.apply(event)
-    assert fresh == berry.state == await history.state(), "The state is not the fold of the journal"
-    assert not (fresh.work or fresh.streams or fresh.requests or fresh.mail), "Something was left open"
-    steps = berry.events(events.Started | events.Ended | events.Read | events.Emitted | events.Replied)
-    twice = [step for step, count in Counter((type(one), one.call) for one in steps).items() if count > 1]
-    assert not twice, f"A step is on record twice: {twice}"
+@check
+def check_compaction(life):
+    for name in (name for name, kind in life.composition.steps.items() if kind == "compacted"):
+        (summary,) = life.events(events.Summarised, thread="desk")
+        (posted,) = life.events(events.Posted, content=name)
+        asked = next(event for event in life.events(events.Asked, thread="desk") if event.seq > posted.seq)
+        assert summary.seq < asked.seq, "A turn did not wait for the summary"
+        earlier = life.composition.messages[: life.composition.messages.index(name)]
+        assert set(earlier) <= set(re.findall(MEMORABLE, life.last_words)), "The agent did not get the summary"
+
+
+@check
+def check_undone(life):
+    notes = life.world.noted("notes")
+    assert not notes or notes[-1] == FIRST_NOTES, f"A rewind left an edit in place: {notes[-1]!r}"
+
+
+@check
+def check_closed(life):
+    state = life.seen
+    left = state.work or state.streams or state.requests or state.mail or state.delays
+    assert not left, f"Something was left open: {left}"
+    steps = life.events(
+        events.Started | events.Ended | events.Read | events.Emitted | events.Replied | events.Summarised
+    )
+    counts = Counter((type(one), one.call) for one in steps if one.call)
+    assert not (twice := [step for step, count in counts.items() if count > 1]), f"A step is on record twice: {twice}"

@@ -1,107 +1,125 @@
 """Living a composition through, from nothing or from a crash."""
 
-from collections import Counter
-from dataclasses import dataclass
+import asyncio
+from pathlib import Path
 from random import Random
-from types import SimpleNamespace
+from tempfile import TemporaryDirectory
 
 from berry_tui.base.home import Home
 from berry_tui.host.host import Host
-from berry_tui.runtime.clock import SystemClock
+from berry_tui.protocol.commands import Open
+from berry_tui.protocol.values import Settings
+from berry_tui.runtime.builtin.mcp import WithMcp
+from berry_tui.runtime.builtin.registry import ALL_TOOLS
+from berry_tui.runtime.services import Services
 from berry_tui.scripts.sandbox import Sandbox
-from berry_tui.store.database import Database
-from berry_tui.store.history import History
-from tests.simulation import checks
+from berry_tui.tools.mcp.servers import Servers
+from tests.simulation import checks, store_checks
+from tests.simulation.clock import BEGINNING, Clock
+from tests.simulation.disk import IN_MEMORY, Disk
+from tests.simulation.life import Life
 from tests.simulation.person import Person
-from tests.simulation.world import Model, World
-from tests.support.harness import Berry
+from tests.simulation.provider import Provider
+from tests.simulation.surroundings import Surroundings
+from tests.simulation.window import SESSION
+from tests.simulation.world import World
+from tests.support.harness import write_routines
 
 CRASHES_AGAIN = 0.3
 """How many recoveries are crashed in their turn."""
-GRANTS = ("runtime.schedule.*", "process.start")
+GRANTS = ("runtime.schedule.*", "process.start", "mcp.bank.*", "files.write")
+ARRIVALS = ({}, {"again": True}, {"again": True, "secrets": False}, {"again": True, "secrets": False})
+"""The ways in which the person comes back to a background host that has restarted."""
+PATIENCE_SECONDS = 60
 
 
-@dataclass
-class Life:
-    world: World
-    session: str
-    result: Counter
-
-
-async def simulate(composition, folder, *, stride=1):
-    """Crash a composition at every `stride`th boundary, and return how many crashes that made."""
-    stage, random, crashes = _Stage(composition, folder), Random(composition.seed), 0
-    points = []
-    try:
-        whole = await stage.live(World())
-        for boundary in whole.world.boundaries[composition.seed % stride :: stride]:
-            life, points = whole, [boundary]
-            while True:
-                life = await stage.live(life.world.crashed_at(points[-1]), life)
-                crashes += 1
-                if not life.world.boundaries or random.random() > CRASHES_AGAIN:
-                    break
-                points.append(random.choice(life.world.boundaries[:6]))
-    except Exception as error:
-        error.add_note(f"Seed {composition.seed}, crashed after these many writes: {points}")
-        raise
-    finally:
-        await stage.sandbox.close()
+async def simulate(composition, *, stride=1):
+    """Crash a composition at every `stride`th boundary, last first, and return how many crashes that made."""
+    random, crashes, points = Random(composition.seed), 0, []
+    with TemporaryDirectory(dir=IN_MEMORY) as folder:
+        stage = _Stage(composition, Path(folder).resolve())
+        try:
+            whole = await stage.live(World(), random)
+            checks.check_pruned_at_all(whole)
+            for boundary in reversed(whole.world.boundaries[composition.seed % stride :: stride]):
+                for world in whole.world.crashes_at(boundary):
+                    random, points = Random(f"{composition.seed} {boundary} {len(world.acts)}"), [boundary]
+                    while True:
+                        await stage.live(world, random, whole)
+                        crashes += 1
+                        if not world.boundaries or random.random() > CRASHES_AGAIN:
+                            break
+                        points.append(random.choice(world.boundaries[:6]))
+                        world = random.choice(world.crashes_at(points[-1]))
+        except Exception as error:
+            last = "\n".join(repr(event)[:300] for event in stage.surroundings.world.journal(SESSION)[-12:])
+            error.add_note(f"Seed {composition.seed}, crashed after these many writes: {points}. It ends:\n{last}")
+            raise
+        finally:
+            await stage.close()
     return crashes
+
+
+class _KeptSandbox(Sandbox):
+    async def close(self):
+        pass
+
+
+class _KeptServers(Servers):
+    async def close(self):
+        pass
 
 
 class _Stage:
     def __init__(self, composition, folder):
-        self.sandbox, self._sources = Sandbox(), None
-        """These are kept across hosts, only to save starting workers and reading routines."""
         self._composition = composition
-        self._berry = Berry(Home.at(folder / "home"), folder / "work")
-        self._berry.workspace.mkdir()
-        self._berry.routines(**composition.routines)
+        self._home, workspace, source = Home.at(folder / "home"), folder / "work", folder / "routines"
+        self._home.folder()
+        workspace.mkdir()
+        write_routines(source, composition.routines)
+        settings = Settings(
+            folder=str(workspace), paths=(str(source),), agent="desk", grants=GRANTS, limits=composition.limits
+        )
+        self._opening = Open(settings, SESSION, create=True, chat=composition.chat)
+        self.surroundings = Surroundings(composition, self._home, workspace)
+        self._tools = WithMcp(ALL_TOOLS | self.surroundings.tools())
+        self._disk = Disk(self._home.database)
+        self._sandbox, self._servers, self._sources = _KeptSandbox(), _KeptServers(self._home), None
+        """These are kept across hosts, only to save starting processes and reading routines."""
 
-    async def live(self, world, before=None):
-        berry, composition, session = self._berry, self._composition, before.session if before else ""
-        survived = await self._put_back(world, session)
-        checks.check_accepted(survived, world)
-        asked_before = len(world.noted("asked"))
-        await self._open_host(world)
+    async def close(self):
+        await asyncio.gather(Sandbox.close(self._sandbox), Servers.close(self._servers))
+        self._disk.close()
+        self.surroundings.close()
+
+    async def live(self, world, random, uncrashed=None):
+        composition, survived = self._composition, world.journal(SESSION)
+        life = Life(composition, world, self._disk, survived, asked_before=len(world.noted("asked")))
+        checks.check_accepted(life)
+        self.surroundings.put_back(world)
+        clock = Clock(max([BEGINNING, *world.noted("time"), *(event.at for event in survived[-1:])]))
+        host = self._open_host(world, clock, random)
+        person = Person(host, clock, self.surroundings, self._opening)
         try:
-            await berry.open(session, chat=composition.chat, agent="desk", grants=GRANTS, limits=composition.limits)
-            person = Person(berry, world)
-            await (person.converse(composition.messages) if composition.chat else person.run())
-            life = Life(world, berry.session, checks.result_of(berry, composition))
-            checks.check_requests(berry, survived, world.noted("asked")[asked_before:])
-            checks.check_effects(berry, survived, world)
-            checks.check_mail(berry, composition)
-            checks.check_result(life.result, (before or life).result)
-            checks.check_no_run_failed(berry)
-            checks.check_processes(berry)
-            checks.check_schedules(berry)
-            await checks.check_journal(berry)
-            return life
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await person.arrive(**random.choice(ARRIVALS) if composition.hosted and survived else {})
+                await (person.converse(composition.messages) if composition.chat else person.run())
+                await life.read_back(host.services.database, person.window)
         finally:
-            await berry.stop()
+            await host.close()
+            if person.window:
+                await person.window.close()
+        self.surroundings.look_around()
+        for check in (*store_checks.CHECKS, *checks.CHECKS):
+            check(life)
+        checks.check_result(life, uncrashed or life)
+        return life
 
-    async def _put_back(self, world, session):
-        """Make a database of the writes that survived, and give its events."""
-        home = self._berry.home
-        for path in home.folder().glob("berry.db*"):
-            path.unlink()
-        database = await Database.open(home.database)
-        try:
-            for change in world.writes:
-                database.write(*change)
-            await database.flush()
-            return [event async for event in History(database, session).since(1)]
-        finally:
-            await database.close()
-
-    async def _open_host(self, world):
-        berry = self._berry
-        # With any clock but the system's own, a host in this process fires schedules.
-        clock = SimpleNamespace(now=SystemClock.now, sleep_until=SystemClock().sleep_until)
-        host = berry.host = await Host.open(berry.home, tools=berry.tools | {"web.pay": world.bank()}, clock=clock)
-        model = host.services.models = Model(self._composition, world)
-        host.services.sandbox = SimpleNamespace(open=self.sandbox.open, close=model.close)
-        host.services.sources = self._sources = self._sources or host.services.sources
-        world.take_over(host.services.database)
+    def _open_host(self, world, clock, random):
+        composition, database = self._composition, self._disk.open(world.writes, Random(random.random()))
+        world.take_over(database, self.surroundings.look_around)
+        models = Provider(composition, world)
+        services = Services(self._home, database, models, self._sandbox, self._tools, clock, composition.hosted)
+        services.mcp = self._servers
+        services.sources = self._sources = self._sources or services.sources
+        return Host(services)

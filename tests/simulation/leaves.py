@@ -12,7 +12,7 @@ from tests.support.harness import js, task
 
 LEAVES = []
 
-_PAY = "const pay = (to) => tools['web.pay'](to).catch((e) => e.code === 'outcome_unknown' ? 'paid' : e.code);"
+PAY = "const pay = (to) => tools['web.pay'](to).catch((e) => e.code === 'outcome_unknown' ? 'paid' : e.code);"
 _PROMPT = """# Prompt
 ## Main
 ```lua
@@ -74,7 +74,7 @@ def expiring(plan, name):
 
 @leaf
 def effect(plan, name):
-    plan.routines[name] = js(f"{_PAY} return pay('{name}');", "web.pay")
+    plan.routines[name] = js(f"{PAY} return pay('{name}');", "web.pay")
 
 
 @leaf
@@ -82,7 +82,20 @@ def permitted(plan, name):
     """The person answers with the payee's last word. After an answer that lasts, the second payment must not ask."""
     choice = plan.random.choice(["once", "session", "always", "no"])
     second = f" + await pay('{name}-{choice} again')" * (choice in ("session", "always"))
-    plan.routines[name] = js(f"{_PAY} return await pay('{name}-{choice}'){second};", "web.pay")
+    plan.routines[name] = js(f"{PAY} return await pay('{name}-{choice}'){second};", "web.pay")
+
+
+@leaf
+def mcp(plan, name):
+    """A real server, which needs a secret. Code calls it, and then a model that is offered its tools."""
+    pay = f"tools['mcp.bank.pay']({{to: '{name}'}}).catch((e) => {{ if (e.code !== 'outcome_unknown') throw e; }})"
+    plan.routines[name] = js(f"await {pay}; return tools.{name}_model(input);", "mcp.bank.pay", f"{name}_model")
+
+    def mind(messages):
+        return "paid" if results_in(messages) else [("mcp.bank.pay", {"to": f"{name}_model"})]
+
+    plan.generator(f"{name}_model", mind, tools=["mcp.bank.*"])
+    plan.expected[name] = "paid"
 
 
 @leaf
@@ -157,7 +170,7 @@ def steered(plan, name):
     """Writes to one task, cancels another, and hears from both."""
     listen = "return (await context.receive()).content + (await context.receive()).content;"
     plan.routines[f"{name}_listener"] = js(listen, port={"input": True})
-    plan.routines[f"{name}_sleeper"] = js("await context.sleep(1e6)")
+    plan.routines[f"{name}_sleeper"] = js("await context.sleep(1e8)")
     plan.routines[name] = js(
         f"""const {{call}} = await tools.{name}_listener(input), sleeper = await tools.{name}_sleeper(input);
         for (const content of ['left', 'right']) await tools['runtime.task.send']({{call, content}});
@@ -177,7 +190,7 @@ def race(plan, name):
     plan.routines[f"{name}_hare"] = js("return 'hare'")
     plan.routines[name] = js(
         f"""const hare = tools.{name}_hare(input), nap = context.sleep({plan.random.random() / 200}).then(() => 'nap');
-        const value = [await Promise.race([hare, nap, context.sleep(1e6)]), Math.random(), Date.now()].join();
+        const value = [await Promise.race([hare, nap, context.sleep(1e8)]), Math.random(), Date.now()].join();
         await tools['runtime.session.state.write']({{key: '{name}', value}});
         await Promise.all([hare, nap]);
         return String((await tools['runtime.session.state.read']({{key: '{name}'}})).value === value);""",
@@ -197,6 +210,19 @@ def summary(plan, name):
 
     plan.routines[f"{name}_pad"] = js("return input + ' '.repeat(1900)")
     plan.generator(name, mind, tools=[f"{name}_pad"])
+
+
+@leaf
+def summary_in_parts(plan, name):
+    """One batch of results is more than a request can hold, and each of them must reach the summary."""
+
+    def mind(messages):
+        rounds = sorted(set(re.findall(r"round-\d", repr(messages))))
+        return " ".join(rounds) or [(f"{name}_pad", str(number)) for number in range(4)]
+
+    plan.routines[f"{name}_pad"] = js("return `round-${input}` + ' '.repeat(1900)")
+    plan.generator(name, mind, tools=[f"{name}_pad"])
+    plan.expected[name] = "round-0 round-1 round-2 round-3"
 
 
 @leaf
@@ -234,14 +260,20 @@ def lua(plan, name):
 
 @leaf
 def schedule(plan, name):
-    """Its one start is past, so it fires at once, beside whatever else goes on."""
-    create = f"{{entry: '{name}_due', input, at: '2001-01-01T00:00:00Z'}}"
+    """Its one start comes as soon as the person lets time pass, beside whatever else goes on."""
     effect(plan, f"{name}_due")
+    scheduling(plan, name, after=1)
+
+
+def scheduling(plan, name, starts=1, **timing):
+    """Has the step make a schedule of the routine NAME_due, which must start so many times."""
+    create = json.dumps({"entry": f"{name}_due", "input": name, **timing})
     plan.routines[name] = js(
         f"await tools['runtime.schedule.create']({create}); return 'scheduled';",
         "runtime.schedule.create",
         f"{name}_due",
     )
+    plan.starts[f"{name}_due"] = starts
 
 
 @leaf
@@ -250,8 +282,3 @@ def cancelled(plan, name):
     request(plan, f"{name}_task")
     hear = f"await tools.{name}_task(input); return (await context.receive()).error.code;"
     plan.routines[name] = js(hear, task(f"{name}_task"))
-
-
-def interrupted(plan, name):
-    """The person interrupts the turn when this asks. That ends all of the turn, so it is only ever a whole one."""
-    request(plan, name)

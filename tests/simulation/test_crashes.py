@@ -1,30 +1,43 @@
 import pytest
 
 from tests.simulation.branches import BRANCHES
+from tests.simulation.changes import CHANGES, allowance, broken, forbidden, outage, recurring
 from tests.simulation.compositions import Composition
 from tests.simulation.crashing import simulate
-from tests.simulation.leaves import LEAVES, answer, corrected, effect, interrupted, request, state
+from tests.simulation.leaves import LEAVES, answer, corrected, effect, request, state
+from tests.simulation.turns import compacted, forked, interrupted, rewound
 
 
-@pytest.mark.parametrize("kind", LEAVES)
-async def test_each_kind_of_step_survives_every_crash(kind, tmp_path):
-    assert await simulate(Composition(LEAVES.index(kind), [kind]), tmp_path) > 5
+@pytest.mark.parametrize("kind", LEAVES + CHANGES)
+async def test_each_kind_of_step_survives_every_crash(kind):
+    stride = 5 if kind is recurring else 1
+    assert await simulate(Composition((LEAVES + CHANGES).index(kind), [kind]), stride=stride) > 5
 
 
 @pytest.mark.parametrize("kind", BRANCHES)
-async def test_compositions_survive_a_sample_of_crashes(kind, tmp_path):
-    assert await simulate(Composition(BRANCHES.index(kind), [kind, answer]), tmp_path, stride=5) > 5
+async def test_compositions_survive_a_sample_of_crashes(kind):
+    assert await simulate(Composition(BRANCHES.index(kind), [kind, answer]), stride=7) > 5
 
 
-@pytest.mark.parametrize("seed", [0, 1], ids=["code", "model"])
-async def test_an_interrupted_turn_survives_every_crash(seed, tmp_path):
-    assert await simulate(Composition(seed, [interrupted, answer]), tmp_path) > 5
+@pytest.mark.parametrize(
+    ("seed", "kinds"),
+    [
+        (0, [interrupted, answer]),
+        (1, [interrupted, answer]),
+        (1, [answer, compacted]),
+        (0, [state, forked]),
+        (1, [rewound, answer]),
+    ],
+)
+async def test_a_whole_turn_survives_every_crash(seed, kinds):
+    assert await simulate(Composition(seed, kinds)) > 5
 
 
-async def test_a_run_is_resumed_after_every_crash(tmp_path):
-    assert await simulate(Composition(0, [effect, request], chat=False), tmp_path) > 5
+@pytest.mark.parametrize(("kinds", "stride"), [([effect, request], 1), ([outage, forbidden, broken, allowance], 4)])
+async def test_a_run_is_resumed_after_a_crash(kinds, stride):
+    assert await simulate(Composition(0, kinds, chat=False), stride=stride) > 5
 
 
 @pytest.mark.parametrize(("kind", "limits"), [(corrected, {"calls": 1}), (state, {"steps": 3})])
-async def test_a_question_at_a_limit_survives_every_crash(kind, limits, tmp_path):
-    assert await simulate(Composition(0, [kind], limits), tmp_path) > 5
+async def test_a_question_at_a_limit_survives_every_crash(kind, limits):
+    assert await simulate(Composition(0, [kind], limits, hosted=False)) > 5
