@@ -11,6 +11,7 @@ from berry_tui.base.values import Json, as_text
 from berry_tui.language.schemas import check_payload, contract
 from berry_tui.protocol.commands import Answer
 from berry_tui.protocol.events import Answered, Renewed, Requested, run_of
+from berry_tui.runtime.commands.form_defaults import with_defaults
 from berry_tui.runtime.limits.allowance import account_of
 from berry_tui.runtime.limits.budget import budget_request
 from berry_tui.runtime.session import Session
@@ -30,6 +31,9 @@ async def answer(session: Session, spending: Spending, command: Answer) -> tuple
     answered = Answered(request.call, "declined", asker=request.asker, prompt=request.prompt, shown=True)
     if not command.decline:
         value = read_typed(request, as_text(command.value)) if command.typed else command.value
+        if request.schema is not None:
+            check_payload(value)
+            value = with_defaults(request.schema, value)
         check_answer(request, value, typed=command.typed)
         answered.status, answered.value, answered.label = "answered", value, _label(request, value)
     session.journal.record(answered, synced=True)
@@ -90,6 +94,8 @@ async def _stop(session: Session, run: str, *, pause: bool) -> None:
 def read_typed(request: Requested, line: str) -> Json:
     """The value that a person means by a line."""
     if request.schema is not None:
+        if not line.strip() and request.schema.get("type") == "object":
+            return {}
         try:
             value = msgspec.json.decode(line)
         except (msgspec.DecodeError, RecursionError):

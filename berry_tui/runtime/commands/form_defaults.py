@@ -1,0 +1,61 @@
+"""Filling in the fields that an answer to a form leaves out. The host does it, so it is the same in every front end."""
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import Json, JsonObject
+from berry_tui.language.schemas import contract
+from berry_tui.protocol.surfaces import pointer
+
+MOST_DEPTH = 8
+MOST_PARTS = 5000
+"""These two bound the work for a schema that refers to itself."""
+
+
+def with_defaults(schema: JsonObject, answer: Json) -> Json:
+    """The answer with the `default` of each field that it lacks. No default ever makes a good answer bad."""
+    filled = _Filler(schema).fill(schema, answer, MOST_DEPTH)
+    spoiled = contract(schema).violation(filled) and not contract(schema).violation(answer)
+    return answer if spoiled else filled
+
+
+class _Filler:
+    def __init__(self, root: JsonObject) -> None:
+        self._root = root
+        self._definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}
+        self._parts = 0
+
+    def fill(self, schema: Json, value: Json, depth: int) -> Json:
+        if not (depth and isinstance(value, dict | list)):
+            return value
+        schema = self._whole(schema, depth)
+        if isinstance(value, list):
+            return [self.fill(schema.get("items"), item, depth - 1) for item in value]
+        filled = dict(value)
+        for name, field in schema["properties"].items():
+            if name in value:
+                filled[name] = self.fill(field, value[name], depth - 1)
+            elif self._fits(field, default := self._whole(field, depth).get("default")):
+                filled[name] = self.fill(field, default, depth - 1)
+            elif name in schema["required"] and (group := self.fill(field, {}, depth - 1)):
+                filled[name] = group
+        return filled
+
+    def _whole(self, schema: Json, depth: int) -> JsonObject:
+        """A schema merged with what it refers to, with its `allOf`, and with its one option other than null."""
+        self._parts += 1
+        own = schema if isinstance(schema, dict) and depth and self._parts <= MOST_PARTS else {}
+        options = [one for one in own.get("anyOf") or own.get("oneOf") or () if one != {"type": "null"}]
+        parts = [*own.get("allOf", ()), *(options if len(options) == 1 else ())]
+        if own.get("$ref", "").partition("/")[0] == "#":
+            parts.append(pointer.read(self._root, own["$ref"][1:]))
+        whole: JsonObject = {"properties": {}, "required": []}
+        for part in (*(self._whole(part, depth - 1) for part in parts), own):
+            properties = whole["properties"] | part.get("properties", {})
+            whole |= part | {"properties": properties, "required": [*whole["required"], *part.get("required", ())]}
+        return whole
+
+    def _fits(self, field: Json, default: Json) -> bool:
+        """Some servers give a default that its own field refuses. A default of null stands for none."""
+        try:
+            return default is not None and not contract(field | self._definitions).violation(default)
+        except Failure:  # The field refers to another part of the form.
+            return True
