@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from berry_tui import __version__
 from berry_tui.acp.asking import EditorLink
+from berry_tui.acp.mcp_servers import McpServer, as_entries
 from berry_tui.acp.prompts import Block, message_of
 from berry_tui.acp.session import EditorSession
 from berry_tui.base.failure import Failure
@@ -67,6 +68,7 @@ class EditorServer:
             agent_info=schema.Implementation(name="berry", title="Berry", version=__version__),
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
+                mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
                 prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
                 session_capabilities=schema.SessionCapabilities(
                     list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()
@@ -74,13 +76,13 @@ class EditorServer:
             ),
         )
 
-    async def new_session(self, cwd: str, mcp_servers: list[Any], **_: Any) -> schema.NewSessionResponse:
+    async def new_session(self, cwd: str, mcp_servers: list[McpServer], **_: Any) -> schema.NewSessionResponse:
         with _as_request_errors():
             session = await self._open("", cwd, mcp_servers)
         return schema.NewSessionResponse(session_id=session.id, modes=_modes(session))
 
     async def load_session(
-        self, cwd: str, session_id: str, mcp_servers: list[Any], **_: Any
+        self, cwd: str, session_id: str, mcp_servers: list[McpServer], **_: Any
     ) -> schema.LoadSessionResponse:
         with _as_request_errors():
             if not session_id:
@@ -134,20 +136,16 @@ class EditorServer:
             raise Failure("no_session", f"Session {one_line(session_id)!r} is not open here. Load it first.")
         return self._sessions[session_id]
 
-    async def _open(self, session_id: str, cwd: str, mcp_servers: list[Any]) -> EditorSession:
+    async def _open(self, session_id: str, cwd: str, mcp_servers: list[McpServer]) -> EditorSession:
         settings = replace(self._opening.settings, folder=_folder(cwd))
+        opening = replace(self._opening, settings=settings, session=session_id, attended=True)
         session = EditorSession(self._editor, self._connect())
         try:
-            await session.open(replace(self._opening, settings=settings, session=session_id, attended=True))
+            await session.open(replace(opening, servers=as_entries(mcp_servers)))
         except BaseException:
             await session.close()
             raise
         self._sessions[session.id] = session
-        if mcp_servers:
-            names = ", ".join(one_line(server.name, 60) for server in mcp_servers)
-            session.transcript.tell_once(
-                f"Berry takes MCP servers from its own mcp.json, not from the editor. Add these there: {names}."
-            )
         # The answer is sent when this task ends, and an editor drops updates for a session it has not heard of.
         cast("asyncio.Task[Any]", asyncio.current_task()).add_done_callback(lambda _: session.start())
         return session

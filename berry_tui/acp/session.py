@@ -8,13 +8,13 @@ from acp import schema
 
 from berry_tui.acp.asking import Asking, EditorLink
 from berry_tui.acp.commands import EditorCommands
+from berry_tui.acp.mcp_servers import FollowerWithServers
 from berry_tui.acp.transcript import EditorTranscript
 from berry_tui.acp.turn import PromptTurn
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
 from berry_tui.protocol import commands
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Page, Snapshot
 from berry_tui.protocol.narration import turn_is_over
 from berry_tui.protocol.values import Mode
@@ -30,7 +30,7 @@ class EditorSession:
         self._editor = editor
         key_prefix = os.urandom(4).hex()
         self.transcript = EditorTranscript(key_prefix)
-        self._follower = Follower(client, self._hear)
+        self._follower = FollowerWithServers(client, self._hear)
         self._request = client.request
         self._commands = EditorCommands(self._follower, self.transcript.updates, key_prefix, self._translate)
         self._frames: list[AnyFrame] = []

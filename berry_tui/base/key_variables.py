@@ -1,10 +1,10 @@
 """The environment variables and the headers that hold providers' keys."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 from berry_tui.base.config import Config
 from berry_tui.base.masking import remember_key
+from berry_tui.base.placeholders import filled, placeholders
 from berry_tui.base.secrets import remember_secret, secret_parts
 
 USUAL_VARIABLES = {
@@ -17,14 +17,13 @@ USUAL_VARIABLES = {
 }
 ANTHROPIC_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 """It holds a header on each line, and any of them may be a key."""
-VARIABLE = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 
 
 def secret_names(config: Config) -> frozenset[str]:
     usual = {name for names in USUAL_VARIABLES.values() for name in names}
     configured = {provider.api_key_env for provider in config.providers.values() if provider.api_key_env}
     secret_headers = (text for name, text in _headers(config) if secret_parts(name, text))
-    in_headers = {found[1] for text in secret_headers for found in VARIABLE.finditer(text)}
+    in_headers = {one.name for text in secret_headers for one in placeholders(text)}
     return frozenset({*usual, *configured, *in_headers, ANTHROPIC_HEADERS, config.search.api_key_env})
 
 
@@ -37,8 +36,8 @@ def remember_keys(config: Config, environment: Mapping[str, str]) -> None:
     for name, value in header_lines(environment.get(ANTHROPIC_HEADERS, "")).items():
         remember_header(name, value)
     for name, text in _headers(config):
-        if all(environment.get(found[1]) for found in VARIABLE.finditer(text)):
-            remember_header(name, filled(text, environment))
+        if all(environment.get(one.name) for one in placeholders(text)):
+            remember_header(name, header_value(text, environment))
 
 
 def remember_header(name: str, value: str) -> None:
@@ -47,9 +46,9 @@ def remember_header(name: str, value: str) -> None:
         remember_key(value.rpartition(" ")[2])
 
 
-def filled(text: str, environment: Mapping[str, str]) -> str:
-    """`text` with each `${NAME}` and `${NAME:-default}` filled in."""
-    return VARIABLE.sub(lambda found: environment.get(found[1], "").strip() or found[2] or "", text).strip()
+def header_value(text: str, environment: Mapping[str, str]) -> str:
+    """`text` filled in, without the blanks that a variable may have around its value."""
+    return filled(text, {one.name: environment.get(one.name, "").strip() for one in placeholders(text)}).strip()
 
 
 def header_lines(text: str) -> dict[str, str]:

@@ -37,6 +37,7 @@ from berry_tui.runtime.builtin.mcp import WithMcp
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.clock import Clock, SystemClock
 from berry_tui.runtime.commands.starting import restore_stopped
+from berry_tui.runtime.editor_servers import take_editor_servers
 from berry_tui.runtime.limits.allowance import account_of
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
@@ -247,7 +248,12 @@ class Host:
             peer.send(Snapshot(state, await page_of(history, state.seq, command.after), owned.pid))
             return session_id
         try:
+            vault, held = self.services.vault, self.services.mcp.from_editors
+            if peer.is_person or command.servers:
+                command = replace(command, settings=take_editor_servers(command, session.state.settings, vault, held))
             _take_over(session, peer, command)
+            if command.servers:
+                session.delays.try_now()  # A call may have waited for one of them since a restart.
         except BaseException:
             self._owned.let_go(session)
             raise

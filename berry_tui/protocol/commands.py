@@ -123,6 +123,8 @@ class Open(Command[str]):
     """This is a reconnection: a stored session's settings may have changed since, and are left as they are."""
     after: int = 0
     """Make the snapshot's page all shown events after this one."""
+    servers: tuple[tuple[str, JsonObject], ...] | None = None
+    """From an editor: the names and entries of its MCP servers, which replace those that the session had from one."""
     gives_up: bool = False
     """The client leaves at a lasting delay. A first request that fails is then one, and the run can be resumed."""
 

@@ -10,6 +10,15 @@ from berry_tui.base.values import Json
 Mode = Literal["read-only", "ask", "accept-edits"]
 
 
+class EditorServers(Struct, frozen=True, omit_defaults=True):
+    """The MCP servers that an editor has given a session."""
+
+    entries: dict[str, Json] = {}
+    """By name: the entry or, if that may hold a secret, its keyed digest."""
+    problems: tuple[str, ...] = ()
+    """Why others were left out."""
+
+
 class Settings(Struct, frozen=True, omit_defaults=True):
     """What the person chose for a session. An empty value stands for the default."""
 
@@ -25,6 +34,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     """For generators that set none of their own, where the model takes one."""
     former_folders: tuple[str, ...] = ()
     """Where the folder was before the person pointed the session elsewhere, oldest first."""
+    editor_servers: EditorServers | None = None
 
     def as_first_named(self, path: str) -> str:
         """The name that a path in the folder had when the session began. What is stored by path is found by it."""

@@ -1,6 +1,6 @@
-"""The MCP servers that a scope can reach: those of its folder, its person and their plugins."""
+"""The MCP servers that a scope can reach: those of its folder, its person, their plugins and their editor."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from operator import is_
 from pathlib import Path
@@ -11,6 +11,8 @@ from berry_tui.base.environment import MISSING_SECRET
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.text import nearest
 from berry_tui.base.values import JsonObject
+from berry_tui.protocol.values import EditorServers
+from berry_tui.runtime.editor_servers import editor_entries
 from berry_tui.runtime.linking import MCP_PREFIX, matches
 from berry_tui.runtime.setup import Setup
 from berry_tui.tools.mcp.entries import Entry, declared_in, expanded, require_secrets
@@ -21,6 +23,12 @@ from berry_tui.tools.rules import denied_outright
 from berry_tui.tools.scope import Scope
 
 EVERY_SERVER = "mcp.*"
+TOLD_REASONS = 10
+
+_NOT_BROUGHT = (
+    "The MCP server {} comes from an editor. Berry stores none of its secrets, and has been restarted since. "
+    "Load the session in that editor again."
+)
 
 
 def split_name(name: str) -> tuple[str, str]:
@@ -29,20 +37,39 @@ def split_name(name: str) -> tuple[str, str]:
     return server, tool
 
 
+def _left_out(server: str, listing: Listing, patterns: list[str]) -> str:
+    """A notice of what a server has that cannot be offered. It is empty if the patterns ask for none of that."""
+    reasons = [
+        f"the {kind.removesuffix('s')} {one.name} ({one.reason})" if one.name else f"further {kind} ({one.reason})"
+        for kind, left_out in sorted(listing.left_out.items(), reverse=True)
+        for one in left_out
+        if any(matches(pattern, f"{MCP_PREFIX}{server}.{one.name}") for pattern in patterns)
+    ]
+    more = f"; and {len(reasons) - TOLD_REASONS:,} more" * (len(reasons) > TOLD_REASONS)
+    return f"Left out of the MCP server {server}: {'; '.join(reasons[:TOLD_REASONS])}{more}." if reasons else ""
+
+
 class McpServers:
     def __init__(self, pool: Servers, setup: Setup, notice: Callable[[str], None]) -> None:
         self._pool = pool
         self._setup = setup
         self._notice = notice
         self._servers: dict[str, Server] = {}
-        self._found_for: tuple[object, object] = None, None
+        self._found_for: tuple[object, ...] = (None,)
         self._problems: list[str] = []
         self._unusable: dict[str, Problem] = {}
+        self._awaited: set[str] = set()
+        """The digests of the editor's entries that a restart has lost."""
+
+    @property
+    def _editor_servers(self) -> EditorServers | None:
+        return self._setup._state.settings.editor_servers
 
     def servers(self, scope: Scope) -> dict[str, Server]:
-        """Of two with one name, the workspace's wins, then the person's, then a plugin's."""
-        given = self._setup.workspace, scope.environment
-        if not all(map(is_, given, self._found_for)):
+        """Of two with one name, the workspace's wins, then the person's, then a plugin's, then the editor's."""
+        given = self._setup.workspace, scope.environment, self._editor_servers
+        brought = not self._awaited.isdisjoint(self._pool.from_editors)
+        if brought or not all(map(is_, given, self._found_for)):
             found = self._find(scope)
             self.let_go()
             self._servers, self._found_for = found, given
@@ -69,6 +96,23 @@ class McpServers:
             found[name] = replace(entry, cwd=entry.cwd or str(scope.folder)), None
         return found
 
+    def _from_editor(self, scope: Scope, taken: Container[str]) -> dict[str, tuple[Entry, Path | None]]:
+        """An editor's server cannot take a name, and so the grants, from one that the person has declared."""
+        servers = self._editor_servers or EditorServers()
+        found: dict[str, tuple[Entry, Path | None]] = {}
+        self._problems += servers.problems
+        for name, entry in editor_entries(servers, self._pool.from_editors).items():
+            if name in taken:
+                self._problems.append(
+                    f"The editor's MCP server {name} is left out, since mcp.json has one of that name."
+                )
+            elif entry:
+                found[name] = replace(entry, cwd=str(scope.folder)), None
+            else:
+                self._awaited.add(servers.entries[name])
+                self._unusable[name] = Problem(MISSING_SECRET, _NOT_BROUGHT.format(name))
+        return found
+
     def learn_keys(self, scope: Scope) -> None:
         """Have the keys in the entries masked, whether or not their servers are ever used."""
         for entry, _ in self._declared(scope).values():
@@ -76,8 +120,9 @@ class McpServers:
                 expanded(entry, {**scope.environment.variables, "PLUGIN_ROOT": "/", "PLUGIN_DATA": "/"})
 
     def _find(self, scope: Scope) -> dict[str, Server]:
-        servers, folder, self._unusable = {}, scope.folder, {}
-        for name, (entry, plugin) in sorted(self._declared(scope).items()):
+        servers, folder, self._unusable, self._awaited = {}, scope.folder, {}, set()
+        declared = self._declared(scope)
+        for name, (entry, plugin) in sorted((declared | self._from_editor(scope, declared)).items()):
             try:
                 require_secrets(entry, scope.environment)
                 servers[name] = self._pool.get(folder, name, entry, scope.environment.variables, plugin)
@@ -105,10 +150,18 @@ class McpServers:
         """Fail if a server that the patterns name outright lacks a secret. `mcp.*` does without such a server."""
         self.servers(scope)
         for pattern in patterns:
-            if (problem := self._unusable.get(split_name(pattern)[0])) and problem.code == MISSING_SECRET:
-                raise Failure.of(problem)
+            if self._waits(name := split_name(pattern)[0]):
+                raise Failure.of(self._unusable[name])
 
-    def reached_by(self, scope: Scope, patterns: Iterable[str]) -> dict[str, Server]:
+    def reached_by(self, scope: Scope, patterns: list[str]) -> set[str]:
+        """The names of the servers that the patterns reach. One that they name counts even if it waits for a secret."""
+        reached, named = self._reached(scope, patterns), {split_name(pattern)[0] for pattern in patterns}
+        return reached.keys() | set(filter(self._waits, named))
+
+    def _waits(self, name: str) -> bool:
+        return name in self._unusable and self._unusable[name].code == MISSING_SECRET
+
+    def _reached(self, scope: Scope, patterns: Iterable[str]) -> dict[str, Server]:
         named, deny = {split_name(pattern)[0] for pattern in patterns}, scope.policy.deny
         return {
             name: server
@@ -119,7 +172,7 @@ class McpServers:
     async def listings(self, scope: Scope, patterns: list[str]) -> dict[str, Listing]:
         """Of the servers that work. The person is told of each other one, once."""
         listings = {}
-        servers = self.reached_by(scope, patterns)
+        servers = self._reached(scope, patterns)
         self.look(scope, patterns)
         for name, server in servers.items():
             try:
@@ -127,11 +180,14 @@ class McpServers:
                 listings[name] = await server.listed(lambda: scope.environment.for_children, wanted=wanted)
             except Failure as failure:
                 self._notice(failure.message)
+            else:
+                if notice := _left_out(name, listings[name], patterns):
+                    self._notice(notice)
         return listings
 
     def look(self, scope: Scope, patterns: list[str]) -> None:
         """Have the servers whose tools are not known yet start side by side."""
-        for server in self.reached_by(scope, patterns).values():
+        for server in self._reached(scope, patterns).values():
             server.look(lambda: scope.environment.for_children)
 
     def report(self, scope: Scope, *, chat: bool) -> None:
@@ -171,6 +227,8 @@ class McpServers:
             await server.connected(lambda: scope.environment.for_children)  # The list on disk may be out of date.
         except Failure:
             return ""
+        if reason := server.listing and server.listing.why_not(tool):
+            return f"the tool {tool} of the MCP server {server_name} cannot be used: {reason}."
         tools = server.listing.tools if server.listing else {}
         fix = f"did you mean {near}?" if (near := nearest(tool, tools)) else f"it has {', '.join(tools) or 'none'}."
         return "" if tool in tools else f"the MCP server {server_name} has no tool {tool}; {fix}"

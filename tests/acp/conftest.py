@@ -34,9 +34,9 @@ class Editor:
         self.session = opened.session_id
         return opened
 
-    async def load(self, session):
+    async def load(self, session, mcp_servers=()):
         self.session = session
-        return await self.agent.load_session(cwd=str(self.workspace), session_id=session, mcp_servers=[])
+        return await self.agent.load_session(cwd=str(self.workspace), session_id=session, mcp_servers=list(mcp_servers))
 
     async def prompt(self, *blocks):
         blocks = [schema.TextContentBlock(text=one) if isinstance(one, str) else one for one in blocks]

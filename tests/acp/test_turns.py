@@ -201,13 +201,6 @@ async def test_modes(editor):
     assert [update.current_mode_id for update in one.of("current_mode_update")] == ["read-only"]
 
 
-async def test_the_editors_mcp_servers_get_one_notice(editor):
-    one = await editor("Hi")
-    await one.new([schema.McpServerStdio(name="notes", command="notes", args=[], env=[])])
-    await one.prompt("Hello")
-    assert one.text().count("own mcp.json") == 1
-
-
 def test_bad_input_is_answered_and_only_protocol_reaches_stdout(model, workspace):
     model("Still here")
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

@@ -7,6 +7,7 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import psutil
 import pytest
 
 from berry_tui.base.failure import Failure
@@ -157,7 +158,7 @@ async def test_a_refusal_over_http_names_the_fix(berry, mock):
 
 
 async def test_a_server_that_dies_fails_one_call_and_is_started_again(berry, tmp_path, mock):
-    stubborn = Mock(tmp_path / "stubborn", "stubborn")
+    stubborn = Mock(tmp_path / "stubborn", "stubborn", "scattered")
     write_servers(berry.home.settings / "mcp.json", mock=stubborn.entry)
     berry.replies(talk=[*(calls((f"mcp.mock.{name}", {})) for name in ("fail", "die", "echo")), "Done."])
     await berry.chat("talk", **GRANTED)
@@ -226,8 +227,8 @@ async def test_a_plugin_brings_a_server_with_its_own_variables(berry, tmp_path, 
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL])
-async def test_a_server_and_its_child_end_with_berry(berry, workspace, tmp_path, ending):
-    stubborn = Mock(tmp_path / "stubborn", "stubborn")
+async def test_a_server_and_all_its_children_end_with_berry(berry, workspace, tmp_path, ending):
+    stubborn = Mock(tmp_path / "stubborn", "stubborn", "scattered")
     write_servers(berry.home.settings / "mcp.json", mock=stubborn.entry)
     then = "await context.sleep(100)" if ending else ""
     berry.routines(use=js(f"await tools['mcp.mock.env'](); {then}", "mcp.mock.env"))
@@ -240,8 +241,31 @@ async def test_a_server_and_its_child_end_with_berry(berry, workspace, tmp_path,
             await until(lambda: process.poll() is not None)
         finally:
             process.kill()
-    assert len(stubborn.starts[0]) == 2 and (ending or process.returncode == 0)
+    assert len(stubborn.starts[0]) == 5 and (ending or process.returncode == 0)
     await until(lambda: all(map(is_gone, stubborn.starts[0])))
+
+
+async def test_a_server_ends_even_if_its_guard_is_killed(berry, tmp_path):
+    stubborn = Mock(tmp_path / "stubborn", "stubborn")
+    write_servers(berry.home.settings / "mcp.json", mock=stubborn.entry)
+    berry.routines(use=js("return tools['mcp.mock.echo']({})", "mcp.mock.echo"))
+    await berry.run("use", **GRANTED)
+    psutil.Process(stubborn.starts[0][0]).parent().kill()
+    await berry.stop()
+    await until(lambda: all(map(is_gone, stubborn.starts[0])))
+
+
+async def test_a_server_gets_its_variables_as_they_are_and_may_be_a_bare_script(berry, tmp_path):
+    odd = {"PYTHONHOME": "/nowhere", "LANG": "C", "LONG": "x" * 90_000}
+    mock = Mock(tmp_path / "mock")
+    (script := tmp_path / "serve").write_text(f'env > "$0.env"; unset PYTHONHOME; exec {mock.entry["command"]} "$@"')
+    script.chmod(0o700)
+    entries = {"mock": mock.entry | {"command": str(script), "env": odd}, "nul": {"command": "true", "args": ["\0"]}}
+    write_servers(berry.home.settings / "mcp.json", **entries)
+    berry.routines(use=js("return tools[input]({})", "mcp.*"))
+    assert await berry.run("use", "mcp.mock.echo", **GRANTED) == "{}"
+    assert {f"{name}={value}" for name, value in odd.items()} <= set(script.with_suffix(".env").read_text().split())
+    assert "arguments or variables cannot be used" in (await berry.failure("use", "mcp.nul.x", **GRANTED)).message
 
 
 def test_variables_that_are_never_closed_stay_as_written():

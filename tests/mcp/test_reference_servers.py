@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import platformdirs
 import pytest
@@ -13,16 +12,10 @@ from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
 from berry_tui.protocol.frames import Printed
 from tests.support.harness import PORTS, calls, js
-from tests.support.mcp_servers import write_servers
+from tests.support.mcp_servers import listening, write_servers
 
 VERSION = "2026.8.31"
 GRANTED = {"grants": ("mcp.*",)}
-ON_LOOPBACK = """
-const {Server} = require('net'), listen = Server.prototype.listen;
-Server.prototype.listen = function () {
-  return listen.call(this, PORT, '127.0.0.1', () => console.log(`port ${this.address().port}`));
-};
-"""
 NEWEST = """
 from mcp import types
 from mcp.server.mcpserver import Context, MCPServer
@@ -58,18 +51,6 @@ def programs():
         except OSError:  # Another worker was first.
             shutil.rmtree(partial)
     return folder / "node_modules" / ".bin"
-
-
-@contextmanager
-def listening(programs, folder, transport, port=0):
-    """The server listens on every address unless it is made not to."""
-    (folder / "loopback.cjs").write_text(ON_LOOPBACK.replace("PORT", str(port)))
-    command = ["node", "--require", folder / "loopback.cjs", programs / "mcp-server-everything", transport]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        try:
-            yield next(line.split()[1] for line in server.stdout if line.startswith("port "))
-        finally:
-            server.kill()
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from berry_tui.base.config import Config, ProviderSettings
 from berry_tui.base.failure import Failure
 from berry_tui.models.providers import discovery, provider
 from tests.support.model_server import ModelServer
+from tests.support.network import far_url
 
 
 async def test_a_key_command_runs_in_each_sessions_own_environment(server, home, catalog, ask):
@@ -23,9 +24,8 @@ async def test_each_session_has_its_own_address(server, catalog, ask):
             assert (await ask(await catalog(environment=environment, model="openai/mock").current())).text == text
 
 
-async def test_what_one_session_finds_through_its_proxy_is_not_found_for_another(catalog, dead_url, ask):
-    # A dead port, under a spelling that does not look like this computer.
-    places = {"BERRY_LOCAL_SERVERS": dead_url.replace("127.0.0.1", "[::ffff:127.0.0.1]")}
+async def test_what_one_session_finds_through_its_proxy_is_not_found_for_another(catalog, dead_url, ask, monkeypatch):
+    places = {"BERRY_LOCAL_SERVERS": far_url(dead_url, monkeypatch)}
     with ModelServer(lambda body: "by proxy") as proxy:
         proxy.pages[f"{places['BERRY_LOCAL_SERVERS']}/models"] = {"data": [{"id": "m", "owned_by": "vllm"}]}
         proxied = catalog(environment=places | {"HTTP_PROXY": proxy.url.removesuffix("/v1")}, model="vllm/m")
@@ -43,12 +43,14 @@ async def test_what_one_session_finds_through_its_proxy_is_not_found_for_another
     ],
 )
 async def test_a_model_waits_for_a_missing_secret_only_if_it_depends_on_it(server, home, catalog, table, secret):
-    server.url = server.url.replace("127.0.0.1", "[::ffff:7f00:1]")
+    proxied, server.url = {"HTTP_PROXY": server.url.removesuffix("/v1")}, "http://models.test/v1"
     server.configure(home, provider=table)
     with pytest.raises(Failure, match=secret) as caught:
-        await catalog(missing=frozenset({secret})).current()
+        await catalog(environment=proxied, missing=frozenset({secret})).current()
     assert (caught.value.code, server.visits) == ("missing_secret", [])
-    await catalog(environment={"TEST_KEY": "k", "VAULT_TOKEN": "t"}, missing=frozenset({"GITHUB_TOKEN"})).current()
+    await catalog(
+        environment={"TEST_KEY": "k", "VAULT_TOKEN": "t", **proxied}, missing=frozenset({"GITHUB_TOKEN"})
+    ).current()
 
 
 @pytest.mark.parametrize(

@@ -148,17 +148,6 @@ async def test_a_failed_key_command_is_named_without_its_output(server, home, ca
     assert KEY not in caught.value.message
 
 
-async def test_the_sessions_proxy_is_used_except_for_this_computer(server, home, catalog, ask):
-    with ModelServer(lambda body: "by proxy") as proxy:
-        environment = {"HTTP_PROXY": proxy.url.removesuffix("/v1")}
-        server.configure(home)
-        assert (await ask(await catalog(environment=environment).current())).text == "ok"
-        # The same server, under a spelling that does not look like this computer.
-        server.url = server.url.replace("127.0.0.1", "[::ffff:7f00:1]")
-        server.configure(home)
-        assert (await ask(await catalog(environment=environment).current())).text == "by proxy"
-
-
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is needed to make a certificate")
 async def test_a_certificate_is_trusted_only_when_the_session_says_so(home, catalog, ask, failure_of, tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"

@@ -143,7 +143,7 @@ async def test_a_connection_that_is_reset_can_pass(catalog, failure_of):
 
 
 async def test_a_dead_proxy_can_pass(server, home, catalog, dead_url, failure_of):
-    server.url = server.url.replace("127.0.0.1", "[::ffff:7f00:1]")
+    server.url = "http://models.test/v1"
     server.configure(home)
     chat = await catalog(environment={"HTTP_PROXY": dead_url.removesuffix("/v1")}).current()
     assert (await failure_of(chat)).code == "unreachable"

@@ -65,12 +65,3 @@ async def test_a_silent_server_is_given_up_and_hung_up_on(client, monkeypatch):
         with pytest.raises(httpx.ReadTimeout, match="silent"):
             await client.post(url, json={})
         await asyncio.wait_for(hung_up.wait(), 10)
-
-
-async def test_a_malformed_proxy_is_reported_without_its_password(dead_url, tmp_path):
-    transport = curl.CurlTransport(Home.at(tmp_path), {"ALL_PROXY": "http://me:hunter2@127.0.0.1:port"})
-    url = dead_url.replace("127.0.0.1", "[::ffff:7f00:1]")
-    async with httpx.AsyncClient(transport=transport) as client:
-        with pytest.raises(httpx.ConnectError, match="proxy") as caught:
-            await client.get(url)
-    assert "hunter2" not in str(caught.value)

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.network import NETWORK_VARIABLES
 from berry_tui.models.engine.engine import Engine
 from berry_tui.models.engine.process import HARDWARE_VARIABLES, EngineProcess
 from berry_tui.models.engine.weights import KNOWN, Progress, Weights, own_file, own_path
 from berry_tui.models.http.curl import Clients
-from berry_tui.models.network import NETWORK_VARIABLES
 
 
 class Engines:

@@ -12,15 +12,15 @@ import httpx
 import pycurl
 
 from berry_tui import __version__
+from berry_tui.base.certificates import trusted_bundle
 from berry_tui.base.descriptors import check_descriptors
+from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.models.http.certificates import trusted_bundle
-from berry_tui.models.network import NETWORK_VARIABLES
+from berry_tui.base.network import NETWORK_VARIABLES, proxy_for
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 600
 _LARGEST_UPLOAD_BUFFER_BYTES = 256 << 10
-_NEVER_PROXIED = "localhost,127.0.0.0/8,::1,0.0.0.0"
 
 
 class _Transfer(httpx.AsyncByteStream):
@@ -124,7 +124,10 @@ class CurlTransport(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         """A POST, or with no body a GET. The response's `rest` extension leaves it unread for some seconds."""
-        proxy = self._proxy_for(request.url.scheme)
+        try:
+            proxy = proxy_for(str(request.url), self._settings) or ""
+        except Failure as failure:
+            raise httpx.ConnectError(failure.message.rstrip(".")) from None
         with ExitStack() as unless_answered:
             curl = unless_answered.enter_context(closing(pycurl.Curl()))
             self._set_up(curl, request, proxy)
@@ -152,24 +155,16 @@ class CurlTransport(httpx.AsyncBaseTransport):
         curl.setopt(pycurl.HTTPHEADER, [b"expect:", *(b"%s: %s" % header for header in request.headers.raw)])
         # Both are always set, or libcurl would take the process's own variables for the session's.
         curl.setopt(pycurl.PROXY, proxy.encode())
-        curl.setopt(pycurl.NOPROXY, f"{_NEVER_PROXIED},{self._setting('no_proxy')}".encode())
+        curl.setopt(pycurl.NOPROXY, b"")
         if body:
             curl.setopt(pycurl.POSTFIELDS, body)
             # The buffer is held until the response ends.
             curl.setopt(pycurl.UPLOAD_BUFFERSIZE, min(len(body), _LARGEST_UPLOAD_BUFFER_BYTES))
-        if request.url.scheme == "https" or proxy.lower().startswith("https:"):
+        if request.url.scheme == "https" or proxy.startswith("https:"):
             self._trust(curl)
 
     async def aclose(self) -> None:
         await self._multi.aclose()
-
-    def _setting(self, name: str) -> str:
-        return self._settings.get(name) or self._settings.get(name.upper(), "")
-
-    def _proxy_for(self, scheme: str) -> str:
-        if "*" in map(str.strip, self._setting("no_proxy").split(",")):
-            return ""
-        return self._setting(f"{scheme}_proxy") or self._setting("all_proxy")
 
     def _trust(self, curl: pycurl.Curl) -> None:
         self._bundle = self._bundle or trusted_bundle(self._home, self._settings)

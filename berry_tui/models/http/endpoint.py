@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import httpx
 
+from berry_tui.base.certificates import UNTRUSTED_FIX
 from berry_tui.base.failure import PASSING, Failure
 from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line
@@ -162,9 +163,7 @@ class Endpoint:
     def _unreachable(self, reason: str) -> ModelFailure:
         what = f"Cannot reach {self.title} at {self.base_url}: {reason}."
         if "certificate" in reason:
-            return ModelFailure(
-                "certificate", f"{what} If you trust its issuer, name that certificate in SSL_CERT_FILE."
-            )
+            return ModelFailure("certificate", f"{what} {UNTRUSTED_FIX}")
         fix = "Check that it is running and that the address and any proxy are right, or choose another model."
         return ModelFailure("unreachable", f"{what} {fix}", retryable=True)
 

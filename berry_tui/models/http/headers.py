@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from berry_tui.base.config import HEADER_NAME
 from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
-from berry_tui.base.key_variables import VARIABLE, filled, header_lines, remember_header
+from berry_tui.base.key_variables import header_lines, header_value, remember_header
+from berry_tui.base.placeholders import placeholders
 from berry_tui.base.text import one_line
 from berry_tui.models.http.keys import REOPEN
 
@@ -23,11 +24,11 @@ def headers_of(
         headers[name.lower()] = _checked(name, value, lines_variable)
     for name, text in table.items():
         where = f"providers.{provider}.headers.{name}"
-        for variable, default in (found.groups() for found in VARIABLE.finditer(text)):
+        for variable, default in placeholders(text):
             environment.require([variable])
             if default is None and not values.get(variable):
                 raise Failure("missing_key", f"{where} uses {variable}, which is not set. Set it {REOPEN}.")
-        headers[name.lower()] = _checked(name, filled(text, values), where)
+        headers[name.lower()] = _checked(name, header_value(text, values), where)
     return {name: value for name, value in headers.items() if value}
 
 

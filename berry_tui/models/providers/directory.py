@@ -12,6 +12,7 @@ from berry_tui.base.config import Config, ProviderSettings
 from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.network import require_proxy
 from berry_tui.base.text import nearest, one_line
 from berry_tui.models.apis.dialects import ANTHROPIC, GENERIC, dialect_at
 from berry_tui.models.http.curl import Clients
@@ -19,7 +20,6 @@ from berry_tui.models.http.endpoint import Endpoint
 from berry_tui.models.http.headers import KEY_HEADERS, headers_of
 from berry_tui.models.http.keys import CommandKey, Key, key_from_variable
 from berry_tui.models.listed import Listed
-from berry_tui.models.network import NETWORK_VARIABLES
 from berry_tui.models.providers.local_servers import LocalServers, local_places
 from berry_tui.models.providers.presets import HOSTED, LOCAL, Preset, address_in
 from berry_tui.models.providers.prices import Prices
@@ -29,7 +29,6 @@ Warn = Callable[[Failure], None]
 
 _NO_TABLE = ProviderSettings()
 _KEPT_PROVIDERS = 256
-_THIS_COMPUTER = re.compile(r"https?://(localhost|127[\d.]+|\[::1\])([:/]|$)")
 
 
 class Providers:
@@ -45,8 +44,7 @@ class Providers:
     async def named(self, name: str, config: Config, environment: Environment) -> Provider:
         settings, values = config.providers.get(name, _NO_TABLE), environment.variables
         preset = await self._preset(name, settings, config, environment)
-        if environment.missing and not _THIS_COMPUTER.match(preset.base_url):
-            environment.require(NETWORK_VARIABLES)
+        require_proxy(preset.base_url, environment)
         client = self.clients.of(values)
         headers = headers_of(name, dict(preset.headers) | settings.headers, preset.headers_variable, environment)
         if settings.api_key_cmd:

@@ -18,6 +18,7 @@ from berry_tui.runtime.mcp import McpServers, split_name
 from berry_tui.runtime.steps.requests import ask
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools.mcp.listing import FORGOTTEN, Question
+from berry_tui.tools.mcp.results import value_for_code, value_for_model
 from berry_tui.tools.tool import Access, Tool
 
 
@@ -56,8 +57,13 @@ async def _send(step: ToolStep, input: Json) -> Json:
     server = part_of(step, McpServers).server(step.scope, name)
     connection = await server.connected(lambda: step.scope.environment.for_children)
     if not (tool := server.listing and server.listing.tools.get(short)):
-        raise Failure("unknown_tool", f"The MCP server {name} has no tool {short} now.")
-    return await connection.call(tool.name, input or {}, _Caller(step, name))
+        reason = server.listing and server.listing.why_not(short)
+        what = f"has a tool {short} that cannot be used: {reason}" if reason else f"has no tool {short} now"
+        raise Failure("unknown_tool", f"The MCP server {name} {what}.")
+    result = await connection.call(tool.name, input or {}, _Caller(step, name))
+    # A PromptForge prompt gets an MCP result only as quoted text for its model.
+    read_by_model = step.routine.model or step.routine.prompt
+    return value_for_model(result) if read_by_model else value_for_code(result)
 
 
 class _Caller:

@@ -14,6 +14,8 @@ from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.kept import read_kept
 from berry_tui.base.masking import remember_key
+from berry_tui.base.network import require_proxy
+from berry_tui.base.placeholders import filled, placeholders
 from berry_tui.base.secrets import remember_secret
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, as_text
@@ -23,8 +25,6 @@ MOST_CHARACTERS = 100_000
 _STRING = r'("(?:[^"\\]|\\.)*+"?)'
 _BLANK = re.compile(_STRING + r"|//.*|/\*(?s:.*?)(?:\*/|\Z)|\s+")
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[\]}])")
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-_VARIABLE_NAME = re.compile(r"\$\{(?:env:)?(\w+)")
 _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
 _EXAMPLE = '{"mcpServers": {"NAME": {"command": "…"}}}'
 
@@ -40,6 +40,10 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     headers: dict[str, str] = {}
     type: str = ""
     disabled: bool = False
+
+
+class EditorEntry(Entry, frozen=True):
+    """A server that an editor gives its session. Its values are final, so `${NAME}` in them is only text."""
 
 
 class Declared(NamedTuple):
@@ -67,14 +71,18 @@ def _parse(text: str) -> Declared:
         return Declared({}, [])
     if not isinstance(document, dict) or not isinstance(document.get("mcpServers"), dict):
         raise ValueError(f"it names no servers. Write {_EXAMPLE}")
+    return entries_of(document["mcpServers"].items())
+
+
+def entries_of(servers: Iterable[tuple[str, Json]], kind: type[Entry] = Entry) -> Declared:
     declared = Declared({}, [])
-    for written, value in document["mcpServers"].items():
+    for written, value in servers:
         # A server's name is one part of its tools' names, and of rules.
         name = _FOREIGN.sub("_", written)[:64] or "_"
         try:
             if name in declared.entries:
                 raise ValueError(f"another is called {name} too. Rename one")
-            if not (entry := _entry(value)).disabled:
+            if not (entry := _entry(value, kind)).disabled:
                 declared.entries[name] = entry
         except ValueError as error:
             declared.problems.append(f"the MCP server {name} is left out: {one_line(str(error))}.")
@@ -96,10 +104,10 @@ def _unique(pairs: Iterable[tuple[str, Json]]) -> JsonObject:
     return value
 
 
-def _entry(value: Json) -> Entry:
+def _entry(value: Json, kind: type[Entry]) -> Entry:
     if isinstance(value, dict):
         value = {key: item for key, item in value.items() if item is not None}
-    entry = msgspec.convert(value, Entry)
+    entry = msgspec.convert(value, kind)
     if bool(entry.command) == bool(entry.url) and not entry.disabled:
         raise ValueError('it needs either "command" or "url". Give one')
     msgspec.json.encode(entry)  # It refuses text that no process could be given.
@@ -109,16 +117,15 @@ def _entry(value: Json) -> Entry:
 def expanded(entry: Entry, variables: Mapping[str, str]) -> Entry:
     """With `${NAME}` and `${NAME:-default}` filled in, and every value as text."""
 
-    def value_of(found: re.Match[str]) -> str:
-        name, default = found.groups()
-        if name not in variables and default is None:
-            raise Failure("config", f"its entry uses ${{{name}}}, which is not set. Set it and open the session anew.")
-        return _noted(name, variables.get(name) or default or "")
-
     def fill(value: Json) -> str:
-        # Past the last brace nothing matches, and each `${` there would be searched to the end.
-        text, brace, rest = as_text(value).rpartition("}")
-        return _VARIABLE.sub(value_of, text + brace) + rest
+        if isinstance(entry, EditorEntry):
+            return as_text(value)
+        for name, default in placeholders(text := as_text(value)):
+            if name not in variables and default is None:
+                fix = "Set it and open the session anew."
+                raise Failure("config", f"its entry uses ${{{name}}}, which is not set. {fix}")
+            _noted(name, variables.get(name) or default or "")
+        return filled(text, variables)
 
     return replace(
         entry,
@@ -140,6 +147,9 @@ def _noted(name: str, value: str) -> str:
 
 
 def require_secrets(entry: Entry, environment: Environment) -> None:
-    """Fail if the entry uses a `${NAME}` that is a missing secret. `entry` is as it was declared."""
-    texts = (entry.command, *entry.args, *entry.env.values(), entry.cwd, entry.url, *entry.headers.values())
-    environment.require(name for text in texts for name in _VARIABLE_NAME.findall(as_text(text)))
+    """Fail if a `${NAME}` that the entry uses, or its proxy, is a missing secret. `entry` is as it was declared."""
+    if not isinstance(entry, EditorEntry):
+        texts = (entry.command, *entry.args, *entry.env.values(), entry.cwd, entry.url, *entry.headers.values())
+        environment.require(one.name for text in texts for one in placeholders(as_text(text)))
+    if entry.url:
+        require_proxy(filled(entry.url, environment.variables), environment)

@@ -1,6 +1,6 @@
 """What a server offers, in a form that needs neither the server nor the SDK."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -8,6 +8,8 @@ from berry_tui.base.values import JsonObject
 
 FORGOTTEN = "mcp_forgotten"
 """The code of a call that was not run because its server has restarted. It is safe to send again."""
+
+Kind = Literal["tools", "prompts", "resources"]
 
 
 class McpTool(Struct, frozen=True):
@@ -29,12 +31,25 @@ class McpResource(Struct, frozen=True):
     description: str
 
 
+class LeftOut(Struct, frozen=True):
+    """Something that a server has, and that Berry cannot offer."""
+
+    name: str
+    """Empty for the rest of a list that could not be read."""
+    reason: str
+
+
 class Listing(Struct, frozen=True):
     """All that a server offers. Each key is a name that is safe in a rule and in a /command."""
 
     tools: dict[str, McpTool] = {}
     prompts: dict[str, McpPrompt] = {}
     resources: dict[str, McpResource] = {}
+    left_out: dict[Kind, list[LeftOut]] = {}
+
+    def why_not(self, tool: str) -> str:
+        """Why a tool is left out, or "" if the server has none of that name."""
+        return next((one.reason for one in self.left_out.get("tools", ()) if one.name == tool), "")
 
 
 class Question(Struct, frozen=True):
@@ -46,7 +61,7 @@ class Question(Struct, frozen=True):
 
 
 class Caller(Protocol):
-    """Whom a call in flight reports to."""
+    """Gets the progress, notices and questions of one call in flight."""
 
     @property
     def session(self) -> str: ...

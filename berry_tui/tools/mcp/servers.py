@@ -20,9 +20,9 @@ from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home
 from berry_tui.base.key_variables import USUAL_VARIABLES
 from berry_tui.base.masking import masked
+from berry_tui.base.network import NETWORK_VARIABLES
 from berry_tui.base.values import to_json
-from berry_tui.models.network import NETWORK_VARIABLES
-from berry_tui.tools.mcp.entries import Entry, expanded
+from berry_tui.tools.mcp.entries import EditorEntry, Entry, expanded
 from berry_tui.tools.mcp.listing import Listing
 
 if TYPE_CHECKING:
@@ -167,7 +167,7 @@ class Server:
         try:
             module = await asyncio.to_thread(importlib.import_module, f"{__package__}.client")
             self._client = client = module.McpClient(self.name, self._entry, self._home, self._keep, self._put_off_stop)
-            await client.live(self.folder, environment, self._home.folder("logs") / f"mcp-{self.name}.log", started)
+            await client.live(self.folder, environment, started)
         except Failure as failure:
             if failure.code == "timeout" and not starting.is_set():
                 self._mute_until = time.monotonic() + RETRY_SECONDS
@@ -205,6 +205,8 @@ class Servers:
         self._declared: dict[Path, dict[str, Entry]] = {}
         """The entries asked for since the last `keep_only`, even those that their environment could not fill in."""
         self._stopping: list[asyncio.Task[None]] = []
+        self.from_editors: dict[str, Entry] = {}
+        """The entries that editors have brought to this process and that may not be stored, by their digests."""
 
     def get(self, folder: Path, name: str, entry: Entry, variables: Mapping[str, str], plugin: Path | None) -> Server:
         declared = self._declared.setdefault(folder, {})[name] = entry
@@ -228,7 +230,9 @@ class Servers:
         """
         declared = self._declared.pop(folder, {})
         for key, server in list(self._servers.items()):
-            outdated = declared.get(server.name) != server.declared or server.unused
+            # An editor's server is in no file, so only its own sessions can tell whether it is still wanted.
+            changed = declared.get(server.name) != server.declared and not isinstance(server.declared, EditorEntry)
+            outdated = changed or server.unused
             if server.folder == folder and server not in wanted and outdated and not server.busy:
                 self._stopping = [life for life in self._stopping if not life.done()] + self._servers.pop(key).stop()
 

@@ -5,6 +5,7 @@ import socket
 import sys
 from collections.abc import Awaitable, Callable
 
+from berry_tui.base.network import require_proxy
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import Json, JsonObject, fields
 from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
@@ -24,10 +25,10 @@ async def _look_up(host: str) -> list[str]:
 
 
 async def _may_fetch(context: ToolContext, input: JsonObject) -> Access:
-    from berry_tui.tools.web.download import require_proxy
     from berry_tui.tools.web.fetch import access_to, read_url
 
-    require_proxy(url := read_url(input["url"]), context.scope.environment)
+    url = read_url(input["url"])
+    require_proxy(str(url), context.scope.environment)
     return access_to(url)
 
 
@@ -50,12 +51,11 @@ def fetch_tool(resolve: Callable[[str], Awaitable[list[str]]] = _look_up) -> Hos
 
 
 async def _may_search(context: ToolContext, input: JsonObject) -> Access:
-    from berry_tui.tools.web.download import require_proxy
     from berry_tui.tools.web.services import service_url
 
     url, settings = service_url(context), context.config.search
     context.scope.environment.require([settings.api_key_env] * (settings.service == "brave"))
-    require_proxy(url, context.scope.environment)
+    require_proxy(str(url), context.scope.environment)
     subject = subject_of(url.host, url.port)
     return Access(asks=True, subject=subject, summary=f"search the web through {subject}", detail=input["query"])
 

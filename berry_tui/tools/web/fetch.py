@@ -10,10 +10,11 @@ from ipaddress import ip_address
 import httpx
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.network import proxy_for, require_proxy
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.tools.tool import Access, ToolContext
-from berry_tui.tools.web.download import Download, download, host_of, proxy_for, require_proxy
+from berry_tui.tools.web.download import Download, download, host_of
 from berry_tui.tools.web.hosts import is_address, is_localhost, is_loopback, is_private, subject_of
 from berry_tui.tools.web.pages import readable
 
@@ -76,10 +77,10 @@ class Fetch:
             self._allowed.add((access.subject, access.guarded))
 
     async def _get(self, url: httpx.URL) -> Download:
-        require_proxy(url, self._context.scope.environment)  # A redirect may lead to an address that needs another.
-        host, environment = host_of(url), self._context.scope.environment.for_children
+        host, environment = host_of(url), self._context.scope.environment
+        require_proxy(str(url), environment)  # A redirect may lead to an address that needs another.
         addresses = await self._addresses(host)
-        if proxy_for(url, environment):
+        if proxy_for(str(url), environment.variables):
             # The proxy looks the name up for itself, and may find any of these, or what is unknown here.
             for address in filter(is_private, addresses):
                 await self._allow_private(url, address)
@@ -87,14 +88,14 @@ class Fetch:
                 subject = subject_of(host, _port(url))
                 summary = f"fetch from {subject} (only the proxy knows its address, which may be private)"
                 await self._allow(Access(True, subject, True, summary, str(url)))
-            return await download(url, environment, _HEADERS)
+            return await download(url, self._context, _HEADERS)
 
         failure = Failure("unreachable", f"Cannot find {host}. Check its spelling, and the network.")
         for address in [one for one in addresses if not is_private(one)] or addresses:
             if is_private(address):
                 await self._allow_private(url, address)
             try:
-                return await download(url, environment, _HEADERS, address)
+                return await download(url, self._context, _HEADERS, address)
             except Failure as error:
                 if error.code != "unreachable":
                     raise

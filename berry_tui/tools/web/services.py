@@ -87,7 +87,7 @@ async def search(context: ToolContext, input: JsonObject) -> JsonObject:
         advice = dict.fromkeys((401, 403, 422), f"Check the key in {settings.api_key_env}, and use at most 50 words.")
         advice[429] = "Its rate limit or quota is used up. Try again later."
     parameters = _parameters(input, brave=brave)
-    response, body = await download(url.copy_with(params=parameters), context.scope.environment.for_children, headers)
+    response, body = await download(url.copy_with(params=parameters), context, headers)
     if not response.is_success:
         # The body is left out, since it may repeat the key.
         fix = advice.get(response.status_code, "Check search.base_url in config.toml, or try again later.")
