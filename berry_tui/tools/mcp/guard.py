@@ -40,7 +40,16 @@ def main(lifeline: int, size: int) -> None:
     start_new_thread(lambda: endings.put(os.read(lifeline, 1)), ())
     start_new_thread(_collect, (server, endings))
     endings.get()
-    _end_all(mark, variables[mark])
+    if sys.platform != "linux" or _has_children():  # Most servers leave nothing, and psutil is slow to load.
+        _end_all(mark, variables[mark])
+
+
+def _has_children() -> bool:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _collect(server: int, endings: SimpleQueue[object]) -> None:
