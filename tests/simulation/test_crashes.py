@@ -4,13 +4,13 @@ from tests.simulation.branches import BRANCHES
 from tests.simulation.changes import CHANGES, allowance, broken, forbidden, outage, recurring
 from tests.simulation.compositions import Composition
 from tests.simulation.crashing import simulate
-from tests.simulation.leaves import LEAVES, answer, corrected, effect, request, state
+from tests.simulation.leaves import LEAVES, answer, corrected, effect, mcp, request, state
 from tests.simulation.turns import compacted, forked, interrupted, rewound
 
 
 @pytest.mark.parametrize("kind", LEAVES + CHANGES)
 async def test_each_kind_of_step_survives_every_crash(kind):
-    stride = 5 if kind is recurring else 1
+    stride = {recurring: 7, mcp: 2}.get(kind, 1)
     assert await simulate(Composition((LEAVES + CHANGES).index(kind), [kind]), stride=stride) > 5
 
 

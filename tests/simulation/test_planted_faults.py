@@ -196,7 +196,7 @@ def a_rewind_undoes_only_what_is_still_running(monkeypatch):
     [
         (an_effect_starts_before_its_intent_is_committed, [effect], "An effect happened twice"),
         (recovery_ignores_recorded_replies, [answer], "A recorded request was sent again"),
-        (a_state_write_commits_apart_from_its_record, [state], "other State than its events wrote|A run failed"),
+        (a_state_write_commits_apart_from_its_record, [state], "other State than its events wrote"),
         (a_message_is_accepted_before_it_is_committed, [answer, answer], "An accepted message was lost"),
         (recovery_announces_a_finished_task_again, [cancelled], "A completion did not arrive exactly once"),
         (a_restart_cuts_a_wait_short, [changes.outage], "did not wait for its provider"),
