@@ -30,6 +30,13 @@ from tests.support.terminal import ENTER, TAB, Terminal
 PACKAGE, ARCHIVE = "@a2ui/web_core@0.18.0", "a2ui-web_core-0.18.0.tgz"
 EXAMPLES = "package/src/v1_0/schemas/catalogs/basic/examples/"
 ROWS = 70
+ONLY_IN_LINE_MODE = re.compile(
+    r"""(?mx)
+      ^│\ {3}.* | ^│\ \S+:$  # Every tab, and the inside of a modal
+    | (?<=\))\ !\ .* | /press\ \S+(\ !\ .*)? | \([\w.]+\)  # How to use a control, and its checks
+    | (Image|Audio|Video): | http\S+ | <.*?> | _{4} | \[x] | ,\ from\ \S+\ to\ \S+
+    """
+)
 ROUTINE = """
 for (;;) {
   const { content: name } = await context.receive();
@@ -104,7 +111,7 @@ def on_the_screen(command, name, columns):
 
 def missing_words(text, screen):
     """The words of line mode that the screen does not show whole, but for those that only line mode has."""
-    text = re.sub(r"(?m)^│   .*|^│ \S+:$|/press \S+|\([\w.]+\)|\S+: http\S+|http\S+|<.*?>|, from \S+ to \S+", "", text)
+    text = ONLY_IN_LINE_MODE.sub("", text)
     return [word for word in re.findall(r"\w(?:[\w,.@/:-]*\w)?", text.partition("\n")[2]) if word not in screen]
 
 
