@@ -34,8 +34,11 @@ def aligned(lines: Sequence[str | Cells], width: int) -> list[str]:
         columns = zip(*(rows[index].cells for index in members), strict=True)
         sizes = [min(max(map(cell_len, column)), _WIDEST_PADDED) for column in columns]
         gap = " | " if any(rows[index].is_compound for index in members) else "  "
+        # Pairs that do not fit fold each by itself, so that one long label does not fold them all.
+        is_loose = len(sizes) == 2 and sum(sizes) + len(gap) > width
         for index in members:
-            written[index] = _folded(rows[index].cells, sizes, gap, width)
+            cells = rows[index].cells
+            written[index] = _folded(cells, list(map(cell_len, cells)) if is_loose else sizes, gap, width)
     return [line for part in written for line in part]
 
 

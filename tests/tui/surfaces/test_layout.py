@@ -133,6 +133,12 @@ def test_the_last_values_of_spread_rows_end_at_the_edge():
     assert shown(receipt, 26) == ["Tea           2       4.50", "Shortbread    12    118.00"]
 
 
+def test_a_pair_that_does_not_fit_folds_alone():
+    pairs = nest("Column", nest("Row", "Tax", "0.96"), nest("Row", "Schwarzwaldtorte", "14.50"))
+    assert shown(pairs, 20) == ["Tax  0.96", "Schwarzwaldtorte", "14.50"]
+    assert surface_lines(nested(pairs), width=20) == ["Tax  0.96", "Schwarzwaldtorte", "  14.50"]
+
+
 def test_weights_are_shares_of_the_width():
     assert left_of("b", shown(nest("Row", text("a", weight=3), text("b", weight=1)), 42)) == 32
 
