@@ -11,6 +11,9 @@ MASK = "[key hidden by Berry]"
 SHORTEST_KEY = 12
 """Anything shorter is a stand-in for a server that needs no key, such as `lm-studio`, and may be an ordinary word."""
 
+SHORTEST_PIECE = 6
+"""A piece of a key at the edge of a cut is masked if it has this many characters."""
+
 _SHORT_PASSWORD = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}")
 
 _keys: dict[str, str] = {}
@@ -48,6 +51,18 @@ def masked(value: Json) -> Json:
         return value
     text = to_json(value)
     return _masked_parts(value) if any(spelt in text for spelt in _keys.values()) else value
+
+
+def without_cut_key(text: str, *, start: bool = False, end: bool = False) -> str:
+    """`text`, which was cut at its `start` or its `end`, with a mask for the piece of a key that the cut has left."""
+    first, last = text[:SHORTEST_PIECE], text[-SHORTEST_PIECE:]
+    for key in _keys:
+        sizes = range(len(key) - 1, SHORTEST_PIECE - 1, -1)
+        if start and first in key and (size := next((one for one in sizes if text.startswith(key[-one:])), 0)):
+            text, start = MASK + text[size:], False
+        if end and last in key and (size := next((one for one in sizes if text.endswith(key[:one])), 0)):
+            text, end = text[:-size] + MASK, False
+    return text
 
 
 def _masked_parts(value: Json) -> Json:

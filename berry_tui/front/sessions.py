@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import time
+from contextlib import suppress
 from itertools import count as numbers
 from pathlib import Path
 from typing import Literal
@@ -78,7 +79,7 @@ def waiting_option(waiting: Waiting, current: str) -> Option:
 async def list_inbox(front: FrontEnd) -> list[Option]:
     front.require_own_session()
     follower, before = front.follower, front.follower.inbox
-    await front.request(commands.WatchInbox())
+    await front.request(commands.WatchInbox(once=True))
     while follower.inbox is before and not follower.link:
         await follower.next_change()
     return [waiting_option(one, front.session) for one in follower.inbox]
@@ -104,7 +105,8 @@ def message_choices(command: str, title: str) -> Choices:
 
 async def edit(front: FrontEnd, message_id: str) -> None:
     message = await _message(front, "/edit", message_id)
-    await _go_on_before(front, message, await front.request(commands.Fork(front.session, message.seq)), [])
+    rewound = await front.request(commands.Rewind(front.session, message.seq, undo=False))
+    await _go_on_before(front, message, rewound.session, rewound.lines)
 
 
 async def rewind(front: FrontEnd, message_id: str) -> None:
@@ -115,8 +117,13 @@ async def rewind(front: FrontEnd, message_id: str) -> None:
 
 async def move(front: FrontEnd, folder: str) -> None:
     front.require_typed(f"'berry sessions move {front.session} FOLDER'")
-    path = os.path.join(front.follower.state.settings.folder, os.path.expanduser(folder))  # noqa: PTH111, PTH118
-    await front.request(commands.Move(front.session, os.path.normpath(path)), mends=True)
+    given = os.path.expanduser(folder)  # noqa: PTH111
+    path = os.path.normpath(Path(front.follower.state.settings.folder, given))
+    if not Path(path).is_dir():
+        # A terminal that is in a folder follows it when it is renamed, so `.` is then the new place.
+        with suppress(OSError):
+            path = str(Path(given).resolve(strict=True))
+    await front.request(commands.Move(front.session, path), mends=True)
 
 
 async def _message(front: FrontEnd, command: str, message_id: str) -> commands.Hit:
@@ -130,9 +137,9 @@ async def _message(front: FrontEnd, command: str, message_id: str) -> commands.H
     raise Failure("usage", f"You have no message with the id {one_line(message_id, 20)}. {command} lists them.")
 
 
-async def _go_on_before(front: FrontEnd, message: commands.Hit, copy: str, files: list[str]) -> None:
+async def _go_on_before(front: FrontEnd, message: commands.Hit, copy: str, lines: list[str]) -> None:
     await front.open(copy)
-    front.show("What was taken back", [*(f"  {one_line(line, 1000)}" for line in files), _IN_A_FORK])
+    front.show("What was taken back", [*(f"  {one_line(line, 1000)}" for line in lines), _IN_A_FORK])
     front.draft(message.snippet)
 
 

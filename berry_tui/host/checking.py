@@ -5,6 +5,7 @@ from typing import Any
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.limits import DEFAULT_LIMITS, Limits
+from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line
 from berry_tui.language.schemas import check_payload
 from berry_tui.protocol import commands
@@ -27,6 +28,9 @@ def check_command(command: commands.Command[Any]) -> None:
         case commands.Open(settings=settings):
             for field in settings.__struct_fields__:
                 _check_field(field, getattr(settings, field))
+            _check_rules(*settings.grants)
+        case commands.AddGrant(grant=grant):
+            _check_rules(grant.rule)
         case commands.Trace(call=call) | commands.Follow(call=call) | commands.Older(call=call):
             if not _CALL.fullmatch(call) and (call or isinstance(command, commands.Trace)):
                 raise Failure("usage", f"'{one_line(call, 40)}' is not the id of a call. Give one such as 3 or 3.1.")
@@ -61,6 +65,12 @@ def _check_field(field: str, value: Any) -> None:
                 raise Failure("usage", f"There is a NUL character in the {field}. Take it out.")
     elif field != "content" and isinstance(value, int) and abs(value) > LARGEST_NUMBER:
         raise Failure("usage", f"The {field} is out of range. Give a smaller number.")
+
+
+def _check_rules(*rules: str) -> None:
+    if rule := next((masked(rule) for rule in rules if masked(rule) != rule), None):
+        fix = "End the rule before it, or name its variable instead"
+        raise Failure("usage", f"The rule {one_line(rule, 80)!r} holds a secret, and Berry stores none. {fix}.")
 
 
 def _check_limits(limits: Limits) -> None:

@@ -31,7 +31,7 @@ from berry_tui.host.watching import Peer, follow, page_of, trace, watch
 from berry_tui.models.pool import Models
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Event, Scheduled
-from berry_tui.protocol.frames import Ready, Snapshot, Stalled
+from berry_tui.protocol.frames import Inbox, Ready, Snapshot, Stalled
 from berry_tui.runtime.builtin.define import Builtin
 from berry_tui.runtime.builtin.mcp import WithMcp
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
@@ -44,7 +44,7 @@ from berry_tui.runtime.session import Session
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
-from berry_tui.store.listing import find_session, hosted_sessions, latest_chat, list_schedules
+from berry_tui.store.listing import find_session, hosted_sessions, latest_chat, list_schedules, open_requests
 from berry_tui.store.search import search
 
 log = logging.getLogger(__name__)
@@ -165,6 +165,8 @@ class Host:
                 return await search(database, command.words, command.limit)
             case commands.ListSchedules():
                 return await list_schedules(database)
+            case commands.WatchInbox(once=True):
+                return peer.send(Inbox(await open_requests(database)))
             case commands.WatchInbox():
                 peer.watches_inbox = True
                 return self._inboxes.changed()

@@ -17,6 +17,7 @@ from berry_tui.protocol.events import (
     RunStarted,
     Titled,
     TurnEnded,
+    parent_of,
 )
 from berry_tui.protocol.frames import Inbox
 from berry_tui.protocol.state import LONG_WAIT
@@ -28,6 +29,8 @@ from berry_tui.store.listing import open_requests
 GATHER_SECONDS = 0.02
 MOST_AT_ONCE = 4
 SAME_WAIT_SECONDS = 120
+
+_THE_PERSONS_DOING = ("cancelled", "interrupted")
 
 
 class Inboxes:
@@ -54,9 +57,10 @@ class Inboxes:
 
     def _news(self, session: Session, event: Event) -> tuple[str, str] | None:
         """The title and body of a notification, if the person might otherwise never learn of the event."""
-        state, unwatched = session.state, not session.audience.watchers
+        state = session.state
+        unwatched = not any(peer.session is session and peer.is_person for peer in self._peers)
         match event:
-            case Requested() if not any(peer.session or peer.watches_inbox for peer in self._peers):
+            case Requested() if unwatched and not any(peer.watches_inbox for peer in self._peers):
                 return f"{event.asker} needs you", event.prompt
             case Noted() if event.code == STOPPED:
                 return "A schedule has stopped", event.text
@@ -65,8 +69,9 @@ class Inboxes:
                 if event.at - self._waits.get(cause, -math.inf) > SAME_WAIT_SECONDS:
                     self._waits[cause] = event.at
                     return f"{state.title} is waiting", event.text
-            case Ended(error=Problem() as error) if unwatched and state.failed and event.name == state.agent:
-                if "." not in event.call and error.code not in ("cancelled", "interrupted"):
+            case Ended(error=Problem() as error) if unwatched and error.code not in _THE_PERSONS_DOING:
+                agent_failed = "." not in event.call and state.failed and event.name == state.agent
+                if agent_failed or (event.task and state.is_main(parent_of(event.call))):
                     return f"{event.name} has failed", error.message
             case TurnEnded(failed=True) if unwatched:
                 return f"{state.agent} has failed", f"See what happened with: berry --resume {state.id}"

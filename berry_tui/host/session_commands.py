@@ -60,14 +60,17 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
         case commands.Rename():
             journal.record(Titled(one_line(command.title) or "Untitled"))
         case commands.Shell():
+            session.setup.check_folder(session.setup.scope().folder)
             session.shell.run(command.line, command.key)
         case commands.Undo():
             return await rewinding.undo(session, session.setup.scope(), command.since)
         case commands.Rewind():
             # The fork comes first, since it refuses a place that is none of the person's messages.
             copy = await fork_session(services, session.id, command.before)
-            lines = await rewinding.stop_since(session, command.before)
-            return commands.Rewound(copy, lines + await rewinding.undo(session, session.setup.scope(), command.before))
+            lines = await rewinding.stop_since(session, command.before, older_tasks=command.undo)
+            if command.undo:
+                lines += await rewinding.undo(session, session.setup.scope(), command.before)
+            return commands.Rewound(copy, lines)
         case commands.Move():
             settings.move(session, command.folder)
             if session.state.chat or session.agent.ready:

@@ -22,7 +22,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import well_formed
 from berry_tui.front.fatal_signals import before_fatal_signals, in_background
 from berry_tui.front.pastes import Folds, clean_paste
-from berry_tui.front.shell_lines import Written, rewritten
+from berry_tui.front.shell_lines import Written, rewritten, starts_with_image
 from berry_tui.plain.keyboard import LineKeyboard
 
 
@@ -187,7 +187,7 @@ class LinePrompt:
             self._line = Written(text, self._shell_lines.get(text, False))
         else:
             start_untouched = min(self._cursor_at_key, buffer.cursor_position) > 0 and text.startswith("!")
-            self._line = Written(text, before.shell and start_untouched)
+            self._line = Written(text, before.shell and start_untouched and not starts_with_image(text))
             if self._folds.hidden and (mended := self._with_whole_labels(before.text, buffer.document)):
                 buffer.document = mended
         self.redraw()

@@ -256,6 +256,8 @@ class Rewind(SessionCommand[Rewound]):
     """Stop the work since one of the person's messages, undo its file edits, and fork the session before it."""
 
     before: int
+    undo: bool = True
+    """Without it the files stay as they are, and tasks that are older than the message go on."""
 
 
 class Move(SessionCommand[None]):
@@ -384,7 +386,13 @@ class ListSchedules(Command[list[ScheduleInfo]]):
 
 
 class WatchInbox(Command[None]):
-    """Ask for `Inbox` frames. A client asks again by itself after a reconnection."""
+    """Ask for `Inbox` frames. A client asks again by itself after a reconnection.
+
+    The host leaves it to such a client to tell the person of new requests.
+    """
+
+    once: bool = False
+    """Ask for only one frame, to list the requests that are open now."""
 
 
 class AwaitChange(Command[None]):

@@ -311,7 +311,7 @@ class SocketClient(Client):
             value = msgspec.json.decode(answer.value, type=result_type(command))
             if isinstance(command, Open):
                 self._opened = msgspec.structs.replace(command, session=value, latest=False, create=True, again=True)
-            self._watches_inbox |= isinstance(command, WatchInbox)
+            self._watches_inbox |= isinstance(command, WatchInbox) and not command.once
             done.set_result(value)
 
 

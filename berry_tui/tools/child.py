@@ -15,6 +15,7 @@ from typing import cast
 from berry_tui.base import offspring
 from berry_tui.base.descriptors import with_own_limit
 from berry_tui.base.failure import Failure
+from berry_tui.base.masking import without_cut_key
 from berry_tui.base.programs import find_program
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
@@ -67,11 +68,13 @@ class Output:
         return len(last) - codecs.utf_8_decode(last, "replace", False)[1]
 
     def tail(self, kept: int) -> str:
-        return self._end[-kept:].decode(errors="replace")
+        return without_cut_key(self._end[-kept:].decode(errors="replace"), start=self.size > kept)
 
     def _joined(self, start: bytearray, rest: int, kept: int) -> str:
-        gap = f"\n… {rest - kept:,} bytes left out …\n" if rest > kept else ""
-        return (start + gap.encode() + self._end[len(self._end) - min(rest, kept) :]).decode(errors="replace")
+        if rest <= kept:
+            return (start + self._end[len(self._end) - rest :]).decode(errors="replace")
+        head = without_cut_key(start.decode(errors="replace"), end=True)
+        return f"{head}\n… {rest - kept:,} bytes left out …\n{self.tail(kept)}"
 
 
 class Child(asyncio.SubprocessProtocol):

@@ -4,6 +4,7 @@ import re
 from itertools import islice
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.masking import without_cut_key
 from berry_tui.base.text import nearest, one_line
 
 _CONTEXT_LINES = 3
@@ -72,7 +73,7 @@ def unified_diff(
         parts.append(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")
     diff = "".join(parts)
     if (rest := len(diff) - most) > 0:
-        return f"{diff[:most]}\n… and {rest:,} more characters of changes\n"
+        return f"{without_cut_key(diff[:most], end=True)}\n… and {rest:,} more characters of changes\n"
     return diff
 
 

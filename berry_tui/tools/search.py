@@ -9,6 +9,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.masking import without_cut_key
 from berry_tui.base.ripgrep import ripgrep, walk_options
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
@@ -133,7 +134,9 @@ async def _search(context: ToolContext, input: JsonObject) -> JsonObject:
 
 
 def _cut(line: str) -> str:
-    return line if len(line) <= LINE_CHARACTERS else f"{line[:LINE_CHARACTERS]} [... omitted end of long line]"
+    if len(line) <= LINE_CHARACTERS:
+        return line
+    return f"{without_cut_key(line[:LINE_CHARACTERS], end=True)} [... omitted end of long line]"
 
 
 def _result(found: list[tuple[str, int, str]], as_lines: bool, *, more: bool) -> JsonObject:

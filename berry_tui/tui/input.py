@@ -11,6 +11,7 @@ from textual import events, messages
 from textual.message import Message
 
 from berry_tui.front.pastes import Pasted, PasteReader
+from berry_tui.front.shell_lines import holds_several_lines
 from berry_tui.tui.internals import SequenceTables
 
 _WHOLE = re.compile(
@@ -23,6 +24,7 @@ _WHOLE = re.compile(
 )
 _UNFINISHED = re.compile(r"\x1b(?:\[(?!\d+\$)[0-?]*[ -/]*|\[\[|\[M.{0,2}|[OP\]]|(?:\]\d|P[\d>!])[^\x07\x1b]*\x1b?)?\Z")
 _KEY_REPORT_SO_FAR = re.compile(r"\x1b\[[0-?]+\Z")
+_LEADING_MARK = re.compile(r"(?<![^\r\n])!")
 _SYNC_SUPPORTED = re.compile(r"\x1b\[\?2026;[1-4]\$y")
 
 
@@ -55,6 +57,13 @@ class InputParser:
             if isinstance(piece, Pasted):
                 yield from self._keys("", complete=True)
                 yield events.Paste(piece.text)
+            elif "!" in piece and not self._unfinished and holds_several_lines(piece):
+                # The terminal has not marked this paste, and no `!` in it may start a shell line.
+                first, *rest = _LEADING_MARK.split(piece)
+                yield from self._keys(first, complete=False)
+                for keys in rest:
+                    yield events.Paste("!")
+                    yield from self._keys(keys, complete=False)
             else:
                 yield from self._keys(piece, complete=False)
 

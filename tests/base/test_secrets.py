@@ -1,6 +1,7 @@
 import pytest
 
-from berry_tui.base.secrets import secret_parts
+from berry_tui.base.masking import MASK, without_cut_key
+from berry_tui.base.secrets import remember_secret, secret_parts
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,15 @@ from berry_tui.base.secrets import secret_parts
         ("SETTINGS", '{"api_key": "0123456789abcdef"}', "0123456789abcdef"),
         ("HEADER", "Authorization: Bearer 0123456789abcdef", "0123456789abcdef"),
         ("DEPLOY", "ghp_" + "a1" * 18, None),
+        *((name, "0123456789abcdef", None) for name in ("DB_PW", "DBPASS", "APP_SECRETKEY", "stripeKey", "HASH_SALT")),
+        ("API_KEYS", "0123456789abcdef,fedcba9876543210", "fedcba9876543210"),
+        ("DSN", "app:correct-horse@tcp(db:3306)/app", "correct-horse"),
+        ("DATABASE_URL", "postgres://app:correct/horse@db/app", "correct/horse"),
+        ("JDBC", "jdbc:oracle:thin:app/correct-horse@db:1521/app", "correct-horse"),
+        ("MAPS", "https://example.com/tiles?key=0123456789abcdef", "0123456789abcdef"),
+        ("OPTIONS", "--quiet --password correct-horse", "correct-horse"),
+        ("OPTIONS", "-s -u me:correct-horse", "correct-horse"),
+        ("PUBLISH", "npm_" + "a1" * 18, None),
         ("SIGNING", f"-----BEGIN PRIVATE KEY-----\n{'Ab' * 32}\n-----END PRIVATE KEY-----", "Ab" * 32),
     ],
 )
@@ -42,6 +52,12 @@ def test_a_value_is_secret_by_its_name_or_by_holding_a_credential(name, value, p
         ("MAX_TOKENS", "4096"),
         ("TOKENIZERS_PARALLELISM", "false"),
         ("REQUIRE_AUTH", "true"),
+        ("PROXY_BYPASS", "intranet.example.com"),
+        ("REGISTRY", "https://example.com:8443/@scope/package"),
+        ("IMAGE", "python:3.11@sha256:0123456789abcdef"),
+        ("REMOTE", "git@example.com:me/project.git"),
+        ("DOCKER_OPTIONS", "--rm -u 1000:1000"),
+        ("npm_lifecycle_script", "npm_config_registry_of_the_company"),
         ("KEYBOARD", "dvorak"),
         ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/service/account.json"),
         ("DATABASE_URL", "postgres://app@localhost:5432/app"),
@@ -50,3 +66,11 @@ def test_a_value_is_secret_by_its_name_or_by_holding_a_credential(name, value, p
 )
 def test_other_values_are_not(name, value):
     assert not secret_parts(name, value)
+
+
+@pytest.mark.parametrize("at", [6, 13, 19])
+def test_a_cut_leaves_no_piece_of_a_secret(at):
+    remember_secret("TOKEN", secret := "0123456789abcdefghij")
+    assert without_cut_key(f"is {secret[:at]}", end=True) == f"is {MASK}"
+    assert without_cut_key(f"{secret[-at:]} was", start=True) == f"{MASK} was"
+    assert without_cut_key(f"{secret[1:at]} and {secret[1:at]}", start=True, end=True).count(MASK) == 0

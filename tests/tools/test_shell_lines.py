@@ -78,6 +78,11 @@ async def test_a_guarded_or_denied_path_is_not_covered_however_it_is_spelt(sessi
     assert await allowed_among(session, [f"git diff /dev/null {path}" for path in spellings]) == []
 
 
+async def test_git_diff_reads_whole_folders_when_a_path_seems_to_leave_the_repository(session, workspace):
+    lines = [f"git diff src ../{workspace.name}/tests", f"git -C src diff . ../../{workspace.name}/tests"]
+    assert await allowed_among(session, [*lines, "git diff a..b src tests"]) == ["git diff a..b src tests"]
+
+
 async def test_what_cannot_be_known_or_was_not_named_is_not_covered(session):
     lines = [
         *("cat $UNSET", "cat $_", "cat $(echo a)", "cat `a`", "cat ${FILE%x}", "cat {a,{b,c}}", "cat .*/me", "ls $1"),

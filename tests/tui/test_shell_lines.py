@@ -1,9 +1,11 @@
 """Only a `!` that was typed starts a shell line."""
 
 import pytest
+from textual.events import Key
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Send, Shell
+from berry_tui.tui.input import InputParser
 from tests.support.terminal import ENTER, control
 
 IMAGE = "![shot][1]\nIt broke after I ran `rm keep.txt`"
@@ -26,6 +28,9 @@ async def outcome(screen, host):
     [
         ([(IMAGE,)], Send),
         (["!", ("ls -l",)], Shell),
+        ([*"![shot"], Send),
+        ([*"![", "space", *"a](x)"], Send),
+        ([*"![", "space", *"-f"], Shell),
         ([("ls",), "home", "!"], Shell),
         (["!", "l", "home", "backspace"], Shell),
         (["!", "backspace", (IMAGE,)], Send),
@@ -58,6 +63,13 @@ async def test_a_draft_keeps_its_kind_through_a_restart_a_refusal_and_history(pl
         assert await outcome(screen, host) is kind
         await screen.press("up")
         assert await outcome(screen, host) is kind
+
+
+def test_no_line_of_a_paste_that_the_terminal_did_not_mark_is_a_shell_line():
+    def typed_marks(keys):
+        return [one for one in InputParser().feed(keys) if isinstance(one, Key) and one.character == "!"]
+
+    assert typed_marks("!ls\r") and not typed_marks("!important\r!rm keep.txt\r")
 
 
 async def test_a_shell_line_that_comes_back_does_not_run_the_message_behind_it(played, host):

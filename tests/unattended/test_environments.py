@@ -3,15 +3,20 @@
 import asyncio
 import json
 import os
+import shlex
 import signal
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
 
+from berry_tui.base.failure import Failure
 from berry_tui.base.masking import MASK
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Delayed, Ended
+from berry_tui.protocol.events import Delayed, Ended, Posted
+from berry_tui.runtime.side.processes import LAST_BYTES
+from berry_tui.tools.search import LINE_CHARACTERS
 from tests.support.harness import PORTS, calls, js, run_command, task, write_routines
 from tests.support.hosts import stop_host
 from tests.support.model_server import ModelServer
@@ -116,6 +121,39 @@ async def test_no_secret_is_stored_or_sent_and_no_variable_is_exported(berry, ho
     stored = b"".join(path.read_bytes() for path in home.data.rglob("*") if path.is_file())
     assert b"gooseberry" in stored
     assert not [one for one in (*secrets.values(), "correct-horse-9", "hunter") if one.encode() in stored]
+
+
+async def test_a_secret_is_masked_however_a_program_lists_it_and_wherever_berry_cuts(berry, workspace, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", "hunter")
+    monkeypatch.setenv("SMTP_PASSWORD", """leak$ed"by'\\its&spelling""")
+    monkeypatch.setenv("GITHUB_TOKEN", token := "leaked-at-the-start-or-at-the-end-leaked")
+    (workspace / "long.txt").write_text("x" * (LINE_CHARACTERS - 20) + token)
+    listing = "import json, os, urllib.parse as u; e = dict(os.environ)\n"
+    listing += "print(e, json.dumps(e), u.urlencode({0: e['SMTP_PASSWORD']}))"
+    line = f"export -p; set; {shlex.join([sys.executable, '-c', listing])}"
+    ending = f"echo $GITHUB_TOKEN; head -c {LAST_BYTES - 20} /dev/zero | tr '\\0' x"
+    batch = (
+        ("process.run", {"command": line}),
+        ("files.search", {"pattern": "x"}),
+        ("process.start", {"command": ending}),
+    )
+    berry.routines(talk={"port": PORTS, "tools": ["process.run", "process.start", "files.search"]})
+    berry.replies(talk=[calls(*batch), "Done.", "Heard."])
+    await berry.chat("talk", grants=("process.*",))
+    await berry.send("Go")
+    await berry.event(Posted, source="process")
+    exported = await berry.do(commands.Export, "json")
+    assert "0=" + MASK in exported and "leak" not in exported and "hunter" not in exported
+
+
+async def test_a_rule_that_holds_a_secret_is_refused(berry, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    with pytest.raises(Failure, match="holds a secret"):
+        await berry.open(grants=(f"process.run:curl {TOKEN}",))
+    await berry.open()
+    with pytest.raises(Failure, match="holds a secret") as refusal:
+        await berry.do(commands.AddGrant, commands.Grant(f"process.run:curl {TOKEN}", "session"))
+    assert TOKEN not in refusal.value.message and not berry.state.grants
 
 
 async def test_a_key_that_the_configuration_names_later_leaves_the_database(berry, home, monkeypatch):

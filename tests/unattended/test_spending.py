@@ -175,6 +175,32 @@ async def test_in_a_chat_the_person_is_asked_also_after_a_crash(berry, answer, s
     assert berry.said == said and len(berry.events(Read, source="runtime")) == 1
 
 
+@pytest.mark.parametrize(
+    ("work", "replies"),
+    [
+        ("return 'nothing'", [calls(same=1), "Started."]),
+        ("await context.sleep(600)", [calls(same=1)]),
+        ("", [calls(("process.start", {"command": "true"}))]),
+    ],
+    ids=["a task at each turn", "a task that has not ended", "a process"],
+)
+async def test_so_is_one_that_starts_the_same_work_again_and_again(berry, work, replies):
+    berry.routines(top={"port": PORTS, "tools": [task("same"), "process.start"]}, same=js(work))
+    berry.replies(top=replies * 100)
+    assert "same input and result" in (await berry.failure("top", grants=("process.start",))).message
+    assert len(berry.told("top")) <= 2 * (STOPPED_AT + 1)
+
+
+async def test_a_task_that_brings_something_new_each_time_is_no_loop(berry):
+    def respond(body):
+        started = sum(message["role"] == "tool" for message in body["messages"])
+        return Call("draw", {"input": 1}) if body["messages"][-1]["role"] == "user" and started < 12 else "Done."
+
+    berry.serve(respond)
+    berry.routines(top={"tools": [task("draw")]}, draw=js("await context.sleep(0.01); return Math.random()"))
+    assert await berry.run("top") == "Done." and not berry.events(Read, source="runtime")
+
+
 async def test_a_check_between_other_calls_is_no_loop(berry):
     berry.routines(top={"tools": ["same"]}, same=js("return 'nothing'"))
     berry.replies(top=[*(calls(same=input) for number in range(10) for input in (number, "check")), "Done."])

@@ -10,7 +10,7 @@ from berry_tui.protocol import commands
 from berry_tui.protocol.entries import Fault, Notice, entries_of
 from berry_tui.protocol.events import Delayed, Ended, Noted, RunStarted
 from berry_tui.runtime.limits.delays import OUTAGE_SECONDS, TELL_SECONDS, pause_seconds
-from tests.support.harness import PORTS, command_line, js, run_command, task, write_routines
+from tests.support.harness import PORTS, calls, command_line, js, run_command, task, write_routines
 from tests.support.model_server import Call, HttpError, ModelServer
 from tests.support.processes import until
 from tests.support.windows import window
@@ -173,6 +173,25 @@ async def test_with_no_terminal_the_person_is_told_once_and_the_work_goes_on(ber
     await berry.open(session)
     await berry.until(lambda: not berry.state.runs)
     assert len(notifications()) == 1 and "503" in notifications()[0]
+
+
+@pytest.mark.parametrize(
+    ("then", "told"),
+    [
+        ("throw new Error('No luck')", "worker has failed"),
+        ("await tools.runtime.user.request({prompt: 'On?'})", "needs you"),
+    ],
+)
+async def test_a_task_is_told_of_while_line_mode_shows_another_session(berry, clock, notifications, then, told):
+    worker = js(f"await context.sleep(5); {then}", "runtime.user.request")
+    berry.routines(desk={"port": PORTS, "tools": [task("worker")]}, worker=worker)
+    berry.replies(desk=[calls(worker=1), "Started.", "It failed."])
+    berry.hosted = True
+    await berry.chat("desk")
+    await berry.say("Go")
+    await berry.open()
+    await berry.follower.request(commands.WatchInbox(once=True))
+    await until(lambda: clock.advance(5) or told in "".join(notifications()))
 
 
 async def test_a_failure_that_nobody_sees_is_told_of(home, workspace, notifications, release):

@@ -1,12 +1,14 @@
 """What the person asked for is neither lost nor misplaced: by a summary, a rewind or a folder that moves."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from berry_tui.base.failure import Failure
+from berry_tui.front.sessions import move
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Delayed, Ended, Requested, RunStarted, Summarised
+from berry_tui.protocol.events import Delayed, Ended, Read, Requested, RunStarted, Summarised
 from berry_tui.runtime.talking.summaries import SUMMARY_INSTRUCTIONS
 from tests.support.harness import PORTS, calls, js, run_command, task, write_routines
 from tests.support.model_server import Call, HttpError
@@ -100,6 +102,22 @@ async def test_a_rewind_stops_the_work_that_it_takes_back_and_keeps_the_grants(b
     assert berry.state.grants == ["files.write:out/"] and berry.said == ["Hi."]
 
 
+@pytest.mark.parametrize(("edited", "left"), [("First", []), ("Second", ["one"]), ("Third", ["one", "two"])])
+async def test_editing_a_message_stops_the_tasks_that_came_of_it_and_no_older_one(berry, workspace, edited, left):
+    worker = js("await tools.files.write({path: input, content: ''}); await context.sleep(600)", "files.write")
+    berry.routines(desk={"port": PORTS, "tools": [task("worker")]}, worker=worker)
+    berry.replies(desk=[calls(worker="one"), "Started.", calls(worker="two"), "Started.", "Hi.", "Woken."])
+    await berry.chat("desk", grants=("files.write",))
+    for message in ("First", "Second", "Third"):
+        await berry.say(message)
+    await berry.event(Ended, 2, name="files.write")
+    message = next(one for one in berry.events(RunStarted | Read) if one.shown and getattr(one, one.BULK) == edited)
+    lines = (await berry.do(commands.Rewind, message.seq, undo=False)).lines
+    assert [work.subject for work in berry.state.work.values() if work.task] == left
+    assert sum("goes on" in line for line in lines) == len(left) == 2 - sum("Stopped" in line for line in lines)
+    assert not berry.state.busy and "Woken." not in berry.said and len(list(workspace.iterdir())) == 2
+
+
 async def test_a_session_whose_folder_has_gone_says_so_and_can_be_pointed_at_the_new_one(berry, clock, workspace):
     count = "const {value, version} = await tools.runtime.state.read({key: 'n'});"
     count += "await tools.runtime.state.write({key: 'n', value: value + 1, version});"
@@ -112,6 +130,8 @@ async def test_a_session_whose_folder_has_gone_says_so_and_can_be_pointed_at_the
     moved = workspace.rename(workspace.with_name("moved"))
     with pytest.raises(Failure, match="is gone"):
         await berry.send("b")
+    with pytest.raises(Failure, match=r"^The session's folder"):
+        await berry.do(commands.Shell, "ls")
     await berry.do(commands.ChooseAgent, "usual")
     await berry.send("b")
     assert "/folder PATH" in (await berry.event(Delayed)).problem.message and "is gone" in berry.follower.ready.why
@@ -122,6 +142,15 @@ async def test_a_session_whose_folder_has_gone_says_so_and_can_be_pointed_at_the
     assert [(moved / name).read_text() for name in "abc"] == ["1", "", "2"] and not workspace.exists()
     await berry.do(commands.Undo, 1)
     assert [path.name for path in moved.iterdir()] == [".berry"] and not berry.events(Requested)
+
+
+async def test_a_dot_is_the_terminals_folder_once_the_sessions_has_gone(berry, workspace, monkeypatch):
+    await berry.open()
+    monkeypatch.chdir(moved := workspace.rename(workspace.with_name("moved")))
+    front = SimpleNamespace(follower=berry.follower, session=berry.session, request=berry.follower.request)
+    front.require_typed = lambda instead: None
+    await move(front, ".")
+    assert berry.state.settings.folder == str(moved)
 
 
 def test_the_command_moves_a_session(workspace):

@@ -6,7 +6,7 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import LOAD, ToolUse
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
-from berry_tui.protocol.events import Emitted, Event, Purpose, Replied, Source, Started
+from berry_tui.protocol.events import Emitted, Event, Purpose, Read, Replied, Source, Started
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.contracts import check_output, json_answer
 from berry_tui.runtime.kinds.configure import Choices, choose
@@ -18,7 +18,7 @@ from berry_tui.runtime.steps.invocation import Invocation, Slot
 from berry_tui.runtime.steps.mailbox import Receive, expects_mail, steering
 from berry_tui.runtime.talking.dialogue import CORRECTIONS, Dialogue
 from berry_tui.runtime.talking.inference import Prompt, check_setting
-from berry_tui.runtime.talking.repeats import Repeats
+from berry_tui.runtime.talking.repeats import GoingInCircles, Repeats
 from berry_tui.runtime.talking.residents import Conversations
 from berry_tui.runtime.talking.slips import as_meant, call_in_text
 from berry_tui.runtime.talking.summaries import summarise
@@ -41,13 +41,13 @@ async def generate(conversations: Conversations, mcp: McpServers, call: Call) ->
             answer = await generator.turn(source)
         except Failure as failure:
             # A resident's failure ends only its turn while it has tasks or messages to stay for.
-            if not (resident and expects_mail(call)):
+            if isinstance(failure, GoingInCircles) or not (resident and expects_mail(call)):
                 raise
             problem = failure.problem
         else:
             if not _goes_on(call):
                 return answer
-        dialogue.conversation.apply(read := await call.result(Receive(call, problem)))
+        generator.hear(read := await call.result(Receive(call, problem)))
         source = read.source
         await _wait_for_compaction(call)
 
@@ -94,15 +94,21 @@ class _Generator:
         self._instructions = instructions + _deferred_listing(tools)
         self._tools = tools
         self._decisions = 0
+        self._repeats = Repeats(dialogue)
+
+    def hear(self, read: Read) -> None:
+        self._dialogue.conversation.apply(read)
+        self._repeats.hear(read)
 
     async def turn(self, source: Source) -> Json:
         """`source` is who the message that starts the turn is from."""
         dialogue, call, routine = self._dialogue, self._call, self._routine
-        dialogue.corrections, repeats = 0, Repeats(dialogue)
+        dialogue.corrections = 0
+        self._repeats.begin_turn(source)
         owes_answer, slips = source in ("user", "input", "runtime"), 0
         while True:
             for read in steering(call):
-                dialogue.conversation.apply(read)
+                self.hear(read)
                 owes_answer |= read.source == "user"
             self._decisions += 1
             choices = await choose(dialogue, [use.name for use in self._offered()], self._decisions)
@@ -112,7 +118,7 @@ class _Generator:
                 self._prompt(choices), partial(summarise, call, dialogue.conversation, choices.need)
             )
             if reply.calls:
-                await repeats.check(reply.calls, responses := await self._run_batch(reply, choices))
+                await self._repeats.check(reply.calls, responses := await self._run_batch(reply, choices))
                 # A task that it has started is an answer of a kind, and its result brings another turn.
                 owes_answer &= not any(isinstance(response, Started) for response in responses)
                 if dialogue.corrections:
@@ -191,9 +197,9 @@ class _Generator:
                 step := self._call.invoke(use, input, Slot(self._dialogue.conversation.thread, index), refusal)
             )
             step.begin()
-        return [await self._hear(step) for step in steps]
+        return [await self._response_of(step) for step in steps]
 
-    async def _hear(self, step: Invocation) -> Event:
+    async def _response_of(self, step: Invocation) -> Event:
         await self._call.wait_until(lambda: step.response)
         assert step.response
         self._dialogue.conversation.apply(step.response)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import to_json
-from berry_tui.protocol.events import Ended, Event, Started
+from berry_tui.protocol.events import Ended, Event, Read, Source, Started
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.steps.invocation import Invocation
 from berry_tui.runtime.steps.requests import GO_ON, ask, whether_to_go_on
@@ -28,24 +28,55 @@ def _is_waiting(ended: Ended) -> bool:
     )
 
 
+def _exchange(call: ToolCall, response: Event) -> int:
+    """A hash of a call with its result. The receipt of a task or a process is no result, though its id is new."""
+    if not isinstance(response, Ended) or (call.name == "process.start" and not response.error):
+        return hash(to_json((call.name, call.input)))
+    if response.error and response.error.code in _UNUSABLE:
+        return 0
+    return hash(to_json((call.name, call.input, response.value, response.error)))
+
+
+class GoingInCircles(Failure):
+    """Ends a run in which nobody can be asked, whatever tasks it has."""
+
+
 class Repeats:
-    """For one turn. A restored position counts the same again, from the same recorded results."""
+    """Counts a position's repeated calls. A restored position counts the same again, from the recorded results.
+
+    The count lasts across the turns that tasks' results start, since a model can start one task again and again.
+    """
 
     def __init__(self, dialogue: Dialogue) -> None:
         self._dialogue = dialogue
         self._seen: set[int] = set()
         self._allowed: set[int] = set()
         self._counts: Counter[int] = Counter()
+        self._tasks: dict[str, tuple[int, float]] = {}
+        """By id, each task whose result is awaited: the hash of its call, and when it began."""
+
+    def begin_turn(self, source: Source) -> None:
+        if source != "completion":
+            self._seen, self._allowed, self._counts = set(), set(), Counter()
+
+    def hear(self, read: Read) -> None:
+        """Take note of a task's result. One that is new, or that took long, ends the count."""
+        if task := self._tasks.pop(read.sender, None):
+            result = hash(to_json((task[0], read.content, read.error)))
+            if result not in self._seen or read.at - task[1] >= WAIT_SECONDS:
+                self._counts.clear()
+            self._seen.add(result)
 
     async def check(self, calls: Sequence[ToolCall], responses: Sequence[Event]) -> None:
         """After a batch of calls: tell the model if it goes in circles, and later ask the person or fail."""
         made = set()
         for call, response in zip(calls, responses, strict=True):
-            if not isinstance(response, Ended) or _is_waiting(response):
-                self._counts.clear()
-                return
-            is_unusable = response.error and response.error.code in _UNUSABLE
-            made.add(0 if is_unusable else hash(to_json((call.name, call.input, response.value, response.error))))
+            made.add(exchange := _exchange(call, response))
+            if isinstance(response, Started):
+                self._tasks[response.call] = exchange, response.at
+        if any(isinstance(response, Ended) and _is_waiting(response) for response in responses):
+            self._counts.clear()
+            return
         if not made <= self._seen:
             self._counts.clear()
         self._seen |= made
@@ -74,14 +105,15 @@ class Repeats:
         past = call.peek_past()
         if past and not (past.opening and past.opening.name == _QUESTION):
             return
-        if past or call.run.asks_at_limits:
-            started = Started(call.next_id(), _QUESTION, input=fact)
-            ended = await call.result(_Question(call.run, call, started, call.past_of(started.call)))
-            if ended.error:
-                raise Failure.of(ended.error)
-            if ended.value:
-                return
-        raise Failure("limit", f"{fact} It was stopped, since it was getting nowhere.")
+        stopped = f"{fact} It was stopped, since it was getting nowhere."
+        if not (past or call.run.asks_at_limits):
+            raise GoingInCircles("limit", stopped)
+        started = Started(call.next_id(), _QUESTION, input=fact)
+        ended = await call.result(_Question(call.run, call, started, call.past_of(started.call)))
+        if ended.error:
+            raise Failure.of(ended.error)
+        if not ended.value:
+            raise Failure("limit", stopped)
 
 
 class _Question(Invocation):

@@ -17,6 +17,7 @@ OTHER_PURPOSE = re.compile(
 
 _SEPARATOR = re.compile(r"[=:,@<]")
 _MOST_PIECES = 16
+_LEAVES_FOLDER = re.compile(r"^/|(?:^|/)\.\.(?:/|$)")
 _FOLDER_OPTION = re.compile(r"-C|--(?:chdir|cwd|dir|directory|prefix|project|rootdir|work-tree)(?:=|$)")
 _TEXT_OPTION = re.compile(r"-[a-z]*m|-[keSG]|--(?:message|grep|regexp|title|body|(?:pretty=)?format)")
 _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rgrep", "rg", "ag", "ack"})
@@ -69,8 +70,9 @@ def reads_folders(invocation: Sequence[str], *, in_repository: bool) -> Literal[
         recurses = any(re.match(r"-[A-Za-z]*[rRd]|--(?:rec|der|dir)", argument) for argument in arguments)
         return "all" if recurses else ""
     if program == "git":
-        # Outside a repository, `git diff` compares any two folders.
-        return "all" if ("diff" in arguments and not in_repository) or "--untracked" in arguments else ""
+        # `git diff` compares whole folders outside a repository, and when a path is spelled as if it were outside.
+        outside = not in_repository or any(map(_LEAVES_FOLDER.search, arguments))
+        return "all" if ("diff" in arguments and outside) or "--untracked" in arguments else ""
     return "all" if program in _SEARCHERS or program in _COPIERS else ""
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, islice
 
 from berry_tui.protocol.entries import Entry, Fault, Notice, Reply, asked_about, awaited_call, entry_of, merged, step_of
-from berry_tui.protocol.events import Answered, Ended, Event, Requested, RunStarted, run_of
+from berry_tui.protocol.events import Answered, Ended, Event, Purpose, Requested, RunStarted, run_of
 from berry_tui.protocol.work import Stream
 from berry_tui.tui.transcript.blocks import Block
 from berry_tui.tui.transcript.items import Item
@@ -75,7 +75,7 @@ class Document:
             item.seq = event.seq
             if awaited:
                 self._awaited[awaited] = item
-            elif isinstance(event, RunStarted) and event.source == "shell":
+            elif isinstance(event, RunStarted) and event.purpose is Purpose.SHELL_LINE:
                 self._shell_lines[event.call] = item
         return changed
 

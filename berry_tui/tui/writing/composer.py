@@ -13,7 +13,7 @@ from textual.widgets.text_area import Edit, EditResult
 
 from berry_tui.base.text import one_line, printable
 from berry_tui.front.pastes import Folds
-from berry_tui.front.shell_lines import Written, joined, rewritten
+from berry_tui.front.shell_lines import Written, joined, rewritten, starts_with_image
 from berry_tui.tui.first_prompt import INVITATION
 from berry_tui.tui.internals import QuickTextArea
 from berry_tui.tui.keys import typed
@@ -123,6 +123,7 @@ class Composer(TextBox):
         at_start = min(self.selection) == _START
         self.write(text)
         self.shell |= at_start and text.startswith("!")
+        self.shell = self.shell and not starts_with_image(self.document[0])
 
     def edit(self, edit: Edit) -> EditResult:
         if edit.top == _START and (edit.text or edit.bottom != _START):
