@@ -1,4 +1,4 @@
-"""Outside Markdown as a part of a larger document."""
+"""Putting untrusted Markdown into an export, so that it cannot change the rest of the document."""
 
 import re
 from functools import cache
@@ -16,7 +16,7 @@ _NAMES_PERSON = re.compile(rf"^[^A-Za-z\n]*+{PERSON}[^A-Za-z\n]*$", re.MULTILINE
 
 
 def contained(markdown: str) -> str:
-    """As it is, unless it has HTML, an image, an open code block or the person's heading. Then it is shown as code."""
+    """The text unchanged or, if it has HTML, an image, an open code block or the person's heading, fenced as code."""
     markdown = printable(markdown)
     # Parsing every reply would be most of an export's time.
     prose = _CLOSED_FENCE.sub("", markdown) if "```" in markdown else markdown

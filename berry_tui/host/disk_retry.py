@@ -1,4 +1,4 @@
-"""Going on by itself after the disk has failed, since nobody may be there to ask the background host to."""
+"""Retrying after the disk has failed. The background host does so by itself, since nobody may be there to ask."""
 
 import asyncio
 import shutil

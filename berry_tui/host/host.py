@@ -82,7 +82,7 @@ class Host:
         return cls(Services(home, database, Models(home), Sandbox(), WithMcp(tools), clock or SystemClock(), hosted))
 
     async def close(self) -> None:
-        """Unfinished runs stay in the journal as they are, to be restored."""
+        """Stop all work. Unfinished runs stay in the journal as they are, to be restored."""
         if self._scheduler:
             self._scheduler.close()
         self._disk_retry.close()
@@ -122,7 +122,7 @@ class Host:
             self._take_secrets(peer.environment)
 
     def _take_secrets(self, variables: Mapping[str, str]) -> None:
-        """A session that was opened with one of these values has it again. No other is given anything."""
+        """Learn a client's secrets. Only sessions that were opened with the same values get them back."""
         vault, config = self.services.vault, Config()
         with suppress(Failure):  # Whatever needs the configuration says what is wrong with it.
             config = load_config(self.services.home)
@@ -141,7 +141,7 @@ class Host:
         self.on_change()
 
     def _look_at_schedules(self) -> None:
-        """A process may have died between storing a schedule and saying so."""
+        """Wake the scheduler, since a process may have died between storing a schedule and saying so."""
         if self._scheduler and self.services.hosted:
             self._scheduler.wake()
 

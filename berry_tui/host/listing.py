@@ -1,4 +1,4 @@
-"""Sessions as a person looks for them. This needs the store, and nothing of the runtime."""
+"""Listing sessions, with whether a process owns each. This needs the store, and nothing of the runtime."""
 
 from berry_tui.base.home import Home
 from berry_tui.base.locks import FileLock

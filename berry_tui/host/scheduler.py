@@ -1,4 +1,4 @@
-"""Firing schedules. It holds nothing for each: the database knows which comes next."""
+"""Firing schedules. None is held in memory: the database says which is due next."""
 
 import asyncio
 import logging
@@ -114,7 +114,7 @@ class Scheduler:
         self._unchecked = missed
 
     async def _fire(self, session_id: str, schedule_id: str) -> bool:
-        """Whether that changed the schedule. If not, its row is still due."""
+        """Fire a schedule, and say whether that changed it. If not, its row is still due."""
         async with self._owned.holding(session_id) as home:
             before = home.state.schedules.get(schedule_id)
             await home.schedules.drop_replaced()

@@ -92,7 +92,7 @@ class Server:
             self.make_way(OWN_FOLDER)
 
     def woke(self, descriptors: list[int]) -> None:
-        """A client that only greets the host must change nothing, so clients check the files with each command."""
+        """Check for replaced files, unless a client woke the host: its commands do that, and a greeting must not."""
         if self._files.due:
             sockets = {self._listening, *(client.channel.descriptor for client in self._clients)}
             if sockets.isdisjoint(descriptors):

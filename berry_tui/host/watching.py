@@ -101,7 +101,7 @@ async def trace(session: Session, peer: Peer, path: Path) -> None:
 
 
 async def _join(session: Session, peer: Peer, catch_up: Callable[[], Awaitable[None]], listener: Listener) -> None:
-    """`catch_up` covers the events up to now, and `listener` gets all that follows."""
+    """Add a listener with no gap: `catch_up` covers the events up to now, and `listener` gets all that follow."""
     last, listeners = session.state.seq, session.journal.listeners
     held: list[AnyFrame] = []
     listeners.append(held.append)

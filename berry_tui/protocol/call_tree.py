@@ -29,11 +29,11 @@ class Row:
     name: str
     start: float
     seq: int
-    """Of the event that began it."""
+    """The `seq` of the event that began it."""
     end: float | None = None
     detail: str = ""
     outcome_seq: int = 0
-    """Of the event that holds its result or error, if one does."""
+    """The `seq` of the event that holds its result or error, if one does."""
     error: str = ""
     task: bool = False
     tokens: int = 0

@@ -126,7 +126,7 @@ class Open(Command[str]):
     servers: tuple[tuple[str, JsonObject], ...] | None = None
     """From an editor: the names and entries of its MCP servers, which replace those that the session had from one."""
     gives_up: bool = False
-    """The client leaves at a lasting delay. A first request that fails is then one, and the run can be resumed."""
+    """The client exits when a wait lasts. A failed first request then counts as such a wait, so it can be resumed."""
 
 
 class SessionCommand(Command[Result]):
@@ -267,7 +267,7 @@ class Move(SessionCommand[None]):
 
 
 class ListSnippets(SessionCommand[list[Snippet]]):
-    """It may start MCP servers, so it is asked when the person opens the list and not before."""
+    """List skills and MCP prompts. This may start MCP servers, so send it only when the person opens the list."""
 
 
 class ExpandSnippet(SessionCommand[Json]):
@@ -289,7 +289,7 @@ class Delete(SessionCommand[None]):
 
 
 class ReadingCommand(Command[Result]):
-    """It works whoever owns the session."""
+    """A command that only reads a session, and so works whichever process owns it."""
 
     session: str
 
@@ -303,7 +303,7 @@ class Older(ReadingCommand[Page]):
 
 
 class ListRuns(ReadingCommand[list[RunStarted]]):
-    """The latest, newest first. Each `input` is only a line that tells it from the others."""
+    """The session's latest runs, newest first. Each `input` is only a line that tells it from the others."""
 
 
 class LastResult(ReadingCommand[Ended | None]):
@@ -352,7 +352,7 @@ class ListAgents(SessionCommand[list[AgentInfo]]):
 
 
 class ChooseAgent(SessionCommand[None]):
-    """Takes effect with the session's next run."""
+    """Change the session's agent, from its next run."""
 
     name: str
 
@@ -368,7 +368,7 @@ class ChooseModel(SessionCommand[None]):
 
 
 class ListSessions(Command[list[SessionInfo]]):
-    """Most recently changed first."""
+    """List sessions, the most recently changed first."""
 
     folder: str = ""
     limit: int = 200
@@ -400,7 +400,7 @@ class AwaitChange(Command[None]):
 
 
 class Wake(Command[None]):
-    """Another process has changed the schedules."""
+    """Tell the host that another process has changed the schedules."""
 
 
 class Status(Command[HostStatus]):

@@ -27,7 +27,7 @@ def typed_text(content: Json) -> str:
 
 
 def telling_line(value: Json) -> str:
-    """`subject_line` where that costs next to nothing, and otherwise nothing."""
+    """The `subject_line` of an input, or an empty text if working that out would be slow."""
     for field in (*map(value.get, _TELLING_FIELDS), *value.values()) if isinstance(value, dict) else (value,):
         if field and isinstance(field, str):
             return one_line(field)

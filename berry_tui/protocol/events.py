@@ -100,7 +100,7 @@ class Posted(Event):
     """It waits for the end of the turn instead of steering it."""
     schedule: str = ""
     allowance: Allowance | None = None
-    """Its sender's."""
+    """The daily allowance that its sender draws on, if any."""
 
 
 class Withdrawn(Event):
@@ -131,7 +131,7 @@ class RunStarted(Event):
     allowance: Allowance | None = None
     """For a run that starts with no message; any other takes its message's."""
     read_only: bool = False
-    """For an occurrence: the call that made its schedule was narrowed so."""
+    """For an occurrence: its schedule was made by a read-only call, so it is read-only too."""
 
     @property
     def purpose(self) -> Purpose:
@@ -209,7 +209,7 @@ class Ended(Event):
     task: bool = False
     slot: int = 0
     seconds: float = 0
-    """Without any wait for permission."""
+    """How long the call took, without any wait for permission."""
 
 
 class Read(Event):

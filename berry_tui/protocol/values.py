@@ -102,7 +102,7 @@ class Schedule(Struct, frozen=True, omit_defaults=True, kw_only=True):
     running: str = ""
     """The occurrence that has not ended."""
     failures: int = 0
-    """In a row."""
+    """How many occurrences in a row have failed."""
     skipping: bool = False
     """Its last start was skipped, and the person has been told."""
     counted: float = 0

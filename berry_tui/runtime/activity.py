@@ -50,7 +50,7 @@ class Broadcast:
 
     @contextmanager
     def waking(self, waiter: Waiter) -> Iterator[Callable[[], bool]]:
-        """Gives a way to ask whether the news has come since."""
+        """Wake `waiter` at each `send` during the block. Gives a function that says whether there was one."""
         before, key = self._sent, object()
         self._waiters[key] = waiter
         try:
@@ -72,7 +72,7 @@ class Activity:
 
     @property
     def quiet(self) -> bool:
-        """Nothing will happen until the person acts."""
+        """Whether no step is active, so that nothing will happen until the person acts."""
         return not self._active
 
     def count_active(self, change: int) -> None:
@@ -81,7 +81,7 @@ class Activity:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """The session is not quiet meanwhile."""
+        """Count the session as active during the block."""
         self.count_active(1)
         try:
             yield
@@ -147,7 +147,7 @@ class Activity:
 
     @contextmanager
     def alarm(self, moment: float, ring: Callable[[], None]) -> Iterator[Callable[[], bool]]:
-        """Gives a way to ask whether `moment` has come."""
+        """Call `ring` at `moment`, unless the block has ended. Gives a function that says whether it has rung."""
         rung = False
 
         async def wait() -> None:
@@ -170,7 +170,7 @@ class Activity:
             await self._journal.database.keep_up()
 
     def cancel(self) -> list[asyncio.Task[Any]]:
-        """The tasks returned have yet to unwind."""
+        """Cancel all the session's tasks, and return them for the caller to await."""
         self._cancelled = True
         for task in self._tasks:
             task.cancel()

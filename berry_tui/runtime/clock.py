@@ -11,7 +11,7 @@ class Clock(Protocol):
     def now(self) -> float: ...
 
     async def sleep_until(self, moment: float) -> None:
-        """It also returns once the time that was left has passed, even if the clock was set back meanwhile."""
+        """Sleep until `moment`. A clock that is set back meanwhile does not make the sleep longer."""
 
 
 class SystemClock:

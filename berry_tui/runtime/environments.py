@@ -52,7 +52,7 @@ class Vault:
 
     @property
     def size(self) -> int:
-        """It grows when a client brings a secret that was not known."""
+        """How many secrets are known."""
         return len(self._values)
 
     def _digest(self, value: str) -> str:

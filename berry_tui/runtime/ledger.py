@@ -34,7 +34,7 @@ class Ledger(Journal):
         self._noticed: set[str] = set()
 
     def record(self, event: events.Event, *, synced: bool = False) -> None:
-        """Keys are masked in the event itself, so whatever acts on it afterwards sees the mask too."""
+        """Record an event. Its keys are masked in place, so whatever acts on it afterwards sees the mask too."""
         if not self.state.seq:
             super().record(events.Configured(self.state.settings))
             self.on_stored()

@@ -34,7 +34,7 @@ class _Settings(Struct, frozen=True):
 
 
 class Workspace:
-    """As it was on disk when this was made. Its attributes hold only what may take effect."""
+    """A snapshot of a folder's agents, servers and rules. Its attributes hold only what may take effect."""
 
     def __init__(self, home: Home, folder: Path) -> None:
         self._home = home
@@ -55,7 +55,7 @@ class Workspace:
             self._read()
 
     def is_current(self, folder: Path) -> bool:
-        """Whether this is that folder, and its rules, its servers and the trust in them are as they were."""
+        """Whether this snapshot is of `folder`, and no rule, server or trust has changed since it was made."""
         return folder == self._folder and all(stamp(file) == then for file, then in self._stamps.items())
 
     @property

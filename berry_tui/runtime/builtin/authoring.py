@@ -25,7 +25,7 @@ _DRAFTS = {"type": "object", "additionalProperties": STRING, "maxProperties": 20
 
 
 def _mirror(agents: Path, copy: Path) -> None:
-    """Real folders that hold a link to each file. As in a build, a folder that links lead to again counts once."""
+    """Copy a folder as real folders with a link to each file. A folder that several links lead to is copied once."""
     seen: set[Path] = set()
     count = 0
     for name, folders, files in os.walk(agents, followlinks=True):

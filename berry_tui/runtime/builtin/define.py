@@ -21,7 +21,10 @@ def builtin(
     act: Callable[[ToolStep, Json], Awaitable[Json]],
     writes: Callable[[ToolStep, Json], str] | None = None,
 ) -> Builtin:
-    """Until its record is committed it has not happened, so after a crash it is run again as a read would be."""
+    """Define a tool that changes only Berry's own records.
+
+    Its change commits with its result. So one that a crash cut short has done nothing, and is run again.
+    """
     return Tool(name=name, description=description, input=input, act=act, writes=writes, effect="read")
 
 

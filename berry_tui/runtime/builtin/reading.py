@@ -38,7 +38,7 @@ async def _load(step: ToolStep, input: Json) -> Json:
 
 
 def _reference(step: ToolStep, address: str) -> str | None:
-    """A caller may load what its build refers to, since an address can reach it as another routine's result."""
+    """The text at an address. Any that the build refers to will do, since a routine can be passed one."""
     routines = (step.routine, *step.run.linked.build.routines.values())
     return next((routine.references[address] for routine in routines if address in routine.references), None)
 

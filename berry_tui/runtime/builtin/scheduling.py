@@ -121,7 +121,7 @@ async def _target(step: ToolStep, input: JsonObject) -> tuple[Linked, Routine]:
 
 
 def _limits(step: ToolStep, given: Limits) -> Limits:
-    """Those that were given, and at most the creator's."""
+    """The limits of each occurrence: those that were given, but no higher than the creator's."""
     state = step.journal.state
     own, allowance = dict(state.runs[step.run.id].budget.limits), state.work[step.id].allowance
     daily = [budget.limits.get(COST_PER_DAY) for _, budget, _ in step.caller.meter.budgets()]

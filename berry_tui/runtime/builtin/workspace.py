@@ -21,7 +21,7 @@ def skills_of(home: Home, scope: Scope, report: guidance.Report) -> dict[str, sk
 
 
 async def _room_for_skills(step: ToolStep) -> int:
-    """In characters: about a tenth of the window of the model that will read the list."""
+    """How many characters the list of skills may take: about a tenth of the model's window."""
     with suppress(Failure):  # The request that needs the model says what is wrong.
         if step.routine.model and (context := (await step.run.setup.select(step.routine.model)).info.context):
             return context * 2 // 5

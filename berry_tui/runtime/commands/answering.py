@@ -78,7 +78,7 @@ def _addressed(session: Session, command: Answer) -> Requested:
 
 
 async def _stop(session: Session, run: str, *, pause: bool) -> None:
-    """With `pause`, the schedules behind the run stop too, or their next start would only ask again."""
+    """Stop a run. With `pause`, pause the schedules behind it too, or their next start would only ask again."""
     state = session.state
     behind = {work.allowance.schedule for work in state.work.values() if run_of(work.id) == run and work.allowance}
     for schedule in behind & state.schedules.keys() if pause else ():

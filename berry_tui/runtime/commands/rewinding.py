@@ -80,9 +80,9 @@ def _drop_mail(session: Session) -> None:
 
 
 async def undo(session: Session, scope: Scope, since: int) -> list[str]:
-    """What became of each file, in reverse order of their first changes.
+    """Undo the file edits since an event, and give a line about each file, newest first.
 
-    The files themselves, and no record, say what is undone already.
+    An edit that is undone already is known by the file's content, since the journal does not say.
     """
     journal, moved = session.journal, bool(session.state.settings.former_folders)
     await journal.flush()

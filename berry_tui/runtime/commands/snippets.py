@@ -49,7 +49,7 @@ async def expand(session: Session, name: str, text: str) -> Json:
 
 
 def _arguments(name: str, prompt: McpPrompt, text: str) -> dict[str, str]:
-    """In order or as NAME=VALUE, with double quotes around spaces. The last takes the rest of the line."""
+    """Read a prompt's arguments, given in order or as NAME=VALUE. The last one takes the rest of the line."""
     values: dict[str, str] = {}
     for word in _WORD.finditer(text):
         value = word[3] or word[2]

@@ -82,7 +82,7 @@ class Wants:
 
     @property
     def has_past(self) -> bool:
-        """Steps are on record that the script has yet to ask for."""
+        """Whether steps are on record that the restored script has yet to ask for."""
         return bool(self.call.past.steps)
 
     def admit(self, want: Want) -> None:
@@ -132,7 +132,7 @@ class Wants:
         return heapq.heappop(self._responses)[1:]
 
     async def wind_down(self) -> None:
-        """A write that was not awaited still happens; what only lost a race is cancelled."""
+        """After the script has returned, let its unawaited tool calls finish, and cancel its other steps."""
         for step in list(self._waiting):
             if not isinstance(step, ToolStep) or step.started.name == "runtime.user.request":
                 self._waiting.pop(step)

@@ -53,7 +53,7 @@ async def generate(conversations: Conversations, mcp: McpServers, call: Call) ->
 
 
 async def _compact(conversations: Conversations, call: Call) -> None:
-    """It works on a copy, since the agent's own conversation may be in use by a run that waits for its tasks."""
+    """Summarise for /compact. This works on a copy, since a run that waits for tasks may hold the conversation."""
     assert call.entered and call.routine.model
     conversation = await conversations.stored(call.routine.name, before=call.entered.seq)
     conversations.extend(await summarise(call, conversation, call.routine.model, before=call.entered.seq))
@@ -70,7 +70,7 @@ def _goes_on(call: Call) -> bool:
 
 
 def _tell_input(dialogue: Dialogue) -> None:
-    """A resident's input stands for the message that started the run, and has its source."""
+    """Add the position's input to its conversation. For a resident, that is the message which started the run."""
     call = dialogue.call
     opening = call.take_opening()
     if opening is None:
@@ -80,7 +80,7 @@ def _tell_input(dialogue: Dialogue) -> None:
 
 
 async def _resident_dialogue(conversations: Conversations, call: Call) -> Dialogue:
-    """It has all that came before the position's first step, such as a summary that the position waited for."""
+    """A resident's stored conversation, up to the position's first step."""
     name, first = call.routine.name, call.peek_past()
     before = first.outcome.seq if first and first.outcome else call.journal.state.seq + 1
     return Dialogue(call, await conversations.of(name, before=before))
@@ -101,7 +101,7 @@ class _Generator:
         self._repeats.hear(read)
 
     async def turn(self, source: Source) -> Json:
-        """`source` is who the message that starts the turn is from."""
+        """Ask the model and run its calls until it answers. `source` sent the message that starts the turn."""
         dialogue, call, routine = self._dialogue, self._call, self._routine
         dialogue.corrections = 0
         self._repeats.begin_turn(source)

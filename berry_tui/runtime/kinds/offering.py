@@ -32,7 +32,7 @@ async def offering(call: Call, mcp: McpServers) -> dict[ToolUse, ToolSpec]:
 
 
 def _lists(call: Call, mcp: McpServers, patterns: list[str]) -> bool:
-    """Without servers there is no step. A restored position does as it did, whatever is set up now."""
+    """Whether the position has a step that lists MCP tools. A restored one has it only if it is on record."""
     if past := call.peek_past():
         return past.opening is not None and past.opening.name == LIST_TOOL
     scope = call.scope()

@@ -28,13 +28,13 @@ def budget_request(run: str) -> str:
 
 
 def in_tokens(dollars: float) -> str:
-    """Follows a limit in dollars, for work that has used a model of unknown price."""
+    """The words to add after a limit in dollars, for work that has used a model of unknown price."""
     return f", or {dollars * TOKENS_PER_DOLLAR:,.0f} tokens of a model with no known price"
 
 
 class _Reached(NamedTuple):
     meter: "Meter"
-    """That of the call whose limit it is."""
+    """The meter of the call whose limit was reached."""
     name: str
     limit: float
     of_run: bool
@@ -90,7 +90,7 @@ class Meter:
                 self._end(reached)
 
     def slots(self) -> list[asyncio.Semaphore]:
-        """What a model request must hold, innermost first."""
+        """The semaphores that limit a model request's concurrency, innermost first."""
         held = []
         for meter, budget, of_run in self.budgets():
             if most := budget.limits.get("concurrency"):
@@ -109,7 +109,7 @@ class Meter:
         self.requests.wake(request)
 
     def renew_if_stopped(self) -> None:
-        """A message renews the budget when it is read, but work that is stopped at a limit might never read it."""
+        """Renew the budget for a new message now if work waits at a limit, since that might never read it."""
         if self.requests.is_awaited(budget_request(self.call)):
             self.renew()
 

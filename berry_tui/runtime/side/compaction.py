@@ -18,7 +18,7 @@ class Compaction:
         self._builds = builds
 
     async def start(self, agent: str) -> None:
-        """Its build is one routine, with the name and the model of the resident that spoke last."""
+        """Start the run that summarises. Its one routine has the name and model of the resident that spoke last."""
         await self._journal.flush()
         last = next(iter(await self._journal.history.latest(1, "thread IS NOT NULL")), None)
         if self._journal.state.busy:

@@ -43,7 +43,7 @@ class _Process:
         return {"running": running, "exit": self.status, "output": output}
 
     def last_output(self) -> str:
-        """To follow a sentence about its end."""
+        """The end of the process's output, worded to follow a sentence that says that it has ended."""
         last = indent(printable(self.output.tail(LAST_BYTES)).strip("\n"), "    ")
         return f" Its last output:\n\n{last}" if last else ""
 
@@ -112,7 +112,7 @@ class Processes:
         return process.news(running=False)
 
     def process_ended(self, run: Run, ended: Ended) -> None:
-        """The message commits with the run's end, so the agent gets it once."""
+        """Tell the agent that a process has ended. The message commits with the run's end, so it arrives once."""
         process = self._known[run.id] = self._known.pop(run.id, _Process())
         for old in [one for one in self._known if one not in self._state.runs][:-REMEMBERED_ENDED]:
             del self._known[old]
@@ -125,7 +125,7 @@ class Processes:
                 self._post(Posted(text, "process", allowance=run.started.allowance))
 
     def stop_with_command(self) -> None:
-        """A foreground command is about to exit, and should leave nothing to be resumed."""
+        """Stop the session's processes because `berry run` is about to exit. The background host keeps its own."""
         for root in () if self._hosted else self._runs.of(Purpose.PROCESS):
             process = self._known.setdefault(root.id, _Process())
             process.stopping = True

@@ -59,7 +59,7 @@ class Schedules:
         return self._state.schedules[schedule_id]
 
     async def create(self, schedule: Schedule) -> Schedule:
-        """Give it an id and record it, in place of any other with its claim."""
+        """Give a schedule an id and record it. It replaces one that has the same `claim`."""
         await self._reach_scheduler()
         standing = self._state.schedules
         for done in [one for one in standing.values() if one.status == "done"]:
@@ -109,7 +109,7 @@ class Schedules:
                     self.update(schedule, status="deleted")
 
     async def start_occurrence(self, schedule: Schedule) -> None:
-        """It starts whatever is broken or missing. A step that needs such a thing waits for it."""
+        """Start a run of a due schedule, even if a key or a file is missing: the step that needs it waits."""
         try:
             linked = await self._builds.stored(schedule.revision)
             # It may have been replaced meanwhile, by one of another revision.
@@ -130,7 +130,7 @@ class Schedules:
         self.update(due, running=self._runs.launch(linked, started))
 
     def send_occurrence(self, schedule_id: str, target: SessionState, post: Callable[[Posted], None]) -> None:
-        """The message and the schedule's next start commit together, though they may be in two sessions.
+        """Send a due timer's message. It commits with the schedule's next start, also across two sessions.
 
         While the target's turn waits for something to pass, the schedule stays due, and fires once afterwards.
         """

@@ -50,7 +50,7 @@ def read_time(text: str, timezone: str) -> float:
 
 
 def following(schedule: Schedule, now: float) -> float | None:
-    """Its first start after `now`. Those that were missed on the way are not made up for."""
+    """A schedule's first start after `now`. Those that were missed on the way are not made up for."""
     if schedule.interval:
         last = now if schedule.next is None else schedule.next
         return last + (math.floor((now - last) / schedule.interval) + 1) * schedule.interval
@@ -70,7 +70,7 @@ def following(schedule: Schedule, now: float) -> float | None:
 
 
 def starting_at(schedule: Schedule, start: float | None, now: float) -> Schedule:
-    """With a next start that was worked out from the clock."""
+    """The schedule with this next start, and a note that it was counted from `now`."""
     return replace(schedule, next=start, counted=now, planned=None)
 
 
@@ -79,7 +79,7 @@ def advanced(schedule: Schedule, now: float) -> Schedule:
 
 
 def corrected(schedule: Schedule, now: float, reached: float = 0) -> Schedule:
-    """With the next start that suits the clock as it is now. `reached` is the latest that it had said before.
+    """The schedule, with its next start moved if the clock was set back. `reached` is the clock's latest reading.
 
     While the clock is behind the moment from which a start was counted, one of the two readings is wrong, and only the
     length of the wait can be trusted. The start is brought forward to keep that, and put back if the clock returns.

@@ -25,7 +25,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True, slots=True)
 class Performers:
-    """How a call does its work, which it need not know itself."""
+    """The functions that do a call's work. They are handed in, since they import this module."""
 
     positions: Mapping[Kind, Callable[["Call"], Awaitable[Json]]]
     """What is done in each kind of routine."""
@@ -35,11 +35,11 @@ class Performers:
 
 class Call(Invocation):
     is_main = False
-    """It is the root of the run that holds the session's ports."""
+    """Whether this is the root call of the session's main run."""
     result_said = False
-    """It ended in a prompt whose result adds nothing to the replies that the person has seen."""
+    """Whether its result only repeats a PromptForge reply that the person has seen, and so is not shown."""
     replaying = False
-    """Its script has yet to hear results from before a restart. It may end on one, so it takes no new message."""
+    """Whether its script is still being fed recorded results. Until that is over it takes no new message."""
 
     def __init__(
         self, run: Run, owner: Owner, started: Started | RunStarted, past: Past, performers: Performers
@@ -62,7 +62,7 @@ class Call(Invocation):
         self.receivers: list[Step[Any]] = []
         """Its steps that wait for a message, oldest first."""
         self.conversation: Conversation | None = None
-        """With a model, in the present position."""
+        """The present position's conversation with a model, if it has one."""
         self.on_response: Callable[[Step[Any]], None] | None = None
         self.reported: Problem | None = None
         """The last failure of its own that the transcript shows already."""
@@ -88,7 +88,7 @@ class Call(Invocation):
 
     @property
     def port(self) -> Port:
-        """Code can use the ports of earlier positions too. A generator converses only through its own."""
+        """The ports that this position can use: its routine's and, for code, those of earlier positions too."""
         if self.routine.kind != "code" or len(self._visited) == 1:
             return self.routine.port
         ports = [self.run.linked.build.routines[routine].port for routine in self._visited]
@@ -140,7 +140,7 @@ class Call(Invocation):
             self.meter.stopwatch.watch()
 
     def _restore_tasks(self) -> None:
-        """Tasks that earlier positions started. Those of this position are admitted again as it replays."""
+        """Restore the tasks that earlier positions started. This position admits its own again as it replays."""
         for past in list(self.past.steps.values()):
             assert self.entered
             if isinstance(past.opening, Started) and past.opening.seq < self.entered.seq:
@@ -158,7 +158,7 @@ class Call(Invocation):
         return self.past.steps.get(step, NO_PAST)
 
     def instant(self, event: Instant) -> Instant:
-        """A step that is done by being recorded. Its id is filled in here."""
+        """Do a step that consists of one event: give it its id and record it, or return the one on record."""
         event.call = self.next_id()
         past = self.past_of(event.call)
         if past is NO_PAST:
@@ -241,7 +241,7 @@ class Call(Invocation):
         self.meter.stopwatch.close()
 
     def _give_back_mail(self) -> None:
-        """A call's mail ends with it, so the person is given back what they wrote to it."""
+        """Show the person their messages that this call never read, since its mail ends with it."""
         state = self.journal.state
         for mail in (state.mail[unread] for unread in state.work[self.id].unread):
             if mail.source == "user":
@@ -257,12 +257,12 @@ class Call(Invocation):
         return step.find(step_id) if step else super().find(step_id)
 
     def take_opening(self) -> Read | None:
-        """The message that started the run, once."""
+        """The message that started the run, the first time that this is called. Only a root call has one."""
         return None
 
 
 class Refusal(Invocation):
-    """A call that was not let through. It is on record like any other, for its caller alone to hear of."""
+    """A call that is refused before it runs, as for a bad input. It is recorded, and fails like any other call."""
 
     def __init__(self, caller: Call, started: Started, failure: Failure) -> None:
         super().__init__(caller.run, caller, started, caller.past_of(started.call))

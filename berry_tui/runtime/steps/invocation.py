@@ -13,7 +13,7 @@ from berry_tui.runtime.steps.step import Owner, Step
 class Invocation(Step[Ended]):
     OUTCOME = Ended
     waited_seconds = 0.0
-    """For the person's permission, which is no part of its time."""
+    """How long it waited for the person's permission. That is left out of its duration."""
 
     def __init__(self, run: Run, owner: Owner, started: Started | RunStarted, past: Past) -> None:
         super().__init__(run, owner, started.call, past)

@@ -79,7 +79,7 @@ def _recorded_mail(call: Call) -> Read | None:
 
 
 def steering(call: Call) -> Iterator[Read]:
-    """Take what waits, without waiting. A step on record that is no message means that none was waiting then."""
+    """Take the messages that have arrived, without waiting for more. A restored call takes those on record."""
     while read := _recorded_mail(call) if call.peek_past() else _next_mail(call, turn_ended=False):
         yield call.instant(read)
 

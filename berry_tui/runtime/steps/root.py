@@ -59,7 +59,7 @@ class RootCall(Call):
             await self._start_over()
 
     async def _start_over(self) -> None:
-        """An interrupt has ended its script. It keeps its tasks, and takes the next message as a new run would."""
+        """After an interrupt has ended the script, keep its tasks and enter it again with the next message."""
         self.conversation = None
         for step in list(self.steps.values()):
             if not step.is_task:

@@ -21,7 +21,7 @@ class Audience:
     watchers: int = 0
     """How many clients have it open."""
     gives_up: bool = False
-    """Its client is a command that leaves at a lasting delay."""
+    """Whether the client is a command, such as `berry run`, that exits when a wait lasts."""
 
 
 @dataclass(frozen=True, slots=True)

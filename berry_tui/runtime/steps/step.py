@@ -80,7 +80,7 @@ class Step(ABC, Generic[Outcome]):
         return None
 
     async def clear(self) -> None:
-        """Return once it may act."""
+        """Return once the budget and the rules let the step act."""
 
     @abstractmethod
     async def act(self) -> Outcome | None: ...
@@ -190,7 +190,7 @@ class Step(ABC, Generic[Outcome]):
             self._owner.count_active(change)
 
     def activity_changed(self) -> None:
-        """It has got its first active step, or lost its last."""
+        """Called when `active` rises from zero or falls to it."""
 
     def _check_past(self, opening: Started | RunStarted | None) -> None:
         recorded = self.past.opening

@@ -57,12 +57,12 @@ class Workbench:
 
 
 class ToolStep(Invocation):
-    """It is the tool's `ToolContext` too."""
+    """The step that calls a host tool. The tool is given this step as its `ToolContext`."""
 
     scope: Scope
-    """As it was when the call was last judged."""
+    """The call's scope at the time when its permission was last checked."""
     interrupted = False
-    """A further request of its own ends with it, and no sooner."""
+    """As an `Owner`: an interrupt stops this step, and only through that a further request of its own."""
 
     def __init__(self, workbench: Workbench, caller: Call, started: Started) -> None:
         super().__init__(caller.run, caller, started, caller.past_of(started.call))
@@ -219,7 +219,7 @@ class ToolStep(Invocation):
                 self.journal.hurry()
 
     def _as_typed(self) -> Json:
-        """The person's own shell line runs with its keys, which only memory holds."""
+        """The tool's input. For the person's own shell line, that has the keys which the journal masks."""
         if self.run.purpose is not Purpose.SHELL_LINE or MASK not in self.run.started.input:
             return self.started.input
         if not (line := self.workbench.typed_lines.pop(self.run.id, None)):

@@ -32,7 +32,7 @@ def content_parts(content: Json) -> tuple[Part, ...]:
 
 
 def _quoted(text: str) -> str:
-    """Text in a message of the person's role cannot say whom it is from. Even theirs may hold a file or a page."""
+    """Mark Berry's own labels in a text as quoted, so that a file or a page cannot pose as another sender."""
     return _LABEL.sub("(quoted: ", text)
 
 
@@ -45,7 +45,7 @@ def _media(result: Json) -> list[Media]:
 
 
 def result_text(result: Json) -> str:
-    """What can be cut from a result, and loaded later: all but its media."""
+    """A result as text, without its media. This is the part that can be cut, and loaded later."""
     if not _media(result):
         return as_text(result)
     return "\n".join(part.text for part in native_parts(result) if isinstance(part, Text))
@@ -116,7 +116,7 @@ class Conversation:
         self._events.append(event)
 
     def messages(self, excerpt: int = 0) -> list[Message]:
-        """Results that are new since the last time are cut to `excerpt` characters. The list is not a copy."""
+        """The messages for a request; not a copy. Results that are new since the last are cut to `excerpt`."""
         self.excerpt = excerpt or self.excerpt
         for event in self._events[self._read :]:
             self._fold(event)

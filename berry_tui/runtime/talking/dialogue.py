@@ -25,7 +25,7 @@ class Dialogue:
 
     @property
     def may_interject(self) -> bool:
-        """False while it replays a record in which the runtime said nothing here, as an earlier version's may be."""
+        """Whether the runtime may add a remark now. In a replay it may only where one is on record."""
         past = self.call.peek_past()
         return not past or (
             isinstance(past.outcome, Read) and past.outcome.source == "runtime" and not past.outcome.mail
@@ -41,7 +41,7 @@ class Dialogue:
         self.tell(f"{failure.message}\nAnswer again, with only JSON that fits.", "runtime")
 
     async def ask(self, prompt: Prompt, make_room: Callable[[], Awaitable[object]] | None = None) -> Replied:
-        """`make_room` shortens the conversation. It is called once, if the window is full."""
+        """Get one reply, with retries. If the window is full, `make_room` is called once to shorten it."""
         attempt = Attempt(may_summarise=make_room is not None)
         while True:
             reply = await self.call.result(Inference(self.call, self.conversation, prompt, attempt))

@@ -118,7 +118,7 @@ class Inference(Step[Replied]):
         )
 
     async def _take_slots(self, held: AsyncExitStack) -> None:
-        """It holds none while the person is asked about a limit, so that all others come to rest too."""
+        """Wait for a concurrency slot and for room under every limit. No slot is held while the person is asked."""
         run, meter = self.run, self.caller.meter
         while True:
             for slot in meter.slots():
@@ -134,7 +134,7 @@ class Inference(Step[Replied]):
                 await meter.require(self, "calls", "cost")
 
     def _charge(self, info: ModelInfo, usage: Usage) -> Usage:
-        """Draw on the daily allowance. The usage that it gives also says what counts in place of an unknown price."""
+        """Charge a request to the daily allowance. Returns its usage, with `unpriced_tokens` filled in."""
         if usage.cost is None and (usage.input_tokens or usage.output_tokens) and not self.run.setup.script:
             if info.billed:
                 # Providers charge about a tenth for a token from their cache.
@@ -181,7 +181,7 @@ class Inference(Step[Replied]):
         return tokens > window * NEARLY_FULL and conversation.size * 8 > besides
 
     async def _overflow_or(self, failure: ModelFailure, connection: Connection, request: Request) -> ModelFailure:
-        """A server may refuse a full window in any words. If it takes the same request with a short message, it has."""
+        """Tell whether a rejection means a full window: it does if the same request passes with one short message."""
         conversation = self._conversation
         if failure.context:
             conversation.stated_windows[connection.info.name] = failure.context
@@ -220,7 +220,7 @@ class Inference(Step[Replied]):
                 self.journal.stream(self.id, text, reasoning)
 
     def _not_replied(self, info: ModelInfo, failure: ModelFailure) -> Replied:
-        """A first request that someone is watching is tried again for a few seconds. Any other waits."""
+        """The record of a failed request. A watched first one is retried for a few seconds, and any other waits."""
         call, attempt, problem = self.caller, self._attempt, failure.problem
         failed = self._replied(error=problem, usage=self._charge(info, failure.usage), opaque=failure.opaque)
         if failure.code == OVERFLOW:

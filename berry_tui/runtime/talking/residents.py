@@ -16,7 +16,7 @@ class Conversations:
         return self._kept[thread]
 
     async def stored(self, thread: str, *, before: int) -> Conversation:
-        """A copy of its own, from the last summary up to that event."""
+        """Read a resident's conversation from the journal, from its last summary up to the event `before`."""
         await self._journal.flush()
         conversation = Conversation(thread)
         for event in await self._journal.history.thread(thread, before):
@@ -24,7 +24,7 @@ class Conversations:
         return conversation
 
     def extend(self, event: Event) -> None:
-        """With an event that another run has recorded for it."""
+        """Add an event that another run has recorded, such as a summary, to the conversation in memory."""
         if event.thread in self._kept:
             self._kept[event.thread].apply(event)
 

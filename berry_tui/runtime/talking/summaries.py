@@ -112,7 +112,7 @@ class _Summariser:
         return summary, self._room
 
     def _goes_on(self, more: bool) -> bool:
-        """A restored call takes as many parts as are on record, since its model may have changed since."""
+        """Whether to read another part. A restored call reads those on record, since its model may have changed."""
         if past := self._call.peek_past():
             return not isinstance(past.outcome, Summarised)
         # A part's first number only names its thread, so the step on record is the one after.

@@ -8,13 +8,13 @@ from berry_tui.models.connection import Media, ModelInfo, Part, Text, ToolResult
 from berry_tui.models.content import native_parts
 
 BYTES_PER_TOKEN = 3.5
-"""Of UTF-8. Unlike a count of characters, that holds roughly in any script."""
+"""Bytes of UTF-8 in a token. Unlike a count of characters, this holds roughly in any script."""
 MOST_BYTES_PER_TOKEN = 4.5
 NEARLY_FULL = 0.85
 MEDIA_BYTES = 4000
 """What an image is reckoned to cost."""
 EXCERPT_CHARACTERS = (2_000, 20_000, 50_000)
-"""Of a result: the least, that for a model of unknown size, and the most. In between, a quarter of the window."""
+"""How much of a result a model gets: at least, with an unknown window, and at most. Otherwise a quarter of it."""
 
 
 def excerpt_for(info: ModelInfo) -> int:
@@ -34,7 +34,7 @@ def tool_bytes(tool: ToolSpec) -> int:
 
 
 def size_of(parts: Iterable[Part]) -> int:
-    """In bytes."""
+    """The size of a message's parts in bytes."""
     return sum(map(_size, parts))
 
 

@@ -14,7 +14,7 @@ LABEL_CHARACTERS = 60
 
 
 class Arm(Call):
-    """It owns the arm's steps, and so shows them and their cost to the person. Its Lua runs in the prompt's script.
+    """The call that owns one arm's steps, so that the person sees their cost. Its Lua runs in the prompt's script.
 
     A restored script runs every arm again, so one that has ended still admits the steps that it has on record.
     """
@@ -28,7 +28,7 @@ class Arm(Call):
 
     @property
     def is_task(self) -> bool:
-        """It is listed like a task, but its end is no message."""
+        """An arm is listed like a task, but its caller gets no message when it ends."""
         return False
 
     @property
@@ -36,7 +36,7 @@ class Arm(Call):
         return self.running or self.peek_past() is not None
 
     async def clear(self) -> None:
-        """Lua bounds how deep arms nest."""
+        """An arm needs no check of its depth, since Lua bounds how deep arms nest."""
 
     async def act(self) -> Ended:
         await self.wait_until(lambda: False)

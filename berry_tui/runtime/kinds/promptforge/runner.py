@@ -1,4 +1,4 @@
-"""A position in a prompt. It is a script like any other, with more to want: rounds, arms and the person's text."""
+"""A position in a PromptForge prompt: a script that can also ask for model rounds, arms and the person's text."""
 
 from collections import defaultdict
 from hashlib import sha256
@@ -139,7 +139,7 @@ class _PromptWants(Wants):
         return None if answer is None else (answer, None)
 
     def _receive(self, answered: bool = False, code: str = "", message: str = "") -> Receive:
-        """`code` and `message` are those of a failure that ended the turn."""
+        """Wait for the next message. `code` and `message` describe the failure that ended the turn, if one did."""
         failure = Problem(code, message) if code else None
         if failure and (code == "interrupted" or failure == self._shown_failure):
             self.call.reported = failure
@@ -154,7 +154,7 @@ class _PromptWants(Wants):
         return self.call.run.linked.spec(self._use(alias))
 
     def _offer(self, alias: str, description: str | None = None, parameters: JsonObject | None = None) -> ToolSpec:
-        """A spec keeps its wire form, so one that has not changed is used again."""
+        """Describe a tool for the model. An unchanged description is reused, since it caches its wire form."""
         spec = ToolSpec(alias, description or "", parameters)
         if alias in self._slots:
             own = self._spec(alias)
@@ -164,7 +164,7 @@ class _PromptWants(Wants):
         return self._offered[alias]
 
     def _tool_input(self, alias: str, arguments: Json) -> Json:
-        """PromptForge's web tools have more options than Berry's. Only mere hints are dropped."""
+        """Fit a call of PromptForge's web tools to Berry's, which have fewer options. Only hints are dropped."""
         if self._slots[alias].path.startswith("promptforge/web/") and isinstance(arguments, dict):
             known = (self._spec(alias).input or {}).get("properties", arguments)
             return {
