@@ -100,7 +100,9 @@ class Agent:
             self.attend_to_mail()
 
     def _entry_for(self, message: Posted) -> Routine | None:
-        """Nobody could send a message from inside Berry again, so it is accepted while the source is broken."""
+        """The routine that will take a message. One from inside Berry is accepted even if the source is broken,
+        since nobody could send it again.
+        """
         try:
             return self._current(self._state.settings.agent or DEFAULT_AGENT).entry
         except Failure:
@@ -192,7 +194,7 @@ class Agent:
         return ()
 
     def _to_restore(self) -> list[str]:
-        """A single run in the foreground waits for `berry resume`, unless a message has come for it."""
+        """The stopped runs to go on with. One of `berry run` waits for `berry resume`, unless a message has come."""
         stopped = (self._state.runs[run] for run in self._runs.stopped)
         return [run.id for run in stopped if run.purpose is not Purpose.SINGLE_RUN or run.hosted or self._waiting()]
 

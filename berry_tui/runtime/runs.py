@@ -22,7 +22,7 @@ Ending = Callable[[Run, Ended], None]
 
 
 class Runs:
-    """It owns each root call, as a call owns its steps."""
+    """The owner of each run's root call, as a call is the owner of its steps."""
 
     interrupted = False
 
@@ -94,7 +94,7 @@ class Runs:
         root.begin()
 
     def own(self, step: Step[Any]) -> None:
-        """It is listed already, since its first event may look for it."""
+        """Nothing to do: `_begin` lists a root call before it begins, since its first event may look for it."""
 
     def settle(self, step: Step[Any]) -> None:
         root = self._roots.pop(step.id)
@@ -148,7 +148,7 @@ class Runs:
                 self._begin(linked[run], past.opening, past)
 
     async def _read_on(self, reader: PastReader, runs: list[str], seq: int) -> int:
-        """Answers may be accepted while the journal is being read, so this reads until it has nothing more."""
+        """Read the runs' events from `seq` until no more come, since answers may be accepted meanwhile."""
         while seq <= (last := self._state.seq):
             await self._journal.flush()
             async for event in self._journal.history.of_runs(runs, seq, last):

@@ -32,7 +32,7 @@ _path: Callable[[str], Path] = lru_cache(maxsize=256)(Path)
 
 
 class Setup:
-    """The configuration and the rules are as they are on disk now. The models are kept until `refresh`."""
+    """Gives the configuration and the rules as they are on disk now. It keeps the models until `refresh`."""
 
     def __init__(
         self, home: Home, journal: Ledger, models: Models, vault: Vault, opened_with: StoredEnvironment | None
@@ -55,7 +55,7 @@ class Setup:
 
     @property
     def config(self) -> Config:
-        """While the file is broken, this is the last that could be read. `refresh` and the scope say so."""
+        """The configuration or, while its file is broken, the last good one. `refresh` and `scope` report the fault."""
         try:
             config, self._broken = load_config(self.home), None
         except Failure as failure:

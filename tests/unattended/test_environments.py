@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shlex
 import signal
 import sqlite3
@@ -142,8 +143,9 @@ async def test_a_secret_is_masked_however_a_program_lists_it_and_wherever_berry_
     await berry.chat("talk", grants=("process.*",))
     await berry.send("Go")
     await berry.event(Posted, source="process")
+    await berry.turn_end()
     exported = await berry.do(commands.Export, "json")
-    assert "0=" + MASK in exported and "leak" not in exported and "hunter" not in exported
+    assert re.findall(r".{20}(?:leak|hunter).{20}", exported) == [] and f" 0={MASK}" in exported
 
 
 async def test_a_rule_that_holds_a_secret_is_refused(berry, monkeypatch):

@@ -57,6 +57,16 @@ async def test_it_is_one_allowance_for_the_home_and_the_persons_own_messages_are
     assert len(server.requests) == 3 and not berry.state.failed
 
 
+async def test_a_message_is_answered_while_a_timers_turn_waits_at_the_limit(berry, clock):
+    berry.serve(model=THREE_DOLLARS, rest="[limits]\ncost_per_day = 2")
+    await planning(berry, {"session": "current", "interval": 1})
+    question = await limit_question(berry)
+    assert "pause its schedule" in question.choices[1].description
+    await berry.say("Are you there?")
+    assert "Are you there?" in berry.told("ask")[-1] and not (berry.state.failed or berry.state.requests)
+    assert (await limit_question(berry)).seq > question.seq
+
+
 @pytest.mark.parametrize("how", ["a day passes", "the limit is raised"])
 async def test_work_goes_on_unasked_once_there_is_room(berry, clock, home, how):
     server = berry.serve(model=THREE_DOLLARS, rest="[limits]\ncost_per_day = 2")

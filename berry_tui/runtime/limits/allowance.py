@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from berry_tui.base.failure import Problem
 from berry_tui.base.limits import COST_PER_DAY, DEFAULT_COST_PER_DAY
+from berry_tui.protocol.state import SessionState
 from berry_tui.runtime.activity import Waiter
 from berry_tui.runtime.limits.budget import Meter, in_tokens
 from berry_tui.runtime.limits.delays import LONGEST_PAUSE_SECONDS
@@ -23,7 +24,7 @@ class Account(NamedTuple):
     key: str
     limit: float
     owner: str
-    """Whose it is, to start a sentence."""
+    """Whose allowance it is, worded to start a sentence."""
 
 
 def allowance_requests(run: str) -> str:
@@ -36,9 +37,16 @@ def account_of(request_id: str) -> str:
     return request_id.partition(_REQUEST)[2]
 
 
+def _has_persons_message(state: SessionState, call: str) -> bool:
+    """Whether the call is the agent, and the person has written to it. It reads that after its next request."""
+    mail = state.mail.values() if state.is_main(call) else ()
+    return any(one.source == "user" and not (one.to or one.queued) for one in mail)
+
+
 def accounts_of(run: Run, meter: Meter) -> Iterator[Account]:
-    """Those that a call draws on, innermost first. Work that the person started draws on none."""
-    if not (allowance := run.journal.state.work[meter.call].allowance):
+    """The accounts that a call draws on, innermost first. Work that the person started draws on none."""
+    state = run.journal.state
+    if not (allowance := state.work[meter.call].allowance) or _has_persons_message(state, meter.call):
         return
     for owner, budget, _ in meter.budgets():
         if (limit := budget.limits.get(COST_PER_DAY)) is not None:
@@ -64,8 +72,12 @@ async def wait_for_room(run: Run, meter: Meter, waiter: Waiter, account: Account
     """Return once `account` no longer holds the call back: it is renewed or raised, or old spending has aged."""
     state = run.journal.state
     tokens = in_tokens(account.limit) if state.unpriced else ""
-    reason = f"{account.owner} has reached its `{COST_PER_DAY}` limit of {account.limit:g} dollars{tokens}."
-    request = whether_to_go_on(allowance_requests(run.id) + account.key, run.started.name, reason)
+    reason = f"{account.owner} has reached its `{COST_PER_DAY}` limit of {account.limit:g} dollars in 24 hours{tokens}."
+    going_on = f"allow another {account.limit:g} dollars"
+    stopping = f"end this run of {run.started.name} with its tasks"
+    if (allowance := state.work[meter.call].allowance) and allowance.schedule in state.schedules:
+        stopping += ", and pause its schedule"
+    request = whether_to_go_on(allowance_requests(run.id) + account.key, run.started.name, reason, going_on, stopping)
     run.delays.begin(meter.call, Problem("allowance", reason), quietly=True)
     with meter.requests.asking(waiter, request):
         while True:

@@ -14,8 +14,9 @@ from berry_tui.runtime.steps.step import Step
 GO_ON = "continue"
 
 
-def whether_to_go_on(request_id: str, asker: str, reason: str) -> Requested:
-    choices = (Choice(GO_ON, "Go on"), Choice("stop", "Stop"))
+def whether_to_go_on(request_id: str, asker: str, reason: str, going_on: str = "", stopping: str = "") -> Requested:
+    """`going_on` and `stopping` tell the person what each answer does."""
+    choices = (Choice(GO_ON, "Go on", going_on), Choice("stop", "Stop", stopping))
     return Requested(request_id, asker, f"{reason} Go on?", "limit", choices=choices)
 
 
