@@ -44,7 +44,12 @@ CALLS = {
 
 def respond(body):
     last = body["messages"][-1]
-    return "Done." if last["role"] == "tool" else CALLS.get(last["content"], f"Heard {last['content'][-40:]}.")
+    said = (
+        last["content"].rpartition("\n")[2]
+        if last["content"].startswith("[From the runtime] It is")
+        else last["content"]
+    )
+    return "Done." if last["role"] == "tool" else CALLS.get(said, f"Heard {said[-40:]}.")
 
 
 @pytest.fixture

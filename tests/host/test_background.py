@@ -78,7 +78,13 @@ async def test_work_goes_on_with_no_client_and_is_there_on_return(home, workspac
         if "Do the task" in body["messages"][0]["content"]:
             release.wait(30)
             return "FOUND"
-        return Call("worker", {"task": "look"}) if last == "go" else "Result: FOUND" if "FOUND" in last else "Started."
+        return (
+            Call("worker", {"task": "look"})
+            if last.endswith("\ngo")
+            else "Result: FOUND"
+            if "FOUND" in last
+            else "Started."
+        )
 
     server.respond = respond
     async with window(home, workspace, agent="assistant") as first:
@@ -261,7 +267,7 @@ async def test_messages_in_flight_when_the_host_ends_arrive_once_and_in_order(ho
 
 @pytest.mark.parametrize("host_runs", [False, True])
 def test_a_schedule_fires_although_its_process_died_before_telling_the_host(home, workspace, host_runs):
-    create = "await tools['runtime.schedule.create']({entry: 'tick', at: '2001-01-01T00:00:00Z'})"
+    create = "await tools['runtime.schedule.create']({entry: 'tick'})"
     tick = js("await tools['files.write']({path: 'fired', content: ''})", "files.write")
     write_routines(workspace, {"plan": js(create, "runtime.schedule.create", "tick"), "tick": tick})
     if host_runs:

@@ -107,7 +107,7 @@ def test_the_assistant_fixes_tests_calls_a_server_and_is_rewound(api, home, work
             terminal.wait_for("Closed; on to 42.")
 
             terminal.send(f"/rewind{ENTER}")
-            terminal.wait_until(lambda: terminal.text.count("What is two and two") == 2)
+            terminal.wait_for("❯ Triage ticket 41.")
             terminal.send(f"{UP}{UP}{ENTER}")
             terminal.wait_for("This is a fork")
             terminal.wait_for("│ › Fix the total")
