@@ -183,9 +183,9 @@ def a_fork_is_not_marked_while_it_is_copied(monkeypatch):
 def a_rewind_undoes_only_what_is_still_running(monkeypatch):
     stop_since, undo = rewinding.stop_since, rewinding.undo
 
-    async def stop_and_undo(session, since):
-        running = session.state.main_run
-        return await stop_since(session, since) + (await undo(session, session.setup.scope(), since) if running else [])
+    async def stop_and_undo(session, since, **options):
+        running, lines = session.state.main_run, await stop_since(session, since, **options)
+        return lines + (await undo(session, session.setup.scope(), since) if running else [])
 
     monkeypatch.setattr(rewinding, "stop_since", stop_and_undo)
     monkeypatch.setattr(rewinding, "undo", lambda *given: asyncio.sleep(0, []))

@@ -70,7 +70,9 @@ async def test_a_run_that_has_lost_its_server_holds_back_no_other(berry, home, c
     berry.routines(**routines)
     berry.hosted = True
     plan = await berry.start("plan", grants=("runtime.schedule.create",))
-    (tick,) = await berry.pass_time_until(lambda: berry.events(RunStarted, source="timer"))
+    await berry.event(Started, name="context.sleep")
+    clock.advance(1)
+    tick = await berry.event(RunStarted, source="timer")
     servers.unlink()
     await berry.event(Started, 2, name="context.sleep")
     await restart_host(berry, lambda: clock.advance(200))
