@@ -1,6 +1,7 @@
 """Line mode in a terminal: a prompt that stays live under whatever is printed."""
 
 import asyncio
+import shutil
 import sys
 from contextlib import suppress
 
@@ -23,6 +24,7 @@ from berry_tui.protocol.frames import AnyFrame, Link, Ready
 class InteractiveChat:
     def __init__(self, client: Client) -> None:
         self._printer = Printer(self._say, self._say, history=True)
+        self._printer.columns = lambda: shutil.get_terminal_size().columns
         self._follower = Follower(client, self._frame)
         self._lines = Lines(self._follower, self._say, typed=True)
         self._lines.own = {**self._lines.own, "/copy": self._copy}

@@ -1,7 +1,7 @@
 """A session's frames, told in order for the front ends that can only append text: line mode, and editors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Generic, Protocol, TypeVar
 
 from berry_tui.base.failure import Problem
@@ -71,6 +71,8 @@ class Narrator(ABC, Generic[Reply]):
 
     def __init__(self, *, history: bool) -> None:
         """With `history`, the conversation that the first snapshot holds is told too."""
+        self.columns: Callable[[], int] = lambda: 120
+        """The width at which a surface's rows fold."""
         self._history = history
         self._session: str | None = None
         self._replies: dict[str, Reply] = {}
@@ -170,7 +172,7 @@ class Narrator(ABC, Generic[Reply]):
         """A surface is told as framed text, unless it looks as it did."""
         from berry_tui.protocol.surfaces.text import surface_lines
 
-        before, lines = self._surfaces.pop(surface.surface, []), surface_lines(surface)
+        before, lines = self._surfaces.pop(surface.surface, []), surface_lines(surface, width=self.columns() - 2)
         if lines:
             self._surfaces[surface.surface] = lines
         if lines != before:

@@ -205,3 +205,17 @@ def test_an_export_that_is_sent_to_a_file_is_for_its_owner_only(server, workspac
     with file.open("w") as output:
         subprocess.run(command_line("export", "s"), stdout=output, check=True)
     assert (file.stat().st_mode & 0o777, "About" in file.read_text()) == (0o600, True)
+
+
+def test_a_published_row_folds_between_its_cells_in_a_narrow_terminal(workspace):
+    components = [
+        {"id": "root", "component": "Row", "children": ["name", "worth"]},
+        {"id": "name", "component": "Text", "text": "The Thessaloniki harbour depot"},
+        {"id": "worth", "component": "Text", "text": "1,204,500,000.75"},
+    ]
+    publish = f"await tools.runtime.ui.publish({json.dumps({'surface': 'depots', 'components': components})})"
+    write_routines(workspace, {"board": js(publish, "runtime.ui.publish", port=PORTS)})
+    with Terminal("chat", "board", "--plain", "--path", workspace, columns=40) as window:
+        window.wait_for("›")
+        window.send("show\r")
+        window.wait_for("│   1,204,500,000.75")
