@@ -19,7 +19,7 @@ from tests.simulation.clock import BEGINNING, Clock
 from tests.simulation.disk import IN_MEMORY, Disk
 from tests.simulation.life import Life
 from tests.simulation.person import Person
-from tests.simulation.provider import Provider
+from tests.simulation.provider import WINDOWS, Provider
 from tests.simulation.surroundings import Surroundings
 from tests.simulation.window import SESSION
 from tests.simulation.world import World
@@ -118,7 +118,7 @@ class _Stage:
     def _open_host(self, world, clock, random):
         composition, database = self._composition, self._disk.open(world.writes, Random(random.random()))
         world.take_over(database, self.surroundings.look_around)
-        models = Provider(composition, world)
+        models = Provider(composition, world, random.choice(WINDOWS) if world.writes else WINDOWS[0])
         services = Services(self._home, database, models, self._sandbox, self._tools, clock, composition.hosted)
         services.mcp = self._servers
         services.sources = self._sources = self._sources or services.sources

@@ -8,6 +8,7 @@ import re
 
 from berry_tui.models.connection import ModelFailure
 from tests.simulation.minds import digest, results_in, texts_in
+from tests.simulation.provider import CHANGING
 from tests.support.harness import js, task
 
 LEAVES = []
@@ -214,14 +215,14 @@ def summary(plan, name):
 
 @leaf
 def summary_in_parts(plan, name):
-    """One batch of results is more than a request can hold, and each of them must reach the summary."""
+    """One batch of results is more than a request can hold. Each must reach the summary, though the window changes."""
 
     def mind(messages):
         rounds = sorted(set(re.findall(r"round-\d", repr(messages))))
         return " ".join(rounds) or [(f"{name}_pad", str(number)) for number in range(4)]
 
     plan.routines[f"{name}_pad"] = js("return `round-${input}` + ' '.repeat(1900)")
-    plan.generator(name, mind, tools=[f"{name}_pad"])
+    plan.generator(name, mind, tools=[f"{name}_pad"], model={"provider": "simulated", "id": CHANGING})
     plan.expected[name] = "round-0 round-1 round-2 round-3"
 
 

@@ -15,6 +15,9 @@ PRICE = 1 / 64
 """In dollars. Sums of it are exact."""
 NAMED_SECONDS = 45
 """How long the provider asks Berry to wait, when it does."""
+WINDOWS = (2000, 1500, 8000)
+CHANGING = "changing"
+"""The id of a model whose window may be another after each crash."""
 MEMORABLE = r"round-\d|\b[a-z_]+_\d+\b"
 """What a summary keeps: the rounds of a long conversation, and the names of steps."""
 
@@ -30,9 +33,10 @@ class Outage(NamedTuple):
 class Provider:
     """It stands in for the host's pool of models."""
 
-    def __init__(self, composition, world):
+    def __init__(self, composition, world, window):
         self.composition = composition
         self.world = world
+        self.window = window
 
     def catalog(self, config, variables, *, missing, **options):
         return _Model(self, Environment(variables, missing=missing))
@@ -44,9 +48,10 @@ class Provider:
 class _Model:
     """The catalog and the connection in one."""
 
-    info = ModelInfo(provider="simulated", id="mind", context=2000, supported_parameters=("effort",))
-
-    def __init__(self, provider, environment):
+    def __init__(self, provider, environment, model="mind"):
+        context = provider.window if model == CHANGING else WINDOWS[0]
+        self.info = ModelInfo(provider="simulated", id=model, context=context, supported_parameters=("effort",))
+        self._provider = provider
         self._composition = provider.composition
         self._world = provider.world
         self._environment = environment
@@ -56,7 +61,7 @@ class _Model:
 
     async def select(self, need):
         self._environment.require([KEY])
-        return self
+        return _Model(self._provider, self._environment, need.id) if need and need.id else self
 
     async def complete(self, request, on_delta):
         self._world.note("key", self._environment.variables.get(KEY))

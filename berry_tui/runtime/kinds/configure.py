@@ -1,7 +1,6 @@
 """A generator's settings for one decision: its declared defaults, as changed by its `configure` routine."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import msgspec
 
@@ -13,6 +12,7 @@ from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.invocation import value_of
 from berry_tui.runtime.talking.conversation import plain_message
 from berry_tui.runtime.talking.dialogue import Dialogue
+from berry_tui.runtime.talking.lookup import model_for
 
 PREVIEW_CHARACTERS = 4000
 
@@ -44,7 +44,7 @@ async def choose(dialogue: Dialogue, tools: list[str], decision: int) -> Choices
 async def _brief(dialogue: Dialogue, tools: list[str], decision: int) -> JsonObject:
     call, routine = dialogue.call, dialogue.call.routine
     assert routine.model
-    info = (await call.outlast(call, partial(call.run.setup.select, routine.model))).info
+    info = await model_for(call, routine.model)
     model = {"provider": info.provider, "id": info.id}
     messages = [plain_message(message) for message in dialogue.conversation.whole()]
     latest = max((index for index, message in enumerate(messages) if message["role"] == "assistant"), default=0)

@@ -8,7 +8,7 @@ from berry_tui.base.failure import PASSING, Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.paths import follow
 from berry_tui.language.routine import LOAD, Kind, Port, Routine, ToolUse
-from berry_tui.protocol.events import Emitted, Ended, Entered, Noted, Read, RunStarted, Started, Summarised
+from berry_tui.protocol.events import Emitted, Ended, Entered, Noted, Read, Replied, RunStarted, Started, Summarised
 from berry_tui.runtime.contracts import check_input, check_output
 from berry_tui.runtime.limits.budget import Meter
 from berry_tui.runtime.recovery.abandon import abandon
@@ -19,7 +19,7 @@ from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Outcome, Owner, Ste
 from berry_tui.runtime.talking.conversation import Conversation, result_text
 from berry_tui.tools.scope import Scope
 
-Instant = TypeVar("Instant", Read, Emitted, Summarised)
+Instant = TypeVar("Instant", Read, Emitted, Replied, Summarised)
 Value = TypeVar("Value")
 
 
@@ -200,7 +200,7 @@ class Call(Invocation):
         return failure.code in PASSING and (self.run.audience.gives_up or not self.run.is_watched_first(self.id))
 
     async def outlast(self, waiter: Step[Any], attempt: Callable[[], Awaitable[Value]]) -> Value:
-        """Make an attempt that needs a model, for itself or for one of its steps, until it succeeds or truly fails."""
+        """For one of its steps, make an attempt that needs a model until it succeeds or truly fails."""
         run = self.run
         return await run.delays.outlast(waiter, self.id, attempt, self.waits_for, lambda: run.is_watched_first(self.id))
 

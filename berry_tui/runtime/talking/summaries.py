@@ -1,6 +1,7 @@
 """Making room in a conversation: its older messages become a summary, and the newest stay word for word."""
 
 import re
+import sys
 from collections.abc import Callable
 from math import ceil
 
@@ -10,12 +11,13 @@ from berry_tui.base.text import one_line
 from berry_tui.base.values import to_json
 from berry_tui.language.routine import LOAD
 from berry_tui.models.connection import Message, Request, Text
-from berry_tui.protocol.events import Summarised
+from berry_tui.protocol.events import Read, Summarised
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.talking.conversation import RESULT_ADDRESS, Conversation, loaded_address, plain_message
 from berry_tui.runtime.talking.dialogue import Dialogue
 from berry_tui.runtime.talking.inference import OVERFLOW, Prompt
+from berry_tui.runtime.talking.lookup import model_for
 from berry_tui.runtime.talking.window import BYTES_PER_TOKEN, excerpt_for, size_of, text_bytes
 from berry_tui.tools.skills import LOAD_TOOL
 
@@ -36,8 +38,12 @@ _TYPED_SKILL = re.compile(r"Use (the skill \S+):\n")
 
 async def summarise(call: Call, conversation: Conversation, need: ModelNeed, *, before: int = 0) -> Summarised:
     """Summarise the older messages. With `before`, summarise all of them: that event comes after the last."""
-    state = call.journal.state
-    info = (await call.outlast(call, lambda: call.run.setup.select(need))).info
+    state, summariser = call.journal.state, _Summariser(call, need)
+    await summariser.replay()
+    if (past := call.peek_past()) and isinstance(past.outcome, Summarised):
+        conversation.apply(summary := call.instant(past.outcome))
+        return summary
+    info = await model_for(call, need)
     messages, size = conversation.messages(excerpt_for(info)), conversation.size
     lines = [to_json(plain_message(message)) for message in messages]
     whole = sum(map(text_bytes, lines)) + len(lines)
@@ -48,7 +54,7 @@ async def summarise(call: Call, conversation: Conversation, need: ModelNeed, *, 
         kept = min(_first_kept(messages, min(size, room) // 3), conversation.first_unanswered)
         return len(messages) if before else kept
 
-    text, room = await _Summariser(call, need, window).read(lambda room: "\n".join(lines[: cut_for(room)]))
+    text, room = await summariser.read(window, lambda room: "\n".join(lines[: cut_for(room)]))
     cut = cut_for(room)
     if not text.strip():
         if before:
@@ -73,50 +79,68 @@ async def summarise(call: Call, conversation: Conversation, need: ModelNeed, *, 
 class _Summariser:
     """Has the model read a text in parts that fit its window, which it learns from overflows if need be."""
 
-    def __init__(self, call: Call, need: ModelNeed, room: int) -> None:
+    def __init__(self, call: Call, need: ModelNeed) -> None:
         self._call = call
-        self._room = room
+        self._summary = ""
+        self._room = sys.maxsize
+        self._overflows = 0
+        self._replayed: list[str] = []
+        """The parts that the model read before a restart."""
         routine = call.routine.name
         self._prompt = Prompt(
             need, lambda _: Request(routine=routine, input=call.input, instructions=SUMMARY_INSTRUCTIONS, messages=())
         )
 
-    async def read(self, older: Callable[[int], str]) -> tuple[str, int]:
+    async def replay(self) -> None:
+        """Go through the parts that are on record. The model, and so the size of a part, may have changed since."""
+        # A part's first number only names its thread, so the step on record is the one after.
+        while not self._call.peek_past() and (past := self._call.peek_past(2)) and isinstance(past.outcome, Read):
+            if await self._ask(past.outcome.content):
+                self._replayed.append(past.outcome.content.rpartition("\n\n")[2])
+
+    async def read(self, window: int, older: Callable[[int], str]) -> tuple[str, int]:
         """The summary, and how many bytes the model was found to have room for.
 
         `older` gives the text to summarise for a window of so many bytes. For a smaller window it goes on further.
         """
-        text = older(self._room)
-        summary, parts, overflows, left_out = "", MOST_PARTS, 0, 0
-        while self._goes_on(bool(text)):
-            lead = f"The conversation so far, summarised:\n{_fit(summary, self._room // 4)}\n\n" if summary else ""
+        self._room = min(self._room, window)
+        text, parts, left_out = older(self._room), MOST_PARTS, 0
+        for part in self._replayed:
+            # One that is not found was cut in another way, so its text is read again.
+            if (start := text.find(part)) >= 0:
+                left_out += len(text[:start].strip())
+                text, parts = text[start + len(part) :], max(parts - 1, 1)
+        while text:
+            so_far = _fit(self._summary, self._room // 4)
+            lead = f"The conversation so far, summarised:\n{so_far}\n\n" if so_far else ""
             room = self._room - text_bytes(lead)
             if (beyond := text_bytes(text) - room * parts) > 0 and parts < MOST_PARTS:
                 # The start has been read, and the end matters more than what lies between.
                 skipped = len(_start(text, beyond))
                 text, left_out = text[skipped:], left_out + skipped
-            part = text if parts <= 1 else _start(text, room)
-            side = Dialogue(self._call, Conversation(f"#{self._call.next_id()}"))
-            side.tell(lead + part)
-            try:
-                summary = (await side.ask(self._prompt)).text
-            except Failure as failure:
-                if failure.code not in (OVERFLOW, "rejected") or (overflows := overflows + 1) > MOST_OVERFLOWS:
-                    raise
-                known, self._room = len(older(self._room)), text_bytes(lead + part) // 3
-                text += older(self._room)[known:]
-            else:
+            part, known = text if parts <= 1 else _start(text, room), len(older(self._room))
+            if await self._ask(lead + part):
                 text, parts = text[len(part) :], parts - 1
+            else:
+                text += older(self._room)[known:]
+        summary = self._summary
         if left_out and summary.strip():
             summary += f"\n\n[{left_out:,} characters of the middle did not fit the model, and are left out.]"
         return summary, self._room
 
-    def _goes_on(self, more: bool) -> bool:
-        """Whether to read another part. A restored call reads those on record, since its model may have changed."""
-        if past := self._call.peek_past():
-            return not isinstance(past.outcome, Summarised)
-        # A part's first number only names its thread, so the step on record is the one after.
-        return more or bool(self._call.peek_past(2))
+    async def _ask(self, content: str) -> bool:
+        """Whether the model could take it. If not, the next part is smaller."""
+        side = Dialogue(self._call, Conversation(f"#{self._call.next_id()}"))
+        side.tell(content)
+        try:
+            self._summary = (await side.ask(self._prompt)).text
+        except Failure as failure:
+            self._overflows += 1
+            if failure.code not in (OVERFLOW, "rejected") or self._overflows > MOST_OVERFLOWS:
+                raise
+            self._room = text_bytes(content) // 3
+            return False
+        return True
 
 
 def _loaded_in(messages: list[Message]) -> str:
