@@ -61,13 +61,9 @@ class McpServers:
         self._awaited: set[str] = set()
         """The digests of the editor's entries that a restart has lost."""
 
-    @property
-    def _editor_servers(self) -> EditorServers | None:
-        return self._setup._state.settings.editor_servers
-
     def servers(self, scope: Scope) -> dict[str, Server]:
         """Of two with one name, the workspace's wins, then the person's, then a plugin's, then the editor's."""
-        given = self._setup.workspace, scope.environment, self._editor_servers
+        given = self._setup.workspace, scope.environment, self._setup.settings.editor_servers
         brought = not self._awaited.isdisjoint(self._pool.from_editors)
         if brought or not all(map(is_, given, self._found_for)):
             found = self._find(scope)
@@ -98,7 +94,7 @@ class McpServers:
 
     def _from_editor(self, scope: Scope, taken: Container[str]) -> dict[str, tuple[Entry, Path | None]]:
         """An editor's server cannot take a name, and so the grants, from one that the person has declared."""
-        servers = self._editor_servers or EditorServers()
+        servers = self._setup.settings.editor_servers or EditorServers()
         found: dict[str, tuple[Entry, Path | None]] = {}
         self._problems += servers.problems
         for name, entry in editor_entries(servers, self._pool.from_editors).items():

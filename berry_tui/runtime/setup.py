@@ -54,6 +54,10 @@ class Setup:
         journal.on_stored = self._store_environment
 
     @property
+    def settings(self) -> Settings:
+        return self._state.settings
+
+    @property
     def config(self) -> Config:
         """The configuration or, while its file is broken, the last good one. `refresh` and `scope` report the fault."""
         try:

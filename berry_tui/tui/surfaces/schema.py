@@ -47,6 +47,8 @@ class Field:
         except (ValueError, RecursionError):
             faults[self.id] = f"Enter {_HINTS[self.kind]}{' on each line' * self.many}."
             return None
+        if value is ABSENT and defaults.get(self.id) and (self.many or (self.kind == "string" and not self.required)):
+            return [] if self.many else ""  # The host would fill in the default that the person has cleared.
         if value is ABSENT and self.required:
             if self.many or self.kind == "boolean":
                 return [] if self.many else False

@@ -51,6 +51,14 @@ async def test_defaults_are_sent_and_optional_fields_left_out():
         assert pilot.app.messages == [{"ok": False, "tone": "warm"}]
 
 
+async def test_a_default_that_was_cleared_is_sent_empty():
+    tags = {"type": "array", "items": {"enum": ["a", "b"]}, "default": ["a"]}
+    async with filling(of(note={"type": "string", "default": "x"}, tags=tags)) as pilot:
+        await pilot.press("end", "backspace", "tab", "space")
+        await click(pilot, "Submit")
+        assert pilot.app.messages == [{"note": "", "tags": []}]
+
+
 async def test_mistakes_are_shown_at_their_fields_and_nothing_is_lost():
     async with filling(of(["name"], name={"type": "string"}, count={"type": "integer"})) as pilot:
         await pilot.press("tab", *"1.5", "enter")
