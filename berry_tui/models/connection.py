@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from berry_tui.base.config import Price
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
@@ -140,6 +141,7 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     structured_output: bool = True
     billed: bool = False
     """Someone may charge for it: it has a key or a price, or is outside this computer and its private network."""
+    price: Price | None = None
     outage: Problem | None = None
     """What kept its server from describing it just now. It may then be able to do more than is said here."""
 

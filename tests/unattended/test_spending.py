@@ -7,11 +7,12 @@ import shlex
 import pytest
 
 from berry_tui.base.limits import TOKENS_PER_DOLLAR
-from berry_tui.protocol.events import Ended, Noted, Read, Requested
+from berry_tui.protocol import commands
+from berry_tui.protocol.events import Ended, Noted, Read, Requested, RunStarted
 from berry_tui.runtime.talking.repeats import STOPPED_AT, TOLD_AT
 from tests.support.harness import PORTS, calls, command_line, js, run_command, task, write_routines
 from tests.support.model_server import Call, ModelServer
-from tests.support.processes import eventually
+from tests.support.processes import eventually, until
 
 THREE_DOLLARS = "price = {input = 300000, output = 0}"
 """For the ten tokens that the server reports."""
@@ -160,6 +161,17 @@ async def test_the_tokens_of_failed_requests_count(berry, clock):
     run = await berry.start("top")
     (ended,) = await berry.pass_time_until(lambda: berry.events(Ended, call=run))
     assert "`cost` limit" in ended.error.message and len(server.requests) == 4
+
+
+async def test_so_do_those_of_requests_that_berry_stops(berry, clock, release):
+    server = berry.serve(
+        lambda body: release.wait(30) and "Late.", model=THREE_DOLLARS, rest="[limits]\ncost_per_day = 1"
+    )
+    await planning(berry, {"entry": "ask", "interval": 1})
+    clock.advance(1.5)
+    await until(lambda: server.requests)
+    await berry.do(commands.Cancel, (await berry.event(RunStarted, source="timer")).call)
+    assert "cost_per_day" in (await limit_question(berry)).prompt and berry.state.cost > 1
 
 
 @pytest.mark.parametrize("cycle", [[1], [1, 2]])

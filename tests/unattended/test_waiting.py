@@ -11,7 +11,7 @@ from berry_tui.protocol.entries import Fault, Notice, entries_of
 from berry_tui.protocol.events import Delayed, Ended, Noted, RunStarted
 from berry_tui.runtime.limits.delays import OUTAGE_SECONDS, TELL_SECONDS, pause_seconds
 from tests.support.harness import PORTS, calls, command_line, js, run_command, task, write_routines
-from tests.support.model_server import Call, HttpError, ModelServer
+from tests.support.model_server import Call, HttpError, ModelServer, Whole
 from tests.support.processes import until
 from tests.support.windows import window
 
@@ -22,6 +22,11 @@ PASSING = [
     HttpError(429, "Slow down", {"Retry-After": 180}),
     HttpError(402, "No credit"),
     HttpError(401),
+    HttpError(403, "The security token included in the request is expired"),
+    HttpError(403, "This API method requires billing to be enabled."),
+    Whole(b"<html>Connect to the VPN</html>", 403, {"Content-Type": "text/html"}),
+    HttpError(499, "The operation was cancelled."),
+    HttpError(400, "Model unloaded."),
     ["Half an ans", b""],
 ]
 COUNT = js("let n = 0; while (n < 3) n += Number(await tools.ask(n)); return n", "ask")

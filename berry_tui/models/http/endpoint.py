@@ -95,9 +95,9 @@ class Endpoint:
             async with asyncio.timeout(seconds), aclosing(await self._client.send(request, stream=True)) as response:
                 if not response.is_success:
                     said = await _error_in(response)
-                    # An API's own 404 is JSON. A gateway with nothing behind it answers with a page.
-                    if body and response.status_code == 404 and isinstance(said, str):
-                        raise self.web_page("a 404 page")
+                    # An API's own refusal is JSON. A firewall, or a gateway with nothing behind it, sends a page.
+                    if body and response.status_code in (403, 404) and isinstance(said, str):
+                        raise self.web_page(f"a {response.status_code} page")
                     raise self.error(response.status_code, said, response.headers, key)
                 await self._read(response, take, shown)
         except TimeoutError:

@@ -17,9 +17,12 @@ _LABEL_FIELDS = ("type", "code", "status", "error_code", "error_type", "reason")
 _BAD_KEY = re.compile(
     "valid API key|API key (not valid|expired)|invalid_api_key|api_key_invalid|authentication_error", re.IGNORECASE
 )
+_EXPIRED = re.compile(r"(token|credentials?|session)\b.{0,40}\bexpired|ExpiredToken", re.IGNORECASE)
+_UNLOADED = re.compile("model (is |was )?(unloaded|not loaded)|no models? (is |are )?loaded", re.IGNORECASE)
 _NO_CREDIT = re.compile(
     "insufficient[_ ](quota|credit|balance|funds)|credit[_ ]balance|(spend|spending|usage)[_ ](limit|cap)"
-    "|billing_|billing hard limit|budget[_ ](has been )?exceeded|key limit exceeded|out of (credit|budget)",
+    "|billing_|billing to be enabled|billing hard limit|budget[_ ](has been )?exceeded"
+    "|key limit exceeded|out of (credit|budget)",
     re.IGNORECASE,
 )
 _OVERFLOW = re.compile(
@@ -50,7 +53,7 @@ _STATED_CONTEXT = re.compile(
     re.IGNORECASE,
 )
 _LEAST_CONTEXT = 128
-_BUSY = (408, 409, 425, 498)
+_BUSY = (408, 409, 425, 498, 499)
 _NOT_IMPLEMENTED = (501, 505)
 _STATUS_OF_LABELS = {
     "authentication|unauthenticated": 401,
@@ -136,7 +139,7 @@ def server_error(
 def _code(status: int, words: str, should_retry: bool | None) -> str:
     if _BAD_CALL.search(words):
         return "model_error"
-    if status == 401 or (status != 403 and _BAD_KEY.search(words)):
+    if status == 401 or (_EXPIRED if status == 403 else _BAD_KEY).search(words):
         return "bad_key"
     if status == 402 or _NO_CREDIT.search(words):
         return "no_credit"
@@ -149,7 +152,7 @@ def _code(status: int, words: str, should_retry: bool | None) -> str:
         return "unreachable"
     if status in _NOT_IMPLEMENTED or _LASTING.search(words) or (status == 500 and should_retry is False):
         return "rejected"
-    if status >= 500 or status in _BUSY or should_retry:
+    if status >= 500 or status in _BUSY or should_retry or _UNLOADED.search(words):
         return "unavailable"
     return "model_error" if status in (403, 404, 405, 410) else "rejected"
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from math import ceil
 
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.step import Step
 from berry_tui.runtime.talking.conversation import Conversation
 from berry_tui.runtime.talking.window import (
+    BYTES_PER_TOKEN,
     NEARLY_FULL,
     check_fits,
     excerpt_for,
@@ -74,6 +76,10 @@ def _check_mask(info: ModelInfo, request: Request) -> None:
         )
 
 
+def _bytes_besides_messages(request: Request) -> int:
+    return text_bytes(request.instructions) + sum(map(tool_bytes, request.tools))
+
+
 class Inference(Step[Replied]):
     OUTCOME = Replied
 
@@ -85,6 +91,7 @@ class Inference(Step[Replied]):
         self._prompt = prompt
         self._attempt = attempt
         self._accounts: list[Account] = []
+        self._in_flight: tuple[ModelInfo, Request] | None = None
         self._asked = self.past.intent if isinstance(self.past.intent, Asked) else None
         if self._asked and self.past.outcome:
             # Results are cut as they were then, so that the model is offered `load` as it was then.
@@ -103,9 +110,11 @@ class Inference(Step[Replied]):
             await self._take_slots(held)
             self._record_intent(info, request)
             await self.journal.flush()
+            self._in_flight = info, request
             try:
                 reply = await connection.complete(request, self._stream)
             except ModelFailure as failure:
+                self._in_flight = None
                 return self._not_replied(info, await self._overflow_or(failure, connection, request))
         return self._replied(
             text=well_formed(reply.text),
@@ -158,9 +167,21 @@ class Inference(Step[Replied]):
 
     def failed(self, problem: Problem) -> Replied:
         stream = self.journal.state.streams.get(self.id)
-        if stream and problem.code in ("interrupted", "cancelled"):
-            return self._replied(error=problem, text="".join(stream.text), reasoning="".join(stream.reasoning))
-        return self._replied(error=problem)
+        text, reasoning = ("".join(stream.text), "".join(stream.reasoning)) if stream else ("", "")
+        failed = self._replied(error=problem, usage=self._charge_stopped(text + reasoning))
+        if problem.code in ("interrupted", "cancelled"):
+            failed.text, failed.reasoning = text, reasoning
+        return failed
+
+    def _charge_stopped(self, written: str) -> Usage:
+        """Charge an estimate for a request that Berry stops in flight, since its provider bills it all the same."""
+        if not (self._in_flight and self._in_flight[0].billed):
+            return Usage()
+        (info, request), self._in_flight = self._in_flight, None
+        read = ceil(self._conversation.tokens(_bytes_besides_messages(request)))
+        output = ceil(text_bytes(written) / BYTES_PER_TOKEN)
+        cost = (read * info.price.input + output * info.price.output) / 1e6 if info.price else None
+        return self._charge(info, Usage(read, output, cost=cost))
 
     def _request(self, info: ModelInfo) -> Request:
         messages = self._conversation.messages(excerpt_for(info))
@@ -175,7 +196,7 @@ class Inference(Step[Replied]):
         conversation = self._conversation
         if not ((window := conversation.window(info)) and conversation.can_shrink):
             return False
-        besides = text_bytes(request.instructions) + sum(map(tool_bytes, request.tools))
+        besides = _bytes_besides_messages(request)
         # If little of the window is conversation, a summary would be made before every request and win nothing.
         tokens = conversation.tokens(besides)
         return tokens > window * NEARLY_FULL and conversation.size * 8 > besides
