@@ -1,4 +1,4 @@
-"""A Text component's Markdown as paragraphs of styled runs, without its marks. Nothing here depends on a width."""
+"""A Text component's Markdown as paragraphs of styled phrases, without its marks. Nothing here depends on a width."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike"}
 _SHORT = 300
 
 
-class Run(NamedTuple):
+class Phrase(NamedTuple):
     text: str
     roles: str = ""
     """Names from the board's style sheet, separated by spaces."""
@@ -27,7 +27,7 @@ class Run(NamedTuple):
 
 
 class Paragraph(NamedTuple):
-    runs: Sequence[Run] = ()
+    phrases: Sequence[Phrase] = ()
     kind: Literal["words", "rule"] = "words"
     lead: str = ""
     """The bullets, numbers and quote bars before its first line."""
@@ -36,14 +36,14 @@ class Paragraph(NamedTuple):
 
     @property
     def text(self) -> str:
-        return "".join([run.text for run in self.runs])
+        return "".join([phrase.text for phrase in self.phrases])
 
 
 def paragraphs(text: str) -> Sequence[Paragraph]:
-    """A blank line is a paragraph without runs."""
+    """A blank line is a paragraph without phrases."""
     text = text.expandtabs(4).strip("\n")
     if not _MARKS.search(text):
-        return [Paragraph([Run(text)])] if text else []
+        return [Paragraph([Phrase(text)])] if text else []
     return (_read_short if len(text) <= _SHORT else _read_long)(text)
 
 
@@ -56,7 +56,7 @@ def _read(text: str) -> Sequence[Paragraph]:
         return []
     found = list(_Reader(text).blocks("", spaced=True))
     # Marks with nothing to mark, such as a lone "-", "#" or "***", are a value.
-    return found if any(paragraph.text.strip() for paragraph in found) else [Paragraph([Run(text)])]
+    return found if any(paragraph.text.strip() for paragraph in found) else [Paragraph([Phrase(text)])]
 
 
 # A list has thousands of short texts. A long one that streams must not leave thousands of copies.
@@ -83,9 +83,9 @@ class _Reader:
                 yield Paragraph()
             match token.type:
                 case "inline":
-                    yield Paragraph(list(_runs(token.children or [], roles)))
+                    yield Paragraph(list(_phrases(token.children or [], roles)))
                 case "fence":
-                    yield Paragraph([Run(token.content.rstrip("\n"), "code")], lead="  ", hang="  ")
+                    yield Paragraph([Phrase(token.content.rstrip("\n"), "code")], lead="  ", hang="  ")
                 case "hr":
                     yield Paragraph(kind="rule")
                 case "blockquote_open":
@@ -106,7 +106,7 @@ def _after(lead: str, hang: str, inside: list[Paragraph]) -> Iterator[Paragraph]
         yield paragraph._replace(lead=(hang if index else lead) + paragraph.lead, hang=hang + paragraph.hang)
 
 
-def _runs(tokens: "Sequence[Token]", outer: str) -> Iterator[Run]:
+def _phrases(tokens: "Sequence[Token]", outer: str) -> Iterator[Phrase]:
     roles, url = [outer], ""
     for token in tokens:
         if token.tag in _EMPHASIS:
@@ -114,6 +114,6 @@ def _runs(tokens: "Sequence[Token]", outer: str) -> Iterator[Run]:
         elif token.tag == "a":
             url = str(token.attrs.get("href", ""))
         elif token.type == "image":
-            yield Run(token.content or "Image", "", str(token.attrs["src"]))
+            yield Phrase(token.content or "Image", "", str(token.attrs["src"]))
         elif text := "\n" if token.type.endswith("break") else printable(token.content):
-            yield Run(text, " ".join((*roles, "code") if token.type == "code_inline" else roles), url)
+            yield Phrase(text, " ".join((*roles, "code") if token.type == "code_inline" else roles), url)

@@ -186,9 +186,9 @@ def _prose(text: str) -> list[str]:
     lines = []
     for paragraph in paragraphs(text):
         words = RULE if paragraph.kind == "rule" else paragraph.text
-        if any(run.url for run in paragraph.runs):
-            links = groupby(paragraph.runs, lambda run: run.url)
-            words = "".join(_with_address("".join(run.text for run in runs), url) for url, runs in links)
+        if any(one.url for one in paragraph.phrases):
+            links = groupby(paragraph.phrases, lambda one: one.url)
+            words = "".join(_with_address("".join(one.text for one in phrases), url) for url, phrases in links)
         lines += (paragraph.lead + words.replace("\n", f"\n{paragraph.hang}")).split("\n")
     return lines
 

@@ -47,13 +47,13 @@ def prose(surface: str, node: Node, width: int, lean: int) -> Block:
 
 def _spans(surface: str, node: Node, paragraph: Paragraph, links: Iterator[int]) -> Line:
     base = "muted " if node.properties.get("variant") == "caption" else ""
-    if len(paragraph.runs) == 1 and not (run := paragraph.runs[0]).url:
-        return [Span(run.text, base + run.roles)]
+    if len(paragraph.phrases) == 1 and not (one := paragraph.phrases[0]).url:
+        return [Span(one.text, base + one.roles)]
     spans: Line = []
-    for url, group in groupby(paragraph.runs, lambda run: run.url):
-        runs = list(group)
+    for url, group in groupby(paragraph.phrases, lambda one: one.url):
+        phrases = list(group)
         link = Stop(surface, node, next(links), url) if url and host_of(url) else None
-        spans += [Span(run.text, f"{base}{run.roles} link" if link else base + run.roles, link) for run in runs]
-        if link and "".join(run.text for run in runs) != url:  # A link's words may not say where it leads.
+        spans += [Span(one.text, f"{base}{one.roles} link" if link else base + one.roles, link) for one in phrases]
+        if link and "".join(one.text for one in phrases) != url:  # A link's words may not say where it leads.
             spans.append(Span(f" ({host_of(url)})", "muted"))
     return spans
