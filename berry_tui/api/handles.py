@@ -140,21 +140,27 @@ class Chat(_Handle):
 
     async def wait(self) -> Turn:
         """Wait until the agent's tasks have ended too, or something asks."""
-        attachment, state = self._attachment, self._attachment.live.state
+        attachment = self._attachment
+
+        def over() -> bool:
+            state = attachment.live.state
+            return bool(state.requests) or attachment.stalled or not (state.runs or state.mail)
+
         async with self._one_at_a_time:
-            await attachment.until(lambda: state.requests or attachment.stalled or not (state.runs or state.mail))
+            await attachment.until(over)
             return await self._hand_over()
 
     async def _turn(
         self, command: commands.Command[commands.Result], on_text: Callable[[str], object] | None = None
     ) -> Turn:
-        attachment, state = self._attachment, self._attachment.live.state
+        attachment = self._attachment
         async with self._one_at_a_time:
             if attachment.problem is not CLOSED:
                 attachment.problem = None
-            known, attachment.on_text = set(state.requests), on_text
+            known, attachment.on_text = set(attachment.live.state.requests), on_text
 
             def over() -> bool:
+                state = attachment.live.state  # After a failure of the disk, it is another object.
                 unread = any(mail.source == "user" for mail in state.mail.values())
                 idle = attachment.stalled or not (state.busy or unread)
                 return not attachment.problem and (idle or not known.issuperset(state.requests))
