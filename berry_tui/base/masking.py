@@ -56,12 +56,14 @@ def masked(value: Json) -> Json:
 def without_cut_key(text: str, *, start: bool = False, end: bool = False) -> str:
     """`text`, which was cut at its `start` or its `end`, with a mask for the piece of a key that the cut has left."""
     first, last = text[:SHORTEST_PIECE], text[-SHORTEST_PIECE:]
-    for key in _keys:
-        sizes = range(len(key) - 1, SHORTEST_PIECE - 1, -1)
-        if start and first in key and (size := next((one for one in sizes if text.startswith(key[-one:])), 0)):
-            text, start = MASK + text[size:], False
-        if end and last in key and (size := next((one for one in sizes if text.endswith(key[:one])), 0)):
-            text, end = text[:-size] + MASK, False
+    if start:
+        endings = (key[at:] for key in _keys if first in key for at in range(1, len(key) - SHORTEST_PIECE + 1))
+        if size := max(map(len, filter(text.startswith, endings)), default=0):
+            text = MASK + text[size:]
+    if end:
+        beginnings = (key[:at] for key in _keys if last in key for at in range(SHORTEST_PIECE, len(key)))
+        if size := max(map(len, filter(text.endswith, beginnings)), default=0):
+            text = text[:-size] + MASK
     return text
 
 
