@@ -10,6 +10,7 @@ from acp import RequestError, schema
 from berry_tui.api import open_runtime
 from tests.support.harness import command_line, js, run_command, task, write_routines
 from tests.support.hosts import stop_host
+from tests.support.model_apis import last_said
 from tests.support.model_server import Call, Finish, HttpError, Reasoning
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -59,7 +60,7 @@ async def test_images_resources_and_links_reach_the_model(editor):
         schema.EmbeddedResourceContentBlock(resource=embedded),
         schema.ImageContentBlock(data=PIXEL, mime_type="image/png"),
     )
-    text, image = one.model.requests[0]["messages"][-1]["content"]
+    _time, text, image = one.model.requests[0]["messages"][-1]["content"]
     assert text["text"] == "Compare /notes/b c.py\n/notes/a.md:\n````\n```\nunsaved\n```\n````\n"
     assert image["image_url"]["url"] == f"data:image/png;base64,{PIXEL}"
 
@@ -89,7 +90,7 @@ async def test_without_a_model_the_prompt_fails_and_is_not_kept(editors, model):
     assert "No model" in one.text() and "Your message was not sent" in one.text()
     server = model("Now")
     assert await one.prompt("second") == "end_turn"
-    assert [message["content"] for message in server.requests[0]["messages"][1:]] == ["second"]
+    assert len(server.requests[0]["messages"]) == 2 and last_said(server.requests[0]) == "second"
 
 
 async def test_cancel_ends_the_turn_and_the_session_goes_on(editor):

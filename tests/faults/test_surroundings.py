@@ -174,8 +174,9 @@ async def test_a_tool_call_that_is_cut_short_leaves_a_history_that_providers_tak
                 await only.do(commands.Interrupt)
             await only.do(commands.Send, "hello")
             await only.wait(lambda: len(server.requests) > 1 and not (only.state.runs or only.state.mail))
-            assert only.replies and not only.state.failed and len(only.state.unknown) == 1
-        assert "hello" in str(server.requests[-1]) and "may or may not" in str(server.requests[-1])
+            assert only.replies and not only.state.failed and len(only.state.unknown) == (ending == "kill")
+        told = "may or may not" if ending == "kill" else "interrupted"
+        assert "hello" in str(server.requests[-1]) and told in str(server.requests[-1])
 
 
 async def test_a_provider_that_trickles_delays_nobody_and_can_be_interrupted(home, workspace, server):

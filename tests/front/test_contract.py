@@ -10,6 +10,7 @@ from berry_tui.front.table import COMMANDS
 from berry_tui.protocol.narration import turn_is_over
 from berry_tui.protocol.values import Settings
 from tests.support.harness import PORTS, js, task, write_routines
+from tests.support.model_apis import last_said
 from tests.support.model_server import Call, HttpError, ModelServer
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "chat.md").read_text()
@@ -43,13 +44,8 @@ CALLS = {
 
 
 def respond(body):
-    last = body["messages"][-1]
-    said = (
-        last["content"].rpartition("\n")[2]
-        if last["content"].startswith("[From the runtime] It is")
-        else last["content"]
-    )
-    return "Done." if last["role"] == "tool" else CALLS.get(said, f"Heard {said[-40:]}.")
+    said = last_said(body)
+    return "Done." if body["messages"][-1]["role"] == "tool" else CALLS.get(said, f"Heard {said[-40:]}.")
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from tests.support.harness import PORTS, command_line, js, run_command, write_routines
+from tests.support.model_apis import last_said
 from tests.support.model_server import Call, HttpError, ModelServer
 from tests.support.terminal import ENTER, Terminal
 
@@ -143,7 +144,7 @@ def test_a_question_that_appears_while_typing_takes_none_of_the_line(server, wor
         if "Do the task" in body["messages"][0]["content"]:
             typing.wait(30)
             return "answered" if last["role"] == "tool" else Call("runtime_user_request", {"prompt": "Delete it"})
-        return Call("worker", {"task": "x"}) if last["content"] == "go" else f"Heard {last['content'][:20]}"
+        return Call("worker", {"task": "x"}) if last_said(body) == "go" else f"Heard {last_said(body)[:20]}"
 
     server.respond = respond
     with Terminal("chat", "--plain", cwd=workspace) as terminal:

@@ -28,6 +28,11 @@ def messages_of(body):
     return messages
 
 
+def last_said(body):
+    """The text of a request's last message, without the time of day that Berry may put before it."""
+    return re.sub(r"\A\[From the runtime\] It is .*\n\n", "", messages_of(body)[-1]["content"])
+
+
 def tool_names(body):
     return [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
 

@@ -14,7 +14,10 @@ from tests.support.emulator import BEYOND_PYTE, Screen, Stream, open_window, spl
 UP, DOWN, RIGHT, LEFT, ENTER, TAB, ESCAPE = "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D", "\r", "\t", "\x1b"
 
 # The child takes the terminal as its own, so that it gets the signals for a resize and a hang-up.
-_ADOPT = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+# A suite that was started in the background or by nohup ignores signals that a terminal's programs do not.
+_ADOPT = """import os, signal, sys
+for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT: signal.signal(number, signal.SIG_DFL)
+os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"""
 
 
 def control(letter):

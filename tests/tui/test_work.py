@@ -3,6 +3,7 @@ import pytest
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.protocol.commands import Dismiss, Press
 from berry_tui.protocol.events import Dismissed, Ended, RunStarted, Started
+from berry_tui.runtime.talking import repeats
 from berry_tui.tui.launch import farewell
 from berry_tui.tui.transcript import view
 from tests.support.surfaces import at, button, part, surface, update
@@ -127,6 +128,7 @@ async def test_a_task_is_read_messaged_and_cancelled(berry):
 
 async def test_a_long_task_lets_its_oldest_entries_go_and_reads_them_again(berry, monkeypatch):
     monkeypatch.setattr(view, "_KEPT_ENTRIES", 15)
+    monkeypatch.setattr(repeats, "STOPPED_AT", 100)
     steps = [{"text": f"Step {number}.", **call("absent", {"step": number})} for number in range(40)]
     async with berry(size=WIDE, lead=STARTS_A_TASK, worker=[asks("Ready?"), *steps, SLOW]) as screen:
         await screen.type("begin\n")

@@ -170,7 +170,7 @@ class Conversation:
     def _fold(self, event: Event) -> None:
         match event:
             case Read() if event.content is not None or event.source != "runtime":
-                parts, time = self._read_parts(event), (Text(f"[From the runtime] It is {event.time}.\n\n"),)
+                parts, time = self._read_parts(event), (Text(f"[From the runtime] It is {event.time}."),)
                 self._add(event.seq, Message("user", time + parts if event.time else parts))
                 if event.source in ("user", "input", "parent"):
                     self._request = [*(() if self._turn_over else self._request), (event.seq, parts)]
