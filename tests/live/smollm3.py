@@ -50,9 +50,9 @@ For each function call, return a json object with function name and arguments wi
 <think>
 
 </think>
-{{ .Content }}{{ range .ToolCalls }}<tool_call>
+{{ .Content }}{{ if .ToolCalls }}{{ range .ToolCalls }}<tool_call>
 {"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
-</tool_call>{{ end }}<|im_end|>
+</tool_call>{{ end }}{{ end }}<|im_end|>
 {{ else if ne .Role "system" }}<|im_start|>user
 {{ .Content }}<|im_end|>
 {{ end }}{{ end }}<|im_start|>assistant
@@ -60,7 +60,7 @@ For each function call, return a json object with function name and arguments wi
 
 </think>
 """
-"""The same, in Go's template language."""
+"""The same, in Go's template language. Ollama learns a call's opening tag from the text under `if .ToolCalls`."""
 
 
 def make(target):
