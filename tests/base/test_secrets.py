@@ -20,7 +20,7 @@ from berry_tui.base.secrets import remember_secret, secret_parts
         ("CACHE", "redis://:only-a-password@localhost:6379", "only-a-password"),
         ("SENTRY_DSN", "https://0123456789abcdef0123456789abcdef@example.com/1", "0123456789abcdef0123456789abcdef"),
         ("CONNECTION", "Server=db;User Id=app;Password=correct-horse;", "correct-horse"),
-        ("SETTINGS", '{"api_key": "0123456789abcdef"}', "zyxwvutsrqponmlk-other"),
+        ("SETTINGS", '{"api_key": "0123456789abcdef"}', "0123456789abcdef"),
         ("HEADER", "Authorization: Bearer 0123456789abcdef", "0123456789abcdef"),
         ("DEPLOY", "ghp_" + "a1" * 18, None),
         *((name, "0123456789abcdef", None) for name in ("DB_PW", "DBPASS", "APP_SECRETKEY", "stripeKey", "HASH_SALT")),
@@ -70,7 +70,7 @@ def test_other_values_are_not(name, value):
 
 @pytest.mark.parametrize("at", [6, 13, 19])
 def test_a_cut_leaves_no_piece_of_a_secret(at):
-    remember_secret("OTHER_TOKEN", "0123456789abcdef")  # It has a shorter piece in common with the text.
+    remember_secret("OTHER_TOKEN", "other-srqponm")  # It has a shorter piece in common with the text.
     remember_secret("TOKEN", secret := "zyxwvutsrqponmlkjihg")
     assert without_cut_key(f"is {secret[:at]}", end=True) == f"is {MASK}"
     assert without_cut_key(f"{secret[-at:]} was", start=True) == f"{MASK} was"
