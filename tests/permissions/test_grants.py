@@ -64,7 +64,7 @@ async def test_a_session_grant_releases_the_waiting_calls_that_it_covers(berry, 
     await talk(run("ls -a"), run("ls -l"), run("ls; echo more"), run("echo other"))
     assert [choice.description for choice in requests(berry)[0].choices][1] == "commands that start with ls"
     await answer_about(berry, "ls -a", "session")
-    assert sorted(waiting(berry)) == ["echo other", "ls; echo more"]
+    assert waiting(berry) == ["ls; echo more"]
     assert [event.value["exit"] for event in berry.events(Ended, name="process.run")] == [0, 0]
 
 
@@ -81,7 +81,8 @@ async def test_always_holds_for_that_agent_in_that_folder_until_it_is_revoked(be
     await answer_about(berry, "docs/a.md", "always")
     await berry.stop()
     await talk(write("docs/deep/b.md"), write("docs2/c.md"), write("docs/.env"))
-    assert len(waiting(berry)) == 2 and not any("b.md" in prompt for prompt in waiting(berry))
+    await answer_about(berry, "docs2/c.md", "once")
+    assert "docs/.env" in waiting(berry)[0] and len(berry.events(Requested)) == 2
     await talk(write("docs/d.md"), agent="other")
     assert waiting(berry)
     (tmp_path / "elsewhere").mkdir()
@@ -121,8 +122,9 @@ async def test_grants_are_listed_added_and_revoked_and_survive_a_restart(berry, 
 async def test_deny_wins_over_every_grant_and_mode(berry, talk, home):
     home.folder()
     home.config_file.write_text('[permissions]\ndeny = ["files.write:*.lock", "process.run:rm *"]')
-    await talk(write("deep/uv.lock"), run("cd . && rm x"), grants=("*",), mode="accept-edits")
-    assert [event.error.code for event in berry.events(Ended) if event.error] == ["denied", "denied"]
+    for call in (write("deep/uv.lock"), run("cd . && rm x")):
+        await talk(call, run("true"), grants=("*",), mode="accept-edits")
+        assert [event.error.code for event in berry.events(Ended) if event.error] == ["denied", "skipped"]
 
 
 async def test_read_only_refuses_effects_but_not_reads_or_the_persons_own_line(berry, talk, workspace):
@@ -151,11 +153,11 @@ async def test_a_change_of_mode_settles_the_calls_that_wait(berry, talk, workspa
     await talk(write("a"), write(".env"), write(".git/hooks/x"), write("../out"), run("touch c"))
     await berry.do(commands.SetMode, "accept-edits")
     await berry.settle()
-    assert len(waiting(berry)) == 4 and [path.name for path in workspace.iterdir()] == ["a"]
+    assert len(waiting(berry)) == 1 and [path.name for path in workspace.iterdir()] == ["a"]
     await berry.do(commands.SetMode, "read-only")
     await berry.turn_end()
     assert not waiting(berry) and berry.told("talk")[1].count("read_only") == 4
-    assert len(berry.events(Requested)) == 5
+    assert len(berry.events(Requested)) == 2
 
 
 async def test_a_mode_set_before_the_first_message_is_shown_and_stores_nothing(berry, talk):

@@ -47,7 +47,7 @@ async def test_servers_wait_for_trust_and_again_when_they_change(berry, workspac
 async def test_its_deny_rules_apply_at_once_and_its_allow_rules_once_trusted(berry, workspace):
     bring_rules(workspace, '[permissions]\nallow = ["process.run"]\ndeny = ["process.run:rm"]')
     berry.routines(talk={"port": PORTS, "tools": ["process.run"]})
-    berry.replies(talk=[calls(*(("process.run", {"command": line}) for line in ("rm x", "touch y"))), "Done."])
+    berry.replies(talk=[*(calls(("process.run", {"command": line})) for line in ("rm x", "touch y")), "Done."])
     assert (await ready(berry)).untrusted == ("Allow process.run without asking",)
     await berry.send("go")
     assert (await berry.question()).detail == "touch y"

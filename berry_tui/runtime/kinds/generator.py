@@ -186,16 +186,16 @@ class _Generator:
 
     async def _run_batch(self, reply: Replied, choices: Choices) -> list[Event]:
         offered = {use.name: use for use in self._offered()}
-        steps = []
+        steps: list[Invocation] = []
         for index, asked in enumerate(reply.calls):
             use = offered.get(asked.name, ToolUse(asked.name))
             spec, past = self._tools.get(use), self._call.peek_past()
             # What is on record stays, however this version would read the call.
             input = past.opening.input if past and past.opening else as_meant(asked.input, spec and spec.input)
             refusal = self._refusal(asked, reply, offered, choices)
-            steps.append(
-                step := self._call.invoke(use, input, Slot(self._dialogue.conversation.thread, index), refusal)
-            )
+            step = self._call.invoke(use, input, Slot(self._dialogue.conversation.thread, index), refusal)
+            step.earlier = tuple(steps)
+            steps.append(step)
             step.begin()
         return [await self._response_of(step) for step in steps]
 

@@ -1,5 +1,6 @@
 """A step that calls something by name, and so has a `Started` and an `Ended`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from berry_tui.base.failure import Failure, Problem
@@ -13,7 +14,9 @@ from berry_tui.runtime.steps.step import Owner, Step
 class Invocation(Step[Ended]):
     OUTCOME = Ended
     waited_seconds = 0.0
-    """How long it waited for the person's permission. That is left out of its duration."""
+    """How long it waited for its turn and for the person's permission. That is left out of its duration."""
+    earlier: Sequence["Invocation"] = ()
+    """If a model made it: the calls before it in the same reply."""
 
     def __init__(self, run: Run, owner: Owner, started: Started | RunStarted, past: Past) -> None:
         super().__init__(run, owner, started.call, past)

@@ -21,12 +21,14 @@ from berry_tui.protocol.frames import Printed
 from berry_tui.runtime.access.grants import Grants, check_mode
 from berry_tui.runtime.recovery.abandon import outcome_unknown
 from berry_tui.runtime.setup import EDITS
+from berry_tui.runtime.steps import order
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.effects import Effects
 from berry_tui.runtime.steps.invocation import Invocation
 from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Step
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import Access, Tool
+from berry_tui.tools.workspace import Guard
 
 REPORT_SECONDS = 0.1
 REPORTED_LINES = 10
@@ -75,6 +77,8 @@ class ToolStep(Invocation):
         if self.answer and self.opened and self.past.request and self.past.request.reason == "permission":
             self.waited_seconds = self.answer.at - self.opened.at
         self._target = ""
+        self._followers: list[Step[Any]] = []
+        """The later calls of the same reply that wait for its end."""
         self._further: Step[Any] | None = None
         self._tail = ""
         self._reporting: asyncio.TimerHandle | None = None
@@ -155,6 +159,8 @@ class ToolStep(Invocation):
         if self._acting and not tool.resumes:
             raise Failure.of(outcome_unknown(self.started.name))
         self._acting = False
+        if self.earlier and order.takes_turns(tool):
+            await self._wait_for_earlier()
         if tool.writes:
             self.scope = self._scope_now()
             await self._wait_for_turn(tool.writes(self, self.started.input))
@@ -235,14 +241,30 @@ class ToolStep(Invocation):
             problem = outcome_unknown(self.started.name)
         return super().failed(problem)
 
+    async def _wait_for_earlier(self) -> None:
+        guard, use = Guard(self._scope_now(), self.home), (self.tool, self.started.input)
+        steps = (step for step in self.earlier if isinstance(step, ToolStep) and not step.is_task)
+        ahead = [step for step in steps if order.takes_turns(step.tool)]
+        ahead = [step for step in ahead if order.must_wait(guard, use, (step.tool, step.started.input))]
+        while running := next((step for step in reversed(ahead) if step.running), None):
+            running._followers.append(self)
+            await self.wait_until(lambda: not running.running)
+            assert self.opened
+            self.waited_seconds = self.run.activity.now() - self.opened.at
+        for step in ahead:
+            if step.outcome and order.has_effect(step.tool) and order.has_effect(self.tool):
+                order.check_goes_on(self.started.name, step.outcome)
+
     async def _wait_for_turn(self, target: str) -> None:
-        # Steps start in the order of their admission, and this is the first thing that each does.
+        # Steps start in the order of their admission, so they join the line in that order.
         self._target = target
         queue = self.workbench.writers.setdefault(target, {})
         queue[self.id] = self.wake
         await self.wait_until(lambda: next(iter(queue)) == self.id)
 
     def release(self) -> None:
+        for follower in self._followers:
+            follower.wake()
         if self._further:
             self._further.stop(CANCELLED)
         self._drop_further()

@@ -1,0 +1,59 @@
+"""Which calls of one reply wait for which.
+
+A model writes its calls as steps, one after the other. They run together only where that gives the same results.
+"""
+
+from pathlib import Path
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.values import Json
+from berry_tui.protocol.events import Ended
+from berry_tui.tools.tool import AnyTool
+from berry_tui.tools.workspace import Guard
+
+SKIPPED = "skipped"
+
+_LOCAL = ("files.", "process.")
+_HALTING = {
+    "refused": "was refused",
+    "denied": "was denied",
+    "cancelled": "was cancelled",
+    "interrupted": "was interrupted",
+    "outcome_unknown": "may not have finished",
+}
+
+Use = tuple[AnyTool, Json]
+"""A tool, and the input of a call to it."""
+
+
+def has_effect(tool: AnyTool) -> bool:
+    return tool.effect == "outside" or tool.name == "process.stop"
+
+
+def takes_turns(tool: AnyTool) -> bool:
+    """Whether a call may have to wait for another, or another for it."""
+    return tool.name.startswith(_LOCAL) or has_effect(tool)
+
+
+def must_wait(guard: Guard, later: Use, earlier: Use) -> bool:
+    """A change to a file, or a command, waits for whatever could notice it, and that waits for the change."""
+    tools = later[0], earlier[0]
+    if not any(has_effect(tool) and tool.name.startswith(_LOCAL) for tool in tools):
+        return False
+    if all(map(has_effect, tools)) or not all(tool.name.startswith("files.") for tool in tools):
+        return True
+    try:
+        ours, theirs = _paths(guard, later[1]), _paths(guard, earlier[1])
+    except Failure:
+        return False
+    return any(one.is_relative_to(other) or other.is_relative_to(one) for one in ours for other in theirs)
+
+
+def _paths(guard: Guard, input: Json) -> list[Path]:
+    return [guard.resolve(guard.meant(path)) for path in (input.get("path", "."), input.get("to")) if path is not None]
+
+
+def check_goes_on(name: str, earlier: Ended) -> None:
+    """Fail if the model counted on an earlier call that was stopped. One that merely failed stops nothing."""
+    if earlier.error and (fate := _HALTING.get(earlier.error.code)):
+        raise Failure(SKIPPED, f"{name} was not run, since {earlier.name}, earlier in the same reply, {fate}.")
