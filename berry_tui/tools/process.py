@@ -7,7 +7,8 @@ import shlex
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject, fields
-from berry_tui.tools.child import Child, Output, happens, stop_leftover
+from berry_tui.tools.child import Child, Output, happens
+from berry_tui.tools.process_group import stop_leftover
 from berry_tui.tools.rules import denying
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import Access, Tool, ToolContext

@@ -14,7 +14,8 @@ from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject, fields
 from berry_tui.language.limits import MAX_TREE_ENTRIES
 from berry_tui.runtime.builtin.define import STRING
-from berry_tui.tools.child import Child, Output, happens, stop_leftover
+from berry_tui.tools.child import Child, Output, happens
+from berry_tui.tools.process_group import stop_leftover
 from berry_tui.tools.tool import Tool, ToolContext
 
 CHECK_SECONDS = 120

@@ -7,8 +7,8 @@ from berry_tui.protocol.events import Purpose
 from berry_tui.runtime.builtin.define import STRING, builtin, part_of
 from berry_tui.runtime.side.processes import Processes
 from berry_tui.runtime.steps.tool_step import ToolStep
-from berry_tui.tools.child import stop_leftover
 from berry_tui.tools.process import COMMAND, command_access, covers_command, mentions_command
+from berry_tui.tools.process_group import stop_leftover
 from berry_tui.tools.tool import Access
 
 UNTIL_SECONDS = 30

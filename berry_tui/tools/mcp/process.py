@@ -22,10 +22,10 @@ from berry_tui.base.home import Home
 from berry_tui.base.masking import masked
 from berry_tui.base.programs import find_program
 from berry_tui.base.text import one_line
-from berry_tui.tools.child import stop_leftover
 from berry_tui.tools.mcp import guard
 from berry_tui.tools.mcp.entries import Entry
 from berry_tui.tools.mcp.messages import lines_of, message_of
+from berry_tui.tools.process_group import stop_leftover
 from berry_tui.tools.workspace import user_folder, with_user_folder
 
 LARGEST_LOG_BYTES = 1 << 20
