@@ -109,7 +109,8 @@ def _blocks(path: str, *, binary_too: bool) -> Iterator[str]:
             yield (block + text.readline()).replace("\r\n", "\n")
 
 
-def _matching_lines(blocks: Iterator[str], matches: _Matcher, context: int) -> Iterator[tuple[int, str]]:
+def _matching_lines(blocks: Iterator[str], matches: _Matcher, context: int) -> Iterator[tuple[int, str, str]]:
+    """Each line's number, `:` for a match or `-` for context, and its text."""
     before: deque[tuple[int, str]] = deque(maxlen=context)
     number = after = 0
     for block in blocks:
@@ -121,7 +122,8 @@ def _matching_lines(blocks: Iterator[str], matches: _Matcher, context: int) -> I
         for line in lines:
             number += 1
             if (found := matches(line)) or after:
-                yield from (*before, (number, line))
+                yield from ((earlier, "-", text) for earlier, text in before)
+                yield number, ":" if found else "-", line
                 before.clear()
                 after = context if found else after - 1
             else:
@@ -144,8 +146,8 @@ def main() -> int:
             continue
         blocks = _blocks(path, binary_too=options.files_with_matches and not walking)
         with suppress(FileNotFoundError, PermissionError):
-            for number, line in _matching_lines(blocks, matches, options.context):
-                rest = "" if options.files_with_matches else f"\0{number}\0{line[: options.max_columns]}"
+            for number, mark, line in _matching_lines(blocks, matches, options.context):
+                rest = "" if options.files_with_matches else f"\0{number}{mark}{line[: options.max_columns]}"
                 output.write(os.fsencode(path) + f"{rest}\n".encode())
                 if options.files_with_matches:
                     break

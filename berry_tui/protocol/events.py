@@ -210,6 +210,8 @@ class Ended(Event):
     slot: int = 0
     seconds: float = 0
     """How long the call took, without any wait for permission."""
+    wording: JsonObject | None = None
+    """If a model reads the result as plain text: what `tools.wording` needs besides the value."""
 
 
 class Read(Event):
@@ -230,6 +232,8 @@ class Read(Event):
     """For a completion, what told the task from others of its name."""
     time: str = ""
     """The time of day that a model is told with it."""
+    worded: bool = False
+    """For a completion: a model reads the result as plain text."""
 
 
 class Asked(Event):

@@ -34,12 +34,12 @@ def access_to(guard: Guard, place: Place, verb: str, reason: str) -> Access:
 
 async def _read(context: ToolContext, input: JsonObject) -> JsonObject:
     place = Guard.of(context).find(input["path"])
-    result, fingerprint = await asyncio.to_thread(_read_file, place, input)
+    result, fingerprint = await asyncio.to_thread(_read_file, place, input, context.facts)
     context.saw(place.path, fingerprint)
     return result
 
 
-def _read_file(place: Place, input: JsonObject) -> tuple[JsonObject, str]:
+def _read_file(place: Place, input: JsonObject, facts: JsonObject) -> tuple[JsonObject, str]:
     with disk.explained("read", place), disk.open_file(place) as file:
         start = file.read(disk.MOST_FILE_BYTES + 1)
         if image := as_image(start, place.subject):
@@ -49,7 +49,10 @@ def _read_file(place: Place, input: JsonObject) -> tuple[JsonObject, str]:
             raise Failure("binary_file", f"{place.subject} is a binary file of {size:,} bytes, not UTF-8 text.")
         file.seek(0)
         source = BytesIO(well_formed(text).encode()) if len(start) <= disk.MOST_FILE_BYTES else file
-        page = _page(source, int(input.get("offset", 1)), int(input.get("limit", MOST_LINES)), place)
+        facts["first"] = int(input.get("offset", 1))
+        if source is not file:
+            facts["total"] = text.count("\n") + (not text.endswith("\n"))
+        page = _page(source, facts["first"], int(input.get("limit", MOST_LINES)), place)
     return page, disk.fingerprint(start)
 
 
@@ -99,7 +102,7 @@ def path_input(required: list[str], **properties: JsonObject) -> JsonObject:
 READING_TOOLS = (
     Tool(
         name="files.read",
-        description="Read a text file or an image. If `more` is true, read on from `next_offset`.",
+        description="Read a text file or an image. Each line comes after its number and a tab.",
         input=path_input(
             ["path"],
             offset={"type": "integer", "minimum": 1, "description": "The first line, counting from 1."},

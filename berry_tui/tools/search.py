@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from functools import cache, partial
 from pathlib import Path
 from subprocess import PIPE
+from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import without_cut_key
@@ -29,8 +31,16 @@ SEARCH_SECONDS = 60
 _SWITCHES = {"ignore_case": "--ignore-case", "literal": "--fixed-strings"}
 _LINES = (
     *("--null", "--with-filename", "--line-number", "--no-context-separator", "--max-columns-preview"),
-    *(r"--field-match-separator=\x00", r"--field-context-separator=\x00", f"--max-columns={4 * LINE_CHARACTERS + 4}"),
+    f"--max-columns={4 * LINE_CHARACTERS + 4}",
 )
+_LINE = re.compile(rb"\./([^\0]*)\0(\d+)([:-])(.*)", re.DOTALL)
+
+
+class _Found(NamedTuple):
+    path: str
+    line: int
+    text: str
+    is_context: bool
 
 
 class _Sieve:
@@ -108,9 +118,9 @@ async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str], rul
 async def _search(context: ToolContext, input: JsonObject) -> JsonObject:
     guard = Guard.of(context)
     place, limit = guard.find(input.get("path", ".")), int(input.get("limit", USUAL_RESULTS))
-    glob, as_lines = Glob(input.get("glob") or "*"), "pattern" in input and not input.get("files_only")
+    glob, as_lines = Glob(input.get("glob") or "*"), _gives_lines(input)
     subject_of = cache(_Sieve(guard, place, glob, by_content="pattern" in input).subject)
-    found: list[tuple[str, int, str]] = []
+    found: list[_Found] = []
     with disk.explained("search", place):
         folder, target = place.path, "."
         if not folder.is_dir():
@@ -123,14 +133,15 @@ async def _search(context: ToolContext, input: JsonObject) -> JsonObject:
             async with awake_timeout(SEARCH_SECONDS), aclosing(output):
                 async for lines in output:
                     # A line of other shape is a remark about a binary file.
-                    for fields in (line.split(b"\0", 2) if as_lines else [line, b"0", b""] for line in lines):
-                        if len(fields) == 3 and (subject := subject_of(os.fsdecode(fields[0][2:]))):
-                            found.append((subject, int(fields[1]), _cut(fields[2].decode(errors="replace"))))
+                    for fields in (_LINE.match(line if as_lines else line + b"\x000:") for line in lines):
+                        if fields and (subject := subject_of(os.fsdecode(fields[1]))):
+                            text = _cut(fields[4].decode(errors="replace"))
+                            found.append(_Found(subject, int(fields[2]), text, fields[3] == b"-"))
                         if len(found) > limit:
-                            return _result(found[:limit], as_lines, more=True)
+                            return _result(context, input, found[:limit], more=True)
         except TimeoutError:
             raise Failure("timeout", f"The search took over {SEARCH_SECONDS} s. Narrow its `path`.") from None
-    return _result(found, as_lines, more=False)
+    return _result(context, input, found, more=False)
 
 
 def _cut(line: str) -> str:
@@ -139,18 +150,23 @@ def _cut(line: str) -> str:
     return f"{without_cut_key(line[:LINE_CHARACTERS], end=True)} [... omitted end of long line]"
 
 
-def _result(found: list[tuple[str, int, str]], as_lines: bool, *, more: bool) -> JsonObject:
+def _gives_lines(input: JsonObject) -> bool:
+    return "pattern" in input and not input.get("files_only")
+
+
+def _result(context: ToolContext, input: JsonObject, found: list[_Found], *, more: bool) -> JsonObject:
     found.sort()
-    if as_lines:
-        return {"matches": [{"path": path, "line": line, "text": text} for path, line, text in found], "more": more}
-    return {"files": [path for path, _, _ in found], "more": more}
+    if not _gives_lines(input):
+        return {"files": [one.path for one in found], "more": more}
+    if input.get("context"):
+        context.facts["around"] = [index for index, one in enumerate(found) if one.is_context]
+    return {"matches": [{"path": one.path, "line": one.line, "text": one.text} for one in found], "more": more}
 
 
 SEARCH_TOOL = Tool(
     name="files.search",
     description=(
-        "Find lines that match `pattern` or, without it, files that match `glob`. "
-        "What .gitignore lists is left out. If `more` is true, narrow the search."
+        "Find lines that match `pattern` or, without it, files that match `glob`. What .gitignore lists is left out."
     ),
     input=path_input(
         [],

@@ -25,6 +25,10 @@ class ToolContext(Protocol):
     def memory(self) -> JsonObject:
         """Lasts while the session is loaded. Each tool keeps what it remembers under a key of its own."""
 
+    @property
+    def facts(self) -> JsonObject:
+        """For figures that `tools.wording` needs and the result lacks. They are stored with it, and not masked."""
+
     def saw(self, path: Path, fingerprint: str) -> None:
         """Record which content of a file the session has seen. The record lasts as long as the session."""
 

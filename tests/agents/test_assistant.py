@@ -159,9 +159,9 @@ async def test_one_readable_question_covers_a_reminder_and_its_notification(berr
 
 def test_under_berry_run_it_is_told_to_wait_for_a_process(home):
     def wait(body):
-        receipt = json.loads(body["messages"][-1]["content"])
-        assert "process.read" in receipt["note"]
-        return Call("process_read", {"process": receipt["process"], "wait": 20})
+        receipt = body["messages"][-1]["content"]
+        assert "process.read" in receipt
+        return Call("process_read", {"process": re.search(r"process (\d+)", receipt)[1], "wait": 20})
 
     with ModelServer(in_turn(Call("process_start", {"command": "echo $((6 * 7))"}), wait, last)) as server:
         server.configure(home)

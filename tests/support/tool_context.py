@@ -20,6 +20,7 @@ class Session:
         self.policy = Policy()
         self.config = Config()
         self.memory = {}
+        self.facts = {}
         self.notes = []
         self.seen = {}
 

@@ -9,7 +9,7 @@ from berry_tui.language.routine import LOAD
 from berry_tui.protocol.events import Ended, Read
 from berry_tui.runtime.builtin.define import STRING, builtin
 from berry_tui.runtime.steps.tool_step import ToolStep
-from berry_tui.runtime.talking.conversation import RESULT_ADDRESS, loaded_address, plain_message, result_text
+from berry_tui.runtime.talking.conversation import RESULT_ADDRESS, as_told, loaded_address, plain_message, result_text
 
 _RESULT = re.compile(re.escape(RESULT_ADDRESS) + r"(\d{1,12})/(\d{1,12})")
 
@@ -48,8 +48,7 @@ async def _more_of_result(step: ToolStep, seq: int, start: int) -> str | None:
     event = await step.journal.history.at(seq)
     if not conversation or not isinstance(event, Ended | Read) or event.thread != conversation.thread:
         return None
-    result = event.value if isinstance(event, Ended) else event.content
-    text = event.error.message if event.error else result_text(result)
+    text = result_text(as_told(event, conversation.excerpt))
     end = start + conversation.excerpt * 9 // 10
     more = f"\n[{len(text) - end} characters more; load {RESULT_ADDRESS}{seq}/{end} to read on]"
     return text[start:end] + (more if end < len(text) else "")

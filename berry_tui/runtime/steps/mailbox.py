@@ -58,6 +58,7 @@ def _next_mail(call: Call, *, turn_ended: bool, only_person: bool = False) -> Re
             read.shown = call.connected and mail.source != "runtime"
             read.thread = call.conversation.thread if call.conversation else ""
             read.time = time_for(call, mail.source)
+            read.worded = mail.name == "process.run"
             return read
     return None
 

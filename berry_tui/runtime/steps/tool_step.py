@@ -28,6 +28,7 @@ from berry_tui.runtime.steps.invocation import Invocation
 from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Step
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import Access, Tool
+from berry_tui.tools.wording import WORDED
 from berry_tui.tools.workspace import Guard
 
 REPORT_SECONDS = 0.1
@@ -76,6 +77,7 @@ class ToolStep(Invocation):
         self._acting = self.past.intent is not None
         if self.answer and self.opened and self.past.request and self.past.request.reason == "permission":
             self.waited_seconds = self.answer.at - self.opened.at
+        self.facts: JsonObject = {}
         self._target = ""
         self._followers: list[Step[Any]] = []
         """The later calls of the same reply that wait for its end."""
@@ -231,6 +233,12 @@ class ToolStep(Invocation):
         if not (line := self.workbench.typed_lines.pop(self.run.id, None)):
             raise Failure("usage", "That line held a key, which Berry does not store. Type it again.")
         return {**self.started.input, "command": line}
+
+    def ended(self, value: Json = None, error: Problem | None = None) -> Ended:
+        ended = super().ended(value, error)
+        if ended.thread and ended.name.startswith(WORDED):
+            ended.wording = self.facts
+        return ended
 
     def failed(self, problem: Problem) -> Ended:
         if self._acting and self.tool.stoppable and self.past.intent is None:
