@@ -23,6 +23,8 @@ KINDS: dict[str, schema.ToolKind] = {
     "files.search": "search",
     "files.write": "edit",
     "files.edit": "edit",
+    "files.move": "move",
+    "files.delete": "delete",
     "process.run": "execute",
     "web.fetch": "fetch",
     "web.search": "search",
@@ -129,6 +131,9 @@ class ToolCalls:
         if diffs:
             return diffs
         match use.name, use.input, use.value:
+            case "files.edit", {"path": str(path), "edits": [_, *_] as edits}, _:
+                listed = [use.input] * bool(use.input.get("old")) + edits
+                return [self._diff(path, one["old"], one["new"]) for one in listed]
             case "files.edit", {"path": str(path), "old": str(old), "new": str(new)}, _:
                 return [self._diff(path, old, new)]
             case "files.write", {"path": str(path), "content": str(text)}, {"created": True}:

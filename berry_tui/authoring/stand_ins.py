@@ -99,8 +99,9 @@ def _confined(tool: Builtin) -> Builtin:
 
     async def access(context: ToolStep, input: Json) -> Access:
         found = await check(context, input)
-        if found.subject.startswith("/"):
-            raise Failure("refused", f"A case cannot reach {found.subject}, which is outside its workspace.")
+        for end in filter(None, (found, found.second)):
+            if end.subject.startswith("/"):
+                raise Failure("refused", f"A case cannot reach {end.subject}, which is outside its workspace.")
         return found
 
     return replace(tool, access=access)

@@ -26,7 +26,7 @@ from berry_tui.runtime.ledger import Ledger
 from berry_tui.store.environments import StoredEnvironment, keep_environment
 from berry_tui.tools.scope import Policy, Scope
 
-EDITS = ("files.write", "files.edit")
+EDITS = ("files.write", "files.edit", "files.move", "files.delete")
 
 _path: Callable[[str], Path] = lru_cache(maxsize=256)(Path)
 

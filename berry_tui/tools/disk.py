@@ -1,12 +1,13 @@
 """The blocking file operations under the file tools."""
 
+import asyncio
 import os
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.files import rewrite_file
@@ -17,6 +18,8 @@ from berry_tui.tools.workspace import Place
 MOST_FILE_BYTES = 16 << 20
 ABSENT = "absent"
 """The fingerprint of no file."""
+
+Value = TypeVar("Value")
 
 changing = threading.Lock()
 """Sessions share files, and one must not write between another's check and its write."""
@@ -30,7 +33,7 @@ def explained(verb: str, place: Place) -> Iterator[None]:
     except FileNotFoundError as error:
         raise missing(place) from error
     except OSError as error:
-        raise Failure("file_error", f"Cannot {verb} {place.subject}: {error.strerror}.") from error
+        raise Failure("file_error", f"Cannot {verb} {place.subject}: {error.strerror or error}.") from error
 
 
 def missing(place: Place) -> Failure:
@@ -70,7 +73,11 @@ def content_of(place: Place) -> bytes | None:
 
 def check_size(place: Place, content: bytes) -> None:
     if len(content) > MOST_FILE_BYTES:
-        raise Failure("too_large", f"{place.subject}: only files up to {MOST_FILE_BYTES >> 20} MiB can be changed.")
+        raise too_large(place.subject)
+
+
+def too_large(name: str) -> Failure:
+    return Failure("too_large", f"{name}: only files up to {MOST_FILE_BYTES >> 20} MiB can be changed.")
 
 
 def fingerprint(content: bytes | None) -> str:
@@ -79,8 +86,22 @@ def fingerprint(content: bytes | None) -> str:
     return ABSENT if content is None else sha256(content).hexdigest()
 
 
-def replace(path: Path, content: bytes) -> None:
-    """Give a file this content. A read-only file is refused here, since a rename would get past its mode."""
+def check_writable(path: Path) -> None:
+    """Refuse a read-only file, since a rename or a deletion would get past its mode."""
     if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise PermissionError(0, "it is read-only")
+
+
+def replace(path: Path, content: bytes) -> None:
+    check_writable(path)
     rewrite_file(path, content)
+
+
+async def to_its_end(change: Callable[[], Value]) -> Value:
+    """Make a change in a thread. That cannot be cancelled, and nothing may be written after the call has ended."""
+    work = asyncio.ensure_future(asyncio.to_thread(change))
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        await asyncio.gather(work, return_exceptions=True)
+        raise

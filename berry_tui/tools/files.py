@@ -9,7 +9,7 @@ from typing import BinaryIO
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject, fields
-from berry_tui.tools import disk
+from berry_tui.tools import disk, pdf
 from berry_tui.tools.encoding import as_image, text_of
 from berry_tui.tools.tool import Access, Tool, ToolContext
 from berry_tui.tools.workspace import Guard, Place, covers_path, touches_path
@@ -34,26 +34,28 @@ def access_to(guard: Guard, place: Place, verb: str, reason: str) -> Access:
 
 async def _read(context: ToolContext, input: JsonObject) -> JsonObject:
     place = Guard.of(context).find(input["path"])
-    result, fingerprint = await asyncio.to_thread(_read_file, place, input, context.facts)
+    with disk.explained("read", place), await asyncio.to_thread(disk.open_file, place) as file:
+        start, extracted = await asyncio.to_thread(file.read, disk.MOST_FILE_BYTES + 1), None
+        if start.startswith(pdf.MARK):
+            extracted = await pdf.pdf_text(file, place.subject)
+        result, fingerprint = await asyncio.to_thread(_read_file, place, file, start, extracted, input, context.facts)
     context.saw(place.path, fingerprint)
     return result
 
 
-def _read_file(place: Place, input: JsonObject, facts: JsonObject) -> tuple[JsonObject, str]:
-    with disk.explained("read", place), disk.open_file(place) as file:
-        start = file.read(disk.MOST_FILE_BYTES + 1)
-        if image := as_image(start, place.subject):
-            return image, disk.fingerprint(start)
-        if (text := text_of(start)) is None:
-            size = place.path.stat().st_size
-            raise Failure("binary_file", f"{place.subject} is a binary file of {size:,} bytes, not UTF-8 text.")
-        file.seek(0)
-        source = BytesIO(well_formed(text).encode()) if len(start) <= disk.MOST_FILE_BYTES else file
-        facts["first"] = int(input.get("offset", 1))
-        if source is not file:
-            facts["total"] = text.count("\n") + (not text.endswith("\n"))
-        page = _page(source, facts["first"], int(input.get("limit", MOST_LINES)), place)
-    return page, disk.fingerprint(start)
+def _read_file(
+    place: Place, file: BinaryIO, start: bytes, extracted: str | None, input: JsonObject, facts: JsonObject
+) -> tuple[JsonObject, str]:
+    if image := as_image(start, place.subject):
+        return image, disk.fingerprint(start)
+    if (text := extracted or text_of(start)) is None:
+        size = place.path.stat().st_size
+        raise Failure("binary_file", f"{place.subject} is a binary file of {size:,} bytes, not UTF-8 text.")
+    file.seek(0)
+    if extracted or len(start) <= disk.MOST_FILE_BYTES:
+        file, facts["total"] = BytesIO(well_formed(text).encode()), text.count("\n") + (not text.endswith("\n"))
+    facts["first"] = int(input.get("offset", 1))
+    return _page(file, facts["first"], int(input.get("limit", MOST_LINES)), place), disk.fingerprint(start)
 
 
 def _page(file: BinaryIO, offset: int, limit: int, place: Place) -> JsonObject:
@@ -102,7 +104,7 @@ def path_input(required: list[str], **properties: JsonObject) -> JsonObject:
 READING_TOOLS = (
     Tool(
         name="files.read",
-        description="Read a text file or an image. Each line comes after its number and a tab.",
+        description="Read a text file, a PDF or an image. Each line comes after its number and a tab.",
         input=path_input(
             ["path"],
             offset={"type": "integer", "minimum": 1, "description": "The first line, counting from 1."},

@@ -1,6 +1,7 @@
 """The grant to offer for a call: wide enough to spare the next question, and no wider than its label says."""
 
 import re
+from os.path import commonpath
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -34,7 +35,12 @@ def narrowing(tool: AnyTool, access: Access) -> Narrowing:
             return Narrowing(rule, f"commands that start with {prefix}")
         return Narrowing(f"{tool.name}:{EXACTLY}{subject}", "exactly this command")
     if tool.name.startswith("files."):
-        if not access.guarded and "/" in subject:
+        if access.second and not access.guarded:
+            # A grant for one end of a move would spare no question.
+            if not (shared := commonpath([PurePath(one.subject).parent for one in (access, access.second)])):
+                return Narrowing(tool.name, "ordinary files in the workspace")
+            subject, label = f"{shared}/", f"files in {one_line(shared, 59)}/"
+        elif not access.guarded and "/" in subject:
             subject = f"{PurePath(subject).parent}/"
             label = f"files in {one_line(subject, 60)}"
         if subject[0] in f"~{EXACTLY}" or subject[0].isspace():

@@ -17,7 +17,7 @@ from berry_tui.tools.workspace import Guard, Place, touches_path, with_user_fold
 EXACTLY = "="
 
 _RULE = re.compile(r"[^:\s]+(:\s*\S.*)?", re.DOTALL)
-_FILE_TOOLS = ("files.read", "files.list", "files.search", "files.write", "files.edit")
+_FILE_TOOLS = ("files.read", "files.list", "files.search", "files.write", "files.edit", "files.move", "files.delete")
 
 _Touches = Callable[[str, str], bool]
 
@@ -88,6 +88,9 @@ def _expanded(subject: str, access: Access) -> str:
 
 def allows(context: ToolContext, rules: Iterable[str], tool: AnyTool, access: Access) -> bool:
     """Give it all the rules at once, since each part of a shell line may be allowed by another."""
+    rules = tuple(rules)
+    if access.second and not allows(context, rules, tool, access.second):
+        return False
     return any(_reaches(context, tool, access, subject) for subject in allowing(rules, tool, access))
 
 

@@ -26,6 +26,10 @@ class ToolContext(Protocol):
         """Lasts while the session is loaded. Each tool keeps what it remembers under a key of its own."""
 
     @property
+    def by_model(self) -> bool:
+        """Whether a model makes the call, and not code."""
+
+    @property
     def facts(self) -> JsonObject:
         """For figures that `tools.wording` needs and the result lacks. They are stored with it, and not masked."""
 
@@ -76,6 +80,8 @@ class Access:
     """For a path: what `~` stands for in a rule."""
     parts: tuple[Part, ...] | None = field(default=None, repr=False)
     """For a shell line: its commands. With none, a rule must name the whole line or the whole tool."""
+    second: "Access | None" = field(default=None, repr=False)
+    """For a move: its other end, which rules must allow too. One answer is enough for both."""
 
 
 Context = TypeVar("Context", contravariant=True)
@@ -100,8 +106,8 @@ class Tool(Generic[Context]):
     """Given a grant's subject and a call's: whether the first surely covers the second."""
     touches: Callable[[str, str], bool] = str.__eq__
     """Given a deny rule's subject and a call's: whether the first may concern the second."""
-    writes: Callable[[Context, Json], str] | None = None
-    """Names what the call changes. Calls that name the same thing run in the order of their admission."""
+    writes: Callable[[Context, Json], tuple[str, ...]] | None = None
+    """Names all that the call changes. Calls that name the same thing run in the order of their admission."""
     stoppable: bool = False
     """Stopping a call surely ends its effect. The call then fails as stopped, with what it has reported so far."""
     recover: Callable[[JsonObject], None] | None = None

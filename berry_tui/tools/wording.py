@@ -32,7 +32,11 @@ def worded(name: str, value: Json, facts: JsonObject, room: int) -> Json:
         case "files.search", {"files": list(files), "more": bool(more)}:
             return _found(files, more)
         case "files.write" | "files.edit", {"path": str(path), "bytes": int(size), "created": bool(created)}:
-            return f"{'Created' if created else 'Changed'} {path} ({size:,} bytes)."
+            return f"{'Created' if created else 'Changed'} {path}{_replacements(facts) or f' ({size:,} bytes).'}"
+        case "files.move", {"path": str(path), "to": str(to)}:
+            return f"Moved {path} to {to}."
+        case "files.delete", {"path": str(path), "files": int(count)}:
+            return f"Deleted {path}{f' ({count:,} files)' * (count > 1)}."
         case _, {"output": str(output), "exit": int() | None} if name.startswith("process."):
             return _lines(clean(output).rstrip("\n") or "[No output.]", _status(value), _note(value))
         case "process.start", {"process": str(process)}:
@@ -84,3 +88,11 @@ def _as_ripgrep(matches: list[JsonObject], around: list[int] | None) -> Iterator
 
 def _found(lines: list[str], more: bool) -> str:
     return _lines(*lines or ["[Nothing found.]"], "[There is more. Narrow the search, or raise `limit`.]" * more)
+
+
+def _replacements(facts: JsonObject) -> str:
+    if "lines" not in facts:
+        return ""
+    count, lines = facts["count"], ", ".join(map(str, facts["lines"]))
+    told = f" at line {lines}." if count == 1 else f" in {count:,} places, at line {lines}{', …' * (count > 10)}."
+    return told + " `old` was not exact, so `new` was fitted to the file." * bool(facts["forgiven"])

@@ -89,8 +89,11 @@ class Guard:
     def find(self, given: str) -> Place:
         return self.locate(self.meant(given))
 
-    def locate(self, given: str) -> Place:
-        path, folder = self.resolve(given), self.scope.folder
+    def locate(self, given: str, *, follow: bool = True) -> Place:
+        """Without `follow`, a link at the end of the path is itself the place."""
+        folder, whole = self.scope.folder, PurePath(self.expanded(given))
+        is_link = not follow and os.path.islink(folder / whole)  # noqa: PTH114 - This one never raises.
+        path = self.resolve(str(folder / whole.parent)) / whole.name if is_link else self.resolve(given)
         spelt = Path(os.path.normpath(folder / self.expanded(given)))
         near = next((spelt.relative_to(one) for one in (folder, self.workspace) if spelt.is_relative_to(one)), spelt)
         aliases = str(path), str(spelt), str(near)

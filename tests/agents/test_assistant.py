@@ -34,7 +34,7 @@ async def test_a_plain_turn_is_small_and_starts_no_script(berry, monkeypatch):
     [request] = server.requests
     assert re.search(r"Today is \w+ \d{4}-\d\d-\d\d\.", request["messages"][0]["content"])
     assert "runtime_workspace_read" not in tool_names(request)
-    assert len(json.dumps([request["messages"], request["tools"]], separators=(",", ":"))) < 9500
+    assert len(json.dumps([request["messages"], request["tools"]], separators=(",", ":"))) < 12_000
 
 
 @pytest.mark.ripgrep

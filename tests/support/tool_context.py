@@ -20,6 +20,7 @@ class Session:
         self.policy = Policy()
         self.config = Config()
         self.memory = {}
+        self.by_model = False
         self.facts = {}
         self.notes = []
         self.seen = {}

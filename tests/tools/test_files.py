@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.tools.edits import replace_once, unified_diff
+from berry_tui.tools.edits import unified_diff
 from berry_tui.tools.registry import HOST_TOOLS
 from tests.support.tool_context import Session
 
@@ -205,7 +205,12 @@ async def test_an_image_is_typed_by_its_bytes(session, workspace, start, kind):
 
 @pytest.mark.parametrize(
     ("old", "words"),
-    [("o", "line 1, 2"), ("one two", "other spaces"), ("two\nthre3", "Line 3 is close: three"), ("new", "the same")],
+    [
+        ("o", "line 1, 2"),
+        ("one two", "is:\none\ntwo$"),
+        ("two\nthre3", "from line 2, is:\ntwo\nthree$"),
+        ("new", "the same"),
+    ],
 )
 async def test_a_bad_edit_says_how_to_fix_it_before_anyone_is_asked(session, notes, old, words):
     with pytest.raises(Failure, match=words):
@@ -245,17 +250,6 @@ async def test_edits_that_were_shown_together_all_apply(session, notes):
     await asyncio.gather(*(session.access("files.edit", **edit) for edit in edits))
     await asyncio.gather(*(session.act("files.edit", **edit) for edit in edits))
     assert notes.read_text() == "ONE\nTWO\nTHREE\n"
-
-
-@given(st.text("ab\n", max_size=12), st.text("ab\n", min_size=1, max_size=3), st.sampled_from(["\n", "\r\n"]))
-def test_an_edit_applies_exactly_when_old_occurs_once(text, old, end):
-    text = f"-\n{text}"
-    if sum(text.startswith(old, start) for start in range(len(text))) == 1:
-        expected = text.replace(old, "x\ny").replace("\n", end)
-        assert replace_once(text.replace("\n", end), old, "x\ny", "a") == expected
-    else:
-        with pytest.raises(Failure):
-            replace_once(text.replace("\n", end), old, "x\ny", "a")
 
 
 lines = st.lists(st.sampled_from(["a\n", "b\n", "@@ -1\n", "-c\n"]), max_size=8)

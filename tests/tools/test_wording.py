@@ -94,6 +94,7 @@ async def test_a_command_that_ran_as_a_task_is_plain_too(berry, told):
 
 async def test_a_conversation_reads_the_same_after_a_restart(berry, told):
     assert await told("files.write", path="a", content="one\ntwo\n") == "Created a (8 bytes)."
+    assert await told("files.edit", path="a", old="two", new="2") == "Changed a at line 2."
     await told("files.read", path="a", offset=2)
     await told("files.search", pattern="one", context=1)
     before = told.server.requests[-1]["messages"]

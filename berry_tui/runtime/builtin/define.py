@@ -19,7 +19,7 @@ def builtin(
     description: str,
     input: JsonObject,
     act: Callable[[ToolStep, Json], Awaitable[Json]],
-    writes: Callable[[ToolStep, Json], str] | None = None,
+    writes: Callable[[ToolStep, Json], tuple[str, ...]] | None = None,
 ) -> Builtin:
     """Define a tool that changes only Berry's own records.
 

@@ -37,8 +37,8 @@ class _StateTools:
             builtin(f"{prefix}.list", f"List the keys of the records {kept}.", fields(prefix=STRING), self._list),
         ]
 
-    def _queue_key(self, step: ToolStep, input: Json) -> str:
-        return f"state {self._scope(step)} {input['key']}"
+    def _queue_key(self, step: ToolStep, input: Json) -> tuple[str]:
+        return (f"state {self._scope(step)} {input['key']}",)
 
     def _records(self, step: ToolStep) -> StateRecords:
         return StateRecords(step.journal.database, self._scope(step))

@@ -77,8 +77,9 @@ class ToolStep(Invocation):
         self._acting = self.past.intent is not None
         if self.answer and self.opened and self.past.request and self.past.request.reason == "permission":
             self.waited_seconds = self.answer.at - self.opened.at
+        self.by_model = bool(started.thread)
         self.facts: JsonObject = {}
-        self._target = ""
+        self._targets: set[str] = set()
         self._followers: list[Step[Any]] = []
         """The later calls of the same reply that wait for its end."""
         self._further: Step[Any] | None = None
@@ -236,7 +237,7 @@ class ToolStep(Invocation):
 
     def ended(self, value: Json = None, error: Problem | None = None) -> Ended:
         ended = super().ended(value, error)
-        if ended.thread and ended.name.startswith(WORDED):
+        if self.by_model and ended.name.startswith(WORDED):
             ended.wording = self.facts
         return ended
 
@@ -263,12 +264,13 @@ class ToolStep(Invocation):
             if step.outcome and order.has_effect(step.tool) and order.has_effect(self.tool):
                 order.check_goes_on(self.started.name, step.outcome)
 
-    async def _wait_for_turn(self, target: str) -> None:
+    async def _wait_for_turn(self, targets: tuple[str, ...]) -> None:
         # Steps start in the order of their admission, so they join the line in that order.
-        self._target = target
-        queue = self.workbench.writers.setdefault(target, {})
-        queue[self.id] = self.wake
-        await self.wait_until(lambda: next(iter(queue)) == self.id)
+        self._targets = set(targets)
+        queues = [self.workbench.writers.setdefault(target, {}) for target in self._targets]
+        for queue in queues:
+            queue[self.id] = self.wake
+        await self.wait_until(lambda: all(next(iter(queue)) == self.id for queue in queues))
 
     def release(self) -> None:
         for follower in self._followers:
@@ -276,13 +278,13 @@ class ToolStep(Invocation):
         if self._further:
             self._further.stop(CANCELLED)
         self._drop_further()
-        if self._target:
-            queue = self.workbench.writers[self._target]
+        for target in self._targets:
+            queue = self.workbench.writers[target]
             del queue[self.id]
             if queue:
                 next(iter(queue.values()))()
             else:
-                del self.workbench.writers[self._target]
+                del self.workbench.writers[target]
 
 
 class _FurtherAccess(Step[Event]):

@@ -16,6 +16,8 @@ from berry_tui.runtime.kinds.promptforge.roles import Binding
 from berry_tui.runtime.kinds.promptforge.rounds import Round
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.mailbox import Receive
+from berry_tui.runtime.steps.tool_step import ToolStep
+from berry_tui.runtime.talking.conversation import as_told
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.scripts.script import Program, Want
 
@@ -101,6 +103,8 @@ class _PromptWants(Wants):
                 self.begin(Binding(owner, want.name), want.id)
             case "call":
                 step = owner.invoke(self._use(want.name), self._tool_input(want.name, want.input["arguments"]))
+                if isinstance(step, ToolStep):
+                    step.by_model = want.input.get("shown", False)
                 step.started.shown = want.input.get("shown", False) and owner.connected
                 self.begin(step, want.id)
             case "receive" if want.name == "port":
@@ -120,7 +124,7 @@ class _PromptWants(Wants):
         assert isinstance(event, Ended)
         if operation == "receive" and not event.error:
             return event.value.get("value"), None
-        return event.value, event.error
+        return event.value if event.wording is None or event.error else as_told(event), event.error
 
     def _replied(self, want: int, reply: Replied) -> Result | None:
         round = self._rounds[want]
