@@ -29,6 +29,7 @@ KINDS: dict[str, schema.ToolKind] = {
     "web.fetch": "fetch",
     "web.search": "search",
     "process.start": "execute",
+    "process.write": "execute",
     "plan": "think",
 }
 _WHOLE_DIFF = re.compile(r"--- (?P<before>.+)\n\+\+\+ b/(?P<path>.+)\n(?P<hunks>@@.*\n(?:[-+ @\\].*\n)*)")

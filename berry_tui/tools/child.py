@@ -2,16 +2,16 @@
 
 import asyncio
 import codecs
-import os
 import signal
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import without_cut_key
 from berry_tui.base.programs import find_program
 from berry_tui.base.text import well_formed
+from berry_tui.tools.channels import Input, open_channels
 from berry_tui.tools.launch import Launch, Running, Streams
 from berry_tui.tools.process_group import ProcessGroup
 from berry_tui.tools.timeouts import awake_timeout
@@ -78,6 +78,8 @@ class Child(asyncio.Protocol):
         """The exit status as a shell would give it."""
         self.note = ""
         """What the model should be told beside the output. It is set when `running` ends."""
+        self.input: asyncio.WriteTransport | None = None
+        """What it reads, once it has started, if it was given any input."""
         self._context = context
         self._output = output
         self._on_change = on_change
@@ -92,18 +94,23 @@ class Child(asyncio.Protocol):
         self._drained.set()
 
     @asynccontextmanager
-    async def running(self, command: str, cwd: Path | None = None) -> AsyncIterator[None]:
+    async def running(self, command: str, cwd: Path | None = None, input: Input = "none") -> AsyncIterator[None]:
         """Runs the command during the block. Afterwards nothing that it has started is left."""
-        reading, writing = os.pipe()
-        with open(reading, "rb", buffering=0) as pipe:  # noqa: PTH123
+        loop = asyncio.get_running_loop()
+        if input == "terminal":
+            command = f"export TERM=dumb; {command}"  # Its reader sees text, and no screen.
+        with closing(open_channels(input)) as channels:
             try:
-                process = await self._start(command, cwd or self._context.scope.folder, Streams(writing))
+                process = await self._start(command, cwd or self._context.scope.folder, channels.streams)
             finally:
-                os.close(writing)
+                channels.close_streams()
             watching = asyncio.create_task(self._watch(process))
             transport = None
             try:
-                transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: self, pipe)
+                transport, _ = await loop.connect_read_pipe(lambda: self, channels.output)
+                if channels.input:
+                    self.input, _ = await loop.connect_write_pipe(asyncio.Protocol, channels.input)
+                    self._on_change()
                 yield
                 if self.exited.is_set():
                     # A child left in the background may hold the pipe open for ever.
@@ -115,7 +122,13 @@ class Child(asyncio.Protocol):
                     watching.cancel()
                     if transport:
                         transport.close()
+                    if self.input and (self.input.get_write_buffer_size() or not self.input.is_closing()):
+                        self.input.abort()
                     self.note = await process.close()
+
+    def hand_over(self, context: ToolContext, on_change: Callable[[], None]) -> None:
+        """Let another call have it, while it runs."""
+        self._context, self._on_change = context, on_change
 
     async def _start(self, command: str, cwd: Path, streams: Streams) -> Running:
         context = self._context

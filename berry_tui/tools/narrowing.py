@@ -29,6 +29,8 @@ def narrowing(tool: AnyTool, access: Access) -> Narrowing:
     subject, label = access.subject, one_line(access.subject, 60)
     if not subject:
         return Narrowing(tool.name, tool.name)
+    if tool.name == "process.write":
+        return Narrowing(f"{tool.name}:{EXACTLY}{subject}", f"anything typed into {label}")
     if tool.name.startswith("process."):
         prefix = _command_prefix(access.parts[0].subject if access.parts else subject)
         if prefix and any(allowing([rule := f"{tool.name}:{prefix}"], tool, access)):

@@ -1,32 +1,70 @@
 """The tool that runs a shell line, and how rules apply to such lines."""
 
 import asyncio
+import os
 import re
 import shlex
+from collections.abc import Callable
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
+from dataclasses import replace
+from pathlib import Path
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import well_formed
+from berry_tui.base.text import one_line, well_formed
 from berry_tui.base.values import JsonObject, fields
 from berry_tui.tools.child import Child, Output, happens
 from berry_tui.tools.process_group import stop_leftover
 from berry_tui.tools.rules import denying
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import Access, Tool, ToolContext
-from berry_tui.tools.workspace import Guard
+from berry_tui.tools.workspace import Guard, Place
 
 TIMEOUT_SECONDS = 120
 MOST_CHARACTERS = 100_000
 COMMAND: JsonObject = {"type": "string", "minLength": 1, "maxLength": MOST_CHARACTERS}
+CWD: JsonObject = {"type": "string", "maxLength": 4096}
 
 _ERROR_BYTES = 4 << 10
 _SIMPLE_LINE = re.compile(r"""(?:[^;&|<>()`$#\\'"\r\n]|\\[^\r\n]|'[^']*+'|"(?:[^"`$\\]|\\[^\r\n])*+")*+""")
 
 
-async def _run(context: ToolContext, input: JsonObject) -> JsonObject:
-    timeout, output = input.get("timeout", TIMEOUT_SECONDS), Output()
-    child = Child(context, output)
-    async with child.running(input["command"]):
-        in_time = await happens(child.exited, timeout)
+class Foreground:
+    """A command that a call waits for. Another call may take it over, which ends the wait."""
+
+    def __init__(self, context: ToolContext) -> None:
+        self.output = Output()
+        self.child = Child(context, self.output, self._changed)
+        self.stopper = AsyncExitStack()
+        """Stops the command when it is closed."""
+        self.over = asyncio.Event()
+        self.process = ""
+        """The started process that it has become."""
+
+    def _changed(self) -> None:
+        if self.child.exited.is_set():
+            self.over.set()
+
+    def become(self, process: str) -> AsyncExitStack:
+        """End the wait and leave the command running. Whoever calls this closes what it gives."""
+        self.process = process
+        self.over.set()
+        return self.stopper.pop_all()
+
+
+Offer = Callable[[Foreground], AbstractContextManager[object]]
+
+
+async def run_line(context: ToolContext, input: JsonObject, offer: Offer = nullcontext) -> JsonObject:
+    """`offer` is entered for as long as the command can be taken over."""
+    timeout, command = input.get("timeout", TIMEOUT_SECONDS), Foreground(context)
+    child, output = command.child, command.output
+    async with command.stopper:
+        await command.stopper.enter_async_context(child.running(input["command"], working_folder(context, input)))
+        with offer(command):
+            in_time = await happens(command.over, timeout)
+    if command.process:
+        note = f"The person moved it to the background, as process {command.process}. You are told when it exits."
+        return {"running": True, "exit": None, "output": output.ends(), "process": command.process, "note": note}
     if not in_time:
         raise Failure(
             "timeout",
@@ -51,30 +89,50 @@ def absent_secrets(scope: Scope) -> str:
     )
 
 
-async def command_access(context: ToolContext, command: str, summary: str = "run this command") -> Access:
+def working_folder(context: ToolContext, input: JsonObject) -> Path:
+    if not input.get("cwd"):
+        return context.scope.folder
+    place = Guard.of(context).find(input["cwd"])
+    if not os.path.isdir(place.path):  # noqa: PTH112 - This one never raises.
+        raise Failure("not_found", f"The `cwd` {place.subject} is no folder. Leave it out to run in the workspace.")
+    return place.path
+
+
+async def command_access(context: ToolContext, input: JsonObject, summary: str = "run this command") -> Access:
     """What a shell line would do, for any tool that runs one.
 
     It fails if a rule for `process.run` denies the line, or else if the line needs a secret that is missing.
     """
-    return await asyncio.to_thread(_judged, Guard.of(context), command, summary)
+    place = (guard := Guard.of(context)).find(input.get("cwd", "."))
+    if not place.guards_reading:
+        working_folder(context, input)
+    return await asyncio.to_thread(_judged, guard, input["command"], place, summary)
 
 
-def _judged(guard: Guard, command: str, summary: str) -> Access:
+def _judged(guard: Guard, command: str, place: Place, summary: str) -> Access:
     from berry_tui.tools.shell import judging, needs, programs
 
     if "\0" in command:
         raise Failure("invalid_input", "That cannot be a command: it holds a null byte.")
-    scope, command_text = guard.scope, well_formed(command)
+    scope, command_text, subject = guard.scope, well_formed(command), command
+    if place.path != guard.workspace:
+        # A rule for exactly this line in the workspace does not cover it elsewhere.
+        subject, summary = f"cd {shlex.quote(place.subject)}; {command}", f"{summary} in {one_line(place.subject)}"
+        scope = replace(scope, folder=place.path)
     variables = programs.known_variables(scope.environment.for_children, scope.folder) | {"HOME": guard.user_folder}
     commands = list(programs.likely_commands(command_text, variables, scope.folder))
-    parts, remark = judging.judge(command_text, variables, guard)
+    parts, remark = judging.judge(command_text, variables, guard, place.path)
     summary = f"{summary} ({remark})" if remark else summary
-    aliases = tuple(map(" ".join, commands))
-    access = Access(True, command, False, summary, command, "bash", aliases, parts=parts)
-    if rule := denying(scope.policy.deny, RUN_TOOL.name, mentions_command, access):
-        raise Failure("denied", f"That command is denied by the rule {rule!r} under [permissions] in config.toml.")
+    aliases = (*map(" ".join, commands), *[command] * (subject != command))
+    access = Access(True, subject, False, summary, command, "bash", aliases, parts=parts)
+    check_not_denied(scope, access)
     scope.environment.require(needs.needed(command, commands, scope))
     return access
+
+
+def check_not_denied(scope: Scope, access: Access) -> None:
+    if rule := denying(scope.policy.deny, RUN_TOOL.name, mentions_command, access):
+        raise Failure("denied", f"That command is denied by the rule {rule!r} under [permissions] in config.toml.")
 
 
 def covers_command(prefix: str, command: str) -> bool:
@@ -114,12 +172,13 @@ def _words(line: str) -> list[str]:
 RUN_TOOL = Tool(
     name="process.run",
     description=(
-        "Run a shell line in the workspace and get its exit status and output. "
+        "Run a shell line in the workspace, or in `cwd`, and get its exit status and output. "
         "It has no input or terminal, and what it leaves in the background is stopped."
     ),
     input=fields(
         ["command"],
         command=COMMAND,
+        cwd=CWD,
         timeout={
             "type": "number",
             "exclusiveMinimum": 0,
@@ -127,9 +186,9 @@ RUN_TOOL = Tool(
             "description": f"In seconds; {TIMEOUT_SECONDS} if left out.",
         },
     ),
-    act=_run,
+    act=run_line,
     effect="outside",
-    access=lambda context, input: command_access(context, input["command"]),
+    access=lambda context, input: command_access(context, input),
     covers=covers_command,
     touches=mentions_command,
     stoppable=True,

@@ -18,8 +18,8 @@ _TOOLS: list[Builtin] = [
     *STATE_TOOLS,
     *TASK_TOOLS,
     *SCHEDULING_TOOLS,
-    *PROCESS_TOOLS,
     CHECK_TOOL,
     *HOST_TOOLS.values(),
+    *PROCESS_TOOLS,  # Its process.run, which can go to the background, replaces the plain one.
 ]
 ALL_TOOLS = {tool.name: tool for tool in _TOOLS}

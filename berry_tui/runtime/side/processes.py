@@ -4,13 +4,13 @@ Each is a side run whose one step is `process.start` again, this time watching t
 process's, so the work pane, cancelling and recovery treat it as they do any other work.
 """
 
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from textwrap import indent
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import one_line, printable
+from berry_tui.base.text import one_line, printable, well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.protocol.events import Ended, Posted, Purpose
 from berry_tui.runtime.activity import Broadcast
@@ -18,20 +18,35 @@ from berry_tui.runtime.ledger import Ledger
 from berry_tui.runtime.runs import Runs
 from berry_tui.runtime.steps.run import Run
 from berry_tui.runtime.steps.tool_step import ToolStep
+from berry_tui.tools.channels import Input
 from berry_tui.tools.child import Child, Output
-from berry_tui.tools.process import absent_secrets
+from berry_tui.tools.process import Foreground, absent_secrets, working_folder
 
 MOST_RUNNING = 32
 REMEMBERED_ENDED = 8
 READ_BYTES = 64 << 10
 LAST_BYTES = 2 << 10
+MOST_UNREAD_BYTES = 1 << 20
+TERMINAL_LINE_BYTES = 4000
+"""A terminal drops the rest of a line that is much longer."""
+PAUSE_SECONDS = 0.3
+"""An answer to what was typed counts as whole once nothing has been printed for this long."""
+
+_ADOPTS = "adopts "
+"""With a call's id, the key of a run that takes over that call's command. Such a run never starts the command."""
+_END_OF_INPUT = b"\x04"
 
 
 @dataclass(slots=True)
 class _Process:
+    command: str = ""
+    input: Input = "none"
+    child: Child | None = None
     output: Output = field(default_factory=Output)
     position: int = 0
     """How much of the output has been read."""
+    typed_at: int = 0
+    """How much output there was when it was last given input. A prompt from before then is no answer."""
     status: int | None = None
     stopping: bool = False
     changed: Broadcast = field(default_factory=Broadcast)
@@ -48,6 +63,10 @@ class _Process:
         return f" Its last output:\n\n{last}" if last else ""
 
 
+def _input_of(given: JsonObject) -> Input:
+    return "terminal" if given.get("terminal") else "pipe" if given.get("stdin") else "none"
+
+
 def _title(run: Run) -> str:
     return f"Process {run.id} ({run.started.name})"
 
@@ -60,29 +79,77 @@ class Processes:
         self._post = post
         self._hosted = hosted
         self._known: dict[str, _Process] = {}
+        self._foreground: dict[str, tuple[ToolStep, Foreground]] = {}
+        """The commands that models are waiting for, by call."""
 
-    def start(self, step: ToolStep, input: JsonObject) -> JsonObject:
+    def start(self, step: ToolStep, input: JsonObject, adopts: str = "") -> JsonObject:
         if len(running := self._runs.of(Purpose.PROCESS)) >= MOST_RUNNING:
             ids = ", ".join(root.id for root in running)
             raise Failure("too_large", f"A session runs up to {MOST_RUNNING} processes. Stop one of: {ids}.")
         started = self._runs.opening(Purpose.PROCESS, step.run.linked, input)
-        started.name, started.routine, started.tool = one_line(input["command"], 60), step.routine.id, step.started.name
+        started.name, started.routine, started.tool = one_line(input["command"], 60), step.routine.id, "process.start"
+        started.key = adopts and _ADOPTS + adopts
         started.allowance = self._state.work[step.id].allowance
         receipt = {"process": self._runs.launch(step.run.linked, started)}
+        self._known[receipt["process"]] = _Process(input["command"], _input_of(input))
         if step.routine.model and step.run.purpose is Purpose.SINGLE_RUN and not self._hosted:
             receipt["note"] = "It is stopped when you answer. If you need its outcome, first wait with process.read."
         return receipt
 
-    async def watch(self, step: ToolStep, command: str) -> str:
+    @contextmanager
+    def offering(self, step: ToolStep, command: Foreground) -> Iterator[None]:
+        """During the block, the person can send the command to the background."""
+        self._foreground[step.id] = step, command
+        try:
+            yield
+        finally:
+            self._foreground.pop(step.id, None)
+
+    async def send_to_background(self, call: str) -> str:
+        """Make a started process of a running command: this call's, or else the one that the turn waits for."""
+        call = call or next((one for one in self._foreground if not self._state.in_task(one)), "")
+        if call not in self._foreground:
+            raise Failure("usage", "No command is running that could go to the background.")
+        step, command = self._foreground[call]
+        if not any(root.run.started.key == _ADOPTS + call for root in self._runs):
+            input = {name: value for name, value in step.started.input.items() if name != "timeout"}
+            process = self.start(step, input, adopts=call)["process"]
+            await step.run.activity.until(lambda: call not in self._state.work or process not in self._state.runs)
+        if not command.process:
+            raise Failure("too_late", "That command has ended, or cannot be moved.")
+        return command.process
+
+    async def _adopt(self, step: ToolStep, process: _Process) -> AsyncExitStack | None:
+        """Take a command over from the call that runs it, unless that has ended. Gives what stops it."""
+        call = step.run.started.key.removeprefix(_ADOPTS)
+        if call in self._foreground:
+            # Both calls have it on record for a moment, so that no crash can leave it with neither.
+            await step.note(self._foreground[call][0].last_note)
+        if call not in self._foreground or (command := self._foreground[call][1]).over.is_set():
+            return None
+        process.child, process.output, process.position = command.child, command.output, command.output.size
+        command.child.hand_over(step, process.changed.send)
+        return command.become(step.run.id)
+
+    async def watch(self, step: ToolStep, input: JsonObject) -> str | None:
         """Run a process, as the one step of its own run. The result is what the person and the agent are told."""
         title = _title(step.run)
         if step.past.intent:
             return f"{title} was stopped because Berry stopped. It has not been started again."
         process = self._known.setdefault(step.run.id, _Process())
-        child = Child(step, process.output, process.changed.send)
+        process.command, process.input = input["command"], _input_of(input)
+        running: AbstractAsyncContextManager[object] | None
+        if not step.run.started.key:
+            process.child = Child(step, process.output, process.changed.send)
+            running = process.child.running(process.command, working_folder(step, input), process.input)
+        elif not (running := await self._adopt(step, process)):
+            process.stopping = True
+            return None
+        child = process.child
+        assert child
         # The background host stays for it. A foreground command does not, so there it is no activity.
         with step.run.activity.working() if self._hosted else nullcontext():
-            async with child.running(command):
+            async with running:
                 with process.changed.waking(step):
                     await step.wait_until(lambda: child.exited.is_set() or process.stopping)
         process.status = child.status
@@ -91,16 +158,50 @@ class Processes:
         absent = f" {absent_secrets(step.scope)}".rstrip() if child.status else ""
         return f"{title} exited with status {child.status}.{absent}{process.last_output()}"
 
-    async def read(self, step: ToolStep, process_id: str, seconds: float, until: str | None) -> JsonObject:
+    def taking_input(self, process_id: str) -> _Process:
+        if process_id not in self._runs or not (process := self._known.get(process_id)):
+            raise Failure("no_process", f"Process {process_id!r} is not running. Running: {self._listed()}.")
+        if process.input == "none":
+            raise Failure("no_input", f"Process {process_id} takes no input. Start it with `terminal` or `stdin`.")
+        return process
+
+    async def write(self, step: ToolStep, process_id: str, text: str | None, *, close: bool) -> None:
+        process = self.taking_input(process_id)
+        with process.changed.waking(step), step.run.activity.working():
+            await step.wait_until(lambda: process_id not in self._runs or (process.child and process.child.input))
+        assert self.taking_input(process_id) and process.child and process.child.input
+        pipe, line = process.child.input, well_formed(text or "").encode()
+        if not (line[-1:] < b" " if line else close):
+            line += b"\n"
+        if pipe.is_closing():
+            raise Failure("no_input", f"The input of process {process_id} has been closed. Start it again.")
+        if pipe.get_write_buffer_size() > MOST_UNREAD_BYTES:
+            raise Failure("too_large", f"Process {process_id} is not reading its input. Wait for it, or stop it.")
+        if process.input == "terminal" and max(map(len, line.split(b"\n"))) > TERMINAL_LINE_BYTES:
+            raise Failure("too_large", f"A terminal takes lines of up to {TERMINAL_LINE_BYTES:,} bytes. Use a file.")
+        process.typed_at = process.output.size
+        pipe.write(line + _END_OF_INPUT * (close and process.input == "terminal"))
+        if close and process.input == "pipe":
+            pipe.close()
+
+    async def read(
+        self, step: ToolStep, process_id: str, seconds: float, until: str | None, *, to_pause: bool = False
+    ) -> JsonObject:
+        """With `to_pause`, the wait also ends when the process has answered what was typed, and gone quiet."""
         process, activity = await self._find(process_id), step.run.activity
-        position = process.position
+        position = max(process.position, process.typed_at)
 
         def ready() -> bool:
             return process_id not in self._runs or bool(until and process.output.holds(until, position))
 
         if seconds:
             with process.changed.waking(step), activity.alarm(activity.now() + seconds, step.wake) as rung:
-                await step.wait_until(lambda: rung() or ready())
+                await step.wait_until(lambda: rung() or ready() or (to_pause and process.output.size > position))
+                size = position
+                while to_pause and size != (size := process.output.size):
+                    with activity.alarm(activity.now() + PAUSE_SECONDS, step.wake) as paused:
+                        await step.wait_until(lambda: paused() or rung() or ready())
+                    to_pause = not (rung() or ready())
         return process.news(running=process_id in self._runs)
 
     async def stop(self, step: ToolStep, process_id: str) -> JsonObject:
@@ -140,6 +241,8 @@ class Processes:
         await self._journal.flush()
         started = await self._journal.history.run(process_id)
         if not (started and started.purpose is Purpose.PROCESS):
-            listed = ", ".join(f"{root.id} ({root.started.name})" for root in running) or "none"
-            raise Failure("no_process", f"This session has no process {process_id!r}. Running: {listed}.")
+            raise Failure("no_process", f"This session has no process {process_id!r}. Running: {self._listed()}.")
         return _Process()
+
+    def _listed(self) -> str:
+        return ", ".join(f"{root.id} ({root.started.name})" for root in self._runs.of(Purpose.PROCESS)) or "none"

@@ -55,5 +55,8 @@ def _paths(guard: Guard, input: Json) -> list[Path]:
 
 def check_goes_on(name: str, earlier: Ended) -> None:
     """Fail if the model counted on an earlier call that was stopped. One that merely failed stops nothing."""
-    if earlier.error and (fate := _HALTING.get(earlier.error.code)):
+    fate = earlier.error and _HALTING.get(earlier.error.code)
+    if earlier.name == "process.run" and not earlier.error and earlier.value.get("running"):
+        fate = "is still running"
+    if fate:
         raise Failure(SKIPPED, f"{name} was not run, since {earlier.name}, earlier in the same reply, {fate}.")

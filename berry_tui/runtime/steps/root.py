@@ -49,7 +49,9 @@ class RootCall(Call):
         if not self.entered and not self.run.started.tool:
             check_input(self.routine, self.input)
         if tool := self.run.started.tool:
-            return self.ended(await self._act_on(next(use for use in self.routine.tools if use.name == tool)))
+            # A command can be sent to the background although its routine has no process.start.
+            uses = (use for use in self.routine.tools if use.name == tool)
+            return self.ended(await self._act_on(next(uses, ToolUse(tool))))
         while True:
             try:
                 return await super().act()

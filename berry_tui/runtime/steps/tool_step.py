@@ -78,6 +78,7 @@ class ToolStep(Invocation):
         if self.answer and self.opened and self.past.request and self.past.request.reason == "permission":
             self.waited_seconds = self.answer.at - self.opened.at
         self.by_model = bool(started.thread)
+        self.last_note: JsonObject = {}
         self.facts: JsonObject = {}
         self._targets: set[str] = set()
         self._followers: list[Step[Any]] = []
@@ -118,6 +119,7 @@ class ToolStep(Invocation):
         return blake2b(fsencode(self.journal.state.settings.as_first_named(str(path))), digest_size=12).hexdigest()
 
     async def note(self, note: JsonObject, replaced: str = "") -> None:
+        self.last_note = note
         self.journal.record(Acting(self.id, note, replaced), synced=True)
         await self.journal.flush()
 

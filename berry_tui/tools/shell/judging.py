@@ -47,10 +47,10 @@ class Judgement(NamedTuple):
     """For the person: the first guarded or denied path that the line names."""
 
 
-def judge(line: str, variables: Mapping[str, str], guard: Guard) -> Judgement:
+def judge(line: str, variables: Mapping[str, str], guard: Guard, folder: Path) -> Judgement:
     """It reads the disk, and may take a moment. A secret variable counts as unknown, so no first words allow it."""
     shell = _Shell(guard, {name: value for name, value in variables.items() if not secret_parts(name, value)})
-    return Judgement(shell.parts(line, {guard.workspace}), shell.remark)
+    return Judgement(shell.parts(line, {folder}), shell.remark)
 
 
 class _Shell:
