@@ -89,6 +89,7 @@ class Host:
         self._inboxes.close()
         await asyncio.gather(*self._owned.drop_all(), return_exceptions=True)
         await self._sweeping
+        await self.services.stop_tracking()
         await self._database.close()
         self._owned.unlock_all()
         await asyncio.gather(self.services.models.close(), self.services.sandbox.close(), self.services.mcp.close())

@@ -1,9 +1,11 @@
 """What all the sessions of one process share."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from berry_tui.base.config import load_config
 from berry_tui.base.home import Home, shipped
@@ -21,6 +23,9 @@ from berry_tui.store.database import Database
 from berry_tui.store.spending import Spending
 from berry_tui.tools.mcp.servers import Servers
 from berry_tui.tools.tool import AnyTool, Tool
+
+if TYPE_CHECKING:
+    from berry_tui.tools.tracking.service import Tracking
 
 REMEMBERED_SOURCES = 32
 
@@ -65,6 +70,16 @@ class Services:
         self.vault = Vault(self.home)
         self.spending = Spending(self.database, self.clock.now)
         self._sources = lru_cache(REMEMBERED_SOURCES)(partial(open_sources, self.home, tools=self.tools))
+
+    @cached_property
+    def tracking(self) -> "Tracking":
+        from berry_tui.tools.tracking.service import Tracking
+
+        return Tracking(self.home)
+
+    async def stop_tracking(self) -> None:
+        if "tracking" in vars(self):
+            await asyncio.to_thread(self.tracking.close)
 
     def first_schedule_notice(self) -> str:
         """Once for each home, an offer to start the host at login. A rehearsal's schedules are not real ones."""

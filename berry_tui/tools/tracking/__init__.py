@@ -1,0 +1,1 @@
+"""What steps change in a folder: noticing it, keeping it, showing it and putting it back."""

@@ -1,0 +1,93 @@
+"""The places in a folder that need care: what is secret, guarded, too large to keep, or rebuilt."""
+# ruff: noqa: PTH208
+
+import os
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from berry_tui.base.home import Home
+from berry_tui.tools.private import PrivatePlaces, has_secret_name
+from berry_tui.tools.tracking.versions import digest_of, version_of
+from berry_tui.tools.workspace import user_folder
+
+MARKS_OF_REBUILT = frozenset({"pyvenv.cfg", "CACHEDIR.TAG"})
+SAMPLED_ENTRIES = 2000
+"""How much of a rebuilt folder is looked at."""
+
+_IN_PACKAGES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore")
+"""Packages bring such files, like their list of trusted certificates, and fail without them."""
+
+IsSecret = Callable[[str], bool]
+"""Judges an absolute path."""
+
+
+class Landmarks(NamedTuple):
+    """Paths are relative to the folder's real path, and have no link on the way. Each may itself be a link."""
+
+    secrets: frozenset[str] = frozenset()
+    guarded: frozenset[str] = frozenset()
+    """Names such as `.git`, at any depth."""
+    too_large: frozenset[str] = frozenset()
+    """What Berry has no copy of, because of its size or because it cannot be read."""
+    sockets: frozenset[str] = frozenset()
+    """With pipes and devices."""
+    rebuilt: frozenset[str] = frozenset()
+
+
+def secrecy(home: Home, folder: str, variables: Mapping[str, str]) -> IsSecret:
+    """Judges paths as the guard does for a workspace at `folder`, which is a real path."""
+    private, start = PrivatePlaces(home, user_folder(variables), variables), f"{folder.rstrip('/')}/"
+    # A worker's copy of a workspace lies among Berry's own files.
+    is_copy = folder.startswith(f"{os.path.realpath(home.data)}/")
+
+    def is_secret(path: str) -> bool:
+        if has_secret_name(path.removeprefix(start)):
+            return True
+        return not (is_copy and f"{path}/".startswith(start)) and private.holds(path)
+
+    return is_secret
+
+
+class Sample(NamedTuple):
+    digest: str
+    """It changes when what was looked at does."""
+    found: Landmarks = Landmarks()
+    """Relative to the folder that was sampled."""
+
+
+def sample_rebuilt(folder: str, watch: Callable[[str], None]) -> Sample:
+    """Look at the top of a rebuilt folder. `watch` is given each folder before it is listed."""
+    seen: list[object] = []
+    secrets, repositories, sockets = set(), set(), set()
+    waiting = deque([""])
+    while waiting and len(seen) < SAMPLED_ENTRIES:
+        inner = waiting.popleft()
+        watch(f"{folder}/{inner}")
+        with suppress(OSError):
+            for name in sorted(os.listdir(f"{folder}/{inner}"))[:SAMPLED_ENTRIES]:
+                if name == "__pycache__":
+                    continue
+                version = version_of(os.lstat(f"{folder}/{(path := inner + name)}"))
+                seen.append((path, version.size, version.modified))
+                if version.unkept == "special":
+                    sockets.add(path)
+                elif name == ".git":
+                    repositories.add(path)
+                elif has_secret_name(name) and not (inner and name.endswith(_IN_PACKAGES)):
+                    secrets.add(path)
+                elif version.kind == "folder":
+                    waiting.append(f"{path}/")
+    found = Landmarks(frozenset(secrets), frozenset(repositories), sockets=frozenset(sockets))
+    return Sample(digest_of(ascii(seen).encode()), found)
+
+
+def sample_repository(folder: str, watch: Callable[[str], None]) -> Sample:
+    """Its digest changes with a commit, a checkout or what is staged, and not when Git only looks."""
+    watch(folder)
+    sizes = []
+    for name in ("HEAD", "logs/HEAD", "index", "packed-refs", "logs/refs/stash"):
+        with suppress(OSError):
+            sizes.append(f"{name} {os.lstat(f'{folder}/{name}').st_size}")
+    return Sample(digest_of(" ".join(sizes).encode()))
