@@ -15,7 +15,7 @@ from berry_tui.language.schemas import contract
 from berry_tui.protocol import events
 from berry_tui.protocol.events import parent_of, run_of
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
-from berry_tui.runtime.talking.summaries import SUMMARY_INSTRUCTIONS
+from berry_tui.runtime.talking.summariser import SUMMARY_INSTRUCTIONS
 
 _REPLAYED = re.compile(r"load|context\..*|runtime\.(context|task|user|ui)\..*|runtime\.session\.send")
 """Tools that do the same again by themselves. The results of all others are written into the case."""
@@ -50,7 +50,7 @@ class Recorder:
                 self.messages.pop(event.mail, None)
             case events.Entered() | events.Started(arm=True):
                 self._inputs[event.call] = event.input
-            case events.Asked() if event.instructions != SUMMARY_INSTRUCTIONS and not event.resent:
+            case events.Asked() if not (event.summarises or event.instructions == SUMMARY_INSTRUCTIONS or event.resent):
                 self._asked[event.call] = event.name, self._inputs[parent_of(event.call)]
                 self._begin(event.call, event.name)
             case events.Replied():

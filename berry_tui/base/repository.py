@@ -13,6 +13,11 @@ def repository_of(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if os.path.lexists(f"{above}/.git")), None)
 
 
+def git_folder(root: Path) -> Path:
+    """Where a repository keeps its `HEAD` and index. In a linked worktree or a submodule, `.git` is a file."""
+    return root / (_first_line(root / ".git").removeprefix("gitdir: ") or ".git")
+
+
 def branch_of(folder: Path) -> str:
     """The branch that is checked out, the start of the commit's id if there is none, or "" outside a repository.
 
@@ -20,8 +25,7 @@ def branch_of(folder: Path) -> str:
     """
     if not (root := repository_of(folder)):
         return ""
-    linked = _first_line(root / ".git")  # In a linked worktree or a submodule, `.git` is a file.
-    head = _first_line(root / (linked.removeprefix("gitdir: ") or ".git") / "HEAD")
+    head = _first_line(git_folder(root) / "HEAD")
     if head.startswith("ref: refs/heads/"):
         # A repository that keeps its references in tables has only a placeholder here.
         return "" if head.endswith("/.invalid") else one_line(head.removeprefix("ref: refs/heads/"))

@@ -25,11 +25,11 @@ async def retry(front: FrontEnd, _: str) -> None:
     await front.request(commands.Retry(front.session), mends=True)
 
 
-async def compact(front: FrontEnd, _: str) -> None:
+async def compact(front: FrontEnd, wishes: str) -> None:
     client = front.follower.client
     client.deliver(Progress("Summarising the conversation…"))
     try:
-        await front.request(commands.Compact(front.session))
+        await front.request(commands.Compact(front.session, wishes))
     finally:
         client.deliver(Progress())
 

@@ -67,7 +67,9 @@ COMMANDS = {
     ),
     "/fork": SlashCommand("", "Go on in a copy of this session", sessions.fork),
     "/retry": SlashCommand("", "Ask again after a turn that failed", conversation.retry),
-    "/compact": SlashCommand("", "Summarise the conversation to free context", conversation.compact, slow=True),
+    "/compact": SlashCommand(
+        "[instructions]", "Summarise the conversation to free context", conversation.compact, slow=True
+    ),
     "/usage": SlashCommand("", "Show context and cost", conversation.usage),
     "/runs": SlashCommand(
         "[id]",

@@ -91,7 +91,7 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
             permissions.set_trust(session, command.trusted)
         case commands.Compact():
             session.setup.refresh()
-            await session.compaction.start(session.agent.name)
+            await session.compaction.start(session.agent.name, command.wishes)
         case commands.ListSnippets():
             return await snippets.list_snippets(session)
         case commands.ExpandSnippet():

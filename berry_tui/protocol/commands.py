@@ -245,6 +245,9 @@ class Trust(SessionCommand[None]):
 class Compact(SessionCommand[None]):
     """Summarise the agent's conversation now."""
 
+    wishes: str = ""
+    """What the person asks of the summary."""
+
 
 class Undo(SessionCommand[list[str]]):
     """Take back the agent's file edits since an event, and learn what became of each file."""

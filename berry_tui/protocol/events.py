@@ -255,6 +255,8 @@ class Asked(Event):
     kept: int | None = None
     """For a prompt, which owns its messages: how many of the thread's stay, counting replies. `added` follow them."""
     added: tuple[JsonObject, ...] = ()
+    summarises: bool = False
+    """It asks for a summary of its caller's conversation."""
 
 
 class Replied(Event):
@@ -306,6 +308,45 @@ class Summarised(Event):
     """For the session's agent, roughly the size of its context afterwards."""
     request: str = ""
     """What the turn in progress was asked, word for word, if that is among the messages replaced."""
+    requests: tuple[str, ...] = ()
+    plans: dict[str, str] = {}
+    """These two are the earlier requests, and the plans by their headings, word for word."""
+    topics: tuple[str, ...] = ()
+    """Those of the `Briefed` notes to tell again. A summary drops every note."""
+
+
+class Fixed(Event):
+    """What a conversation's instructions and tools are made from, until its next summary."""
+
+    BULK = "sources"
+    call: str
+    sources: JsonObject = {}
+    hidden: tuple[str, ...] = ()
+    """The tools that are not offered, since they are not set up."""
+
+    @classmethod
+    def of(cls, workspace: JsonObject, listed: JsonObject, hidden: tuple[str, ...] = ()) -> "Fixed":
+        return cls("", {"workspace": workspace, "listed": listed}, hidden)
+
+    @property
+    def workspace(self) -> JsonObject:
+        """The result of `runtime.workspace.read`, if the instructions select from it."""
+        return dict(self.sources.get("workspace", {}))
+
+    @property
+    def listed(self) -> JsonObject:
+        """The description and input of each MCP tool, by name."""
+        return dict(self.sources.get("listed", {}))
+
+
+class Briefed(Event):
+    """The runtime gave a model a note on its surroundings. It replaces the last note on the same topic."""
+
+    BULK = "text"
+    call: str
+    topic: str
+    """A word, or the path of a file that the note holds."""
+    text: str = ""
 
 
 class Emitted(Event):
@@ -454,6 +495,9 @@ class Noted(Event):
     code: str = ""
 
 
+Instant = Read | Emitted | Replied | Summarised | Fixed | Briefed
+"""The events that can each be a whole step."""
+
 AnyEvent = (
     Configured
     | Titled
@@ -470,6 +514,8 @@ AnyEvent = (
     | Replied
     | Delayed
     | Summarised
+    | Fixed
+    | Briefed
     | Emitted
     | Logged
     | Requested

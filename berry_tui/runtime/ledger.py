@@ -12,6 +12,7 @@ from berry_tui.store.journal import Journal
 
 _FROM_OUTSIDE: dict[type[events.Event], tuple[str, ...]] = {
     events.Answered: ("value", "prompt", "label"),
+    events.Briefed: ("text",),
     events.Delayed: ("problem",),
     events.Ended: ("value", "error"),
     events.Noted: ("text",),

@@ -15,6 +15,7 @@ from berry_tui.runtime.builds import Builds
 from berry_tui.runtime.kinds.classifier import classify
 from berry_tui.runtime.kinds.code import run_code
 from berry_tui.runtime.kinds.generator import generate
+from berry_tui.runtime.kinds.git_state import GitStates
 from berry_tui.runtime.ledger import Ledger
 from berry_tui.runtime.limits.delays import Delays
 from berry_tui.runtime.mcp import McpServers
@@ -60,7 +61,7 @@ class Session:
         conversations, workbench = Conversations(journal), Workbench(services.tools, self.grants, services.effects)
         performers = Performers(
             {
-                "generator": partial(generate, conversations, mcp),
+                "generator": partial(generate, conversations, GitStates(activity), mcp),
                 "classifier": classify,
                 "code": partial(run_code, services.sandbox),
                 "prompt": partial(_prompt, services.sandbox),

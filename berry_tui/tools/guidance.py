@@ -1,6 +1,9 @@
 """AGENTS.md: what the person and the project ask of any agent that works here."""
 
-from collections.abc import Callable
+import os
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
@@ -8,12 +11,20 @@ from berry_tui.base.home import Home
 from berry_tui.base.kept import read_kept
 from berry_tui.base.repository import repository_of
 from berry_tui.base.text import well_formed
+from berry_tui.base.values import Json
+from berry_tui.protocol.values import ToolCall
 from berry_tui.tools.rules import withheld
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.workspace import Guard
 
 FILE = "AGENTS.md"
 MOST_CHARACTERS = 100_000
+COMMAND_CHARACTERS = 1000
+"""How much of a command is searched for paths."""
+
+_OTHERS_FOLDERS = frozenset({"node_modules", "site-packages", ".git"})
+"""What lies in these was not written by the project."""
+_PATH_FIELDS = ("path", "to", "cwd")
 
 Report = Callable[[str], None]
 
@@ -39,6 +50,50 @@ def instructions(home: Home, project: list[Path], report: Report, scope: Scope |
             report(f"{failure.message} Until then it is left out.")
     lead = "Follow these instructions. A later file overrides an earlier one, and the person's message overrides all."
     return "\n\n".join([lead, *sections]) if sections else ""
+
+
+def files_for(guard: Guard, calls: Iterable[ToolCall]) -> Iterator[str]:
+    """The AGENTS.md files below the workspace, over the paths that calls name. They are relative, outermost first."""
+    for given in (
+        path for call in calls if call.name.startswith(("files.", "process.")) for path in _paths(call.input)
+    ):
+        path = Path(os.path.normpath(guard.workspace / guard.expanded(given)))
+        root = next((one for one in (guard.workspace, guard.scope.folder) if path.is_relative_to(one)), path)
+        folder = ""
+        for name in path.relative_to(root).parts:
+            folder += f"{name}/"
+            if name in _OTHERS_FOLDERS or not os.path.isdir(f"{root}/{folder}"):  # noqa: PTH112 - It never raises.
+                break
+            if os.path.lexists(f"{root}/{folder}{FILE}") and folder == well_formed(folder):
+                yield folder + FILE
+
+
+def _paths(input: Json) -> Iterator[str]:
+    if not isinstance(input, dict):
+        return
+    yield from (input[name] for name in _PATH_FIELDS if isinstance(input.get(name), str))
+    if isinstance(command := input.get("command"), str):
+        words = shlex.shlex(command[:COMMAND_CHARACTERS], posix=True, punctuation_chars=True)
+        words.whitespace_split = True
+        with suppress(ValueError):  # A quote is left open.
+            yield from (word if word[:1] in "/~" else f"{input.get('cwd') or '.'}/{word}" for word in words)
+
+
+def of_subfolder(guard: Guard, file: str, report: Report) -> str:
+    """What a model is told of one of `files_for`, or "" if it is gone, empty or not to be read unasked."""
+    path = guard.workspace / file
+    try:
+        folder = guard.locate(str(path.parent))
+        if folder.guards_reading or withheld(guard, guard.locate(str(path))):
+            return ""
+        if path.is_symlink():
+            check_link(path, project_folders(guard.scope.folder)[0], guard)
+        text = read_kept(path, _parse)
+    except Failure as failure:
+        report(f"{failure.message} Until then it is left out.")
+        return ""
+    lead = f"Follow {file} for all that is in its folder. It overrides the files above it, but not the person."
+    return f"{lead}\n\n{text}" if text else ""
 
 
 def _parse(text: str) -> str:

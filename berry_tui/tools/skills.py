@@ -22,6 +22,7 @@ from berry_tui.tools.scope import Scope
 from berry_tui.tools.workspace import Guard
 
 FILE = "SKILL.md"
+SKILL_ADDRESS = "berry://skill/"
 LOAD_TOOL = "runtime.skills.load"
 DESCRIPTION_CHARACTERS = 1024
 LISTED_FILES = 100

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Generic, Literal, NamedTuple, Never, Protocol, TypeVar
 
 from berry_tui.base.config import Config
+from berry_tui.base.environment import Environment
 from berry_tui.base.home import Home
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.tools.scope import Scope
@@ -100,6 +101,8 @@ class Tool(Generic[Context]):
     """After a crash a `read` is run again, and an `outside` effect never is."""
     resumes: bool = False
     """An `outside` tool that is run again all the same, since it keeps its own record and repeats nothing."""
+    is_set_up: Callable[[Config, Environment], bool] | None = None
+    """For a tool that needs a setting. A model is offered it only once it has that."""
     access: Callable[[Context, Json], Awaitable[Access]] | None = None
     """Says what a call would do, and changes nothing. A tool that has none is always granted."""
     covers: Callable[[str, str], bool] = str.__eq__

@@ -32,7 +32,7 @@ async def test_a_plain_turn_is_small_and_starts_no_script(berry, monkeypatch):
     await berry.say("hi")
     assert berry.said == ["ok"]
     [request] = server.requests
-    assert re.search(r"Today is \w+ \d{4}-\d\d-\d\d\.", request["messages"][0]["content"])
+    assert re.search(r"It is \w+ \d{4}-\d\d-\d\d ", request["messages"][1]["content"])
     assert "runtime_workspace_read" not in tool_names(request)
     assert len(json.dumps([request["messages"], request["tools"]], separators=(",", ":"))) < 12_000
 
@@ -125,7 +125,6 @@ async def test_a_reminder_comes_without_a_model_and_another_is_cancelled(berry):
 
     server = berry.serve(
         in_turn(
-            lambda body: Call("load", {"from": re.search(r"berry://remind@\w+", json.dumps(body))[0]}),
             Call("remind", {"text": "Tea", "minutes": 5}),
             Call("remind", {"text": "Oven", "minutes": 1}),
             cancel,
@@ -139,14 +138,13 @@ async def test_a_reminder_comes_without_a_model_and_another_is_cancelled(berry):
     await berry.until(lambda: not berry.state.runs)
     assert berry.said == ["Set."]
     assert len(berry.trace("end", name="runtime.notify")) == 1
-    assert len(server.requests) == 5
+    assert len(server.requests) == 4
 
 
 async def test_one_readable_question_covers_a_reminder_and_its_notification(berry, monkeypatch):
     monkeypatch.setattr("tzlocal.get_localzone_name", lambda: "Europe/Oslo")
     berry.serve(
         in_turn(
-            lambda body: Call("load", {"from": re.search(r"berry://remind@\w+", json.dumps(body))[0]}),
             Call("remind", {"text": "Tea", "at": "2099-01-02T17:00"}),
         )
     )

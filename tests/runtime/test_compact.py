@@ -8,10 +8,12 @@ import pytest
 from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Asked, Ended, Summarised
-from berry_tui.runtime.talking.summaries import SUMMARY_INSTRUCTIONS
 from tests.support.harness import PORTS, calls, js, task
+from tests.support.model_apis import is_summary, messages_of
+from tests.support.model_server import Call, Finish
 
 LONG = "The first words. " + "filler " * 2000
+WRITE = "Write a lot"
 
 
 @pytest.fixture
@@ -19,11 +21,11 @@ def model(berry):
     """It holds a summary back until `release` is set."""
 
     def respond(body):
-        if SUMMARY_INSTRUCTIONS in json.dumps(body):
+        if is_summary(body):
             server.release.wait(20)
             return "THE GIST"
         server.usage = {"prompt_tokens": len(json.dumps(body)) // 4, "completion_tokens": 2}
-        return "Noted."
+        return LONG if WRITE in body["messages"][-1]["content"] else "Noted."
 
     berry.routines(talk={"port": PORTS})
     server = berry.serve(respond)
@@ -37,12 +39,13 @@ async def test_it_is_shown_lowers_the_meter_and_lasts(berry, model):
     await berry.chat("talk")
     with pytest.raises(Failure, match="nothing new"):
         await berry.do(commands.Compact)
-    await berry.say(LONG)
+    await berry.say(WRITE)
+    await berry.say("Thanks")
     before = berry.state.context_tokens
     await berry.do(commands.Compact)
     await berry.settle()
     assert berry.events(Summarised)[0].shown and 0 < berry.state.context_tokens < before / 10
-    assert LONG in json.dumps(model.requests[1]) and berry.said == ["Noted."]
+    assert LONG in json.dumps(model.requests[2]) and berry.said == [LONG, "Noted."]
     with pytest.raises(Failure, match="nothing new"):
         await berry.do(commands.Compact)
     for _ in range(2):
@@ -55,7 +58,7 @@ async def test_it_is_shown_lowers_the_meter_and_lasts(berry, model):
 @pytest.mark.parametrize("upset", ["none", "crash", "interrupt"])
 async def test_a_message_sent_meanwhile_waits_and_is_kept(berry, model, upset):
     await berry.chat("talk")
-    await berry.say(LONG)
+    await berry.say(WRITE)
     await berry.do(commands.Compact)
     await berry.event(Asked, 2)
     await berry.send("MEANWHILE")
@@ -92,3 +95,59 @@ async def test_it_works_while_a_task_runs_but_not_in_a_turn(berry):
     await berry.event(Ended, name="talk")
     told = berry.told("talk")[-1]
     assert "THE GIST" in told and "RESULT" in told and berry.said == ["Started.", "Finished."]
+
+
+async def compact(berry, wishes=""):
+    made = len(berry.events(Summarised))
+    await berry.do(commands.Compact, wishes)
+    await berry.event(Summarised, made + 1)
+
+
+async def test_requests_the_plan_and_the_last_turn_stay_word_for_word_through_many_summaries(berry, workspace):
+    def plan(state):
+        return Call("plan", {"steps": [{"step": 'Mend "it"', "state": state}]})
+
+    script = [plan("todo"), LONG, plan("doing"), LONG, [Call("files_read", {"path": "a"})], "LAST ANSWER"]
+    server = berry.serve(lambda body: "THE GIST" if is_summary(body) else script.pop(0) if script else "ok")
+    (workspace / "a").write_text("LAST RESULT")
+    requests = [
+        "Keep  this,\n\tas it is: ünï",
+        {"parts": [{"text": "Second"}, {"name": "f", "text": "ATTACHED"}]},
+        "Third",
+    ]
+    await berry.chat("assistant")
+    for request in requests:
+        await berry.say(request)
+    for number in range(3):
+        await compact(berry, "Keep the port numbers")
+        assert "Keep the port numbers" in server.requests[-1]["messages"][-1]["content"]
+        await berry.restart()
+        await berry.say(f"Request {number}")
+        sent = "\n".join(message["content"] for message in messages_of(server.requests[-1]))
+        once = (requests[0], "Second", "Third", "Request 0", "THE GIST", '(doing) Mend "it"')
+        assert [sent.count(text) for text in once] == [1] * 6
+        assert not any(text in sent for text in ("first words", "ATTACHED", "(todo)"))
+        assert number or ("LAST RESULT" in sent and "LAST ANSWER" in sent)
+
+
+async def test_of_too_many_requests_the_first_and_the_newest_stay(berry):
+    berry.routines(talk={"port": PORTS})
+    server = berry.serve(lambda body: "THE GIST" if is_summary(body) else "ok")
+    await berry.chat("talk")
+    await berry.say("FIRST " + "paste " * 20_000 + " END")
+    for number in range(110):
+        await berry.say(f"request-{number} " + "." * 1100)
+    await compact(berry)
+    await berry.say("next")
+    summary = server.requests[-1]["messages"][1]["content"]
+    assert len(summary) < 42_000 and "FIRST" in summary and "END" in summary and "request-0 " not in summary
+
+
+@pytest.mark.parametrize("slip", [Call("files_read", {"path": "a"}), "", ["Half", Finish("length")]])
+async def test_a_model_that_goes_on_working_is_asked_again_without_its_tools(berry, slip):
+    server = berry.serve(lambda body: "THE GIST" if "tools" not in body else slip if is_summary(body) else "ok")
+    await berry.chat("assistant")
+    await berry.say("hello")
+    await compact(berry, "WISH")
+    assert berry.events(Summarised)[0].text == "THE GIST" and "WISH" in json.dumps(server.requests[-1])
+    assert not berry.events(Ended, name="files.read")

@@ -7,8 +7,9 @@ from base64 import b64encode
 import pytest
 
 from berry_tui.protocol.events import Asked, Ended, Posted, Summarised
-from berry_tui.runtime.talking.summaries import MOST_OVERFLOWS, MOST_PARTS, SUMMARY_INSTRUCTIONS
+from berry_tui.runtime.talking.summariser import MOST_OVERFLOWS, MOST_PARTS
 from tests.support.harness import PORTS, calls, js, task
+from tests.support.model_apis import is_summary
 from tests.support.model_server import Call, HttpError
 
 NUMBERS = ",".join(map(str, range(9000)))
@@ -107,7 +108,7 @@ def summarising(most=10**9):
     def respond(body):
         if len(json.dumps(body["messages"])) > most:
             return HttpError(400, "context_length_exceeded")
-        return "GIST" if body["messages"][0]["content"] == SUMMARY_INSTRUCTIONS else "noted"
+        return "GIST" if is_summary(body) else "noted"
 
     return respond
 
@@ -122,7 +123,7 @@ async def test_older_exchanges_are_summarised_in_view_and_history_stays_whole(be
     assert len(berry.events(Posted)) == 7
     before = server.requests[-1]["messages"]
     assert "GIST" in str(before)
-    assert "note0" not in str(before)
+    assert "note1" not in str(before)
     await berry.restart()
     await berry.say("more")
     assert server.requests[-1]["messages"][: len(before)] == before
@@ -145,9 +146,7 @@ async def test_a_summary_fits_a_window_that_has_shrunk_in_a_bounded_number_of_tr
 
 async def test_an_empty_summary_does_not_wipe_the_conversation(berry):
     berry.routines(desk={"port": PORTS})
-    server = berry.serve(
-        lambda body: "" if body["messages"][0]["content"] == SUMMARY_INSTRUCTIONS else "noted", model="context = 1000"
-    )
+    server = berry.serve(lambda body: "" if is_summary(body) else "noted", model="context = 1000")
     await berry.chat("desk")
     for number in range(7):
         await berry.say(f"note{number} " + "." * 500)

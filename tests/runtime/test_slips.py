@@ -14,8 +14,8 @@ from berry_tui.protocol.events import Ended, Started, Summarised
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.talking.repeats import STOPPED_AT
 from berry_tui.runtime.talking.slips import as_meant
-from berry_tui.runtime.talking.summaries import SUMMARY_INSTRUCTIONS
 from tests.support.harness import PORTS, ManualClock, calls, js, run_command, task, write_routines
+from tests.support.model_apis import is_summary
 from tests.support.model_server import Call, HttpError, ModelServer, Reasoning
 
 
@@ -149,7 +149,7 @@ def with_window(size, refusal, respond=lambda body: "ok"):
     def model(body):
         if len(json.dumps(body, ensure_ascii=False).encode()) > size:
             return refusal
-        return "A summary." if body["messages"][0]["content"] == SUMMARY_INSTRUCTIONS else respond(body)
+        return "A summary." if is_summary(body) else respond(body)
 
     return model
 
@@ -190,8 +190,7 @@ async def test_it_summarises_in_time_in_any_script(berry, text, tokens_per_byte)
     def respond(body):
         tokens = int(len(json.dumps(body["messages"], ensure_ascii=False).encode()) * tokens_per_byte)
         server.usage = {"prompt_tokens": tokens, "completion_tokens": 1}
-        is_summary = body["messages"][0]["content"] == SUMMARY_INSTRUCTIONS
-        sent.append(0 if is_summary else tokens)
+        sent.append(0 if is_summary(body) else tokens)
         return "ok"
 
     berry.routines(desk={"port": PORTS})

@@ -45,7 +45,7 @@ async def test_a_link_to_a_private_file_is_not_followed(berry, workspace, tmp_pa
     assert "is a link to" in berry.events(Noted)[0].text
 
 
-async def test_the_prompt_changes_only_with_the_files_and_not_in_a_restored_turn(berry, workspace):
+async def test_a_changed_file_is_told_in_the_next_run_and_the_instructions_stay(berry, workspace):
     put(workspace / "AGENTS.md", "Use tabs.")
     berry.replies(talk=["One.", calls(("runtime.user.request", {"prompt": "Sure?"})), "Two.", "Three."])
     await berry.chat("talk")
@@ -57,8 +57,9 @@ async def test_the_prompt_changes_only_with_the_files_and_not_in_a_restored_turn
     await berry.answer("yes")
     await berry.turn_end()
     await berry.say("and again")
-    *same, last = (line["instructions"] for line in berry.trace("model"))
-    assert same == [same[0]] * 3 and "Use tabs." in same[0] and last == same[0].replace("tabs", "spaces")
+    same = [line["instructions"] for line in berry.trace("model")]
+    assert same == [same[0]] * 4 and "Use tabs." in same[0]
+    assert ["Use spaces." in told for told in berry.told("talk")] == [False, False, False, True]
 
 
 async def test_a_selection_needs_its_reader(berry):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from berry_tui.base.environment import Environment
 from berry_tui.models.connection import ModelFailure, ModelInfo, Reply
 from berry_tui.protocol.values import ToolCall, Usage
-from berry_tui.runtime.talking.summaries import SUMMARY_INSTRUCTIONS
+from berry_tui.runtime.talking.summariser import SUMMARY_INSTRUCTIONS, SUMMARY_REQUEST
 from tests.simulation.minds import digest, results_in
 
 KEY = "SIMULATED_API_KEY"
@@ -97,6 +97,6 @@ class _Model:
             )
 
     def _think(self, request):
-        if request.instructions == SUMMARY_INSTRUCTIONS:
+        if request.instructions == SUMMARY_INSTRUCTIONS or SUMMARY_REQUEST in repr(request.messages[-1]):
             return " ".join(sorted(set(re.findall(MEMORABLE, repr(request.messages)))))
         return self._composition.minds[request.routine](request.messages)

@@ -3,6 +3,8 @@
 import json
 import re
 
+from berry_tui.runtime.talking.summariser import SUMMARY_INSTRUCTIONS, SUMMARY_REQUEST
+
 
 def messages_of(body):
     """A request of any API as Chat messages whose content is text, so that one `respond` serves all three."""
@@ -31,6 +33,12 @@ def messages_of(body):
 def last_said(body):
     """The text of a request's last message, without the time of day that Berry may put before it."""
     return re.sub(r"\A\[From the runtime\] It is .*\n\n", "", messages_of(body)[-1]["content"])
+
+
+def is_summary(body):
+    """Whether a request asks for a summary: at the end of the conversation, or of a part that is given as text."""
+    first, *_, last = (message["content"] for message in messages_of(body) * 2)
+    return first.startswith(SUMMARY_INSTRUCTIONS) or SUMMARY_REQUEST in last
 
 
 def tool_names(body):

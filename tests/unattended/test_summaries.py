@@ -5,8 +5,8 @@ import re
 
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Delayed, Ended, Replied, Started, Summarised
-from berry_tui.runtime.talking.summaries import SUMMARY_INSTRUCTIONS
 from tests.support.harness import PORTS, js, task
+from tests.support.model_apis import is_summary
 from tests.support.model_server import Call
 from tests.support.processes import until
 
@@ -17,10 +17,6 @@ FOUR_PADS = [Call("pad", {"input": number}) for number in range(4)]
 
 def rounds_in(body):
     return " ".join(sorted(set(re.findall(r"round-\d", json.dumps(body)))))
-
-
-def is_summary(body):
-    return SUMMARY_INSTRUCTIONS in json.dumps(body)
 
 
 async def test_no_part_is_lost_when_the_window_is_larger_after_a_restart(berry, home, release):

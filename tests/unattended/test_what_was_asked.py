@@ -9,15 +9,11 @@ from berry_tui.base.failure import Failure
 from berry_tui.front.sessions import move
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Delayed, Ended, Read, Requested, RunStarted, Summarised
-from berry_tui.runtime.talking.summaries import SUMMARY_INSTRUCTIONS
 from tests.support.harness import PORTS, calls, js, run_command, task, write_routines
+from tests.support.model_apis import is_summary
 from tests.support.model_server import Call, HttpError
 
 WINDOW = 32_768
-
-
-def is_summary(body):
-    return body["messages"][0]["content"] == SUMMARY_INSTRUCTIONS
 
 
 def with_window(respond):

@@ -8,8 +8,11 @@ from berry_tui.language.instructions import render
 from berry_tui.language.routine import LOAD
 from berry_tui.protocol.events import Ended, Read
 from berry_tui.runtime.builtin.define import STRING, builtin
+from berry_tui.runtime.builtin.workspace import load_skill
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.runtime.talking.conversation import RESULT_ADDRESS, as_told, loaded_address, plain_message, result_text
+from berry_tui.tools.rules import denied_outright
+from berry_tui.tools.skills import LOAD_TOOL, SKILL_ADDRESS
 
 _RESULT = re.compile(re.escape(RESULT_ADDRESS) + r"(\d{1,12})/(\d{1,12})")
 
@@ -30,11 +33,19 @@ async def _load(step: ToolStep, input: Json) -> Json:
         if routine.kind == "content":
             return render(routine, {})
         return {"name": routine.name, "description": routine.description, "input": routine.input}
+    if address.startswith(SKILL_ADDRESS) and _may_load_skills(step):
+        name, _, file = address.removeprefix(SKILL_ADDRESS).partition("/")
+        return await load_skill(step, {"name": name, "file": file})
     if (result := _RESULT.fullmatch(address)) and (text := await _more_of_result(step, *map(int, result.groups()))):
         return text
     raise Failure(
         "not_loadable", f"{step.routine.name} cannot load {address!r}. Use an address exactly as it was given."
     )
+
+
+def _may_load_skills(step: ToolStep) -> bool:
+    declared = any(use.name == LOAD_TOOL for use in step.routine.tools)
+    return declared and not denied_outright(step.scope.policy.deny, LOAD_TOOL)
 
 
 def _reference(step: ToolStep, address: str) -> str | None:

@@ -39,7 +39,7 @@ async def _read(step: ToolStep, input: Json) -> Json:
     }
 
 
-async def _load(step: ToolStep, input: Json) -> Json:
+async def load_skill(step: ToolStep, input: Json) -> Json:
     found = skills_of(step.home, step.scope, step.journal.notice)
     if not input.get("name"):
         return skills.found_skills(found, input.get("search", ""), int(input.get("offset", 0)))
@@ -55,6 +55,6 @@ WORKSPACE_TOOLS = [
         skills.LOAD_TOOL,
         "Read a listed skill's instructions, or one of its files.",
         skills.LOAD_INPUT,
-        _load,
+        load_skill,
     ),
 ]

@@ -2,16 +2,21 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
+from berry_tui.language.instructions import render
 from berry_tui.language.routine import LOAD, ToolUse
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
-from berry_tui.protocol.events import Emitted, Event, Purpose, Read, Replied, Source, Started
+from berry_tui.protocol.events import Asked, Emitted, Event, Purpose, Read, Replied, Source, Started
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.contracts import check_output, json_answer
+from berry_tui.runtime.kinds.briefing import Briefing
 from berry_tui.runtime.kinds.configure import Choices, choose
-from berry_tui.runtime.kinds.offering import offering
-from berry_tui.runtime.kinds.selections import instructions
+from berry_tui.runtime.kinds.git_state import GitStates
+from berry_tui.runtime.kinds.offering import list_mcp_tools
+from berry_tui.runtime.kinds.selections import selected
 from berry_tui.runtime.mcp import McpServers
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.invocation import Invocation, Slot
@@ -21,19 +26,21 @@ from berry_tui.runtime.talking.inference import Prompt, check_setting
 from berry_tui.runtime.talking.repeats import GoingInCircles, Repeats
 from berry_tui.runtime.talking.residents import Conversations
 from berry_tui.runtime.talking.slips import as_meant, call_in_text
-from berry_tui.runtime.talking.summaries import summarise
+from berry_tui.runtime.talking.summaries import Asking, summarise
 
 
-async def generate(conversations: Conversations, mcp: McpServers, call: Call) -> Json:
+async def generate(conversations: Conversations, git: GitStates, mcp: McpServers, call: Call) -> Json:
     if call.run.purpose is Purpose.COMPACTION:
-        return await _compact(conversations, call)
+        return await _compact(conversations, git, call)
     await _wait_for_compaction(call)
     routine = call.routine
     resident = call.is_main and routine.port.input
     dialogue = await _resident_dialogue(conversations, call) if resident else Dialogue(call)
     call.conversation = dialogue.conversation
     _tell_input(dialogue)
-    generator = _Generator(dialogue, await instructions(call), await offering(call, mcp))
+    values = await selected(call)
+    render(routine, values)  # A selection that finds nothing fails the position before any server is started.
+    generator = _Generator(dialogue, Briefing(dialogue, values, await list_mcp_tools(call, mcp), git))
     source = call.entered.source if call.entered and call.entered.anew else call.run.started.source
     while True:
         problem: Problem | None = None
@@ -52,11 +59,15 @@ async def generate(conversations: Conversations, mcp: McpServers, call: Call) ->
         await _wait_for_compaction(call)
 
 
-async def _compact(conversations: Conversations, call: Call) -> None:
+async def _compact(conversations: Conversations, git: GitStates, call: Call) -> None:
     """Summarise for /compact. This works on a copy, since a run that waits for tasks may hold the conversation."""
-    assert call.entered and call.routine.model
-    conversation = await conversations.stored(call.routine.name, before=call.entered.seq)
-    conversations.extend(await summarise(call, conversation, call.routine.model, before=call.entered.seq))
+    assert call.entered
+    thread, seq = call.routine.name, call.entered.seq
+    dialogue = Dialogue(call, await conversations.stored(thread, before=seq))
+    last = await call.journal.history.last(Asked, "thread = ? AND seq < ?", thread, seq)
+    briefing = Briefing(dialogue, {}, {}, git, instructions=last.instructions if isinstance(last, Asked) else "")
+    prompt = _Generator(dialogue, briefing).prompt(await choose(dialogue, [], 0))
+    conversations.extend(await summarise(call, dialogue.conversation, prompt, asking=Asking(seq, call.input or "")))
 
 
 async def _wait_for_compaction(call: Call) -> None:
@@ -83,16 +94,15 @@ async def _resident_dialogue(conversations: Conversations, call: Call) -> Dialog
     """A resident's stored conversation, up to the position's first step."""
     name, first = call.routine.name, call.peek_past()
     before = first.outcome.seq if first and first.outcome else call.journal.state.seq + 1
-    return Dialogue(call, await conversations.of(name, before=before))
+    return Dialogue(call, await conversations.of(name, before=before, run=call.run.id))
 
 
 class _Generator:
-    def __init__(self, dialogue: Dialogue, instructions: str, tools: dict[ToolUse, ToolSpec]) -> None:
+    def __init__(self, dialogue: Dialogue, briefing: Briefing) -> None:
         self._dialogue = dialogue
         self._call = dialogue.call
         self._routine = dialogue.call.routine
-        self._instructions = instructions + _deferred_listing(tools)
-        self._tools = tools
+        self._briefing = briefing
         self._decisions = 0
         self._repeats = Repeats(dialogue)
 
@@ -105,18 +115,19 @@ class _Generator:
         dialogue, call, routine = self._dialogue, self._call, self._routine
         dialogue.corrections = 0
         self._repeats.begin_turn(source)
+        self._briefing.look_again()
         owes_answer, slips = source in ("user", "input", "runtime"), 0
         while True:
             for read in steering(call):
                 self.hear(read)
                 owes_answer |= read.source == "user"
+            await self._briefing.update()
             self._decisions += 1
             choices = await choose(dialogue, [use.name for use in self._offered()], self._decisions)
             if dialogue.corrections:
                 choices.allowed = []
-            reply = await dialogue.ask(
-                self._prompt(choices), partial(summarise, call, dialogue.conversation, choices.need)
-            )
+            prompt = self.prompt(choices)
+            reply = await dialogue.ask(prompt, partial(self._make_room, prompt))
             if reply.calls:
                 await self._repeats.check(reply.calls, responses := await self._run_batch(reply, choices))
                 # A task that it has started is an answer of a kind, and its result brings another turn.
@@ -141,6 +152,11 @@ class _Generator:
                         call.instant(Emitted("", routine.name, value, shown=call.connected))
                     return value
 
+    async def _make_room(self, prompt: Prompt, refused: bool) -> None:
+        await summarise(self._call, self._dialogue.conversation, prompt, refused=refused)
+        self._briefing.look_again()
+        await self._briefing.update()
+
     def _slip(self, reply: Replied, owes_answer: bool) -> tuple[str, str] | None:
         """What is wrong with an answer, if anything: in words for the person, and for the model."""
         if tool := call_in_text(reply.text, (use.name for use in self._offered())):
@@ -152,6 +168,10 @@ class _Generator:
             return "gave an empty answer", "Your answer was empty. Answer the person now, in words."
         return None
 
+    @property
+    def _tools(self) -> dict[ToolUse, ToolSpec]:
+        return self._briefing.prefix.tools
+
     def _offered(self) -> list[ToolUse]:
         conversation = self._dialogue.conversation
         offered = [use for use in self._tools if not use.address or use.address in conversation.loaded]
@@ -159,19 +179,21 @@ class _Generator:
             offered.append(ToolUse(LOAD))
         return offered
 
-    def _prompt(self, choices: Choices) -> Prompt:
+    def prompt(self, choices: Choices) -> Prompt:
         call, routine = self._call, self._routine
 
         def request(info: ModelInfo) -> Request:
             if choices.max_output_tokens != routine.max_output_tokens:
                 check_setting(routine.name, info, "max_output_tokens", choices.max_output_tokens)
-            tools = [self._tools.get(use) or call.run.linked.spec(use) for use in self._offered()]
-            masked = choices.allowed is not None and len(choices.allowed) < len(tools)
+            prefix = self._briefing.prefix
+            shown = (use for use in self._offered() if use.name not in prefix.fixed.hidden)
+            tools = [prefix.tools.get(use) or call.run.linked.spec(use) for use in shown]
+            masked = choices.allowed is not None and any(tool.name not in choices.allowed for tool in tools)
             preferred = call.journal.state.settings.effort if "effort" in info.supported_parameters else ""
             return Request(
                 routine=routine.name,
                 input=call.input,
-                instructions=self._instructions,
+                instructions=prefix.instructions,
                 messages=(),
                 tools=tools,
                 allowed=choices.allowed if masked else None,
@@ -187,7 +209,10 @@ class _Generator:
     async def _run_batch(self, reply: Replied, choices: Choices) -> list[Event]:
         offered = {use.name: use for use in self._offered()}
         steps: list[Invocation] = []
-        for index, asked in enumerate(reply.calls):
+        # A connection knows the true names only of the tools that it has offered.
+        hidden = {name.replace(".", "_"): name for name in self._briefing.prefix.fixed.hidden}
+        for index, given in enumerate(reply.calls):
+            asked = replace(given, name=hidden[given.name]) if given.name in hidden else given
             use = offered.get(asked.name, ToolUse(asked.name))
             spec, past = self._tools.get(use), self._call.peek_past()
             # What is on record stays, however this version would read the call.
@@ -213,14 +238,10 @@ class _Generator:
             return Failure("invalid_input", f"{asked.name} was not run: {fault}")
         if asked.name not in offered:
             deferred = next((use for use in self._tools if use.name == asked.name), None)
-            hint = f"Load {deferred.address} first." if deferred else f"There are: {', '.join(offered) or 'none'}."
+            shown = ", ".join(name for name in offered if name not in self._briefing.prefix.fixed.hidden)
+            hint = f"Load {deferred.address} first." if deferred else f"There are: {shown or 'none'}."
             return Failure("unknown_tool", f"There is no tool {asked.name} to call. {hint}")
         if choices.allowed is not None and asked.name not in choices.allowed:
             allowed = ", ".join(choices.allowed) or "none"
             return Failure("masked_tool", f"{asked.name} is not allowed in this step. Allowed: {allowed}.")
         return None
-
-
-def _deferred_listing(tools: dict[ToolUse, ToolSpec]) -> str:
-    lines = [f"- {use.name} ({use.address}): {spec.description}" for use, spec in tools.items() if use.address]
-    return "\n\nMore tools. To call one, first load its address:\n" + "\n".join(lines) if lines else ""

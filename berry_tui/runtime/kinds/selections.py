@@ -7,6 +7,11 @@ from berry_tui.runtime.steps.call import Call
 
 
 async def instructions(call: Call) -> str:
+    return render(call.routine, await selected(call))
+
+
+async def selected(call: Call) -> JsonObject:
+    """The values that the position's instructions select from."""
     state: JsonObject = {}
     session_state: JsonObject = {}
     root: JsonObject = {"input": call.input, "state": state, "session": {"state": session_state}}
@@ -23,4 +28,4 @@ async def instructions(call: Call) -> str:
             root["context"] = await call.use(ToolUse("runtime.context.read"), {})
         elif piece.source == "workspace" and "workspace" not in root:
             root["workspace"] = await call.use(ToolUse("runtime.workspace.read"), {})
-    return render(call.routine, root)
+    return root

@@ -69,7 +69,14 @@ class PastReader:
                 # A prompt's script goes through its finished arms again.
                 call.outcome, call.position, call.steps = event, None, call.steps if call.is_arm else {}
                 self.runs.pop(event.call, None)
-            case events.Replied() | events.Read() | events.Emitted() | events.Summarised():
+            case (
+                events.Replied()
+                | events.Read()
+                | events.Emitted()
+                | events.Summarised()
+                | events.Briefed()
+                | events.Fixed()
+            ):
                 self._settle(event)
 
     def _answer(self, event: events.Answered) -> None:
@@ -78,7 +85,7 @@ class PastReader:
         elif step := self._open.get(event.call.partition("-")[0]):
             step.further = (step.further or {}) | {event.call: event}
 
-    def _settle(self, event: events.Replied | events.Read | events.Emitted | events.Summarised) -> None:
+    def _settle(self, event: events.Instant) -> None:
         if step := self._step(event.call):
             step.outcome = event
             caller = self._open[parent_of(event.call)]

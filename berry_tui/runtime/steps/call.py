@@ -8,7 +8,8 @@ from berry_tui.base.failure import PASSING, Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.paths import follow
 from berry_tui.language.routine import LOAD, Kind, Port, Routine, ToolUse
-from berry_tui.protocol.events import Emitted, Ended, Entered, Noted, Read, Replied, RunStarted, Started, Summarised
+from berry_tui.protocol import events
+from berry_tui.protocol.events import Ended, Entered, Noted, Read, RunStarted, Started
 from berry_tui.runtime.contracts import check_input, check_output
 from berry_tui.runtime.limits.budget import Meter
 from berry_tui.runtime.recovery.abandon import abandon
@@ -19,7 +20,7 @@ from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Outcome, Owner, Ste
 from berry_tui.runtime.talking.conversation import Conversation, result_text
 from berry_tui.tools.scope import Scope
 
-Instant = TypeVar("Instant", Read, Emitted, Replied, Summarised)
+Instant = TypeVar("Instant", bound=events.Instant)
 Value = TypeVar("Value")
 
 

@@ -13,8 +13,9 @@ from berry_tui.base.values import Json, JsonObject, as_text
 from berry_tui.language.routine import LOAD
 from berry_tui.models.connection import Media, Message, ModelInfo, Part, Text, ToolResult
 from berry_tui.models.content import native_parts
-from berry_tui.protocol.events import Ended, Event, Read, Replied, Started, Summarised
+from berry_tui.protocol.events import Briefed, Ended, Event, Fixed, Read, Replied, Started, Summarised
 from berry_tui.protocol.values import ToolCall
+from berry_tui.runtime.talking.verbatim import PLAN, Verbatim, summary_text
 from berry_tui.runtime.talking.window import BYTES_PER_TOKEN, size_of
 from berry_tui.tools.wording import clean, worded
 
@@ -93,6 +94,10 @@ def loaded_address(input: Json) -> str:
     return address if isinstance(address, str) else ""
 
 
+class _Note(Text, frozen=True):
+    """The text of a `Briefed`."""
+
+
 class Conversation:
     def __init__(self, thread: str = "") -> None:
         self.thread = thread
@@ -105,11 +110,20 @@ class Conversation:
         self.stated_windows: dict[str, int] = {}
         self.seqs: list[int] = []
         """For each message, its first event."""
+        self.last_calls: tuple[ToolCall, ...] = ()
+        self.verbatim = Verbatim()
+        self.has_asked = False
+        self.fixed: Fixed | None = None
+        self.told: dict[str, str] = {}
+        """The last note on each topic. These three go back to the last summary."""
         self._events: list[Event] = []
         self._read = 0
         self._as_values = False
         self._messages: list[Message] = []
-        self._last_calls: tuple[ToolCall, ...] = ()
+        self._sent = 0
+        """How many of the messages a model has been sent."""
+        self._expected: list[Summarised] = []
+        self._summarised = 0
         self._open: Replied | None = None
         self._results: dict[int, ToolResult] = {}
         self._request: list[tuple[int, tuple[Part, ...]]] = []
@@ -121,13 +135,39 @@ class Conversation:
         """The tokens of the last request by the server's count, and the size of its messages."""
 
     def apply(self, event: Event) -> None:
-        if isinstance(event, Replied):
-            self._last_calls = event.calls
-        elif isinstance(event, Ended) and event.name == LOAD and not event.error and self._last_calls:
-            self.loaded[loaded_address(self._last_calls[event.slot].input)] = event.seq
-        elif isinstance(event, Summarised):
-            self.loaded = {address: seq for address, seq in self.loaded.items() if seq >= event.kept}
+        if self._expected:
+            self.catch_up(before=event.seq)
+        match event:
+            case Replied():
+                self.last_calls, self.has_asked = event.calls, True
+            case Ended(error=None) if event.name == LOAD and self.last_calls:
+                self.loaded[loaded_address(self.last_calls[event.slot].input)] = event.seq
+            case Ended(error=None) if event.name == PLAN and self.last_calls:
+                self.verbatim.planned(event.seq, self.last_calls[event.slot].input)
+            case Read():
+                self.verbatim.hear(event)
+            case Fixed():
+                self.fixed = event
+            case Briefed():
+                self.told.pop(event.topic, None)
+                self.told[event.topic] = event.text
+            case Summarised():
+                self.loaded = {address: seq for address, seq in self.loaded.items() if seq >= event.kept}
+                self.has_asked, self.fixed, self.told = False, None, dict.fromkeys(event.topics, "")
+                self.verbatim.summarised(event)
+                self._summarised = event.seq
         self._events.append(event)
+
+    def expect(self, summary: Summarised) -> None:
+        """Take another run's summary. It is applied in its place, which a restored call may have yet to reach."""
+        self._expected.append(summary)
+
+    def catch_up(self, before: int = sys.maxsize) -> None:
+        due = sorted((one for one in self._expected if one.seq < before), key=lambda one: one.seq)
+        self._expected = [one for one in self._expected if one.seq >= before]
+        for summary in due:
+            if summary.seq > self._summarised:
+                self.apply(summary)
 
     def messages(self, excerpt: int = 0) -> list[Message]:
         """The messages for a request; not a copy. Results that are new since the last are cut to `excerpt`."""
@@ -152,6 +192,10 @@ class Conversation:
     def can_shrink(self) -> bool:
         """Whether a summary would have anything to replace."""
         return self.first_unanswered > 0
+
+    @property
+    def request_events(self) -> list[int]:
+        return [seq for seq, _ in self._request]
 
     def request_before(self, seq: int) -> str:
         """The text of the turn's request, as far as it came before this event."""
@@ -201,10 +245,29 @@ class Conversation:
                     ToolResult(call, error=f"{event.error.code}: {told}") if event.error else ToolResult(call, told)
                 )
                 self._results[event.slot] = result
+            case Briefed():
+                self._brief(event)
             case Summarised():
                 self._summarise(event)
 
+    def _brief(self, event: Briefed) -> None:
+        """A note goes before the words of the last message that has not been sent, or else is a message itself."""
+        text = event.text
+        if "/" in event.topic and len(text) > self.excerpt:
+            text = f"{text[: self.excerpt]}\n[Read {event.topic} for the rest.]"
+        note = _Note(f"[From the runtime] {_quoted(text)}")
+        self._answer_calls()
+        for at in range(len(self._messages) - 1, self._sent - 1, -1):
+            if self._messages[at].role == "user":
+                parts = self._messages[at].parts
+                notes = sum(isinstance(part, _Note) for part in parts)
+                self._messages[at] = Message("user", (*parts[:notes], note, *parts[notes:]))
+                self.size += size_of([note])
+                return
+        self._add(event.seq, Message("user", (note,)))
+
     def _hear(self, reply: Replied) -> None:
+        self._sent = len(self._messages)
         if reply.text or reply.calls:
             self._answer_calls()
             self._counted = reply.usage.input_tokens, self.size
@@ -262,12 +325,12 @@ class Conversation:
         self._answer_calls()
         kept = [(seq, message) for seq, message in zip(self.seqs, self._messages, strict=True) if seq >= event.kept]
         self.seqs, self._messages, self.size, self._counted = [], [], 0, (0, 0)
-        text = f"[From the runtime] The conversation so far, summarised:\n{event.text}"
+        self._sent = 0
         self._request = [one for one in self._request if one[0] >= event.kept]
         if event.request:
-            text += f"\n\nWhat you are working on was asked in these words:\n{event.request}"
             self._request, self._turn_over = [(0, (Text(event.request),)), *self._request], False
-        self._add(0, Message("user", (Text(text),)))
+        self._add(0, Message("user", (Text(f"[From the runtime] {summary_text(event)}"),)))
         for seq, message in kept:
-            self._add(seq, message)
+            if parts := tuple(part for part in message.parts if not isinstance(part, _Note)):
+                self._add(seq, message if len(parts) == len(message.parts) else Message("user", parts))
         self._events = [one for one in self._events if one.seq >= event.kept]

@@ -19,8 +19,9 @@ class Dialogue:
         self.conversation = conversation or Conversation(f"#{call.id}")
         self.corrections = 0
 
-    def tell(self, content: Json, source: Source = "input", mail: int = 0) -> None:
+    def tell(self, content: Json, source: Source = "input", mail: int = 0, *, name: str = "") -> None:
         read = Read("", source, content, mail, thread=self.conversation.thread, time=time_for(self.call, source))
+        read.name = name
         self.conversation.apply(self.call.instant(read))
 
     @property
@@ -40,8 +41,11 @@ class Dialogue:
             raise Failure(failure.code, f"{failure.message} The model was corrected {CORRECTIONS} times.")
         self.tell(f"{failure.message}\nAnswer again, with only JSON that fits.", "runtime")
 
-    async def ask(self, prompt: Prompt, make_room: Callable[[], Awaitable[object]] | None = None) -> Replied:
-        """Get one reply, with retries. If the window is full, `make_room` is called once to shorten it."""
+    async def ask(self, prompt: Prompt, make_room: Callable[[bool], Awaitable[object]] | None = None) -> Replied:
+        """Get one reply, with retries. If the window is full, `make_room` is called once to shorten it.
+
+        That is told whether the server has refused the conversation, as against Berry finding it nearly full.
+        """
         attempt = Attempt(may_summarise=make_room is not None)
         while True:
             reply = await self.call.result(Inference(self.call, self.conversation, prompt, attempt))
@@ -53,7 +57,7 @@ class Dialogue:
                     self.call.reported = reply.error
                 raise Failure.of(reply.error)
             if reply.error.code == OVERFLOW and make_room:
-                await make_room()
+                await make_room(bool(reply.model))
                 attempt = Attempt(attempt.number)
             else:
                 attempt = attempt.after(reply)

@@ -43,11 +43,12 @@ _PROBE = Message("user", (Text("This is a test of the connection. Reply with the
 class Prompt:
     need: ModelNeed
     request: Callable[[ModelInfo], Request]
-    """Called only when a request is really sent, with the model that it goes to. The step fills in the messages."""
+    """Called only when a request is really sent, with the model that it goes to. The step adds its messages."""
     shown: bool = False
     kept: int | None = None
     added: tuple[JsonObject, ...] = ()
     """These two are recorded in `Asked`, for messages that no other event holds."""
+    summarises: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +77,7 @@ def _check_mask(info: ModelInfo, request: Request) -> None:
         )
 
 
-def _bytes_besides_messages(request: Request) -> int:
+def bytes_besides_messages(request: Request) -> int:
     return text_bytes(request.instructions) + sum(map(tool_bytes, request.tools))
 
 
@@ -178,7 +179,7 @@ class Inference(Step[Replied]):
         if not (self._in_flight and self._in_flight[0].billed):
             return Usage()
         (info, request), self._in_flight = self._in_flight, None
-        read = ceil(self._conversation.tokens(_bytes_besides_messages(request)))
+        read = ceil(self._conversation.tokens(bytes_besides_messages(request)))
         output = ceil(text_bytes(written) / BYTES_PER_TOKEN)
         cost = (read * info.price.input + output * info.price.output) / 1e6 if info.price else None
         return self._charge(info, Usage(read, output, cost=cost))
@@ -187,7 +188,8 @@ class Inference(Step[Replied]):
         messages = self._conversation.messages(excerpt_for(info))
         check_fits(self._conversation.unanswered, info.name, info.context)
         request = self._prompt.request(info)
-        request.messages, request.shown = messages, self._prompt.shown
+        request.messages = [*request.messages, *messages] if request.messages else messages
+        request.shown = self._prompt.shown
         info.check_effort(request.routine, None if request.approximate_effort else request.effort)
         _check_mask(info, request)
         return request
@@ -196,7 +198,7 @@ class Inference(Step[Replied]):
         conversation = self._conversation
         if not ((window := conversation.window(info)) and conversation.can_shrink):
             return False
-        besides = _bytes_besides_messages(request)
+        besides = bytes_besides_messages(request)
         # If little of the window is conversation, a summary would be made before every request and win nothing.
         tokens = conversation.tokens(besides)
         return tokens > window * NEARLY_FULL and conversation.size * 8 > besides
@@ -229,6 +231,7 @@ class Inference(Step[Replied]):
             resent=self._asked is not None,
             kept=self._prompt.kept,
             added=self._prompt.added,
+            summarises=self._prompt.summarises,
             shown=self._prompt.shown,
             thread=self._conversation.thread,
         )

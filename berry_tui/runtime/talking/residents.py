@@ -1,6 +1,6 @@
 """The conversations of a session's residents, kept in memory from one run to the next."""
 
-from berry_tui.protocol.events import Event
+from berry_tui.protocol.events import Summarised, run_of
 from berry_tui.runtime.ledger import Ledger
 from berry_tui.runtime.talking.conversation import Conversation
 
@@ -10,9 +10,15 @@ class Conversations:
         self._journal = journal
         self._kept: dict[str, Conversation] = {}
 
-    async def of(self, thread: str, *, before: int) -> Conversation:
+    async def of(self, thread: str, *, before: int, run: str) -> Conversation:
         if thread not in self._kept:
-            self._kept[thread] = await self.stored(thread, before=before)
+            conversation = self._kept[thread] = await self.stored(thread, before=before)
+            # A restored call goes through its own steps again, and /compact may have come between them.
+            await self._journal.flush()
+            async for summary in self._journal.history.since(before, "thread = ? AND kind = 'summarised'", thread):
+                if isinstance(summary, Summarised) and run_of(summary.call) != run:
+                    conversation.expect(summary)
+            return conversation
         return self._kept[thread]
 
     async def stored(self, thread: str, *, before: int) -> Conversation:
@@ -23,10 +29,10 @@ class Conversations:
             conversation.apply(event)
         return conversation
 
-    def extend(self, event: Event) -> None:
-        """Add an event that another run has recorded, such as a summary, to the conversation in memory."""
-        if event.thread in self._kept:
-            self._kept[event.thread].apply(event)
+    def extend(self, summary: Summarised) -> None:
+        """Add a summary that another run has made to the conversation in memory."""
+        if summary.thread in self._kept:
+            self._kept[summary.thread].expect(summary)
 
     def forget(self) -> None:
         self._kept.clear()

@@ -5,6 +5,8 @@ import socket
 import sys
 from collections.abc import Awaitable, Callable
 
+from berry_tui.base.config import Config
+from berry_tui.base.environment import Environment
 from berry_tui.base.network import require_proxy
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import Json, JsonObject, fields
@@ -50,6 +52,12 @@ def fetch_tool(resolve: Callable[[str], Awaitable[list[str]]] = _look_up) -> Hos
     )
 
 
+def _can_search(config: Config, environment: Environment) -> bool:
+    key = config.search.api_key_env
+    has_key = bool(environment.variables.get(key)) or key in environment.missing
+    return config.search.service == "searxng" or (config.search.service == "brave" and has_key)
+
+
 async def _may_search(context: ToolContext, input: JsonObject) -> Access:
     from berry_tui.tools.web.services import service_url
 
@@ -83,6 +91,7 @@ WEB_TOOLS = (
         act=_search,
         effect="read",
         access=_may_search,
+        is_set_up=_can_search,
         covers=covers_host,
         touches=touches_host,
     ),

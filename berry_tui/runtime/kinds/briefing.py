@@ -1,0 +1,112 @@
+"""What a generator's model is given besides messages: its instructions, its tools, and notes on its surroundings.
+
+A provider caches the start of a request, so the instructions and tools stay as they were at a conversation's first
+request, until its next summary. What changes meanwhile is told in notes, which only add to the conversation.
+"""
+
+from berry_tui.base.values import JsonObject
+from berry_tui.language.instructions import render
+from berry_tui.language.routine import LOAD, Routine, ToolUse
+from berry_tui.models.connection import ToolSpec
+from berry_tui.protocol.events import Briefed, Fixed
+from berry_tui.runtime.kinds.facts import facts
+from berry_tui.runtime.kinds.git_state import GitStates
+from berry_tui.runtime.kinds.offering import not_set_up, specs_of
+from berry_tui.runtime.linking import Linked
+from berry_tui.runtime.talking.dialogue import Dialogue
+from berry_tui.tools.skills import LOAD_TOOL
+
+
+class Prefix:
+    """The instructions and tools with which each request of a conversation starts."""
+
+    def __init__(
+        self, linked: Linked, routine: Routine, selected: JsonObject, fixed: Fixed, instructions: str | None = None
+    ) -> None:
+        self.fixed = fixed
+        self.tools: dict[ToolUse, ToolSpec] = specs_of(linked, routine, fixed.listed)
+        """With those that are `fixed.hidden`. A call to one of them fails with the reason."""
+        shown = ((use, spec) for use, spec in self.tools.items() if use.address and use.name not in fixed.hidden)
+        lines = [f"- {use.name} ({use.address}): {spec.description}" for use, spec in shown]
+        listing = "\n\nMore tools. To call one, first load its address:\n" + "\n".join(lines) if lines else ""
+        values = selected | {"workspace": fixed.workspace}
+        self.instructions = render(routine, values) + listing if instructions is None else instructions
+
+
+def hidden_skills_tool(routine: Routine, workspace: JsonObject) -> tuple[str, ...]:
+    """With no skills their tool is left out, if `load` is there to read any that come later."""
+    names = {use.name for use in routine.tools}
+    return (LOAD_TOOL,) * (workspace.get("skills") == "" and {LOAD, LOAD_TOOL} <= names)
+
+
+class Briefing:
+    """Keeps one position's model informed.
+
+    `selected` and `listed` are what the position read when it was entered. `instructions` take the place of its own.
+    """
+
+    def __init__(
+        self,
+        dialogue: Dialogue,
+        selected: JsonObject,
+        listed: JsonObject,
+        git: GitStates,
+        instructions: str | None = None,
+    ) -> None:
+        self._call = dialogue.call
+        self._conversation = dialogue.conversation
+        self._selected = selected
+        self._git = git
+        self._read = Fixed.of(selected.get("workspace", {}), listed)
+        self._instructions = instructions
+        self._prefix: Prefix | None = None
+        self._looked = False
+
+    @property
+    def prefix(self) -> Prefix:
+        call, fixed = self._call, self._conversation.fixed or self._read
+        if not self._prefix or fixed is not self._prefix.fixed:
+            self._prefix = Prefix(call.run.linked, call.routine, self._selected, fixed, self._instructions)
+        return self._prefix
+
+    def look_again(self) -> None:
+        """Have the next update look at all that can change, as at the start of a turn."""
+        self._looked = False
+
+    async def update(self) -> None:
+        """Record what the model must know for its next decision. A restored call takes what is on record."""
+        call, conversation = self._call, self._conversation
+        while (past := call.peek_past()) and isinstance(past.outcome, Fixed | Briefed):
+            conversation.apply(call.instant(past.outcome))
+        if past:
+            return
+        conversation.catch_up()
+        everything, self._looked = not self._looked, True
+        if everything:
+            self._fix()
+        found = await facts(call, conversation, self._read.workspace, self._git, everything=everything)
+        for topic, text in found.items():
+            if text != conversation.told.get(topic, ""):
+                conversation.apply(call.instant(Briefed("", topic, text, thread=conversation.thread)))
+
+    def _fix(self) -> None:
+        call, conversation, read = self._call, self._conversation, self._read
+        before = conversation.fixed or Fixed("")
+        workspace, listed = read.workspace, read.listed
+        if conversation.has_asked:
+            workspace, listed = before.workspace or workspace, _kept_and_new(before.listed, listed)
+        hidden = (
+            *not_set_up(call.run.linked, call.routine, call.run.setup),
+            *hidden_skills_tool(call.routine, workspace),
+        )
+        if conversation.has_asked:
+            hidden = tuple(name for name in hidden if name in before.hidden)
+        if (workspace, listed, hidden) != (before.workspace, before.listed, before.hidden):
+            fixed = Fixed.of(workspace, listed, hidden)
+            fixed.thread = conversation.thread
+            conversation.apply(call.instant(fixed))
+
+
+def _kept_and_new(before: JsonObject, now: JsonObject) -> JsonObject:
+    """MCP tools stay as they were offered. A new tool or input is taken, since it could not be called otherwise."""
+    return before | {name: tool for name, tool in now.items() if tool["input"] != before.get(name, {}).get("input", 0)}

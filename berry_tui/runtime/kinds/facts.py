@@ -1,0 +1,64 @@
+"""What a model that reads the workspace is told in notes. A topic is told again only when its text changes."""
+
+from berry_tui.base.values import JsonObject
+from berry_tui.language.instructions import READERS
+from berry_tui.language.paths import steps
+from berry_tui.language.routine import Routine, Selection
+from berry_tui.runtime.kinds.git_state import GitStates
+from berry_tui.runtime.steps.call import Call
+from berry_tui.runtime.talking.conversation import Conversation
+from berry_tui.tools import guidance
+from berry_tui.tools.skills import LOAD_TOOL, SKILL_ADDRESS
+from berry_tui.tools.workspace import Guard
+
+_CHANGED = {
+    "folder": "You now work in {}.",
+    "platform": "You now work on {}.",
+    "date": "Today is {}.",
+    "instructions": "The AGENTS.md files have changed. This replaces what your instructions hold of them:\n\n{}",
+    "skills": "The skills have changed. This replaces their list:\n\n{}",
+}
+"""For each value of the workspace that instructions can select."""
+
+
+async def facts(
+    call: Call, conversation: Conversation, workspace: JsonObject, git: GitStates, *, everything: bool
+) -> dict[str, str]:
+    """The present text of some topics. Without `everything`, only those that can change within a turn are looked at."""
+    if not any(use.name == READERS["workspace"] for use in call.routine.tools):
+        return {}
+    scope, told = call.scope(), conversation.told
+    found = _changes(call.routine, conversation, workspace) if everything else {}
+    if not scope.policy.unreadable:  # Without the rules, nothing says which files are denied.
+        guard = Guard(scope, call.run.setup.home)
+        found |= await git.of(guard, afresh=everything)
+        if "instructions" in _selected(call.routine):
+            files = [topic for topic in told if everything and topic.endswith(f"/{guidance.FILE}")]
+            files += guidance.files_for(guard, conversation.last_calls)
+            for file in dict.fromkeys(files):
+                text = guidance.of_subfolder(guard, file, call.journal.notice)
+                found[file] = text or f"{file} no longer applies." * bool(told.get(file))
+    return found | {"mode": _mode(call, bool(told.get("mode")))}
+
+
+def _mode(call: Call, told_before: bool) -> str:
+    if call.scope().policy.mode == "read-only":
+        return "The mode is read-only: you cannot change anything."
+    return "The mode is no longer read-only." * told_before
+
+
+def _selected(routine: Routine) -> set[object]:
+    """The values of the workspace that a routine's instructions hold."""
+    paths = (steps(one.path) for one in routine.body if isinstance(one, Selection) and one.source == "workspace")
+    return {name for path in paths for name in path[1:] or _CHANGED}
+
+
+def _changes(routine: Routine, conversation: Conversation, now: JsonObject) -> dict[str, str]:
+    """How the workspace differs from what the instructions say of it."""
+    fixed, selected, found = conversation.fixed, _selected(routine), {}
+    for name, words in _CHANGED.items():
+        if fixed and name in selected and (now.get(name) != fixed.workspace.get(name) or conversation.told.get(name)):
+            found[name] = words.format(now.get(name) or "(none)")
+    if fixed and "skills" in found and LOAD_TOOL in fixed.hidden:
+        found["skills"] += f"\n\nIn place of {LOAD_TOOL}, load {SKILL_ADDRESS}NAME, or {SKILL_ADDRESS}NAME/FILE."
+    return found
