@@ -4,6 +4,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.front.front_end import FrontEnd
 from berry_tui.protocol import commands
+from berry_tui.protocol.events import titled
 from berry_tui.protocol.narration import request_lines
 
 
@@ -42,7 +43,7 @@ def _numbered_request(front: FrontEnd, number: str) -> str:
 async def list_tasks(front: FrontEnd, _: str) -> None:
     state = front.follower.state
     lines = [
-        f"{'  ' * work.id.count('.')}{work.id} {one_line(work.position or work.name)}, "
+        f"{'  ' * work.id.count('.')}{work.id} {one_line(titled(work.position or work.name, work.label))}, "
         + ("needs you" if work.id in state.requests else f"{work.spent.get('calls', 0):g} model calls")
         for work in sorted(state.work.values(), key=lambda work: [int(number) for number in work.id.split(".")])
     ]
@@ -59,9 +60,14 @@ async def cancel(front: FrontEnd, call: str) -> None:
 
 
 def _running(front: FrontEnd, call: str) -> str:
-    if call not in front.follower.state.work:
-        raise Failure("usage", f"Nothing with the id {one_line(call)!r} is running. /tasks lists what is.")
-    return call
+    """The id of the call that the person has given by its id or its name."""
+    works = front.follower.state.work
+    found = [call] if call in works else [work.id for work in works.values() if call and work.label == call]
+    if len(found) > 1:
+        raise Failure("usage", f"Several tasks are called {one_line(call)!r}. Give an id: {', '.join(found)}.")
+    if not found:
+        raise Failure("usage", f"Nothing with the id or name {one_line(call)!r} is running. /tasks lists what is.")
+    return found[0]
 
 
 async def schedules(front: FrontEnd, words: str) -> None:

@@ -18,6 +18,7 @@ from berry_tui.protocol.events import (
     Titled,
     TurnEnded,
     parent_of,
+    titled,
 )
 from berry_tui.protocol.frames import Inbox
 from berry_tui.protocol.state import LONG_WAIT
@@ -72,7 +73,7 @@ class Inboxes:
             case Ended(error=Problem() as error) if unwatched and error.code not in _THE_PERSONS_DOING:
                 agent_failed = "." not in event.call and state.failed and event.name == state.agent
                 if agent_failed or (event.task and state.is_main(parent_of(event.call))):
-                    return f"{event.name} has failed", error.message
+                    return f"{titled(event.name, event.label)} has failed", error.message
             case TurnEnded(failed=True) if unwatched:
                 return f"{state.agent} has failed", f"See what happened with: berry --resume {state.id}"
         return None

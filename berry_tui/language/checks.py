@@ -80,12 +80,24 @@ class Checked:
             if name in seen:
                 self._error(place, f"'{name}' is listed twice; keep one entry")
             seen.add(name)
+            for key in filter(options.get, ("name",)):
+                self._check_task_option(place, key, options)
             if self._file.kind == "classifier" and (name not in READERS.values() or any(options.values())):
                 self._error(
                     place,
                     f"a classifier calls nothing, so its tools can only be plain readers "
                     f"({', '.join(READERS.values())}); move '{name}' to a generator",
                 )
+
+    def _check_task_option(self, place: Place, key: str, options: JsonObject) -> None:
+        value = options[key]
+        if not options.get("async"):
+            self._error(place, f"only a task can have {key}; add async: true")
+        try:
+            if isinstance(value, str) and not (value.startswith("$") and steps(value)[:1] == ("input",)):
+                self._error(place, f"{key} is read from the task's input; write a path such as $.input.{key}")
+        except Failure as failure:
+            self._error(place, failure.message)
 
     def _check_schemas(self) -> None:
         for key in ("input", "output"):

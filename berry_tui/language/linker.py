@@ -155,8 +155,9 @@ class Linker:
             target, address = unit.targets.get(name, ""), ""
             if options.get("deferred"):
                 address = self.texts[target].address if target else _address(name, name)
-            is_async, output, *more = (options.get(one, False) for one in ("async", "output", "optional", "read_only"))
-            tools.append(ToolUse(name, target, is_async, output, address, *more))
+            is_async, output = options.get("async", False), options.get("output", False)
+            optional, read_only = options.get("optional", False), options.get("read_only", False)
+            tools.append(ToolUse(name, target, is_async, output, address, optional, read_only, options.get("name", "")))
         loads = self._references[id] or any(
             tool.address or not (tool.routine or tool.name.startswith("runtime.")) for tool in tools
         )

@@ -35,6 +35,8 @@ class ToolUse(Struct, frozen=True, omit_defaults=True):
     """Set when it is deferred: loading this address offers its interface."""
     optional: bool = False
     read_only: bool = False
+    label: str = ""
+    """The option `name`: the path, over `{input}`, of the name that each of its tasks has."""
 
 
 class Next(Struct, frozen=True, omit_defaults=True):

@@ -223,8 +223,9 @@ def _read(event: events.Read) -> Entry | None:
         return _incoming(event.source, event.content, "Message")
     if event.name == "runtime.user.request" and not event.error:
         return None  # Its answer is there already.
-    name = one_line(event.name) or "A task"
-    name += f" “{one_line(event.subject, _SUBJECT_CHARACTERS)}”" if event.subject else ""
+    name = one_line(events.titled(event.name, event.label)) or "A task"
+    if event.subject and (not event.label or event.label.startswith(event.name)):
+        name += f" “{one_line(event.subject, _SUBJECT_CHARACTERS)}”"
     if event.error is None:
         return Notice(f"{name} finished", "✓", content_text(event.content))
     if event.error.code == "cancelled":

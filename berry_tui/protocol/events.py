@@ -64,6 +64,11 @@ def run_of(call: str) -> str:
     return call.partition(".")[0]
 
 
+def titled(name: str, label: str) -> str:
+    """What people call a task: its routine, and its own name if it has another."""
+    return name if label in ("", name) else label if label.startswith(f"{name}-") else f"{name} {label}"
+
+
 class Event(Struct, tag_field="kind", tag=str.lower, kw_only=True, omit_defaults=True):
     BULK: ClassVar[str] = ""
     """The field that may be large. The store keeps each such value once, by digest."""
@@ -75,7 +80,7 @@ class Event(Struct, tag_field="kind", tag=str.lower, kw_only=True, omit_defaults
     shown: bool = False
     """It belongs in the session's transcript."""
     thread: str = ""
-    """The model conversation that it extends: a resident's name, or `#` and an id for one that is not kept."""
+    """The model conversation that it extends: a resident's name, or a call's id after `@` (kept) or `#` (not kept)."""
 
 
 class Configured(Event):
@@ -132,6 +137,10 @@ class RunStarted(Event):
     """For a run that starts with no message; any other takes its message's."""
     read_only: bool = False
     """For an occurrence: its schedule was made by a read-only call, so it is read-only too."""
+    owner: str = ""
+    """For a process: the named task that started it, which hears of its end."""
+    copy: str = ""
+    """For a process: the copy of the folder that it runs in."""
 
     @property
     def purpose(self) -> Purpose:
@@ -178,6 +187,12 @@ class Started(Event):
     """It is an arm of a prompt's fan-out. It is marked as a task to be listed like one, but its end is no message."""
     read_only: bool = False
     """Its scope is its caller's, narrowed so that it can change nothing outside Berry."""
+    label: str = ""
+    """A task's own name. None of its caller's other running tasks has it."""
+    conversation: str = ""
+    """For a named task: the thread of its first position. A follow-up has that of the task which it follows."""
+    copy: str = ""
+    """The name of the copy of the folder that it works in."""
 
 
 class Acting(Event):
@@ -212,6 +227,9 @@ class Ended(Event):
     """How long the call took, without any wait for permission."""
     wording: JsonObject | None = None
     """If a model reads the result as plain text: what `tools.wording` needs besides the value."""
+    label: str = ""
+    note: str = ""
+    """For a task: its name, and what became of its copy of the folder."""
 
 
 class Read(Event):
@@ -234,6 +252,9 @@ class Read(Event):
     """The time of day that a model is told with it."""
     worded: bool = False
     """For a completion: a model reads the result as plain text."""
+    label: str = ""
+    note: str = ""
+    """For a completion, those of the task's `Ended`."""
 
 
 class Asked(Event):

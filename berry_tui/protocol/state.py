@@ -89,6 +89,15 @@ class SessionState(Struct, omit_defaults=True):
     def in_task(self, call: str) -> bool:
         return any(work.task for work in self.lineage(call))
 
+    def named_task(self, call: str) -> Work | None:
+        """The nearest task with a name that this step is part of."""
+        return next((work for work in self.lineage(call) if work.label), None)
+
+    def asker(self, call: str, routine: str) -> str:
+        """Who the person is told is asking, when a step of this routine asks."""
+        task = self.named_task(call)
+        return events.titled(routine, task.label) if task else routine
+
     def apply(self, event: events.Event) -> None:
         self.seq = event.seq
         if handler := _HANDLERS.get(type(event)):
@@ -188,6 +197,7 @@ class SessionState(Struct, omit_defaults=True):
         work = self.work[event.call] = Work(
             event.call, event.name, event.at, task=event.task, subject=telling_line(event.input)
         )
+        work.label, work.copy = event.label, event.copy
         if caller := self.work.get(parent_of(event.call)):
             work.allowance = caller.allowance
         if not event.routine and event.name != SLEEP:
@@ -204,7 +214,7 @@ class SessionState(Struct, omit_defaults=True):
         if event.task:
             to, subject = parent_of(event.call), work.subject if work else ""
             mail = Mail(event.seq, to, "completion", event.value, False, event.call, event.name, event.error, subject)
-            mail.allowance = work.allowance if work else None
+            mail.allowance, mail.label, mail.note = work.allowance if work else None, event.label, event.note
             self._post(mail)
         run = self.runs.pop(event.call, None)
         if work and run and run.purpose.is_main:

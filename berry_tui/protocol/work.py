@@ -52,6 +52,10 @@ class Work(Struct, omit_defaults=True):
     """What tells it from other calls: a command, a path, or the start of its input."""
     allowance: Allowance | None = None
     """Set while it does work that no person's message started."""
+    label: str = ""
+    """A task's own name."""
+    copy: str = ""
+    """The name of the copy of the folder that the task works in."""
 
 
 class OpenRun(Struct, omit_defaults=True):
@@ -79,6 +83,8 @@ class Mail(Struct, omit_defaults=True):
     size: int = 0
     """Of a message, in bytes. A completion counts against no limit."""
     allowance: Allowance | None = None
+    label: str = ""
+    note: str = ""
 
 
 class Stream(Struct, omit_defaults=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from berry_tui.protocol.events import Acting, AnyEvent, Event, RunStarted, Seen, Summarised
+from berry_tui.protocol.events import Acting, AnyEvent, Event, RunStarted, Seen, Started, Summarised
 from berry_tui.protocol.frames import Page
 from berry_tui.protocol.state import SessionState
 from berry_tui.store import rows
@@ -119,6 +119,12 @@ class History:
         async for event in self.since(seq, "topic = ?", rows.FILE_CHANGE):
             if isinstance(event, Acting):
                 yield event
+
+    async def named_tasks(self, count: int, called: str = "") -> list[Started]:
+        """The starts of the last tasks that have a name, newest first. `called` is a name or an id to look for."""
+        condition = f"topic = ? AND ? IN ('', {field('label')}, {field('call')})"
+        found = await self.latest(count, condition, rows.NAMED_TASK, called)
+        return [event for event in found if isinstance(event, Started)]
 
     async def of_runs(self, runs: Iterable[str], first: int = 0, last: int = 0) -> AsyncIterator[AnyEvent]:
         """The events of these runs' calls, one run after another and each in order.

@@ -28,6 +28,7 @@ PERSONS_READ = "read"
 """An open run took the person's message."""
 FILE_CHANGE = "change"
 FORK = "fork"
+NAMED_TASK = "task"
 
 # Python takes several times as long to bind None or a bool as to bind text or a number.
 ADD_EVENT = (
@@ -63,7 +64,7 @@ def leftover(topic: str) -> str:
 
 def topic_of(event: Event) -> str:
     if type(event) not in _WITH_TOPIC:
-        return ""
+        return NAMED_TASK if isinstance(event, events.Started) and event.label else ""
     match event:
         case events.RunStarted() if event.purpose.is_main:
             return PERSONS_RUN if event.shown and event.source == "user" else OTHER_MAIN_RUN

@@ -42,7 +42,7 @@ async def _request(step: ToolStep, input: Json) -> Json:
     assert step.opened
     request = Requested(
         step.id,
-        step.routine.name,
+        step.journal.state.asker(step.id, step.routine.name),
         input["prompt"],
         choices=choices,
         multiple=bool(choices and input.get("multiple")),

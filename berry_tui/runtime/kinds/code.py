@@ -163,6 +163,10 @@ def _as_result(event: Event) -> Result:
             message = {"source": event.source, "content": event.content}
             if event.sender:
                 message["call"] = event.sender
+            if event.label:
+                message["name"] = event.label
+            if event.note:
+                message["note"] = event.note
             if event.error:
                 message["error"] = {"code": event.error.code, "message": event.error.message}
             return message, None

@@ -28,7 +28,7 @@ def abandon(journal: Ledger, call: Past) -> None:
             journal.withdraw_all(f"{step}-")
         if isinstance(opening, Started):
             error = outcome_unknown(opening.name) if isinstance(intent, Acting) else CANCELLED
-            ended = Ended(step, opening.name, error=error, task=opening.task, slot=opening.slot)
+            ended = Ended(step, opening.name, error=error, task=opening.task, slot=opening.slot, label=opening.label)
             if not opening.task:
                 ended.thread, ended.shown = opening.thread, opening.shown
             journal.record(ended)

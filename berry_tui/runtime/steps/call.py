@@ -15,6 +15,7 @@ from berry_tui.runtime.limits.budget import Meter
 from berry_tui.runtime.recovery.abandon import abandon
 from berry_tui.runtime.recovery.past import Past
 from berry_tui.runtime.steps.invocation import Invocation, Slot, value_of
+from berry_tui.runtime.steps.naming import name_task
 from berry_tui.runtime.steps.run import Run
 from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Outcome, Owner, Step, diverged
 from berry_tui.runtime.talking.conversation import Conversation, result_text
@@ -22,6 +23,8 @@ from berry_tui.tools.scope import Scope
 
 Instant = TypeVar("Instant", bound=events.Instant)
 Value = TypeVar("Value")
+
+SEND_TO_TASK = "runtime.task.send"
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,8 +186,36 @@ class Call(Invocation):
         except Failure as failure:
             return Refusal(self, started, failure)
         started.routine, started.task, started.read_only = use.routine, use.is_async, use.read_only
-        started.forward = use.output and self.connected and self.port.output
+        started.forward = self._forwards(use)
+        if use.label:
+            recorded = self.past_of(started.call).opening
+            if isinstance(recorded, Started):
+                started.label, started.conversation = recorded.label, recorded.conversation
+            else:
+                name_task(self.journal.state, use, started)
+        if use.name == SEND_TO_TASK and any(other.label for other in self.routine.tools):
+            # The message may start a follow-up. Its id is set aside now, so that ids are the same after a restart.
+            follow_up = self.past_of(self.next_id()).opening
+            if isinstance(follow_up, Started):
+                self._step_for(follow_up).begin()
         return self._step_for(started)
+
+    def _forwards(self, use: ToolUse) -> bool:
+        return use.output and self.connected and self.port.output
+
+    def follow_up(self, sender: str, use: ToolUse, earlier: Started, label: str) -> Started:
+        """Start a task that goes on with a finished one's conversation, for the step `sender` that writes to it."""
+        step = f"{self.id}.{int(sender.rpartition('.')[2]) + 1}"
+        started = Started(step, use.name, use.routine, earlier.input, task=True, forward=self._forwards(use))
+        started.read_only, started.label, started.conversation = use.read_only, label, earlier.conversation
+        self._step_for(started).begin()
+        return started
+
+    @property
+    def kept_thread(self) -> str:
+        """The thread of this position's conversation, if it is the first position of a named task."""
+        is_first = self.entered is not None and not self.entered.steps
+        return self.started.conversation if is_first and isinstance(self.started, Started) else ""
 
     async def use(self, use: ToolUse, input: Json) -> Json:
         return value_of(await self.result(self.invoke(use, input)))

@@ -32,6 +32,8 @@ class Invocation(Step[Ended]):
         ended.seconds = round(max(self.run.activity.now() - opened.at - self.waited_seconds, 0), 4)
         if isinstance(opened, Started) and not opened.task:
             ended.slot, ended.thread, ended.shown = opened.slot, opened.thread, opened.shown
+        elif isinstance(opened, Started):
+            ended.label = opened.label
         return ended
 
     def failed(self, problem: Problem) -> Ended:

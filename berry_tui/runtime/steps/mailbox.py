@@ -55,6 +55,7 @@ def _next_mail(call: Call, *, turn_ended: bool, only_person: bool = False) -> Re
     for mail in _mail_for(call):
         if (turn_ended or not mail.queued) and (mail.source in FROM_PERSON or not only_person):
             read = Read("", mail.source, mail.content, mail.id, mail.sender, mail.name, mail.error, mail.subject)
+            read.label, read.note = mail.label, mail.note
             read.shown = call.connected and mail.source != "runtime"
             read.thread = call.conversation.thread if call.conversation else ""
             read.time = time_for(call, mail.source)
