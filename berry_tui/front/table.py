@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
-from berry_tui.front import conversation, sessions, settings, work
+from berry_tui.front import conversation, sessions, settings, work, workspace
 from berry_tui.front.front_end import AS_MESSAGE, Choices, FrontEnd
 
 
@@ -53,6 +53,8 @@ COMMANDS = {
     ),
     "/permissions": SlashCommand("[allow|always|revoke rule]", "List, add and revoke grants", settings.permissions),
     "/trust": SlashCommand("[yes|no]", "Trust this folder's agents, servers and settings", settings.trust),
+    "/init": SlashCommand("[instructions]", "Have the agent write an AGENTS.md for this folder", workspace.init),
+    "/mcp": SlashCommand("[server]", "List the MCP servers, or the tools of one", workspace.mcp, slow=True),
     "/edit": SlashCommand(
         "[id]",
         "Edit one of your messages and send it again, in a fork",
@@ -70,6 +72,7 @@ COMMANDS = {
     "/compact": SlashCommand(
         "[instructions]", "Summarise the conversation to free context", conversation.compact, slow=True
     ),
+    "/context": SlashCommand("", "Show what fills the model's window", workspace.context, slow=True),
     "/usage": SlashCommand("", "Show context and cost", conversation.usage),
     "/runs": SlashCommand(
         "[id]",

@@ -10,7 +10,7 @@ from berry_tui.host.reading_commands import fork_session
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Dismissed, Posted, Source, Titled, Withdrawn
 from berry_tui.protocol.values import Allowance
-from berry_tui.runtime.commands import answering, permissions, rewinding, settings, snippets, starting
+from berry_tui.runtime.commands import answering, context, permissions, rewinding, servers, settings, snippets, starting
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
 
@@ -94,6 +94,10 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
             await session.compaction.start(session.agent.name, command.wishes)
         case commands.ListSnippets():
             return await snippets.list_snippets(session)
+        case commands.ListServers():
+            return await servers.list_servers(session)
+        case commands.MeasureContext():
+            return await context.measure(session)
         case commands.ExpandSnippet():
             return await snippets.expand(session, command.name, command.text)
         case commands.Start():

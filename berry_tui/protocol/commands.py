@@ -66,6 +66,35 @@ class Snippet(Struct):
     arguments: tuple[str, ...] = ()
 
 
+class ServerInfo(Struct):
+    name: str
+    status: Literal["running", "ready", "starting", "failed", "left out", "not trusted", "denied"]
+    """One that is `ready` starts when it is called."""
+    detail: str = ""
+    tools: dict[str, str] = {}
+    """Their descriptions, by name."""
+    prompts: int = 0
+    resources: int = 0
+
+
+class ServerList(Struct):
+    servers: list[ServerInfo]
+    problems: list[str]
+    """What is wrong in the files that declare them."""
+    file: str
+    """Where the person declares their own."""
+
+
+class ContextUse(Struct):
+    model: str
+    window: int
+    """In tokens; 0 if it is not known."""
+    tokens: dict[str, int]
+    """Roughly how many each kind of content takes, by a label to show."""
+    files: list[str]
+    """The AGENTS.md files that the model has been given."""
+
+
 class AgentInfo(Struct):
     name: str
     description: str
@@ -271,6 +300,14 @@ class Move(SessionCommand[None]):
 
 class ListSnippets(SessionCommand[list[Snippet]]):
     """List skills and MCP prompts. This may start MCP servers, so send it only when the person opens the list."""
+
+
+class ListServers(SessionCommand[ServerList]):
+    """List the MCP servers. Those whose tools are not known yet are started."""
+
+
+class MeasureContext(SessionCommand[ContextUse]):
+    """Learn what fills the model's window in the agent's next request."""
 
 
 class ExpandSnippet(SessionCommand[Json]):

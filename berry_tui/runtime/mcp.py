@@ -56,8 +56,8 @@ class McpServers:
         self._notice = notice
         self._servers: dict[str, Server] = {}
         self._found_for: tuple[object, ...] = (None,)
-        self._problems: list[str] = []
-        self._unusable: dict[str, Problem] = {}
+        self.problems: list[str] = []
+        self.unusable: dict[str, Problem] = {}
         self._awaited: set[str] = set()
         """The digests of the editor's entries that a restart has lost."""
 
@@ -81,12 +81,12 @@ class McpServers:
         """Each entry, with the plugin that brings it."""
         setup, home = self._setup, self._setup.home
         found: dict[str, tuple[Entry, Path | None]] = {}
-        self._problems = []
+        self.problems = []
         for plugin in (*plugins(home), None):
             entries, problems = declared_in((plugin or home.settings) / "mcp.json")
             found |= {name: (entry, plugin) for name, entry in entries.items()}
-            self._problems += problems
-        self._problems += setup.workspace.problems
+            self.problems += problems
+        self.problems += setup.workspace.problems
         for name, entry in setup.workspace.servers.items():
             # The same words start another program in another workspace.
             found[name] = replace(entry, cwd=entry.cwd or str(scope.folder)), None
@@ -96,17 +96,17 @@ class McpServers:
         """An editor's server cannot take a name, and so the grants, from one that the person has declared."""
         servers = self._setup.settings.editor_servers or EditorServers()
         found: dict[str, tuple[Entry, Path | None]] = {}
-        self._problems += servers.problems
+        self.problems += servers.problems
         for name, entry in editor_entries(servers, self._pool.from_editors).items():
             if name in taken:
-                self._problems.append(
+                self.problems.append(
                     f"The editor's MCP server {name} is left out, since mcp.json has one of that name."
                 )
             elif entry:
                 found[name] = replace(entry, cwd=str(scope.folder)), None
             else:
                 self._awaited.add(servers.entries[name])
-                self._unusable[name] = Problem(MISSING_SECRET, _NOT_BROUGHT.format(name))
+                self.unusable[name] = Problem(MISSING_SECRET, _NOT_BROUGHT.format(name))
         return found
 
     def learn_keys(self, scope: Scope) -> None:
@@ -116,7 +116,7 @@ class McpServers:
                 expanded(entry, {**scope.environment.variables, "PLUGIN_ROOT": "/", "PLUGIN_DATA": "/"})
 
     def _find(self, scope: Scope) -> dict[str, Server]:
-        servers, folder, self._unusable, self._awaited = {}, scope.folder, {}, set()
+        servers, folder, self.unusable, self._awaited = {}, scope.folder, {}, set()
         declared = self._declared(scope)
         for name, (entry, plugin) in sorted((declared | self._from_editor(scope, declared)).items()):
             try:
@@ -124,14 +124,14 @@ class McpServers:
                 servers[name] = self._pool.get(folder, name, entry, scope.environment.variables, plugin)
             except Failure as failure:
                 code = MISSING_SECRET if failure.code == MISSING_SECRET else "mcp_error"
-                self._unusable[name] = Problem(code, f"The MCP server {name} is left out: {failure.message}")
+                self.unusable[name] = Problem(code, f"The MCP server {name} is left out: {failure.message}")
         self._pool.keep_only(folder, servers.values())
         return servers
 
     def server(self, scope: Scope, name: str) -> Server:
         if server := self.servers(scope).get(name):
             return server
-        raise Failure.of(self._unusable.get(name) or Problem("mcp_error", self._no_server(scope, name)))
+        raise Failure.of(self.unusable.get(name) or Problem("mcp_error", self._no_server(scope, name)))
 
     def _no_server(self, scope: Scope, name: str) -> str:
         if near := nearest(name, self.servers(scope)):
@@ -139,7 +139,7 @@ class McpServers:
         elif name in self._setup.workspace.waiting_servers:
             fix = "It waits for you to trust this workspace: run 'berry trust'."
         else:
-            fix = " ".join(self._problems) or f"Add it to {self._setup.home.settings / 'mcp.json'}."
+            fix = " ".join(self.problems) or f"Add it to {self._setup.home.settings / 'mcp.json'}."
         return f"There is no MCP server {name}. {fix}"
 
     def check_secrets(self, scope: Scope, patterns: Iterable[str]) -> None:
@@ -147,7 +147,7 @@ class McpServers:
         self.servers(scope)
         for pattern in patterns:
             if self._waits(name := split_name(pattern)[0]):
-                raise Failure.of(self._unusable[name])
+                raise Failure.of(self.unusable[name])
 
     def reached_by(self, scope: Scope, patterns: list[str]) -> set[str]:
         """The names of the servers that the patterns reach. One that they name counts even if it waits for a secret."""
@@ -155,7 +155,7 @@ class McpServers:
         return reached.keys() | set(filter(self._waits, named))
 
     def _waits(self, name: str) -> bool:
-        return name in self._unusable and self._unusable[name].code == MISSING_SECRET
+        return name in self.unusable and self.unusable[name].code == MISSING_SECRET
 
     def _reached(self, scope: Scope, patterns: Iterable[str]) -> dict[str, Server]:
         named, deny = {split_name(pattern)[0] for pattern in patterns}, scope.policy.deny
@@ -189,7 +189,7 @@ class McpServers:
     def report(self, scope: Scope, *, chat: bool) -> None:
         """Tell the person what is wrong in the files."""
         self.servers(scope)
-        for problem in (*self._problems, *(one.message for one in self._unusable.values())):
+        for problem in (*self.problems, *(one.message for one in self.unusable.values())):
             self._notice(problem)
         # A chat shows all that waits when it opens.
         if not chat and (names := ", ".join(self._setup.workspace.waiting_servers)):
@@ -216,7 +216,7 @@ class McpServers:
         if not tool or "*" in name.removesuffix(".*"):
             return f"{name} names no tool; write mcp.SERVER.TOOL, mcp.SERVER.* or mcp.*."
         if not (server := self.servers(scope).get(server_name)):
-            return "" if server_name in self._unusable else f"it needs {name}. {self._no_server(scope, server_name)}"
+            return "" if server_name in self.unusable else f"it needs {name}. {self._no_server(scope, server_name)}"
         if tool == "*" or (server.listing and tool in server.listing.tools):
             return ""
         try:

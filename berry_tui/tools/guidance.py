@@ -1,6 +1,7 @@
 """AGENTS.md: what the person and the project ask of any agent that works here."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -50,6 +51,16 @@ def instructions(home: Home, project: list[Path], report: Report, scope: Scope |
             report(f"{failure.message} Until then it is left out.")
     lead = "Follow these instructions. A later file overrides an earlier one, and the person's message overrides all."
     return "\n\n".join([lead, *sections]) if sections else ""
+
+
+def files_in(text: str) -> list[str]:
+    """The files from which a result of `instructions` was made."""
+    return re.findall(rf"^# From (/.*{re.escape(FILE)})$", text, re.MULTILINE)
+
+
+def files_among(topics: Iterable[str]) -> list[str]:
+    """Of the topics of a model's notes, those that are a subfolder's file."""
+    return [topic for topic in topics if topic.endswith(f"/{FILE}")]
 
 
 def files_for(guard: Guard, calls: Iterable[ToolCall]) -> Iterator[str]:

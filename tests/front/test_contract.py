@@ -10,6 +10,7 @@ from berry_tui.front.table import COMMANDS
 from berry_tui.protocol.narration import turn_is_over
 from berry_tui.protocol.values import Settings
 from tests.support.harness import PORTS, js, task, write_routines
+from tests.support.mcp_servers import HttpMock, write_servers
 from tests.support.model_apis import last_said
 from tests.support.model_server import Call, HttpError, ModelServer
 
@@ -134,6 +135,35 @@ async def test_the_conversation(person, model, workspace):
     assert (workspace / "tea-time.md").stat().st_mode & 0o777 == 0o600
     await person.talk("one more", "Heard one more.")
     await person.enter("/compact", "Summarised the earlier conversation")
+
+
+async def test_init_and_context(person, model, workspace):
+    (workspace / "AGENTS.md").write_text("Use tabs.")
+    await person.enter("/agent assistant")
+    await person.until(lambda: person.follower.ready.agent == "assistant")
+    await person.enter(
+        "/context", "test/mock: about", "of 100,000", "Instructions", "Skills", "Tools", "work/AGENTS.md"
+    )
+    assert "Messages" not in person.text and not model.requests
+    await person.talk("/init Mention the tea", "Mention the tea.")
+    assert "Write an AGENTS.md" in last_said(model.requests[-1])
+    await person.enter("/compact Keep the tea", "Summarised the earlier conversation")
+    assert "Keep the tea" in last_said(model.requests[-1])
+    await person.enter("/context", "Summary", "Messages", "Free")
+    await person.enter("/mode read-only", "The mode is")
+    await person.enter("/init", "the session is read-only")
+
+
+async def test_mcp_servers(person, home, workspace):
+    await person.enter("/mcp", "There are no MCP servers")
+    with HttpMock() as far:
+        write_servers(home.settings / "mcp.json", far=far.entry, gone={"command": "/no/such"}, unset={"url": "${NONE}"})
+        write_servers(workspace / ".mcp.json", theirs={"command": "true"})
+        shown = "far: running, 1 tool", "gone: failed", "/no/such", "unset: left out", "theirs: not trusted"
+        await person.enter("/mcp", *shown)
+        await person.enter("/mcp near", "There is no MCP server 'near'")
+        await person.enter("/mcp far", "echo")
+        assert "gone" not in person.text
 
 
 async def test_going_back(person, workspace):

@@ -7,8 +7,10 @@ from datetime import datetime
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.values import Json, fields
+from berry_tui.base.values import Json, JsonObject, fields
+from berry_tui.language.routine import Routine
 from berry_tui.runtime.builtin.define import builtin
+from berry_tui.runtime.setup import Setup
 from berry_tui.runtime.side.timing import own_zone
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools import guidance, skills
@@ -20,23 +22,28 @@ def skills_of(home: Home, scope: Scope, report: guidance.Report) -> dict[str, sk
     return skills.find_skills(home, project, scope.environment.variables.get("HOME", ""), report, scope)
 
 
-async def _room_for_skills(step: ToolStep) -> int:
+async def _room_for_skills(setup: Setup, routine: Routine) -> int:
     """How many characters the list of skills may take: about a tenth of the model's window."""
     with suppress(Failure):  # The request that needs the model says what is wrong.
-        if step.routine.model and (context := (await step.run.setup.select(step.routine.model)).info.context):
+        if routine.model and (context := (await setup.select(routine.model)).info.context):
             return context * 2 // 5
     return sys.maxsize
 
 
-async def _read(step: ToolStep, input: Json) -> Json:
-    notice, scope = step.journal.notice, step.scope
+async def read_workspace(
+    setup: Setup, scope: Scope, routine: Routine, now: float, report: guidance.Report
+) -> JsonObject:
     return {
         "folder": str(scope.folder),
         "platform": "macOS" if sys.platform == "darwin" else sys.platform.capitalize(),
-        "date": datetime.fromtimestamp(step.run.activity.now(), own_zone(scope.environment)).strftime("%A %Y-%m-%d"),
-        "instructions": guidance.instructions(step.home, guidance.project_folders(scope.folder), notice, scope),
-        "skills": skills.listing(skills_of(step.home, scope, notice), await _room_for_skills(step)),
+        "date": datetime.fromtimestamp(now, own_zone(scope.environment)).strftime("%A %Y-%m-%d"),
+        "instructions": guidance.instructions(setup.home, guidance.project_folders(scope.folder), report, scope),
+        "skills": skills.listing(skills_of(setup.home, scope, report), await _room_for_skills(setup, routine)),
     }
+
+
+async def _read(step: ToolStep, input: Json) -> Json:
+    return await read_workspace(step.run.setup, step.scope, step.routine, step.run.activity.now(), step.journal.notice)
 
 
 async def load_skill(step: ToolStep, input: Json) -> Json:

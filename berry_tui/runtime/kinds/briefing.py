@@ -7,12 +7,14 @@ request, until its next summary. What changes meanwhile is told in notes, which 
 from berry_tui.base.values import JsonObject
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import LOAD, Routine, ToolUse
-from berry_tui.models.connection import ToolSpec
+from berry_tui.models.connection import ModelInfo, ToolSpec
 from berry_tui.protocol.events import Briefed, Fixed
 from berry_tui.runtime.kinds.facts import facts
 from berry_tui.runtime.kinds.git_state import GitStates
 from berry_tui.runtime.kinds.offering import not_set_up, specs_of
 from berry_tui.runtime.linking import Linked
+from berry_tui.runtime.setup import Setup
+from berry_tui.runtime.talking.conversation import Conversation
 from berry_tui.runtime.talking.dialogue import Dialogue
 from berry_tui.tools.skills import LOAD_TOOL
 
@@ -31,12 +33,25 @@ class Prefix:
         listing = "\n\nMore tools. To call one, first load its address:\n" + "\n".join(lines) if lines else ""
         values = selected | {"workspace": fixed.workspace}
         self.instructions = render(routine, values) + listing if instructions is None else instructions
+        self._linked = linked
+
+    def offered(self, conversation: Conversation) -> list[ToolUse]:
+        """The tools that can be called now, with those that are hidden."""
+        offered = [use for use in self.tools if not use.address or use.address in conversation.loaded]
+        if conversation.has_excerpts and not any(use.name == LOAD for use in offered):
+            offered.append(ToolUse(LOAD))
+        return offered
+
+    def for_request(self, info: ModelInfo, conversation: Conversation) -> tuple[str, list[ToolSpec]]:
+        """The instructions and the tools, as a model is sent them."""
+        shown = (use for use in self.offered(conversation) if use.name not in self.fixed.hidden)
+        return self.instructions, [self.tools.get(use) or self._linked.spec(use) for use in shown]
 
 
-def hidden_skills_tool(routine: Routine, workspace: JsonObject) -> tuple[str, ...]:
-    """With no skills their tool is left out, if `load` is there to read any that come later."""
-    names = {use.name for use in routine.tools}
-    return (LOAD_TOOL,) * (workspace.get("skills") == "" and {LOAD, LOAD_TOOL} <= names)
+def hidden_tools(linked: Linked, routine: Routine, setup: Setup, workspace: JsonObject) -> tuple[str, ...]:
+    """Those that are not set up. With no skills their tool is one, if `load` is there to read any that come later."""
+    no_skills = workspace.get("skills") == "" and {LOAD, LOAD_TOOL} <= {use.name for use in routine.tools}
+    return (*not_set_up(linked, routine, setup), *[LOAD_TOOL] * no_skills)
 
 
 class Briefing:
@@ -95,10 +110,7 @@ class Briefing:
         workspace, listed = read.workspace, read.listed
         if conversation.has_asked:
             workspace, listed = before.workspace or workspace, _kept_and_new(before.listed, listed)
-        hidden = (
-            *not_set_up(call.run.linked, call.routine, call.run.setup),
-            *hidden_skills_tool(call.routine, workspace),
-        )
+        hidden = hidden_tools(call.run.linked, call.routine, call.run.setup, workspace)
         if conversation.has_asked:
             hidden = tuple(name for name in hidden if name in before.hidden)
         if (workspace, listed, hidden) != (before.workspace, before.listed, before.hidden):

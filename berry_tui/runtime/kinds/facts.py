@@ -33,7 +33,7 @@ async def facts(
         guard = Guard(scope, call.run.setup.home)
         found |= await git.of(guard, afresh=everything)
         if "instructions" in _selected(call.routine):
-            files = [topic for topic in told if everything and topic.endswith(f"/{guidance.FILE}")]
+            files = guidance.files_among(told) if everything else []
             files += guidance.files_for(guard, conversation.last_calls)
             for file in dict.fromkeys(files):
                 text = guidance.of_subfolder(guard, file, call.journal.notice)

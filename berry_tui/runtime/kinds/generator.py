@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.instructions import render
-from berry_tui.language.routine import LOAD, ToolUse
+from berry_tui.language.routine import ToolUse
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
 from berry_tui.protocol.events import Asked, Emitted, Event, Purpose, Read, Replied, Source, Started
 from berry_tui.protocol.values import ToolCall
@@ -173,11 +173,7 @@ class _Generator:
         return self._briefing.prefix.tools
 
     def _offered(self) -> list[ToolUse]:
-        conversation = self._dialogue.conversation
-        offered = [use for use in self._tools if not use.address or use.address in conversation.loaded]
-        if conversation.has_excerpts and not any(use.name == LOAD for use in offered):
-            offered.append(ToolUse(LOAD))
-        return offered
+        return self._briefing.prefix.offered(self._dialogue.conversation)
 
     def prompt(self, choices: Choices) -> Prompt:
         call, routine = self._call, self._routine
@@ -185,15 +181,13 @@ class _Generator:
         def request(info: ModelInfo) -> Request:
             if choices.max_output_tokens != routine.max_output_tokens:
                 check_setting(routine.name, info, "max_output_tokens", choices.max_output_tokens)
-            prefix = self._briefing.prefix
-            shown = (use for use in self._offered() if use.name not in prefix.fixed.hidden)
-            tools = [prefix.tools.get(use) or call.run.linked.spec(use) for use in shown]
+            instructions, tools = self._briefing.prefix.for_request(info, self._dialogue.conversation)
             masked = choices.allowed is not None and any(tool.name not in choices.allowed for tool in tools)
             preferred = call.journal.state.settings.effort if "effort" in info.supported_parameters else ""
             return Request(
                 routine=routine.name,
                 input=call.input,
-                instructions=prefix.instructions,
+                instructions=instructions,
                 messages=(),
                 tools=tools,
                 allowed=choices.allowed if masked else None,

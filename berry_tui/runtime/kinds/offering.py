@@ -21,10 +21,13 @@ async def list_mcp_tools(call: Call, mcp: McpServers) -> JsonObject:
     return listed
 
 
+def selects_workspace(routine: Routine) -> bool:
+    return any(isinstance(piece, Selection) and piece.source == "workspace" for piece in routine.body)
+
+
 def specs_of(linked: Linked, routine: Routine, listed: JsonObject) -> dict[ToolUse, ToolSpec]:
     """A routine's own tools, and then those of the `listed` that it asks for."""
-    selected = any(isinstance(piece, Selection) and piece.source == "workspace" for piece in routine.body)
-    hidden = READERS["workspace"] if selected else ""  # Its instructions hold what it would read.
+    hidden = READERS["workspace"] if selects_workspace(routine) else ""  # Its instructions hold what it would read.
     own = [use for use in routine.tools if not _is_pattern(linked, use)]
     specs = {use: linked.spec(use) for use in own if use.name != hidden}
     if len(own) == len(routine.tools):

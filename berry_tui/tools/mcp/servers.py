@@ -80,13 +80,18 @@ class Server:
         self._client: McpClient | None = None
         self._starting: asyncio.Event | None = None
         self._lives: set[asyncio.Task[None]] = set()
-        self._problem = ""
+        self.problem = ""
+        """Why its last start failed."""
         self._patient_until = 0.0
         self._retry_at = 0.0
         self._mute_until = 0.0
         """Until then, a start that timed out stands for the next, so that one turn does not wait for it twice."""
         self._users: WeakSet[object] = WeakSet()
         self._idle_timer: asyncio.TimerHandle | None = None
+
+    @property
+    def running(self) -> bool:
+        return bool(self._client and self._client.alive)
 
     @property
     def busy(self) -> bool:
@@ -135,7 +140,7 @@ class Server:
                 await asyncio.wait_for(self._starting.wait(), self._patient_until - time.monotonic())
         if self.listing is None:
             slow = f"The MCP server {self.name} is slow to start. Its tools are offered once it has."
-            raise Failure("mcp_error", self._problem or slow)
+            raise Failure("mcp_error", self.problem or slow)
         return self.listing
 
     async def connected(self, environment: GetVariables) -> "McpClient":
@@ -144,7 +149,7 @@ class Server:
         if self._starting:
             await self._starting.wait()
         if not (self._client and self._client.alive):
-            raise Failure("mcp_error", self._problem or f"The MCP server {self.name} ended as soon as it started.")
+            raise Failure("mcp_error", self.problem or f"The MCP server {self.name} ended as soon as it started.")
         self._put_off_stop()
         return self._client
 
@@ -159,7 +164,7 @@ class Server:
     async def _live(self, environment: Mapping[str, str], starting: asyncio.Event) -> None:
         def started(problem: str = "") -> None:
             if not starting.is_set():
-                self._starting, self._problem = None, problem
+                self._starting, self.problem = None, problem
                 self._retry_at = time.monotonic() + RETRY_SECONDS
                 starting.set()
                 self._put_off_stop()
