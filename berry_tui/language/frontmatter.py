@@ -66,6 +66,7 @@ _TOOL_OPTIONS = _keys(
         "deferred": _key("boolean", "Offer its interface only once it is loaded."),
         "optional": _key("boolean", "Start even if the person denies this host tool."),
         "read_only": _key("boolean", "Refuse writes, commands and MCP calls, to it and to all that it calls."),
+        "name": _key("string", "The path of the task's name in its input, such as $.input.name."),
     },
     examples=[{"async": True}],
 )

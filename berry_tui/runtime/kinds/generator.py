@@ -21,6 +21,7 @@ from berry_tui.runtime.mcp import McpServers
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.invocation import Invocation, Slot
 from berry_tui.runtime.steps.mailbox import Receive, expects_mail, steering
+from berry_tui.runtime.talking.conversation import Conversation
 from berry_tui.runtime.talking.dialogue import CORRECTIONS, Dialogue
 from berry_tui.runtime.talking.inference import Prompt, check_setting
 from berry_tui.runtime.talking.repeats import GoingInCircles, Repeats
@@ -35,9 +36,10 @@ async def generate(conversations: Conversations, git: GitStates, mcp: McpServers
     await _wait_for_compaction(call)
     routine = call.routine
     resident = call.is_main and routine.port.input
-    dialogue = await _resident_dialogue(conversations, call) if resident else Dialogue(call)
+    dialogue = await _resident_dialogue(conversations, call) if resident else await _dialogue(conversations, call)
     call.conversation = dialogue.conversation
-    _tell_input(dialogue)
+    if resident or not dialogue.conversation.whole():  # A follow-up has been told its input, and has mail.
+        _tell_input(dialogue)
     values = await selected(call)
     render(routine, values)  # A selection that finds nothing fails the position before any server is started.
     generator = _Generator(dialogue, Briefing(dialogue, values, await list_mcp_tools(call, mcp), git))
@@ -88,6 +90,16 @@ def _tell_input(dialogue: Dialogue) -> None:
         dialogue.tell(call.input)
     else:
         dialogue.tell(None if opening.source == "runtime" else call.input, opening.source, opening.mail)
+
+
+async def _dialogue(conversations: Conversations, call: Call) -> Dialogue:
+    """A new conversation or, for a follow-up, that of the task which it follows."""
+    if not (thread := call.kept_thread):
+        return Dialogue(call)
+    assert call.entered
+    if thread == f"@{call.id}":
+        return Dialogue(call, Conversation(thread))
+    return Dialogue(call, await conversations.stored(thread, before=call.entered.seq))
 
 
 async def _resident_dialogue(conversations: Conversations, call: Call) -> Dialogue:
