@@ -5,6 +5,8 @@ fit exactly one place.
 """
 
 import re
+import warnings
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,6 +19,7 @@ from berry_tui.tools.mismatches import ambiguous, not_found
 _PLAIN = str.maketrans("‘’‚‛“”„‟‐‑‒–—−\u00a0\u2009\u202f", "''''\"\"\"\"------   ")
 _NUMBER = re.compile(r" *\d+(?:\t|→|: ?| ?\| ?|$)")
 _ESCAPE = re.compile(r"""\\([nt"\\])""")
+_MOST_COMPILED = 1_000_000
 _LINE_END = re.compile(r"\r?\n")
 
 
@@ -66,6 +69,8 @@ def _locate(text: str, edit: Edit, name: str, quoting: bool) -> tuple[list[_Matc
     for tried, matches in enumerate(_attempts(text, old, new, edit.everywhere)):
         if matches[1:] and (tried or not edit.everywhere):
             raise ambiguous(text, [match.start for match in matches], old, name, quoting=quoting, exact=not tried)
+        if len(matches) == 1 and not tried and (indented := _indented_python(text, matches[0], name)):
+            return [indented], True
         if matches and matches[0].new is not None:
             return matches, bool(tried)
         if matches:
@@ -81,19 +86,45 @@ def _attempts(text: str, old: str, new: str, everywhere: bool) -> Iterator[list[
     yield _with_other_marks(text, old, new)
     yield _by_lines(text, old, new)
     if bare := _without_numbers(old):
-        yield _by_lines(text, bare, "\n".join(_numberless(line, old) for line in new.split("\n")))
+        yield _by_lines(text, bare, _numberless(new, old))
     if "\n" not in old + new and (unescaped := _unescaped(old)) != old:
         yield [_Match(*span, _unescaped(new)) for span in _spans(text, unescaped)]
 
 
 def _spans(text: str, old: str, *, overlapping: bool = True) -> Iterator[tuple[int, int]]:
     """Where `old` is, whichever line ends the text has."""
-    pattern = re.compile(r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, old.split("\n"))))
+    plain = text.replace("\r\n", "\n")
+    if old not in plain:
+        return
+    # Where each line end that has lost its return is in `plain`.
+    returns = [found.start() - count for count, found in enumerate(re.finditer("\r\n", text))]
     position, count = 0, 0
     # Overlapping matches only have to show that there are several.
-    while (found := pattern.search(text, position)) and not (overlapping and count > 100):
-        yield found.span()
-        position, count = found.start() + 1 if overlapping else found.end(), count + 1
+    while (start := plain.find(old, position)) >= 0 and not (overlapping and count == 10):
+        end = start + len(old)
+        yield start + bisect_left(returns, start), end + bisect_left(returns, end)
+        position, count = start + 1 if overlapping else end, count + 1
+
+
+def _indented_python(text: str, match: _Match, name: str) -> _Match | None:
+    """`old` can match exactly and still lack its indentation. If `new` then compiles only with that, it gets it."""
+    start, end, new = match
+    indent = text[text.rfind("\n", 0, start) + 1 : start]
+    if not (name.endswith(".py") and indent.isspace() and new and "\n" in new and len(text) < _MOST_COMPILED):
+        return None
+    indented = re.sub(r"\n(?=.)", lambda _: f"\n{indent}", new)
+    if _compiles(text[:start] + new + text[end:]) or not _compiles(text[:start] + indented + text[end:]):
+        return None
+    return _Match(start, end, indented)
+
+
+def _compiles(source: str) -> bool:
+    warnings.filterwarnings("ignore", module="<edit>")
+    try:
+        compile(source, "<edit>", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
 
 
 def _with_other_marks(text: str, old: str, new: str) -> list[_Match]:
@@ -113,14 +144,18 @@ def _without_numbers(old: str) -> str:
     # A copy may begin after the first number.
     if not (lines and all(map(_NUMBER.match, lines[1:] or lines))):
         return ""
-    return "\n".join(_numberless(line, old) for line in old.split("\n"))
+    return _numberless(old, old)
 
 
-def _numberless(line: str, old: str) -> str:
-    """The line without its number, if that is followed by the same mark as the numbers in `old`."""
+def _numberless(text: str, old: str) -> str:
+    """The text without those numbers at the start of its lines that are followed by the same mark as in `old`."""
     marks = {found[0].strip(" 0123456789") for found in map(_NUMBER.match, old.split("\n")) if found}
-    found = _NUMBER.match(line)
-    return line[found.end() :] if found and found[0].strip(" 0123456789") in marks else line
+
+    def bare(line: str) -> str:
+        found = _NUMBER.match(line)
+        return line[found.end() :] if found and found[0].strip(" 0123456789") in marks else line
+
+    return "\n".join(map(bare, text.split("\n")))
 
 
 def _unescaped(text: str) -> str:

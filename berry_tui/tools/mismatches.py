@@ -1,6 +1,7 @@
 """Why an edit does not fit its file, with what a model needs to get the next try right."""
 
-import re
+from bisect import bisect_right
+from itertools import accumulate
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import without_cut_key
@@ -32,16 +33,21 @@ def _advice(text: str, old: str, new: str) -> str:
     done = ""
     if new.strip() and new not in old and text.count(new) == 1:
         done = f"`new` is at line {text.count(chr(10), 0, text.index(new)) + 1}, so the change may be made already. "
-    size = len(olds)
-    if old.strip() and (spaced := re.search(r"\s+".join(map(re.escape, old.split())), text)):
-        first: int | None = text.count("\n", 0, spaced.start())
-        size = spaced[0].count("\n") + 1
-    else:
-        first = _closest(lines[:_COMPARED_LINES], olds)
+    first, size = _respaced(lines, old) or (_closest(lines[:_COMPARED_LINES], olds), len(olds))
     if first is None:
         return done + "Read the file and copy the text exactly."
     shown = _quoted(lines[first : first + size])
     return f"{done}Copy the text exactly, with its indentation. The closest, from line {first + 1}, is:\n{shown}"
+
+
+def _respaced(lines: list[str], old: str) -> tuple[int, int] | None:
+    """The index and count of the lines that hold `old` with other spaces or line breaks."""
+    gists, wanted = [" ".join([*line.split(), ""]) for line in lines], " ".join(old.split())
+    if not wanted or (start := "".join(gists).find(wanted)) < 0:
+        return None
+    ends = list(accumulate(map(len, gists)))
+    first = bisect_right(ends, start)
+    return first, bisect_right(ends, start + len(wanted)) - first + 1
 
 
 def _closest(lines: list[str], olds: list[str]) -> int | None:

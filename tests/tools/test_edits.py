@@ -51,6 +51,19 @@ def test_a_slip_with_one_meaning_is_forgiven(old, new, end):
     assert edited(CODE.replace("\n", end), old, new) == wanted.replace("\n", end)
 
 
+@pytest.mark.parametrize(
+    ("name", "new", "wanted"),
+    [
+        ("a.py", "if y:\n    return 3", "if y:\n            return 3"),
+        ("a.py", "y = 3\nreturn y", "y = 3\n        return y"),
+        ("a.py", "return 3\n\nz = '\\d'", "return 3\n\nz = '\\d'"),
+        ("a.txt", "y = 3\nreturn y", "y = 3\nreturn y"),
+    ],
+)
+def test_an_exact_match_is_taken_literally_unless_that_breaks_python(name, new, wanted):
+    assert apply_edits(CODE, [Edit("return 2", new)], name).text == CODE.replace("return 2", wanted)
+
+
 def test_what_an_edit_keeps_stays_as_the_file_has_it():
     assert edited("It’s “so” — no.", 'It\'s "so" - no', 'It\'s "so" - yes') == "It’s “so” — yes."
     assert edited("\ta  =  1 \n\tb\n", "a = 1\nb", "a = 1\nc") == "\ta  =  1 \n\tc\n"
