@@ -12,10 +12,10 @@ import msgspec
 from berry_tui import __version__
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.masking import key_listeners, known_keys
-from berry_tui.base.values import as_text
 from berry_tui.host.host import Host
 from berry_tui.host.watching import Peer
 from berry_tui.protocol import commands, events
+from berry_tui.protocol.clipping import clipped_value
 from berry_tui.protocol.frames import AnyFrame, Page, Snapshot, Update
 from berry_tui.protocol.greeting import OWN_FOLDER, newer_host, own_welcome
 from berry_tui.protocol.wire import LARGEST_MESSAGE_BYTES, PING, Ask, Channel, Done, Hello, Keys, Welcome, encode
@@ -25,7 +25,6 @@ UNSENT_BYTES = 1 << 26
 
 The largest unread message is not counted, since that snapshot may itself be larger than this.
 """
-CLIPPED_CHARACTERS = 20_000
 
 COMMANDS = [
     kind
@@ -178,10 +177,5 @@ def _clipped(event: events.AnyEvent) -> events.AnyEvent:
         case events.Entered():
             return msgspec.structs.replace(event, input=None)
         case events.Started() | events.Ended() if "." in event.call:
-            text = as_text(getattr(event, event.BULK))
-            if len(text) > CLIPPED_CHARACTERS:
-                cut = (
-                    f"{text[:CLIPPED_CHARACTERS]}\n… {len(text) - CLIPPED_CHARACTERS} more characters are in the trace"
-                )
-                return msgspec.structs.replace(event, **{event.BULK: cut})
+            return msgspec.structs.replace(event, **{event.BULK: clipped_value(getattr(event, event.BULK))})
     return event

@@ -4,6 +4,7 @@ One-line fields and what the `*_line` helpers return are printable. Bodies (`tex
 as they were recorded, and whoever draws them passes them through `base.text.printable`.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from itertools import takewhile
 from typing import Any, Literal
@@ -61,6 +62,8 @@ class Output(Struct, frozen=True):
 
     text: str
     language: Literal["markdown", "json"] = "markdown"
+    of_process: bool = False
+    """It says that a process has ended. Any last output follows a blank line, indented."""
 
 
 class Fault(Struct, frozen=True):
@@ -162,6 +165,12 @@ def outcome_line(use: ToolUse) -> str:
     if use.status in ("done", "failed"):
         return f"{duration_line(use.seconds)} {'✓' if use.status == 'done' else '✗'}"
     return {"background": "started in the background", "asking": "needs you"}.get(use.status, use.status)
+
+
+def process_outcome(ending: str) -> tuple[str, str]:
+    """A mark and a word or two, for the text with which a process ends."""
+    status = re.search(r"\) exited with status (-?\d+)\.", ending.partition("\n")[0])
+    return ("✓" if status[1] == "0" else "✗", f"exit {status[1]}") if status else ("■", "stopped")
 
 
 def printed_text(use: ToolUse) -> str:
@@ -269,6 +278,8 @@ def _ended(event: events.Ended) -> Entry | None:
         return replace(use, status="cancelled" if cancelled else "failed" if event.error else "done")
     if event.error:
         return Notice(event.error.code.capitalize(), "■") if cancelled else Fault(event.error.message)
+    if isinstance(event.value, str) and event.value.startswith(f"Process {event.call} ({event.name})"):
+        return Output(event.value, of_process=True)
     return _output(event.value)
 
 
@@ -276,7 +287,7 @@ def _output(content: Json) -> Entry | None:
     return None if content in (None, "") else output_of(content)
 
 
-def _answered(event: events.Answered) -> Entry:
+def answer_of(event: events.Answered) -> Answer:
     question = one_line(event.prompt, 500)
     if event.status != "answered":
         return Answer(question, event.status.capitalize(), given=False)
@@ -292,7 +303,7 @@ _READERS: dict[type, Callable[[Any], Entry | None]] = {
     events.Started: _started,
     events.Ended: _ended,
     events.Emitted: lambda event: _output(event.content),
-    events.Answered: _answered,
+    events.Answered: answer_of,
     events.Summarised: lambda event: Notice("Summarised the earlier conversation", detail=event.text),
     events.Noted: lambda event: Fault(event.text) if event.level == "error" else Notice(one_line(event.text, 2000)),
 }

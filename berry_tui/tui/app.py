@@ -74,6 +74,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self.keyboard: Keyboard = Keyboard(self._shared, self.parts, self.command)
         self._feed = FrameFeed(self._shared, self.parts.body, self.parts.outbox, lambda: self._commands.offer_models())
         self.session.on_frame, self.session.on_batch = self._feed.show, self._feed.end_batch
+        self.session.finished.on_expiry = self.redraw
         if prompt:
             self.driver_class = partial(LoopDriver, prompt=prompt, bound=self.keyboard.bound)  # type: ignore[assignment]
         self._pick_session = pick_session

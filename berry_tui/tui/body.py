@@ -140,8 +140,10 @@ class Body(Part):
         tabs = {"chat": "Task" if self.task_view else "Run" if self._run_view else "Chat"}
         if self.work and self.work.tree_rows:
             marks = {row.activity for row in self.work.tree_rows}
-            total = sum(not row.branch for row in self.work.tree_rows)
-            tabs["work"] = f"Work {total}" + (" !" if "unknown" in marks else " ?" if "asking" in marks else "")
+            total = sum(not row.branch and row.activity != "ended" for row in self.work.tree_rows)
+            tabs["work"] = f"Work {total or ''}".rstrip() + (
+                " !" if "unknown" in marks else " ?" if "asking" in marks else ""
+            )
         if self._published:
             tabs["surfaces"] = "Surfaces"
         return tabs
@@ -180,7 +182,7 @@ class Body(Part):
 
     def update(self) -> None:
         state = self.session.state
-        if not self.work and has_work(state):
+        if not self.work and (has_work(state) or self.session.finished.kept):
             from berry_tui.tui.work.pane import WorkPane
 
             self.work = WorkPane(self.shared, self.open_task, self.open_run)

@@ -5,12 +5,13 @@ before its letters arrived, and letters after a key that moves the focus could r
 """
 
 import re
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from textual import events
 from textual.widget import Widget
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.text import one_line
 from berry_tui.front.shell_lines import Written, rewritten
 from berry_tui.protocol.commands import Interrupt
 from berry_tui.tui.bars import NEARLY_FULL
@@ -21,6 +22,9 @@ from berry_tui.tui.lines import Hint, Part
 from berry_tui.tui.parts import Parts
 from berry_tui.tui.shared import Shared
 from berry_tui.tui.writing.composer import EDITS
+
+if TYPE_CHECKING:
+    from berry_tui.tui.requests.view import RequestView
 
 _COMMAND = re.compile(r"/[a-z][\w.-]*(:\S+)?(\s|$)")
 _LONGEST_DROP = 8192
@@ -41,6 +45,8 @@ class Keyboard:
         """The last key cleared the draft, and the same again will quit."""
         self._going_back = False
         """The last key was an escape that had nothing to do, and another will offer the messages to edit."""
+        self._asked: RequestView | None = None
+        """The request that was showing when the draft was begun."""
 
     @property
     def _focused_part(self) -> Part | None:
@@ -52,7 +58,13 @@ class Keyboard:
         return next((part for part in parts if type(part).hints is not Part.hints), None)
 
     async def press(self, event: events.Key) -> None:
-        part, action = self._focused_part, self._shared.preferences.keymap.actions.get(event.key, "")
+        card, action = self._parts.card, self._shared.preferences.keymap.actions.get(event.key, "")
+        if card and card.relay.takes(event, action, card.view if card.entered else None):
+            self._shared.redraw()
+            return
+        if not self._composer.text:
+            self._asked = card.view if card and typed(event) and not card.folded else None
+        part = self._focused_part
         quitting, self._quitting = self._quitting, False
         going_back, self._going_back = self._going_back, False
         if (task := self._body.task_view) and task.confirming and action != "decline":
@@ -81,7 +93,9 @@ class Keyboard:
             self._shared.redraw()
 
     def paste(self, text: str) -> None:
-        composer, part = self._composer, self._focused_part
+        if self._parts.card:
+            self._parts.card.relay.stop(writing=True)
+        composer, part, self._asked = self._composer, self._focused_part, None
         self._notices.key_pressed()
         if not part or not part.take_paste(text):
             self._focus(composer)
@@ -100,9 +114,17 @@ class Keyboard:
         text, shell = self._composer.written
         if text.strip() == ("!" if shell else ""):
             return
+        card, asked, self._asked = self._parts.card, self._asked, None
+        numbers = asked.numbered(text) if asked and not queued else []
+        if numbers and card and card.view is not asked:
+            self._notices.tell("That request has closed. Enter again sends this as a message.")
+            return
         self._notices.clear()
         self._composer.put("")
-        if _COMMAND.match(text):
+        if numbers and card:
+            card.answer_by_numbers(numbers)
+            self._parts.draft_changed()
+        elif _COMMAND.match(text):
             try:
                 self._command(text, from_composer=True)
             except Failure as failure:
@@ -123,6 +145,9 @@ class Keyboard:
             return parts.menu.hints()
         if self._going_back:
             return [(label("interrupt"), "again to edit one of your messages")]
+        if (asked := self._asked) and (numbers := asked.numbered(self._composer.text)):
+            labels = one_line(", ".join(asked.options[index].label for index in numbers), 50)
+            return [(label("send"), f"answer “{labels}”"), (label("clear"), "clear")]
         hints: list[Hint] = []
         if parts.sheets.current:
             hints.append((label("next"), "choose"))

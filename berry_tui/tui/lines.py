@@ -16,6 +16,9 @@ from textual.widget import Widget
 from berry_tui.base.text import printable
 from berry_tui.tui.shared import Job, Shared, start_job
 from berry_tui.tui.themes import Palette
+from berry_tui.tui.transcript.palette import Palette as Colours
+from berry_tui.tui.transcript.palette import styles_on
+from berry_tui.tui.transcript.rows import Row
 
 Hint = tuple[str, str]
 """A key, and what it would do."""
@@ -58,6 +61,7 @@ class QuickWidget(Widget):
     """Works out its style when that changes. Textual would do so from all its ancestors, for every line."""
 
     _base_style: Style | None = None
+    _colours: Colours | None = None
 
     @property
     def rich_style(self) -> Style:
@@ -67,7 +71,12 @@ class QuickWidget(Widget):
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
-        self._base_style = None
+        self._base_style = self._colours = None
+
+    def row_text(self, row: Row, width: int) -> Text:
+        """A row as the transcript would draw it."""
+        self._colours = self._colours or Colours(styles_on(self), (), self.background_colors[1])
+        return Text.assemble(*((text, style or "") for text, style, _ in self._colours.strip(row, width, 0)))
 
 
 class Part(QuickWidget):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from textual.timer import Timer
 from textual.widget import Widget
 
+from berry_tui.protocol.events import titled
 from berry_tui.tui.bars import MIN_COLUMNS, MIN_ROWS, Header, Hints, TooSmall
 from berry_tui.tui.body import Body
 from berry_tui.tui.internals import paint_now
@@ -91,7 +92,7 @@ class Parts:
 
     def _entitle_composer(self) -> None:
         task = self.body.addressee
-        self.composer.entitle(task.name if task else "", self._shared.session.state.settings.mode)
+        self.composer.entitle(titled(task.name, task.label) if task else "", self._shared.session.state.settings.mode)
 
     def _spare_rows(self) -> int:
         """What is left for a card or a list, inside its frame, with one row of the conversation in view."""

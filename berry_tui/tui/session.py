@@ -4,10 +4,12 @@ import asyncio
 
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open, Snippet
+from berry_tui.protocol.events import Event
 from berry_tui.protocol.follower import Follower
-from berry_tui.protocol.frames import Waiting
+from berry_tui.protocol.frames import Snapshot, Waiting
 from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.work import Mail
+from berry_tui.tui.work.finished import Finished
 
 
 class ShownSession(Follower):
@@ -23,6 +25,15 @@ class ShownSession(Follower):
         self.wanted_request = ""
         """The request that the person asked to be taken to."""
         self.trust_put_off = False
+        self.finished = Finished()
+
+    def _start_from(self, snapshot: Snapshot) -> None:
+        self.finished.start_from(snapshot.state)
+        super()._start_from(snapshot)
+
+    def _note(self, event: Event) -> None:
+        super()._note(event)
+        self.finished.note(event, self.state)
 
     @property
     def needs_model(self) -> bool:

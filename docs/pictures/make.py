@@ -110,7 +110,6 @@ def watcher(folder):
         terminal.send(f"git status --short every 30s{ENTER}")
         for permission in ("to run", "to schedule"):
             terminal.wait_for(permission)
-            terminal.wait_for("tab to answer")
             terminal.send(f"{TAB}2")
         terminal.wait_for("Watching git")
     (folder / "notes.txt").rename(folder / "CHANGELOG.md")

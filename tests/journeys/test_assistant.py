@@ -50,7 +50,7 @@ def git(folder, *arguments):
 
 def allow_once(terminal, shown):
     terminal.wait_for(shown)
-    terminal.wait_for("tab to answer")
+    terminal.wait_for("PERMISSION")
     terminal.send(f"{TAB}1")
 
 

@@ -77,7 +77,6 @@ def test_the_watcher_sees_a_change_while_the_terminal_is_closed(workspace):
         terminal.send(f"cat status.txt every 1s{ENTER}")
         for permission in ("to run", "to schedule"):
             terminal.wait_for(permission)
-            terminal.wait_for("tab to answer")
             terminal.send(f"{TAB}2")
         terminal.wait_for("You can close the terminal")
         terminal.wait_for("all green")

@@ -35,7 +35,7 @@ async def test_the_trust_question_takes_no_key_and_can_be_put_off(played, host):
     host.ready = Ready("assistant", untrusted=("MCP server db",))
     async with played() as screen:
         await screen.shows("Trust /project?", "MCP server db")
-        await screen.type("2\n")
+        await screen.type("2 things\n")
         await screen.until(lambda: host.sent(Send))
         await screen.press("tab", "enter")
         await screen.hides("MCP server db")

@@ -37,9 +37,9 @@ async def test_a_request_that_appears_takes_no_key(played, host):
         await screen.type("yes")
         host.tell(Requested("r.1", "cleaner", "Delete it?", "permission", "rm x", choices=YES_OR_NO))
         await screen.shows("Delete it?")
-        await screen.type(" 1 more thing\n\n1\n")
+        await screen.type(" 1 more thing\n\n1st\n")
         await screen.until(lambda: len(host.sent(Send)) == 2)
-        assert [send.content for send in host.sent(Send)] == ["yes 1 more thing", "1"]
+        assert [send.content for send in host.sent(Send)] == ["yes 1 more thing", "1st"]
         assert answers(host) == []
 
 
@@ -164,7 +164,9 @@ async def test_words_on_a_permission_refuse_it_and_reach_the_agent(berry, worksp
         await screen.press("tab", "end")
         await screen.shows("What to do instead")
         await screen.type(f"{words}\n")
-        await screen.shows(f"They said: {words}", "Understood.")
+        await screen.shows("refused ✗", f"↳ {words}", "Understood.")
+        await screen.press("ctrl+o")
+        await screen.shows(f"They said: {words}")
         assert not (workspace / "made").exists()
 
 

@@ -39,7 +39,7 @@ async def test_a_task_shows_while_the_agent_answers_and_is_cancelled_on_a_second
         await screen.press("tab", "ctrl+x")
         await screen.shows("cancel it?")
         await screen.press("ctrl+x")
-        await screen.hides("│ Work")
+        await screen.shows("■ worker go", "cancelled  0:")
         await screen.type("still here")
         assert screen.draft == "still here"
 

@@ -1,6 +1,7 @@
 """The card above the composer that shows one open request.
 
-It never takes the focus, and gives it up whenever its request goes: a key can only answer what the person moved to.
+A request that appears takes no key from a draft. The card gives up the focus whenever its request goes, and takes it
+again only for the next request of a person who has just answered one here and has pressed no key since.
 """
 
 from collections.abc import Callable
@@ -18,8 +19,10 @@ from berry_tui.protocol.commands import Answer, Trust
 from berry_tui.protocol.events import Requested
 from berry_tui.tui.lines import Hint, Lines, Part, clipped
 from berry_tui.tui.requests.queue import AGENT_INPUT, TRUST, open_requests
+from berry_tui.tui.requests.relay import Relay
 from berry_tui.tui.requests.view import RequestView
 from berry_tui.tui.shared import Shared
+from berry_tui.tui.transcript.inline import plain_line
 from berry_tui.tui.writing.composer import Composer, TextBox
 
 if TYPE_CHECKING:
@@ -36,10 +39,20 @@ class CardText(Lines):
             return []
         (width, height), focused = self.app.size, self._card.entered
         if self._card.folded:
-            return [clipped(Text(one_line(view.request.prompt)), width - 4)]
-        room = min(self._card.spare_rows(), height * 3 // 4 if focused else height * 2 // 5)
+            return [
+                clipped(
+                    Text(
+                        plain_line(view.request.prompt)
+                        if view.request.reason == "question"
+                        else one_line(view.request.prompt)
+                    ),
+                    width - 4,
+                )
+            ]
+        is_urgent = focused or view.request.reason != "question"
+        room = min(self._card.spare_rows(), height * 3 // 4 if is_urgent else height * 2 // 5)
         room = room // 4 if view.request.schema is not None else room - self._card.editor_rows
-        return view.draw(self.app.console, self.palette, width - 4, room, focused=focused)
+        return view.draw(self.app.console, self.palette, self.row_text, (width - 4, room), focused)
 
     def clicked(self, target: int | str) -> None:
         self._card.choose(int(target))
@@ -77,6 +90,7 @@ class Card(Part, can_focus=True):
         self._text = CardText(self)
         self._editor = TextBox(shared.preferences, "")
         self._titles = ("", "")
+        self.relay = Relay(self._choose_digit, self._write_digit)
 
     def compose(self) -> ComposeResult:
         yield self._text
@@ -129,7 +143,32 @@ class Card(Part, can_focus=True):
         if wanted:
             self._show(wanted)
             self.screen.set_focus(self)
+        is_idle = self.app.focused is self._composer and not self._composer.text and not self._is_crowded()
+        if self.view and self.relay.passes_to(self.view) and is_idle:
+            self.screen.set_focus(self)
         self.redraw()
+
+    def _choose_digit(self, digit: str) -> None:
+        if self.view and self.entered:
+            self._choice_key(self.view, digit)
+            self.shared.redraw()
+
+    def _write_digit(self, digit: str) -> None:
+        if self.view:
+            self.view.index = 0
+        self.screen.set_focus(self._composer)
+        self._composer.type(digit)
+        self.shared.redraw()
+
+    def answer_by_numbers(self, indexes: list[int]) -> None:
+        """For numbers that were entered in the composer."""
+        if not (view := self.view):
+            return
+        view.index, view.ticked = indexes[-1], {index for index in indexes if view.options[index] is not view.own_words}
+        if view.wants_text:
+            self.screen.set_focus(self)
+        else:
+            self._submit(view)
 
     def redraw(self) -> None:
         if view := self.view:
@@ -148,6 +187,7 @@ class Card(Part, can_focus=True):
             if self.entered:
                 self.screen.set_focus(self._composer)
             self.view = None
+            self.relay.forget_digit()
         if form := self._forms.pop(call, None):
             form.remove()
         self._composer.restore(view.typed)
@@ -168,7 +208,8 @@ class Card(Part, can_focus=True):
         title = {"question": f"{asker} asks", "permission": f" PERMISSION · {asker} ", "limit": f" LIMIT · {asker} "}
         notes = [f"{queue.index(view) + 1} of {len(queue)}"] if len(queue) > 1 else []
         if not self.entered:
-            notes.append(f"{self.key_label('next')} to answer")
+            by_number = "number and enter, or " if view.options and self.app.size.width >= 60 else ""
+            notes.append(f"{by_number}{self.key_label('next')} to answer")
         titles = (title[view.request.reason], " · ".join(notes))
         if titles != self._titles:
             self._titles = titles
@@ -239,6 +280,8 @@ class Card(Part, can_focus=True):
             return True
         elif key.isdecimal() and 0 < int(key) <= total:
             self.choose(int(key) - 1)
+            if not self.entered:
+                self.relay.picked_by_digit()
         else:
             return False
         view.number = ""
@@ -275,6 +318,8 @@ class Card(Part, can_focus=True):
     def _answer(self, value: Json, *, decline: bool = False) -> None:
         if not (view := self.view):
             return
+        if self.entered:
+            self.relay.answered(view, self._views)
         self.screen.set_focus(self._composer)
         if view.request.call == AGENT_INPUT:
             if not decline:
@@ -287,16 +332,16 @@ class Card(Part, can_focus=True):
             return
         elsewhere, _, call = view.request.call.rpartition("/")
         session = elsewhere or self.session.id
-        typed, view.typed = view.typed, ""
+        written, view.typed = view.typed, ""
 
         async def answer() -> None:
             try:
                 await self.session.request(Answer(session, call, value, decline=decline))
             except Failure:
                 if view.request.call in self._views:
-                    view.typed = typed
+                    view.typed = written
                 else:
-                    self._composer.restore(typed)
+                    self._composer.restore(written)
                 raise
 
         self.shared.jobs.spawn(answer)

@@ -1,16 +1,21 @@
 """One request as lines: its text, which scrolls, and its choices."""
 
-from rich.cells import cell_len, chop_cells
+from collections.abc import Callable
+
+from rich.cells import cell_len
 from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-from berry_tui.base.text import one_line, spelled_out
+from berry_tui.base.text import one_line
+from berry_tui.front.wording import count
 from berry_tui.protocol.events import Requested
 from berry_tui.protocol.values import Choice
 from berry_tui.tui.lines import clickable, clipped, wrapped
 from berry_tui.tui.listing import window
+from berry_tui.tui.requests.text import RequestText
 from berry_tui.tui.themes import Palette
+from berry_tui.tui.transcript.rows import Row
 
 OTHER = Choice("", "Other…")
 INSTEAD = Choice("", "No, and say what to do instead…")
@@ -31,7 +36,7 @@ class RequestView:
         self.top = 0
         self.page = 1
         self.scrolls = False
-        self._text: tuple[int, list[tuple[str, str]]] = (0, [])
+        self._text = RequestText(request)
 
     @property
     def wants_text(self) -> bool:
@@ -47,36 +52,59 @@ class RequestView:
         # A refusal whose words happen to be a choice's id, such as `always`, must not count as that choice.
         return f"{text}." if self.own_words is INSTEAD and text in (one.id for one in self.request.choices) else text
 
-    def draw(self, console: Console, palette: Palette, width: int, height: int, *, focused: bool) -> list[Text]:
-        if self._text[0] != width:
-            self._text = (width, self._wrap(console, width))
-        text = self._text[1]
-        room = max(2, height - min(len(text), height // 2))
-        choices = self._choices(console, palette, width, room, focused)
+    @property
+    def picks_by_digit(self) -> bool:
+        """One digit is a whole answer."""
+        return 0 < len(self.options) <= 9 and not self.request.multiple
+
+    def numbered(self, text: str) -> list[int]:
+        """The options that a line names by their numbers alone, or none if it says anything else."""
+        words = text.replace(",", " ").split() if self.request.multiple and text[:1] != " " else [text.rstrip()]
+        if all(word.isdecimal() and len(word) < 9 and 0 < int(word) <= len(self.options) for word in words):
+            return [int(word) - 1 for word in words]
+        return []
+
+    def draw(
+        self,
+        console: Console,
+        palette: Palette,
+        paint: Callable[[Row, int], Text],
+        size: tuple[int, int],
+        focused: bool,
+    ) -> list[Text]:
+        """Where not all fits, the choices share lines, and then the text scrolls."""
+        (width, height), text = size, self._text
+        length = text.lay_out(width, height - len(self.options))
+        choices = self._choices(console, palette, width, max(2, height - min(length, height // 2)), focused)
+        if length + len(self.options) > height and self.picks_by_digit:
+            shared = self._choices_side_by_side(palette, width, focused)
+            choices = shared if shared and len(shared) <= max(len(choices), height - 2) else choices
         self.page = max(2, height - len(choices))
-        self.scrolls = len(text) > self.page
+        length = text.lay_out(width, self.page)
+        self.scrolls = length > self.page
         self.page -= self.scrolls
-        self.top = max(0, min(self.top, len(text) - self.page))
-        styles = {"+": palette.success, "-": palette.error, "@": palette.accent, "$": palette.strong}
-        lines = [
-            Text.assemble(("│ " if kind else "", palette.warning), (line, styles.get(kind, palette.text)))
-            for kind, line in text[self.top : self.top + self.page]
-        ]
+        self.top = max(0, min(self.top, length - self.page))
+        lines = [paint(text.row(index), width) for index in range(self.top, min(length, self.top + self.page))]
         if self.scrolls:
-            below = len(text) - self.top - self.page
-            more = f"↓ {below:,} more of {len(text):,} lines" if below else f"↑ {self.top:,} lines above"
+            below = length - self.top - self.page
+            more = f"↓ {below:,} more of {length:,} lines" if below else f"↑ {count(self.top, 'line')} above"
             lines.append(Text.assemble((more, palette.warning)))
         return lines + choices
 
-    def _wrap(self, console: Console, width: int) -> list[tuple[str, str]]:
-        """Each line with its kind: none for the prompt, `$` for a command, or the first character of a diff's line."""
-        request = self.request
-        if request.reason == "question":
-            return [("", line) for line in wrapped(console, request.prompt.strip(), width)]
-        lines = [("", line) for line in wrapped(console, spelled_out(request.prompt), width)]
-        for line in spelled_out(request.detail).expandtabs(4).splitlines():
-            kind = line[:1] or " " if request.detail_language == "diff" else "$"
-            lines += [(kind, part) for part in chop_cells(line, max(2, width - 2)) or [""]]
+    def _choices_side_by_side(self, palette: Palette, width: int, focused: bool) -> list[Text]:
+        """A question gets no lines if one of its choices would be cut short."""
+        lines: list[Text] = []
+        for index, option in enumerate(self.options):
+            chosen = focused and index == self.index
+            part = Text.assemble(("❯ " if chosen else "  ", palette.primary), (f"{index + 1} ", palette.muted))
+            part.append(one_line(option.label, 400), palette.heading if chosen else palette.text)
+            part.append(f"  {one_line(option.description, 400)}".rstrip() + " ", palette.muted)
+            part.stylize(palette.selected if chosen else Style())
+            if part.cell_len > width and self.request.reason == "question":
+                return []
+            if not lines or option.id == "no" or lines[-1].cell_len + part.cell_len > width:
+                lines.append(Text())
+            lines[-1].append(clickable(clipped(part, width), index)).append(" ")
         return lines
 
     def _choices(self, console: Console, palette: Palette, width: int, height: int, focused: bool) -> list[Text]:

@@ -17,6 +17,8 @@ _WORD = re.compile(rf"[{_IDEOGRAPHS}]|[^ \n{_IDEOGRAPHS}]+")
 """What a line is never broken in, unless it is wider than the line."""
 _LETTER = re.compile(r"[^\W\d_]")
 _NARROWEST_TEXT = 10
+CODE_ROLE = "code:"
+"""Starts the name of a role that is the transcript's, in which diffs are drawn."""
 
 
 class Stop(NamedTuple):

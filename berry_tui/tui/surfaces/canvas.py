@@ -6,7 +6,8 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from berry_tui.tui.surfaces.blocks import Block, Line, Span, Stop, block, fit
+from berry_tui.tui.surfaces.blocks import CODE_ROLE, Block, Line, Span, Stop, block, fit
+from berry_tui.tui.transcript.palette import styles_on
 
 _COLOURS = ("muted", "accent", "rule", "code", "link", "added", "removed", "field", "focus", "cursor")
 _ATTRIBUTES = {
@@ -93,6 +94,8 @@ class Canvas(ScrollView):
                 if role in _COLOURS:
                     own = self.get_component_rich_style(f"canvas--{role}")
                     style += own if role == "field" else own.without_color + Style(color=own.color)
+                elif role.startswith(CODE_ROLE):
+                    style += styles_on(self)[role.removeprefix(CODE_ROLE)]
                 elif role in _ATTRIBUTES:
                     style += _ATTRIBUTES[role]
             self._styles[roles] = style

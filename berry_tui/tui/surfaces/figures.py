@@ -4,14 +4,15 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 
 from berry_tui.protocol.surfaces.figures import Grid, Series, fraction, progress, series, sparkline
 from berry_tui.protocol.surfaces.functions import short_number
 from berry_tui.protocol.surfaces.tree import Node
-from berry_tui.tui.surfaces.blocks import Block, Line, Span, block, clip, fit, paragraph, stack
+from berry_tui.tui.diffs.diff import Diff
+from berry_tui.tui.surfaces.blocks import CODE_ROLE, Block, Line, Span, block, clip, fit, paragraph, stack
 from berry_tui.tui.surfaces.flex import GAP, folded, share
-from berry_tui.tui.transcript.code import diff_roles
+from berry_tui.tui.transcript.rows import cells, text_of, with_role
 
 _SAMPLE = 100
 _MOST_FOLDS = 4
@@ -21,7 +22,6 @@ _LONGEST_FIGURE = 26
 _FIGURE = re.compile(r"(?:[^\W\d_]{1,3}\s?)?\W*\d[\d\W]*(?:T[\d\W]+)?(?:[^\W\d_]{1,4})?")
 """A number, a sum of money, a date or a time, with a short unit before or after it."""
 _CHART_LINES = 5
-_DIFF_ROLES = {"muted": "bold", "secondary": "muted", "added": "added", "removed": "removed", "": ""}
 _BRAILLE = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 
 
@@ -153,15 +153,16 @@ def _curve(points: Series, width: int) -> Block:
 
 
 def diff(node: Node, width: int) -> Block:
-    """Long lines wrap, since a change that is cut off cannot be judged."""
-    source = node.properties["diff"].expandtabs(4).splitlines()
-    lines: list[tuple[str, str]] = []
-    for text, roles in zip(source, map(_DIFF_ROLES.__getitem__, diff_roles(source)), strict=True):
-        if cell_len(text) <= width:
-            lines.append((text, roles))
-        elif width < 3:
-            lines += [(piece, roles) for piece in chop_cells(text, 2)]
-        else:
-            first, *rest = chop_cells(text[1:], width - cell_len(text[0])) or [""]
-            lines += [(text[0] + first, roles), *((" " + piece, roles) for piece in rest)]
-    return Block(width, len(lines), lambda y: [Span(*lines[y])])
+    shown = Diff(node.properties["diff"].expandtabs(4))
+    places = shown.places(range(len(shown.lines)), width)
+
+    def line(y: int) -> Line:
+        row = shown.row_at(places[y], width)
+        rest = " " * (width - cells(text_of(row.lead + row.spans)))
+        spans = (*row.lead, *with_role((*row.spans, (rest, "")), row.fill))
+        # Constants have the warning colour, which a surface never shows.
+        named = [(text, roles.replace("constant", "type").split()) for text, roles in spans]
+        return [Span(text, " ".join(CODE_ROLE + role for role in roles)) for text, roles in named]
+
+    lines = Block(width, len(places), line)
+    return stack([paragraph(shown.path, width, "bold"), lines]) if shown.path else lines

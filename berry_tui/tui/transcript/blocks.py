@@ -1,12 +1,21 @@
 """The unit of layout. A block is small whatever the size of its message, and is laid out only when it is seen."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from berry_tui.tui.transcript.rows import Spans
 
-Kind = Literal["prose", "verbatim", "line", "label", "rule", "gap", "edge", "opening", "closing", "head", "cells"]
+if TYPE_CHECKING:
+    from berry_tui.tui.diffs.diff import Diff
+
+MARGIN: Spans = (("  ", ""),)
+BAR: Spans = (*MARGIN, ("│ ", "faint"))
+MARK_ROLES = {"✓": "success", "✗": "error", "↻": "warning"}
+
+Kind = Literal[
+    "prose", "verbatim", "line", "label", "rule", "gap", "edge", "opening", "closing", "head", "cells", "diff"
+]
 """`prose` has inline Markdown and `verbatim` none. A `line` is wrapped and a `label` clipped, both from `spans`.
 `opening` and `closing` frame code; `head` and `cells` are the rows of a table."""
 
@@ -46,3 +55,14 @@ class Block(Struct, frozen=True, cache_hash=True):
     folds: bool = False
     """A click on it folds or unfolds its entry."""
     table: Table | None = None
+    diff: "Diff | None" = None
+    lines: tuple[int, ...] = ()
+    """Which lines of its `diff` it shows."""
+
+
+def fold_row(spans: Spans, unfolded: bool) -> Block:
+    return Block("label", lead=(("▾ " if unfolded else "▸ ", "muted"),), spans=spans, folds=True)
+
+
+def marked_line(mark: str, mark_role: str, text: str, role: str, indent: Spans = ()) -> Block:
+    return Block("line", lead=(*indent, (f"{mark} ", mark_role)), hang=indent + MARGIN, spans=((text, role),))

@@ -16,6 +16,8 @@ DIFF_LANGUAGES = ("diff", "patch")
 _LONG_LINE = re.compile(r"^.{1000}", re.MULTILINE)
 _SPANS_LINES = re.compile(r"/\*(?!.*\*/)|<!--(?!.*-->)|^(?!.*([\"'])\1\1.*\1{3}).*([\"'])\2\2", re.MULTILINE)
 _DIFF_ROLES = {"@": "secondary", "+": "added", "-": "removed"}
+_SHARED_ENDINGS = {"*.h": "cpp", "*.sql": "sql", "*.html": "html", "*.pl": "perl", "*.r": "r", "*.m": "objc"}
+"""Several lexers claim each of these."""
 _TOKEN_ROLES = {
     "Comment": "comment",
     "Comment.Preproc": "keyword",
@@ -69,6 +71,21 @@ def languages() -> frozenset[str]:
     from pygments.lexers import get_all_lexers
 
     return frozenset(alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases)
+
+
+def language_of(path: str) -> str:
+    """The language of a file, by its name, or "" if none is known."""
+    name, patterns = path.rpartition("/")[2], _file_patterns()
+    return patterns.get(name) or patterns.get(f"*.{name.rpartition('.')[2].lower()}", "")
+
+
+@cache
+def _file_patterns() -> dict[str, str]:
+    """Pygments' own search by file name loads every lexer that fits, and looks for plug-ins."""
+    from pygments.lexers import get_all_lexers
+
+    lexers = [(aliases[0], patterns) for _, aliases, patterns, _ in get_all_lexers(plugins=False) if aliases]
+    return {pattern: name for name, patterns in reversed(lexers) for pattern in patterns} | _SHARED_ENDINGS
 
 
 @cache

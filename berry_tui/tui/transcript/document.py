@@ -7,7 +7,18 @@ block and a row instead, so it stays put when older entries load or when those a
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, islice
 
-from berry_tui.protocol.entries import Entry, Fault, Notice, Reply, asked_about, awaited_call, entry_of, merged, step_of
+from berry_tui.protocol.entries import (
+    Entry,
+    Fault,
+    Notice,
+    Reply,
+    ToolUse,
+    asked_about,
+    awaited_call,
+    entry_of,
+    merged,
+    step_of,
+)
 from berry_tui.protocol.events import Answered, Ended, Event, Purpose, Requested, RunStarted, run_of
 from berry_tui.protocol.work import Stream
 from berry_tui.tui.transcript.blocks import Block
@@ -55,8 +66,10 @@ class Document:
             if isinstance(event, Requested | Answered) and (item := self._awaited.get(event.call)):
                 item.update(asked_about(item.entry, event))
                 changed = True
-                if isinstance(event, Answered) and event.value == "once":
-                    continue  # The call's own line shows that it went ahead.
+                if isinstance(event, Answered) and isinstance(item.entry, ToolUse):
+                    item.answers += (event,)
+                    item.seq = event.seq
+                    continue
             elif isinstance(event, Ended) and (item := self._shell_lines.pop(event.call, None)):
                 item.set_tail("")
             if (entry := entry_of(event)) is None:
@@ -105,6 +118,7 @@ class Document:
         older.apply(events)
         for call, begun in older._awaited.items():
             if known := self._unbegun.pop(call, None):
+                known.answers = begun.answers
                 known.update(merged(begun.entry, known.entry))
                 known.first_seq = begun.first_seq
             if known or call in self._awaited:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from berry_tui.base.text import printable
-from berry_tui.tui.transcript.blocks import Block, Column, Table
+from berry_tui.tui.transcript.blocks import MARGIN, Block, Column, Table
 from berry_tui.tui.transcript.rows import graphemes
 
 BLOCK_CHARACTERS = 4000
@@ -110,6 +110,12 @@ def whole(text: str, pattern: Block) -> list[Block]:
     """The blocks of a finished text that is shown as it is."""
     blocks = Feed(pattern).add(text)
     return [*blocks[:-1], *(replace(block, growing=False) for block in blocks[-1:])]
+
+
+def panel(title: str, text: str, language: str) -> list[Block]:
+    lead = (*MARGIN, (" ", "panel"))
+    body = whole(text, Block("verbatim", lead=lead, hang=lead, fill="panel", language=language))
+    return [Block("opening", title, lead=MARGIN, fill="panel"), *body, Block("closing", lead=MARGIN, fill="panel")]
 
 
 def _is_full(text: str, next_line: str) -> bool:

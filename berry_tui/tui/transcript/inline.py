@@ -6,8 +6,8 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from berry_tui.base.markdown import new_parser
-from berry_tui.base.text import printable
-from berry_tui.tui.transcript.rows import Span, Spans
+from berry_tui.base.text import one_line, printable
+from berry_tui.tui.transcript.rows import Span, Spans, text_of
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -33,6 +33,11 @@ def inline(text: str) -> Spans:
             break
         spans, start = spans + settled, sentence.end()
     return spans + _read(text[start:])
+
+
+def plain_line(markdown: str, limit: int = 400) -> str:
+    """The start of some Markdown on one line, without its marks."""
+    return text_of(inline(one_line(markdown, limit).lstrip("# ")))
 
 
 def address_in(roles: str) -> str | None:

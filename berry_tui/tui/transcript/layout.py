@@ -10,8 +10,6 @@ from berry_tui.tui.transcript.inline import inline
 from berry_tui.tui.transcript.rows import Row, Spans, cells, clipped, split_lines, text_of, with_role, wrap
 from berry_tui.tui.transcript.tables import table_rows
 
-_LABEL_WIDTH = 100
-
 
 def lay_out(block: Block, width: int) -> list[Row]:
     """The rows of a block, at least one. The list is cached, and must not be changed."""
@@ -30,6 +28,8 @@ def _lay_out(block: Block, columns: tuple[Column, ...], width: int) -> list[Row]
             for index, line in enumerate(_lines(block))
             for row in _wrapped(line, hang if index else lead, hang, room, _fill(block, line))
         ]
+    if diff := block.diff:
+        return [replace(row, lead=lead + row.lead) for index in block.lines for row in diff.rows(index, room)]
     rows = table_rows(block.text, columns, room, is_head=block.kind == "head") if columns else [_single(block, room)]
     return [replace(row, lead=(hang if index else lead) + row.lead) for index, row in enumerate(rows)]
 
@@ -56,7 +56,7 @@ def _wrapped(line: Spans, lead: Spans, hang: Spans, room: int, fill: str) -> lis
 def _single(block: Block, room: int) -> Row:
     match block.kind:
         case "label":
-            return Row(_label(block, min(room, _LABEL_WIDTH)))
+            return Row(_label(block, room))
         case "rule":
             return Row(lead=(("─" * room, "faint"),))
         case "opening" if block.text:
@@ -71,9 +71,11 @@ def _single(block: Block, room: int) -> Row:
 
 
 def _label(block: Block, room: int) -> Spans:
-    # Where the status would crowd out the name, only its last part stays: the tick or the cross.
-    choices = (block.status, block.status[-1:], ())
-    status = next(choice for choice in choices if cells(text_of(choice)) <= room // 2)
+    # Where the status would crowd out the name, its first facts go, and at last all but the tick or the cross.
+    parts = block.status
+    starts = [0, *(index + 1 for index, (text, _) in enumerate(parts) if text == " · "), len(parts) - 1, len(parts)]
+    most = max(room // 2, room - cells(text_of(block.spans)) - 2)
+    status = next(parts[start:] for start in starts if cells(text_of(parts[start:])) <= most)
     if not status:
         return clipped(block.spans, room)
     room -= cells(text_of(status))

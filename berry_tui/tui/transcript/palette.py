@@ -8,6 +8,7 @@ from rich.style import Style
 from textual.color import Color
 from textual.filter import LineFilter
 from textual.strip import Strip
+from textual.widget import Widget
 
 from berry_tui.tui.transcript.inline import address_in
 from berry_tui.tui.transcript.rows import Row, cells, drawn
@@ -33,6 +34,11 @@ def role_styles(variables: Mapping[str, str], background: Color, *, coloured: bo
     def wash(colour: Color, amount: float) -> Style:
         is_shown = mixable and colour.ansi is None
         return Style(bgcolor=background.blend(colour, amount, 1).rich_color) if is_shown else Style()
+
+    def changed_word(colour: Color) -> Style:
+        """It has no syntax colour, which could not be read on so strong a wash."""
+        washed = coloured and wash(colour, 0.32)
+        return washed + ink(foreground) if washed else Style(underline=True, bold=True)
 
     primary, secondary, accent, success, warning, error = (ink(hues[name]) for name in _HUES)
     bold, italic, dim, reverse = Style(bold=True), Style(italic=True), Style(dim=True), Style(reverse=True)
@@ -68,13 +74,19 @@ def role_styles(variables: Mapping[str, str], background: Color, *, coloured: bo
         "removed": error,
         "band": wash(foreground.blend(hues["primary"], 0.5), 0.12) or bold,
         "panel": wash(foreground, 0.05),
-        "added-line": wash(hues["success"], 0.14),
-        "removed-line": wash(hues["error"], 0.14),
+        "added-line": wash(hues["success"], 0.12) or success,
+        "removed-line": wash(hues["error"], 0.12) or error,
+        "added-word": changed_word(hues["success"]),
+        "removed-word": changed_word(hues["error"]),
         "selected": (coloured and wash(hues["primary"], 0.35)) or reverse,
         "match": (coloured and wash(hues["warning"], 0.28)) or Style(underline=True, bold=True),
         "current": warning + reverse + bold + Style(dim=False),
         "hint": primary + reverse,
     }
+
+
+def styles_on(widget: Widget) -> dict[str, Style]:
+    return role_styles(widget.app.theme_variables, widget.background_colors[1], coloured=not widget.app.no_color)
 
 
 class Palette:

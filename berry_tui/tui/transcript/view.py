@@ -20,7 +20,7 @@ from berry_tui.protocol.work import Stream
 from berry_tui.tui.internals import Painter
 from berry_tui.tui.transcript import code, inline, marks
 from berry_tui.tui.transcript.document import Document
-from berry_tui.tui.transcript.palette import Palette, role_styles
+from berry_tui.tui.transcript.palette import Palette, styles_on
 from berry_tui.tui.transcript.rows import Row, clipped
 from berry_tui.tui.transcript.viewport import Viewport
 
@@ -315,7 +315,7 @@ class Transcript(ScrollView, can_focus=False):
         if self._restyled:
             self._restyled = False
             background, filters = self.background_colors[1], self.get_line_filters()
-            styles = role_styles(self.app.theme_variables, background, coloured=not self.app.no_color)
+            styles = styles_on(self)
             if self._palette is None or (styles, filters) != (self._palette.styles, self._palette.filters):
                 self._palette, changed = Palette(styles, filters, background), True
         if changed:

@@ -8,6 +8,8 @@ from textual import events
 from berry_tui.base.text import one_line
 from berry_tui.front.wording import moment, period
 from berry_tui.protocol.commands import Cancel, ChangeSchedule, Dismiss
+from berry_tui.protocol.content import content_text
+from berry_tui.protocol.events import titled
 from berry_tui.protocol.values import Schedule
 from berry_tui.protocol.work import Work
 from berry_tui.tui.lines import Hint, spinner, spread, wrapped
@@ -16,7 +18,7 @@ from berry_tui.tui.shared import Shared
 from berry_tui.tui.work.rows import WorkRow, work_facts, work_rows
 
 _UNKNOWN = "It was cut short, and may have happened. Check before you repeat it."
-_ENDINGS = {"working": "cancel", "asking": "cancel", "unknown": "dismiss", "schedule": "delete"}
+_ENDINGS = {"working": "cancel", "asking": "cancel", "unknown": "dismiss", "schedule": "delete", "ended": "dismiss"}
 _SUBJECT_CELLS = 11
 
 
@@ -43,7 +45,8 @@ class WorkPane(Listing):
 
     def update(self) -> None:
         selected = self.tree_rows[self.index].call if self.tree_rows else ""
-        before, self.tree_rows = self.tree_rows, work_rows(self.session.state)
+        ended = [WorkRow(call, "", "ended") for call in reversed(self.session.finished.kept)]
+        before, self.tree_rows = self.tree_rows, work_rows(self.session.state) + ended
         if self.tree_rows == before and self.moving and self.app.focused is not self:
             return  # The next tick draws it.
         nearest = max(0, min(self.index, len(self.tree_rows) - 1))
@@ -73,6 +76,9 @@ class WorkPane(Listing):
             texts = [session.state.unknown[row.call].value or "", _UNKNOWN]
         elif row.activity == "schedule":
             texts = [_timing(session.state.schedules[row.call])]
+        elif done := session.finished.kept.get(row.call):
+            outcome = done.end.error.message if done.end.error else content_text(done.end.value)
+            texts = [done.work.subject, one_line(outcome, 400), done.end.note]
         else:
             tails = (tail for call, tail in session.tails.items() if f"{call}.".startswith(f"{row.call}."))
             last = next(tails, "").rstrip().rpartition("\n")[2]
@@ -90,10 +96,15 @@ class WorkPane(Listing):
             name, subject, style = schedule.name, "", palette.error if schedule.status == "failed" else palette.muted
             mark = ("◷", palette.accent if schedule.status == "active" else style)
             facts = (_next_start(schedule), style)
+        elif done := self.session.finished.kept.get(row.call):
+            name, subject = titled(done.work.name, done.work.label), _subject(done.work)
+            sign, word = done.outcome
+            mark = (sign, {"✓": palette.success, "✗": palette.error}.get(sign, palette.muted))
+            facts = (f"{word}  {work_facts(done.work, done.end.at)[-1]}", palette.muted)
         else:
             work = state.work[row.call]
-            name = work.name if work.position in ("", work.name) else f"{work.name} › {work.position}"
-            subject = "" if work.subject.startswith(work.name.rstrip("…")) else work.subject
+            name, subject = titled(work.name, work.label), _subject(work)
+            name += f" › {work.position}" * (work.position not in ("", work.name))
             if row.activity == "asking":
                 mark, facts = ("?", palette.warning), ("needs you", palette.warning)
             elif row.call in state.delays:
@@ -105,7 +116,7 @@ class WorkPane(Listing):
             facts = (f"{_ENDINGS[row.activity]} it?", palette.error)
         selected = index == self.index and self.app.focused is self
         left = Text.assemble((row.branch, palette.border), mark)
-        left.append(f" {one_line(name)}", palette.text)
+        left.append(f" {one_line(name)}", palette.muted if row.activity == "ended" else palette.text)
         if self.size.width - left.cell_len - len(facts[0]) > _SUBJECT_CELLS:
             left.append(f" {subject}", palette.muted)
         right = Text.assemble(facts, " ")
@@ -115,7 +126,7 @@ class WorkPane(Listing):
         state = self.session.state
         work, stream = state.work[row.call], state.streams.get(row.stream)
         facts = work_facts(work)
-        used = len(row.branch + work.name + work.subject[:16] + "  ".join(facts))
+        used = len(row.branch + titled(work.name, work.label) + work.subject[:16] + "  ".join(facts))
         if stream and used + 18 <= self.size.width:
             facts.insert(0, "writing" if stream.text else "thinking")
         return "  ".join(facts)
@@ -127,11 +138,15 @@ class WorkPane(Listing):
         if self._confirming:
             verb = "delete it" if row.activity == "schedule" else "cancel it and all it owns"
             return [(label("decline"), f"again to {verb}"), ("any other key", "to keep it")]
-        hints = [("enter", "open"), (label("run"), "path")] if row.activity in ("working", "asking") else []
+        hints = [("enter", "open"), (label("run"), "path")] if row.activity in ("working", "asking", "ended") else []
         if schedule := self._schedule(row):
             hints = [("enter", "pause" if schedule.status == "active" else "resume")]
         hints.append((label("decline"), _ENDINGS[row.activity]))
         return [("↑↓", "select"), *hints, (label("interrupt"), "back"), (label("next"), "next")]
+
+    def _work(self, row: WorkRow) -> Work | None:
+        done = self.session.finished.kept.get(row.call)
+        return done.work if done else self.session.state.work.get(row.call)
 
     def _schedule(self, row: WorkRow) -> Schedule | None:
         return self.session.state.schedules.get(row.call) if row.activity == "schedule" else None
@@ -144,13 +159,15 @@ class WorkPane(Listing):
         schedule = self._schedule(row)
         if action == "decline" and row.activity == "unknown":
             ask(Dismiss(session, row.call))
+        elif action == "decline" and row.activity == "ended":
+            self.session.finished.forget(row.call)
         elif action == "decline" and confirming == row.call:
             ask(ChangeSchedule(session, row.call, "delete") if schedule else Cancel(session, row.call))
         elif action == "decline":
             self._confirming = row.call
         elif event.key == "enter" and schedule:
             ask(ChangeSchedule(session, row.call, "pause" if schedule.status == "active" else "resume"))
-        elif event.key == "enter" and (work := self.session.state.work.get(row.call)):
+        elif event.key == "enter" and (work := self._work(row)):
             self._open_task(work)
         elif action == "run" and not schedule:
             self._open_run(row.call)
@@ -163,8 +180,12 @@ class WorkPane(Listing):
         self.shared.redraw()
 
     def on_click(self, event: events.Click) -> None:
-        if event.chain == 2 and self._row and (work := self.session.state.work.get(self._row.call)):
+        if event.chain == 2 and self._row and (work := self._work(self._row)):
             self._open_task(work)
+
+
+def _subject(work: Work) -> str:
+    return "" if work.subject.startswith(work.name.rstrip("…")) else work.subject
 
 
 def _next_start(schedule: Schedule) -> str:

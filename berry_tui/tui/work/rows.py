@@ -9,7 +9,7 @@ from berry_tui.protocol.events import parent_of
 from berry_tui.protocol.state import SLEEP, SessionState
 from berry_tui.protocol.work import Work
 
-Activity = Literal["working", "asking", "unknown", "schedule"]
+Activity = Literal["working", "asking", "unknown", "schedule", "ended"]
 _WAITS = ("runtime.user.request", SLEEP)
 
 
@@ -31,10 +31,10 @@ def has_background_work(state: SessionState) -> bool:
     return any(_is_background(state, call) for call in state.work)
 
 
-def work_facts(work: Work) -> list[str]:
+def work_facts(work: Work, ended_at: float = 0) -> list[str]:
     calls, cost = work.spent.get("calls"), work.spent.get("cost")
     spent = [count(calls, "call") if calls else "", dollars(cost) if cost else ""]
-    return [*filter(None, spent), clock(time.time() - work.started)]
+    return [*filter(None, spent), clock((ended_at or time.time()) - work.started)]
 
 
 def work_rows(state: SessionState) -> list[WorkRow]:
