@@ -101,6 +101,10 @@ class HostSettings(Struct, frozen=True):
     idle_seconds: Amount = 300
 
 
+class UndoSettings(Struct, frozen=True):
+    storage_mb: Amount = 10_000
+
+
 class PromptSettings(Struct, frozen=True):
     roles: dict[str, ModelName] = {}
     """By `ROLE`, or by `PROMPT.ROLE`."""
@@ -117,6 +121,7 @@ class Config(Struct, frozen=True):
     search: SearchSettings = field(default_factory=SearchSettings)
     ui: UiSettings = field(default_factory=UiSettings)
     host: HostSettings = field(default_factory=HostSettings)
+    undo: UndoSettings = field(default_factory=UndoSettings)
     promptforge: PromptSettings = field(default_factory=PromptSettings)
 
 

@@ -21,6 +21,8 @@ GROUPS = {
     },
     "Look and manage": {
         "sessions": "List, search, rename, move or delete sessions",
+        "diff": "Print what a session has changed in files",
+        "undo": "Take those changes back",
         "trace": "Show what a session did, with time, tokens and cost",
         "export": "Print a session as Markdown or JSON",
         "schedules": "List, pause, resume or delete schedules",

@@ -18,7 +18,7 @@ from berry_tui.base.host_process import host_lock, is_suspended
 from berry_tui.host.listing import session_lock
 from berry_tui.host.upgrading import hand_over_old_database, needs_migration, read_only
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Open, Result, SessionCommand
+from berry_tui.protocol.commands import Open, ReadingCommand, Result, SessionCommand
 from berry_tui.store.database import Database
 from berry_tui.store.failures import storage_failure
 from berry_tui.store.listing import find_session, hosted_sessions, latest_chat
@@ -117,7 +117,7 @@ def run_in_foreground(work: Coroutine[Any, Any, int]) -> int:
     return asyncio.run(main())
 
 
-def command_session(command: SessionCommand[Result]) -> Result:
+def command_session(command: SessionCommand[Result] | ReadingCommand[Result]) -> Result:
     """Carry out one command, wherever its session is."""
 
     async def carry_out() -> Result:

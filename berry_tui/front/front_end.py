@@ -66,6 +66,14 @@ class FrontEnd(ABC):
     async def offer(self, choices: Choices) -> None:
         """Let the person choose. It returns once the list is shown, and their choice is run as a command line."""
 
+    async def confirm(self, title: str, lines: Sequence[str], options: Sequence[Option]) -> None:
+        """Offer a choice about something that `lines` describe."""
+
+        async def load(_: FrontEnd) -> list[Option]:
+            return [*options, *(Option("", f"  {line}") for line in lines)]
+
+        await self.offer(Choices(title, load))
+
     @abstractmethod
     def draft(self, text: str) -> None:
         """Hand the person a message to edit and send."""

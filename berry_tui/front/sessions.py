@@ -13,10 +13,12 @@ from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
+from berry_tui.front.changes import confirm, split_answer
 from berry_tui.front.front_end import AS_MESSAGE, Choices, FrontEnd, Option
 from berry_tui.front.wording import ago, count, short_path
 from berry_tui.protocol import commands
 from berry_tui.protocol.frames import Waiting
+from berry_tui.protocol.review import Selection
 
 LISTED_SESSIONS = 20
 """How many sessions, and how many messages that were found, a list without a filter shows."""
@@ -109,9 +111,15 @@ async def edit(front: FrontEnd, message_id: str) -> None:
     await _go_on_before(front, message, rewound.session, rewound.lines)
 
 
-async def rewind(front: FrontEnd, message_id: str) -> None:
-    message = await _message(front, "/rewind", message_id)
-    rewound = await front.request(commands.Rewind(front.session, message.seq))
+async def rewind(front: FrontEnd, argument: str) -> None:
+    message_id, answer, _ = split_answer(argument)
+    message = await _message(front, "/rewind", message_id or argument)
+    if not answer:
+        plan = await front.request(commands.PreviewUndo(front.session, Selection(since=message.seq)))
+        if plan.unsure:
+            await confirm(front, f"/rewind {message.seq}", "Rewind", plan)
+            return
+    rewound = await front.request(commands.Rewind(front.session, message.seq, unsure=answer == "yes"))
     await _go_on_before(front, message, rewound.session, rewound.lines or ["There were no file edits to undo."])
 
 

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
-from berry_tui.front import conversation, sessions, settings, work, workspace
+from berry_tui.front import changes, conversation, sessions, settings, work, workspace
 from berry_tui.front.front_end import AS_MESSAGE, Choices, FrontEnd
 
 
@@ -55,6 +55,9 @@ COMMANDS = {
     "/trust": SlashCommand("[yes|no]", "Trust this folder's agents, servers and settings", settings.trust),
     "/init": SlashCommand("[instructions]", "Have the agent write an AGENTS.md for this folder", workspace.init),
     "/mcp": SlashCommand("[server]", "List the MCP servers, or the tools of one", workspace.mcp, slow=True),
+    "/diff": SlashCommand("[what]", "Review what the agent has changed in files", changes.diff),
+    "/undo": SlashCommand("[what]", "Take back the last turn's changes to files, or others", changes.undo),
+    "/redo": SlashCommand("[yes]", "Take back the last undo", changes.redo),
     "/edit": SlashCommand(
         "[id]",
         "Edit one of your messages and send it again, in a fork",
@@ -107,7 +110,7 @@ COMMANDS = {
     "/snippets": SlashCommand("", "List skills, and MCP prompts and resources", conversation.snippets, slow=True),
 }
 
-ALIASES = {"/clear": "/new", "/resume": "/sessions", "/exit": "/quit", "/cost": "/usage", "/undo": "/rewind"}
+ALIASES = {"/clear": "/new", "/resume": "/sessions", "/exit": "/quit", "/cost": "/usage"}
 """What other clients call them. A skill of such a name comes first."""
 
 

@@ -39,6 +39,10 @@ class TextFrontEnd(FrontEnd):
             lines = [choices.title, *numbered, "Send a number to choose."]
         self.write(lines or [choices.empty])
 
+    async def confirm(self, title: str, lines: Sequence[str], options: Sequence[Option]) -> None:
+        self.write([f"  {line}" for line in lines])
+        await super().confirm(title, (), options)
+
     async def handle(self, line: str, answering: str | None, *, shell: bool = False) -> None:
         """`answering` is the request that a line which is no command answers. A `shell` line is run."""
         offered, self._offered = self._offered, {}

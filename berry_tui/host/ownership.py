@@ -118,6 +118,7 @@ class Owned:
             # First, since nothing would lead to them after a crash.
             for draft in self._services.home.folder("drafts").glob(f"{session.id}@*"):
                 draft.unlink(missing_ok=True)
+            await asyncio.to_thread(self._services.tracking.store.forget, session.id)
             await discard(self._database, session.id)
             await erase(self._database, session.id)
 

@@ -1,5 +1,6 @@
 """Carrying out the commands that only read a session, and so need not own it."""
 
+import asyncio
 import os
 from collections import deque
 from typing import Any
@@ -55,7 +56,22 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
             return await _export(history, command)
         case commands.Fork():
             return await fork_session(services, command.session, command.before)
+        case commands.ListChanges() | commands.ReadDiff() | commands.PreviewUndo():
+            return await _review(services, history, command)
     return []
+
+
+async def _review(
+    services: Services, history: History, command: commands.ListChanges | commands.ReadDiff | commands.PreviewUndo
+) -> Any:
+    from berry_tui.runtime.commands.reviewing import Reviewer
+
+    reviewer = await Reviewer(services.tracking, history, await history.state()).load()
+    if isinstance(command, commands.ListChanges):
+        return await asyncio.to_thread(reviewer.review)
+    if isinstance(command, commands.ReadDiff):
+        return await asyncio.to_thread(reviewer.diffs, command.selection)
+    return await reviewer.preview(command.selection)
 
 
 async def _export(history: History, command: commands.Export) -> str:
@@ -77,6 +93,8 @@ async def fork_session(services: Services, origin: str, before: int) -> str:
     lock = lock_session(services.home, copy)
     try:
         await fork(services.database, origin, copy, before, services.clock.now)
+        if forked := await History(services.database, copy).last(events.Forked):
+            await asyncio.to_thread(services.tracking.copy, origin, copy, forked.seq)
     finally:
         lock.release()
     return copy

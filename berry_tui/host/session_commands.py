@@ -9,6 +9,7 @@ from berry_tui.base.text import one_line
 from berry_tui.host.reading_commands import fork_session
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Dismissed, Posted, Source, Titled, Withdrawn
+from berry_tui.protocol.review import Selection
 from berry_tui.protocol.values import Allowance
 from berry_tui.runtime.commands import answering, context, permissions, rewinding, servers, settings, snippets, starting
 from berry_tui.runtime.services import Services
@@ -63,14 +64,11 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
             session.setup.check_folder(session.setup.scope().folder)
             session.shell.run(command.line, command.key)
         case commands.Undo():
-            return await rewinding.undo(session, session.setup.scope(), command.since)
+            from berry_tui.runtime.commands.undoing import undo
+
+            return await undo(session, command.selection, unsure=command.unsure, shown=command.plan)
         case commands.Rewind():
-            # The fork comes first, since it refuses a place that is none of the person's messages.
-            copy = await fork_session(services, session.id, command.before)
-            lines = await rewinding.stop_since(session, command.before, older_tasks=command.undo)
-            if command.undo:
-                lines += await rewinding.undo(session, session.setup.scope(), command.before)
-            return commands.Rewound(copy, lines)
+            return await _rewind(services, session, command)
         case commands.Move():
             settings.move(session, command.folder)
             if session.state.chat or session.agent.ready:
@@ -120,3 +118,17 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
         case _:
             raise Failure("usage", f"This host cannot carry out {type(command).__name__}. Please report it.")
     return None
+
+
+async def _rewind(services: Services, session: Session, command: commands.Rewind) -> commands.Rewound:
+    from berry_tui.runtime.commands.undoing import TOLD_LINES, undo
+
+    # The fork comes first, since it refuses a place that is none of the person's messages.
+    copy = await fork_session(services, session.id, command.before)
+    lines = await rewinding.stop_since(session, command.before, older_tasks=command.undo)
+    if command.undo:
+        done = await undo(session, Selection(since=command.before), unsure=command.unsure)
+        lines += done.lines(done=True, most=TOLD_LINES)
+        if done.acts:
+            await asyncio.to_thread(services.tracking.copy_undo, session.id, copy)
+    return commands.Rewound(copy, lines)

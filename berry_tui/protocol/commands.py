@@ -11,6 +11,7 @@ from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.events import Answered, Ended, Requested, RunStarted
 from berry_tui.protocol.frames import Page
+from berry_tui.protocol.review import FileDiff, Review, Selection, UndoPlan
 from berry_tui.protocol.values import Mode, Schedule, Settings
 
 Result = TypeVar("Result")
@@ -278,10 +279,14 @@ class Compact(SessionCommand[None]):
     """What the person asks of the summary."""
 
 
-class Undo(SessionCommand[list[str]]):
-    """Take back the agent's file edits since an event, and learn what became of each file."""
+class Undo(SessionCommand[UndoPlan]):
+    """Take back changes to files, and learn what became of each file."""
 
-    since: int
+    selection: Selection = Selection()
+    unsure: bool = False
+    """Also those that may be the person's own."""
+    plan: str = ""
+    """The id of the preview that the person has agreed to. If the undo would now do something else, it is refused."""
 
 
 class Rewind(SessionCommand[Rewound]):
@@ -290,6 +295,8 @@ class Rewind(SessionCommand[Rewound]):
     before: int
     undo: bool = True
     """Without it the files stay as they are, and tasks that are older than the message go on."""
+    unsure: bool = False
+    """As in `Undo`."""
 
 
 class Move(SessionCommand[None]):
@@ -369,6 +376,20 @@ class Fork(ReadingCommand[str]):
 
 class ListMessages(ReadingCommand[list[Hit]]):
     """The person's latest messages, newest first: the places to fork from. Each `snippet` is the whole text."""
+
+
+class ListChanges(ReadingCommand[Review]):
+    """The session's changes to files that still stand, by turn and by task."""
+
+
+class ReadDiff(ReadingCommand[list[FileDiff]]):
+    selection: Selection = Selection()
+
+
+class PreviewUndo(ReadingCommand[UndoPlan]):
+    """What `Undo` would do, with the changes that may be the person's own."""
+
+    selection: Selection = Selection()
 
 
 class Start(SessionCommand[str]):

@@ -8,6 +8,7 @@ from berry_tui.base.limits import COST_PER_DAY, DEFAULT_LIMITS, Limits
 from berry_tui.base.masking import masked
 from berry_tui.base.values import Json
 from berry_tui.protocol.events import Ended, Limited, Noted, Purpose, Replied, RunStarted, Titled, run_of
+from berry_tui.protocol.work import OpenRun
 from berry_tui.runtime.builds import Builds
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.recovery.abandon import stop_leftovers
@@ -112,6 +113,20 @@ class Runs:
             # A run that is being restored only remembers it, and another crash would forget.
             await self._stage.activity.until(lambda: call not in self._state.work)
 
+    async def stop_leftovers(self) -> None:
+        """End the processes that a crash has left of runs which are not going on here."""
+        if opened := [self._state.runs[run] for run in self.stopped]:
+            await self._read_stopped(opened, PastReader())
+
+    async def _read_stopped(self, runs: list[OpenRun], reader: PastReader) -> tuple[dict[str, Linked], int]:
+        """Gives their builds, and the `seq` to read on from."""
+        linked = {run.id: await self._builds.stored(run.revision) for run in runs}
+        seq = await self._read_on(reader, list(linked), min(map(int, linked)))
+        for run in linked:
+            if run in reader.runs and run not in self._roots:
+                stop_leftovers(linked[run].tools, reader.runs[run])
+        return linked, seq
+
     async def restore(
         self, runs: list[str], check: Callable[[Linked], Awaitable[None]] | None = None, limits: Limits | None = None
     ) -> None:
@@ -125,13 +140,9 @@ class Runs:
         state, history = self._state, self._journal.history
         # Any of them may be cancelled, and leave the state, while this waits.
         opened = [state.runs[run] for run in runs]
-        linked = {run.id: await self._builds.stored(run.revision) for run in opened}
         reader, first = PastReader(), min(map(int, runs))
-        seq = await self._read_on(reader, runs, first)
         # Before anything can fail: a process that a crash left must not live on because a key is missing.
-        for run in runs:
-            if run in reader.runs and run not in self._roots:
-                stop_leftovers(linked[run].tools, reader.runs[run])
+        linked, seq = await self._read_stopped(opened, reader)
         if check and (main := next((run for run in opened if run.purpose.is_main), None)):
             await check(linked[main.id])
         if script := self._stage.setup.script:

@@ -12,6 +12,7 @@ from berry_tui.runtime.access.grants import Grants
 from berry_tui.runtime.activity import Activity
 from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.builds import Builds
+from berry_tui.runtime.changes import Changes
 from berry_tui.runtime.kinds.classifier import classify
 from berry_tui.runtime.kinds.code import run_code
 from berry_tui.runtime.kinds.generator import generate
@@ -57,7 +58,8 @@ class Session:
         builds = self.builds = Builds(journal, services.sources, services.tools)
         mcp = self.mcp = McpServers(services.mcp, setup, journal.notice)
 
-        stage = Stage(journal, activity, setup, self.delays, self.audience, services.spending)
+        self.changes = Changes(journal, lambda: services.tracking)
+        stage = Stage(journal, activity, setup, self.delays, self.audience, services.spending, self.changes)
         conversations, workbench = Conversations(journal), Workbench(services.tools, self.grants, services.effects)
         performers = Performers(
             {

@@ -1,7 +1,6 @@
 """The tools that change files.
 
-A change is refused unless the file is as the session last saw it and as it was when the diff was made. What it
-replaces is on record before it happens.
+A change is refused unless the file is as the session last saw it and as it was when the diff was made.
 """
 
 import asyncio
@@ -10,8 +9,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
 from typing import NamedTuple
-
-import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.names import as_seen, told_apart
@@ -22,7 +19,6 @@ from berry_tui.tools.edits import MOST_DIFF_CHARACTERS, unified_diff
 from berry_tui.tools.encoding import check_fits, saved_like, text_of, with_line_ends_of
 from berry_tui.tools.files import access_to, path_input
 from berry_tui.tools.matching import Edit, apply_edits
-from berry_tui.tools.reversal import Reversal, reversal
 from berry_tui.tools.rules import withheld
 from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
 from berry_tui.tools.workspace import Guard, Place, covers_path, touches_path
@@ -50,7 +46,6 @@ class _Plan(NamedTuple):
     place: Place
     before: bytes | None
     after: bytes
-    reversal: Reversal
     result: JsonObject
 
 
@@ -180,11 +175,10 @@ def _plan(rewrite: _Rewrite, context: ToolContext, input: JsonObject, seen: str,
                 "conflict", f"{place.subject} changed while this waited to be allowed. Read it again, then change it."
             )
         after = _propose(rewrite, target, before, seen, input)
-        undoing = reversal(place, before, after)
     result: JsonObject = {"path": place.subject, "bytes": len(after), "created": before is None}
     if before is None or target.readable:
         result["diff"] = file_diff(place, before, after, RESULT_DIFF_CHARACTERS)
-    return _Plan(place, before, after, undoing, result)
+    return _Plan(place, before, after, result)
 
 
 def _carry_out(context: ToolContext, plan: _Plan) -> bool:
@@ -194,7 +188,7 @@ def _carry_out(context: ToolContext, plan: _Plan) -> bool:
         if Guard.of(context).resolve(str(path)) != path or disk.content_of(plan.place) != plan.before:
             return False
         disk.replace(path, plan.after)
-        fingerprints(context, "written")[str(path)] = plan.reversal.change.after
+        fingerprints(context, "written")[str(path)] = disk.fingerprint(plan.after)
     return True
 
 
@@ -203,9 +197,8 @@ async def _apply(rewrite: _Rewrite, context: ToolContext, input: JsonObject) -> 
     seen = await context.last_seen(_path(context, input))
     while True:
         plan = await asyncio.to_thread(_plan, rewrite, context, input, seen, shown)
-        await context.note({"change": msgspec.to_builtins(plan.reversal.change)}, plan.reversal.replaced)
         if await disk.to_its_end(partial(_carry_out, context, plan)):
-            context.saw(plan.place.path, plan.reversal.change.after)
+            context.saw(plan.place.path, disk.fingerprint(plan.after))
             return plan.result
 
 

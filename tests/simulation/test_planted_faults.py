@@ -9,9 +9,10 @@ import pytest
 
 from berry_tui.base.environment import Environment
 from berry_tui.protocol.events import Acting, Replied
+from berry_tui.protocol.review import Selection, UndoPlan
 from berry_tui.runtime import setup
 from berry_tui.runtime.builtin.mcp import WithMcp
-from berry_tui.runtime.commands import rewinding
+from berry_tui.runtime.commands import rewinding, undoing
 from berry_tui.runtime.kinds import generator
 from berry_tui.runtime.limits.delays import Delays
 from berry_tui.runtime.recovery.past import PastReader
@@ -181,14 +182,16 @@ def a_fork_is_not_marked_while_it_is_copied(monkeypatch):
 
 
 def a_rewind_undoes_only_what_is_still_running(monkeypatch):
-    stop_since, undo = rewinding.stop_since, rewinding.undo
+    stop_since, undo = rewinding.stop_since, undoing.undo
 
     async def stop_and_undo(session, since, **options):
         running, lines = session.state.main_run, await stop_since(session, since, **options)
-        return lines + (await undo(session, session.setup.scope(), since) if running else [])
+        if running:
+            await undo(session, Selection(since=since), unsure=True)
+        return lines
 
     monkeypatch.setattr(rewinding, "stop_since", stop_and_undo)
-    monkeypatch.setattr(rewinding, "undo", lambda *given: asyncio.sleep(0, []))
+    monkeypatch.setattr(undoing, "undo", lambda *given, **options: asyncio.sleep(0, UndoPlan("", [], [])))
 
 
 @pytest.mark.parametrize(

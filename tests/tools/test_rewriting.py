@@ -10,10 +10,9 @@ import psutil
 import pytest
 
 from berry_tui.base import overwrite
-from berry_tui.tools.reversal import reversal, take_back
-from berry_tui.tools.workspace import Place
+from berry_tui.protocol.commands import Undo
+from tests.support.harness import js
 from tests.support.processes import until
-from tests.support.tool_context import Session
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Python has extended attributes only on Linux.")
 
@@ -30,7 +29,7 @@ def all_but_the_text(path):
 
 @pytest.mark.parametrize("linked", [True, False])
 @pytest.mark.parametrize("acl_of", ["file", "folder"])
-async def test_links_attributes_and_owner_outlast_an_edit_and_its_undo(workspace, home, linked, acl_of):
+async def test_links_attributes_and_owner_outlast_an_edit_and_its_undo(berry, workspace, linked, acl_of):
     (path := workspace / "a").write_text("one two\n")
     other = workspace / "b" if linked else path
     if linked:
@@ -44,10 +43,11 @@ async def test_links_attributes_and_owner_outlast_an_edit_and_its_undo(workspace
         )
     except OSError:
         pytest.skip("This file system has no extended attributes or no ACLs.")
-    before, undoing = all_but_the_text(path), reversal(Place(path, "a", "", ""), b"one two\n", b"1 two\n")
-    await Session(workspace, home).call("files.edit", path="a", old="one", new="1")
+    before = all_but_the_text(path)
+    berry.routines(edit=js("await tools.files.edit({path: 'a', old: 'one', new: '1'})", "files.edit"))
+    await berry.run("edit", grants=("files.edit",))
     assert (other.read_text(), all_but_the_text(path)) == ("1 two\n", before)
-    assert take_back([undoing])[0]
+    await berry.do(Undo)
     assert (other.read_text(), all_but_the_text(path)) == ("one two\n", before)
 
 

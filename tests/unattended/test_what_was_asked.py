@@ -136,7 +136,7 @@ async def test_a_session_whose_folder_has_gone_says_so_and_can_be_pointed_at_the
     await berry.do(commands.ChooseAgent, "own")
     await berry.say("c")
     assert [(moved / name).read_text() for name in "abc"] == ["1", "", "2"] and not workspace.exists()
-    await berry.do(commands.Undo, 1)
+    await berry.do(commands.Undo)
     assert [path.name for path in moved.iterdir()] == [".berry"] and not berry.events(Requested)
 
 

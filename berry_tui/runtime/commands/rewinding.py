@@ -1,16 +1,9 @@
-"""Taking work back: stopping what goes on, and undoing the file changes that the journal holds."""
-
-import asyncio
-import os
-
-import msgspec
+"""Taking work back: stopping what has been going on since one of the person's messages."""
 
 from berry_tui.base.text import one_line
-from berry_tui.protocol.events import Interrupted, Noted, Purpose, Scheduled, Started, Withdrawn, parent_of, run_of
+from berry_tui.protocol.events import Interrupted, Purpose, Scheduled, Started, Withdrawn, parent_of, run_of
 from berry_tui.runtime.session import Session
 from berry_tui.store.history import field
-from berry_tui.tools.reversal import Change, Reversal, take_back
-from berry_tui.tools.scope import Scope
 
 
 async def stop_since(session: Session, since: int, *, older_tasks: bool) -> list[str]:
@@ -77,27 +70,3 @@ async def _tasks_before(session: Session, since: int) -> list[str]:
 def _drop_mail(session: Session) -> None:
     for mail in [mail for mail in session.state.mail.values() if not mail.to]:
         session.journal.record(Withdrawn(mail.id))
-
-
-async def undo(session: Session, scope: Scope, since: int) -> list[str]:
-    """Undo the file edits since an event, and give a line about each file, newest first.
-
-    An edit that is undone already is known by the file's content, since the journal does not say.
-    """
-    journal, moved = session.journal, bool(session.state.settings.former_folders)
-    await journal.flush()
-    files: dict[bytes, list[Reversal]] = {}
-    async for event in journal.history.changes_since(since):
-        change = msgspec.convert(event.note["change"], Change)
-        if moved:
-            change = msgspec.structs.replace(change, path=os.fsencode(scope.folder.resolve() / change.subject))
-        files.setdefault(change.path, []).append(Reversal(change, event.replaced))
-    if files:
-        session.setup.check_folder(scope.folder)
-    # The file that was changed first may be the one that a folder was made for, so it goes last.
-    outcomes = [await asyncio.to_thread(take_back, reversals) for reversals in reversed(files.values())]
-    if done := " ".join(line for touched, line in outcomes if touched):
-        journal.record(Noted(f"Undid edits. {done}", code="undone", shown=True), synced=True)
-        if not session.state.main_run:  # A busy agent is refused its next stale edit.
-            session.agent.tell_idle("runtime", f"The person undid your edits. {done}")
-    return [line for _, line in outcomes]

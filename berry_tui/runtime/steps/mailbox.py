@@ -110,6 +110,8 @@ class Receive(Step[Read]):
         call = self.caller
         if not (read := self._opening):
             call.receivers.append(self)
+            if call.is_main and call.port.input:
+                await self.run.changes.tell()
             self._end_turn()
             await self.wait_until(lambda: call.receivers[0] is self and not call.replaying and self._available())
             read = self._available()

@@ -54,11 +54,18 @@ class RootCall(Call):
             return self.ended(await self._act_on(next(uses, ToolUse(tool))))
         while True:
             try:
-                return await super().act()
+                ended = await super().act()
+                await self._tell_changes()
+                return ended
             except Failure as failure:
+                await self._tell_changes()
                 if not (failure.code == INTERRUPTED.code and self._takes_messages and expects_mail(self)):
                     raise
             await self._start_over()
+
+    async def _tell_changes(self) -> None:
+        if self.is_main:
+            await self.run.changes.tell()
 
     async def _start_over(self) -> None:
         """After an interrupt has ended the script, keep its tasks and enter it again with the next message."""

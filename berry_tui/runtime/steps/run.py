@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from berry_tui.protocol.events import Answered, Purpose, RunStarted
 from berry_tui.runtime.activity import Activity
+from berry_tui.runtime.changes import Changes
 from berry_tui.runtime.ledger import Ledger
 from berry_tui.runtime.limits.delays import Delays
 from berry_tui.runtime.linking import Linked
@@ -34,6 +35,7 @@ class Stage:
     delays: Delays
     audience: Audience
     spending: Spending
+    changes: Changes
 
 
 class Run:
@@ -44,6 +46,7 @@ class Run:
         self.delays = stage.delays
         self.audience = stage.audience
         self.spending = stage.spending
+        self.changes = stage.changes
         self.linked = linked
         self.started = started
         self.id = started.call

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from os import fsencode
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from berry_tui.base.config import Config
 from berry_tui.base.environment import MISSING_SECRET
@@ -25,11 +26,15 @@ from berry_tui.runtime.steps import order
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.effects import Effects
 from berry_tui.runtime.steps.invocation import Invocation
+from berry_tui.runtime.steps.recording import StorageQuestion, is_recorded, outgrown_size, recording
 from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Step
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import Access, Tool
 from berry_tui.tools.wording import WORDED
 from berry_tui.tools.workspace import Guard
+
+if TYPE_CHECKING:
+    from berry_tui.tools.tracking.landmarks import Landmarks
 
 REPORT_SECONDS = 0.1
 REPORTED_LINES = 10
@@ -123,6 +128,9 @@ class ToolStep(Invocation):
         self.journal.record(Acting(self.id, note, replaced), synced=True)
         await self.journal.flush()
 
+    async def landmarks(self, folder: Path) -> "Landmarks":
+        return await asyncio.to_thread(self.run.changes.tracking().landmarks, folder, self.scope.environment.variables)
+
     def report(self, tail: str) -> None:
         self._tail = tail
         if not self._reporting:
@@ -135,7 +143,10 @@ class ToolStep(Invocation):
             self.journal.tell(Printed(self.id, "\n".join(lines[-REPORTED_LINES:])))
 
     async def authorize(self, access: Access) -> None:
-        further, since = _FurtherAccess(self, access), self.run.activity.now()
+        await self._ask_further(_FurtherAccess(self, access))
+
+    async def _ask_further(self, further: "_FurtherAccess | StorageQuestion") -> None:
+        since = self.run.activity.now()
         if not further.answer:
             self._drop_further(but=further.id)
         further.begin()
@@ -177,6 +188,8 @@ class ToolStep(Invocation):
             )
         if await self.workbench.grants.authorize(self, self, tool, access) and self.opened:
             self.waited_seconds = self.run.activity.now() - self.opened.at
+        if is_recorded(tool, self.scope) and (size := await outgrown_size(self)):
+            await self._ask_further(StorageQuestion(self, self, size))
 
     async def _access(self) -> Access:
         tool = self.tool
@@ -212,6 +225,9 @@ class ToolStep(Invocation):
         tool = self.tool
         if tool.effect == "outside" and not tool.resumes:
             value = await self._act_outside(tool)
+        elif tool.effect == "outside":
+            async with self._recording():
+                value = await tool.act(self, self.started.input)
         else:
             value = await tool.act(self, self.started.input)
         check_payload(value)
@@ -220,14 +236,19 @@ class ToolStep(Invocation):
     async def _act_outside(self, tool: Tool["ToolStep"]) -> Json:
         input = self._as_typed()
         async with self.workbench.effects.one():
-            await self.note({})
-            self._acting = True
             try:
-                return await tool.act(self, input)
+                async with self._recording():
+                    await self.note({})
+                    self._acting = True
+                    return await tool.act(self, input)
             finally:
                 self._acting = False
                 # Until its outcome is committed, a crash would leave it unknown.
                 self.journal.hurry()
+
+    def _recording(self) -> AbstractAsyncContextManager[None]:
+        paths = self.tool.writes(self, self.started.input) if self.tool.writes else ()
+        return recording(self, self.caller, self.tool, self.scope, paths)
 
     def _as_typed(self) -> Json:
         """The tool's input. For the person's own shell line, that has the keys which the journal masks."""

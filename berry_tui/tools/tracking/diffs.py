@@ -12,7 +12,7 @@ from berry_tui.protocol.review import FileChange, FileDiff, Hunk
 from berry_tui.tools.tracking.merging import Edit, applied, edits_between, is_binary, lines_of
 from berry_tui.tools.tracking.present import Present
 from berry_tui.tools.tracking.records import Change
-from berry_tui.tools.tracking.reverting import WHY_UNKEPT, Reverted
+from berry_tui.tools.tracking.reverting import WHY_UNKEPT, Reverted, revert_all
 from berry_tui.tools.tracking.versions import Version, digest_of, holds_same
 
 CONTEXT_LINES = 3
@@ -22,6 +22,10 @@ _TYPES = {"file": stat.S_IFREG, "link": stat.S_IFLNK, "folder": stat.S_IFDIR}
 
 _counts: dict[tuple[str, str], tuple[int, int]] = {}
 """The lines added and removed between two digests. The same file is listed for its task, its turn and its session."""
+
+
+def file_changes(present: Present, changes: Sequence[Change]) -> list[FileChange]:
+    return [_file_change(present, one) for one in listed(revert_all(present, changes))]
 
 
 def listed(found: Sequence[Reverted]) -> list[Reverted]:
@@ -46,7 +50,7 @@ def sides(one: Reverted) -> tuple[Version | None, Version | None]:
     return (one.changes[0].before, one.changes[-1].after) if one.stuck else (one.target, one.now)
 
 
-def file_change(present: Present, one: Reverted) -> FileChange:
+def _file_change(present: Present, one: Reverted) -> FileChange:
     old, new = sides(one)
     key = old.digest if old else "", new.digest if new else ""
     counts, notes = _counts.get(key) if all(key) else None, []
@@ -74,7 +78,7 @@ def file_diff(present: Present, one: Reverted) -> FileDiff:
     texts = _texts(present, old, new)
     hunks = [] if isinstance(texts, str) else [hunk for hunk, _ in _hunks(*texts)]
     modes = [_TYPES[version.kind] | version.mode if version else 0 for version in (old, new)]
-    return FileDiff(file_change(present, one), hunks, (modes[0], modes[1]))
+    return FileDiff(_file_change(present, one), hunks, (modes[0], modes[1]))
 
 
 def change_of_hunk(present: Present, one: Reverted, hunk_id: str) -> Change | None:

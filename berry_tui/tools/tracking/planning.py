@@ -17,6 +17,7 @@ from berry_tui.tools.tracking.reverting import WHY_UNKEPT, Reverted, by_path
 from berry_tui.tools.tracking.versions import Version, digest_of, holds_same, same
 
 DRAFT = ".berry-undo.tmp"
+_MAY_BE_THEIRS = "a change to it may be your own"
 _CLOCK_SLACK_NANOSECONDS = 20_000_000
 """Files are stamped by a clock that lags."""
 
@@ -86,9 +87,9 @@ def _refusal(present: Present, task: Task, lost: bool) -> str:
     if same(now, target):
         if not one.stuck:
             return ""
-        if not (now and now.unkept):
-            return f"it has {'changed' if now else 'been removed'} since, and undoing would overwrite that"
-        return _no_copy(now)
+        if not now:
+            return "it has been moved or removed since"
+        return _no_copy(now) if now.unkept else "it has changed since, and undoing would overwrite that"
     if holds_same(now, target):
         return ""
     if target and target.unkept and not task.source:
@@ -138,12 +139,13 @@ def _check_folders(present: Present, tasks: Sequence[Task]) -> None:
                 task.refusal = "it holds files that stay"
 
 
-def described(tasks: Sequence[Task], notes: Sequence[str] = ()) -> UndoPlan:
-    actions, remarks = [], list(notes)
+def described(tasks: Sequence[Task], spared: Sequence[str] = (), notes: Sequence[str] = ()) -> UndoPlan:
+    """`spared` are the paths where a change stays since it may be the person's."""
+    actions, remarks = [UndoAction(well_formed(path), "leave", _MAY_BE_THEIRS, True) for path in spared], list(notes)
     implied = {os.path.dirname(task.whole) for task in tasks if task.acts}
     for task in tasks:
         one, now, target = task.reverted, task.now, task.target
-        is_folder = all(version.kind == "folder" for version in (now, target) if version)
+        is_folder = {version.kind for version in (now, target) if version} == {"folder"}
         path = well_formed(one.path) + "/" * is_folder
         if task.refusal and is_folder and now and target and now.unkept == "repository":
             remarks.append(f"Commits, branches and what is staged in {shown_path(path)} stay as they are.")
@@ -164,7 +166,7 @@ def described(tasks: Sequence[Task], notes: Sequence[str] = ()) -> UndoPlan:
                 UndoAction(path, "remove" if not target else "merge" if one.merged else "restore", reason, one.unsure)
             )
     steps = [(task.whole, _stamp(task.now), _stamp(task.target)) for task in tasks if task.acts]
-    return UndoPlan(digest_of(ascii(steps).encode())[:16], actions, remarks)
+    return UndoPlan(digest_of(ascii(steps).encode())[:8], actions, remarks)
 
 
 def _stamp(version: Version | None) -> object:

@@ -1,5 +1,5 @@
 """The snapshots that one process keeps, for all its sessions. Every method blocks."""
-# ruff: noqa: PTH120
+# ruff: noqa: PTH116, PTH120
 
 import os
 import threading
@@ -14,6 +14,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.tools.tracking.index import Bounds, Index, is_within, joined
 from berry_tui.tools.tracking.landmarks import Landmarks, secrecy
+from berry_tui.tools.tracking.present import Present
 from berry_tui.tools.tracking.records import Watch
 from berry_tui.tools.tracking.snapshot import Snapshot
 from berry_tui.tools.tracking.store import SnapshotGone, Store
@@ -108,11 +109,37 @@ class Tracking:
                     if for_good:
                         snapshot.close_cut_short()
 
-    def make_room(self) -> None:
-        """Remove the snapshots of the folders that this process is not working in."""
-        mine = ", ".join(str(snapshot.id) for snapshot in list(self._workspaces.values()))
-        with self.store.transaction():
-            self.store.drop_snapshots(f"only IS NULL AND id NOT IN ({mine})")
+    def present(self, folder: Path, variables: Variables) -> Present:
+        real = os.path.realpath(folder)
+        return Present(self.store, real, secrecy(self._home, real, variables))
+
+    def may_be_past(self, bound: int) -> bool:
+        """A quick look, which does not block."""
+        size = 0
+        for path in (self.store.path, f"{self.store.path}-wal"):
+            with suppress(OSError):
+                size += os.stat(path).st_size
+        return size > max(bound, self.tolerated)
+
+    def size_past(self, bound: int) -> int:
+        """The store's size if that is too large, even without the snapshots of other folders than ours. Else 0."""
+        if self.store.size() > (bound := max(bound, self.tolerated)):
+            mine = ", ".join(str(snapshot.id) for snapshot in list(self._workspaces.values()))
+            with self.store.transaction():
+                self.store.drop_snapshots(f"only IS NULL AND id NOT IN ({mine})")
+        return size if (size := self.store.size()) > bound else 0
+
+    def copy(self, origin: str, copy: str, before: int) -> None:
+        """Give a fork the changes of the steps before this event."""
+        self.catch_up(origin, os.environ, for_good=False)
+        if self.store.exists:
+            with self.store.transaction(synced=True):
+                self.store.copy_changes(origin, copy, "seq < ?", before)
+
+    def copy_undo(self, origin: str, copy: str) -> None:
+        """Let a fork take back the last undo of its origin."""
+        with self.store.transaction(synced=True):
+            self.store.copy_changes(origin, copy, "undo AND undo = ?", self.store.last_undo(origin))
 
     def _index(self, root: str, only: str | None, folder: str, variables: Variables) -> Index:
         bounds = Bounds.of(joined(root, only or ""), user_folder(variables))

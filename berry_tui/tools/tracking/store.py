@@ -261,8 +261,8 @@ class Store:
         self._many("UPDATE changes SET undone = 0 WHERE id = ?", ((number,) for number, path in rows if path in paths))
         self.rows("UPDATE changes SET undone = undo, told = 1 WHERE undo = ?", undo)
 
-    def mark_told(self, session: str) -> None:
-        self.rows("UPDATE changes SET told = 1 WHERE session = ? AND NOT told AND NOT undo", session)
+    def mark_told(self, session: str, last: int = 1 << 62) -> None:
+        self.rows("UPDATE changes SET told = 1 WHERE session = ? AND NOT told AND NOT undo AND id <= ?", session, last)
 
     def copy_changes(self, origin: str, copy: str, condition: str, *parameters: Any) -> None:
         rows = f"SELECT ?, {_COLUMNS} FROM changes WHERE session = ? AND {condition} ORDER BY id"
