@@ -151,3 +151,21 @@ async def test_a_model_that_goes_on_working_is_asked_again_without_its_tools(ber
     await compact(berry, "WISH")
     assert berry.events(Summarised)[0].text == "THE GIST" and "WISH" in json.dumps(server.requests[-1])
     assert not berry.events(Ended, name="files.read")
+
+
+async def test_a_workers_conversation_is_not_taken_for_the_agents(berry, release):
+    script = [Call("worker", {"task": "Look"})]
+
+    def respond(body):
+        if "Do the task" in body["messages"][0]["content"]:
+            release.wait(20)
+            return Call("runtime_user_request", {"prompt": "Here?"})
+        return script.pop() if script else "ok"
+
+    berry.serve(respond)
+    await berry.chat("assistant")
+    await berry.say("hello")
+    release.set()
+    await berry.question()
+    await compact(berry)
+    assert berry.events(Summarised)[0].thread == "assistant"

@@ -183,3 +183,18 @@ async def test_a_full_window_is_summarised_by_a_request_that_extends_the_last(be
     assert sum(map(is_summary, session.server.requests)) == 2
     asked = [posted.content for posted in berry.events(Posted)]
     assert all(request in json.dumps(session.server.requests[-1]) for request in asked)
+
+
+async def test_a_workers_follow_up_extends_its_conversation(berry, workspace):
+    session = Chance(berry, 0, APIS[0])
+    session.worker_may_end.set()
+    await berry.chat("assistant")
+    await session.talk(Call("worker", {"task": "Survey", "name": "scout"}))
+    await berry.settle()
+    session.put("AGENTS.md", "Rule")
+    await berry.restart()
+    await session.talk(Call("runtime_task_send", {"call": "scout", "content": "And the rest?"}))
+    await berry.settle()
+
+    first, second = filter(session.is_workers, session.server.requests)
+    check_extends([first, second])

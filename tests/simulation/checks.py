@@ -152,8 +152,6 @@ def check_closed(life):
     state = life.seen
     left = state.work or state.streams or state.requests or state.mail or state.delays
     assert not left, f"Something was left open: {left}"
-    steps = life.events(
-        events.Started | events.Ended | events.Read | events.Emitted | events.Replied | events.Summarised
-    )
+    steps = life.events(events.Started | events.Ended | events.Instant)
     counts = Counter((type(one), one.call) for one in steps if one.call)
     assert not (twice := [step for step, count in counts.items() if count > 1]), f"A step is on record twice: {twice}"

@@ -9,6 +9,7 @@ import re
 from berry_tui.models.connection import ModelFailure
 from tests.simulation.minds import digest, results_in, texts_in
 from tests.simulation.provider import CHANGING
+from tests.simulation.surroundings import SUBFOLDER_RULE
 from tests.support.harness import js, task
 
 LEAVES = []
@@ -224,6 +225,23 @@ def summary_in_parts(plan, name):
     plan.routines[f"{name}_pad"] = js("return `round-${input}` + ' '.repeat(1900)")
     plan.generator(name, mind, tools=[f"{name}_pad"], model={"provider": "simulated", "id": CHANGING})
     plan.expected[name] = "round-0 round-1 round-2 round-3"
+
+
+@leaf
+def briefed(plan, name):
+    """Works in a subfolder until its window is full. Each request must hold that folder's AGENTS.md exactly once."""
+
+    def mind(messages):
+        done = max(map(int, re.findall(r"round-(\d)", repr(messages))), default=0)
+        if repr(messages).count(SUBFOLDER_RULE) != bool(done):
+            return "misinformed"
+        work = [("files.read", {"path": "sub/a.txt"})] * (not done) + [(f"{name}_pad", f"round-{done + 1}")]
+        return work if done < 3 else "informed"
+
+    plan.routines[f"{name}_pad"] = js("return input + ' '.repeat(1900)")
+    tools = [f"{name}_pad", "files.read", "runtime.workspace.read"]
+    plan.generator(name, mind, tools=tools, body="Work. {{$.workspace.instructions}}")
+    plan.expected[name] = "informed"
 
 
 @leaf

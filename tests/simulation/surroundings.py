@@ -14,6 +14,7 @@ from tests.simulation.provider import KEY
 from tests.support.mcp_servers import write_servers
 
 NOTES, FIRST_NOTES = "notes.txt", "As it was.\n"
+SUBFOLDER_RULE = "Indent with tabs."
 SECRET = "hush-hush-"
 """How the value of every secret starts."""
 KEY_VALUE = f"{SECRET}key-0123456789"
@@ -27,6 +28,9 @@ class Surroundings:
         self._config_file = home.config_file
         self._config = ""
         self._notes = workspace / NOTES
+        (workspace / "sub").mkdir(exist_ok=True)
+        for name, text in (("AGENTS.md", SUBFOLDER_RULE), ("a.txt", "")):
+            (workspace / "sub" / name).write_text(text)
         self._ledger = None
         if "mcp" in composition.steps.values():
             path = workspace.parent / "ledger"

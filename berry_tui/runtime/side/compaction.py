@@ -23,7 +23,7 @@ class Compaction:
     async def start(self, agent: str, wishes: str = "") -> None:
         """Start the run that summarises. Its routine is a copy of the resident that spoke last."""
         await self._journal.flush()
-        last = next(iter(await self._journal.history.latest(1, "thread IS NOT NULL")), None)
+        last = next(iter(await self._journal.history.latest(1, "thread IS NOT NULL AND thread NOT GLOB '@*'")), None)
         if self._journal.state.busy:
             raise Failure("busy", "The agent is in the middle of a turn. Wait for it or interrupt it, then /compact.")
         if self._runs.of(Purpose.COMPACTION):

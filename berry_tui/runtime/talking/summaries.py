@@ -85,7 +85,7 @@ async def summarise(
     # Unless the person asks, a summary must win room, or the next would follow at once.
     free = room // 3 if asking else min(size, room) * 3 // 4 - left - text_bytes(text + summary.request)
     _keep_words(summary, conversation, MOST_BYTES if asking and not context else max(min(free, MOST_BYTES), 0))
-    if conversation.thread[0] != "#":
+    if call.is_main or asking:
         # What the meter counts beyond the messages, such as instructions and tools, stays.
         beyond = max(state.context_tokens - size / BYTES_PER_TOKEN, 0)
         summary.tokens = ceil(beyond + (text_bytes(summary_text(summary)) + left) / BYTES_PER_TOKEN)
