@@ -22,7 +22,7 @@ from berry_tui.base.masking import remember_key
 from berry_tui.base.own_code import STARTING_SECONDS, is_starting, loaded_code
 from berry_tui.base.text import well_formed
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Answer, Command, Fork, Open, Result, Start, Stop, Wake, WatchInbox
+from berry_tui.protocol.commands import Answer, Command, Fork, Open, Result, Start, Stop, Undo, Wake, WatchInbox
 from berry_tui.protocol.events import Ended, RunStarted
 from berry_tui.protocol.frames import AnyFrame, Link, Progress, Snapshot, Stalled, Update
 from berry_tui.protocol.greeting import (
@@ -61,6 +61,8 @@ def _acts_twice(command: Command[Any]) -> str:
             return "the run may have started. See 'berry sessions'."
         case Fork():
             return "the copy may have been made. See 'berry sessions'."
+        case Undo() if command.selection.redo:
+            return "the last undo may have been taken back. Look at the changes."
         case Answer(request=""):
             return "may have taken the answer. Look again."
     return ""
