@@ -104,6 +104,7 @@ COMMANDS = {
     "/tasks": SlashCommand("", "List the work in progress", work.list_tasks),
     "/tell": SlashCommand("id text", "Send a message to a task", work.tell),
     "/cancel": SlashCommand("id", "Cancel a task", work.cancel),
+    "/background": SlashCommand("[id]", "Let a slow command go on in the background", work.background),
     "/schedules": SlashCommand("[pause|resume|delete id]", "List the schedules, or change one", work.schedules),
     "/press": SlashCommand("id", "Press a published button", work.press),
     "/set": SlashCommand("id value", "Fill in a published input, for the next /press", work.fill),

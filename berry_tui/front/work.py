@@ -59,6 +59,11 @@ async def cancel(front: FrontEnd, call: str) -> None:
     await front.request(commands.Cancel(front.session, _running(front, call)))
 
 
+async def background(front: FrontEnd, call: str) -> None:
+    process = await front.request(commands.Background(front.session, call and _running(front, call)))
+    front.show("In the background", [f"The command goes on as process {process}. /cancel {process} stops it."])
+
+
 def _running(front: FrontEnd, call: str) -> str:
     """The id of the call that the person has given by its id or its name."""
     works = front.follower.state.work

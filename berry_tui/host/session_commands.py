@@ -54,6 +54,8 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
             session.agent.interrupt()
         case commands.Cancel():
             await runs.cancel(command.call)
+        case commands.Background():
+            return await session.processes.send_to_background(command.call)
         case commands.Retry():
             await session.agent.retry()
         case commands.Dismiss():

@@ -219,6 +219,13 @@ class Cancel(SessionCommand[None]):
     call: str
 
 
+class Background(SessionCommand[str]):
+    """Let a command that a model waits for go on as a started process, and give that process's id."""
+
+    call: str = ""
+    """Without one, it is the command that the turn waits for."""
+
+
 class Retry(SessionCommand[None]):
     """Ask again after a turn that failed, or start on messages that could not be started on."""
 

@@ -78,7 +78,7 @@ class Session:
         )
         self.shell = ShellLines(journal, runs, builds, agent, workbench.typed_lines)
         self.compaction = Compaction(journal, runs, builds)
-        processes = Processes(journal, runs, agent.post, hosted=hosted)
+        processes = self.processes = Processes(journal, runs, agent.post, hosted=hosted)
         workbench.parts = {type(part): part for part in (agent, builds, mcp, processes, self.schedules)}
 
         def single_run_ended(run: Run, ended: Ended) -> None:

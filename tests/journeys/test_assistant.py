@@ -69,9 +69,9 @@ def test_the_assistant_fixes_tests_calls_a_server_and_is_rewound(api, home, work
     suite = shlex.join([sys.executable, "-B", "suite.py", str(gate)])
     replies = {
         "Fix the total": [Reasoning("Read it first."), Call("files_read", {"path": "basket.py"})],
-        "+    return sum(prices)": Call("process_start", {"command": suite}),
+        "Changed basket.py": Call("process_start", {"command": suite}),
         "sum(prices[1:])": ["It skips the first price.", Call("files_edit", edit)],
-        '"process"': "The tests are running.",
+        "Started process": "The tests are running.",
         "two and two": "It is four.",
         "status 0. Its last output:\n\n    1 passed": "The suite is green.",
         "Triage ticket 41.": Call("mcp_tickets_close", {"number": 41}),
