@@ -13,6 +13,7 @@ from tests.support.harness import PORTS, js, task, write_routines
 from tests.support.mcp_servers import HttpMock, write_servers
 from tests.support.model_apis import last_said
 from tests.support.model_server import Call, HttpError, ModelServer
+from tests.support.processes import until
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "chat.md").read_text()
 MISSING = {"/copy": " (not in editors)", "/quit": " (not in editors)", "/theme": " (full screen only)"}
@@ -30,7 +31,7 @@ FORM = {
 }
 ASK = "for (const prompt of ['Tea?', 'Cake?', 'More?']) await tools.runtime.user.request({prompt})"
 ROUTINES = {
-    "talk": {"port": PORTS, "tools": ["files.write", "board", "runtime.schedule.create", task("asker")]},
+    "talk": {"port": PORTS, "tools": ["files.write", "process.run", "board", "runtime.schedule.create", task("asker")]},
     "other": {"port": PORTS},
     "asker": js(ASK, "runtime.user.request", port={"input": True}),
     "board": js(f"await tools.runtime.ui.publish({json.dumps(FORM)})", "runtime.ui.publish", "greet"),
@@ -38,6 +39,7 @@ ROUTINES = {
 }
 CALLS = {
     "write": Call("files_write", {"path": "made.txt", "content": "new"}),
+    "slow": Call("process_run", {"command": "echo begun; touch begun; sleep 60"}),
     "ask": Call("asker", {"input": "go"}),
     "publish": Call("board", {"input": "go"}),
     "schedule": Call("runtime_schedule_create", {"session": "current", "interval": 3600}),
@@ -220,6 +222,17 @@ async def test_requests_and_tasks(person):
     await person.enter(f"/tell {work.id} hurry")
     await person.until(lambda: [mail.content for mail in person.state.mail.values()] == ["hurry"])
     await person.enter(f"/cancel {work.id}", "was cancelled")
+
+
+async def test_a_slow_command(person, workspace):
+    await person.enter("/background", "No command is running")
+    if type(person).__name__ == "InAnEditor":
+        return  # An editor sends nothing while a turn goes on.
+    await person.enter("/permissions allow process.run", "process.run  allowed")
+    await person.enter("slow")
+    await until((workspace / "begun").exists)
+    await person.enter("/background", "The command goes on as process")
+    await person.until(lambda: turn_is_over(person.state) and len(person.state.runs) == 1)
 
 
 async def test_surfaces_and_schedules(person):
