@@ -8,6 +8,7 @@ from textwrap import indent
 from berry_tui.authoring.cases import SUFFIX, SUFFIXES, Case, case_files, read_cases
 from berry_tui.authoring.fake_time import IdleLoop
 from berry_tui.authoring.rehearsal import rehearse
+from berry_tui.authoring.review import reviewing_sources
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home, shipped
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
@@ -18,7 +19,7 @@ def _build(home: Home, folder: Path, agent: str) -> None:
     usual = (home.agents, shipped("agents"))
     if agent in dict(open_sources(home, usual, ALL_TOOLS).agents()):
         raise Failure("build", f"There is already an agent called {agent}. Choose another name.")
-    for warning in open_sources(home, (folder, *usual), ALL_TOOLS).build(agent).warnings:
+    for warning in reviewing_sources(home, Path.cwd(), (folder, *usual)).build(agent).warnings:
         print(f"warning: {warning}")
 
 

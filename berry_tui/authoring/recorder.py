@@ -13,7 +13,7 @@ from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine
 from berry_tui.language.schemas import contract
 from berry_tui.protocol import events
-from berry_tui.protocol.events import parent_of, run_of
+from berry_tui.protocol.events import parent_of
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.talking.summariser import SUMMARY_INSTRUCTIONS
 
@@ -27,7 +27,7 @@ class Recorder:
         self.messages: dict[int, Json] = {} if first.mail else {first.seq: _message(first.input)}
         self.answers: dict[str, Json] = {}
         self.chat = chat
-        self._first = first.seq
+        self._first_mail = first.mail
         self._routines = {routine.name: routine for routine in build.routines.values()}
         self._inputs: dict[str, Json] = {}
         self._asked: dict[str, tuple[str, Json]] = {}
@@ -40,11 +40,9 @@ class Recorder:
         self._concurrent = False
 
     def apply(self, event: events.Event) -> None:
-        if int(run_of(getattr(event, "call", "")) or self._first) < self._first:
-            return  # It belongs to an earlier run.
         self.outcome.apply(event, chat=self.chat)
         match event:
-            case events.Posted(source="user", to=""):
+            case events.Posted(to="") if event.source == "user" or event.seq == self._first_mail:
                 self.messages[event.seq] = _message(event.content)
             case events.Withdrawn():
                 self.messages.pop(event.mail, None)

@@ -27,6 +27,8 @@ from berry_tui.store.records import kept_build
 
 LONGEST_PATH = 200
 
+_ENTERING = (events.Purpose.OCCURRENCE, events.Purpose.BUTTON)
+
 
 class Recording(NamedTuple):
     file: Path
@@ -35,28 +37,31 @@ class Recording(NamedTuple):
     """Why the case does not pass. With any, it has not been added to the file."""
 
 
-async def record(home: Home, database: Database, session: str, file: Path | None, folders: Sequence[Path]) -> Recording:
-    """Add a session's last chat or run to a file of cases, if it passes when it is played."""
+async def record(
+    home: Home, database: Database, session: str, run: str, file: Path | None, folders: Sequence[Path]
+) -> Recording:
+    """Add one run, or else the session's last chat or run, to a file of cases, if it passes when it is played."""
     history = History(database, await find_session(database, session))
     state = await history.state()
-    runs = await _last_runs(history)
+    runs = [await _one_run(history, run, state.id)] if run else await _last_runs(history)
     if not runs:
         raise Failure("usage", f"Session {state.id} has not run anything, so there is nothing to record.")
     first, last = runs[0], runs[-1]
-    happened = [event async for event in history.since(first.mail or first.seq)]
+    happened = await _events(history, first, alone=bool(run))
     # A run that `berry run` began may have been talked to since.
     chat = first.purpose is events.Purpose.CHAT or any(
         isinstance(one, events.Read) and one.source == "user" for one in happened
     )
-    if state.main_run and not chat:
-        raise Failure("usage", f"The run of session {state.id} has not ended. Finish it: berry resume {state.id}")
+    if first.call in state.runs and not chat:
+        fix = f"Finish it: berry resume {state.id}" if first.purpose.is_main else "Wait for it, or name another."
+        raise Failure("usage", f"The run of session {state.id} has not ended. {fix}")
     build = Build.load(await kept_build(database, state.id, last.revision))
     recorder = Recorder(build, first, chat=chat)
     for event in happened:
         recorder.apply(event)
         if not chat and isinstance(event, events.Ended) and event.call == first.call:
             break
-    case = _as_case(f"as recorded in session {state.id}", first, recorder)
+    case = _as_case(f"as recorded in {f'run {run} of ' * bool(run)}session {state.id}", first, recorder)
     file = file or _beside(build.routines[last.routine])
     text, read = _with_case(file, case)
     where = [routines_folder(file, home), *folders]
@@ -69,6 +74,27 @@ async def record(home: Home, database: Database, session: str, file: Path | None
     if not problems:
         _append(file, text)
     return Recording(file, text, problems)
+
+
+async def _one_run(history: History, run: str, session: str) -> events.RunStarted:
+    if not (started := await history.run(run)):
+        raise Failure("usage", f"Session {session} has no run {run}. 'berry trace {session}' shows their numbers.")
+    if started.tool or not (started.purpose.is_main or started.purpose in _ENTERING):
+        raise Failure("usage", f"Run {run} entered no routine, so it cannot be a case. Name another.")
+    return started
+
+
+async def _events(history: History, first: events.RunStarted, *, alone: bool) -> list[events.AnyEvent]:
+    """What has happened since a run began or, `alone`, what that run did and the messages that it took."""
+    found, taken = [], {first.mail}
+    async for event in history.since(first.mail or first.seq):
+        run = events.run_of(getattr(event, "call", "")) or first.call
+        if run == first.call or (not alone and int(run) > first.seq):
+            found.append(event)
+            taken.add(getattr(event, "mail", 0))
+            if alone and isinstance(event, events.Ended) and event.call == first.call:
+                break
+    return [one for one in found if not (alone and isinstance(one, events.Posted)) or one.seq in taken]
 
 
 async def _last_runs(history: History) -> list[events.RunStarted]:

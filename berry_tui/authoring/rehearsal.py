@@ -28,7 +28,7 @@ from berry_tui.runtime.session import Session
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.step import Step
 from berry_tui.runtime.talking.inference import Inference
-from berry_tui.store.records import StateRecords, session_scope
+from berry_tui.store.records import StateRecords, application_scope, session_scope
 
 SESSION = "case"
 """Always the same, as the clock is, so that a script's random numbers are too."""
@@ -117,7 +117,7 @@ class _Rehearsal:
         if not self._live:
             session.setup.use_script(self._replies)
         database = host.services.database
-        state = StateRecords(database, f"app:{session.builds.current(entry).entry.scope}")
+        state = StateRecords(database, application_scope(session.builds.current(entry).entry.scope))
         for records, values in (
             (state, case.state),
             (StateRecords(database, session_scope(SESSION)), case.session_state),

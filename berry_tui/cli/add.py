@@ -3,6 +3,7 @@
 examples:
   berry add ../greetings
   berry add https://example.com/team/greetings.git --as hello
+  berry add https://example.com/team/greetings.git#v1.2
 """
 
 from argparse import ArgumentParser, Namespace
@@ -14,7 +15,7 @@ from berry_tui.language.libraries import add_library
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="a folder or a git URL with a plugin.json")
+    parser.add_argument("source", metavar="SOURCE", help="a folder, or a git URL or URL#TAG, with a plugin.json")
     parser.add_argument("--path", type=folder, metavar="DIR", help="the routines that use it; by default this folder's")
     parser.add_argument("--as", dest="alias", metavar="ALIAS", help="what to call it; by default its own name")
 

@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     root = options.folder or authors_folder()
-    sources = sources_for([root, *options.path])
+    sources = sources_for([root, *options.path], reviewing=True)
     if not options.watch:
         _build(sources, root)
         return 0

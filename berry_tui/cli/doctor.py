@@ -180,7 +180,7 @@ async def _models(home: Home, config: Config | None) -> list[Finding]:
 def _agents(folder: Path) -> str:
     if not any(path.is_file() for path in folder.rglob("*")):
         return f"{folder} is empty."
-    build = sources_for([folder]).build_tree(folder)
+    build = sources_for([folder], reviewing=True).build_tree(folder)
     if build.warnings:
         raise Failure("warning", "\n".join(build.warnings))
     return f"{folder} builds."

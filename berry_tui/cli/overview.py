@@ -26,6 +26,7 @@ GROUPS = {
         "trace": "Show what a session did, with time, tokens and cost",
         "export": "Print a session as Markdown or JSON",
         "schedules": "List, pause, resume or delete schedules",
+        "state": "Show the State that agents keep",
         "models": "List the models, or choose one",
         "trust": "Let this folder's agents, MCP servers and rules take effect",
         "doctor": "Check the set-up, and say how to fix it",

@@ -17,6 +17,12 @@ def authors_folder() -> Path:
     return agents if agents.is_dir() else Path(workspace())
 
 
-def sources_for(paths: Sequence[Path]) -> Sources:
+def sources_for(paths: Sequence[Path], *, reviewing: bool = False) -> Sources:
+    """With `reviewing`, a build also reports the mistakes that a run would meet."""
     home = Home.find()
-    return open_sources(home, routine_folders(home, Settings(workspace(), paths=tuple(map(str, paths)))), ALL_TOOLS)
+    folders = routine_folders(home, Settings(workspace(), paths=tuple(map(str, paths))))
+    if reviewing:
+        from berry_tui.authoring.review import reviewing_sources
+
+        return reviewing_sources(home, Path(workspace()), folders)
+    return open_sources(home, folders, ALL_TOOLS)

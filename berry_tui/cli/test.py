@@ -5,6 +5,7 @@ examples:
   berry test agents -k "revises once"
   berry test --live --repeat 10       pass rates on your real model
   berry test --record 3f9a --to review.test.yaml
+  berry test --record 3f9a --run 412  one run, such as an occurrence of a schedule
 """
 
 import asyncio
@@ -49,6 +50,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--grant", action="append", default=[], metavar="RULE", help="let cases that list this rule use the real tool")
     add("--json", action="store_true")
     add("--record", type=session_id, metavar="SESSION", help="save what a session did as a case")
+    add("--run", type=count, metavar="N", help="the one run that --record takes, as 'berry trace' numbers it")
     add("--to", type=Path, metavar="FILE", help="the file that --record adds to; by default one beside the routine")
     add_paths(parser)
 
@@ -58,6 +60,8 @@ def run(options: Namespace) -> int:
         raise Failure("usage", "Cases use their scripted replies. Add --live to run them on that model.")
     if options.to and not options.record:
         raise Failure("usage", "--to names where a recording goes. Add --record SESSION.")
+    if options.run and not options.record:
+        raise Failure("usage", "--run names a run of a session. Add --record SESSION.")
     with asyncio.Runner(loop_factory=IdleLoop) as runner:
         return runner.run(_record(options) if options.record else _test(options))
 
@@ -167,7 +171,9 @@ async def _record(options: Namespace) -> int:
 
     home = Home.find()
     async with open_database(home) as database:
-        file, text, problems = await record(home, database, options.record, options.to, options.path)
+        file, text, problems = await record(
+            home, database, options.record, str(options.run or ""), options.to, options.path
+        )
     if not problems:
         print(one_line(f"Saved a case in {file}", 1000))
         return 0

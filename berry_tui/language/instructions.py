@@ -28,6 +28,7 @@ _FORM = re.compile(
     rf"|\[\[(?P<reference>{_NAME})\]\]",
     re.MULTILINE,
 )
+_BRACES = re.compile(rf"(?<!\\)\{{\{{ *+(\$?{_NAME}) *+\}}\}}")
 _FENCE = re.compile(r"[ \t>]*+(?:(?:[-+*]|[0-9]+[.)]) +)?(`{3,}+(?=[^`]*$)|~{3,})(.*)")
 _NEW_BLOCK = re.compile(r"[ \t>]*+(?:$|(?:[-+*]|[0-9]+[.)]|#+) )")
 _BACKTICKS = re.compile(r"`+")
@@ -86,6 +87,17 @@ def split_forms(body: str, line: int) -> list[str | Form]:
             parts.append(Form(kind, match[kind].rstrip(), line))
         done = match.end()
     return [*parts, body[done:]]
+
+
+def unfilled_braces(body: str, line: int) -> Iterator[tuple[str, int]]:
+    """Each `{{name}}` outside code that is neither an inclusion nor a selection, with its line."""
+    code_edges = [edge for span in _code(body) for edge in span] if "{{" in body else []
+    forms = {match.start("inclusion") for match in _FORM.finditer(body)}
+    done = 0
+    for match in _BRACES.finditer(body):
+        line, done = line + body.count("\n", done, match.start()), match.start()
+        if match.start(1) not in forms and not bisect_right(code_edges, done) % 2:
+            yield match[1], line
 
 
 def _code(body: str) -> Iterator[tuple[int, int]]:

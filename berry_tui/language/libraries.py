@@ -44,7 +44,7 @@ def add_library(sources: Sources, source: str, folder: Path, alias: str | None) 
         raise Failure("usage", f"'{one_line(chosen)}' cannot be a library's alias. Choose another with --as.")
     if not alias and chosen in manifest.imports:
         earlier = source_of(manifest.imports[chosen], folder)
-        if earlier != source_of(pin, folder):
+        if _without_tag(earlier) != _without_tag(source_of(pin, folder)):
             raise Failure(
                 "usage", f"'{chosen}' already stands for {earlier}. Pass --as {chosen} to replace it, or another alias."
             )
@@ -97,9 +97,14 @@ def _fetched(source: str) -> Iterator[Path]:
         yield folder
 
 
-def _clone(url: str, folder: Path) -> None:
+def _clone(source: str, folder: Path) -> None:
+    """`source` is a URL, and may end in `#` and the name of a tag or a branch."""
+    url, mark, tag = source.partition("#")
+    if mark and not tag:
+        raise Failure("usage", "The URL ends in #. Put a tag or a branch after it, or leave it out.")
     # Links become plain files, so that a repository cannot pull this machine's files into its build.
-    command = ["git", "clone", "--quiet", "--depth=1", "--config=core.symlinks=false", "--", url, str(folder)]
+    command = ["git", "clone", "--quiet", "--depth=1", "--config=core.symlinks=false"]
+    command += [*[f"--branch={tag}"] * bool(tag), "--", url, str(folder)]
     try:
         result = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=GIT_SECONDS
@@ -112,7 +117,12 @@ def _clone(url: str, folder: Path) -> None:
         if result.returncode == 0:
             return
         reason = result.stderr.strip().partition("\n")[0]
-    raise Failure("library", one_line(_without_login(f"Cannot clone {url} ({reason}). Check the URL and access."), 600))
+    fix = f"Check the URL, access, and that {tag} is a tag or a branch there" if tag else "Check the URL and access"
+    raise Failure("library", one_line(_without_login(f"Cannot clone {source} ({reason}). {fix}."), 600))
+
+
+def _without_tag(source: str) -> str:
+    return source.partition("#")[0] if _GIT_URL.match(source) else source
 
 
 def _without_login(text: str) -> str:

@@ -1,7 +1,7 @@
 """Finds everything that some routines reach, and gives each an id."""
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from berry_tui.language.pinned import Library, Text, library_file, missing_libra
 from berry_tui.language.promptforge.linking import Slots
 from berry_tui.language.routine import LOAD, Kind, Routine
 from berry_tui.language.source_file import SourceFile, Use
+from berry_tui.language.tool_hints import likely_tool
 from berry_tui.language.trees import SHIPPED_SCOPE, Shelf, Tree
 
 _SUGGESTIONS = 50
@@ -42,7 +43,7 @@ class Resolver:
         shelf: Shelf,
         libraries: Path,
         check: Callable[[SourceFile], Checked],
-        host_tools: Callable[[str], bool],
+        host_tools: Collection[str],
         tool_paths: Callable[[], Mapping[str, str]],
     ) -> None:
         self.trees = trees
@@ -51,6 +52,8 @@ class Resolver:
         self.exported: dict[str, Text] = {}
         self.errors: list[Note] = []
         self.warnings: list[Note] = []
+        self.foreign_tools: list[Note] = []
+        """Those of the errors that name a tool which a program that uses the Python API may supply."""
         self.host_answers: dict[str, bool] = {}
         self.mapped: Mapping[str, str] | None = None
         """The table of tool paths, if a prompt needed it."""
@@ -68,6 +71,9 @@ class Resolver:
 
     def kind(self, id: str) -> Kind | None:
         return self.units[id].file.kind if id in self.units else self.imported[id].kind
+
+    def has_routine(self, name: str) -> bool:
+        return any(self._shelf.named(tree, name) for tree in self.trees)
 
     def enter(self, tree: Tree) -> None:
         if tree not in self._entered:
@@ -171,10 +177,10 @@ class Resolver:
             unit.targets[name] = id
             return _misuse(use, self.kind(id))
         # Its alias may be in the part of the manifest that could not be read.
-        return None if tree.manifest.errors and "." in name else self._not_found(tree, use)
+        return None if tree.manifest.errors and "." in name else self._not_found(unit.file, tree, use)
 
     def _is_host_tool(self, name: str) -> bool:
-        return is_reserved(name) or self.host_answers.setdefault(name, self._host_tools(name))
+        return is_reserved(name) or self.host_answers.setdefault(name, name in self._host_tools)
 
     def _not_exported(self, tree: Tree, alias: str, name: str) -> str | None:
         if not (library := self.library(tree, alias)):
@@ -182,14 +188,24 @@ class Resolver:
         names = [f"{alias}.{export}" for export in library.exports]
         return f"'{name}' is not an export of the library; {suggest(name, names, 'use ' + ', '.join(names))}"
 
-    def _not_found(self, tree: Tree, use: Use) -> str:
-        fix = _IF_UNKNOWN.get(use.role, f"create {use.name.rpartition('.')[2]}.md, or correct the name")
+    def _not_found(self, file: SourceFile, tree: Tree, use: Use) -> str:
+        name, names, near = use.name, [], ""
         self._unknown += 1
         if self._unknown <= _SUGGESTIONS:
             names = [name for other, name in self._by_name if other is tree or _shares(other, name)]
-            longer = next((name for name in names if name.endswith(f".{use.name}")), None)
-            fix = f"did you mean '{longer}'?" if longer else suggest(use.name, names, fix)
-        return f"there is no routine named '{use.name}'; {fix}"
+            longer = next((one for one in names if one.endswith(f".{name}")), None)
+            near = f"did you mean '{longer}'?" if longer else suggest(name, names, "")
+        family = name.rpartition(".")[0]
+        if use.role == "inclusion" and name.partition(".")[0] == "input":
+            near = f"write {{{{$.{name}}}}} to insert the input"
+        elif use.role == "tool" and family and not near and not any(one.startswith(f"{family}.") for one in names):
+            likely = likely_tool(name, self._host_tools)
+            fix = f"did you mean {likely}? Otherwise it" if likely else "it"
+            text = f"there is no routine or host tool named '{name}'; {fix} must come from the Python API"
+            self.foreign_tools.append(Note(file.path, use.line, text))
+            return text
+        fix = _IF_UNKNOWN.get(use.role, f"create {name.rpartition('.')[2]}.md, or correct the name")
+        return f"there is no routine named '{name}'; {near or fix}"
 
     @cached_property
     def _by_name(self) -> dict[tuple[Tree, str], SourceFile]:

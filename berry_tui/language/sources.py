@@ -1,7 +1,7 @@
 """The way in to the build: folders of sources, read again only when they change."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 from typing import NamedTuple
@@ -37,11 +37,13 @@ class Sources:
         *,
         libraries: Path,
         checkers: Mapping[str, Checker],
-        host_tools: Callable[[str], bool],
+        host_tools: Collection[str],
         tool_paths: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         self.folders = tuple(folders)
         self.libraries = libraries
+        self.review: Callable[[Resolver], None] | None = None
+        """Looks over all that a build has found, and may change its errors and warnings."""
         self._checkers = checkers
         self._host_tools = host_tools
         self._tool_paths = tool_paths
@@ -65,11 +67,7 @@ class Sources:
             tree = copy(self._trees_in(folder)[0])
             tree.scope = ""
             if not tree.manifest.errors and not tree.manifest.exports:
-                raise Failure(
-                    "usage",
-                    f"This is not a library. Its {MANIFEST} needs a name and exports, like "
-                    f'{{"name": "tools", "extensions": {{"{EXTENSION}": {{"exports": ["NAME"]}}}}}}.',
-                )
+                raise Failure("usage", f"This is not a library. {_why_no_library(tree)}")
             resolver = self._resolver([tree, *(other for other in self._trees() if other.is_shipped)])
             ids = self._listed(resolver, tree, "exports", tree.manifest.exports)
             linker = Linker(resolver)
@@ -91,18 +89,26 @@ class Sources:
                         found.setdefault(file.name, str(file.header.get("description", "")).strip())
             return sorted(found.items())
 
+    def scopes(self) -> list[str]:
+        """The owner of each tree's application State."""
+        with self._lock:
+            return [tree.scope for tree in self._trees()]
+
     def _cached(self, key: str | Path, start: Callable[[], tuple[Resolver, str]]) -> Build:
         with self._lock:
             kept = self._builds.get(key)
             if (
                 kept
                 and unchanged(kept.stamps)
-                and all(self._host_tools(name) == answer for name, answer in kept.host_answers.items())
+                and all((name in self._host_tools) == answer for name, answer in kept.host_answers.items())
                 and (kept.tool_paths is None or kept.tool_paths == self._tool_paths())
             ):
                 return kept.build
             self._shelf.stamps = {}
             resolver, entry = start()
+            if self.review:
+                resolver.finish()
+                self.review(resolver)
             routines = Linker(resolver).routines
             build = Build(routines, entry, revision_of(routines, entry), as_lines(resolver.warnings))
             if kept and (kept.build.revision, kept.build) == (build.revision, build):
@@ -213,6 +219,21 @@ class Sources:
                 fix = suggest(name, [file.name for file in self._shelf.files(tree)], f"remove it from {key}")
                 resolver.errors.append(tree.manifest.note((key, name), f"there is no routine named '{name}'; {fix}"))
         return ids
+
+
+def _why_no_library(tree: Tree) -> str:
+    manifest, exports = tree.manifest, f'"extensions": {{"{EXTENSION}": {{"exports": ["NAME"]}}}}'
+    if not manifest.written:
+        if inner := next(tree.real.glob(f"*/{MANIFEST}"), None):
+            return f"It has no {MANIFEST}, but its folder {inner.parent.name} has one. Add that folder instead."
+        return f'It has no {MANIFEST}. Write one, like {{"name": "tools", {exports}}}.'
+    if "exports" in manifest.written:
+        return f"Its {MANIFEST} has exports at the top, where they are ignored. Move them, like {exports}."
+    if manifest.agents:
+        return f"Its {MANIFEST} lists agents, which people start, and no exports. List what others may call: {exports}."
+    if manifest.exports is not None:
+        return f"The exports in its {MANIFEST} are empty. List the routines that others may call there."
+    return f"Its {MANIFEST} has no exports. Add {exports}."
 
 
 def _is_path(entry: str) -> bool:

@@ -1,8 +1,8 @@
 """The check, before any inference, that a build can run with this session's models, tools and rules."""
 
 from berry_tui.base.failure import PASSING, Failure
-from berry_tui.base.text import nearest
 from berry_tui.language.routine import Routine
+from berry_tui.language.tool_hints import no_host_tool
 from berry_tui.runtime.kinds.promptforge.roles import unmet_requirements
 from berry_tui.runtime.linking import MCP_PREFIX, Linked, matches
 from berry_tui.runtime.mcp import EVERY_SERVER, McpServers
@@ -57,8 +57,7 @@ async def _tool_problems(
         elif name in tools:
             continue
         elif not name.startswith(MCP_PREFIX):
-            near = nearest(name, tools)
-            problems.append(f"there is no host tool {name}; {f'did you mean {near}?' if near else 'remove it.'}")
+            problems.append(no_host_tool(name, tools))
         elif not any(matches(name, own) for own in tools) and (why := await mcp.missing(scope, name)):
             problems.append(why)
     return problems

@@ -42,7 +42,7 @@ def open_sources(home: Home, folders: tuple[Path, ...], tools: Mapping[str, AnyT
         folders,
         libraries=home.folder("libraries"),
         checkers=CHECKERS,
-        host_tools=tools.__contains__,
+        host_tools=tools,
         tool_paths=lambda: load_config(home).promptforge.tools,
     )
 

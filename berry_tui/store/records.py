@@ -19,6 +19,15 @@ def session_scope(session: str) -> str:
     return f"session:{session}"
 
 
+def application_scope(owner: str) -> str:
+    """`owner` is a routine's scope: its agents folder or its library."""
+    return f"app:{owner}"
+
+
+async def scopes_in_use(database: Database) -> list[str]:
+    return [row[0] for row in await database.read("SELECT DISTINCT scope FROM state ORDER BY scope")]
+
+
 class StateRecords:
     """The records of one scope. To change one that may be shared, read and write it in `Database.exclusively`."""
 
@@ -36,6 +45,11 @@ class StateRecords:
     async def versions(self, prefix: str = "") -> dict[str, int]:
         query = "SELECT key, version FROM state WHERE scope = ?1 AND key >= ?2 AND substr(key, 1, length(?2)) = ?2"
         return {row[0]: row[1] for row in await self._database.read(f"{query} ORDER BY key", self._scope, prefix)}
+
+    async def all(self) -> list[tuple[str, Json, int]]:
+        """Each record's key, value and version."""
+        query = "SELECT key, value, version FROM state WHERE scope = ? ORDER BY key"
+        return [(row[0], msgspec.json.decode(row[1]), row[2]) for row in await self._database.read(query, self._scope)]
 
     def put(self, key: str, value: Json, version: int) -> None:
         self._database.write("state", _PUT, (self._scope, key, msgspec.json.encode(value), version))

@@ -8,6 +8,7 @@ import yaml
 from berry_tui.api import open_runtime
 from tests.support import authors
 from tests.support.authors import PORTS, code, generator
+from tests.support.processes import eventually
 
 cli = authors.cli
 
@@ -22,8 +23,8 @@ def talk(agent, *messages):
     asyncio.run(send())
 
 
-def recorded(cli):
-    assert (result := cli("test", "--record", "s", "--to", "a.test.yaml")).code == 0, result
+def recorded(cli, *words):
+    assert (result := cli("test", "--record", "s", "--to", "a.test.yaml", *words)).code == 0, result
     assert cli("test").code == 0
     case = yaml.safe_load(Path("a.test.yaml").read_text())[-1]
     return case["run"], case.get("messages") or case["input"]
@@ -78,3 +79,35 @@ def test_a_file_that_cannot_take_the_case_is_named(cli, file):
     cli("run", "main", "--path", ".", "--session", "s")
     result = cli("test", "--record", "s", "--to", file, "--path", ".")
     assert (result.code, file in result.err) == (2, True)
+
+
+def runs_of(cli, session):
+    lines = map(json.loads, cli("trace", session, "--json").out.splitlines())
+    return [(line["routine"], line["call"]) for line in lines if line["event"] == "run"]
+
+
+def test_any_one_run_can_be_recorded(cli):
+    code("one", "return `one ${input}`")
+    cli("run", "one", "a", "--path", ".", "--session", "s")
+    talk("one", "b", "c", "d")
+    for (_, run), given in zip(runs_of(cli, "s"), ["a", ["b"], ["c"], ["d"]], strict=True):
+        assert recorded(cli, "--run", run) == ("one", given)
+    assert "has no run 9999" in cli("test", "--record", "s", "--run", 9999).err
+
+
+def test_an_occurrence_can_be_recorded(cli):
+    code("check", "return (await tools.files.read({path: input.path})).text", tools=["files.read"])
+    start = "await tools.runtime.schedule.create({entry: 'check', input: {path: 'note.txt'}})"
+    code("main", start, tools=["runtime.schedule.create", "check"])
+    Path("note.txt").write_text("Seen.")
+    try:
+        assert cli("run", "main", "--path", ".", "--session", "s", "--grant", "runtime.*").code == 0
+        eventually(lambda: "Seen." in cli("trace", "s", "--json").out and '"check"' in ended(cli))
+    finally:
+        cli("host", "stop")
+    Path("note.txt").unlink()
+    assert recorded(cli, "--run", dict(runs_of(cli, "s"))["check"]) == ("check", {"path": "note.txt"})
+
+
+def ended(cli):
+    return "".join(line for line in cli("trace", "s", "--json").out.splitlines() if '"event":"end"' in line)

@@ -18,7 +18,7 @@ class Folder:
             [path, *(other.path for other in others)],
             libraries=path.parent / ".libraries",
             checkers=checkers or {},
-            host_tools=lambda name: name in self.host_tools,
+            host_tools=self.host_tools,
         )
 
     def write(self, name, text):

@@ -164,7 +164,7 @@ def test_a_plain_agent_loads_no_heavy_library(folder):
 import sys, pathlib
 from berry_tui.language import inputs, sources
 path = pathlib.Path({str(folder.path)!r})
-found = sources.Sources([path], libraries=path, checkers={{}}, host_tools=bool)
+found = sources.Sources([path], libraries=path, checkers={{}}, host_tools=())
 found.agents(), found.build("desk")
 print([name for name in ("jsonschema", "jsonschema_rs", "jsonpath_rfc9535") if name in sys.modules])
 found.build("other")

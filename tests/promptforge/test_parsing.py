@@ -10,7 +10,7 @@ from tests.promptforge.writing import lua, main, text_of
 
 
 def sources(folder, **options):
-    return Sources([folder], libraries=folder, checkers=CHECKERS, host_tools=lambda name: False, **options)
+    return Sources([folder], libraries=folder, checkers=CHECKERS, host_tools=(), **options)
 
 
 def build(folder, text, entry="p"):

@@ -6,7 +6,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject, fields, to_json
 from berry_tui.runtime.builtin.define import STRING, Builtin, builtin
 from berry_tui.runtime.steps.tool_step import ToolStep
-from berry_tui.store.records import StateRecords, session_scope
+from berry_tui.store.records import StateRecords, application_scope, session_scope
 
 RECORD_BYTES = 1 << 20
 
@@ -60,6 +60,9 @@ class _StateTools:
 
         async def change() -> None:
             _, version = await records.get(key)
+            if version and "version" not in input:
+                fix = f"Give the `version` that reading it returns, which is now {version}."
+                raise Failure("conflict", f"{key!r} exists, and the call has no `version`. {fix}")
             if version != expected:
                 raise Failure(
                     "conflict", f"{key!r} is at version {version}, not {expected}. Read it, and decide again."
@@ -77,7 +80,7 @@ class _StateTools:
 
 
 def _application(step: ToolStep) -> str:
-    return f"app:{step.journal.state.settings.as_first_named(step.routine.scope)}"
+    return application_scope(step.journal.state.settings.as_first_named(step.routine.scope))
 
 
 STATE_TOOLS: list[Builtin] = [
