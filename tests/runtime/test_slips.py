@@ -129,6 +129,21 @@ async def test_an_answer_that_only_speaks_of_calls_stands(berry, text):
     assert await berry.run("top") == text
 
 
+@pytest.mark.parametrize(
+    ("text", "stands"),
+    [
+        (f"The call was:\n{WRITTEN}\n\nAnd the file is there.", True),
+        (f"I will do it once more: {WRITTEN}", False),
+        (f"{WRITTEN.replace('made', 'other')}\nAnd the file is there.", False),
+        (f"I called {WRITTEN} and go on with {WRITTEN.replace('made', 'other')}", False),
+    ],
+)
+async def test_an_answer_may_quote_the_call_that_was_just_made(berry, text, stands):
+    berry.routines(top={"tools": ["files.write"]})
+    berry.replies(top=[calls(("files.write", {"path": "made", "content": ""})), text, "Corrected."])
+    assert await berry.run("top", grants=("files.write",)) == (text if stands else "Corrected.")
+
+
 async def test_the_assistant_is_told_the_time_and_cannot_set_a_reminder_in_the_past(berry, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     berry.clock = ManualClock(1_800_000_000)

@@ -1,5 +1,6 @@
 """A position in a generator: decide, run the batch of calls, and decide again until there is an answer."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -129,6 +130,7 @@ class _Generator:
         self._repeats.begin_turn(source)
         self._briefing.look_again()
         owes_answer, slips = source in ("user", "input", "runtime"), 0
+        made: Sequence[ToolCall] = ()
         while True:
             for read in steering(call):
                 self.hear(read)
@@ -141,13 +143,14 @@ class _Generator:
             prompt = self.prompt(choices)
             reply = await dialogue.ask(prompt, partial(self._make_room, prompt))
             if reply.calls:
+                made = reply.calls
                 await self._repeats.check(reply.calls, responses := await self._run_batch(reply, choices))
                 # A task that it has started is an answer of a kind, and its result brings another turn.
                 owes_answer &= not any(isinstance(response, Started) for response in responses)
                 if dialogue.corrections:
                     dialogue.correct(Failure("invalid_output", f"{routine.name} called a tool instead of answering."))
             elif routine.output is None or (not routine.port.output and _goes_on(call)):
-                slip = self._slip(reply, owes_answer) if dialogue.may_interject else None
+                slip = self._slip(reply, made, owes_answer) if dialogue.may_interject else None
                 if not slip:
                     return reply.text  # What it says while it waits for its tasks is not its output.
                 if (slips := slips + 1) > CORRECTIONS:
@@ -169,9 +172,9 @@ class _Generator:
         self._briefing.look_again()
         await self._briefing.update()
 
-    def _slip(self, reply: Replied, owes_answer: bool) -> tuple[str, str] | None:
+    def _slip(self, reply: Replied, made: Sequence[ToolCall], owes_answer: bool) -> tuple[str, str] | None:
         """What is wrong with an answer, if anything: in words for the person, and for the model."""
-        if tool := call_in_text(reply.text, (use.name for use in self._offered())):
+        if tool := call_in_text(reply.text, (use.name for use in self._offered()), made):
             return (
                 f"wrote a call to {tool} as text, and Berry never runs text",
                 f"You wrote a call to {tool} as text, so nothing was run. Make it as a tool call, or answer in words.",

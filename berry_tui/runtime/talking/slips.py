@@ -1,12 +1,15 @@
 """What a model gets wrong about calling tools. A slip that has one meaning is taken as meant; text is never run."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import islice
 
 import msgspec
 
 from berry_tui.base.values import Json, JsonObject
+from berry_tui.protocol.values import ToolCall
 
 MOST_PROSE_CHARACTERS = 200
 """With more prose after it, text that looks like a call is an example in an answer."""
@@ -23,6 +26,8 @@ _TYPES: dict[type, tuple[str, ...]] = {
 _MARKED = r"(?:<\|?(?:tool_call|tool_use|function|invoke|python_tag)|\[TOOL_CALLS\]|tool[▁_]call[▁_]begin|```tool_)"
 _NAME_KEY = r"""["'](?:name|tool|tool_name|function|action)["']\s*:\s*["'](?:functions\.)?"""
 _ARGUMENTS_KEY = re.compile(r"""["'](?:arguments|parameters|args|input|action_input)["']\s*:""")
+_WORDS = re.compile(r"\w+ \w+")
+_MOST_OBJECTS = 20
 _CALL_END = re.compile(r"[}\]>)]|```")
 
 
@@ -80,10 +85,29 @@ def _is_left_out(schema: JsonObject, name: str, value: Json) -> bool:
     )
 
 
-def call_in_text(text: str, tools: Iterable[str]) -> str:
-    """The tool that an answer tries to call by writing the call out, or ""."""
+def _after_quotation(text: str, made: Sequence[ToolCall]) -> str:
+    """What follows a call that was just made, if the answer quotes one and then goes on in words."""
+    for brace in islice(re.finditer(r"\{", text), _MOST_OBJECTS if made else 0):
+        with suppress(ValueError, RecursionError):
+            written, end = json.JSONDecoder().raw_decode(text, brace.start())
+            values = [
+                value.replace("_", ".") if isinstance(value, str) else _given(value) for value in written.values()
+            ]
+            quoted = any(call.name.replace("_", ".") in values and _given(call.input) in values for call in made)
+            if quoted and _WORDS.search(text, end):
+                return text[end:]
+    return text
+
+
+def _given(input: Json) -> Json:
+    return {key: value for key, value in input.items() if value is not None} if isinstance(input, dict) else input
+
+
+def call_in_text(text: str, tools: Iterable[str], made: Sequence[ToolCall] = ()) -> str:
+    """The tool that an answer tries to call by writing the call out, or "". `made` are the last reply's calls."""
     if not any(mark in text for mark in "<[{`"):
         return ""
+    text = _after_quotation(text, made)
     if not _CALL_END.search(text, max(len(text) - MOST_PROSE_CHARACTERS, 0)):
         return ""
     for tool in tools:
