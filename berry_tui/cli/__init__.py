@@ -52,6 +52,32 @@ def dispatch(words: list[str]) -> int:
             return dispatch([words[1], "--help"])
         print(overview())
         return 0
+
+    from berry_tui.base.failure import Failure
+    from berry_tui.base.text import printable
+
+    try:
+        return _route(words)
+    except Failure as failure:
+        print(printable(failure.message if failure.code == "build" else f"error: {failure.message}"), file=sys.stderr)
+        return FAILED if failure.code in _RUN_FAILURES else USAGE
+
+
+def _route(words: list[str]) -> int:
+    first = words[0] if words else ""
+    if first == "--bridge":
+        from berry_tui.cli.bridge import run_bridge
+
+        return run_bridge(words[1:])
+    options = words[: words.index("--")] if "--" in words else words
+    for index, word in enumerate(options):
+        if word.partition("=")[0] == "--host":
+            from berry_tui.cli.remote import run_elsewhere
+
+            address, *rest = (
+                [word.partition("=")[2], *words[index + 1 :]] if "=" in word else words[index + 1 :] or [""]
+            )
+            return run_elsewhere(address, words[:index] + rest)
     return _run(first, words[1:]) if first and not first.startswith("-") else _run("chat", words)
 
 
@@ -59,20 +85,14 @@ def _run(name: str, words: list[str]) -> int:
     from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
     from berry_tui.base.failure import Failure
-    from berry_tui.base.text import nearest, printable
+    from berry_tui.base.text import nearest
 
-    try:
-        if name not in COMMANDS:
-            near = nearest(name, COMMANDS)
-            hint = f"Did you mean 'berry {near}'?" if near else f"To talk to an agent, use 'berry chat {name}'."
-            raise Failure("usage", f"There is no command {name!r}. {hint} See 'berry --help'.")
-        command = import_module(f"berry_tui.cli.{name}")
-        parser = ArgumentParser(
-            f"berry {name}", description=command.__doc__, formatter_class=RawDescriptionHelpFormatter
-        )
-        command.add_arguments(parser)
-        code: int = command.run(parser.parse_intermixed_args(words))
-    except Failure as failure:
-        print(printable(failure.message if failure.code == "build" else f"error: {failure.message}"), file=sys.stderr)
-        return FAILED if failure.code in _RUN_FAILURES else USAGE
+    if name not in COMMANDS:
+        near = nearest(name, COMMANDS)
+        hint = f"Did you mean 'berry {near}'?" if near else f"To talk to an agent, use 'berry chat {name}'."
+        raise Failure("usage", f"There is no command {name!r}. {hint} See 'berry --help'.")
+    command = import_module(f"berry_tui.cli.{name}")
+    parser = ArgumentParser(f"berry {name}", description=command.__doc__, formatter_class=RawDescriptionHelpFormatter)
+    command.add_arguments(parser)
+    code: int = command.run(parser.parse_intermixed_args(words))
     return code

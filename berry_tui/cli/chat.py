@@ -4,6 +4,7 @@ examples:
   berry                          a new session with the default agent
   berry --continue               the latest session of this folder
   berry chat helper --path .     an agent of your own
+  berry --host ssh://box/~/app   a chat in a folder of another machine
   echo Hello | berry chat        each line of input is a message
 """
 
@@ -11,7 +12,7 @@ import gc
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from subprocess import Popen
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
@@ -21,6 +22,7 @@ from berry_tui.base.text import well_formed
 from berry_tui.cli.options import add_run_options, opening
 
 if TYPE_CHECKING:
+    from berry_tui.protocol.client import Client
     from berry_tui.protocol.commands import Open
 
 PICK = "\0"
@@ -38,38 +40,58 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     home = Home.find()
     terminal = sys.stdin.isatty()
-    can_draw = sys.stdout.isatty() and os.environ.get("TERM", "").lower() not in ("dumb", "unknown")
-    full_screen = terminal and can_draw and not options.plain
-    if options.resume == PICK and not full_screen:
-        raise Failure("usage", "Line mode needs the session's id after --resume. Run 'berry sessions' to list them.")
+    draws = terminal and can_draw() and not options.plain
+    if options.resume == PICK and not draws:
+        raise no_picker()
     # Before anything heavy is imported, so that the host starts while the screen does.
     starting = spawn_host_early(home) if terminal else None
-    if full_screen:
+    if draws:
         # Start-up makes many objects and no garbage. Collection starts again once the chat is drawn.
         gc.disable()
-    command = opening(options, agent=options.agent)
-    command.latest, command.session = options.latest, well_formed(options.resume.strip(PICK))
+    command = opening_of(options)
     if not terminal:
         return _piped(home, command)
-    if full_screen:
-        return _full_screen(home, command, starting, pick_session=options.resume == PICK)
 
-    import asyncio
+    def client() -> "Client":
+        from berry_tui.protocol.socket_client import SocketClient
 
-    from berry_tui.plain.interactive import InteractiveChat
-    from berry_tui.protocol.socket_client import SocketClient
+        return SocketClient(home, starting=starting, catch_up=not draws)
 
-    return asyncio.run(InteractiveChat(SocketClient(home, starting=starting, catch_up=True)).run(command))
+    if draws:
+        return full_screen(client, home, command, pick_session=options.resume == PICK)
+    return line_mode(client(), command)
 
 
-def _full_screen(home: Home, command: "Open", starting: "Popen[bytes] | None", *, pick_session: bool) -> int:
+def opening_of(options: Namespace) -> "Open":
+    command = opening(options, agent=options.agent)
+    command.latest, command.session = options.latest, well_formed(options.resume.strip(PICK))
+    return command
+
+
+def can_draw() -> bool:
+    return sys.stdout.isatty() and os.environ.get("TERM", "").lower() not in ("dumb", "unknown")
+
+
+def no_picker() -> Failure:
+    return Failure("usage", "Line mode needs the session's id after --resume. Run 'berry sessions' to list them.")
+
+
+def full_screen(client: Callable[[], "Client"], home: Home, command: "Open", *, pick_session: bool) -> int:
+    """`client` is called once the first prompt is drawn, since it imports much."""
     from berry_tui.tui.first_prompt import FirstPrompt
 
     with FirstPrompt() as prompt:
-        from berry_tui.protocol.socket_client import SocketClient
         from berry_tui.tui.launch import run_chat
 
-        return run_chat(SocketClient(home, starting=starting), command, home, prompt, pick_session=pick_session)
+        return run_chat(client(), command, home, prompt, pick_session=pick_session)
+
+
+def line_mode(client: "Client", command: "Open") -> int:
+    import asyncio
+
+    from berry_tui.plain.interactive import InteractiveChat
+
+    return asyncio.run(InteractiveChat(client).run(command))
 
 
 def _piped(home: Home, command: "Open") -> int:

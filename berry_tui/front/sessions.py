@@ -125,9 +125,12 @@ async def rewind(front: FrontEnd, argument: str) -> None:
 
 async def move(front: FrontEnd, folder: str) -> None:
     front.require_typed(f"'berry sessions move {front.session} FOLDER'")
+    elsewhere = front.follower.client.machine
+    if elsewhere and folder.startswith("~"):
+        raise Failure("usage", f"Write the folder's whole path on {elsewhere.name}, without ~.")
     given = os.path.expanduser(folder)  # noqa: PTH111
     path = os.path.normpath(Path(front.follower.state.settings.folder, given))
-    if not Path(path).is_dir():
+    if not (elsewhere or Path(path).is_dir()):
         # A terminal that is in a folder follows it when it is renamed, so `.` is then the new place.
         with suppress(OSError):
             path = str(Path(given).resolve(strict=True))
@@ -180,7 +183,8 @@ async def export(front: FrontEnd, name: str) -> None:
     stem = (front.typed and "-".join(re.findall(r"\w+", state.title.lower()))[:50]) or state.id
     given = f"{stem}.{_EXPORT_SUFFIXES[name]}" if name in _EXPORT_SUFFIXES else name
     try:
-        path = Path(state.settings.folder) / Path(given).expanduser()
+        # The file is written where the person sits.
+        path = (Path.cwd() if front.follower.client.machine else Path(state.settings.folder)) / Path(given).expanduser()
         path = path / f"{stem}.md" if path.is_dir() else path
     except (OSError, RuntimeError) as error:
         raise Failure("usage", f"Cannot write {one_line(given)}: {error}. Name another file.") from error

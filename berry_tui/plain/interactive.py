@@ -42,7 +42,9 @@ class InteractiveChat:
         finally:
             await self._follower.close()
         if self._follower.state.seq:
-            to_stdout(f"Come back with: berry chat --plain --resume {self._follower.state.id}")
+            to_stdout(
+                f"Come back with: {self._follower.client.program} chat --plain --resume {self._follower.state.id}"
+            )
         return 0
 
     def _say(self, text: str) -> None:

@@ -1,13 +1,21 @@
 """A front end's way to the host, whether that is across a socket or in the same process."""
 
 import asyncio
+import shlex
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 from berry_tui.protocol.commands import Command, Result
 from berry_tui.protocol.frames import AnyFrame
 
+if TYPE_CHECKING:
+    from berry_tui.protocol.ssh import Machine
+
 
 class Client(ABC):
+    machine: "Machine | None" = None
+    """Where the host is, if that is not here."""
+
     def __init__(self) -> None:
         self._frames: list[AnyFrame] = []
         self._arrived = asyncio.Event()
@@ -18,6 +26,11 @@ class Client(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
+
+    @property
+    def program(self) -> str:
+        """How the person starts a command for this host."""
+        return f"berry --host {shlex.quote(self.machine.address)}" if self.machine else "berry"
 
     async def request_once(self, command: Command[Result]) -> Result:
         """Carry out one command, and close."""

@@ -78,7 +78,7 @@ def may_replace(host: Welcome) -> bool:
     if host.outdated:
         return True
     if host.version != __version__:
-        return _numbers(host.version) <= _numbers(__version__)
+        return version_order(host.version) <= version_order(__version__)
     return not LOADED_AT < host.started <= time.time()
 
 
@@ -93,7 +93,7 @@ def other_code(host: Welcome) -> str:
 
 def superseded(host: Welcome) -> Failure:
     """What to tell the person when this process may not replace the host."""
-    if not is_outdated() and _numbers(host.version) > _numbers(__version__):
+    if not is_outdated() and version_order(host.version) > version_order(__version__):
         return newer_host(host.version, host.folder)
     return Failure("host", "Berry has been upgraded, and your work goes on. Quit and start Berry again.")
 
@@ -103,5 +103,5 @@ def newer_host(version: str, folder: str) -> Failure:
     return Failure("host", f"The host is Berry {version}, in {folder}. {fix}")
 
 
-def _numbers(version: str) -> list[int]:
+def version_order(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:3]]

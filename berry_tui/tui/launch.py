@@ -54,7 +54,7 @@ def farewell(session: "ShownSession", *, has_draft: bool) -> str:
 
     state = session.state
     if not session.stored:
-        return "Your draft is kept. Run berry in this folder to go on with it." if has_draft else ""
+        return f"Your draft is kept. Run {session.client.program} in this folder to go on with it." if has_draft else ""
     if state.requests:
         lead = "A question is waiting for you. "
     elif state.busy or has_background_work(state):
@@ -63,4 +63,4 @@ def farewell(session: "ShownSession", *, has_draft: bool) -> str:
         lead = "Your draft is kept. " if has_draft else ""
     if starts := [one.next for one in state.schedules.values() if one.status == "active" and one.next]:
         lead += f"{count(len(starts), 'schedule')} will keep running, next at {moment(min(starts))}. "
-    return f"{lead}Come back with: berry --resume {one_line(session.id)}"
+    return f"{lead}Come back with: {session.client.program} --resume {one_line(session.id)}"

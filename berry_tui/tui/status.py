@@ -39,7 +39,8 @@ class StatusLines(Lines):
         problem = session.link.problem if session.link else session.readiness.problem
         lines: list[Text] = []
         if session.link and not problem:
-            lines = self._message("◌", "Lost the background host. Reaching it again…", palette.warning)
+            lost = machine.name if (machine := session.client.machine) else "the background host"
+            lines = self._message("◌", f"Lost {lost}. Reaching it again…", palette.warning)
         elif session.owner:
             message = f"Read-only: process {session.owner} is running this session. /new starts another."
             lines = self._message("◌", message, palette.warning)

@@ -14,7 +14,7 @@ from tests.support.model_server import HttpError
 
 
 async def test_a_message_too_large_for_the_socket_is_never_sent(home, monkeypatch):
-    monkeypatch.setattr("berry_tui.protocol.socket_client.LARGEST_MESSAGE_BYTES", 1 << 20)
+    monkeypatch.setattr("berry_tui.protocol.channel_client.LARGEST_MESSAGE_BYTES", 1 << 20)
     with pytest.raises(Failure, match="up to 1 MiB"):
         await SocketClient(home, may_start=False).request_once(Send("s1", "x" * (1 << 20)))
 

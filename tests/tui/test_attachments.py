@@ -7,7 +7,7 @@ import pytest
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import to_json
 from berry_tui.protocol.commands import Send
-from berry_tui.tui.writing.attachments import TEXT_BYTES, dropped_images, with_attachments
+from berry_tui.tui.writing.attachments import TEXT_BYTES, dropped_images, mentioned_parts
 from berry_tui.tui.writing.file_index import FileIndex
 from berry_tui.tui.writing.mentions import mention, mentioned_files
 from tests.tui.screen import PlayedHost, open_chat
@@ -51,7 +51,7 @@ async def test_a_dropped_image_is_typed_by_its_bytes(home, workspace):
 @pytest.mark.parametrize("text", ["ask @ann", "me@a.txt", "@.", "@~nobody-here/x", "@" + "x" * 5000, '@"'])
 def test_a_word_that_names_no_file_is_a_word(workspace, text):
     write(workspace, {"a.txt": b"A"})
-    assert with_attachments(text, str(workspace)) == text
+    assert mentioned_parts(text, str(workspace)) == []
 
 
 @pytest.mark.parametrize("pasted", ["", "/usr/lib", "it's /x", "{0}/a.txt", "look at {0}/b.png"])
@@ -62,11 +62,11 @@ def test_other_pastes_stay_as_they_are(workspace, pasted):
 
 def test_text_is_clean_and_bounded_and_other_bytes_are_refused(workspace):
     write(workspace, {"a.txt": b"\xef\xbb\xbfone\r\ntwo\r\n", "long": b"x" * 3 * TEXT_BYTES, "a.out": b"\0\1"})
-    _, short, long = with_attachments("(@a.txt), @long. @a.txt", str(workspace))["parts"]
+    short, long = mentioned_parts("(@a.txt), @long. @a.txt", str(workspace))
     assert short["text"] == '<file path="a.txt">\none\ntwo\n</file>'
     assert (len(long["text"]) < TEXT_BYTES + 200, long["name"]) == (True, "long, first 100 KB only")
     with pytest.raises(Failure, match=r"a\.out is not text"):
-        with_attachments("@a.out", str(workspace))
+        mentioned_parts("@a.out", str(workspace))
 
 
 async def test_names_come_before_paths_and_scattered_letters(workspace):
@@ -136,7 +136,7 @@ async def test_every_name_is_completed_from_what_can_be_typed_and_then_attached(
     assert sorted(await index.search("", 100)) == sorted(NAMES)
     assert [await index.search(query, 1) for query in ("02 am", "café")] == [[SHOT], [NAMES[1]]]
     for number, name in enumerate(NAMES):
-        _, file = json.loads(to_json(with_attachments(f"Read {mention(name)} now", str(workspace))))["parts"]
+        (file,) = json.loads(to_json(mentioned_parts(f"Read {mention(name)} now", str(workspace))))
         assert f">\n{number}\n<" in file["text"]
 
 

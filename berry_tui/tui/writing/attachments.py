@@ -1,5 +1,6 @@
 """The files that a message mentions, as its parts. Type comes from a file's bytes, never from its name."""
 
+import asyncio
 import re
 import shlex
 from base64 import b64encode
@@ -9,6 +10,7 @@ from urllib.parse import unquote
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.protocol.client import Client
 from berry_tui.tui.writing.mentions import mention, mentioned_files
 
 TEXT_BYTES = 100_000
@@ -23,12 +25,31 @@ _IMAGES = {
 }
 
 
-def with_attachments(text: str, folder: str) -> Json:
+async def with_attachments(text: str, folder: str, client: Client) -> Json:
     """A message with the files that it mentions as parts, or `text` itself if it mentions none that exists."""
+    if client.machine:
+        from berry_tui.protocol.remote_client import ReadMentions
+
+        parts = await client.request(ReadMentions(folder, text))
+        parts += await asyncio.to_thread(_dropped_here, text, {part["name"] for part in parts})
+    else:
+        parts = await asyncio.to_thread(mentioned_parts, text, folder)
+    return {"parts": [{"text": text}, *parts]} if parts else text
+
+
+def mentioned_parts(text: str, folder: str) -> list[JsonObject]:
     files = mentioned_files(text, folder)
     if len(files) > MOST_FILES:
         raise Failure("attachment", f"It mentions {len(files)} files, and a message takes {MOST_FILES}. Split it.")
-    return {"parts": [{"text": text}, *(_part(name, path) for name, path in files.items())]} if files else text
+    return [_part(name, path) for name, path in files.items()]
+
+
+def _dropped_here(text: str, found_there: set[str]) -> list[JsonObject]:
+    """An image that is dropped on the terminal is on this machine, wherever the session is."""
+    files = mentioned_files(text, "/").items()
+    return [
+        _part(name, path) for name, path in files if name not in found_there and dropped_images(name) and name[0] == "/"
+    ]
 
 
 def dropped_images(pasted: str) -> str:

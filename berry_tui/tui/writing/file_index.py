@@ -6,13 +6,14 @@ Another process lists them. They are held and searched in pieces, each small eno
 import asyncio
 import os
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
 from itertools import islice
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.ripgrep import ripgrep, walk_options
+from berry_tui.protocol.client import Client
 from berry_tui.tui.writing.mentions import as_written
 
 MOST_FILES = 500_000
@@ -35,37 +36,51 @@ class _Piece:
         return found
 
 
+async def listed_files(folder: str) -> AsyncGenerator[bytes]:
+    """Pieces of ripgrep's list, each of whole names with a NUL between them."""
+    root, pipe, nowhere = Path(folder).absolute(), asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    command = [*ripgrep(os.environ), "--files", "--null", *walk_options(root), "."]
+    try:
+        process = await asyncio.create_subprocess_exec(*command, cwd=root, stdin=nowhere, stdout=pipe, stderr=nowhere)
+    except OSError as error:
+        raise Failure("files", f"Cannot list {folder}: {error.strerror}. Type the whole path.") from error
+    assert process.stdout
+    rest, total = b"", 0
+    try:
+        while total < MOST_FILES and (data := await process.stdout.read(_PIECE_BYTES)):
+            whole, _, rest = (rest + data).rpartition(b"\0")
+            total += data.count(b"\0")
+            yield whole
+    finally:
+        if not process.stdout.at_eof():
+            with suppress(ProcessLookupError):
+                process.kill()
+        await process.communicate()
+
+
+async def _listed_elsewhere(folder: str, client: Client) -> AsyncGenerator[bytes]:
+    from berry_tui.protocol.remote_client import ListFiles
+
+    for piece in await client.request(ListFiles(folder)):
+        yield piece
+
+
 class FileIndex:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, client: Client | None = None) -> None:
         self.folder = folder
+        self._client = client
         self._pieces: list[_Piece] = []
 
     async def refresh(self, grew: Callable[[], None] = lambda: None) -> None:
         """List the files again. Until that ends, searches see the list before, or what has come."""
-        pieces = [] if self._pieces else self._pieces
-        folder, pipe, nowhere = Path(self.folder).absolute(), asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-        command = [*ripgrep(os.environ), "--files", "--null", *walk_options(folder), "."]
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *command, cwd=folder, stdin=nowhere, stdout=pipe, stderr=nowhere
-            )
-        except OSError as error:
-            raise Failure("files", f"Cannot list {self.folder}: {error.strerror}. Type the whole path.") from error
-        assert process.stdout
-        rest, total = b"", 0
-        try:
-            while total < MOST_FILES and (data := await process.stdout.read(_PIECE_BYTES)):
-                whole, _, rest = (rest + data).rpartition(b"\0")
-                pieces.append(_Piece(whole))
-                total += len(pieces[-1].paths)
+        pieces, client = [] if self._pieces else self._pieces, self._client
+        listing = _listed_elsewhere(self.folder, client) if client and client.machine else listed_files(self.folder)
+        async with aclosing(listing):
+            async for piece in listing:
+                pieces.append(_Piece(piece))
                 if pieces is self._pieces and len(pieces) % _PIECES_A_SEARCH == 1:
                     grew()
                 await asyncio.sleep(0)
-        finally:
-            if not process.stdout.at_eof():
-                with suppress(ProcessLookupError):
-                    process.kill()
-            await process.communicate()
         self._pieces = pieces
 
     async def search(self, query: str, most: int) -> list[str]:

@@ -97,7 +97,7 @@ class Menu(Lines):
 
         if "files" not in self._pending:
             if (folder := self.session.state.settings.folder) != self._files.folder:
-                self._files = FileIndex(folder)
+                self._files = FileIndex(folder, self.session.client)
             self._pending.add("files")
             self.shared.jobs.spawn(load)
 

@@ -1,6 +1,5 @@
 """The way from the composer to the host. A message is in the composer, here or with the host, and always on disk."""
 
-import asyncio
 import os
 from collections.abc import Callable
 
@@ -110,7 +109,8 @@ class Outbox:
         return Draft(self._composer.text, unsent, self._composer.shell, self._composer.folds.hidden)
 
     def _place(self) -> str:
-        return self._session.id if self._session.stored else self._session.state.settings.folder
+        session, machine = self._session, self._session.client.machine
+        return session.id if session.stored else (machine.name if machine else "") + session.state.settings.folder
 
     async def _deliver(self, message: Unsent) -> None:
         async with self._jobs.in_turn():
@@ -141,5 +141,5 @@ class Outbox:
         elif isinstance(content, str) and ("@" in content or "＠" in content):
             from berry_tui.tui.writing.attachments import with_attachments
 
-            content = await asyncio.to_thread(with_attachments, content, session.state.settings.folder)
+            content = await with_attachments(content, session.state.settings.folder, session.client)
         return Send(session.id, content, message.key, message.queued, message.to)
