@@ -47,6 +47,7 @@ Start here:
 """
 _CLOSING = """\
 'berry COMMAND --help' has the options and examples of each.
+'berry --host ssh://NAME COMMAND' uses another machine.
 Exit codes: 0 done, 1 the run failed, 2 usage or build error, 3 waiting for you, 130 interrupted.
 BERRY_HOME, when set, holds the configuration and all that Berry stores."""
 
