@@ -24,6 +24,11 @@ def raise_descriptor_limit() -> None:
             return
 
 
+def own_limit() -> int:
+    """The limit that the person had, or 0 if it has not been raised."""
+    return _persons_own
+
+
 def with_own_limit(*command: str) -> list[str]:
     """The command, under the limit that the person had. Some programs fail or crawl with a high one."""
     if not _persons_own:

@@ -8,9 +8,9 @@ from berry_tui.base.programs import find_program
 from berry_tui.base.repository import repository_of
 
 
-def ripgrep(environment: Mapping[str, str]) -> list[str]:
+def ripgrep(environment: Mapping[str, str], *writable: Path) -> list[str]:
     """The start of a command: the environment's `rg` or, if it has none, Berry's slower stand-in for it."""
-    program = find_program("rg", environment)
+    program = find_program("rg", environment, outside=writable)
     return [program] if program else [sys.executable, "-E", "-P", "-m", "berry_tui.base.ripgrep_stand_in"]
 
 

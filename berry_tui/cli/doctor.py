@@ -25,6 +25,7 @@ from berry_tui.base.home import Home
 from berry_tui.base.text import printable
 from berry_tui.cli.host_control import HostReport, look_at_host
 from berry_tui.cli.options import workspace
+from berry_tui.cli.sandbox_check import check_sandbox
 from berry_tui.cli.sources import sources_for
 from berry_tui.cli.tables import local_time, print_json
 from berry_tui.host.upgrading import read_only
@@ -66,6 +67,7 @@ async def _examine(home: Home) -> list[Finding]:
     findings = [configuration, folder, await _check("terminal", _terminal), await _check("search", _search)]
     if folder.status == "problem":
         return findings
+    findings.append(await _check("sandbox", partial(check_sandbox, home, workspace())))
     host = await look_at_host(home)
     findings += [await _check("database", partial(_database, home)), await _check("host", partial(_host, host))]
     if starts := _next_starts(home):

@@ -62,7 +62,8 @@ def add_run_options(parser: ArgumentParser) -> None:
         metavar="TOOL",
         help="allow a tool without asking, such as 'files.*' or 'process.run:git status'; repeatable",
     )
-    add("--mode", choices=("read-only", "ask", "accept-edits"), default="", help="what runs without asking")
+    add("--mode", choices=("read-only", "ask", "accept-edits", "auto"), default="", help="what runs without asking")
+    add("--add-dir", type=folder, action="append", default=[], metavar="DIR", help="work there too; repeatable")
     add("--max-calls", dest="calls", type=count, metavar="N", help="model calls that a run may make")
     add("--max-steps", dest="steps", type=count, metavar="N", help="positions and tool calls that a run may take")
     add("--concurrency", type=count, metavar="N", help="model requests at once")
@@ -100,6 +101,7 @@ def opening(options: Namespace, *, agent: str = "") -> "Open":
         {name: limit for name, limit in limits.items() if limit},
         str(options.replies.absolute()) if options.replies else "",
         options.mode,
+        added_folders=tuple(map(str, options.add_dir)),
     )
     return Open(settings, attended=at_terminal(), trace=str(options.trace.absolute()) if options.trace else "")
 

@@ -1,5 +1,8 @@
 """The commands that choose who answers and what they may do."""
 
+import os
+from pathlib import Path
+
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.front.front_end import Choices, FrontEnd, Option, setting_options
@@ -9,9 +12,10 @@ from berry_tui.protocol.frames import Progress
 from berry_tui.protocol.values import Mode
 
 MODES: dict[Mode, str] = {
+    "auto": "Edits files and runs commands in a sandbox, without asking",
     "ask": "Asks before it changes a file or runs a command",
     "accept-edits": "Edits files in the workspace without asking",
-    "read-only": "Changes nothing and runs nothing",
+    "read-only": "Changes nothing; commands run only in a sandbox that cannot write",
 }
 EFFORTS = {
     "default": "As the model does by itself",
@@ -85,6 +89,21 @@ async def choose_mode(front: FrontEnd, name: str) -> None:
         front.require_typed("--mode")
     await front.request(commands.SetMode(front.session, name))
     front.say(f"The mode is {name}. {MODES[name]}.")
+
+
+async def add_folder(front: FrontEnd, words: str) -> None:
+    settings = front.follower.state.settings
+    if not words:
+        front.show(
+            "Added folders", [*map(one_line, settings.added_folders)] or ["There are none. Write /add-dir PATH."]
+        )
+        return
+    if not (remove := words.startswith("--remove ")):
+        front.require_typed("--add-dir")
+    given = words.removeprefix("--remove ").strip().strip("'\"")
+    path = os.path.realpath(Path(settings.folder, os.path.expanduser(given)))  # noqa: PTH111
+    await front.request(commands.AddFolder(front.session, path, remove))
+    front.say(f"{one_line(path)} {'no longer' if remove else 'now'} counts as part of the workspace.")
 
 
 async def permissions(front: FrontEnd, words: str) -> None:

@@ -51,6 +51,7 @@ COMMANDS = {
     "/mode": SlashCommand(
         "[name]", "Change what needs your permission", settings.choose_mode, Choices("Mode", settings.list_modes)
     ),
+    "/add-dir": SlashCommand("[path]", "Let the agent work in another folder too", settings.add_folder),
     "/permissions": SlashCommand("[allow|always|revoke rule]", "List, add and revoke grants", settings.permissions),
     "/trust": SlashCommand("[yes|no]", "Trust this folder's agents, servers and settings", settings.trust),
     "/init": SlashCommand("[instructions]", "Have the agent write an AGENTS.md for this folder", workspace.init),

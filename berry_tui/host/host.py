@@ -89,6 +89,7 @@ class Host:
         self._inboxes.close()
         await asyncio.gather(*self._owned.drop_all(), return_exceptions=True)
         await self._sweeping
+        await self.services.sandboxes.close()
         await self.services.stop_tracking()
         await self._database.close()
         self._owned.unlock_all()
@@ -348,4 +349,5 @@ def _take_over(session: Session, peer: Peer, command: commands.Open) -> None:
         return
     session.setup.configure(given)
     session.setup.open_with(peer.environment)
+    session.setup.sandboxing.look(session.setup.scope())
     session.delays.try_now()

@@ -78,7 +78,9 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
         case commands.ChangeSchedule():
             await session.schedules.change(command.schedule, command.change)
         case commands.SetMode():
-            settings.set_mode(session, command.mode)
+            await settings.set_mode(session, command.mode)
+        case commands.AddFolder():
+            settings.add_folder(session, command.folder, remove=command.remove)
         case commands.SetEffort():
             await settings.set_effort(session, command.effort)
         case commands.ListGrants():

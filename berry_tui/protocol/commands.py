@@ -256,6 +256,13 @@ class SetMode(SessionCommand[None]):
     mode: Mode
 
 
+class AddFolder(SessionCommand[None]):
+    """Have another folder count as part of the workspace, or no longer."""
+
+    folder: str
+    remove: bool = False
+
+
 class SetEffort(SessionCommand[None]):
     effort: str
     """Empty for the model's own."""

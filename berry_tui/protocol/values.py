@@ -7,7 +7,7 @@ from msgspec import Struct
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json
 
-Mode = Literal["read-only", "ask", "accept-edits"]
+Mode = Literal["read-only", "ask", "accept-edits", "auto"]
 
 
 class EditorServers(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +35,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     former_folders: tuple[str, ...] = ()
     """Where the folder was before the person pointed the session elsewhere, oldest first."""
     editor_servers: EditorServers | None = None
+    added_folders: tuple[str, ...] = ()
+    """The real paths of further folders that count as the workspace."""
 
     def as_first_named(self, path: str) -> str:
         """The name that a path in the folder had when the session began. What is stored by path is found by it."""

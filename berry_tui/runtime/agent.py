@@ -233,6 +233,9 @@ class Agent:
         linked = self._current(name)
         await prepare(linked, setup, self._mcp)
         entry = linked.entry
+        if self._state.settings.mode == "auto":
+            setup.sandboxing.look(setup.scope(), untrusted=setup.is_untrusted(entry))
+        why = f"{why} {setup.sandboxing.take_untold()}".strip()
         ready = Ready(entry.name, entry.description, why=why, form=None if takes_text(entry) else entry.input)
         if need := entry.model or next((one.model for one in linked.build.routines.values() if one.model), None):
             info = (await setup.select(need)).info

@@ -22,6 +22,7 @@ from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.store.database import Database
 from berry_tui.store.spending import Spending
 from berry_tui.tools.mcp.servers import Servers
+from berry_tui.tools.sandbox.service import Sandboxes
 from berry_tui.tools.tool import AnyTool, Tool
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class Services:
 
     def __post_init__(self) -> None:
         self.mcp = Servers(self.home)
+        self.sandboxes = Sandboxes(self.home, lambda: self.tracking)
         self.vault = Vault(self.home)
         self.spending = Spending(self.database, self.clock.now)
         self._sources = lru_cache(REMEMBERED_SOURCES)(partial(open_sources, self.home, tools=self.tools))

@@ -51,7 +51,9 @@ class Session:
         self.id, self.state = state.id, state
         journal = self.journal = Ledger(services.database, state, services.clock.now, hosted=hosted)
         activity = self.activity = Activity(journal, services.clock)
-        setup = self.setup = Setup(services.home, journal, services.models, services.vault, environment)
+        setup = self.setup = Setup(
+            services.home, journal, services.models, services.vault, services.sandboxes, environment
+        )
         self.delays = Delays(journal, activity, setup.forget_models)
         self.audience = Audience()
         self.grants = Grants(journal)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.home import Home
 from berry_tui.base.key_variables import secret_names
 from berry_tui.base.needs import ModelNeed
+from berry_tui.language.routine import Routine
 from berry_tui.models.catalog import Catalog
 from berry_tui.models.connection import Connection
 from berry_tui.models.pool import Models
@@ -20,13 +22,20 @@ from berry_tui.models.scripted import ReplyScript
 from berry_tui.protocol.events import Configured
 from berry_tui.protocol.frames import Progress
 from berry_tui.protocol.values import Settings
+from berry_tui.runtime.access.own_programs import own_programs
+from berry_tui.runtime.access.sandboxing import Sandboxing
 from berry_tui.runtime.access.trust import Workspace
 from berry_tui.runtime.environments import Vault
 from berry_tui.runtime.ledger import Ledger
 from berry_tui.store.environments import StoredEnvironment, keep_environment
+from berry_tui.tools.sandbox.paths import lies_in
+from berry_tui.tools.sandbox.service import Sandboxes
 from berry_tui.tools.scope import Policy, Scope
+from berry_tui.tools.workspace import Guard
 
 EDITS = ("files.write", "files.edit", "files.move", "files.delete")
+MOST_ADDED_FOLDERS = 6
+"""With the workspace, they must fit among the folders that `tools.tracking` keeps an index of."""
 
 _path: Callable[[str], Path] = lru_cache(maxsize=256)(Path)
 
@@ -35,9 +44,16 @@ class Setup:
     """Gives the configuration and the rules as they are on disk now. It keeps the models until `refresh`."""
 
     def __init__(
-        self, home: Home, journal: Ledger, models: Models, vault: Vault, opened_with: StoredEnvironment | None
+        self,
+        home: Home,
+        journal: Ledger,
+        models: Models,
+        vault: Vault,
+        sandboxes: Sandboxes,
+        opened_with: StoredEnvironment | None,
     ) -> None:
         self.home = home
+        self.sandboxing = Sandboxing(home, journal, sandboxes)
         self._journal = journal
         self._state = journal.state
         self._models = models
@@ -51,7 +67,8 @@ class Setup:
         self._workspace: Workspace | None = None
         self._script: ReplyScript | None = None
         self._catalog: Catalog | None = None
-        journal.on_stored = self._store_environment
+        self._programs: tuple[tuple[str, ...], ...] | None = None
+        journal.on_stored = self._session_stored
 
     @property
     def settings(self) -> Settings:
@@ -73,21 +90,35 @@ class Setup:
     def workspace(self) -> Workspace:
         folder = _path(self._state.settings.folder)
         if not (self._workspace and self._workspace.is_current(folder)):
-            self._workspace = Workspace(self.home, folder)
+            self._workspace, self._programs = Workspace(self.home, folder), None
         return self._workspace
 
     def scope(self) -> Scope:
         """The scope that a run of this session has now."""
         settings, own, unreadable = self._state.settings, self.config.permissions, self._broken
         allow = (*EDITS * (settings.mode == "accept-edits"), *own.allow, *settings.grants, *self._state.grants)
-        deny = own.deny
+        deny, folder = own.deny, _path(settings.folder)
+        has_sandbox = self.sandboxing.is_proven(folder)
         try:
             brought = self.workspace.permissions
             allow, deny = allow + brought.allow, deny + brought.deny
+            if has_sandbox and self._programs is None:
+                self._programs = own_programs(self.home, self.config, self.workspace, settings)
         except Failure as failure:
             unreadable = unreadable or failure.problem
-        policy = Policy(settings.mode or "ask", allow, deny, unreadable=unreadable)
-        return Scope(_path(settings.folder), self._current_environment(), policy)
+        programs = self._programs or ()
+        mode = settings.mode or "ask"
+        policy = Policy(mode, allow, deny, unreadable=unreadable, has_sandbox=has_sandbox, programs=programs)
+        return Scope(folder, self._current_environment(), policy, added=tuple(map(_path, settings.added_folders)))
+
+    def is_untrusted(self, agent: Routine) -> bool:
+        """Whether an agent is the folder's own, and the person has not trusted the folder."""
+        own = os.path.realpath(f"{self._state.settings.folder}/.berry/agents")
+        if not lies_in(agent.scope.partition("#")[0], own):
+            return False
+        with suppress(Failure):
+            return not self.workspace.agents_first
+        return True
 
     def refresh(self) -> None:
         """Look for agents and models afresh, and fail if one of the person's files is broken."""
@@ -104,16 +135,35 @@ class Setup:
                 f"/folder PATH or 'berry sessions move {self._state.id} PATH'.",
             )
 
+    def check_addable(self, folder: str, count: int) -> None:
+        """`count` is how many others have been added."""
+        from berry_tui.tools.sandbox.obstacles import too_wide
+
+        if not (Path(folder).is_absolute() and os.path.isdir(folder)):  # noqa: PTH112 - This one never raises.
+            raise Failure("usage", f"{folder} is not a folder. Check the path.")
+        if count >= MOST_ADDED_FOLDERS:
+            raise Failure("too_large", f"Up to {MOST_ADDED_FOLDERS} folders can be added. Add one that holds several.")
+        scope = self.scope().without_sandbox()
+        why = too_wide(folder, scope, self.home) or "may hold secrets" * Guard(scope, self.home).locate(folder).secret
+        if why:
+            raise Failure("usage", f"{folder} cannot be added: it {why}. Add a project's folder.")
+
     def configure(self, given: Settings) -> None:
         """Take the values that are set. The folder stays, and a model takes the place of scripted replies."""
         current = self._state.settings
         changes = {name: value for name, value in asdict(given).items() if value and name != "former_folders"}
         changes |= {"folder": current.folder or given.folder, "limits": current.limits | given.limits}
+        for count, folder in enumerate(given.added_folders):
+            self.check_addable(folder, count)
+        added = (*current.added_folders, *map(os.path.realpath, given.added_folders))
+        changes["added_folders"] = tuple(dict.fromkeys(added))
         if given.model:
             changes["replies"] = given.replies
         settings = replace(current, **changes)
         if settings.replies != current.replies:  # First, so that a broken script refuses the settings.
             self._script = ReplyScript.load(Path(settings.replies)) if settings.replies else None
+        if settings.mode != current.mode:
+            self.sandboxing.look_again()
         self.forget_models()
         if settings != current and self._state.seq:
             self._journal.record(Configured(settings))
@@ -146,6 +196,11 @@ class Setup:
         if stored != self._stored:
             self._stored, self._environment, self._catalog = stored, None, None
             self._store_environment()
+
+    def _session_stored(self) -> None:
+        self._store_environment()
+        if why := self.sandboxing.take_untold():
+            self._journal.notice(why)
 
     def _store_environment(self) -> None:
         if self._stored and self._state.seq:

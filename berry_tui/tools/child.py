@@ -22,6 +22,7 @@ KEPT_BYTES = 1 << 20
 """How much is kept of the output's start, and again of its end."""
 
 _LIVE_BYTES = 2 << 10
+_EXPLAINED_BYTES = 16 << 10
 _DRAIN_SECONDS = 0.1
 _GRACE_SECONDS = 0.5
 
@@ -72,7 +73,19 @@ class Output:
 class Child(asyncio.Protocol):
     """One run of a shell line."""
 
-    def __init__(self, context: ToolContext, output: Output, on_change: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        context: ToolContext,
+        output: Output,
+        on_change: Callable[[], None] = lambda: None,
+        *,
+        confined: bool = False,
+        lasting: bool = False,
+    ) -> None:
+        """One that is `confined` runs in the sandbox. One that is `lasting` is a started process."""
+        self.confined = confined
+        self._lasting = lasting
+        self._process: Running | None = None
         self.exited = asyncio.Event()
         self.status = 128 + signal.SIGKILL
         """The exit status as a shell would give it."""
@@ -84,6 +97,10 @@ class Child(asyncio.Protocol):
         self._output = output
         self._on_change = on_change
         self._drained = asyncio.Event()
+
+    @property
+    def asking(self) -> bool:
+        return bool(self._process and self._process.asking)
 
     def data_received(self, data: bytes) -> None:
         self._output.add(data)
@@ -101,7 +118,9 @@ class Child(asyncio.Protocol):
             command = f"export TERM=dumb; {command}"  # Its reader sees text, and no screen.
         with closing(open_channels(input)) as channels:
             try:
-                process = await self._start(command, cwd or self._context.scope.folder, channels.streams)
+                process = self._process = await self._start(
+                    command, cwd or self._context.scope.folder, channels.streams
+                )
             finally:
                 channels.close_streams()
             watching = asyncio.create_task(self._watch(process))
@@ -124,7 +143,7 @@ class Child(asyncio.Protocol):
                         transport.close()
                     if self.input and (self.input.get_write_buffer_size() or not self.input.is_closing()):
                         self.input.abort()
-                    self.note = await process.close()
+                    self.note = await process.close(self._output.ends(_EXPLAINED_BYTES))
 
     def hand_over(self, context: ToolContext, on_change: Callable[[], None]) -> None:
         """Let another call have it, while it runs."""
@@ -134,9 +153,13 @@ class Child(asyncio.Protocol):
         context = self._context
         environment = context.scope.environment.for_children
         # Models write for bash, whichever shell the person uses.
-        shell = find_program("bash", environment) or find_program("bash", {}) or "/bin/sh"
-        launch = Launch([shell, "-c", command], cwd, unattended(environment, context.home), streams)
+        shell = find_program("bash", environment, context.scope.writable) or find_program("bash", {}) or "/bin/sh"
+        launch = Launch([shell, "-c", command], cwd, unattended(environment, context.home), streams, self._lasting)
         try:
+            if self.confined:
+                return await context.start_confined(lambda: self._context, launch)
+            if context.scope.policy.mode == "read-only":
+                raise Failure("read_only", "The command was not run: this work has become read-only.")
             return await ProcessGroup.start(context, launch)
         except OSError as error:
             raise Failure("process_error", f"Cannot run a command in {cwd}: {error.strerror}.") from error
@@ -158,9 +181,9 @@ class Child(asyncio.Protocol):
         await happens(self.exited, _GRACE_SECONDS)
 
 
-async def happens(event: asyncio.Event, seconds: float) -> bool:
+async def happens(event: asyncio.Event, seconds: float, paused: Callable[[], bool] = lambda: False) -> bool:
     """Waits for the event for up to this long, not counting a suspension of the host. Says whether it came."""
     with suppress(TimeoutError):
-        async with awake_timeout(seconds):
+        async with awake_timeout(seconds, paused):
             await event.wait()
     return event.is_set()

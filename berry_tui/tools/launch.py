@@ -22,10 +22,16 @@ class Launch(NamedTuple):
     cwd: Path
     variables: Mapping[str, str]
     streams: Streams
+    lasting: bool = False
+    """It is a started process, which may run for days."""
 
 
 class Running(Protocol):
     """A command and all that it has started."""
+
+    @property
+    def asking(self) -> bool:
+        """Whether it waits for the person's answer."""
 
     async def wait(self) -> int:
         """The exit status of the command itself, as a shell would give it."""
@@ -33,5 +39,5 @@ class Running(Protocol):
     def signal(self, number: int) -> None:
         """Send a signal to all of it."""
 
-    async def close(self) -> str:
-        """Called last. Gives what the model should be told beside the command's output, if anything."""
+    async def close(self, output: str) -> str:
+        """Called last, with the ends of its output. Gives what the model should be told beside that, if anything."""

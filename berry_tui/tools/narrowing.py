@@ -31,7 +31,7 @@ def narrowing(tool: AnyTool, access: Access) -> Narrowing:
         return Narrowing(tool.name, tool.name)
     if tool.name == "process.write":
         return Narrowing(f"{tool.name}:{EXACTLY}{subject}", f"anything typed into {label}")
-    if tool.name.startswith("process."):
+    if tool.name.startswith("process.") and tool.name != "process.network":
         prefix = _command_prefix(access.parts[0].subject if access.parts else subject)
         if prefix and any(allowing([rule := f"{tool.name}:{prefix}"], tool, access)):
             return Narrowing(rule, f"commands that start with {prefix}")

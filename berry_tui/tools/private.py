@@ -4,8 +4,10 @@ Paths are compared in lower case, since macOS does not tell `.ENV` from `.env`.
 """
 
 import os
+import pwd
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from berry_tui.base.home import Home
 
@@ -61,6 +63,13 @@ _PROCESS = re.compile(r"/proc/(\d+|self|thread-self)(/|$)")
 _WRITTEN_FOR_AGENTS = re.compile(r"(agents\.md|agents|skills|themes|plugins(?!/[^/]+/mcp\.json/))/")
 
 
+def user_folder(variables: Mapping[str, str]) -> str:
+    """What `~` stands for in an environment."""
+    with suppress(KeyError):
+        return variables.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir
+    return "/"
+
+
 def has_secret_name(path: str) -> bool:
     """Whether a path is, or lies in, something that is named like a secret, wherever that is."""
     names = path.lower().split("/")
@@ -85,9 +94,12 @@ class PrivatePlaces:
             *(path for path in named if path.startswith("/") and path != os.devnull),
         ]
         # Settings are often links into a repository of dotfiles.
-        self._credentials = _starts([*credentials, home.config_file, home.settings / "mcp.json", home.database])
+        files = [*credentials, *map(str, (home.config_file, home.settings / "mcp.json", home.database))]
         others = [variables.get("BERRY_HOME", ""), *(path for one in applications for path in _present(one, ["berry"]))]
-        self._homes = _starts([*home, *(path for path in others if path.startswith("/"))])
+        homes = [*map(str, home), *(path for path in others if path.startswith("/"))]
+        self.paths = [*files, *homes]
+        """As they are named. Some may not exist."""
+        self._credentials, self._homes = _starts(files), _starts(homes)
 
     def holds(self, path: str) -> bool:
         """`path` is absolute. The agents, skills and themes in Berry's folders are not private."""

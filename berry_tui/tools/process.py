@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Callable
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
@@ -16,12 +17,13 @@ from berry_tui.tools.child import Child, Output, happens
 from berry_tui.tools.process_group import stop_leftover
 from berry_tui.tools.rules import denying
 from berry_tui.tools.scope import Scope
-from berry_tui.tools.tool import Access, Tool, ToolContext
+from berry_tui.tools.tool import Access, Tool, ToolContext, permission
 from berry_tui.tools.workspace import Guard, Place
 
 TIMEOUT_SECONDS = 120
 MOST_CHARACTERS = 100_000
 COMMAND: JsonObject = {"type": "string", "minLength": 1, "maxLength": MOST_CHARACTERS}
+OUTSIDE: JsonObject = {"type": "boolean", "description": "Ask to run it outside the sandbox."}
 CWD: JsonObject = {"type": "string", "maxLength": 4096}
 
 _ERROR_BYTES = 4 << 10
@@ -31,9 +33,9 @@ _SIMPLE_LINE = re.compile(r"""(?:[^;&|<>()`$#\\'"\r\n]|\\[^\r\n]|'[^']*+'|"(?:[^
 class Foreground:
     """A command that a call waits for. Another call may take it over, which ends the wait."""
 
-    def __init__(self, context: ToolContext) -> None:
+    def __init__(self, context: ToolContext, *, confined: bool) -> None:
         self.output = Output()
-        self.child = Child(context, self.output, self._changed)
+        self.child = Child(context, self.output, self._changed, confined=confined)
         self.stopper = AsyncExitStack()
         """Stops the command when it is closed."""
         self.over = asyncio.Event()
@@ -56,12 +58,15 @@ Offer = Callable[[Foreground], AbstractContextManager[object]]
 
 async def run_line(context: ToolContext, input: JsonObject, offer: Offer = nullcontext) -> JsonObject:
     """`offer` is entered for as long as the command can be taken over."""
-    timeout, command = input.get("timeout", TIMEOUT_SECONDS), Foreground(context)
+    timeout, command = (
+        input.get("timeout", TIMEOUT_SECONDS),
+        Foreground(context, confined=is_confined(context.scope, input)),
+    )
     child, output = command.child, command.output
     async with command.stopper:
         await command.stopper.enter_async_context(child.running(input["command"], working_folder(context, input)))
         with offer(command):
-            in_time = await happens(command.over, timeout)
+            in_time = await happens(command.over, timeout, lambda: child.asking)
     if command.process:
         note = f"The person moved it to the background, as process {command.process}. You are told when it exits."
         return {"running": True, "exit": None, "output": output.ends(), "process": command.process, "note": note}
@@ -69,15 +74,24 @@ async def run_line(context: ToolContext, input: JsonObject, offer: Offer = nullc
         raise Failure(
             "timeout",
             f"The command was stopped after {timeout:g} s; give it a longer `timeout` if it needs one. "
-            f"Its output so far:\n{output.ends(_ERROR_BYTES) or '(none)'}",
+            f"Its output so far:\n{output.ends(_ERROR_BYTES) or '(none)'}\n{child.note}".rstrip(),
         )
     result: JsonObject = {"exit": child.status, "output": output.ends()}
-    if child.status and (note := absent_secrets(context.scope)):
+    if note := note_on(child, context.scope):
         result["note"] = note
     return result
 
 
-def absent_secrets(scope: Scope) -> str:
+def is_confined(scope: Scope, input: JsonObject) -> bool:
+    return scope.policy.sandboxed and not input.get("outside")
+
+
+def note_on(child: Child, scope: Scope) -> str:
+    """What to add to the result of a command that has ended."""
+    return child.note if child.confined or not child.status else _absent_secrets(scope)
+
+
+def _absent_secrets(scope: Scope) -> str:
     """What to add to the result of a command that has failed, if it ran without some of the session's secrets."""
     from berry_tui.tools.shell import needs
 
@@ -106,14 +120,24 @@ async def command_access(context: ToolContext, input: JsonObject, summary: str =
     place = (guard := Guard.of(context)).find(input.get("cwd", "."))
     if not place.guards_reading:
         working_folder(context, input)
-    return await asyncio.to_thread(_judged, guard, input["command"], place, summary)
-
-
-def _judged(guard: Guard, command: str, place: Place, summary: str) -> Access:
-    from berry_tui.tools.shell import judging, needs, programs
-
+    scope, command = context.scope, input["command"]
     if "\0" in command:
         raise Failure("invalid_input", "That cannot be a command: it holds a null byte.")
+    if is_confined(scope, input):
+        if place.guards_reading:
+            raise Failure("refused", f"The sandbox has no {place.subject}. To run there, ask with `outside: true`.")
+        if any(fnmatchcase(RUN_TOOL.name, rule.partition(":")[0]) for rule in scope.policy.deny):
+            await asyncio.to_thread(_judged, guard, command, place, summary, confined=True)
+        return Access(False, command, parts=())
+    if not scope.policy.sandboxed:
+        return await asyncio.to_thread(_judged, guard, command, place, summary)
+    access = await asyncio.to_thread(_judged, guard, command, place, f"{summary} outside the sandbox")
+    return replace(access, judged_as=LEAVING)
+
+
+def _judged(guard: Guard, command: str, place: Place, summary: str, *, confined: bool = False) -> Access:
+    from berry_tui.tools.shell import judging, needs, programs
+
     scope, command_text, subject = guard.scope, well_formed(command), command
     if place.path != guard.workspace:
         # A rule for exactly this line in the workspace does not cover it elsewhere.
@@ -121,12 +145,13 @@ def _judged(guard: Guard, command: str, place: Place, summary: str) -> Access:
         scope = replace(scope, folder=place.path)
     variables = programs.known_variables(scope.environment.for_children, scope.folder) | {"HOME": guard.user_folder}
     commands = list(programs.likely_commands(command_text, variables, scope.folder))
-    parts, remark = judging.judge(command_text, variables, guard, place.path)
+    parts, remark = ((), "") if confined else judging.judge(command_text, variables, guard, place.path)
     summary = f"{summary} ({remark})" if remark else summary
     aliases = (*map(" ".join, commands), *[command] * (subject != command))
     access = Access(True, subject, False, summary, command, "bash", aliases, parts=parts)
     check_not_denied(scope, access)
-    scope.environment.require(needs.needed(command, commands, scope))
+    if not confined:  # Otherwise it gets no secret anyway.
+        scope.environment.require(needs.needed(command, commands, scope))
     return access
 
 
@@ -169,6 +194,8 @@ def _words(line: str) -> list[str]:
     return [word if word[0] == "-" else word.rpartition("/")[2] or word for word in words]
 
 
+LEAVING = permission("process.outside", covers_command, mentions_command)
+
 RUN_TOOL = Tool(
     name="process.run",
     description=(
@@ -179,6 +206,7 @@ RUN_TOOL = Tool(
         ["command"],
         command=COMMAND,
         cwd=CWD,
+        outside=OUTSIDE,
         timeout={
             "type": "number",
             "exclusiveMinimum": 0,
@@ -192,5 +220,6 @@ RUN_TOOL = Tool(
     covers=covers_command,
     touches=mentions_command,
     stoppable=True,
+    confinable=True,
     recover=stop_leftover,
 )

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import termios
 from contextlib import suppress
+from typing import Self
 
 from berry_tui.base import offspring
 from berry_tui.base.descriptors import with_own_limit
@@ -24,12 +25,15 @@ _GATE = 'read -r _ <&2 && exec "$@" 2>&1'
 
 
 class ProcessGroup:
+    asking = False
+
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
 
     @classmethod
-    async def start(cls, context: ToolContext, launch: Launch) -> "ProcessGroup":
-        mark, streams = offspring.new_mark(context.home), launch.streams
+    async def start(cls, context: ToolContext | None, launch: Launch) -> Self:
+        """Only a command of Berry's own that ends at once may do without a `context`, and so without a record."""
+        mark, streams = offspring.new_mark(context.home) if context else "", launch.streams
         waiting, opening = os.pipe()
         try:
             process = await asyncio.create_subprocess_exec(
@@ -43,8 +47,9 @@ class ProcessGroup:
                 preexec_fn=_take_terminal if streams.terminal else None,
             )
             try:
-                offspring.mark(process.pid, context.home)
-                await context.note({"group": process.pid, "started": _start_time(process.pid), "mark": mark})
+                if context:
+                    offspring.mark(process.pid, context.home)
+                    await context.note({"group": process.pid, "started": _start_time(process.pid), "mark": mark})
             except BaseException:
                 _signal(process.pid, signal.SIGKILL)
                 await process.wait()
@@ -62,7 +67,10 @@ class ProcessGroup:
     def signal(self, number: int) -> None:
         _signal(self._process.pid, number)
 
-    async def close(self) -> str:
+    def members(self) -> list[int]:
+        return list(_members(self._process.pid))
+
+    async def close(self, output: str) -> str:
         return ""
 
 

@@ -115,6 +115,8 @@ def allowing(rules: Iterable[str], tool: AnyTool, access: Access) -> Iterator[st
     """
     subjects = []
     for rule, subject in _rules_for(rules, tool.name):
+        if tool.by_name_only and rule.partition(":")[0] != tool.name:
+            continue
         if ":" not in rule:
             if not access.guarded:
                 yield ""

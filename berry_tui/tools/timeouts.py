@@ -1,7 +1,7 @@
 """A time limit that does not count the time for which this process was suspended."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 _TICK_SECONDS = 0.5
@@ -10,8 +10,11 @@ _LATE_SECONDS = 0.25
 
 
 @asynccontextmanager
-async def awake_timeout(seconds: float) -> AsyncIterator[None]:
-    """Like `asyncio.timeout`. After a suspension, what has finished meanwhile is noticed before the limit is."""
+async def awake_timeout(seconds: float, paused: Callable[[], bool] = lambda: False) -> AsyncIterator[None]:
+    """Like `asyncio.timeout`. After a suspension, what has finished meanwhile is noticed before the limit is.
+
+    Nor does it count the time for which `paused` is true.
+    """
     loop = asyncio.get_running_loop()
     timer: asyncio.TimerHandle
 
@@ -21,7 +24,7 @@ async def awake_timeout(seconds: float) -> AsyncIterator[None]:
 
     def ticked(left: float, step: float, due: float) -> None:
         nonlocal timer
-        if (late := loop.time() - due) <= _LATE_SECONDS:
+        if (late := loop.time() - due) <= _LATE_SECONDS and not paused():
             left -= step + late
         if left > 0:
             timer = tick(left)

@@ -9,6 +9,7 @@ from berry_tui.base.config import Config
 from berry_tui.base.environment import Environment
 from berry_tui.base.home import Home
 from berry_tui.base.values import Json, JsonObject
+from berry_tui.tools.launch import Launch, Running
 from berry_tui.tools.scope import Scope
 
 
@@ -49,6 +50,16 @@ class ToolContext(Protocol):
     async def authorize(self, access: "Access") -> None:
         """Get something more allowed in the middle of a call, or raise `Failure`."""
 
+    @property
+    def attended(self) -> bool:
+        """Whether anybody can be asked."""
+
+    async def allow_rules(self) -> tuple[str, ...]:
+        """The scope's rules that allow, and the lasting grants."""
+
+    async def start_confined(self, context: Callable[[], "ToolContext"], launch: Launch) -> Running:
+        """Start a command in the scope's sandbox. `context` gives the call that has it, which may become another."""
+
 
 class Part(NamedTuple):
     """One command of a shell line. A line is allowed if each of its parts is."""
@@ -83,6 +94,8 @@ class Access:
     """For a shell line: its commands. With none, a rule must name the whole line or the whole tool."""
     second: "Access | None" = field(default=None, repr=False)
     """For a move: its other end, which rules must allow too. One answer is enough for both."""
+    judged_as: "AnyTool | None" = field(default=None, repr=False)
+    """The `permission` that rules and answers are about, in place of the tool that is called."""
 
 
 Context = TypeVar("Context", contravariant=True)
@@ -113,6 +126,10 @@ class Tool(Generic[Context]):
     """Names all that the call changes. Calls that name the same thing run in the order of their admission."""
     stoppable: bool = False
     """Stopping a call surely ends its effect. The call then fails as stopped, with what it has reported so far."""
+    confinable: bool = False
+    """It can do its work in the sandbox, and so also in read-only work."""
+    by_name_only: bool = False
+    """No glob allows it."""
     recover: Callable[[JsonObject], None] | None = None
     """Cleans up after a crash, given the call's last note."""
 
@@ -120,3 +137,21 @@ class Tool(Generic[Context]):
 HostTool = Tool[ToolContext]
 AnyTool = Tool[Never]
 """A tool with any kind of context, for code that describes or judges it and never calls it."""
+
+
+def permission(name: str, covers: Callable[[str, str], bool], touches: Callable[[str, str], bool]) -> AnyTool:
+    """Something that rules name as they do a tool, and that nothing calls, such as leaving the sandbox."""
+
+    async def act(context: Never, input: Json) -> Json:
+        raise NotImplementedError
+
+    return Tool(
+        name=name,
+        description="",
+        input=None,
+        act=act,
+        effect="outside",
+        by_name_only=True,
+        covers=covers,
+        touches=touches,
+    )

@@ -1,22 +1,23 @@
 """The guard: where a path leads, and whether the person must be asked about it. Every tool that reads asks here."""
 
 import os
-import pwd
-from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.names import as_typed, meant
 from berry_tui.base.text import well_formed
 from berry_tui.tools.private import PrivatePlaces, has_secret_name
+from berry_tui.tools.private import user_folder as user_folder
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import ToolContext
 
-_PROTECTED = {".git", ".githooks", ".husky", ".berry", ".mcp.json"}
+if TYPE_CHECKING:
+    from berry_tui.tools.sandbox.map import Map
+
+PROTECTED = {".git", ".githooks", ".husky", ".berry", ".mcp.json"}
 """In lower case, as paths are compared."""
 
 
@@ -32,13 +33,6 @@ class Place(NamedTuple):
     """Its absolute path, and the path as it was given, with links left in."""
     secret: bool = False
     """It may hold secrets, whether it is inside the workspace or not."""
-
-
-def user_folder(variables: Mapping[str, str]) -> str:
-    """What `~` stands for in an environment."""
-    with suppress(KeyError):
-        return variables.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir
-    return "/"
 
 
 def with_user_folder(path: str, folder: str) -> str:
@@ -65,8 +59,30 @@ class Guard:
 
     @cached_property
     def _protected(self) -> tuple[str, ...]:
-        roots = (*self.home, *(self.workspace / name for name in _PROTECTED))
+        roots = (*self.home, *(self.workspace / name for name in PROTECTED))
         return tuple(f"{_real(root)}/".lower() for root in roots)
+
+    @cached_property
+    def _map(self) -> "Map | None":
+        """Where commands run in a sandbox, the file tools can reach unasked just what those can."""
+        if not self.scope.policy.sandboxed:
+            return None
+        from berry_tui.tools.sandbox.map import map_of
+
+        return map_of(self.scope, self.home)
+
+    @cached_property
+    def _run_outside(self) -> dict[str, str]:
+        if not self._map:
+            return {}
+        from berry_tui.tools.sandbox.run_outside import run_outside
+
+        return run_outside(self.scope, self._map, [f"{project}/.git" for project in self._map.projects])
+
+    def _is_harmless(self, path: Path) -> bool:
+        from berry_tui.tools.sandbox.harmless import is_harmless
+
+        return bool(self._map) and is_harmless(str(path))
 
     def expanded(self, path: str) -> str:
         return with_user_folder(path, self.user_folder)
@@ -79,6 +95,8 @@ class Guard:
         # Resolving stops at a loop, and would leave the link in `loop/../link` unfollowed.
         if _real(path) != path:
             raise Failure("file_error", f"{given!r} leads through a loop of symbolic links.")
+        if self._map and (renamed := self._map.outside_name(str(path))) != str(path):
+            return _real(Path(renamed))
         return path
 
     def meant(self, given: str) -> str:
@@ -100,16 +118,26 @@ class Guard:
         inside = path.is_relative_to(self.workspace)
         subject = str(path.relative_to(self.workspace) if inside else path)
 
+        if self._map and self._map.is_own(str(path)):
+            return Place(path, well_formed(subject), "", "", aliases)
+
+        root = self.workspace if inside else next((one for one in self.scope.added if path.is_relative_to(one)), None)
         # A link called `.env` or `.git` is one, whatever its target is called.
-        names = f"{subject}/{near.name if near.is_absolute() else near}"
-        secret = has_secret_name(names) or self._private.holds(str(path)) or self._private.holds(str(spelt))
+        names = f"{path.relative_to(root) if root else path}/{near.name if near.is_absolute() else near}"
+        private = self._private.holds(str(path)) or self._private.holds(str(spelt))
+        secret = private or has_secret_name(names)
         reading = writing = ""
-        if not inside:
-            reading = writing = "outside the workspace" + ", and may hold secrets" * secret
+        if not root:
+            writing = "outside the workspace" + ", and may hold secrets" * secret
+            reading = "" if self._map and not secret and self._map.reach(str(path)) != "hidden" else writing
         elif secret:
-            reading = writing = "may hold secrets"
-        elif _PROTECTED.intersection(names.lower().split("/")) or f"{path}/".lower().startswith(self._protected):
+            writing = "may hold secrets"
+            secret = private or has_secret_name(str(path.relative_to(root).parent)) or not self._is_harmless(path)
+            reading = writing * secret
+        elif PROTECTED.intersection(names.lower().split("/")) or f"{path}/".lower().startswith(self._protected):
             writing = "controls what Git or Berry runs"
+        else:
+            writing = next((why for one, why in self._run_outside.items() if path.is_relative_to(one)), "")
         return Place(path, well_formed(subject), reading, writing, aliases, secret)
 
     def under(self, folder: Place, path: str) -> Place:
@@ -120,6 +148,8 @@ class Guard:
         whole, subject = f"{folder.path}/{path}", well_formed(f"{folder.subject}/{path}".removeprefix("./"))
         secret = has_secret_name(path if folder.secret else subject)
         secret = secret or (not folder.secret and self._private.holds(whole))
+        if self._map and not folder.guards_reading:
+            secret = not self._map.is_own(whole) and (secret or self._map.reach(whole) == "hidden")
         guard = "may hold secrets" * secret
         return Place(Path(whole), subject, guard, guard, (whole, *(f"{one}/{path}" for one in folder.aliases)), secret)
 
@@ -128,7 +158,7 @@ def covers_path(rule: str, subject: str) -> bool:
     """A folder's grant stops at the secrets and protected folders in it that it does not name."""
     named = {name.lower() for name in PurePath(rule).parts}
     unnamed = {name.lower() for name in PurePath(subject).parts} - named
-    return _within(rule, subject) and not (unnamed & _PROTECTED or any(map(has_secret_name, unnamed)))
+    return _within(rule, subject) and not (unnamed & PROTECTED or any(map(has_secret_name, unnamed)))
 
 
 def touches_path(rule: str, subject: str) -> bool:

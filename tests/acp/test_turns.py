@@ -195,7 +195,7 @@ async def test_what_happens_between_turns_arrives_as_updates(editor, tmp_path):
 async def test_modes(editor):
     one = await editor()
     modes = (await one.new()).modes
-    assert (modes.current_mode_id, len(modes.available_modes)) == ("ask", 3)
+    assert (modes.current_mode_id, len(modes.available_modes)) == ("ask", 4)
     with pytest.raises(RequestError, match="ask, accept-edits, read-only"):
         await one.agent.set_session_mode(session_id=one.session, mode_id="bold")
     await one.agent.set_session_mode(session_id=one.session, mode_id="read-only")

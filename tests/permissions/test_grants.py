@@ -130,14 +130,14 @@ async def test_deny_wins_over_every_grant_and_mode(berry, talk, home):
 async def test_read_only_refuses_effects_but_not_reads_or_the_persons_own_line(berry, talk, workspace):
     (workspace / "a").write_text("tea")
     await talk(write("b"), run("touch c"), ("files.read", {"path": "a"}), grants=("*",), mode="read-only")
-    assert berry.told("talk")[1].count("set this session to read-only") == 2 and "tea" in berry.told("talk")[1]
+    assert berry.told("talk")[1].count("Do not try another way") == 2 and "tea" in berry.told("talk")[1]
     await berry.do(commands.Shell, "touch mine")
     await berry.event(Ended, name="shell")
     assert sorted(path.name for path in workspace.iterdir()) == ["a", "mine"]
 
 
 async def test_read_only_holds_in_a_run_that_the_output_of_a_line_starts(berry, workspace):
-    act = "if (input === 'go') await context.sleep(999); await tools['process.run']({command: 'touch made'})"
+    act = "if (input === 'go') await context.sleep(999); await tools['process.run']({command: '>made', outside: true})"
     berry.routines(talk=js(act, "process.run"))
     await berry.chat("talk", grants=("*",), mode="read-only")
     await berry.send("go")
@@ -156,7 +156,7 @@ async def test_a_change_of_mode_settles_the_calls_that_wait(berry, talk, workspa
     assert len(waiting(berry)) == 1 and [path.name for path in workspace.iterdir()] == ["a"]
     await berry.do(commands.SetMode, "read-only")
     await berry.turn_end()
-    assert not waiting(berry) and berry.told("talk")[1].count("read_only") == 4
+    assert not waiting(berry) and berry.told("talk")[1].count("Do not try another way") == 4
     assert len(berry.events(Requested)) == 2
 
 

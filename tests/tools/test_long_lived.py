@@ -118,8 +118,8 @@ async def test_it_is_no_way_round_a_deny_rule(call, configure):
         await call("process.start", "process.*", command="true && touch a")
 
 
-async def test_nothing_is_started_in_read_only_mode(berry):
-    berry.routines(lead=js("await tools['process.start']({command: 'true'})", *TOOLS))
+async def test_nothing_is_started_outside_the_sandbox_in_read_only_mode(berry):
+    berry.routines(lead=js("await tools['process.start']({command: 'true', outside: true})", *TOOLS))
     assert "read-only" in (await berry.failure("lead", grants=("process.*",), mode="read-only")).message
 
 

@@ -1,5 +1,6 @@
 from berry_tui.protocol.commands import Rename, Send, SetMode, Trust
 from berry_tui.protocol.frames import Ready
+from tests.support.sandboxes import why_no_sandbox
 from tests.tui.screen import call
 
 
@@ -24,7 +25,7 @@ async def test_a_grant_is_added_used_and_revoked(berry):
 
 async def test_the_modes_go_round(berry):
     async with berry() as screen:
-        for mode in ("accept-edits", "read-only", "ask"):
+        for mode in ("accept-edits", "read-only", *["auto"] * (not why_no_sandbox()), "ask"):
             await screen.press("ctrl+p")
             await screen.shows(f"─ {mode} ─")
         await screen.type("/mode yolo\n")

@@ -1,6 +1,7 @@
 """Getting a tool call granted: by its scope's policy, by a lasting grant, or by asking the person."""
 
 import shlex
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ from berry_tui.protocol.events import Answered, Granted, Requested
 from berry_tui.protocol.values import Choice
 from berry_tui.runtime.activity import Broadcast
 from berry_tui.runtime.ledger import Ledger
+from berry_tui.runtime.setup import EDITS
 from berry_tui.runtime.steps.step import Step
 from berry_tui.store.records import StateRecords
 from berry_tui.tools.narrowing import Narrowing, narrowing
@@ -30,10 +32,11 @@ class Applicant(ToolContext, Protocol):
 
 
 def check_mode(scope: Scope, tool: AnyTool) -> None:
-    if scope.policy.mode == "read-only" and tool.effect == "outside":
+    policy = scope.policy
+    if policy.mode == "read-only" and tool.effect == "outside" and not (tool.confinable and policy.sandboxed):
         raise Failure(
             "read_only",
-            f"{tool.name} was not run: this work is read-only, so nothing may be written or run. Do not try another "
+            f"{tool.name} was not run: this work is read-only, so nothing may be changed. Do not try another "
             "way. Say what you would do. If the person has set this session to read-only, they can allow it with "
             "/mode ask.",
         )
@@ -50,15 +53,30 @@ class Grants:
         """The grants given to this agent in this folder."""
         return StateRecords(self._journal.database, f"grants:{folder}:{agent.scope}:{agent.name}")
 
-    async def authorize(self, step: Step[Any], applicant: Applicant, tool: AnyTool, access: Access) -> bool:
-        """Return once `access` is allowed, or raise. `step` asks if need be. Says whether it had to wait."""
+    async def authorize(
+        self,
+        step: Step[Any],
+        applicant: Applicant,
+        tool: AnyTool,
+        access: Access,
+        reassess: Callable[[], Awaitable[Access]] | None = None,
+    ) -> bool:
+        """Return once `access` is allowed, or raise. `step` asks if need be. Says whether it had to wait.
+
+        `reassess` gives the access afresh, for when the mode changes during the wait.
+        """
         if step.past.request and step.past.request.detail != masked(access.detail):
             # What would be done has changed since the person was shown it, before a restart.
             self._journal.withdraw(step.id)
             step.answer = None
-        waited = False
+        waited, called, policy = False, tool, applicant.scope.policy
         while True:
-            policy = applicant.scope.policy
+            if reassess and not step.answer and policy.sandboxed != applicant.scope.policy.sandboxed:
+                access, before = await reassess(), access
+                if access.summary != before.summary:
+                    self._journal.withdraw(step.id)
+                    step.answer = None
+            policy, tool = applicant.scope.policy, access.judged_as or called
             check_mode(applicant.scope, tool)
             if rule := denied(policy.deny, tool, access):
                 fix = "under [permissions] in config.toml"
@@ -82,7 +100,8 @@ class Grants:
         return waited
 
     async def _covers(self, step: Step[Any], applicant: Applicant, tool: AnyTool, access: Access) -> bool:
-        rules = applicant.scope.policy.allow
+        policy = applicant.scope.policy
+        rules = policy.allow + EDITS * policy.sandboxed
         if allows(applicant, rules, tool, access):
             return True
         await self._journal.flush()
@@ -92,7 +111,7 @@ class Grants:
     def _ask(self, step: Step[Any], asker: str, tool: AnyTool, access: Access) -> None:
         offer = narrowing(tool, access)
         if not step.run.audience.attended:
-            rule = shlex.quote(offer.rule if access.guarded else tool.name)
+            rule = shlex.quote(offer.rule if access.guarded or tool.by_name_only else tool.name)
             raise Failure(
                 "refused", f"{tool.name} needs permission, and nobody is here to ask. Allow it with --grant {rule}"
             )

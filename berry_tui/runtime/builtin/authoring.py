@@ -67,8 +67,11 @@ async def _check(context: ToolContext, input: JsonObject) -> JsonObject:
         copy = Path(scratch, "agents").resolve()
         await asyncio.to_thread(_lay_out, context.scope.folder / ".berry" / "agents", copy, input.get("files", {}))
         # A case that is stopped cannot remove its own scratch folder.
-        python = ("env", f"TMPDIR={scratch}", sys.executable, "-P", "-X", "utf8", "-m", "berry_tui.authoring.drafts")
-        async with child.running(shlex.join(map(str, (*python, *context.home, copy, input["agent"])))):
+        # The session's PATH and PYTHONPATH may lead into the workspace, and this runs outside the sandbox, unasked.
+        paths = os.pathsep.join(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
+        python = ("/usr/bin/env", f"TMPDIR={scratch}", f"PYTHONPATH={paths}", sys.executable)
+        check = (*python, "-P", "-X", "utf8", "-m", "berry_tui.authoring.drafts")
+        async with child.running(shlex.join(map(str, (*check, *context.home, copy, input["agent"])))):
             in_time = await happens(child.exited, CHECK_SECONDS)
     report = output.ends(REPORT_BYTES).replace(f"{copy}/", "").strip()
     if not in_time:

@@ -1,5 +1,6 @@
 """The tools for long-lived processes."""
 
+import shlex
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -13,7 +14,9 @@ from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools.process import (
     COMMAND,
     CWD,
+    LEAVING,
     MOST_CHARACTERS,
+    OUTSIDE,
     RUN_TOOL,
     check_not_denied,
     command_access,
@@ -50,10 +53,16 @@ async def _start(step: ToolStep, input: Json) -> Json:
 
 async def _may_write(step: ToolStep, input: Json) -> Access:
     """What is typed into a shell is a command too, so leave to start a process is no leave to type into it."""
-    command, text = part_of(step, Processes).taking_input(input["process"]).command, input.get("text", "")
+    process, text = part_of(step, Processes).taking_input(input["process"]), input.get("text", "")
+    command, policy = process.command, step.scope.policy
     check_not_denied(step.scope, Access(subject=text, aliases=tuple(text.splitlines()), parts=()))
     doing = "type this into" if text or not input.get("close") else "end the input of"
-    return Access(True, command, summary=f"{doing} process {input['process']} ({one_line(command, 60)})", detail=text)
+    summary = f"{doing} process {input['process']} ({one_line(command, 60)})"
+    if policy.sandboxed and not (process.confined and (process.read_only or policy.mode != "read-only")):
+        # Leave to run one line outside is no leave for what is typed, and so the subject names both.
+        subject = f"{command} <<< {shlex.quote(text)}"
+        return Access(True, subject, False, f"{summary}, outside the sandbox", text, parts=(), judged_as=LEAVING)
+    return Access(not policy.sandboxed, command, summary=summary, detail=text)
 
 
 async def _write(step: ToolStep, input: Json) -> Json:
@@ -87,6 +96,7 @@ PROCESS_TOOLS = [
         ),
         effect="outside",
         access=_may_write,
+        confinable=True,
         stoppable=True,
         touches=mentions_command,
     ),
@@ -94,11 +104,12 @@ PROCESS_TOOLS = [
         builtin(
             "process.start",
             "Start a shell line in the background: a server or, with `terminal`, a REPL. You are told when it exits.",
-            fields(["command"], command=COMMAND, cwd=CWD, terminal=BOOLEAN, stdin=BOOLEAN),
+            fields(["command"], command=COMMAND, cwd=CWD, outside=OUTSIDE, terminal=BOOLEAN, stdin=BOOLEAN),
             _start,
         ),
         effect="outside",
         resumes=True,
+        confinable=True,
         access=_may_start,
         covers=covers_command,
         touches=mentions_command,

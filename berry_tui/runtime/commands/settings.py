@@ -1,5 +1,7 @@
 """Changing what the person chose for a session: its mode, effort, model, agent and folder."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,12 +11,40 @@ from berry_tui.protocol.events import Configured, Noted
 from berry_tui.protocol.frames import Page, Snapshot
 from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Mode, Settings
+from berry_tui.runtime.access.sandboxing import UNTRUSTED
 from berry_tui.runtime.session import Session
+from berry_tui.tools.sandbox.obstacles import NO_SANDBOX
 
 
-def set_mode(session: Session, mode: Mode) -> None:
+async def set_mode(session: Session, mode: Mode) -> None:
+    """If `auto` cannot be had, the mode becomes `ask`, and this fails with the reason."""
+    setup, why = session.setup, ""
+    if mode != session.state.settings.mode:
+        setup.sandboxing.look_again()
+    if mode == "auto" and (why := await _against_auto(session)):
+        mode = "ask"
     _change(session, replace(session.state.settings, mode=mode))
     session.grants.changed.send()
+    if why:
+        raise Failure(NO_SANDBOX, why)
+
+
+async def _against_auto(session: Session) -> str:
+    with suppress(Failure):  # The agent's next run says what is wrong with it.
+        if session.setup.is_untrusted(session.builds.current(session.agent.name).entry):
+            return UNTRUSTED
+    scope = session.setup.scope()
+    return await session.setup.sandboxing.prove(scope.in_mode("auto"))
+
+
+def add_folder(session: Session, folder: str, *, remove: bool) -> None:
+    settings, real = session.state.settings, os.path.realpath(folder)
+    others = tuple(one for one in settings.added_folders if one not in (folder, real))
+    if not remove:
+        session.setup.check_addable(folder, len(others))
+    elif others == settings.added_folders:
+        raise Failure("usage", f"{folder} has not been added. /add-dir lists those that have.")
+    _change(session, replace(settings, added_folders=others if remove else (*others, real)))
 
 
 async def set_effort(session: Session, effort: str) -> None:

@@ -20,6 +20,11 @@ _CHANGED = {
 }
 """For each value of the workspace that instructions can select."""
 
+_AUTO = (
+    "The mode is auto: commands run unasked, in a sandbox. They can write only in the workspace and in $TMPDIR ({}), "
+    "and cannot read secrets. The network works. .git is read-only, so set `outside: true` to commit."
+)
+
 
 async def facts(
     call: Call, conversation: Conversation, workspace: JsonObject, git: GitStates, *, everything: bool
@@ -42,9 +47,17 @@ async def facts(
 
 
 def _mode(call: Call, told_before: bool) -> str:
-    if call.scope().policy.mode == "read-only":
-        return "The mode is read-only: you cannot change anything."
-    return "The mode is no longer read-only." * told_before
+    from berry_tui.tools.sandbox.own_folders import OwnFolders
+
+    scope = call.scope()
+    mode, added = scope.policy.mode, ", ".join(map(str, scope.added))
+    also = f" You can also work in {added}." * bool(added)
+    if mode == "read-only":
+        return f"The mode is read-only: you cannot change anything, and can run only commands that read.{also}"
+    if mode != "auto":
+        return f"The mode is {mode}. Commands have no sandbox.{also}" * bool(told_before or added)
+    scratch = OwnFolders.of(call.run.setup.home, str(scope.folder.resolve())).scratch
+    return _AUTO.format(scratch) + also
 
 
 def _selected(routine: Routine) -> set[object]:

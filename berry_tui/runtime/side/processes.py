@@ -20,7 +20,7 @@ from berry_tui.runtime.steps.run import Run
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools.channels import Input
 from berry_tui.tools.child import Child, Output
-from berry_tui.tools.process import Foreground, absent_secrets, working_folder
+from berry_tui.tools.process import Foreground, is_confined, note_on, working_folder
 
 MOST_RUNNING = 32
 REMEMBERED_ENDED = 8
@@ -41,7 +41,11 @@ _END_OF_INPUT = b"\x04"
 class _Process:
     command: str = ""
     input: Input = "none"
+    confined: bool = False
+    read_only: bool = False
     child: Child | None = None
+    note: str = ""
+    """What the sandbox has stopped, once it has ended."""
     output: Output = field(default_factory=Output)
     position: int = 0
     """How much of the output has been read."""
@@ -55,7 +59,7 @@ class _Process:
         output, self.position = self.output.since(self.position, READ_BYTES), self.output.size
         if running and (unfinished := self.output.unfinished_bytes):
             output, self.position = output[:-1], self.position - unfinished
-        return {"running": running, "exit": self.status, "output": output}
+        return {"running": running, "exit": self.status, "output": output} | ({"note": self.note} if self.note else {})
 
     def last_output(self) -> str:
         """The end of the process's output, worded to follow a sentence that says that it has ended."""
@@ -86,12 +90,15 @@ class Processes:
         if len(running := self._runs.of(Purpose.PROCESS)) >= MOST_RUNNING:
             ids = ", ".join(root.id for root in running)
             raise Failure("too_large", f"A session runs up to {MOST_RUNNING} processes. Stop one of: {ids}.")
-        started = self._runs.opening(Purpose.PROCESS, step.run.linked, input)
+        # Its own run may find another mode, so where it was allowed to run goes on record.
+        confined = is_confined(step.scope, input)
+        started = self._runs.opening(Purpose.PROCESS, step.run.linked, {**input, "outside": not confined})
+        started.read_only = step.scope.policy.mode == "read-only"
         started.name, started.routine, started.tool = one_line(input["command"], 60), step.routine.id, "process.start"
         started.key = adopts and _ADOPTS + adopts
         started.allowance = self._state.work[step.id].allowance
         receipt = {"process": self._runs.launch(step.run.linked, started)}
-        self._known[receipt["process"]] = _Process(input["command"], _input_of(input))
+        self._known[receipt["process"]] = _Process(input["command"], _input_of(input), confined, started.read_only)
         if step.routine.model and step.run.purpose is Purpose.SINGLE_RUN and not self._hosted:
             receipt["note"] = "It is stopped when you answer. If you need its outcome, first wait with process.read."
         return receipt
@@ -138,9 +145,10 @@ class Processes:
             return f"{title} was stopped because Berry stopped. It has not been started again."
         process = self._known.setdefault(step.run.id, _Process())
         process.command, process.input = input["command"], _input_of(input)
+        process.confined = not input.get("outside", True)
         running: AbstractAsyncContextManager[object] | None
         if not step.run.started.key:
-            process.child = Child(step, process.output, process.changed.send)
+            process.child = Child(step, process.output, process.changed.send, confined=process.confined, lasting=True)
             running = process.child.running(process.command, working_folder(step, input), process.input)
         elif not (running := await self._adopt(step, process)):
             process.stopping = True
@@ -152,11 +160,11 @@ class Processes:
             async with running:
                 with process.changed.waking(step):
                     await step.wait_until(lambda: child.exited.is_set() or process.stopping)
-        process.status = child.status
+        process.status, process.note = child.status, child.note
         if process.stopping:
             return f"{title} was stopped."
-        absent = f" {absent_secrets(step.scope)}".rstrip() if child.status else ""
-        return f"{title} exited with status {child.status}.{absent}{process.last_output()}"
+        note = f" {note_on(child, step.scope)}".rstrip()
+        return f"{title} exited with status {child.status}.{note}{process.last_output()}"
 
     def taking_input(self, process_id: str) -> _Process:
         if process_id not in self._runs or not (process := self._known.get(process_id)):

@@ -45,6 +45,12 @@ def recording(
     if tool.name == "process.start" and run.purpose is not Purpose.PROCESS:
         changes.expect()
         return nullcontext()
+    if paths and scope.policy.sandboxed:
+        from berry_tui.tools.sandbox.map import map_of
+
+        # The sandbox's scratch folder and caches are nobody's work.
+        if not (paths := [path for path in paths if not map_of(scope, run.setup.home).is_own(path)]):
+            return nullcontext()
     from berry_tui.tools.tracking.records import Watch, words_of
 
     cause = _cause(step, caller, "edit" if paths else "process" if run.purpose is Purpose.PROCESS else "command")
@@ -55,7 +61,7 @@ def recording(
     if paths:
         watching = tracking.watching_only(watch, paths, variables)
     else:
-        watching = tracking.watching(watch, (scope.folder,), variables)
+        watching = tracking.watching(watch, (scope.folder, *scope.added), variables)
     return changes.during(watching, in_turn=run.purpose.is_main)
 
 

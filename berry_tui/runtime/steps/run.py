@@ -60,6 +60,8 @@ class Run:
 
     def scope(self) -> Scope:
         scope = self.setup.scope()
+        if scope.policy.has_sandbox and self.setup.is_untrusted(self.linked.entry):
+            scope = scope.without_sandbox()
         return scope.for_the_person() if self.purpose is Purpose.SHELL_LINE else scope
 
     @property

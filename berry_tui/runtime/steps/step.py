@@ -72,7 +72,8 @@ class Step(ABC, Generic[Outcome]):
         """Count of active steps here: this one, unless parked, plus each child that has one."""
         self._owner = owner
         self._awake = False
-        self._parked: asyncio.Future[None] | None = None
+        self._parked: list[asyncio.Future[None]] = []
+        """One for each wait. A started process waits for its exit and, meanwhile, for an answer about a host."""
         self._task: asyncio.Task[None] | None = None
 
     def opening(self) -> Started | RunStarted | None:
@@ -169,13 +170,15 @@ class Step(ABC, Generic[Outcome]):
 
     async def wait_until(self, condition: Callable[[], object]) -> None:
         while not condition():
-            self._parked = asyncio.get_running_loop().create_future()
+            self._parked.append(parked := asyncio.get_running_loop().create_future())
             self._set_awake(False)
-            await self._parked
+            await parked
 
     def wake(self) -> None:
-        if self._task and self._parked and not self._parked.done():
-            self._parked.set_result(None)
+        waiting, self._parked = [parked for parked in self._parked if not parked.done()], []
+        if self._task and waiting:
+            for parked in waiting:
+                parked.set_result(None)
             self._set_awake(True)
 
     def _set_awake(self, awake: bool) -> None:

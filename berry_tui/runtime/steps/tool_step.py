@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from hashlib import blake2b
 from os import fsencode
 from pathlib import Path
@@ -28,8 +29,9 @@ from berry_tui.runtime.steps.effects import Effects
 from berry_tui.runtime.steps.invocation import Invocation
 from berry_tui.runtime.steps.recording import StorageQuestion, is_recorded, outgrown_size, recording
 from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Step
+from berry_tui.tools.launch import Launch, Running
 from berry_tui.tools.scope import Scope
-from berry_tui.tools.tool import Access, Tool
+from berry_tui.tools.tool import Access, Tool, ToolContext
 from berry_tui.tools.wording import WORDED
 from berry_tui.tools.workspace import Guard
 
@@ -150,10 +152,24 @@ class ToolStep(Invocation):
         if not further.answer:
             self._drop_further(but=further.id)
         further.begin()
-        await self.wait_until(lambda: not further.running)
+        try:
+            await self.wait_until(lambda: not further.running)
+        finally:
+            further.stop(CANCELLED)  # A command may end while its question is open.
         self.waited_seconds += (self.run.activity.now() - since) * further.waited
         if further.problem:
             raise Failure.of(further.problem)
+
+    @property
+    def attended(self) -> bool:
+        return self.run.audience.attended
+
+    async def allow_rules(self) -> tuple[str, ...]:
+        lasting = await self.workbench.grants.lasting(self.scope.real_folder, self.run.linked.entry).versions()
+        return (*self.scope.policy.allow, *lasting)
+
+    async def start_confined(self, context: Callable[[], ToolContext], launch: Launch) -> Running:
+        return await self.run.setup.sandboxing.start(context, launch)
 
     def own(self, step: Step[Any]) -> None:
         self._further = step
@@ -186,19 +202,37 @@ class ToolStep(Invocation):
             raise Failure(
                 "refused", f"That would replace a key with {MASK}. Use files.edit on other parts of the file."
             )
-        if await self.workbench.grants.authorize(self, self, tool, access) and self.opened:
+        reassess = None if tool.writes else partial(self._in_scope, self, self._access)
+        if await self.workbench.grants.authorize(self, self, tool, access, reassess) and self.opened:
             self.waited_seconds = self.run.activity.now() - self.opened.at
+        if access.asks and tool.effect == "outside" and (access.guarded or not tool.writes):
+            self.run.setup.sandboxing.sandboxes.allowed_writes += 1
         if is_recorded(tool, self.scope) and (size := await outgrown_size(self)):
             await self._ask_further(StorageQuestion(self, self, size))
 
     async def _access(self) -> Access:
         tool = self.tool
         check_mode(self.scope, tool)
-        return await tool.access(self, self.started.input) if tool.access else _GRANTED
+        access = await tool.access(self, self.started.input) if tool.access else _GRANTED
+        if tool.writes and tool.name in EDITS and self.scope.policy.sandboxed and not access.guarded:
+            paths = tool.writes(self, self.started.input)
+            if why := await self.run.setup.sandboxing.sandboxes.why_guarded(self.scope, paths):
+                return replace(access, guarded=True, summary=f"{access.summary} ({why})")
+        return access
 
     def _scope_now(self) -> Scope:
         scope = self.caller.scope()
         return scope.read_only() if self.started.read_only else scope
+
+    async def _prove_sandbox(self) -> None:
+        """It is opened by the first call that would rely on it, so a session that only talks never pays for it."""
+        scope, setup = self.scope, self.run.setup
+        relies = self.tool.confinable or self.started.name.startswith("files.")
+        if relies and scope.policy.mode in ("auto", "read-only") and not scope.policy.has_sandbox:
+            setup.sandboxing.look(scope, untrusted=(untrusted := setup.is_untrusted(self.run.linked.entry)))
+            if not untrusted and (why := await setup.sandboxing.prove(scope)):
+                setup.sandboxing.fall_back(why)
+            self.scope = self._scope_now()
 
     async def renew_scope(self, waiter: Step[Any]) -> None:
         await self._in_scope(waiter, lambda: asyncio.sleep(0))
@@ -212,6 +246,7 @@ class ToolStep(Invocation):
                 raise Failure.of(self.scope.policy.unreadable)
             if self.started.name.startswith(_IN_THE_FOLDER):
                 self.run.setup.check_folder(self.scope.folder)
+            await self._prove_sandbox()
             return await look()
 
         def waits(failure: Failure) -> bool:

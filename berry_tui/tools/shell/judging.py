@@ -19,6 +19,7 @@ from berry_tui.base.repository import repository_of
 from berry_tui.base.secrets import secret_parts
 from berry_tui.base.text import one_line
 from berry_tui.tools.rules import denies_any_use
+from berry_tui.tools.scope import Scope
 from berry_tui.tools.shell import arguments as reading
 from berry_tui.tools.shell import programs
 from berry_tui.tools.shell.syntax import Command, parse
@@ -215,16 +216,19 @@ class _Shell:
 
     def _files_under(self, folder: Path, depth: str) -> Iterator[str]:
         if depth == "unignored":
-            yield from _seen_by_ripgrep(folder, self._guard.scope.environment.for_children)
+            yield from _seen_by_ripgrep(folder, self._guard.scope)
             return
         for parent, folders, files in os.walk(folder):
             folders[:] = [name for name in folders if name != ".git"]
             yield from (f"{parent}/{name}" for name in (*files, *folders))
 
 
-def _seen_by_ripgrep(folder: Path, environment: Mapping[str, str]) -> list[str]:
+def _seen_by_ripgrep(folder: Path, scope: Scope) -> list[str]:
     """The files that `rg` searches in a folder, under the person's own settings for it."""
-    command = [find_program("rg", environment) or "rg", "--files", "--null", "."]
+    environment = scope.environment.for_children
+    if not (program := find_program("rg", environment, outside=scope.writable)):
+        raise Unknown
+    command = [program, "--files", "--null", "."]
     try:
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, timeout=_MOST_SECONDS)
     except (OSError, subprocess.TimeoutExpired):

@@ -2,6 +2,7 @@
 # ruff: noqa: PTH208
 
 import os
+import re
 import stat
 from collections import deque
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from berry_tui.tools.tracking.landmarks import (
 )
 from berry_tui.tools.tracking.versions import Unkept, Version, version_of
 from berry_tui.tools.tracking.watcher import Watcher
-from berry_tui.tools.workspace import _PROTECTED as PROTECTED
+from berry_tui.tools.workspace import PROTECTED
 
 MOST_ENTRIES = 200_000
 MOST_BYTES = 1 << 30
@@ -75,6 +76,7 @@ class Index:
         self._notable: set[str] = set()
         self._inner: dict[str, Landmarks] = {}
         self._landmarks = Landmarks()
+        self._like: dict[re.Pattern[str], set[str]] = {}
 
     def close(self) -> None:
         self._watcher.close()
@@ -103,6 +105,13 @@ class Index:
         """The paths that may have changed since the last call, each with whether a write to it was reported."""
         changed, self._changed = self._changed, {}
         return changed
+
+    def like(self, pattern: re.Pattern[str]) -> list[str]:
+        """The paths that match. Only the first call for a pattern looks at them all."""
+        if pattern not in self._like:
+            self._like[pattern] = set(filter(pattern.match, self.entries))
+        self._like[pattern] = {path for path in self._like[pattern] if path and path in self.entries}
+        return list(self._like[pattern])
 
     def landmarks(self) -> Landmarks:
         """While they stay the same, so does the object."""
@@ -191,6 +200,9 @@ class Index:
     def _put(self, path: str, version: Version) -> None:
         old, self.entries[path] = self.entries.get(path), version
         self._changed.setdefault(path, False)
+        for pattern, paths in self._like.items():
+            if pattern.match(path):
+                paths.add(path)
         folder, _, name = path.rpartition("/")
         if path:
             self._names[folder].add(name)

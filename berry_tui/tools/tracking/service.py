@@ -2,6 +2,7 @@
 # ruff: noqa: PTH116, PTH120
 
 import os
+import re
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -48,6 +49,11 @@ class Tracking:
         with self._workspace(os.path.realpath(folder), variables) as snapshot, snapshot.turn:
             snapshot.index.refresh()
             return snapshot.index.landmarks()
+
+    def paths_like(self, folder: Path, variables: Variables, pattern: re.Pattern[str]) -> list[str]:
+        """The paths in a folder that match, relative to it, as of the last look."""
+        with self._workspace(os.path.realpath(folder), variables) as snapshot, snapshot.turn:
+            return snapshot.index.like(pattern)
 
     @contextmanager
     def watching(self, watch: Watch, folders: Iterable[Path], variables: Variables) -> Iterator[None]:

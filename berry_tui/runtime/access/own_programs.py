@@ -1,0 +1,25 @@
+"""The programs that Berry itself starts for a session. They run outside the sandbox, which must keep them unchanged."""
+
+import shlex
+from contextlib import suppress
+
+from berry_tui.base.config import Config
+from berry_tui.base.home import Home
+from berry_tui.protocol.values import Settings
+from berry_tui.runtime.access.trust import Workspace
+from berry_tui.tools.mcp.entries import declared_in, entries_of
+from berry_tui.tools.plugins import plugins
+
+
+def own_programs(home: Home, config: Config, workspace: Workspace, settings: Settings) -> tuple[tuple[str, ...], ...]:
+    """For each MCP server and each command that prints a key: its folder, its program and its arguments."""
+    entries = [*workspace.servers.values()]
+    for folder in (home.settings, *plugins(home)):
+        entries += declared_in(folder / "mcp.json").entries.values()
+    if settings.editor_servers:
+        entries += entries_of(settings.editor_servers.entries.items()).entries.values()
+    found = [(entry.cwd, entry.command, *map(str, entry.args)) for entry in entries if entry.command]
+    for provider in config.providers.values():
+        with suppress(ValueError):
+            found += [("", *words)] if (words := shlex.split(provider.api_key_cmd)) else []
+    return tuple(words for words in found if "\0" not in "".join(words))

@@ -1,0 +1,74 @@
+"""Why a workspace can have no sandbox, and what mends that. Looking starts no process."""
+
+import os
+import sys
+
+from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
+from berry_tui.base.programs import find_program
+from berry_tui.tools.private import user_folder
+from berry_tui.tools.sandbox.paths import lies_in
+from berry_tui.tools.scope import Scope
+
+NO_SANDBOX = "no_sandbox"
+"""The code of a failure whose message says why there can be no sandbox."""
+
+SEATBELT = "/usr/bin/sandbox-exec"
+
+
+def sandbox_program(scope: Scope) -> str:
+    if sys.platform == "darwin" and os.access(SEATBELT, os.X_OK):
+        return SEATBELT
+    if sys.platform != "linux":
+        raise Failure(NO_SANDBOX, "this system has none that Berry can use")
+    if not (program := find_program("bwrap", scope.environment.variables, outside=scope.writable)):
+        raise Failure(NO_SANDBOX, "bubblewrap is not installed")
+    return program
+
+
+def too_wide(folder: str, scope: Scope, home: Home) -> str:
+    """Why commands may not write in a folder unasked, or ""."""
+    real = os.path.realpath(folder)
+    if lies_in(os.path.realpath(user_folder(scope.environment.variables)), real):
+        return "is a home folder, or holds one"
+    if any(lies_in(system, real) for system in map(os.path.realpath, ("/tmp", "/etc", "/usr/bin", "/var/run"))):
+        return "is a folder of the system's"
+    if lies_in(real, "/proc", "/sys", "/dev") or real in map(os.path.realpath, home):
+        return "is a folder of the system's, or Berry's own"
+    return ""
+
+
+def check_possible(scope: Scope, home: Home) -> None:
+    if why := too_wide(str(scope.folder), scope, home):
+        raise Failure(NO_SANDBOX, f"the workspace {why}")
+    sandbox_program(scope)
+
+
+def fix_for(reason: str) -> str:
+    if "the workspace is" in reason:
+        return "Start Berry in a project's folder."
+    if "not installed" in reason:
+        return "Install it: 'sudo apt install bubblewrap', 'sudo dnf install bubblewrap' or the like."
+    if sys.platform != "linux":
+        return "Use the mode ask, and please report this."
+    if _setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
+        return (
+            "AppArmor keeps bubblewrap from making user namespaces. Save this line as /etc/apparmor.d/bwrap, and run "
+            "'sudo systemctl reload apparmor':\n"
+            "abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }"
+        )
+    for name, value in (("kernel/unprivileged_userns_clone", 1), ("user/max_user_namespaces", 15000)):
+        if _setting(name) == "0":
+            return f"User namespaces are off. Turn them on: 'sudo sysctl {name.replace('/', '.')}={value}'."
+    return (
+        "It needs Linux 5.1 or newer, and leave to make user namespaces, which most containers withhold. "
+        "'bwrap --unshare-all --ro-bind / / --proc /proc true' must succeed."
+    )
+
+
+def _setting(name: str) -> str:
+    try:
+        with open(f"/proc/sys/{name}", encoding="ascii") as file:
+            return file.read().strip()
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+from tests.support.sandboxes import auto, bubblewrap  # noqa: F401 - They are fixtures.
