@@ -12,7 +12,7 @@ from tests.support.trees import plant, tree
 @pytest.fixture
 def settings(workspace, tmp_path):
     write_routines(tmp_path / "routines", {"coder": {"port": PORTS, "tools": ["process.run"]}})
-    commands = ["echo two >> a.txt; mv b.txt c.txt", "echo new > d.txt"]
+    commands = ["echo two | tee -a a.txt; mv b.txt c.txt", "echo new > d.txt"]
     turns = [(calls(("process.run", {"command": line})), {"text": f"Done {n}."}) for n, line in enumerate(commands)]
     (script := tmp_path / "replies.yaml").write_text(json.dumps({"coder": [one for turn in turns for one in turn]}))
     paths = (str(tmp_path / "routines"),)
@@ -48,6 +48,6 @@ async def test_a_rewind_asks_about_what_may_be_the_persons_and_can_be_redone(per
     await person.enter("/rewind")
     await person.choose("Move it", "Restore a.txt, this change may be your own.")
     await person.choose("but keep", "Left a.txt alone", "Removed c.txt.")
-    assert list(tree(workspace)) == ["a.txt"]
+    assert (sorted(tree(workspace)), (workspace / "a.txt").read_text()) == (["a.txt", "b.txt"], "one\ntwo\n")
     await person.enter("/redo yes", "Restored c.txt.")
     assert tree(workspace) == changed

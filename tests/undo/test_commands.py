@@ -139,6 +139,14 @@ async def test_a_change_during_a_long_command_is_undone_only_once_confirmed(job,
     assert await job.undo() == ["Restored mine."]
 
 
+async def test_both_ends_of_a_move_are_kept_or_undone_together(job, workspace, monkeypatch):
+    monkeypatch.setattr("berry_tui.tools.tracking.records.SURE_SECONDS", 0)
+    plant(workspace, {"src/a": "a", "src/b": "b"})
+    await job.sh("mv src/a c; mkdir lib; mv src/* lib")
+    await job.undo(unsure=False)
+    assert sorted(tree(workspace)) == ["lib", "lib/b", "src", "src/a"]
+
+
 async def test_a_started_process_is_a_task_and_its_log_costs_one_change(job, berry, workspace):
     before, berry.hosted = plant(workspace, {"a": "a\n"}), True
     await berry.stop()

@@ -18,7 +18,7 @@ from berry_tui.store import rows
 from berry_tui.store.history import History, field
 from berry_tui.tools.tracking import diffs, planning, released
 from berry_tui.tools.tracking.index import is_within
-from berry_tui.tools.tracking.records import Change
+from berry_tui.tools.tracking.records import Change, with_whole_moves
 from berry_tui.tools.tracking.reverting import revert, revert_all
 from berry_tui.tools.tracking.service import Tracking
 
@@ -101,7 +101,7 @@ class Reviewer:
 
     def plan(self, selection: Selection, *, unsure: bool) -> tuple[list[planning.Task], list[str]]:
         """What to do and, without `unsure`, the paths where changes stay because they may be the person's."""
-        selected = self._selected(selection)
+        selected = with_whole_moves(self._selected(selection))
         spared = [] if unsure else [change for change in selected if change.unsure]
         found = revert_all(self.present, [change for change in selected if unsure or not change.unsure])
         if selection.hunk and not spared:

@@ -15,6 +15,7 @@ SURE_SECONDS = 1
 """The person has had time to save a file of their own during a command that takes longer."""
 
 _WORD = re.compile(r"""[^\s/'"=;&|<>(),:]+""")
+_REDIRECTED = re.compile(r""">\s*['"]?([^\s'";&|<>()]+)""")
 
 
 class Cause(Struct, frozen=True, array_like=True):
@@ -69,21 +70,35 @@ def whole_path(folder: str, path: str) -> str:
 
 
 def words_of(command: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(command))
+    """Each name in a command. That of a file which it redirects to is there a second time, after a ">"."""
+    written = (f">{path.rpartition('/')[2]}" for path in _REDIRECTED.findall(command))
+    return frozenset((*_WORD.findall(command), *written))
 
 
-def owners(watches: Sequence[Watch], ending: Watch | None, path: str, is_new: bool) -> Iterator[tuple[Watch, bool]]:
-    """The steps to put a change down to, one for each session, and whether the person may have made it instead.
+def owners(
+    watches: Sequence[Watch], ending: Watch | None, name: str, came_or_went: Sequence[str]
+) -> Iterator[tuple[Watch, bool]]:
+    """The steps to put a file's change down to, one for each session, and whether the person may have made it instead.
 
     The system does not say who wrote a file. Of several steps, a command comes before a started process, then one that
-    names the file, then the one that has just ended.
+    names the file, then the one that has just ended. `came_or_went` has the names of the file and of its folders, as
+    far as they were made or removed.
     """
-    names = path.split("/")
     likely = [watch for watch in watches if watch.cause.source != "process"] or watches
-    likely = [watch for watch in likely if names[-1] in watch.words] or likely
+    likely = [watch for watch in likely if not watch.words.isdisjoint((name, *came_or_went))] or likely
     sessions = {watch.session: watch for watch in sorted(likely, key=lambda watch: watch is ending)}
     for session, watch in sessions.items():
         lasted = watch.cause.source == "process" or time.time_ns() - watch.cause.began > SURE_SECONDS * 1e9
-        meant = watch.cause.source == "edit" or (is_new and not watch.words.isdisjoint(names))
+        meant = watch.cause.source == "edit" or not watch.words.isdisjoint((f">{name}", *came_or_went))
         if session:
             yield watch, watch.cut_short or len(sessions) > 1 or (lasted and not meant)
+
+
+def with_whole_moves(changes: Sequence[Change]) -> list[Change]:
+    """If one end of a move may be the person's, so may the other. Undoing only one would lose or double the file."""
+
+    def moved(change: Change) -> set[object]:
+        return {(change.cause.call, one.identity) for one in (change.before, change.after) if one}
+
+    doubted = {end for change in changes if change.unsure for end in moved(change)}
+    return [change._replace(unsure=True) if doubted and doubted & moved(change) else change for change in changes]

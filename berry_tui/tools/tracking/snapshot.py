@@ -99,9 +99,10 @@ class Snapshot:
         # What comes into view as a folder stops being too large or rebuilt is not new.
         opened = {path for path in self._pending if (old := self._versions.get(path)) and old.unkept}
         opened = {path for path in opened if self._versions[path].kind == "folder"}
+        came_or_went = {path for path in self._pending if (path in self._versions) != (path in self.index.entries)}
         any_found = False
         for found, contents in self._batches():
-            changes = list(self._changes(found, ending, opened)) if self.watches else []
+            changes = list(self._changes(found, ending, opened, came_or_went)) if self.watches else []
             made = {path for path, old, new in found if self._is_made(path, old, new)}
             with self._store.transaction(self.id):
                 self._store.put_contents(contents)
@@ -166,14 +167,17 @@ class Snapshot:
             contents[digest] = content
         return replace(seen, digest=digest)
 
-    def _changes(self, found: Sequence[_Found], ending: Watch | None, opened: set[str]) -> Iterator[tuple[str, Change]]:
+    def _changes(
+        self, found: Sequence[_Found], ending: Watch | None, opened: set[str], came_or_went: set[str]
+    ) -> Iterator[tuple[str, Change]]:
         for path, old, new in found:
             whole = joined(self.index.root, path)
             if same(old, new) or _DRAFT.search(path) or self._is_claimed(whole):
                 continue
             if opened and any(folder in opened for folder in _parents(path)):
                 continue
-            for watch, unsure in owners(self.watches, ending, path, not old):
+            names = [one.rpartition("/")[2] for one in (path, *_parents(path)) if one in came_or_went]
+            for watch, unsure in owners(self.watches, ending, path.rpartition("/")[2], names):
                 yield watch.session, Change(watch.named(whole), old, new, watch.cause, unsure)
 
 
