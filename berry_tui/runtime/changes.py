@@ -24,10 +24,8 @@ class Changes:
         """`tracking` is called only once a step may change a file, since it loads much."""
         self.tracking = tracking
         self.undoing = asyncio.Lock()
-        self._caught_up = not journal.state.runs
-        """No step of this session can have been cut short by a crash, or what it changed is on record by now."""
         self._journal = journal
-        self._untold = not self._caught_up
+        self._untold = bool(journal.state.runs)
         self._told = journal.state.seq
         self._open: set[asyncio.Task[object] | None] = set()
 
@@ -41,7 +39,7 @@ class Changes:
         stack = ExitStack()
         self._open.add(task := asyncio.current_task() if in_turn else None)
         try:
-            await to_its_end(lambda: self._enter(stack, watching))
+            await to_its_end(lambda: stack.enter_context(watching))
             yield
         finally:
             self._untold = self._untold or in_turn
@@ -54,12 +52,6 @@ class Changes:
                 self._open.discard(task)
             if task and task.cancelling() and not self._journal.state.busy:
                 await self.tell()
-
-    def _enter(self, stack: ExitStack, watching: AbstractContextManager[None]) -> None:
-        if not self._caught_up:
-            self.tracking().catch_up(self._journal.state.id, os.environ, for_good=True)
-            self._caught_up = True
-        stack.enter_context(watching)
 
     def expect(self) -> None:
         """A process has been started, and what it changes before the turn ends belongs in that turn's line."""

@@ -31,6 +31,8 @@ CHANGES = [
     "ln a.txt hard; echo more >> hard",
     "mkfifo pipe; chmod 555 src",
     "find . -mindepth 1 -delete",
+    'rm -r "$PWD"',
+    "mv a.txt A.txt; mv src SRC",
 ]
 
 
@@ -145,6 +147,14 @@ async def test_both_ends_of_a_move_are_kept_or_undone_together(job, workspace, m
     await job.sh("mv src/a c; mkdir lib; mv src/* lib")
     await job.undo(unsure=False)
     assert sorted(tree(workspace)) == ["lib", "lib/b", "src", "src/a"]
+
+
+async def test_what_a_command_has_locked_is_put_back(job, workspace):
+    before = plant(workspace, PROJECT)
+    await job.sh("echo x > src/new; chmod 555 src; chmod 0 a.txt; mkdir -p made/in; chmod 500 made")
+    await job.sh("chmod 0 src/deep")
+    await job.undo()
+    assert tree(workspace) == before
 
 
 async def test_a_started_process_is_a_task_and_its_log_costs_one_change(job, berry, workspace):

@@ -1,5 +1,8 @@
 """What is kept for undo has a bound, and goes with its session."""
 
+import subprocess
+import sys
+
 import pytest
 
 from berry_tui.base.failure import Failure
@@ -35,6 +38,18 @@ async def test_another_process_in_the_same_folder_keeps_what_it_needs(berry, job
     other.close()
     await job.sh("echo new > a")
     assert (await job.undo(), (workspace / "a").read_text()) == (["Restored a."], "old")
+
+
+async def test_a_crashed_step_is_not_blamed_for_a_later_sessions_changes(berry, job, workspace, home):
+    await job.sh("true")
+    step = f"from berry_tui.tools.tracking import records as r, service as s; folder = {str(workspace)!r}"
+    step += "; watch = r.Watch('dead', folder, r.Cause('command'))"
+    step += "; (step := s.Tracking(s.Home.find()).watching(watch, [folder], {})).__enter__()"
+    subprocess.run([sys.executable, "-c", f"{step}; open(folder + '/early', 'w'); s.os._exit(0)"], check=True)
+    await job.sh("touch late")
+    (tracking := berry.host.services.tracking).catch_up("dead", {}, for_good=True)
+    assert [(change.path, change.unsure) for change in tracking.store.changes("dead")] == [("early", True)]
+    assert list(await job.files()) == ["late"]
 
 
 @pytest.mark.parametrize(("answer", "left"), [("forget", ["c", "d"]), ("keep", list("abcd")), ("stop", list("abc"))])

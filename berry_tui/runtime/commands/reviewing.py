@@ -41,6 +41,8 @@ class Reviewer:
         self._history = history
         self._state = state
         self._standing: list[Change] = []
+        self._undone: list[Change] = []
+        """The last undo's own changes."""
         self._turns: dict[int, Event] = {}
         self._starts: list[int] = []
 
@@ -53,6 +55,8 @@ class Reviewer:
             self.tracking.catch_up(session, os.environ, for_good=for_good)
             earlier = released.changes_of(self.present, edits, self._state.settings.former_folders)
             self._standing, self.last_undo = [*earlier, *store.changes(session)], store.last_undo(session)
+            self._undone = store.changes(session, "undo AND undo = ?", self.last_undo) if self.last_undo else []
+            self.present.tell_apart(change.path for change in (*self._standing, *self._undone))
 
         await asyncio.to_thread(read)
         for origin in sorted({change.cause.origin for change in self._standing}, reverse=True):
@@ -87,7 +91,7 @@ class Reviewer:
 
     def _selected(self, selection: Selection) -> list[Change]:
         if selection.redo:
-            return self.tracking.store.changes(self._state.id, "undo AND undo = ?", self.last_undo)
+            return self._undone
         path = os.path.normpath(selection.path).removeprefix(f"{self.present.folder}/")
         path = "" if path in (".", self.present.folder) else path
         return [

@@ -26,7 +26,7 @@ async def undo(session: Session, selection: Selection, *, unsure: bool, shown: s
         if shown and (await reviewer.preview(selection)).id != shown:
             raise Failure("conflict", "Nothing was undone: the files have changed since that was shown. Look again.")
         tasks, spared = await asyncio.to_thread(reviewer.plan, selection, unsure=unsure)
-        if tasks:
+        if tasks and tasks[0].reverted.path != ".":  # Unless a step has removed the folder, it may only have moved.
             session.setup.check_folder(session.setup.scope().folder)
         what = reviewer.tracking, session.id, session.state.seq, reviewer.present, tasks
         await to_its_end(lambda: restoring.undo(*what, reviewer.last_undo * selection.redo))

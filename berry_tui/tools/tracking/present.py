@@ -1,8 +1,9 @@
 """What is on the disk now at the paths that a session has changed, and the content of any version of them."""
-# ruff: noqa: PTH120
+# ruff: noqa: PTH120, PTH208
 
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -22,7 +23,13 @@ class Present:
         """By digest, the contents that the store may lack."""
         self._is_secret = is_secret
         self._versions: dict[str, Version | None] = {}
+        self._twins: set[str] = set()
         self._is_real: dict[str, bool] = {}
+
+    def tell_apart(self, paths: Iterable[str]) -> None:
+        """On macOS, a file that was renamed only in its letter case is still found under its old name."""
+        counts = Counter(map(str.casefold, different := set(paths)))
+        self._twins |= {path for path in different if counts[path.casefold()] > 1}
 
     def whole(self, path: str) -> str:
         return whole_path(self.folder, path)
@@ -31,7 +38,8 @@ class Present:
         """`changes` are the path's own, which spare reading a file that is as they left it."""
         if path not in self._versions:
             known = [one for change in reversed(changes) for one in (change.after, change.before) if one]
-            self._versions[path] = self._look(self.whole(path), known)
+            is_there = path not in self._twins or _is_spelt_so(self.whole(path))
+            self._versions[path] = self._look(self.whole(path), known) if is_there else None
         return self._versions[path]
 
     def content(self, version: Version | None) -> bytes | None:
@@ -77,6 +85,17 @@ class Present:
         if (digest := digest_of(content)) not in (one.digest for one in known):
             self.extra[digest] = content
         return replace(version, digest=digest)
+
+
+def _is_spelt_so(whole: str) -> bool:
+    while whole != "/":
+        whole, name = os.path.split(whole)
+        try:
+            if name not in os.listdir(whole):
+                return False
+        except OSError as error:
+            return isinstance(error, PermissionError)
+    return True
 
 
 def _sampled(whole: str, folder: Version, unkept: Unkept) -> Version:

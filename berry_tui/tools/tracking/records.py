@@ -87,11 +87,12 @@ def owners(
     likely = [watch for watch in watches if watch.cause.source != "process"] or watches
     likely = [watch for watch in likely if not watch.words.isdisjoint((name, *came_or_went))] or likely
     sessions = {watch.session: watch for watch in sorted(likely, key=lambda watch: watch is ending)}
+    is_shared = len({(watch.session, watch.cause.task) for watch in likely}) > 1
     for session, watch in sessions.items():
         lasted = watch.cause.source == "process" or time.time_ns() - watch.cause.began > SURE_SECONDS * 1e9
         meant = watch.cause.source == "edit" or not watch.words.isdisjoint((f">{name}", *came_or_went))
         if session:
-            yield watch, watch.cut_short or len(sessions) > 1 or (lasted and not meant)
+            yield watch, watch.cut_short or is_shared or (lasted and not meant)
 
 
 def with_whole_moves(changes: Sequence[Change]) -> list[Change]:

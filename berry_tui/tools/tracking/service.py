@@ -59,7 +59,8 @@ class Tracking:
     def watching(self, watch: Watch, folders: Iterable[Path], variables: Variables) -> Iterator[None]:
         """Record all that changes in these folders during the block."""
         with ExitStack() as stack:
-            for root in _outermost(map(os.path.realpath, folders)):
+            self._close_crashed(roots := _outermost(map(os.path.realpath, folders)), variables)
+            for root in roots:
                 snapshot = stack.enter_context(self._workspace(root, variables))
                 if watch.session or snapshot.watches:  # The person's own command need only be told from others.
                     stack.enter_context(self._watched(snapshot, watch, None))
@@ -71,6 +72,7 @@ class Tracking:
         with ExitStack() as stack:
             roots = {path: _first_missing(path) for path in _outermost(paths)}
             ways = {str(one) for path, root in roots.items() for one in Path(path).parents if is_within(str(one), root)}
+            self._close_crashed(list(roots), variables)
             stack.enter_context(self.claiming(ways, list(roots)))
             for path, root in roots.items():
                 only = path[len(root) :].lstrip("/")
@@ -97,23 +99,34 @@ class Tracking:
 
         The latter are closed only `for_good`, since what a dead Berry started may still be running.
         """
-        if not self.store.exists:
+        for number, root, only in self._in_use("session = ?", session):
+            if (snapshot := self._workspaces.get(root)) and snapshot.id == number:
+                _catch_up(snapshot, for_good)
+            else:
+                self._recover(number, root, only, variables, for_good)
+
+    def _close_crashed(self, paths: Sequence[str], variables: Variables) -> None:
+        """Or what the next step changes here would later be put down to a step that a crash has cut short."""
+        own = {snapshot.id for snapshot in list(self._workspaces.values())}
+        for number, root, only in self._in_use("1"):
+            if number not in own and any(is_within(path, root) or is_within(root, path) for path in paths):
+                self._recover(number, root, only, variables, True)
+
+    def _in_use(self, condition: str, *parameters: str) -> list[tuple[int, str, str | None]]:
+        query = f"SELECT DISTINCT id, root, only FROM watches JOIN snapshots ON snapshot = id WHERE {condition}"
+        rows = self.store.rows(query, *parameters) if self.store.exists else ()
+        return [(number, os.fsdecode(root), None if only is None else os.fsdecode(only)) for number, root, only in rows]
+
+    def _recover(self, number: int, root: str, only: str | None, variables: Variables, for_good: bool) -> None:
+        if self.store.lock(number).holder():
             return
-        query = "SELECT DISTINCT id, root, only FROM snapshots JOIN watches ON snapshot = id WHERE session = ?"
-        for number, stored_root, stored_only in self.store.rows(query, session):
-            root, only = os.fsdecode(stored_root), None if stored_only is None else os.fsdecode(stored_only)
-            with ExitStack() as stack:
-                if not ((snapshot := self._workspaces.get(root)) and snapshot.id == number):
-                    folder = root if only is None else next((one.folder for one in self.store.watches(number)), root)
-                    snapshot = Snapshot(self.store, self._index(root, only, folder, variables))
-                    stack.callback(_close if only is None else self._finish_with, snapshot)
-                    if not snapshot.take(number):
-                        continue
-                with snapshot.turn, suppress(SnapshotGone):
-                    if snapshot.watches:
-                        snapshot.collect()
-                    if for_good:
-                        snapshot.close_cut_short()
+        folder = root if only is None else next((watch.folder for watch in self.store.watches(number)), root)
+        snapshot = Snapshot(self.store, self._index(root, only, folder, variables))
+        try:
+            if snapshot.take(number):
+                _catch_up(snapshot, for_good)
+        finally:
+            (_close if only is None else self._finish_with)(snapshot)
 
     def present(self, folder: Path, variables: Variables) -> Present:
         real = os.path.realpath(folder)
@@ -187,14 +200,14 @@ class Tracking:
                 snapshot.end(watch)
 
     def _attach(self, snapshot: Snapshot, only: str | None) -> None:
-        """Give it a stored snapshot that no other process has: first one that a crash has left open."""
+        """Give it a stored snapshot that no other process has."""
         if snapshot.id:
             return
         store, root = self.store, snapshot.index.root
         if only is None:
             self._drop_stale()
-            order = "ORDER BY id IN (SELECT snapshot FROM watches) DESC, used DESC"
-            stored = store.rows(f"SELECT id FROM snapshots WHERE root = ? AND only IS NULL {order}", os.fsencode(root))
+            query = "SELECT id FROM snapshots WHERE root = ? AND only IS NULL ORDER BY used DESC"
+            stored = store.rows(query, os.fsencode(root))
             if any(snapshot.take(number) for (number,) in stored):
                 return
         while not snapshot.id:
@@ -220,12 +233,18 @@ class Tracking:
     def _collect_open(self) -> None:
         for snapshot in list(self._workspaces.values()):
             if snapshot.watches:
-                with snapshot.turn, suppress(SnapshotGone):
-                    if snapshot.watches:
-                        snapshot.collect()
+                _catch_up(snapshot, False)
 
     def _is_claimed(self, path: str) -> bool:
         return any(path in paths or any(is_within(path, tree) for tree in trees) for paths, trees in self._claims[:])
+
+
+def _catch_up(snapshot: Snapshot, for_good: bool) -> None:
+    with snapshot.turn, suppress(SnapshotGone):
+        if snapshot.watches:
+            snapshot.collect()
+        if for_good:
+            snapshot.close_cut_short()
 
 
 def _close(snapshot: Snapshot) -> None:

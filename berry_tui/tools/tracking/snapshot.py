@@ -46,7 +46,7 @@ class Snapshot:
 
     def take(self, number: int) -> bool:
         """Go on from a stored snapshot, unless another has it."""
-        if not (lock := FileLock(self._store.path.with_name(f"{number}.lock"))).acquire():
+        if not (lock := self._store.lock(number)).acquire():
             return False
         try:
             self._versions, self.index.made = self._store.files(number)

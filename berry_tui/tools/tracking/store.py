@@ -19,6 +19,7 @@ from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.locks import FileLock
 from berry_tui.base.masking import known_keys
 from berry_tui.tools.tracking.records import Cause, Change, Watch
 from berry_tui.tools.tracking.versions import Version, digest_of, same
@@ -144,6 +145,10 @@ class Store:
     def _many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._open() as connection:
             connection.executemany(statement, rows)
+
+    def lock(self, snapshot: int) -> FileLock:
+        """Held by the one process that keeps a snapshot up to date."""
+        return FileLock(self.path.with_name(f"{snapshot}.lock"))
 
     def size(self) -> int:
         return int(self.rows("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0])
