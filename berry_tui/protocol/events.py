@@ -203,7 +203,7 @@ class Acting(Event):
     note: JsonObject = {}
     """What the tool needs to clean up after a crash, such as a process group."""
     replaced: str = ""
-    """The bytes that a change to a file replaces, in base64."""
+    """From version 0.1.0: the bytes that an edit replaced, in base64."""
 
 
 class Seen(Event):

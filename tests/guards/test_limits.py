@@ -23,7 +23,7 @@ BOUNDS = {
     f"{name}({field})": schema[keyword]
     for name, tool in ALL_TOOLS.items()
     for field, schema in tool.input.get("properties", {}).items()
-    for keyword in schema.keys() & {"maxLength", "maximum"}
+    for keyword in schema.keys() & {"maxLength", "maximum", "maxItems"}
 }
 
 

@@ -163,7 +163,7 @@ class Person:
     async def _rewind(self, name):
         """After a crash they ask again, since Berry has not said that it is done."""
         (message,) = (one for one in self._recorded(RunStarted | Read) if one.shown and getattr(one, one.BULK) == name)
-        self._world.note("copy", (await self.window.do(commands.Rewind, message.seq)).session)
+        self._world.note("copy", (await self.window.do(commands.Rewind, message.seq, unsure=True)).session)
         self._world.note("rewound", name)
 
     async def _reply_to(self, request):

@@ -278,7 +278,7 @@ async def test_writes_that_name_no_path_in_the_folder_are_seen(either_way, job, 
 
 async def test_a_run_that_changed_files_ends_with_one_line(job, berry, workspace):
     plant(workspace, PROJECT)
-    await job.sh("cat a.txt; touch a.txt; echo x > passing; rm passing")
+    await job.sh("cat a.txt; touch a.txt; echo x > passing; rm passing; mkdir __pycache__; touch __pycache__/a.pyc")
     await job.sh("echo three >> a.txt; rm src/main.py; touch b c d")
     ways = f"berry diff {berry.session} · berry undo {berry.session}"
     assert [note.text for note in berry.events(Noted)] == [f"Changed 5 files (+1 −1): a.txt, b, c and 2 more · {ways}"]

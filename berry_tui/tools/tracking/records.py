@@ -75,6 +75,11 @@ def words_of(command: str) -> frozenset[str]:
     return frozenset((*_WORD.findall(command), *written))
 
 
+def is_bytecode(path: str) -> bool:
+    """Python writes these whenever it runs, and no person does."""
+    return "/__pycache__/" in f"/{path}/"
+
+
 def owners(
     watches: Sequence[Watch], ending: Watch | None, name: str, came_or_went: Sequence[str]
 ) -> Iterator[tuple[Watch, bool]]:

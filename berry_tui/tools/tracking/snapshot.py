@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from berry_tui.base.locks import FileLock
 from berry_tui.tools.tracking.index import Index, joined, parent
-from berry_tui.tools.tracking.records import Change, Watch, owners
+from berry_tui.tools.tracking.records import Change, Watch, is_bytecode, owners
 from berry_tui.tools.tracking.store import Store
 from berry_tui.tools.tracking.versions import Version, digest_of, read, same
 
@@ -178,7 +178,7 @@ class Snapshot:
                 continue
             names = [one.rpartition("/")[2] for one in (path, *_parents(path)) if one in came_or_went]
             for watch, unsure in owners(self.watches, ending, path.rpartition("/")[2], names):
-                yield watch.session, Change(watch.named(whole), old, new, watch.cause, unsure)
+                yield watch.session, Change(watch.named(whole), old, new, watch.cause, unsure and not is_bytecode(path))
 
 
 def _is_unmoved(old: Version, new: Version) -> bool:
