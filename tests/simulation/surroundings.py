@@ -6,10 +6,14 @@ All of it follows from the acts that the world has noted, so a crash puts it bac
 import asyncio
 import json
 import os
+import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from berry_tui.tools.tool import Access, Tool
+from berry_tui.tools.tracking.store import Store
 from tests.simulation.provider import KEY
 from tests.support.mcp_servers import write_servers
 
@@ -28,6 +32,7 @@ class Surroundings:
         self._config_file = home.config_file
         self._config = ""
         self._notes = workspace / NOTES
+        self._undo = Store(home).path
         (workspace / "sub").mkdir(exist_ok=True)
         for name, text in (("AGENTS.md", SUBFOLDER_RULE), ("a.txt", "")):
             (workspace / "sub" / name).write_text(text)
@@ -46,6 +51,10 @@ class Surroundings:
     def put_back(self, world):
         self.world = world
         self._notes.write_text(self.notes)
+        shutil.rmtree(self._undo.parent, ignore_errors=True)
+        for kept in world.noted("undo")[-1:]:
+            self._undo.parent.mkdir()
+            self._undo.write_bytes(kept)
         self._write_config()
 
     def look_around(self):
@@ -53,7 +62,15 @@ class Surroundings:
             payee, token = line.split()
             self.world.note("paid", payee)
             self.world.note("token", token)
-        if "rewound" in self._composition.steps.values() and (notes := self._notes.read_text()) != self.notes:
+        if "rewound" not in self._composition.steps.values():
+            return
+        # First, since a thread may be writing the notes and then undo's record of that.
+        if self._undo.exists():
+            with closing(sqlite3.connect(self._undo)) as database:
+                kept = database.execute("PRAGMA user_version").fetchone() != (0,) and database.serialize()
+            if kept and [kept] != self.world.noted("undo")[-1:]:
+                self.world.note("undo", kept)
+        if (notes := self._notes.read_text()) != self.notes:
             self.world.note("notes", notes)
 
     @property
