@@ -95,6 +95,12 @@ class UndoAction(Struct, frozen=True, omit_defaults=True):
     verb: Literal["restore", "remove", "merge", "move", "leave"]
     reason: str = ""
     unsure: bool = False
+    final: bool = False
+    """What it replaces cannot be brought back, nor built again."""
+
+    @property
+    def is_notable(self) -> bool:
+        return self.verb == "leave" or self.unsure or self.final
 
     def line(self, *, done: bool = False) -> str:
         if self.verb == "leave":
@@ -121,8 +127,8 @@ class UndoPlan(Struct, frozen=True):
 
     def lines(self, *, done: bool = False, most: int | None = None) -> list[str]:
         """What needs the person's attention comes last, and is never left out for `most`."""
-        plain = [one for one in self.actions if one.verb != "leave" and not one.unsure]
-        others = sorted((one for one in self.actions if one.verb == "leave" or one.unsure), key=lambda one: one.verb)
+        plain = [one for one in self.actions if not one.is_notable]
+        others = sorted((one for one in self.actions if one.is_notable), key=lambda one: one.verb)
         lines = [one.line(done=done) for one in plain[:most]]
         lines += [f"… and {len(plain) - len(lines):,} more."] * (len(plain) > len(lines))
         return [*lines, *(one.line(done=done) for one in others), *self.notes]

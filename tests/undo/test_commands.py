@@ -72,6 +72,17 @@ async def test_the_repository_is_never_touched_and_is_named(job, workspace):
     assert {path: one for path, one in tree(workspace).items() if not path.startswith(".git/")} == before
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
+async def test_a_repository_that_a_step_made_is_removed_unless_the_person_has_worked_in_it(job, workspace):
+    await job.sh("git init -q sub; cd sub; touch f; git add f; git -c user.name=a -c user.email=a@b commit -qm a")
+    made = tree(workspace)
+    assert (await job.undo(), tree(workspace)) == (["Removed sub/.git/.", "Removed sub/f."], {})
+    await job.undo(redo=True)
+    assert (tree(workspace), (await job.preview()).lines()[0]) == (made, "Remove sub/.git/.")
+    subprocess.run(["git", "branch", "mine"], cwd=workspace / "sub", check=True)
+    assert await job.undo() == ["Left sub/ alone: it holds files that stay.", "Removed sub/f."]
+
+
 async def test_the_persons_edits_between_and_after_steps_stay(job, workspace):
     lines = [f"line {number}\n" for number in range(20)]
     plant(workspace, {"a": "".join(lines), "b": "b\n", "c": "c\n"})

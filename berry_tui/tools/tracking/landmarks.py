@@ -87,7 +87,9 @@ def sample_repository(folder: str, watch: Callable[[str], None]) -> Sample:
     """Its digest changes with a commit, a checkout or what is staged, and not when Git only looks."""
     watch(folder)
     sizes = []
-    for name in ("HEAD", "logs/HEAD", "index", "packed-refs", "logs/refs/stash"):
+    for name in ("HEAD", "logs/HEAD", "index", "packed-refs", "logs/refs/stash", "config"):
         with suppress(OSError):
             sizes.append(f"{name} {os.lstat(f'{folder}/{name}').st_size}")
-    return Sample(digest_of(" ".join(sizes).encode()))
+    with suppress(OSError):
+        sizes += sorted(os.listdir(f"{folder}/refs/heads"))
+    return Sample(digest_of(ascii(sizes).encode()))

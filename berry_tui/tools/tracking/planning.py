@@ -7,6 +7,9 @@ An undo keeps a copy of all that it replaces. The one exception is what Berry ca
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.structs import replace
 
 from berry_tui.base.text import well_formed
 from berry_tui.protocol.review import UndoAction, UndoPlan, shown_path
@@ -14,10 +17,11 @@ from berry_tui.tools.tracking.index import is_within
 from berry_tui.tools.tracking.present import Present
 from berry_tui.tools.tracking.records import Change
 from berry_tui.tools.tracking.reverting import WHY_UNKEPT, Reverted, by_path
-from berry_tui.tools.tracking.versions import Version, digest_of, holds_same, same
+from berry_tui.tools.tracking.versions import MOST_FILE_BYTES, Version, digest_of, holds_same, same
 
 DRAFT = ".berry-undo.tmp"
 _MAY_BE_THEIRS = "a change to it may be your own"
+_BLOCK_BYTES = 4096
 _CLOCK_SLACK_NANOSECONDS = 20_000_000
 """Files are stamped by a clock that lags."""
 
@@ -49,7 +53,7 @@ class Task:
 def plan(present: Present, found: Sequence[Reverted], standing: Sequence[Change]) -> list[Task]:
     """Folders come before what they hold. `standing` is all that the session has changed, selected or not."""
     tasks = [Task(one, present.whole(one.path), one.now, one.target) for one in found]
-    tasks = _with_moves(present, tasks)
+    tasks = [inner for task in _with_moves(present, tasks) for inner in _opened(present, task)]
     returning = {task.reverted.path for task in tasks if task.source}
     lost = any(_loses(present, path, own) for path, own in by_path(standing).items() if path not in returning)
     for task in tasks:
@@ -71,6 +75,21 @@ def _with_moves(present: Present, tasks: list[Task]) -> list[Task]:
             task.source, source.moved, source.now = source, True, there
     folders = [task.whole for task in tasks if task.moved and task.now and task.now.kind == "folder"]
     return [task for task in tasks if task.moved or not any(is_within(task.whole, folder) for folder in folders)]
+
+
+def _opened(present: Present, task: Task) -> list[Task]:
+    """A small repository that a step has made, and nobody has worked in since, is removed file by file, with a copy."""
+    if not (task.now and task.now.unkept == "repository" and not task.target and not task.moved):
+        return [task]
+    inside, size = [], 0
+    for folder, folders, files in os.walk(task.whole):
+        for name in (*folders, *files):
+            path = task.reverted.path + (whole := f"{folder}/{name}").removeprefix(task.whole)
+            now = present.at(path)
+            if not now or now.unkept or (size := size + max(now.size, _BLOCK_BYTES)) > MOST_FILE_BYTES:
+                return [task]
+            inside.append(Task(Reverted(path, (), now, None), whole, now, None))
+    return [Task(task.reverted, task.whole, replace(task.now, unkept="", digest=""), None), *inside]
 
 
 def _loses(present: Present, path: str, changes: Sequence[Change]) -> bool:
@@ -142,6 +161,9 @@ def _check_folders(present: Present, tasks: Sequence[Task]) -> None:
 def described(tasks: Sequence[Task], spared: Sequence[str] = (), notes: Sequence[str] = ()) -> UndoPlan:
     """`spared` are the paths where a change stays since it may be the person's."""
     actions, remarks = [UndoAction(well_formed(path), "leave", _MAY_BE_THEIRS, True) for path in spared], list(notes)
+    repositories = tuple(f"{task.whole}/" for task in tasks if task.acts and task.whole.endswith("/.git"))
+    steps = [(task.whole, _stamp(task.now), _stamp(task.target)) for task in tasks if task.acts]
+    tasks = [task for task in tasks if not task.whole.startswith(repositories)]
     implied = {os.path.dirname(task.whole) for task in tasks if task.acts}
     for task in tasks:
         one, now, target = task.reverted, task.now, task.target
@@ -156,17 +178,20 @@ def described(tasks: Sequence[Task], spared: Sequence[str] = (), notes: Sequence
         elif task.source:
             actions.append(UndoAction(path, "move", f"from {shown_path(well_formed(task.source.reverted.path))}"))
         elif not (is_folder and not (now and target) and task.whole in implied):
-            reasons = [
-                "in part: other edits overlap the rest" * bool(one.stuck),
-                "keeping later edits" * (one.merged and not one.stuck),
-                "for good" * bool(now and now.unkept and not task.moved and not holds_same(now, target)),
-            ]
-            reason = ", ".join(filter(None, reasons))
-            actions.append(
-                UndoAction(path, "remove" if not target else "merge" if one.merged else "restore", reason, one.unsure)
-            )
-    steps = [(task.whole, _stamp(task.now), _stamp(task.target)) for task in tasks if task.acts]
+            actions.append(_action(task, path))
     return UndoPlan(digest_of(ascii(steps).encode())[:8], actions, remarks)
+
+
+def _action(task: Task, path: str) -> UndoAction:
+    one, now = task.reverted, task.now
+    lost = now.unkept if now and not task.moved and not holds_same(now, task.target) else ""
+    reasons = [
+        "in part: other edits overlap the rest" * bool(one.stuck),
+        "keeping later edits" * (one.merged and not one.stuck),
+        "for good" * bool(lost),
+    ]
+    verb: Literal["remove", "merge", "restore"] = "remove" if not task.target else "merge" if one.merged else "restore"
+    return UndoAction(path, verb, ", ".join(filter(None, reasons)), one.unsure, lost not in ("", "rebuilt", "special"))
 
 
 def _stamp(version: Version | None) -> object:

@@ -73,6 +73,7 @@ class Present:
             return None
         earlier = next((one for one in known if one.identity == version.identity), None)
         if version.kind == "folder":
+            earlier = earlier or next((one for one in known if one.unkept == "repository"), None)
             return _sampled(whole, version, earlier.unkept) if earlier else version
         if earlier and (earlier.unkept or 0 != earlier.touched == version.touched):
             return replace(version, unkept=earlier.unkept, digest=earlier.digest)

@@ -63,6 +63,8 @@ def holds_same(one: Version | None, other: Version | None) -> bool:
     """Whether they differ in no more than their mode."""
     if not (one and other):
         return one is other
+    if one.unkept == other.unkept == "repository":
+        return one.digest == other.digest
     if one.unkept or other.unkept:
         return one.identity == other.identity and (one.kind != "folder" or one.digest == other.digest)
     return one.kind == other.kind and one.digest == other.digest
