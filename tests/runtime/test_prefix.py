@@ -9,6 +9,7 @@ import pytest
 
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended, Posted, Summarised
+from tests.models.test_ollama import Ollama
 from tests.support.harness import ManualClock
 from tests.support.mcp_servers import HttpMock, write_servers
 from tests.support.model_apis import is_summary, messages_of
@@ -39,12 +40,37 @@ def check_extends(requests):
             assert new[: len(old)] == old
 
 
+class OllamaServer(Ollama):
+    """Ollama's own API, with the replies of a `respond`."""
+
+    def __init__(self, respond, api):
+        super().__init__()
+        self.respond = respond
+        self.pages["/v1/models"] = {"data": [{"id": "mock", "owned_by": "library"}]}
+
+    def chat(self, body, native):
+        self.requests.append(native)
+        answer, lines = self.respond(body), []
+        for piece in answer if isinstance(answer, list) else [answer]:
+            match piece:
+                case HttpError():
+                    return piece.status, [{"error": piece.message}]
+                case Call(name, arguments):
+                    function = {"name": name, "arguments": arguments if isinstance(arguments, dict) else {}}
+                    lines.append({"message": {"tool_calls": [{"function": function}]}})
+                case _:
+                    lines.append(
+                        {"message": {"content": piece} if isinstance(piece, str) else {"thinking": piece.text}}
+                    )
+        return 200, [*lines, {"message": {}, "done": True, "done_reason": "stop"}]
+
+
 class Chance:
     """A session with the assistant, in which the person, the model and the world each do things at random."""
 
     def __init__(self, berry, seed, api):
         self.berry, self.folder, self.random, self.numbers = berry, berry.workspace, random.Random(seed), count()
-        self.server = berry._servers.enter_context(ModelServer(self.respond, api))
+        self.server = berry._servers.enter_context((ModelServer if api in APIS else OllamaServer)(self.respond, api))
         self.server.configure(berry.home)
         self.mcp = berry._servers.enter_context(HttpMock())
         self.script, self.worker_may_end = [], threading.Event()
@@ -150,7 +176,7 @@ STEPS = "work question worker compact failure restart fork mode midnight git rul
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", [*APIS, "ollama"])
 async def test_nothing_but_a_summary_changes_what_was_sent(berry, home, workspace, api, seed):
     berry.clock, session = ManualClock(), Chance(berry, f"{api}{seed}", api)
     commit(workspace, "First", {"a/x.txt": "x\n", "b/c/x.txt": "x\n", "big.txt": "a long line of text\n" * 4000})
@@ -170,7 +196,7 @@ async def test_nothing_but_a_summary_changes_what_was_sent(berry, home, workspac
     assert sum(map(is_summary, requests)) == len(berry.events(Summarised)) > 0
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", [*APIS, "ollama"])
 async def test_a_full_window_is_summarised_by_a_request_that_extends_the_last(berry, home, workspace, api):
     session = Chance(berry, 0, api)
     session.server.configure(home, model="context = 12000")

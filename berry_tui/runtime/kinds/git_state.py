@@ -31,6 +31,8 @@ class _Folder:
     known: dict[str, str] = field(default_factory=dict)
     reading: dict[str, asyncio.Task[None]] = field(default_factory=dict)
     """Both are by topic."""
+    slow: set[str] = field(default_factory=set)
+    """The topics that were last waited for in vain. They do not hold up another request."""
 
 
 class GitStates:
@@ -66,7 +68,10 @@ class GitStates:
 
         if topic not in folder.reading or folder.reading[topic].done():
             folder.reading[topic] = self._activity.spawn(learn())
-        await asyncio.wait([folder.reading[topic]], timeout=seconds)
+        _, late = await asyncio.wait(
+            [folder.reading[topic]], timeout=MOMENT_SECONDS if topic in folder.slow else seconds
+        )
+        folder.slow = folder.slow | {topic} if late else folder.slow - {topic}
 
 
 def _large(root: Path) -> bool:
