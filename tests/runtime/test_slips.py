@@ -80,6 +80,11 @@ async def test_what_has_none_is_refused_a_bounded_number_of_times(berry, given):
     assert [event.error.code for event in berry.events(Ended, name="files.read")] == ["invalid_input"] * STOPPED_AT
 
 
+def test_a_process_can_be_named_by_a_number():
+    for name in ("process.read", "process.write", "process.stop"):
+        assert as_meant({"process": 34}, ALL_TOOLS[name].input) == {"process": "34"}
+
+
 SCALARS = st.sampled_from([None, True, 0, 2, 2.5, "", "2", "true", "null", "[1]", "{}", "a"])
 
 

@@ -132,7 +132,7 @@ class Grants:
 
 def _permission(step: str, asker: str, tool: AnyTool, access: Access, offer: Narrowing) -> Requested:
     choices = [Choice("once", "Yes, once"), Choice("session", "Yes, for this session", offer.label)]
-    if access.subject and not access.guarded:
+    if access.subject and not access.guarded and offer.rule != tool.name:
         choices.append(Choice("session_any", f"Yes, any {tool.name} for this session"))
     choices += [
         Choice("always", "Yes, always for this agent here", offer.label),

@@ -46,8 +46,13 @@ def as_meant(value: Json, schema: Json) -> Json:
         return [as_meant(item, schema.get("items")) for item in value]
     if isinstance(value, dict) and isinstance(known := schema.get("properties"), dict):
         given = ((name, item) for name, item in value.items() if not _is_left_out(schema, name, item))
-        return {name: as_meant(item, known.get(name)) for name, item in given}
+        return {name: as_meant(_as_id(name, item, known), known.get(name)) for name, item in given}
     return value
+
+
+def _as_id(name: str, value: Json, known: JsonObject) -> Json:
+    """A model reads a process's id as plain text, where it looks like a number."""
+    return str(value) if name == "process" and type(value) is int and known.get(name) == {"type": "string"} else value
 
 
 def _alternatives(schema: JsonObject) -> list[JsonObject]:
