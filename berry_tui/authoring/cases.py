@@ -102,7 +102,9 @@ class Case(Struct):
     @property
     def real_grants(self) -> list[str]:
         """Those that reach beyond the case's own workspace and home, which are thrown away."""
-        return [rule for rule in self.grants if not rule.startswith(("files.", "runtime.schedule."))]
+        return [
+            rule for rule in self.grants if not rule.startswith(("files.", "runtime.schedule.", "runtime.trigger."))
+        ]
 
     @property
     def start(self) -> float:

@@ -30,6 +30,11 @@ _KEY_ADVICE = (
     "Keys do not belong in this file. Put the key in an environment variable and give that variable's name as "
     "api_key_env, or give a command that prints it as api_key_cmd"
 )
+_SECRET_ADVICE = (
+    "Secrets do not belong in this file. Give the name of a variable that holds it as env, or a command that prints "
+    "it as cmd"
+)
+_HOST_RULE = re.compile(r"((\*\.)?[\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*")
 _KINDS = {str: "text in quotes", bool: "true or false", float: "a number"}
 
 
@@ -92,6 +97,15 @@ class SearchSettings(Struct, frozen=True):
     api_key_env: str = "BRAVE_API_KEY"
 
 
+class SecretSettings(Struct, frozen=True):
+    env: str = ""
+    cmd: str = ""
+    hosts: tuple[str, ...] = ()
+    """Those that may be sent it, written as in rules."""
+    header: str = ""
+    """The header that holds it. Without one, it is sent as a bearer token."""
+
+
 class UiSettings(Struct, frozen=True):
     theme: str = ""
     keys: dict[str, str] = {}
@@ -99,6 +113,7 @@ class UiSettings(Struct, frozen=True):
 
 class HostSettings(Struct, frozen=True):
     idle_seconds: Amount = 300
+    webhook_port: Annotated[int, Meta(ge=0, le=65535, description="a port, up to 65535")] = 0
 
 
 class UndoSettings(Struct, frozen=True):
@@ -119,6 +134,7 @@ class Config(Struct, frozen=True):
     """Only those that the file sets."""
     permissions: Permissions = field(default_factory=Permissions)
     search: SearchSettings = field(default_factory=SearchSettings)
+    secrets: dict[str, SecretSettings] = {}
     ui: UiSettings = field(default_factory=UiSettings)
     host: HostSettings = field(default_factory=HostSettings)
     undo: UndoSettings = field(default_factory=UndoSettings)
@@ -169,6 +185,8 @@ def _parse(text: str) -> Config:
     for name, provider in config.providers.items():
         _check_provider(name, provider)
     _check_search(config.search)
+    for name, secret in config.secrets.items():
+        _check_secret(_inside("secrets", name), secret)
     for path in config.promptforge.tools:
         if not re.fullmatch(r"[^/\s]+/[^/\s]+/[^/\s]+", path):
             raise ValueError(f'{_inside("promptforge.tools", path)} is no tool path. Write it like "acme/notes/find"')
@@ -196,6 +214,19 @@ def _check_search(search: SearchSettings) -> None:
         raise ValueError("search.api_key_env is not the name of a variable. Put the key in one, and give its name")
     if (search.base_url or search.service == "searxng") and not BASE_URL.fullmatch(search.base_url):
         raise ValueError('search.base_url must be an address like "http://127.0.0.1:8888", with no password or query')
+
+
+def _check_secret(where: str, secret: SecretSettings) -> None:
+    if bool(secret.env) == bool(secret.cmd):
+        raise ValueError(f"{where} needs exactly one of env and cmd. {_SECRET_ADVICE}")
+    if not _VARIABLE.fullmatch(secret.env):
+        raise ValueError(f"{where}.env is not the name of a variable. {_SECRET_ADVICE}")
+    if secret.header and (not re.fullmatch(HEADER_NAME, secret.header) or secret.header.lower() == "host"):
+        raise ValueError(f'{where}.header must be only the name of a header, like "X-Api-Key"')
+    for index, host in enumerate(secret.hosts):
+        if not _HOST_RULE.fullmatch(host):
+            examples = '"api.example.com", "*.example.com" or "127.0.0.1:8080"'
+            raise ValueError(f"{where}.hosts[{index}] must be a host with no scheme or path, like {examples}")
 
 
 def _read(kind: Any, value: object, where: str) -> object:
@@ -234,6 +265,8 @@ def _inside(where: str, key: str) -> str:
 
 def _unknown(key: str, where: str, known: tuple[str, ...]) -> ValueError:
     place = _inside(where, key)
+    if where.startswith("secrets.") and (key == "value" or _KEY_FIELD.search(key)):
+        return ValueError(f"{place} is not allowed. {_SECRET_ADVICE}")
     if _KEY_FIELD.search(key) and where != "ui":
         return ValueError(f"{place} is not allowed. {_KEY_ADVICE}")
     if guess := nearest(key, known):

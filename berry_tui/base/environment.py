@@ -16,7 +16,7 @@ class Environment:
     variables: Mapping[str, str] = field(default_factory=dict)
     """All that is known, with the providers' keys. A child process gets `for_children`."""
     keys: frozenset[str] = frozenset()
-    """The names of the variables that hold providers' keys."""
+    """The names of the variables that hold providers' keys, or the secrets of `[secrets]`."""
     missing: frozenset[str] = frozenset()
     """The names of secrets that the session was opened with, and that no client has brought since a restart."""
 

@@ -1,4 +1,4 @@
-"""The environment variables and the headers that hold providers' keys."""
+"""The environment variables and the headers that hold providers' keys and named secrets."""
 
 from collections.abc import Iterator, Mapping
 
@@ -24,7 +24,8 @@ def secret_names(config: Config) -> frozenset[str]:
     configured = {provider.api_key_env for provider in config.providers.values() if provider.api_key_env}
     secret_headers = (text for name, text in _headers(config) if secret_parts(name, text))
     in_headers = {one.name for text in secret_headers for one in placeholders(text)}
-    return frozenset({*usual, *configured, *in_headers, ANTHROPIC_HEADERS, config.search.api_key_env})
+    named = {secret.env for secret in config.secrets.values() if secret.env}
+    return frozenset({*usual, *configured, *named, *in_headers, ANTHROPIC_HEADERS, config.search.api_key_env})
 
 
 def remember_keys(config: Config, environment: Mapping[str, str]) -> None:

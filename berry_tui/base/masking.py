@@ -1,6 +1,7 @@
 """Keeping the keys that this process knows out of everything that it records."""
 
 import re
+from collections.abc import Callable
 from typing import Protocol
 from weakref import WeakSet
 
@@ -50,7 +51,7 @@ def masked(value: Json) -> Json:
             value = value.replace(key, MASK)
         return value
     text = to_json(value)
-    return _masked_parts(value) if any(spelt in text for spelt in _keys.values()) else value
+    return _with_texts(value, masked) if any(spelt in text for spelt in _keys.values()) else value
 
 
 def without_cut_key(text: str, *, start: bool = False, end: bool = False) -> str:
@@ -67,9 +68,17 @@ def without_cut_key(text: str, *, start: bool = False, end: bool = False) -> str
     return text
 
 
-def _masked_parts(value: Json) -> Json:
+def without(value: Json, *secrets: str) -> Json:
+    """`value` with a mask in place of each of these secrets, even one that is too short to be masked everywhere."""
+    if not secrets:
+        return value
+    pattern = re.compile("|".join(map(re.escape, secrets)))
+    return _with_texts(value, lambda text: pattern.sub(MASK, text))
+
+
+def _with_texts(value: Json, change: Callable[[str], str]) -> Json:
     if isinstance(value, dict):
-        return {masked(name): _masked_parts(part) for name, part in value.items()}
+        return {_with_texts(name, change): _with_texts(part, change) for name, part in value.items()}
     if isinstance(value, list | tuple):
-        return [_masked_parts(part) for part in value]
-    return masked(value) if isinstance(value, str) else value
+        return [_with_texts(part, change) for part in value]
+    return change(value) if isinstance(value, str) else value

@@ -26,6 +26,7 @@ _ABOUT_A_SECRET = re.compile(
     re.IGNORECASE,
 )
 """Names such as SSH_AUTH_SOCK and TOKEN_FILE say where a secret is, or how it is used."""
+_ORDINARY_HEADER = re.compile(r"(?:idempotency|event)-key$|webhook-(?:id|timestamp|event|topic)$|-token-expiration$")
 _SWITCHES = ("", "0", "1", "true", "false", "yes", "no", "on", "off")
 _CREDENTIAL = re.compile(
     r"://[^\s/:@]*+:([^\s/]{1,500})@"  # The password in an address.
@@ -81,7 +82,20 @@ def remember_secret(name: str, value: str) -> bool:
         # A short password may be an ordinary word, so it is masked only after its name.
         for listing in _LISTINGS:
             remember_key(listing.format(name, value))
-    for part in filter(remember_key, parts):
-        for spelling in _escaped(well_formed(part)):
-            remember_key(spelling)
+    for part in parts:
+        remember_value(part)
     return bool(parts)
+
+
+def remember_value(secret: str) -> None:
+    """Mask a secret from now on, also where it is escaped."""
+    if remember_key(secret):
+        for spelling in _escaped(well_formed(secret)):
+            remember_key(spelling)
+
+
+def is_credential_header(name: str) -> bool:
+    """Whether an HTTP header of this name proves who sends it, as a token, a cookie or a signature does."""
+    name = name.lower()
+    named = _SECRET_NAME.search(name) and not _ORDINARY_HEADER.search(name)
+    return bool(named) or "signature" in name or "hmac" in name

@@ -1,4 +1,4 @@
-"""List the schedules of all sessions, or pause, resume or delete one.
+"""List the schedules and triggers of all sessions, or pause, resume or delete one.
 
 examples:
   berry schedules
@@ -11,9 +11,11 @@ from argparse import ArgumentParser, Namespace
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
+from berry_tui.base.webhook_port import webhook_port, webhook_url
 from berry_tui.cli.reaching import command_session, open_database
 from berry_tui.cli.tables import local_time, print_json, print_table
 from berry_tui.protocol.commands import ChangeSchedule, ScheduleInfo
+from berry_tui.store.deliveries import waiting_counts
 from berry_tui.store.listing import list_schedules
 
 
@@ -26,7 +28,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     async def find() -> list[ScheduleInfo]:
         async with open_database(home) as database:
-            return [info for info in await list_schedules(database) if info.schedule.status != "done"]
+            found = [info for info in await list_schedules(database) if info.schedule.status != "done"]
+            counts = await waiting_counts(database)
+        for info in found:
+            if (trigger := info.schedule.trigger) and not options.change:
+                info.url = webhook_url(webhook_port(home), trigger.address) if trigger.webhook else ""
+                info.waiting = counts.get(trigger.queue, 0)
+        return found
 
     home = Home.find()
     found = asyncio.run(find())
@@ -41,6 +49,9 @@ def run(options: Namespace) -> int:
         print_json(found)
     elif found:
         print_table(("ID", "STATE", "NEXT", "REPEATS", "SESSION", "WHAT"), map(_row, found))
+        for info in found:
+            if info.url:
+                print(f"{info.schedule.id} is at {info.url}")
         if not host_lock(home).holder():
             print("Nothing fires while the host is stopped. Run 'berry host start'.")
     else:
@@ -52,4 +63,6 @@ def _row(info: ScheduleInfo) -> tuple[str, ...]:
     one = info.schedule
     repeats = f"{one.cron} {one.timezone}" if one.cron else f"every {one.interval:g} s" if one.interval else "once"
     next_start = local_time(one.next) if one.next and one.status == "active" else ""
+    if one.trigger:
+        repeats, next_start = f"on {one.trigger.origin}", f"{info.waiting:,} waiting" if info.waiting else ""
     return one.id, "running" if one.running else one.status, next_start, repeats, info.session, one.name

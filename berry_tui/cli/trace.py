@@ -66,7 +66,7 @@ async def _trees(database: Database, session: str, *, fold: bool) -> None:
         nonlocal runs, tokens, cost
         root = tree.close(now)[0]
         runs, tokens, cost = runs + 1, tokens + root.tokens, cost + root.cost
-        given = f" · {started.source} {one_line(as_text(started.input))}"
+        given = f" · {one_line(started.origin) or started.source} {one_line(as_text(started.input))}"
         heading = Text.assemble((f"Run {started.call}", "bold"), (f" · {local_time(started.at)}", "dim"), given)
         console.print(heading, no_wrap=True, overflow="ellipsis")
         draw_run(console, root)

@@ -6,6 +6,7 @@ from berry_tui.front.front_end import FrontEnd
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import titled
 from berry_tui.protocol.narration import request_lines
+from berry_tui.protocol.values import Schedule
 
 
 async def list_requests(front: FrontEnd, _: str) -> None:
@@ -75,13 +76,17 @@ def _running(front: FrontEnd, call: str) -> str:
     return found[0]
 
 
+def _trigger_words(schedule: Schedule) -> str:
+    return f" on {one_line(schedule.trigger.origin)}" if schedule.trigger and not schedule.session else ""
+
+
 async def schedules(front: FrontEnd, words: str) -> None:
     match words.split():
         case ["pause" | "resume" | "delete" as change, schedule]:
             await front.request(commands.ChangeSchedule(front.session, schedule, change))
         case []:
             known = front.follower.state.schedules.values()
-            lines = [f"{one.id} {one_line(one.name)}, {one.status}" for one in known]
+            lines = [f"{one.id} {one_line(one.name)}{_trigger_words(one)}, {one.status}" for one in known]
             front.show("Schedules", lines or ["There are none."])
         case _:
             raise Failure("usage", "Use /schedules, or /schedules pause, resume or delete with an id.")

@@ -54,7 +54,7 @@ class Scheduler:
             try:
                 soonest = await self._fire_due()
             except Exception as error:  # noqa: BLE001 - Nothing may end the firing of schedules.
-                _report("Schedules wait", error)
+                report("Schedules wait", error)
                 soonest = clock.now() + FAULT_SECONDS
             self.waiting = soonest is not None or self._changed.is_set()
             self._owned.on_change()
@@ -95,7 +95,7 @@ class Scheduler:
             except OwnedElsewhere:
                 self._put_off[schedule] = now + RETRY_SECONDS
             except Exception as error:  # noqa: BLE001 - It must not hold up the others.
-                _report(f"Schedule {schedule} waits", error)
+                report(f"Schedule {schedule} waits", error)
                 self._put_off[schedule] = now + FAULT_SECONDS
         # What cannot be stored stays due, and would be fired again at once.
         await database.flush()
@@ -108,7 +108,7 @@ class Scheduler:
                 async with self._owned.holding(session) as home:
                     home.schedules.follow_clock(schedule, reached)
             except Exception as error:  # noqa: BLE001 - It must not hold up the others.
-                _report(f"Schedule {schedule} is ahead of the clock", error)
+                report(f"Schedule {schedule} is ahead of the clock", error)
                 missed = True
         await self._database.flush()
         self._unchecked = missed
@@ -136,7 +136,7 @@ class Scheduler:
             home.schedules.skip_occurrence(schedule_id, failure.problem)
 
 
-def _report(what: str, error: Exception) -> None:
+def report(what: str, error: Exception) -> None:
     if isinstance(error, Failure):
         log.error("%s: %s", what, error.message)
     else:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.protocol.commands import Wake
+from berry_tui.protocol.commands import ServeWebhooks, Wake
 from berry_tui.store.database import Database
 
 if TYPE_CHECKING:
@@ -32,6 +32,10 @@ class SchedulerLink:
         async with self._turn:
             with suppress(Failure):  # The schedule is stored all the same, and `wake` says what is wrong.
                 await self._ask_to_look()
+
+    async def serve_webhooks(self) -> int:
+        async with self._turn:
+            return await self._connected().request(ServeWebhooks())
 
     def wake(self) -> None:
         task = asyncio.create_task(self._wake())
@@ -54,10 +58,13 @@ class SchedulerLink:
                 await self._leave()
 
     async def _ask_to_look(self) -> None:
+        await self._connected().request(Wake())
+
+    def _connected(self) -> "SocketClient":
         from berry_tui.protocol.socket_client import SocketClient
 
         self._client = self._client or SocketClient(self._home)
-        await self._client.request(Wake())
+        return self._client
 
     async def _leave(self) -> None:
         client, self._client = self._client, None

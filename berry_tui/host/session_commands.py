@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line
 from berry_tui.host.reading_commands import fork_session
 from berry_tui.protocol import commands
@@ -33,13 +34,21 @@ async def learn_keys_for(session: Session, command: commands.SessionCommand[Any]
                 await session.setup.catalog.learn_key()
 
 
+def _message(command: commands.Send, person: bool) -> Posted:
+    source: Source = "command" if not person else "outside" if command.source else "user"
+    message = Posted(command.content, source, command.to, command.key, command.queued)
+    if command.source:
+        message.origin = one_line(masked(command.source), 100) or "outside"
+        message.allowance = Allowance(outside=message.origin)
+    return message
+
+
 async def carry_out(services: Services, session: Session, command: commands.SessionCommand[Any], person: bool) -> Any:
     """`person` is false when the command comes from a program that Berry started."""
     journal, runs = session.journal, session.runs
     match command:
         case commands.Send():
-            source: Source = "user" if person else "command"
-            session.agent.post(Posted(command.content, source, command.to, command.key, command.queued))
+            session.agent.post(_message(command, person))
         case commands.Withdraw():
             if command.mail not in session.state.mail:
                 raise Failure("too_late", "That message has been read already.")

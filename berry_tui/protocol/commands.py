@@ -51,6 +51,9 @@ class Hit(Struct):
 class ScheduleInfo(Struct):
     session: str
     schedule: Schedule
+    url: str = ""
+    waiting: int = 0
+    """For a trigger: a webhook's address, and how many deliveries wait."""
 
 
 class Grant(Struct):
@@ -171,6 +174,8 @@ class Send(SessionCommand[None]):
     """Random. A message whose key the session has seen is accepted without being added again."""
     queued: bool = False
     to: str = ""
+    source: str = ""
+    """Who it is from, if it is outside data and not the person's words."""
 
 
 class Withdraw(SessionCommand[None]):
@@ -476,6 +481,10 @@ class AwaitChange(Command[None]):
 
 class Wake(Command[None]):
     """Tell the host that another process has changed the schedules."""
+
+
+class ServeWebhooks(Command[int]):
+    """Have the host listen for webhooks, and learn the port."""
 
 
 class Status(Command[HostStatus]):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from berry_tui.base.failure import Problem
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, JsonObject
+from berry_tui.base.values import Json, JsonObject, as_text
 from berry_tui.protocol import events
 from berry_tui.protocol.content import content_text, has_parts, is_attached, subject_line
 
@@ -196,7 +196,9 @@ def _with_subject(lead: str, content: Json) -> str:
     return f"{lead}: {subject}" if subject else lead
 
 
-def _incoming(source: events.Source, content: Json, otherwise: str) -> Entry:
+def _incoming(source: events.Source, content: Json, otherwise: str, origin: str) -> Entry:
+    if origin and source != "user":
+        return _sent_by(origin, source, content)
     if source == "user":
         attached = takewhile(is_attached, reversed(content["parts"] if has_parts(content) else ()))
         return Message(input_text(content), len(list(attached)))
@@ -208,6 +210,13 @@ def _incoming(source: events.Source, content: Json, otherwise: str) -> Entry:
     return Notice(
         _with_subject(lead, content), mark, whole if is_long and source in ("timer", "session", "command") else ""
     )
+
+
+def _sent_by(origin: str, source: events.Source, content: Json) -> Notice:
+    lead = f"From {one_line(origin)}" + ", through a command that Berry ran" * (source == "command")
+    gist = content.get("body", content) if source == "outside" and isinstance(content, dict) else content
+    line, whole = one_line(as_text(gist)), content_text(content)
+    return Notice(f"{lead}: {line}" if line else lead, "↳", whole if whole != line else "")
 
 
 def _pressed(label: Json) -> Notice:
@@ -222,14 +231,14 @@ def _run_started(event: events.RunStarted) -> Entry:
     if event.source in ("completion", "process"):
         cause = "a task's result" if event.source == "completion" else "a process that ended"
         return Notice(f"{one_line(event.name)} woke for {cause}")
-    return _incoming(event.source, event.input, f"Started {one_line(event.name)}")
+    return _incoming(event.source, event.input, f"Started {one_line(event.name)}", event.origin)
 
 
 def _read(event: events.Read) -> Entry | None:
     if event.source in ("shell", "process"):
         return None  # The end of its own run has said the same.
     if event.source != "completion":
-        return _incoming(event.source, event.content, "Message")
+        return _incoming(event.source, event.content, "Message", event.origin)
     if event.name == "runtime.user.request" and not event.error:
         return None  # Its answer is there already.
     name = one_line(events.titled(event.name, event.label)) or "A task"

@@ -17,11 +17,23 @@ from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.values import Allowance, Choice, Schedule, Settings, ToolCall, Usage
 
 Source = Literal[
-    "user", "timer", "action", "parent", "session", "shell", "process", "command", "completion", "input", "runtime"
+    "user",
+    "timer",
+    "action",
+    "parent",
+    "session",
+    "shell",
+    "process",
+    "command",
+    "outside",
+    "completion",
+    "input",
+    "runtime",
 ]
 """Who a message is from.
 
 `command` is a program that Berry started, `input` a position's own input, and `runtime` a correction or another notice.
+`outside` is data from a trigger or a script, which the message's `origin` names.
 """
 
 RunMode = Literal["chat", "run", "side"]
@@ -106,6 +118,8 @@ class Posted(Event):
     schedule: str = ""
     allowance: Allowance | None = None
     """The daily allowance that its sender draws on, if any."""
+    origin: str = ""
+    """Its sender in words, such as `webhook ci`, where `source` alone does not say who that is."""
 
 
 class Withdrawn(Event):
@@ -141,6 +155,8 @@ class RunStarted(Event):
     """For a process: the named task that started it, which hears of its end."""
     copy: str = ""
     """For a process: the copy of the folder that it runs in."""
+    origin: str = ""
+    """That of its message, or the trigger whose delivery it handles."""
 
     @property
     def purpose(self) -> Purpose:
@@ -255,6 +271,8 @@ class Read(Event):
     label: str = ""
     note: str = ""
     """For a completion, those of the task's `Ended`."""
+    origin: str = ""
+    """That of its message. For an `input`, the origin of the outside data that started the work."""
 
 
 class Asked(Event):

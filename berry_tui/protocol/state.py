@@ -22,7 +22,7 @@ REMEMBERED_KEYS = 32
 """Enough for a client to see that its own messages have arrived. The store remembers them all."""
 SLEEP = "context.sleep"
 FROM_PERSON: tuple[Source, ...] = ("user", "action")
-UNPROMPTED: tuple[Source, ...] = ("timer", "session", "process", "command")
+UNPROMPTED: tuple[Source, ...] = ("timer", "session", "process", "command", "outside")
 """The messages that wake an agent although no person has done anything."""
 LONG_WAIT = "waiting"
 """The code of the note that tells the person, once, that work has waited for a while."""
@@ -98,6 +98,11 @@ class SessionState(Struct, omit_defaults=True):
         task = self.named_task(call)
         return events.titled(routine, task.label) if task else routine
 
+    def outside(self, call: str) -> str:
+        """The origin of the outside data that started a call's work, or "" if none did."""
+        allowance = self.work[call].allowance
+        return allowance.outside if allowance else ""
+
     def apply(self, event: events.Event) -> None:
         self.seq = event.seq
         if handler := _HANDLERS.get(type(event)):
@@ -161,6 +166,7 @@ class SessionState(Struct, omit_defaults=True):
         size = content_bytes(event.content)
         allowance = event.allowance or (Allowance() if event.source in UNPROMPTED else None)
         self._post(Mail(event.seq, event.to, event.source, event.content, event.queued, size=size, allowance=allowance))
+        self.mail[event.seq].origin = event.origin
         self._remember(event.key)
         self.timer = event.schedule or self.timer
         self.spoken = event.at if event.source == "user" else self.spoken
@@ -234,7 +240,7 @@ class SessionState(Struct, omit_defaults=True):
             self.busy, self.failed = True, False
             if event.source in FROM_PERSON and is_new:
                 self.held = False
-            if event.source == "user" and is_new:
+            if event.source in ("user", "outside") and is_new:
                 self._renew(call)
 
     def _asked(self, event: events.Asked) -> None:

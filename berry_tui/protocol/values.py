@@ -63,6 +63,10 @@ class Allowance(Struct, frozen=True, omit_defaults=True):
     schedule: str = ""
     cost_per_day: float = 0
     """The lower allowance of that schedule, if it has one."""
+    outside: str = ""
+    """The origin of the outside data that started the work, if any did."""
+    watch: str = ""
+    """The queue of the file trigger that did, which the work's own changes must not fire."""
 
 
 class ToolCall(Struct, frozen=True, omit_defaults=True):
@@ -77,6 +81,28 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     id: str
     label: str
     description: str = ""
+
+
+class Trigger(Struct, frozen=True, omit_defaults=True):
+    """What starts a schedule that has no times: calls to a webhook, or changes to files."""
+
+    queue: str
+    """The name of its deliveries. One that replaces it has the same."""
+    webhook: str = ""
+    secret: str = ""
+    """The name of a secret."""
+    files: str = ""
+    root: str = ""
+    pattern: str = ""
+    """The glob as it was given, the folder that it starts with, and the rest of it."""
+
+    @property
+    def origin(self) -> str:
+        return f"webhook {self.webhook}" if self.webhook else f"files {self.files}"
+
+    @property
+    def address(self) -> str:
+        return f"/hooks/{self.queue}/{self.webhook}"
 
 
 class Schedule(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -111,3 +137,8 @@ class Schedule(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What the clock said when `next` was worked out from it; 0 when `next` is a time that was named."""
     planned: float | None = None
     """What `next` was before it was brought forward because the clock had been set back."""
+    trigger: Trigger | None = None
+
+    @property
+    def noun(self) -> str:
+        return "trigger" if self.trigger else "schedule"

@@ -85,6 +85,7 @@ class Mail(Struct, omit_defaults=True):
     allowance: Allowance | None = None
     label: str = ""
     note: str = ""
+    origin: str = ""
 
 
 class Stream(Struct, omit_defaults=True):

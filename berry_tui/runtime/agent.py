@@ -17,7 +17,7 @@ from berry_tui.models.connection import Text
 from berry_tui.protocol.events import Ended, Entered, Interrupted, Posted, Purpose, Read, Source, Titled
 from berry_tui.protocol.frames import Ready
 from berry_tui.protocol.state import FROM_PERSON
-from berry_tui.protocol.values import Settings
+from berry_tui.protocol.values import Allowance, Settings
 from berry_tui.protocol.work import Mail
 from berry_tui.runtime.activity import Sleeper
 from berry_tui.runtime.builds import Builds
@@ -88,7 +88,9 @@ class Agent:
             check_input(entry, as_input(entry, message.content))
             self._check_size(entry, message)
             check_port(state, entry, None, "", message.content)
-        if not state.title:
+        if not state.title and message.origin:
+            self._journal.record(Titled(one_line(f"From {message.origin}", TITLE_CHARACTERS)))
+        elif not state.title:
             texts = (part.text for part in content_parts(message.content) if isinstance(part, Text))
             self._journal.record(Titled(one_line(masked(next(texts, "")), TITLE_CHARACTERS) or "Untitled"))
         self._journal.record(message, synced=True)
@@ -205,6 +207,7 @@ class Agent:
         if not self._again and not self._state.main_run and (mail := self._waiting()):
             started = self._runs.opening(Purpose.CHAT, linked, _input_for(linked, mail.content))
             started.source, started.mail, started.shown = mail.source, mail.id, True
+            started.origin = mail.origin
             self._runs.launch(linked, started)
 
     async def _restore(self) -> None:
@@ -301,6 +304,7 @@ class Agent:
             if isinstance(message, Read):
                 started.input = _input_for(linked, message.content)
             if (source := message.source if isinstance(message, Read) else last.source) not in ("user", "runtime"):
-                started.source = source
+                started.source, started.origin = source, (message if isinstance(message, Read) else last).origin
+                started.allowance = Allowance(outside=started.origin) if source == "outside" else None
         if not self._state.main_run:
             self._runs.launch(linked, started)

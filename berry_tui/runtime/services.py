@@ -65,6 +65,8 @@ class Services:
     effects: Effects = field(default_factory=Effects)
     reach_scheduler: Callable[[], Awaitable[None]] = _nothing
     """Awaited before a schedule is made active, since another process may be the one that fires it."""
+    serve_webhooks: Callable[[], Awaitable[int]] | None = None
+    """Has the background host listen for them, and gives its port. A rehearsal has none."""
 
     def __post_init__(self) -> None:
         self.mcp = Servers(self.home)

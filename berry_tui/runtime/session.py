@@ -27,6 +27,7 @@ from berry_tui.runtime.side.compaction import Compaction
 from berry_tui.runtime.side.processes import Processes
 from berry_tui.runtime.side.schedules import Schedules
 from berry_tui.runtime.side.shell import ShellLines
+from berry_tui.runtime.side.triggers import Deliveries, Webhooks
 from berry_tui.runtime.steps.call import Call, Performers
 from berry_tui.runtime.steps.run import Audience, Run, Stage
 from berry_tui.runtime.steps.tool_step import ToolStep, Workbench
@@ -78,10 +79,12 @@ class Session:
         self.schedules = Schedules(
             journal, runs, builds, services.clock.now, services.reach_scheduler, services.first_schedule_notice
         )
+        self.deliveries = Deliveries(journal, activity, builds, self.schedules)
         self.shell = ShellLines(journal, runs, builds, agent, workbench.typed_lines)
         self.compaction = Compaction(journal, runs, builds)
         processes = self.processes = Processes(journal, runs, agent.post, hosted=hosted)
         workbench.parts = {type(part): part for part in (agent, builds, mcp, processes, self.schedules)}
+        workbench.parts[Webhooks] = Webhooks(services.serve_webhooks)
 
         def single_run_ended(run: Run, ended: Ended) -> None:
             processes.stop_with_command()

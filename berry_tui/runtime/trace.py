@@ -42,7 +42,8 @@ class Tracer:
             self._threads.setdefault(event.thread, Conversation()).apply(event)
         match event:
             case events.RunStarted():
-                return [("run", _pick(event, "call", "revision", "mode", "source", "limits") | {"routine": event.name})]
+                named = {"routine": event.name} | ({"origin": event.origin} if event.origin else {})
+                return [("run", _pick(event, "call", "revision", "mode", "source", "limits") | named)]
             case events.Entered():
                 self._forget(event.call)
                 return [("enter", {"routine": event.name, "call": event.call, "input": event.input})]

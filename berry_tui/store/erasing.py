@@ -11,6 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
+from berry_tui.store import deliveries
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.migrating import backups_of
@@ -21,6 +22,7 @@ SLICE_EVENTS = 1000
 _SLICE_PAGES = 200
 _SLICE_BYTES = 1 << 22
 _SMALL_TABLES = (
+    *deliveries.TABLES,
     *("builds", "partials", "checkpoints", "requests", "schedules"),
     *("quiet_occurrences", "last_commands", "environments"),
 )

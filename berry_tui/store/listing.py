@@ -1,18 +1,37 @@
 """Lists and lookups across sessions: the sessions themselves, their requests and their schedules."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import ScheduleInfo, SessionInfo
 from berry_tui.protocol.events import Requested
 from berry_tui.protocol.frames import Waiting
-from berry_tui.protocol.values import Schedule
+from berry_tui.protocol.values import Schedule, Trigger
 from berry_tui.store.database import Database, Row
 
 _INFO = "SELECT id, title, agent, folder, updated, busy, runs, requests, waiting FROM sessions"
 _REQUEST = msgspec.json.Decoder(Requested)
 _SCHEDULE = msgspec.json.Decoder(Schedule)
 INBOX_SIZE = 500
+
+
+class Standing(NamedTuple):
+    """A stored trigger."""
+
+    session: str
+    folder: str
+    schedule: Schedule
+    trigger: Trigger
+
+    def is_same(self, other: "Standing") -> bool:
+        """Whether nothing has changed but how its occurrences are going."""
+        ours, theirs = (
+            (one.session, one.folder, one.schedule.id, one.schedule.version, one.schedule.status)
+            for one in (self, other)
+        )
+        return ours == theirs
 
 
 async def list_sessions(database: Database, *, folder: str, limit: int) -> list[SessionInfo]:
@@ -40,14 +59,32 @@ async def list_schedules(database: Database) -> list[ScheduleInfo]:
     return [ScheduleInfo(home, database.decode(body, _SCHEDULE)) for home, body in rows]
 
 
+async def list_triggers(database: Database) -> dict[str, Standing]:
+    """By their queues. A row that cannot be read is left out, and holds up no other."""
+    tables = "schedules JOIN sessions ON sessions.id = session"
+    query = f"SELECT session, folder, body FROM {tables} WHERE {_field('trigger')} NOT NULL"
+    rows = ((session, folder, database.decode(body, _SCHEDULE)) for session, folder, body in await database.read(query))
+    return {
+        one.trigger.queue: Standing(session, folder, one, one.trigger) for session, folder, one in rows if one.trigger
+    }
+
+
+async def claimed_schedule(database: Database, claim: str) -> Schedule | None:
+    rows = await database.read("SELECT body FROM schedules WHERE claim = ?", claim)
+    return database.decode(rows[0][0], _SCHEDULE) if rows else None
+
+
+def _field(name: str) -> str:
+    return f"CASE WHEN json_valid(CAST(body AS TEXT)) THEN json_extract(CAST(body AS TEXT), '$.{name}') END"
+
+
 async def schedule_ids(database: Database, session: str) -> set[str]:
     return {schedule for (schedule,) in await database.read("SELECT id FROM schedules WHERE session = ?", session)}
 
 
 async def counted_after(database: Database, now: float) -> list[tuple[str, str]]:
     """The session and id of each schedule whose next start was worked out after `now`: the clock has been set back."""
-    counted = "CASE WHEN json_valid(CAST(body AS TEXT)) THEN json_extract(CAST(body AS TEXT), '$.counted') END"
-    rows = await database.read(f"SELECT session, id FROM schedules WHERE {counted} > ?", now)
+    rows = await database.read(f"SELECT session, id FROM schedules WHERE {_field('counted')} > ?", now)
     return [(session, schedule) for session, schedule in rows]
 
 

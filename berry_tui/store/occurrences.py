@@ -24,6 +24,7 @@ _WITH_THE_PERSON = (events.Requested, events.Answered, events.Renewed, events.Li
 _RECORDED_BY: dict[str, type[Event]] = {
     "runtime.ui.publish": events.Published,
     "files.read": events.Seen,
+    "runtime.trigger.create": events.Scheduled,
     **{f"runtime.schedule.{name}": events.Scheduled for name in ("create", "next", "pause", "resume", "delete")},
 }
 """These events name no call. Each belongs to the step that ends next with the name of its tool."""

@@ -138,5 +138,34 @@ MIGRATIONS: list[str] = [
 
     -- Why some of the session's work waits, if it does.
     ALTER TABLE sessions ADD COLUMN waiting TEXT NOT NULL DEFAULT '';
+
+    -- What triggers keep, by their queues. A delivery that has been handled stays without its input if it has a key.
+    CREATE TABLE deliveries (
+        id INTEGER PRIMARY KEY,
+        queue TEXT NOT NULL,
+        session TEXT NOT NULL,
+        key BLOB,
+        at REAL NOT NULL,
+        input BLOB
+    );
+    CREATE UNIQUE INDEX deliveries_by_key ON deliveries (queue, key) WHERE key IS NOT NULL;
+    CREATE INDEX deliveries_waiting ON deliveries (queue) WHERE input IS NOT NULL;
+    CREATE INDEX deliveries_handled ON deliveries (at) WHERE input IS NULL;
+
+    CREATE TABLE watched_files (
+        queue TEXT NOT NULL,
+        session TEXT NOT NULL,
+        path BLOB NOT NULL,
+        stamp TEXT NOT NULL,
+        PRIMARY KEY (queue, path)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE trigger_effects (
+        queue TEXT NOT NULL,
+        session TEXT NOT NULL,
+        call TEXT NOT NULL,
+        body BLOB NOT NULL,
+        PRIMARY KEY (queue, call)
+    );
     """,
 ]

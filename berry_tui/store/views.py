@@ -5,6 +5,7 @@ import msgspec
 from berry_tui.protocol import events
 from berry_tui.protocol.state import SessionState
 from berry_tui.store.database import Database
+from berry_tui.store.deliveries import Queue
 from berry_tui.store.search import index
 
 _LIST = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -55,4 +56,8 @@ def _schedule(database: Database, session: str, event: events.Scheduled) -> None
         database.write("schedules", _ADD_SCHEDULE, (schedule.id, session, schedule.claim or None, due, body))
     else:
         database.write("schedules", _CHANGE_SCHEDULE, (due, body, schedule.id))
+    if schedule.trigger and schedule.status == "deleted":
+        Queue(database, schedule.trigger.queue, session).drop()
+    elif schedule.trigger and event.created:
+        Queue(database, schedule.trigger.queue, session).take_over()
     database.hurry()

@@ -112,6 +112,8 @@ class Tool(Generic[Context]):
     """Gets an input that fits the schema, and raises `Failure`. When cancelled, it leaves nothing running."""
     effect: Literal["read", "outside"]
     """After a crash a `read` is run again, and an `outside` effect never is."""
+    only_reads: Callable[[Json], bool] | None = None
+    """For an `outside` tool: whether the call with this input is a `read` all the same."""
     resumes: bool = False
     """An `outside` tool that is run again all the same, since it keeps its own record and repeats nothing."""
     is_set_up: Callable[[Config, Environment], bool] | None = None

@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from berry_tui.base.environment import Environment
@@ -40,7 +41,7 @@ def key_from_variable(provider: str, names: tuple[str, ...], environment: Enviro
     for name in names:
         environment.require([name])
         if value := environment.variables.get(name, "").strip():
-            return Key(_checked(value, name), f"Put a valid key in {name} {REOPEN}", name)
+            return Key(checked_key(value, name), f"Put a valid key in {name} {REOPEN}", name)
     raise Failure(
         "missing_key", f"{names[0]} is not set, and {provider} needs its key. Set it {REOPEN}, or choose another model."
     )
@@ -79,32 +80,38 @@ class CommandKey(Key):
 
     async def _run(self) -> str:
         self._has_run = True
-        try:
-            process = await asyncio.create_subprocess_shell(
-                self._command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=self._environment, start_new_session=True
-            )
-        except OSError as error:
-            raise self._failure(f"could not be started: {error.strerror}") from error
-        try:
-            output, _ = await asyncio.wait_for(process.communicate(), COMMAND_SECONDS)
-        except TimeoutError:
-            raise self._failure(f"did not end within {COMMAND_SECONDS} seconds") from None
-        finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                await process.wait()
-        if process.returncode:
-            raise self._failure(f"ended with status {process.returncode}")
-        if not (lines := output.decode(errors="replace").strip().splitlines()):
-            raise self._failure("printed nothing")
-        return _checked(lines[0].strip(), f"The output of {self._source}")
-
-    def _failure(self, what: str) -> Failure:
-        return Failure("missing_key", f"{self._source} {what}. Run it in a shell, and see that it prints the key.")
+        return await printed_key(self._source, self._command, self._environment)
 
 
-def _checked(key: str, source: str) -> str:
+async def printed_key(source: str, command: str, environment: Mapping[str, str], folder: Path | None = None) -> str:
+    """The first line that a command prints. `source` is the place of the command in the configuration."""
+
+    def failure(what: str) -> Failure:
+        return Failure("missing_key", f"{source} {what}. Run it in a shell, and see that it prints the key.")
+
+    try:
+        process = await asyncio.create_subprocess_shell(
+            command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=environment, cwd=folder, start_new_session=True
+        )
+    except OSError as error:
+        raise failure(f"could not be started: {error.strerror}") from error
+    try:
+        output, _ = await asyncio.wait_for(process.communicate(), COMMAND_SECONDS)
+    except TimeoutError:
+        raise failure(f"did not end within {COMMAND_SECONDS} seconds") from None
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+    if process.returncode:
+        raise failure(f"ended with status {process.returncode}")
+    if not (lines := output.decode(errors="replace").removeprefix("\ufeff").strip().splitlines()):
+        raise failure("printed nothing")
+    return checked_key(lines[0].strip(), f"The output of {source}")
+
+
+def checked_key(key: str, source: str) -> str:
     if well_formed(key) != key or "\ufffd" in key:
         raise Failure("bad_key", f"{source} is set, but is not valid Unicode. Set it again.")
     if not (key.isascii() and key.isprintable()):

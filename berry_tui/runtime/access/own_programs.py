@@ -19,7 +19,8 @@ def own_programs(home: Home, config: Config, workspace: Workspace, settings: Set
     if settings.editor_servers:
         entries += entries_of(settings.editor_servers.entries.items()).entries.values()
     found = [(entry.cwd, entry.command, *map(str, entry.args)) for entry in entries if entry.command]
-    for provider in config.providers.values():
+    commands = [one.api_key_cmd for one in config.providers.values()] + [one.cmd for one in config.secrets.values()]
+    for command in commands:
         with suppress(ValueError):
-            found += [("", *words)] if (words := shlex.split(provider.api_key_cmd)) else []
+            found += [("", *words)] if (words := shlex.split(command)) else []
     return tuple(words for words in found if "\0" not in "".join(words))

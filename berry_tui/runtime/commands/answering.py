@@ -82,7 +82,7 @@ async def _stop(session: Session, run: str, *, pause: bool) -> None:
     state = session.state
     behind = {work.allowance.schedule for work in state.work.values() if run_of(work.id) == run and work.allowance}
     for schedule in behind & state.schedules.keys() if pause else ():
-        if state.schedules[schedule].status == "active" and state.schedules[schedule].next:
+        if (one := state.schedules[schedule]).status == "active" and (one.next or one.trigger):
             await session.schedules.change(schedule, "pause")
             session.journal.notice(f"The schedule is paused. 'berry schedules resume {schedule}' starts it again.")
     if root := session.runs.root_of(run):

@@ -161,6 +161,8 @@ def _as_result(event: Event) -> Result:
             return None, error
         case Read():
             message = {"source": event.source, "content": event.content}
+            if event.origin:
+                message["origin"] = event.origin
             if event.sender:
                 message["call"] = event.sender
             if event.label:

@@ -1,21 +1,25 @@
-"""A session's schedules: their lifecycle, and their occurrences."""
+"""A session's schedules: their lifecycle, and their occurrences. A trigger is one that has no times."""
 
+import asyncio
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.limits import COST_PER_DAY
+from berry_tui.base.values import Json
 from berry_tui.protocol.events import Ended, Noted, Posted, Purpose, Scheduled
 from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Allowance, Schedule
 from berry_tui.runtime.builds import Builds
 from berry_tui.runtime.ledger import Ledger
+from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.runs import Runs
 from berry_tui.runtime.side.timing import advanced, corrected, following, starting_at
 from berry_tui.runtime.steps.run import Run
+from berry_tui.store.deliveries import Queue
 from berry_tui.store.listing import schedule_ids
 
 MOST_SCHEDULES = 1000
@@ -30,8 +34,10 @@ CHANGES = {
 """The states that each change starts from, and the one that it leads to."""
 
 
-def _allowance(schedule: Schedule) -> Allowance:
-    return Allowance(schedule.id, schedule.limits.get(COST_PER_DAY, 0))
+def allowance_of(schedule: Schedule) -> Allowance:
+    trigger = schedule.trigger
+    outside, watch = (trigger.origin, trigger.queue if trigger.files else "") if trigger else ("", "")
+    return Allowance(schedule.id, schedule.limits.get(COST_PER_DAY, 0), outside=outside, watch=watch)
 
 
 class Schedules:
@@ -51,6 +57,7 @@ class Schedules:
         self._now = now
         self._reach_scheduler = reach_scheduler
         self._first_notice = first_notice
+        self._ended = asyncio.Event()
 
     def find(self, schedule_id: str) -> Schedule:
         if schedule_id not in self._state.schedules:
@@ -66,6 +73,8 @@ class Schedules:
             self.update(done, status="deleted")
         if old := next((one for one in standing.values() if schedule.claim and one.claim == schedule.claim), None):
             schedule = replace(schedule, id=old.id, version=old.version + 1, running=old.running)
+            if old.trigger and not schedule.trigger:
+                Queue(self._journal.database, old.trigger.queue, self._state.id).drop()
         elif len(standing) >= MOST_SCHEDULES:
             raise Failure("too_large", f"A session holds up to {MOST_SCHEDULES} schedules. Delete some.")
         else:
@@ -86,7 +95,7 @@ class Schedules:
         schedule, (sources, status) = self.find(schedule_id), CHANGES[what]
         if schedule.status not in sources:
             raise Failure("invalid_input", f"Cannot {what} schedule {schedule_id}: it is {schedule.status}.")
-        if status == "active" and schedule.status != status:
+        if status == "active" and schedule.status != status and not schedule.trigger:
             schedule = corrected(schedule, now := self._now())
             if schedule.next is None or schedule.next <= now:
                 # What it would have done while paused is not made up for, unless it has only one start.
@@ -115,10 +124,13 @@ class Schedules:
             # It may have been replaced meanwhile, by one of another revision.
             if not (due := self._due(schedule.id)) or due.revision != schedule.revision:
                 return
-            started, due = self._runs.opening(Purpose.OCCURRENCE, linked, due.input), advanced(due, self._now())
+            self.launch(advanced(due, self._now()), linked, due.input)
         except Failure as failure:
             self.skip_occurrence(schedule.id, failure.problem)
-            return
+
+    def launch(self, due: Schedule, linked: Linked, input: Json) -> None:
+        started = self._runs.opening(Purpose.OCCURRENCE, linked, input)
+        started.origin = due.trigger.origin if due.trigger else ""
         started.name, started.routine, started.schedule, started.read_only = (
             due.name,
             due.routine,
@@ -126,7 +138,7 @@ class Schedules:
             due.read_only,
         )
         started.limits = {name: limit for name, limit in due.limits.items() if name != COST_PER_DAY}
-        started.allowance = _allowance(due)
+        started.allowance = allowance_of(due)
         self.update(due, running=self._runs.launch(linked, started))
 
     def send_occurrence(self, schedule_id: str, target: SessionState, post: Callable[[Posted], None]) -> None:
@@ -143,11 +155,11 @@ class Schedules:
             self._journal.record(Noted(f"Skipped {due.name}: the session was busy.", code=code, shown=True))
         elif not target.busy:
             try:
-                post(Posted(due.input, "timer", schedule=due.id, allowance=_allowance(due)))
+                post(Posted(due.input, "timer", schedule=due.id, allowance=allowance_of(due)))
             except Failure as failure:
                 self.skip_occurrence(schedule_id, failure.problem)
                 return
-        self._settle(replace(due, skipping=target.busy), None)
+        self.settle(replace(due, skipping=target.busy), None)
 
     def skip_occurrence(self, schedule_id: str, problem: Problem) -> None:
         if due := self._due(schedule_id):
@@ -157,29 +169,43 @@ class Schedules:
                 due = advanced(due, self._now())
             except Failure:  # Its time zone is gone from this machine, so it stops now.
                 due = replace(due, failures=FAILURES_IN_A_ROW)
-            self._settle(due, problem)
+            self.settle(due, problem)
 
     def occurrence_ended(self, run: Run, ended: Ended) -> None:
         if schedule := self._state.schedules.get(run.started.schedule):
-            self._settle(schedule, None if ended.error and ended.error.code == "cancelled" else ended.error)
+            self.settle(schedule, None if ended.error and ended.error.code == "cancelled" else ended.error)
+        self._ended.set()
+        self._ended = asyncio.Event()
+
+    def next_end(self) -> Coroutine[Any, Any, Any]:
+        """Waits for the end of any occurrence, from this call on."""
+        return self._ended.wait()
+
+    def alert(self, text: str) -> None:
+        """Tell the person, wherever they are, that a schedule does not do its work."""
+        self._journal.record(Noted(text, "error", STOPPED, shown=True))
+
+    def stop(self, schedule: Schedule, news: str) -> None:
+        self.alert(f"{news} Then run 'berry schedules resume {schedule.id}'.")
+        self.update(schedule, status="failed")
 
     def _due(self, schedule_id: str) -> Schedule | None:
         schedule = self._state.schedules.get(schedule_id)
-        ready = schedule and schedule.status == "active" and not schedule.running
+        ready = schedule and schedule.status == "active" and not (schedule.running or schedule.trigger)
         return schedule if schedule and ready and (schedule.next or 0) <= self._now() else None
 
-    def _settle(self, schedule: Schedule, error: Problem | None) -> None:
+    def settle(self, schedule: Schedule, error: Problem | None) -> None:
         failures, status, news = schedule.failures + 1 if error else 0, schedule.status, ""
         if error and failures >= FAILURES_IN_A_ROW:
             status = "failed"
             news = (
-                f"The schedule {schedule.name} failed {failures} times in a row and has stopped. "
+                f"The {schedule.noun} {schedule.name} failed {failures} times in a row and has stopped. "
                 f"Fix the cause, then run 'berry schedules resume {schedule.id}'."
             )
-        elif schedule.next is None:
+        elif schedule.next is None and not schedule.trigger:
             # The agent that a timer has just woken may still give it another start.
             status = "done" if schedule.session and not error else "deleted"
             news = f"{schedule.name} was to run once, and failed. It is not tried again." if error else ""
         if news:
-            self._journal.record(Noted(news, "error", STOPPED, shown=True))
+            self.alert(news)
         self.update(schedule, running="", failures=failures, status=status)

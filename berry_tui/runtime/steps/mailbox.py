@@ -16,7 +16,7 @@ from berry_tui.runtime.steps.step import Step
 DEFAULT_PENDING = 1000
 MOST_UNREAD_BYTES = 128 << 20
 
-_TIMED = ("user", "input", "timer")
+_TIMED = ("user", "input", "timer", "outside")
 _CLOCKED = ("runtime.workspace.read", "runtime.schedule.create")
 
 
@@ -59,6 +59,7 @@ def _next_mail(call: Call, *, turn_ended: bool, only_person: bool = False) -> Re
             read.shown = call.connected and mail.source != "runtime"
             read.thread = call.conversation.thread if call.conversation else ""
             read.time = time_for(call, mail.source)
+            read.origin = mail.origin
             read.worded = mail.name == "process.run"
             return read
     return None

@@ -3,7 +3,7 @@
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import ToolUse
-from berry_tui.protocol.events import Ended, Purpose, Read, Started
+from berry_tui.protocol.events import Ended, Purpose, Read, RunStarted, Started
 from berry_tui.runtime.contracts import as_input, check_input
 from berry_tui.runtime.limits.allowance import allowance_requests
 from berry_tui.runtime.limits.budget import budget_request
@@ -38,7 +38,9 @@ class RootCall(Call):
         if not (self._unread and self._takes_messages):
             return None
         event, self._unread = self._unread, None
-        return Read("", "user" if event.source == "input" else event.source, event.input, mail=event.seq)
+        read = Read("", "user" if event.source == "input" else event.source, event.input, mail=event.seq)
+        read.origin = event.origin if isinstance(event, RunStarted) else ""
+        return read
 
     @property
     def _takes_messages(self) -> bool:

@@ -26,6 +26,7 @@ from berry_tui.runtime.setup import EDITS
 from berry_tui.runtime.steps import order
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.effects import Effects
+from berry_tui.runtime.steps.footprints import footprint
 from berry_tui.runtime.steps.invocation import Invocation
 from berry_tui.runtime.steps.recording import StorageQuestion, is_recorded, outgrown_size, recording
 from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Step
@@ -96,7 +97,8 @@ class ToolStep(Invocation):
 
     @property
     def tool(self) -> Tool["ToolStep"]:
-        return self.workbench.tools[self.started.name]
+        tool = self.workbench.tools[self.started.name]
+        return replace(tool, effect="read") if tool.only_reads and tool.only_reads(self.started.input) else tool
 
     @property
     def home(self) -> Home:
@@ -259,7 +261,8 @@ class ToolStep(Invocation):
     async def act(self) -> Ended:
         tool = self.tool
         if tool.effect == "outside" and not tool.resumes:
-            value = await self._act_outside(tool)
+            with footprint(self.run, self.started, self.scope):
+                value = await self._act_outside(tool)
         elif tool.effect == "outside":
             async with self._recording():
                 value = await tool.act(self, self.started.input)

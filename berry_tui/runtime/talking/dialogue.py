@@ -22,7 +22,17 @@ class Dialogue:
     def tell(self, content: Json, source: Source = "input", mail: int = 0, *, name: str = "") -> None:
         read = Read("", source, content, mail, thread=self.conversation.thread, time=time_for(self.call, source))
         read.name = name
+        self._name_origin(read)
         self.conversation.apply(self.call.instant(read))
+
+    def _name_origin(self, read: Read) -> None:
+        """Outside data keeps its source, also as the input of a routine that it is handed on to."""
+        started = self.call.run.started
+        if read.mail:
+            read.origin = started.origin if read.source == started.source else ""
+        elif read.source == "input" and (origin := self.call.journal.state.outside(self.call.id)):
+            read.origin = origin
+            read.source = "outside" if origin == started.origin and read.content == started.input else "input"
 
     @property
     def may_interject(self) -> bool:

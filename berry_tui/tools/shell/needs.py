@@ -53,16 +53,21 @@ def needed(line: str, commands: list[list[str]], scope: Scope) -> set[str]:
     """The missing secrets that a line needs. `commands` holds the arguments of each of its commands."""
     if not (names := missing_secrets(scope)) or _PROCESS_ENVIRONMENT.search(line):
         return set(names)
-    texts, folders, wanted = [line], [scope.folder], set()
+    invoked = [invocation for command in commands for invocation in invocations(command)]
+    if any(map(_lists_environment, invoked)):
+        return set(names)
+    wanted = {name for name in names for invocation in invoked if _belongs(name, invocation)}
+    return wanted | set(names).intersection(re.findall(r"\w+", "\n".join([line, *scripts_run_by(commands, scope)])))
+
+
+def scripts_run_by(commands: list[list[str]], scope: Scope) -> Iterator[str]:
+    """The text of each script that the commands of one line run."""
+    folder = scope.folder
     for invocation in (invocation for command in commands for invocation in invocations(command)):
-        if _lists_environment(invocation):
-            return set(names)
         if invocation[0] in ("cd", "pushd"):
-            folders.append(folders[-1] / "".join(invocation[1:2]))
-        wanted |= {name for name in names if _belongs(name, invocation)}
-        for place in dict.fromkeys((folders[-1], scope.folder)):
-            texts += _scripts(invocation, place, scope.environment.for_children)
-    return wanted | set(names).intersection(re.findall(r"\w+", "\n".join(texts)))
+            folder /= "".join(invocation[1:2])
+        for place in dict.fromkeys((folder, scope.folder)):
+            yield from _scripts(invocation, place, scope.environment.for_children)
 
 
 def _lists_environment(invocation: Sequence[str]) -> bool:

@@ -11,10 +11,11 @@ from berry_tui.base.network import require_proxy
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import Json, JsonObject, fields
 from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
-from berry_tui.tools.web.hosts import covers_host, subject_of, touches_host
+from berry_tui.tools.web.hosts import READING_METHODS, covers_host, subject_of, touches_host
 
 USUAL_RESULTS = 10
 
+_METHODS = (*READING_METHODS, "POST", "PUT", "PATCH", "DELETE")
 _DOMAINS: JsonObject = {"type": "array", "items": {"type": "string"}}
 
 # httpx loads its command line whenever click, rich and pygments are installed: 40 ms and several MiB.
@@ -36,9 +37,10 @@ async def _may_fetch(context: ToolContext, input: JsonObject) -> Access:
 
 def fetch_tool(resolve: Callable[[str], Awaitable[list[str]]] = _look_up) -> HostTool:
     async def act(context: ToolContext, input: JsonObject) -> Json:
-        from berry_tui.tools.web.fetch import Fetch, read_url
+        from berry_tui.tools.web.fetch import Fetch, access_to, read_url
 
-        return await Fetch(context, resolve).page(read_url(input["url"]))
+        url = read_url(input["url"])
+        return await Fetch(context, resolve, access_to(url)).page(url)
 
     return Tool(
         name="web.fetch",
@@ -56,6 +58,18 @@ def _can_search(config: Config, environment: Environment) -> bool:
     key = config.search.api_key_env
     has_key = bool(environment.variables.get(key)) or key in environment.missing
     return config.search.service == "searxng" or (config.search.service == "brave" and has_key)
+
+
+async def _may_request(context: ToolContext, input: JsonObject) -> Access:
+    from berry_tui.tools.web.request import access_for
+
+    return access_for(context, input)
+
+
+async def _request(context: ToolContext, input: JsonObject) -> Json:
+    from berry_tui.tools.web.request import send
+
+    return await send(context, input, _look_up)
 
 
 async def _may_search(context: ToolContext, input: JsonObject) -> Access:
@@ -76,6 +90,25 @@ async def _search(context: ToolContext, input: JsonObject) -> Json:
 
 WEB_TOOLS = (
     fetch_tool(),
+    Tool(
+        name="web.request",
+        description="Send an HTTP request, and get its status, headers and body. An error status is no failure.",
+        input=fields(
+            ["method", "url"],
+            method={"enum": [*_METHODS, *map(str.lower, _METHODS)]},
+            url={"type": "string", "maxLength": 8192},
+            headers={"type": "object", "additionalProperties": {"type": "string"}},
+            json={"description": "Sent as JSON."},
+            body={"type": "string", "description": "Or text to send."},
+            auth={"type": "string", "description": "The name of one of the person's secrets, to be sent with it."},
+        ),
+        act=_request,
+        effect="outside",
+        only_reads=lambda input: input["method"].upper() in READING_METHODS,
+        access=_may_request,
+        covers=covers_host,
+        touches=touches_host,
+    ),
     Tool(
         name="web.search",
         description="Search the web, and get titles, URLs and snippets.",

@@ -1,4 +1,4 @@
-"""One GET, bounded in size and time. It follows no redirect.
+"""One request, bounded in size and time. It follows no redirect.
 
 The models' transport looks names up and unpacks bodies by itself, and here both must be under control.
 """
@@ -33,13 +33,22 @@ def host_of(url: httpx.URL) -> str:
     return url.raw_host.decode().rstrip(".").lower()
 
 
-async def download(url: httpx.URL, context: ToolContext, headers: Mapping[str, str], address: str = "") -> Download:
+async def download(
+    url: httpx.URL,
+    context: ToolContext,
+    headers: Mapping[str, str],
+    address: str = "",
+    *,
+    method: str = "GET",
+    content: bytes = b"",
+) -> Download:
     """With an `address` it connects to that, and the URL's host only names the site and its certificate."""
     name = url.netloc.decode()
-    usual = {"Host": name, "User-Agent": f"berry/{__version__}", "Accept-Encoding": "gzip"}
+    sent = httpx.Headers({"Host": name, "User-Agent": f"berry/{__version__}", "Accept-Encoding": "gzip"})
+    sent.update(headers)
     extensions = {"timeout": {"connect": CONNECT_SECONDS}, "sni_hostname": host_of(url) if address else None}
     target = url.copy_with(host=address) if address else url
-    request = httpx.Request("GET", target, headers={**usual, **headers}, extensions=extensions)
+    request = httpx.Request(method, target, headers=sent, content=content or None, extensions=extensions)
     route = await route_to(str(url), context.scope.environment.variables, context.home)
     proxy = httpx.Proxy(route.proxy, ssl_context=route.proxy_trust) if route.proxy else None
     transport = httpx.AsyncHTTPTransport(verify=route.trust, proxy=proxy, trust_env=False)

@@ -5,6 +5,7 @@ A name is looked up only once it is allowed, and only once: the address that was
 
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 from ipaddress import ip_address
 
 import httpx
@@ -30,7 +31,9 @@ _HEADERS = {"Accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
 def read_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     try:
         url = base.join(text) if base else httpx.URL(text.strip())
-        usable = url.scheme in _PORTS and _HOST.fullmatch(host_of(url)) and 0 < _port(url) < 65536 and not url.userinfo
+        usable = (
+            url.scheme in _PORTS and _HOST.fullmatch(host_of(url)) and 0 < port_of(url) < 65536 and not url.userinfo
+        )
     except (httpx.InvalidURL, ValueError):
         usable = False
     if not usable:
@@ -39,63 +42,66 @@ def read_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     return url.copy_with(fragment=None)
 
 
-def _port(url: httpx.URL) -> int:
+def port_of(url: httpx.URL) -> int:
     return _PORTS[url.scheme] if url.port is None else url.port
 
 
 def access_to(url: httpx.URL, verb: str = "fetch from") -> Access:
     host = host_of(url)
     if is_localhost(host) or (is_address(host) and is_private(host)):
-        subject = subject_of(host, _port(url))
+        subject = subject_of(host, port_of(url))
         return Access(True, subject, True, f"{verb} {subject} (a private address)", str(url))
     subject = subject_of(host, url.port)
     return Access(True, subject, False, f"{verb} {subject}", str(url))
 
 
 class Fetch:
-    def __init__(self, context: ToolContext, resolve: Resolver) -> None:
+    def __init__(self, context: ToolContext, resolve: Resolver, first: Access) -> None:
+        """`first` has been allowed."""
         self._context = context
         self._resolve = resolve
-        self._allowed: set[tuple[str, bool]] = set()
+        self._allowed = {(first.subject, first.guarded)}
 
     async def page(self, url: httpx.URL) -> Json:
-        first = access_to(url)
-        self._allowed.add((first.subject, first.guarded))
+        first = url
         for _ in range(MOST_REDIRECTS + 1):
-            page = await self._get(url)
+            page = await self.reach(url, partial(download, url, self._context, _HEADERS))
             if not page.response.has_redirect_location:
                 if not page.response.is_success:
                     raise await _refusal(url, page)
                 return await readable(url, page)
             url = read_url(page.response.headers["location"], url)
-            await self._allow(access_to(url, "follow a redirect to"))
-        raise Failure("http_error", f"{first.detail} redirects more than {MOST_REDIRECTS} times. Try another address.")
+            await self.allow(access_to(url, "follow a redirect to"))
+        raise Failure("http_error", f"{first} redirects more than {MOST_REDIRECTS} times. Try another address.")
 
-    async def _allow(self, access: Access) -> None:
+    async def allow(self, access: Access) -> None:
         if (access.subject, access.guarded) not in self._allowed:
             await self._context.authorize(access)
             self._allowed.add((access.subject, access.guarded))
 
-    async def _get(self, url: httpx.URL) -> Download:
+    async def reach(
+        self, url: httpx.URL, get: Callable[[str], Awaitable[Download]], *, only_loopback: bool = False
+    ) -> Download:
+        """Have `get` connect to an allowed address of the URL's host. It is given "" if a proxy looks that up."""
         host, environment = host_of(url), self._context.scope.environment
         require_proxy(str(url), environment)  # A redirect may lead to an address that needs another.
-        addresses = await self._addresses(host)
+        addresses = [one for one in await self._addresses(host) if is_loopback(one) or not only_loopback]
         if proxy_for(str(url), environment.variables):
             # The proxy looks the name up for itself, and may find any of these, or what is unknown here.
             for address in filter(is_private, addresses):
                 await self._allow_private(url, address)
             if not addresses:
-                subject = subject_of(host, _port(url))
+                subject = subject_of(host, port_of(url))
                 summary = f"fetch from {subject} (only the proxy knows its address, which may be private)"
-                await self._allow(Access(True, subject, True, summary, str(url)))
-            return await download(url, self._context, _HEADERS)
+                await self.allow(Access(True, subject, True, summary, str(url)))
+            return await get("")
 
         failure = Failure("unreachable", f"Cannot find {host}. Check its spelling, and the network.")
         for address in [one for one in addresses if not is_private(one)] or addresses:
             if is_private(address):
                 await self._allow_private(url, address)
             try:
-                return await download(url, self._context, _HEADERS, address)
+                return await get(address)
             except Failure as error:
                 if error.code != "unreachable":
                     raise
@@ -113,10 +119,10 @@ class Fetch:
 
     async def _allow_private(self, url: httpx.URL, address: str) -> None:
         """The rule must name the address, since whoever owns a name can point it anywhere."""
-        host, subject = host_of(url), subject_of(address, _port(url))
+        host, subject = host_of(url), subject_of(address, port_of(url))
         if not (is_localhost(host) and is_loopback(address)):
             summary = f"fetch from {subject} (a private address, which {host} stands for)"
-            await self._allow(Access(True, subject, True, summary, str(url)))
+            await self.allow(Access(True, subject, True, summary, str(url)))
 
 
 async def _refusal(url: httpx.URL, page: Download) -> Failure:

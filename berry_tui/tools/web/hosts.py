@@ -3,6 +3,8 @@
 import re
 from ipaddress import IPv6Address, ip_address, ip_network
 
+READING_METHODS = ("GET", "HEAD", "OPTIONS")
+
 _PORT = re.compile(r"(?P<host>\[.*\]|[^:]*):(?P<port>\d+)")
 _AZURE_PLATFORM = "168.63.129.16"
 

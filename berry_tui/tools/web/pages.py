@@ -24,14 +24,20 @@ _BINARY = ("application/pdf", "audio/", "video/", "font/")
 async def readable(url: httpx.URL, page: Download) -> Json:
     if page.response.is_success and (image := as_image(page.body, str(url))):
         return image
-    kind = page.response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    text = _text(page, kind)
-    if kind.startswith(_BINARY) or "\0" in text[:8192]:
+    kind, text = decoded(page)
+    if text is None:
         what = one_line(kind, 60) or "binary data"
         raise Failure("binary_file", f"{url} is {what}, not text or an image. Download it with a command.")
     if "html" in kind or (not kind and _HTML_START.match(text)):
         text = await _as_markdown(url, text)
     return f"{text}\n\n… cut after {MOST_BYTES >> 20} MiB" if len(page.body) > MOST_BYTES else text
+
+
+def decoded(page: Download) -> tuple[str, str | None]:
+    """The media type, and the text unless the content is binary."""
+    kind = page.response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    text = _text(page, kind)
+    return kind, None if kind.startswith(_BINARY) or "\0" in text[:8192] else text
 
 
 def _text(page: Download, kind: str) -> str:

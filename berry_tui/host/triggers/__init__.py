@@ -1,0 +1,1 @@
+"""Waking work from outside: webhooks, watched files, and the queue of their deliveries."""
