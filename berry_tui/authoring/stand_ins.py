@@ -25,6 +25,8 @@ _CONTAINED = (
     "runtime.session.*",
     "runtime.schedule.*",
     "runtime.task.*",
+    "runtime.copy.make",
+    "files.merge",
     "runtime.user.*",
     "runtime.ui.*",
     "files.read",
@@ -32,7 +34,7 @@ _CONTAINED = (
     "files.search",
 )
 """Tools that reach nothing but the case's own home and workspace. Any other needs a script or a grant."""
-GRANTED = ("runtime.schedule.*",)
+GRANTED = ("runtime.schedule.*", "files.merge")
 """Those of them that would ask."""
 
 

@@ -19,6 +19,7 @@ from berry_tui.store.erasing import discard, discarded, erase
 from berry_tui.store.failures import storage_failure
 from berry_tui.store.history import History
 from berry_tui.store.listing import no_session
+from berry_tui.tools.copies.places import copies_of, remove
 
 _SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -119,6 +120,7 @@ class Owned:
             for draft in self._services.home.folder("drafts").glob(f"{session.id}@*"):
                 draft.unlink(missing_ok=True)
             await asyncio.to_thread(self._services.tracking.store.forget, session.id)
+            await asyncio.to_thread(remove, copies_of(self._services.home, session.id))
             await discard(self._database, session.id)
             await erase(self._database, session.id)
 

@@ -7,6 +7,7 @@ from functools import partial
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.base.yaml_values import Place
+from berry_tui.language.frontmatter import is_reserved
 from berry_tui.language.instructions import READERS, Form, selection_of
 from berry_tui.language.judgments import alternatives, judgments
 from berry_tui.language.notes import Note
@@ -80,8 +81,10 @@ class Checked:
             if name in seen:
                 self._error(place, f"'{name}' is listed twice; keep one entry")
             seen.add(name)
-            for key in filter(options.get, ("name",)):
+            for key in filter(options.get, ("name", "copy")):
                 self._check_task_option(place, key, options)
+            if options.get("copy") and is_reserved(name):
+                self._error(place, f"only a routine can work in a copy; call '{name}' from one")
             if self._file.kind == "classifier" and (name not in READERS.values() or any(options.values())):
                 self._error(
                     place,

@@ -157,7 +157,9 @@ class Linker:
                 address = self.texts[target].address if target else _address(name, name)
             is_async, output = options.get("async", False), options.get("output", False)
             optional, read_only = options.get("optional", False), options.get("read_only", False)
-            tools.append(ToolUse(name, target, is_async, output, address, optional, read_only, options.get("name", "")))
+            label = options.get("name", "")
+            copy = "$" if options.get("copy") is True else options.get("copy") or ""
+            tools.append(ToolUse(name, target, is_async, output, address, optional, read_only, label, copy))
         loads = self._references[id] or any(
             tool.address or not (tool.routine or tool.name.startswith("runtime.")) for tool in tools
         )

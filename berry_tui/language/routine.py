@@ -37,6 +37,8 @@ class ToolUse(Struct, frozen=True, omit_defaults=True):
     read_only: bool = False
     label: str = ""
     """The option `name`: the path, over `{input}`, of the name that each of its tasks has."""
+    copy: str = ""
+    """The path of what says that a task works in a copy of the folder. It is `$` for `copy: true`."""
 
 
 class Next(Struct, frozen=True, omit_defaults=True):

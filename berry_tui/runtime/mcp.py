@@ -63,6 +63,7 @@ class McpServers:
 
     def servers(self, scope: Scope) -> dict[str, Server]:
         """Of two with one name, the workspace's wins, then the person's, then a plugin's, then the editor's."""
+        scope = self._setup.scope() if scope.origin else scope  # A task's copy of the folder starts no servers.
         given = self._setup.workspace, scope.environment, self._setup.settings.editor_servers
         brought = not self._awaited.isdisjoint(self._pool.from_editors)
         if brought or not all(map(is_, given, self._found_for)):

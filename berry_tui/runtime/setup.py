@@ -28,12 +28,13 @@ from berry_tui.runtime.access.trust import Workspace
 from berry_tui.runtime.environments import Vault
 from berry_tui.runtime.ledger import Ledger
 from berry_tui.store.environments import StoredEnvironment, keep_environment
+from berry_tui.tools.copies.places import copies_of
 from berry_tui.tools.sandbox.paths import lies_in
 from berry_tui.tools.sandbox.service import Sandboxes
 from berry_tui.tools.scope import Policy, Scope
 from berry_tui.tools.workspace import Guard
 
-EDITS = ("files.write", "files.edit", "files.move", "files.delete")
+EDITS = ("files.write", "files.edit", "files.move", "files.delete", "files.merge")
 MOST_ADDED_FOLDERS = 6
 """With the workspace, they must fit among the folders that `tools.tracking` keeps an index of."""
 
@@ -56,6 +57,7 @@ class Setup:
         self.sandboxing = Sandboxing(home, journal, sandboxes)
         self._journal = journal
         self._state = journal.state
+        self._copies = copies_of(home, journal.state.id)
         self._models = models
         self._vault = vault
         self._stored = opened_with
@@ -109,7 +111,8 @@ class Setup:
         programs = self._programs or ()
         mode = settings.mode or "ask"
         policy = Policy(mode, allow, deny, unreadable=unreadable, has_sandbox=has_sandbox, programs=programs)
-        return Scope(folder, self._current_environment(), policy, added=tuple(map(_path, settings.added_folders)))
+        added = tuple(map(_path, settings.added_folders))
+        return Scope(folder, self._current_environment(), policy, added=added, copies=self._copies)
 
     def is_untrusted(self, agent: Routine) -> bool:
         """Whether an agent is the folder's own, and the person has not trusted the folder."""

@@ -97,12 +97,13 @@ def replace(path: Path, content: bytes) -> None:
     rewrite_file(path, content)
 
 
-async def to_its_end(change: Callable[[], Value]) -> Value:
+async def to_its_end(change: Callable[[], Value], on_cancel: Callable[[], None] = lambda: None) -> Value:
     """Make a change in a thread. That cannot be cancelled, and nothing may be written after the call has ended."""
     work = asyncio.ensure_future(asyncio.to_thread(change))
     try:
         return await asyncio.shield(work)
     except asyncio.CancelledError:
+        on_cancel()
         while not work.done():
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([work])

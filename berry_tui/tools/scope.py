@@ -40,6 +40,8 @@ class Scope:
     """The session's folder, when `folder` is a task's own copy of it."""
     added: tuple[Path, ...] = ()
     """The real paths of further folders that count as the workspace."""
+    copies: Path | None = None
+    """Where the session's tasks have their copies. One that is kept after a conflict can be read."""
 
     @property
     def writable(self) -> tuple[Path, ...]:

@@ -1,6 +1,8 @@
 """The guard: where a path leads, and whether the person must be asked about it. Every tool that reads asks here."""
 
 import os
+import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,6 +11,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.names import as_typed, meant
 from berry_tui.base.text import well_formed
+from berry_tui.tools.copies.places import tail_of
 from berry_tui.tools.private import PrivatePlaces, has_secret_name
 from berry_tui.tools.private import user_folder as user_folder
 from berry_tui.tools.scope import Scope
@@ -84,6 +87,24 @@ class Guard:
 
         return bool(self._map) and is_harmless(str(path))
 
+    @cached_property
+    def _of_real_folder(self) -> "Guard":
+        scope = self.scope
+        return Guard(replace(scope, folder=scope.real_folder, origin=None), self.home) if scope.origin else self
+
+    @cached_property
+    def _copies(self) -> re.Pattern[str]:
+        """Matches the start of a path in any of the session's copies of the folder."""
+        others = f"{re.escape(str(self.scope.copies))}/[^/]+/{re.escape(str(tail_of(self.scope.real_folder)))}"
+        own = f"{re.escape(str(self.workspace))}|" * bool(self.scope.origin)
+        return re.compile(f"(?:{own}{others})(?=/|$)")
+
+    def _original(self, path: str) -> str:
+        """For a path in a copy, the same path in the session's folder. Any other stays as it is."""
+        copies = self.scope.copies
+        found = self._copies.match(path) if copies and path.startswith(str(copies)) else None
+        return f"{self._of_real_folder.workspace}{path[found.end() :]}" if found else path
+
     def expanded(self, path: str) -> str:
         return with_user_folder(path, self.user_folder)
 
@@ -100,8 +121,14 @@ class Guard:
         return path
 
     def meant(self, given: str) -> str:
-        """A path that a model has typed, in which a name that does not exist stands for its one look-alike."""
+        """A path that a model has typed, in which a name that does not exist stands for its one look-alike.
+
+        In a copy, a whole path into the session's folder stands for the same path in the copy.
+        """
         path = self.scope.folder / self.expanded(given)
+        for origin in (self.scope.origin, self._of_real_folder.workspace) if self.scope.origin else ():
+            if path.is_relative_to(origin) and not path.is_relative_to(self.workspace):
+                given = str(path := self.workspace / path.relative_to(origin))
         return given if (found := meant(path)) == path else str(found)
 
     def find(self, given: str) -> Place:
@@ -113,7 +140,22 @@ class Guard:
         is_link = not follow and os.path.islink(folder / whole)  # noqa: PTH114 - This one never raises.
         path = self.resolve(str(folder / whole.parent)) / whole.name if is_link else self.resolve(given)
         spelt = Path(os.path.normpath(folder / self.expanded(given)))
-        near = next((spelt.relative_to(one) for one in (folder, self.workspace) if spelt.is_relative_to(one)), spelt)
+        original = Path(self._original(str(path)))
+        if original == path and not self.scope.origin:
+            return self._judge(path, spelt)
+        # A place in a copy is guarded, and named by rules, as it would be in the session's folder.
+        is_project = original.is_relative_to(self._of_real_folder.workspace)
+        place = (self._of_real_folder if is_project else self)._judge(original, Path(self._original(str(spelt))))
+        place = place._replace(path=path, aliases=(str(path), str(spelt), *place.aliases))
+        if not is_project or (self.scope.origin and path.is_relative_to(self.workspace)):
+            return place
+        if original == path:
+            return place._replace(guards_writing=place.guards_writing or "in the folder itself, outside the copy")
+        return place._replace(subject=well_formed(str(path)), guards_writing=place.guards_writing or "in a task's copy")
+
+    def _judge(self, path: Path, spelt: Path) -> Place:
+        folders = self.scope.folder, self.workspace, self.scope.real_folder
+        near = next((spelt.relative_to(one) for one in folders if spelt.is_relative_to(one)), spelt)
         aliases = str(path), str(spelt), str(near)
         inside = path.is_relative_to(self.workspace)
         subject = str(path.relative_to(self.workspace) if inside else path)
@@ -146,10 +188,11 @@ class Guard:
         Only what makes it more secret than that folder guards it, since the folder itself has been allowed.
         """
         whole, subject = f"{folder.path}/{path}", well_formed(f"{folder.subject}/{path}".removeprefix("./"))
+        original = self._original(whole)
         secret = has_secret_name(path if folder.secret else subject)
-        secret = secret or (not folder.secret and self._private.holds(whole))
+        secret = secret or (not folder.secret and self._private.holds(original))
         if self._map and not folder.guards_reading:
-            secret = not self._map.is_own(whole) and (secret or self._map.reach(whole) == "hidden")
+            secret = not self._map.is_own(whole) and (secret or self._map.reach(original) == "hidden")
         guard = "may hold secrets" * secret
         return Place(Path(whole), subject, guard, guard, (whole, *(f"{one}/{path}" for one in folder.aliases)), secret)
 

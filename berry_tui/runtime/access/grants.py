@@ -90,7 +90,7 @@ class Grants:
                 if await self._covers(step, applicant, tool, access):
                     break
                 if not (step.answer or changed()):
-                    self._ask(step, applicant.routine.name, tool, access)
+                    self._ask(step, self._state.asker(step.id, applicant.routine.name), tool, access)
                     await step.wait_until(lambda: step.answer or changed())
                     waited = True
             await applicant.renew_scope(step)
@@ -105,7 +105,7 @@ class Grants:
         if allows(applicant, rules, tool, access):
             return True
         await self._journal.flush()
-        lasting = await self.lasting(applicant.scope.folder, step.run.linked.entry).versions()
+        lasting = await self.lasting(applicant.scope.real_folder, step.run.linked.entry).versions()
         return bool(lasting) and allows(applicant, (*rules, *lasting), tool, access)
 
     def _ask(self, step: Step[Any], asker: str, tool: AnyTool, access: Access) -> None:
@@ -120,7 +120,7 @@ class Grants:
 
     def _take_answer(self, step: Step[Any], scope: Scope, tool: AnyTool, offer: Narrowing, answer: Answered) -> None:
         if answer.value == "always":
-            self.lasting(scope.folder, step.run.linked.entry).put(masked(offer.rule), None, 1)
+            self.lasting(scope.real_folder, step.run.linked.entry).put(masked(offer.rule), None, 1)
             self.changed.send()
         elif answer.value in ("session", "session_any"):
             self._journal.record(Granted(masked(offer.rule) if answer.value == "session" else tool.name))

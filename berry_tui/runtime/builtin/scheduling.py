@@ -153,7 +153,7 @@ async def _create(step: ToolStep, input: Json) -> Json:
         )
         # Only the question says so. A rule that allows schedules allows nothing else.
         schedule = structs.replace(schedule, notifies=step.answer is not None and _notifies(routine))
-    places = map(state.settings.as_first_named, (step.routine.scope, str(step.scope.folder)))
+    places = map(state.settings.as_first_named, (step.routine.scope, str(step.scope.real_folder)))
     claim = " ".join((*places, schedule.session, key)) if key else ""
     schedule = structs.replace(
         schedule, key=key, claim=claim, input=given, limits=_limits(step, input.get("limits", {}))

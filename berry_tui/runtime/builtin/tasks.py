@@ -6,7 +6,7 @@ from berry_tui.protocol.events import Posted, Started, parent_of
 from berry_tui.protocol.work import Work
 from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.builtin.define import STRING, builtin, part_of
-from berry_tui.runtime.steps.call import SEND_TO_TASK
+from berry_tui.runtime.steps.call import SEND_TO_TASK, Call
 from berry_tui.runtime.steps.mailbox import check_port
 from berry_tui.runtime.steps.naming import as_label, free_label
 from berry_tui.runtime.steps.step import CANCELLED
@@ -71,6 +71,8 @@ def _post(step: ToolStep, message: Posted) -> None:
 async def _send(step: ToolStep, input: Json) -> Json:
     called, content = input["call"], input["content"]
     if task := _running(step, called):
+        if isinstance(call := step.caller.tasks[task.id], Call) and call.copy and call.copy.merging:
+            raise Failure("too_late", f"{called} is being merged. Send that again when its result has arrived.")
         _post(step, Posted(content, "parent", task.id))
         return {"accepted": True}
     if not (label := as_label(called)) or not (found := await _earlier(step, label)):

@@ -18,7 +18,7 @@ from berry_tui.tools.scope import Scope
 
 
 def skills_of(home: Home, scope: Scope, report: guidance.Report) -> dict[str, skills.Skill]:
-    project = guidance.project_folders(scope.folder)
+    project = guidance.project_folders(scope.real_folder)
     return skills.find_skills(home, project, scope.environment.variables.get("HOME", ""), report, scope)
 
 
@@ -37,7 +37,7 @@ async def read_workspace(
         "folder": str(scope.folder),
         "platform": "macOS" if sys.platform == "darwin" else sys.platform.capitalize(),
         "date": datetime.fromtimestamp(now, own_zone(scope.environment)).strftime("%A %Y-%m-%d"),
-        "instructions": guidance.instructions(setup.home, guidance.project_folders(scope.folder), report, scope),
+        "instructions": guidance.instructions(setup.home, guidance.project_folders(scope.real_folder), report, scope),
         "skills": skills.listing(skills_of(setup.home, scope, report), await _room_for_skills(setup, routine)),
     }
 

@@ -19,6 +19,10 @@ _CHANGED = {
     "skills": "The skills have changed. This replaces their list:\n\n{}",
 }
 """For each value of the workspace that instructions can select."""
+_COPY = (
+    "Your folder is your own copy of {}; use relative paths. When you answer, your changes to its files are merged "
+    "into that. Commits and installed packages are not, so name any package that you add."
+)
 
 _AUTO = (
     "The mode is auto: commands run unasked, in a sandbox. They can write only in the workspace and in $TMPDIR ({}), "
@@ -43,6 +47,8 @@ async def facts(
             for file in dict.fromkeys(files):
                 text = guidance.of_subfolder(guard, file, call.journal.notice)
                 found[file] = text or f"{file} no longer applies." * bool(told.get(file))
+    if scope.origin:
+        found["copy"] = _COPY.format(scope.origin)
     return found | {"mode": _mode(call, bool(told.get("mode")))}
 
 

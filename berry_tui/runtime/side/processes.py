@@ -97,9 +97,11 @@ class Processes:
         started.name, started.routine, started.tool = one_line(input["command"], 60), step.routine.id, "process.start"
         started.key = adopts and _ADOPTS + adopts
         started.allowance = self._state.work[step.id].allowance
+        started.owner = task.id if (task := self._state.named_task(step.id)) and step.routine.port.input else ""
+        started.copy = next((work.copy for work in self._state.lineage(step.id) if work.copy), "")
         receipt = {"process": self._runs.launch(step.run.linked, started)}
         self._known[receipt["process"]] = _Process(input["command"], _input_of(input), confined, started.read_only)
-        if step.routine.model and step.run.purpose is Purpose.SINGLE_RUN and not self._hosted:
+        if step.routine.model and (started.copy or (step.run.purpose is Purpose.SINGLE_RUN and not self._hosted)):
             receipt["note"] = "It is stopped when you answer. If you need its outcome, first wait with process.read."
         return receipt
 
@@ -220,18 +222,42 @@ class Processes:
             await step.wait_until(lambda: process_id not in self._runs)
         return process.news(running=False)
 
+    def _in_copy(self, copy: str) -> list[str]:
+        return [root.id for root in self._runs.of(Purpose.PROCESS) if root.run.started.copy == copy]
+
+    def leave_copy(self, copy: str) -> None:
+        """Stop the processes that run in a task's copy of the folder."""
+        for process_id in self._in_copy(copy):
+            process = self._known.setdefault(process_id, _Process())
+            process.stopping = True
+            process.changed.send()
+
+    async def stop_in_copy(self, step: ToolStep, copy: str) -> None:
+        """As `leave_copy`, and wait until they have ended."""
+        self.leave_copy(copy)
+        for process_id in self._in_copy(copy):
+            await self.stop(step, process_id)
+
     def process_ended(self, run: Run, ended: Ended) -> None:
-        """Tell the agent that a process has ended. The message commits with the run's end, so it arrives once."""
+        """Tell the named task that started a process, or else the agent, that it has ended.
+
+        The message commits with the run's end, so it arrives once.
+        """
         process = self._known[run.id] = self._known.pop(run.id, _Process())
         for old in [one for one in self._known if one not in self._state.runs][:-REMEMBERED_ENDED]:
             del self._known[old]
         process.changed.send()
         main = self._runs.main
         # Outside a chat, a message that no run is there to read would start the routine a second time.
-        if not process.stopping and (self._state.chat or (main and main.port.input)):
+        to = run.started.owner if run.started.owner in self._state.work else ""
+        if not process.stopping and (to or self._state.chat or (main and main.port.input)):
             text = f"{_title(run)} ended: {ended.error.message}" if ended.error else ended.value
-            with suppress(Failure):  # The agent's port may refuse it. The person has seen it all the same.
-                self._post(Posted(text, "process", allowance=run.started.allowance))
+            message = Posted(text, "process", to, allowance=run.started.allowance)
+            if to and not self._runs.find(to):
+                self._journal.record(message)  # The task is still being restored, and will find it.
+                return
+            with suppress(Failure):  # The port may refuse it. The person has seen it all the same.
+                self._post(message)
 
     def stop_with_command(self) -> None:
         """Stop the session's processes because `berry run` is about to exit. The background host keeps its own."""

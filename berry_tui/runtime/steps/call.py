@@ -15,7 +15,8 @@ from berry_tui.runtime.limits.budget import Meter
 from berry_tui.runtime.recovery.abandon import abandon
 from berry_tui.runtime.recovery.past import Past
 from berry_tui.runtime.steps.invocation import Invocation, Slot, value_of
-from berry_tui.runtime.steps.naming import name_task
+from berry_tui.runtime.steps.naming import copy_for, name_task
+from berry_tui.runtime.steps.own_copy import MAKE, MERGE, OwnCopy
 from berry_tui.runtime.steps.run import Run
 from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Outcome, Owner, Step, diverged
 from berry_tui.runtime.talking.conversation import Conversation, result_text
@@ -35,6 +36,8 @@ class Performers:
     """What is done in each kind of routine."""
     tool_step: Callable[["Call", Started], Invocation]
     """Makes the step that calls a host tool."""
+    leave_copy: Callable[[OwnCopy], None] = lambda copy: None
+    """Clears up after a task that had a copy of the folder."""
 
 
 class Call(Invocation):
@@ -70,12 +73,15 @@ class Call(Invocation):
         self.on_response: Callable[[Step[Any]], None] | None = None
         self.reported: Problem | None = None
         """The last failure of its own that the transcript shows already."""
+        is_open = bool(self.entered) or not caller
+        self.copy = OwnCopy(run, started.copy, is_open=is_open) if started.copy else None
         self._visited = {self.routine.id, *past.visited}
         self._admitted = self.entered.steps if self.entered else 0
 
     def scope(self) -> Scope:
         """Its folder, environment and policy as they are now."""
         scope = self.caller.scope() if self.caller else self.run.scope()
+        scope = self.copy.narrow(scope) if self.copy else scope
         return scope.read_only() if self.started.read_only else scope
 
     @property
@@ -109,6 +115,9 @@ class Call(Invocation):
         if self.entered:
             self._restore_tasks()
             self.meter.stopwatch.watch()
+        elif self.copy:
+            await self.use(ToolUse(MAKE), {})
+            self.copy.is_open = True
         while True:
             if not self.entered:
                 await self._enter()
@@ -128,7 +137,18 @@ class Call(Invocation):
             # A loop whose positions never wait would otherwise keep every other call, and its own deadline, out.
             await self.run.activity.breathe()
         await self.wait_until(lambda: not self.steps)
+        if self.copy:
+            self.copy.is_open, self.copy.merging = False, self.invoke(ToolUse(MERGE), {})
+            await self.result(self.copy.merging)
+            await self.journal.flush()  # The copy goes only once the merge is on record.
         return self.ended(output)
+
+    def ended(self, value: Json = None, error: Problem | None = None) -> Ended:
+        ended = super().ended(value, error)
+        if self.copy and self.caller:
+            self.copy.close(ended)
+            self.performers.leave_copy(self.copy)
+        return ended
 
     async def _enter(self, anew: Read | None = None) -> None:
         await self.meter.require(self, "steps")
@@ -187,12 +207,11 @@ class Call(Invocation):
             return Refusal(self, started, failure)
         started.routine, started.task, started.read_only = use.routine, use.is_async, use.read_only
         started.forward = self._forwards(use)
-        if use.label:
-            recorded = self.past_of(started.call).opening
-            if isinstance(recorded, Started):
-                started.label, started.conversation = recorded.label, recorded.conversation
-            else:
-                name_task(self.journal.state, use, started)
+        if isinstance(recorded := self.past_of(started.call).opening, Started):
+            started.label, started.conversation, started.copy = recorded.label, recorded.conversation, recorded.copy
+        elif use.label or use.copy:
+            name_task(self.journal.state, use, started)
+            started.copy = copy_for(self.scope(), use, started)
         if use.name == SEND_TO_TASK and any(other.label for other in self.routine.tools):
             # The message may start a follow-up. Its id is set aside now, so that ids are the same after a restart.
             follow_up = self.past_of(self.next_id()).opening
@@ -208,13 +227,14 @@ class Call(Invocation):
         step = f"{self.id}.{int(sender.rpartition('.')[2]) + 1}"
         started = Started(step, use.name, use.routine, earlier.input, task=True, forward=self._forwards(use))
         started.read_only, started.label, started.conversation = use.read_only, label, earlier.conversation
+        started.copy = earlier.copy or copy_for(self.scope(), use, started)
         self._step_for(started).begin()
         return started
 
     @property
     def kept_thread(self) -> str:
         """The thread of this position's conversation, if it is the first position of a named task."""
-        is_first = self.entered is not None and not self.entered.steps
+        is_first = self.entered is not None and self.entered.steps == bool(self.copy)  # A copy takes one step.
         return self.started.conversation if is_first and isinstance(self.started, Started) else ""
 
     async def use(self, use: ToolUse, input: Json) -> Json:

@@ -1,4 +1,4 @@
-"""The names of tasks. A connection with the option `name` gives each of its tasks one, and keeps its conversation."""
+"""What the options `name` and `copy` give a task: a name with a conversation that is kept, and a copy of the folder."""
 
 from contextlib import suppress
 from itertools import count
@@ -10,6 +10,8 @@ from berry_tui.language.paths import select
 from berry_tui.language.routine import ToolUse
 from berry_tui.protocol.events import Started, parent_of
 from berry_tui.protocol.state import SessionState
+from berry_tui.tools.copies.places import name_copy
+from berry_tui.tools.scope import Scope
 
 MOST_CHARACTERS = 32
 
@@ -34,7 +36,15 @@ def chosen(path: str, input: Json) -> Json:
 
 
 def name_task(state: SessionState, use: ToolUse, started: Started) -> None:
+    if not use.label:
+        return
     given = chosen(use.label, started.input)
     wanted = as_label(given) if isinstance(given, str) else ""
     started.label = free_label(state, parent_of(started.call), wanted or use.name)
     started.conversation = f"@{started.call}"
+
+
+def copy_for(scope: Scope, use: ToolUse, started: Started) -> str:
+    """The name of the task's copy, if it is to have one. One that can change nothing needs none."""
+    wanted = use.copy and chosen(use.copy, started.input) and not use.read_only and scope.policy.mode != "read-only"
+    return name_copy(started.call, started.label, scope.real_folder) if wanted else ""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.text import one_line
-from berry_tui.protocol.events import Event, Purpose, Requested
+from berry_tui.protocol.events import Event, Purpose, Requested, titled
 from berry_tui.protocol.values import Choice
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.invocation import Invocation
@@ -32,7 +32,7 @@ _CHOICES = (
 def is_recorded(tool: AnyTool, scope: Scope) -> bool:
     """A worker's own copy of the folder is not on record. Its changes are, once they are merged."""
     can_write = tool.effect == "outside" and scope.policy.mode != "read-only"
-    return can_write and tool.name.startswith(_CHANGE_ANY_FILE)
+    return can_write and not scope.origin and tool.name.startswith(_CHANGE_ANY_FILE)
 
 
 def recording(
@@ -78,7 +78,7 @@ def _cause(step: Invocation, caller: Call | None, source: Literal["edit", "comma
         task, title = started.schedule or started.call, started.label or started.name
     elif outermost.is_task:
         work = state.work[outermost.id]
-        task, title = work.id, f"{work.name} {work.subject}"
+        task, title = work.id, f"{titled(work.name, work.label)} {work.subject}"
     origin = outermost.opened.seq if started.purpose.is_main else started.seq
     series = f"{task} {state.spoken}" if source == "process" or started.schedule else ""
     aside = not started.purpose.is_main and source != "process"

@@ -219,7 +219,7 @@ class ToolStep(Invocation):
         if tool.writes and tool.name in EDITS and self.scope.policy.sandboxed and not access.guarded:
             paths = tool.writes(self, self.started.input)
             if why := await self.run.setup.sandboxing.sandboxes.why_guarded(self.scope, paths):
-                return replace(access, guarded=True, summary=f"{access.summary} ({why})")
+                return replace(access, asks=True, guarded=True, summary=f"{access.summary} ({why})")
         return access
 
     def _scope_now(self) -> Scope:

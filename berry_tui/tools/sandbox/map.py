@@ -10,9 +10,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Literal
 
 from berry_tui.base.home import Home
+from berry_tui.base.repository import repository_of
 from berry_tui.tools.private import PrivatePlaces, has_secret_name, user_folder
 from berry_tui.tools.sandbox.own_folders import OwnFolders
 from berry_tui.tools.sandbox.paths import above, lies_in, links_to, outermost
@@ -66,6 +68,8 @@ def map_of(scope: Scope, home: Home) -> Map:
     added = tuple(path for path in map(str, scope.added) if os.path.realpath(path) == path and os.path.isdir(path))
     origin = os.path.realpath(scope.origin) if scope.origin else ""
     stores = stores_outside(origin or workspace, os.path.realpath(user_folder(variables)))
+    if origin and (top := repository_of(Path(workspace))):
+        stores = [*stores, str(top)]  # The copy of a subfolder has its repository around it.
     writable = scope.policy.mode != "read-only"
     return _draw(home, str(scope.folder), workspace, added, origin, tuple(stores), tuple(variables.items()), writable)
 
@@ -81,7 +85,7 @@ def _draw(
     environment: tuple[tuple[str, str], ...],
     writable: bool,
 ) -> Map:
-    variables, own = dict(environment), OwnFolders.of(home, workspace)
+    variables, own = dict(environment), OwnFolders.of(home, workspace, origin)
     user, work = os.path.realpath(user_folder(variables)), (workspace, *added)
     projects = (*work, origin) if origin else work
     tools = toolchains(user, variables, (*projects, own.temporary, own.lasting))

@@ -24,13 +24,15 @@ class OwnFolders(NamedTuple):
     temporary: str
     """It is in the system's /tmp, where paths are short enough to name a socket."""
     lasting: str
+    lender: str = ""
+    """For a task's copy of a workspace: that workspace's `lasting`, whose caches it shares."""
 
     @classmethod
-    def of(cls, home: Home, workspace: str) -> "OwnFolders":
+    def of(cls, home: Home, workspace: str, origin: str = "") -> "OwnFolders":
         data = os.path.realpath(home.data)
         name = blake2b(os.fsencode(f"{data}\0{workspace}"), digest_size=6).hexdigest()
         lasting, shared = f"{data}/sandbox/{name}", _private_folder_in_tmp()
-        return cls(f"{shared}/{name}" if shared else lasting, lasting)
+        return cls(f"{shared}/{name}" if shared else lasting, lasting, origin and cls.of(home, origin).lasting)
 
     @property
     def scratch(self) -> str:
@@ -44,7 +46,7 @@ class OwnFolders(NamedTuple):
 
     @property
     def caches(self) -> str:
-        return f"{self.lasting}/caches"
+        return f"{self.lender or self.lasting}/caches"
 
     @property
     def views(self) -> str:
@@ -60,7 +62,8 @@ class OwnFolders(NamedTuple):
         for folder in (self.scratch, self.tmp, self.caches, self.views):
             Path(folder).mkdir(0o700, parents=True, exist_ok=True)
             Path(folder).chmod(0o700)
-        Path(self.lasting, _LAST_USED).touch()
+        for folder in filter(None, (self.lasting, self.lender)):
+            Path(folder, _LAST_USED).touch()
 
     def remove(self) -> None:
         for folder in (self.temporary, self.lasting):
