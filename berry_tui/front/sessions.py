@@ -116,7 +116,7 @@ async def rewind(front: FrontEnd, argument: str) -> None:
     message = await _message(front, "/rewind", message_id or argument)
     if not answer:
         plan = await front.request(commands.PreviewUndo(front.session, Selection(since=message.seq)))
-        if plan.unsure:
+        if plan.unsure or any(action.final for action in plan.actions):
             await confirm(front, f"/rewind {message.seq}", "Rewind", plan)
             return
     rewound = await front.request(commands.Rewind(front.session, message.seq, unsure=answer == "yes"))

@@ -3,6 +3,7 @@ import pytest
 from berry_tui.protocol import commands
 from berry_tui.protocol.review import Selection
 from tests.support.harness import js
+from tests.support.sandboxes import auto, bubblewrap  # noqa: F401 - They are fixtures.
 
 TOOLS = ("process.run", "process.start", "process.read", "process.stop", "files.write", "files.edit", "files.read")
 

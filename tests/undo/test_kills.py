@@ -61,14 +61,17 @@ async def test_random_turns_are_undone_one_by_one_and_redone(job, workspace, see
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("BERRY_UNDO_SEEDS", 2))))
-def test_kills_lose_nothing(workspace, tmp_path, seed):
+def test_kills_lose_nothing(request, workspace, tmp_path, seed):
+    if seed % 2:
+        request.getfixturevalue("bubblewrap")
     chance, before = random.Random(seed), project(workspace)
     each = "for (const command of input) await tools.process.run({command})"
     write_routines(tmp_path / "routines", {"each": js(each, "process.run", input={"type": "array"})})
     lines = [line(chance) for _ in range(25)]
-    # The last command goes on after Berry's death, and only the undo stops it.
+    # Outside the sandbox, the last command goes on after Berry's death, and only the undo stops it.
     lines.append("; ".join(line(chance) for _ in range(4)) + "; while :; do echo x >> waiting; sleep 0.05; done")
-    options = "--path", tmp_path / "routines", "--grant", "process.run", "--session", "s"
+    options = "--path", tmp_path / "routines", "--session", "s"
+    options += ("--mode", "auto") if seed % 2 else ("--grant", "process.run")
     with subprocess.Popen(command_line("run", "each", json.dumps(lines), *options), cwd=workspace) as berry:
         try:
             eventually((workspace / "waiting").exists)

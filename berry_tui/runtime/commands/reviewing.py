@@ -133,13 +133,13 @@ class Reviewer:
         async for event in self._history.since(first, condition, end):
             if isinstance(event, Started) and f"{event.call}.".startswith(selection.task and f"{selection.task}."):
                 started[event.call] = event
-            elif isinstance(event, Acting) and (step := started.pop(event.call, None)):
+            elif isinstance(event, Acting) and (step := started.get(event.call)):
                 if step.name.startswith("mcp."):
                     named[step.name] = None
                 elif step.input.get("outside"):
                     named[f"`{one_line(masked(step.input['command']), 60)}`"] = None
-                else:
-                    unconfined = self._state.settings.mode in ("", "ask", "accept-edits")
+                elif "group" in event.note:  # A command in the sandbox has no process group of its own to note.
+                    unconfined = True
         calls = [*list(named)[-NAMED_EFFECTS:], *["other calls"] * (len(named) > NAMED_EFFECTS)]
         calls = ["commands", *calls] if unconfined else calls
         return [f"Not taken back: whatever {', '.join(calls)} did outside the workspace."] * bool(calls)
