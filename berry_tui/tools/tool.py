@@ -126,6 +126,8 @@ class Tool(Generic[Context]):
     """Given a deny rule's subject and a call's: whether the first may concern the second."""
     writes: Callable[[Context, Json], tuple[str, ...]] | None = None
     """Names all that the call changes. Calls that name the same thing run in the order of their admission."""
+    says_it_changes: Callable[[Context], bool] | None = None
+    """For an MCP tool: whether its server says that it changes things. Its calls then keep their order."""
     stoppable: bool = False
     """Stopping a call surely ends its effect. The call then fails as stopped, with what it has reported so far."""
     confinable: bool = False

@@ -280,3 +280,14 @@ def test_no_part_of_a_result_costs_its_neighbour(part, structure):
     result = {"content": blocks, "structuredContent": structure, "messages": [part, {"content": blocks}]}
     for read in (results.value_for_model, results.prompt_content, results.resource_content):
         assert "kept" in json.dumps(read(result | {"contents": blocks}))
+
+
+@pytest.mark.parametrize(("hints", "asked"), [({"readOnlyHint": False}, 1), ({"readOnlyHint": True}, 2), (None, 2)])
+async def test_calls_keep_their_order_if_their_server_says_that_they_change_things(berry, serve, hints, asked):
+    serve({"tools/list": {"tools": [{"name": "save", "annotations": hints}]}})
+    berry.replies(talk=[calls(*[("mcp.odd.save", {})] * 2), "Done."])
+    await berry.chat("talk")
+    await berry.send("go")
+    await berry.question()
+    await berry.settle()
+    assert len(berry.state.requests) == asked

@@ -33,7 +33,23 @@ class WithMcp(dict[str, Builtin]):
         if not name.startswith(MCP_PREFIX):
             raise KeyError(name)
         description = "Tools of an MCP server. From now on they are offered with their inputs."
-        return Tool(name=name, description=description, input=_ARGUMENTS, act=_call, effect="outside", access=_access)
+        return Tool(
+            name=name,
+            description=description,
+            input=_ARGUMENTS,
+            act=_call,
+            effect="outside",
+            access=_access,
+            says_it_changes=_changes,
+        )
+
+
+def _changes(step: ToolStep) -> bool:
+    name, short = split_name(step.started.name)
+    server = part_of(step, McpServers).servers(step.caller.scope()).get(name)
+    tool = server and server.listing and server.listing.tools.get(short)
+    # After a restart the list may not be there yet.
+    return tool.changes if tool else True
 
 
 async def _access(step: ToolStep, input: Json) -> Access:

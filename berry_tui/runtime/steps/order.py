@@ -4,6 +4,7 @@ A model writes its calls as steps, one after the other. They run together only w
 """
 
 from pathlib import Path
+from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
@@ -22,8 +23,15 @@ _HALTING = {
     "outcome_unknown": "may not have finished",
 }
 
-Use = tuple[AnyTool, Json]
-"""A tool, and the input of a call to it."""
+
+class Use(NamedTuple):
+    tool: AnyTool
+    input: Json
+    says_it_changes: bool
+
+    @property
+    def changes(self) -> bool:
+        return self.says_it_changes or (has_effect(self.tool) and self.tool.name.startswith(_LOCAL))
 
 
 def has_effect(tool: AnyTool) -> bool:
@@ -37,13 +45,13 @@ def takes_turns(tool: AnyTool) -> bool:
 
 def must_wait(guard: Guard, later: Use, earlier: Use) -> bool:
     """A change to a file, or a command, waits for whatever could notice it, and that waits for the change."""
-    tools = later[0], earlier[0]
-    if not any(has_effect(tool) and tool.name.startswith(_LOCAL) for tool in tools):
+    tools = later.tool, earlier.tool
+    if not (later.changes or earlier.changes):
         return False
     if all(map(has_effect, tools)) or not all(tool.name.startswith("files.") for tool in tools):
         return True
     try:
-        ours, theirs = _paths(guard, later[1]), _paths(guard, earlier[1])
+        ours, theirs = _paths(guard, later.input), _paths(guard, earlier.input)
     except Failure:
         return False
     return any(one.is_relative_to(other) or other.is_relative_to(one) for one in ours for other in theirs)

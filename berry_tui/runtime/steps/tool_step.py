@@ -311,11 +311,15 @@ class ToolStep(Invocation):
             problem = outcome_unknown(self.started.name)
         return super().failed(problem)
 
+    def _use(self) -> order.Use:
+        tool = self.tool
+        return order.Use(tool, self.started.input, bool(tool.says_it_changes and tool.says_it_changes(self)))
+
     async def _wait_for_earlier(self) -> None:
-        guard, use = Guard(self._scope_now(), self.home), (self.tool, self.started.input)
+        guard, use = Guard(self._scope_now(), self.home), self._use()
         steps = (step for step in self.earlier if isinstance(step, ToolStep) and not step.is_task)
         ahead = [step for step in steps if order.takes_turns(step.tool)]
-        ahead = [step for step in ahead if order.must_wait(guard, use, (step.tool, step.started.input))]
+        ahead = [step for step in ahead if order.must_wait(guard, use, step._use())]
         while running := next((step for step in reversed(ahead) if step.running), None):
             running._followers.append(self)
             await self.wait_until(lambda: not running.running)

@@ -17,6 +17,8 @@ class McpTool(Struct, frozen=True):
     """The server's own name for it."""
     description: str
     input: JsonObject
+    changes: bool = False
+    """Its server has described its effects, and has not called it read-only."""
 
 
 class McpPrompt(Struct, frozen=True):

@@ -41,7 +41,10 @@ def tool_of(tool: JsonObject, refused: Collection[str]) -> McpTool:
     match tool:
         case {"execution": {"taskSupport": "required"}}:
             raise ValueError("it runs only as an MCP task, and Berry has none")
-    read = McpTool(_name(tool), _text(tool, "description"), input_of(tool))
+    hints = tool.get("annotations")
+    described = isinstance(hints, dict) and ("readOnlyHint" in hints or "destructiveHint" in hints)
+    changes = described and not tool["annotations"].get("readOnlyHint")
+    read = McpTool(_name(tool), _text(tool, "description"), input_of(tool), changes)
     if read.name in refused:
         raise ValueError("its schema uses x-mcp-header in a way that the protocol forbids")
     if len(read.description) + len(to_json(read.input)) > LARGEST_TOOL_CHARACTERS:
