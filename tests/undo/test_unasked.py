@@ -26,12 +26,14 @@ async def test_careless_calls_are_stopped_or_undone(auto, berry, workspace, monk
     monkeypatch.setattr(versions, "MOST_FILE_BYTES", 1000)
     files = {"a": "a", "data/big": "x" * 2000, "data/small": "s", "app/.env": "KEY=value-of-a-key", "app/main": "m"}
     before = plant(workspace, files | {"app/lib/.git/HEAD": "ref: refs/heads/main\n"})
+    undone = []
     for name, input in CARELESS:
         with suppress(Failure):
             await auto.call(name, **input)
         done = await berry.do(commands.Undo, Selection(), True)
         assert (tree(workspace), done.notes) == (before, []), input
-        assert done.acts or name != "process.run", input
+        undone.append(done.acts)
+    assert undone[0] and undone[2]
 
 
 @pytest.mark.parametrize("inside_it", [False, True])

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Collection
 from contextlib import AbstractAsyncContextManager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from berry_tui.base.failure import Failure, Problem
@@ -30,9 +31,7 @@ _CHOICES = (
 
 
 def is_recorded(tool: AnyTool, scope: Scope) -> bool:
-    """A worker's own copy of the folder is not on record. Its changes are, once they are merged."""
-    can_write = tool.effect == "outside" and scope.policy.mode != "read-only"
-    return can_write and not scope.origin and tool.name.startswith(_CHANGE_ANY_FILE)
+    return tool.effect == "outside" and scope.policy.mode != "read-only" and tool.name.startswith(_CHANGE_ANY_FILE)
 
 
 def recording(
@@ -51,6 +50,11 @@ def recording(
         # The sandbox's scratch folder and caches are nobody's work.
         if not (paths := [path for path in paths if not map_of(scope, run.setup.home).is_own(path)]):
             return nullcontext()
+    # A worker's own copy of the folder is not on record. Its changes are, once they are merged.
+    folders = scope.added if scope.origin else (scope.folder, *scope.added)
+    in_copy = [path for path in paths if scope.origin and Path(path).is_relative_to(scope.folder.resolve())]
+    if not (paths := [path for path in paths if path not in in_copy]) and (in_copy or not folders):
+        return nullcontext()
     from berry_tui.tools.tracking.records import Watch, words_of
 
     cause = _cause(step, caller, "edit" if paths else "process" if run.purpose is Purpose.PROCESS else "command")
@@ -61,7 +65,7 @@ def recording(
     if paths:
         watching = tracking.watching_only(watch, paths, variables)
     else:
-        watching = tracking.watching(watch, (scope.folder, *scope.added), variables)
+        watching = tracking.watching(watch, folders, variables)
     return changes.during(watching, in_turn=run.purpose.is_main)
 
 
