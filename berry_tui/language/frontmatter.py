@@ -67,6 +67,10 @@ _TOOL_OPTIONS = _keys(
         "optional": _key("boolean", "Start even if the person denies this host tool."),
         "read_only": _key("boolean", "Refuse writes, commands and MCP calls, to it and to all that it calls."),
         "name": _key("string", "The path of the task's name in its input, such as $.input.name."),
+        "copy": {
+            "anyOf": [{"type": "boolean"}, {"type": "string"}],
+            "description": "The task works in its own copy of the folder: true, or a path such as $.input.copy.",
+        },
     },
     examples=[{"async": True}],
 )

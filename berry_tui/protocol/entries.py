@@ -244,11 +244,13 @@ def _read(event: events.Read) -> Entry | None:
     name = one_line(events.titled(event.name, event.label)) or "A task"
     if event.subject and (not event.label or event.label.startswith(event.name)):
         name += f" “{one_line(event.subject, _SUBJECT_CHARACTERS)}”"
-    if event.error is None:
-        return Notice(f"{name} finished", "✓", content_text(event.content))
+    note = f". {one_line(event.note, 1000)}" if event.note else ""
+    if event.error is None or event.error.message == event.note:
+        return Notice(f"{name} finished{note}", "✗" if event.error else "✓", content_text(event.content))
     if event.error.code == "cancelled":
-        return Notice(f"{name} was cancelled")
-    return Notice(f"{name} failed: {one_line(event.error.message, 500)}", "✗")
+        return Notice(f"{name} was cancelled{note}")
+    reason = one_line(event.error.message, 500)
+    return Notice(f"{name} failed: {reason.removesuffix('.') if note else reason}{note}", "✗")
 
 
 def _replied(event: events.Replied) -> Entry:

@@ -24,6 +24,7 @@ from berry_tui.runtime.runs import Runs
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.setup import Setup
 from berry_tui.runtime.side.compaction import Compaction
+from berry_tui.runtime.side.copies import Copies
 from berry_tui.runtime.side.processes import Processes
 from berry_tui.runtime.side.schedules import Schedules
 from berry_tui.runtime.side.shell import ShellLines
@@ -73,6 +74,7 @@ class Session:
                 "content": _content,
             },
             partial(ToolStep, workbench),
+            lambda copy: copies.leave(copy),
         )
         runs = self.runs = Runs(stage, builds, performers, hosted=hosted)
         agent = self.agent = Agent(stage, runs, builds, mcp, conversations, hosted=hosted)
@@ -83,7 +85,8 @@ class Session:
         self.shell = ShellLines(journal, runs, builds, agent, workbench.typed_lines)
         self.compaction = Compaction(journal, runs, builds)
         processes = self.processes = Processes(journal, runs, agent.post, hosted=hosted)
-        workbench.parts = {type(part): part for part in (agent, builds, mcp, processes, self.schedules)}
+        copies = Copies(activity, processes, services.sandboxes)
+        workbench.parts = {type(part): part for part in (agent, builds, mcp, processes, copies, self.schedules)}
         workbench.parts[Webhooks] = Webhooks(services.serve_webhooks)
 
         def single_run_ended(run: Run, ended: Ended) -> None:

@@ -2,7 +2,7 @@ import pytest
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.entries import Notice, entries_of
-from berry_tui.protocol.events import Ended, Read, Started
+from berry_tui.protocol.events import Ended, Read, Replied, Started
 from tests.support.harness import PORTS, calls, js
 from tests.support.model_server import Call
 
@@ -34,7 +34,7 @@ async def test_a_task_is_known_by_its_name_everywhere(berry):
     )
     await berry.chat("lead")
     await berry.say("Go")
-    assert (await berry.question()).prompt.endswith("to create a?")
+    assert (await berry.question()).prompt == "Allow hand fix-docs to create a?"
     assert [work.label for work in berry.state.work.values() if work.task] == ["fix-docs"]
     await berry.answer("once")
     await berry.until(lambda: not berry.state.runs)
@@ -159,6 +159,20 @@ async def test_a_cancelled_task_can_be_taken_up_again(berry, gates):
     await at_rest(berry, "Stop and go on")
     assert "cancelled" in berry.told("hand")[1] and "Go on" in berry.told("hand")[1]
     assert berry.events(Ended, label="a")[-1].value == "Done."
+
+
+async def test_a_process_tells_its_end_to_the_task_that_started_it(berry, gates):
+    team(berry, "process.start", "web.gate")
+    berry.replies(
+        lead=[calls(hand={"name": "a"}), "Started.", "Over."],
+        hand=[calls(("process.start", {"command": "echo $((6 * 7))"}), ("web.gate", "g")), "Done."],
+    )
+    await berry.chat("lead", grants=("process.start",))
+    await berry.say("Go")
+    await berry.until(lambda: any(mail.source == "process" for mail in berry.state.mail.values()))
+    gates["g"].set()
+    await berry.event(Replied, text="Over.")
+    assert "42" in berry.told("hand")[1] and "42" not in "".join(berry.told("lead"))
 
 
 @pytest.mark.parametrize(

@@ -187,6 +187,24 @@ def steered(plan, name):
 
 
 @leaf
+def followed_up(plan, name):
+    """Writes twice to a task that has finished. Each follow-up must have the whole conversation, and have it once."""
+    plan.generator(f"{name}_hand", lambda messages: f"heard {len(messages)}", port={"input": True})
+    plan.routines[name] = js(
+        f"""await tools.{name}_hand({{name: 'a'}});
+        const heard = [(await context.receive()).content];
+        for (const content of ['left', 'right']) {{
+          await tools['runtime.task.send']({{call: 'a', content}});
+          heard.push((await context.receive()).content);
+        }}
+        return heard.join();""",
+        {f"{name}_hand": {"async": True, "name": "$.input.name"}},
+        "runtime.task.send",
+    )
+    plan.expected[name] = "heard 1,heard 3,heard 5"
+
+
+@leaf
 def race(plan, name):
     """Either may win, but a restored script must agree with what it stored of the winner, the dice and the time."""
     plan.routines[f"{name}_hare"] = js("return 'hare'")

@@ -1,6 +1,7 @@
 """Every host tool that comes with Berry."""
 
 from berry_tui.runtime.builtin.authoring import CHECK_TOOL
+from berry_tui.runtime.builtin.copies import COPY_TOOLS
 from berry_tui.runtime.builtin.define import Builtin
 from berry_tui.runtime.builtin.person import PERSON_TOOLS
 from berry_tui.runtime.builtin.processes import PROCESS_TOOLS
@@ -17,6 +18,7 @@ _TOOLS: list[Builtin] = [
     *PERSON_TOOLS,
     *STATE_TOOLS,
     *TASK_TOOLS,
+    *COPY_TOOLS,
     *SCHEDULING_TOOLS,
     CHECK_TOOL,
     *HOST_TOOLS.values(),

@@ -36,7 +36,7 @@ class Performers:
     """What is done in each kind of routine."""
     tool_step: Callable[["Call", Started], Invocation]
     """Makes the step that calls a host tool."""
-    leave_copy: Callable[[OwnCopy], None] = lambda copy: None
+    leave_copy: Callable[[OwnCopy], None]
     """Clears up after a task that had a copy of the folder."""
 
 
