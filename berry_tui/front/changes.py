@@ -20,7 +20,7 @@ _WHAT = re.compile(r"(?:(?:all|turn (\d{1,15})|task (\S+))(?: +|$))?(?:hunk (\w+
 _ANSWER = re.compile(r"(.*?)(?:(?:^| +)(yes|sure)(?: ([0-9a-f]{8}))?)?", re.DOTALL)
 
 
-def _selection(what: str) -> Selection:
+def selection_of(what: str) -> Selection:
     found = _WHAT.fullmatch(what)
     assert found
     return Selection(int(found[1] or 0), found[2] or "", path=found[4], hunk=found[3] or "")
@@ -34,7 +34,7 @@ def split_answer(argument: str) -> tuple[str, str, str]:
 
 
 async def diff(front: FrontEnd, what: str) -> None:
-    diffs = await front.request(commands.ReadDiff(front.session, _selection(what))) if front.follower.stored else []
+    diffs = await front.request(commands.ReadDiff(front.session, selection_of(what))) if front.follower.stored else []
     if not diffs:
         front.say(f"No change stands in {one_line(what)}. /diff lists the changes." if what else NO_CHANGES)
         return
@@ -60,7 +60,7 @@ async def undo(front: FrontEnd, argument: str) -> None:
     what, answer, shown = split_answer(argument)
     _require_person(front)
     if what:
-        await _take_back(front, f"/undo {what}", "Undo", _selection(what), answer, shown)
+        await _take_back(front, f"/undo {what}", "Undo", selection_of(what), answer, shown)
     elif front.follower.stored and (turns := (await front.request(commands.ListChanges(front.session))).turns):
         title, selection = f"Undo “{one_line(turns[0].message, 40)}”", Selection(turns[0].turn)
         await _take_back(front, f"/undo turn {selection.turn}", title, selection, answer, shown)

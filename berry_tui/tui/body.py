@@ -8,6 +8,7 @@ from textual.widget import Widget
 
 from berry_tui.protocol.commands import Follow, Older, Press
 from berry_tui.protocol.events import Published
+from berry_tui.protocol.review import Selection
 from berry_tui.protocol.work import Work
 from berry_tui.tui.internals import paint_now
 from berry_tui.tui.lines import Hint, Part
@@ -18,6 +19,7 @@ from berry_tui.tui.work.rows import has_work
 from berry_tui.tui.writing.outbox import new_key
 
 if TYPE_CHECKING:
+    from berry_tui.tui.review.view import ReviewView
     from berry_tui.tui.surfaces.pane import SurfacePane
     from berry_tui.tui.work.pane import WorkPane
     from berry_tui.tui.work.run_view import RunView
@@ -70,6 +72,7 @@ class Body(Part):
         self.surfaces: SurfacePane | None = None
         self.task_view: TaskView | None = None
         self._run_view: RunView | None = None
+        self.review: ReviewView | None = None
         self._side: Side | None = None
         self._published: dict[str, Published] = {}
 
@@ -77,9 +80,9 @@ class Body(Part):
         yield self.transcript
 
     @property
-    def reader(self) -> "TaskView | RunView | None":
-        """The task or the run that is shown in the conversation's place."""
-        return self.task_view or self._run_view
+    def reader(self) -> "TaskView | RunView | ReviewView | None":
+        """The task, the run or the review that is shown in the conversation's place."""
+        return self.task_view or self._run_view or self.review
 
     @property
     def conversation(self) -> Transcript:
@@ -119,6 +122,14 @@ class Body(Part):
         self._run_view = RunView(self.shared, call, self.close_reader)
         self._open(self._run_view, self._run_view)
 
+    def open_review(self, wanted: Selection, *, by_turn: bool) -> None:
+        from berry_tui.tui.review.tree import Tree
+        from berry_tui.tui.review.view import ReviewView
+
+        self.close_reader()
+        self.review = ReviewView(self.shared, Tree(wanted, by_turn=by_turn), self._composer, self.close_reader)
+        self._open(self.review, self.review)
+
     def _open(self, reader: Widget, focus: Widget) -> None:
         self.mount(reader, before=0)
         self.tab = "chat"
@@ -129,14 +140,16 @@ class Body(Part):
         if reader := self.reader:
             if self.task_view and self.session.live:
                 self.shared.jobs.ask(Follow(self.session.id))
-            self.task_view = self._run_view = None
+            self.task_view = self._run_view = self.review = None
             self.screen.set_focus(self._composer)
             reader.display = False
             reader.remove()
             self.shared.redraw()
 
     def tabs(self) -> dict[str, str]:
-        """The panes that have content, with their labels."""
+        """The panes that have content, with their labels. The review takes the whole width."""
+        if self.review:
+            return {"chat": "Changes"}
         tabs = {"chat": "Task" if self.task_view else "Run" if self._run_view else "Chat"}
         if self.work and self.work.tree_rows:
             marks = {row.activity for row in self.work.tree_rows}

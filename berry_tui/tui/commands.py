@@ -6,6 +6,7 @@ from textual.theme import Theme
 
 from berry_tui.base.failure import Failure
 from berry_tui.front import table
+from berry_tui.front.changes import selection_of
 from berry_tui.front.conversation import CALL_ID
 from berry_tui.front.front_end import Choices, FrontEnd, Option
 from berry_tui.front.settings import GRANT_CHANGES, TRUST_WORDS
@@ -55,6 +56,7 @@ class ScreenCommands(FrontEnd):
             "/permissions": self._permissions,
             "/trust": self._trust,
             "/runs": self._runs,
+            "/diff": self._diff,
             "/find": self._find,
             "/copy": self._copy,
             "/theme": self._theme,
@@ -133,7 +135,7 @@ class ScreenCommands(FrontEnd):
 
     def _help(self, _: str) -> bool:
         bound = self._shared.preferences.keymap.keys
-        keys = {", ".join(bound[action]): meaning for action, (_, meaning) in KEYS.items()} | FIXED_KEYS
+        keys = {", ".join(bound[name]): meaning for name, (_, meaning) in KEYS.items() if bound[name]} | FIXED_KEYS
         picker = Picker(self._sheets, "Keys and commands", lambda name: self.draft(name and f"{name} "))
         self._sheets.open(picker)
         picker.fill([*(Option("", key, meaning) for key, meaning in keys.items()), *command_options()])
@@ -172,6 +174,10 @@ class ScreenCommands(FrontEnd):
         if is_id := bool(CALL_ID.fullmatch(call)):
             self._body.open_run(call)
         return is_id
+
+    def _diff(self, what: str) -> bool:
+        self._body.open_review(selection_of(what), by_turn=what != "all")
+        return True
 
     def _find(self, text: str) -> bool:
         finder = Finder(self._sheets, self._body.conversation)

@@ -13,7 +13,7 @@ from textual.widget import Widget
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.front.shell_lines import Written, rewritten
-from berry_tui.protocol.commands import Interrupt
+from berry_tui.protocol.commands import Background, Interrupt
 from berry_tui.tui.bars import NEARLY_FULL
 from berry_tui.tui.driver import suspend
 from berry_tui.tui.internals import paint_now
@@ -124,6 +124,10 @@ class Keyboard:
         if numbers and card:
             card.answer_by_numbers(numbers)
             self._parts.draft_changed()
+        elif (review := self._body.review) and review.comment_on and not shell:
+            self._parts.outbox.send(text.strip(), queued=queued, quote=review.quote)
+            self._notices.tell(f"Sent your comment on {review.comment_on}.")
+            review.resume()
         elif _COMMAND.match(text):
             try:
                 self._command(text, from_composer=True)
@@ -148,6 +152,10 @@ class Keyboard:
         if (asked := self._asked) and (numbers := asked.numbered(self._composer.text)):
             labels = one_line(", ".join(asked.options[index].label for index in numbers), 50)
             return [(label("send"), f"answer “{labels}”"), (label("clear"), "clear")]
+        if (review := self._body.review) and review.comment_on:
+            return [(label("send"), "send the comment"), (label("newline"), "newline"), (label("interrupt"), "back")]
+        if review and not self._composer.text:
+            return [(label("next"), "go to the changes"), (label("interrupt"), "close them")]
         hints: list[Hint] = []
         if parts.sheets.current:
             hints.append((label("next"), "choose"))
@@ -223,6 +231,10 @@ class Keyboard:
             case "tabs" if body.tabbed:
                 tabs = list(body.tabs())
                 body.show_tab(tabs[(tabs.index(body.tab) + 1) % len(tabs)])
+            case "background":
+                task = body.task_view.work.id if body.task_view else ""
+                command = self._session.running_command(task) if task else None
+                self._shared.jobs.ask(Background(self._session.id, command.id if command else task))
             case "take_back":
                 self._shared.jobs.spawn(self._parts.outbox.take_back)
             case "editor":
@@ -272,6 +284,8 @@ class Keyboard:
         elif part or body.tab != "chat":
             self._focus(self._composer)
             body.show_tab("chat")
+        elif body.review and body.review.comment_on:
+            body.review.resume()
         elif body.reader:
             body.close_reader()
         elif self._session.state.busy:

@@ -16,6 +16,7 @@ KEYS: dict[str, tuple[str, str]] = {
     "take_back": ("alt+up", "Take back the last waiting message to edit it"),
     "editor": ("ctrl+g", "Edit the draft in $VISUAL or $EDITOR"),
     "interrupt": ("escape", "Interrupt the turn, or go back to the composer"),
+    "background": ("ctrl+b", "Let the command that is running go on in the background"),
     "next": ("tab", "Move to a request, the work or a surface"),
     "previous": ("shift+tab", "Move the other way"),
     "tabs": ("ctrl+t", "Show the next tab, in a narrow window"),
@@ -56,6 +57,9 @@ class Keymap:
             if action not in KEYS:
                 raise Failure("keys", f"ui.keys has no action {action!r}. The actions are {', '.join(KEYS)}.")
             self.keys[action] = [_checked(action, key) for key in _split(keys)]
+        if "background" not in changes:  # People had bound its key to other things before there was such an action.
+            taken = {key for action in changes for key in self.keys[action]}
+            self.keys["background"] = [key for key in self.keys["background"] if key not in taken]
         self.actions: dict[str, str] = {}
         for action, bound in self.keys.items():
             for key in bound:
@@ -64,7 +68,7 @@ class Keymap:
 
     def label(self, action: str) -> str:
         """The action's first key, as hints write it."""
-        key = self.keys[action][0]
+        key = next(iter(self.keys[action]), f"/{action}")
         return _SHORT.get(key, key)
 
 

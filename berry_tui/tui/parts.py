@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from textual.timer import Timer
 from textual.widget import Widget
 
+from berry_tui.base.text import one_line
 from berry_tui.protocol.events import titled
 from berry_tui.tui.bars import MIN_COLUMNS, MIN_ROWS, Header, Hints, TooSmall
 from berry_tui.tui.body import Body
@@ -92,7 +93,10 @@ class Parts:
 
     def _entitle_composer(self) -> None:
         task = self.body.addressee
-        self.composer.entitle(titled(task.name, task.label) if task else "", self._shared.session.state.settings.mode)
+        title = f"to {one_line(titled(task.name, task.label), 40)}" if task else ""
+        if (review := self.body.review) and review.comment_on:
+            title = f"comment on {one_line(review.comment_on, 60)}"
+        self.composer.entitle(title, self._shared.session.state.settings.mode)
 
     def _spare_rows(self) -> int:
         """What is left for a card or a list, inside its frame, with one row of the conversation in view."""
@@ -104,8 +108,10 @@ class Parts:
         return self._spare_rows() - (self.card.FOLDED_ROWS if self.card and self.card.request else 0)
 
     def _is_crowded(self) -> bool:
-        """The person is looking at a list or a tab, which needs the rows more than the card does."""
-        return bool(self.sheets.current or (self.menu and self.menu.matches) or self.body.tab != "chat")
+        """The person is looking at a list, a tab or the review, which needs the rows more than the card does."""
+        return bool(
+            self.sheets.current or self.body.review or (self.menu and self.menu.matches) or self.body.tab != "chat"
+        )
 
     def _keep_time(self) -> None:
         moving = self.status.moving or self.body.moving

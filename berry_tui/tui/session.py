@@ -4,11 +4,11 @@ import asyncio
 
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open, Snippet
-from berry_tui.protocol.events import Event
+from berry_tui.protocol.events import Event, parent_of
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import Snapshot, Waiting
 from berry_tui.protocol.state import SessionState
-from berry_tui.protocol.work import Mail
+from berry_tui.protocol.work import Mail, Work
 from berry_tui.tui.work.finished import Finished
 
 
@@ -34,6 +34,11 @@ class ShownSession(Follower):
     def _note(self, event: Event) -> None:
         super()._note(event)
         self.finished.note(event, self.state)
+
+    def running_command(self, caller: str) -> Work | None:
+        """The command that this call itself waits for."""
+        calls = (work for work in self.state.work.values() if parent_of(work.id) == caller and not work.task)
+        return next((work for work in calls if work.name == "process.run"), None)
 
     @property
     def needs_model(self) -> bool:

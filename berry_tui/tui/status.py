@@ -16,6 +16,7 @@ from berry_tui.tui.shared import Shared
 from berry_tui.tui.writing.drafts import Unsent
 
 SHOWN_WAITING = 3
+SLOW_COMMAND_SECONDS = 2
 
 
 class StatusLines(Lines):
@@ -102,6 +103,9 @@ class StatusLines(Lines):
             self._timed_session = session.id
             self._turn_began = next((s.started for s in state.streams.values() if s.shown), time.time())
         way = "the agent's own turn" if self._has_reader() else f"{self.key_label('interrupt')} to interrupt"
+        command = None if self._has_reader() or state.requests else session.running_command(run.id)
+        if command and time.time() - command.started > SLOW_COMMAND_SECONDS:
+            way += f" · {self.key_label('background')} to background"
         stop = (way, palette.muted)
         if any(session.requests_in_turn()):
             return [Text.assemble(("  ? ", palette.warning), ("Waiting for you", palette.text), "  ", stop)]

@@ -1,5 +1,6 @@
-"""Make the README's pictures from the running app. In the repository's root: python -m docs.pictures.make"""
+"""Make the manual's pictures from the running app. In the repository's root: python -m docs.pictures.make"""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -20,6 +21,25 @@ ARMS = {"LEFT": (-1, 0), "RIGHT": (1, 0), "UP": (0, -1), "DOWN": (0, 1)}
 # As the left, top, width and height of the part of a cell that is filled.
 BLOCKS = {"▀": (0, 0, 1, 0.5), "▄": (0, 0.5, 1, 0.5), "░": (0, 0, 1, 1)}
 BLOCKS |= {block: (0, 0, eighths / 8, 1) for eighths, block in enumerate("▏▎▍▌▋▊▉█", 1)}
+BASKET = '''"""What a customer is about to buy."""
+
+from prices import price_of
+
+
+def total(items):
+    amount = sum(price_of(item) * item.count for item in items)
+    return round(amount, 2)
+
+
+def is_empty(items):
+    return not any(item.count for item in items)
+
+
+def receipt(items):
+    lines = [f"{item.count} x {item.name}" for item in items]
+    lines.append("Total: " + str(total(items)))
+    return "\\n".join(lines)
+'''
 
 
 def box(x, y, wide, high, colour, opacity=1):
@@ -121,9 +141,46 @@ def watcher(folder):
         save(terminal, "watcher.svg")
 
 
+def review(folder):
+    def does(tool, **input):
+        return {"calls": [{"name": tool, "input": input}]}
+
+    (folder / "basket.py").write_text(BASKET)
+    (folder / "README.md").write_text("# Shop\n\nPrices are in dollars.\n")
+    edits = [
+        {"old": "def total(items):", "new": "def total(items, discount=0):"},
+        {"old": "round(amount, 2)", "new": "round(amount * (1 - discount), 2)"},
+        {"old": '"Total: " + str(total(items))', "new": 'f"Total: {total(items):.2f}"'},
+    ]
+    test = "from basket import total\n\n\ndef test_empty():\n    assert total([], 0.1) == 0\n"
+    replies = {
+        "assistant": [
+            does("files.edit", path="README.md", old="dollars", new="euros"),
+            {"text": "It says euros now."},
+            does("files.edit", path="basket.py", edits=edits),
+            does("worker", task="Test it", name="tests"),
+            {"text": "A worker is writing the tests."},
+            {"text": "The tests are written."},
+        ],
+        "worker": [does("files.write", path="test_basket.py", content=test), {"text": "Written."}],
+    }
+    (script := folder.parent / "replies.json").write_text(json.dumps(replies))
+    with Terminal("--replies", script, "--mode", "accept-edits", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
+        terminal.wait_for("● assistant")
+        for message, reply in (("Price it in euros", "Changed 1 file"), ("Add a discount", "tests are written")):
+            terminal.send(f"{message}{ENTER}")
+            terminal.wait_for(reply)
+        terminal.send(f"/diff{ENTER}")
+        for text in ("A test_basket.py", "v all files", "discount=0"):
+            terminal.wait_for(text)
+        terminal.send(ENTER)
+        terminal.wait_for("revert hunk")
+        save(terminal, "review.svg")
+
+
 if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
-    for scene in (tour, watcher):
+    for scene in (tour, watcher, review):
         with tempfile.TemporaryDirectory() as scratch:
             os.environ.update(BERRY_HOME=f"{scratch}/home", BERRY_LOCAL_SERVERS="", BERRY_NOTIFY="")
             (folder := Path(scratch, "shop")).mkdir()

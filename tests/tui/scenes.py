@@ -4,6 +4,7 @@ from berry_tui.base.failure import Problem
 from berry_tui.protocol import commands as ask
 from berry_tui.protocol import events as e
 from berry_tui.protocol import frames
+from berry_tui.protocol.review import FileChange, FileDiff, Hunk, Review, TaskChanges, TurnChanges
 from berry_tui.protocol.work import Stream
 from berry_tui.runtime.trace import Tracer
 
@@ -252,3 +253,18 @@ async def models(screen, host):
     ]
     await screen.type("/model\n")
     await screen.shows("270 MB")
+
+
+@scene
+async def review(screen, host):
+    notes, test = FileChange("notes.py", "changed", added=1, removed=1), FileChange("test_notes.py", "added", added=9)
+    logo = FileChange("logo.png", "removed", note="binary", unsure=True)
+    turns = [
+        TurnChanges(9, "Name the product", [notes, test], [TaskChanges("1.4", "worker tests", [test])]),
+        TurnChanges(2, "Tidy up", [logo], []),
+    ]
+    host.answers[ask.ListChanges] = Review([logo, notes, test], turns)
+    host.answers[ask.ReadDiff] = [FileDiff(notes, [Hunk("h", 4, 4, DIFF.splitlines(True)[3:])])]
+    talk(host)
+    await screen.type("/diff\n")
+    await screen.shows("def title")

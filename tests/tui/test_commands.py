@@ -184,7 +184,7 @@ def test_a_bad_binding_is_refused(changes, said):
         Keymap(changes)
 
 
-@pytest.mark.parametrize("line", ["/help me write a letter", "/undo the second change", "/quit smoking"])
+@pytest.mark.parametrize("line", ["/help me write a letter", "/fork the second change", "/quit smoking"])
 async def test_words_after_a_command_that_takes_none_stay_in_the_composer(played, line):
     async with played() as screen:
         await screen.type(f"{line}\n")
@@ -197,8 +197,8 @@ async def test_an_error_does_not_stay(played, host, monkeypatch, way):
     monkeypatch.setattr(notices, "SHOWN_SECONDS", 600)
     monkeypatch.setattr(notices, "GLANCE_SECONDS", 0 if way == "typing" else 600)
     async with played() as screen:
-        await screen.type("/redo\n")
-        await screen.shows("There is no command /redo")
+        await screen.type("/remake\n")
+        await screen.shows("There is no command /remake")
         if way == "time":
             screen.chat.post_message(events.AppBlur())
             await screen.until(lambda: not screen.chat.app_focus)

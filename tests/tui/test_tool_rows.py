@@ -1,5 +1,6 @@
 """What the rows of real calls say, through the background host, which cuts large values."""
 
+from berry_tui.tui.keys import Keymap
 from tests.support.terminal import ENTER
 from tests.tui.conftest import ROUTINES
 from tests.tui.screen import call
@@ -59,3 +60,26 @@ async def test_a_finished_task_stays_until_it_is_dismissed(berry):
         await screen.shows("ended", "There are nine.")
         await screen.press("escape", "tab", "ctrl+x")
         await screen.hides("done  0:")
+
+
+async def test_calls_behind_a_card_wait_and_are_not_run_after_a_no(berry):
+    calls = [one for name in "ab" for one in call("process.run", {"command": f"touch {name}"})["calls"]]
+    async with berry(lead=[{"calls": calls}, {"text": "Fine."}]) as screen:
+        await screen.type("go\n")
+        await screen.shows("PERMISSION", "needs you", "  waiting")
+        await screen.press("tab", "ctrl+x")
+        await screen.shows("refused ✗", "not run", "Fine.")
+
+
+async def test_a_key_sends_a_slow_command_to_the_background(berry):
+    lead = [call("process.run", {"command": "echo $((6 * 7)); sleep 600"}), {"text": "Going on."}]
+    async with berry(size=(140, 30), lead=lead) as screen:
+        await screen.type("/permissions allow process.run\ngo\n")
+        await screen.shows("│ 42", "ctrl+b to background")
+        await screen.press("ctrl+b")
+        await screen.shows("Going on.", "│ Work")
+
+
+def test_a_key_that_the_person_has_bound_stays_theirs():
+    keymap = Keymap({"find": "ctrl+b, f3"})
+    assert (keymap.actions["ctrl+b"], keymap.label("background")) == ("find", "/background")

@@ -152,7 +152,7 @@ class Diff:
 
 def counts(added: int, removed: int) -> Spans:
     """Such as `+3 −1`."""
-    return (f"+{added:,}", "added"), (f" −{removed:,}", "removed")
+    return (f"+{added:,}", "added" if added else "muted"), (f" −{removed:,}", "removed" if removed else "muted")
 
 
 def _opened_before(lines: list[DiffLine]) -> list[str]:

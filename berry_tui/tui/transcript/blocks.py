@@ -52,6 +52,8 @@ class Block(Struct, frozen=True, cache_hash=True):
     spans: Spans = ()
     status: Spans = ()
     """What a label shows at its right end."""
+    ending: Spans = ()
+    """What follows a label's text, even where that is cut short."""
     folds: bool = False
     """A click on it folds or unfolds its entry."""
     table: Table | None = None

@@ -8,12 +8,13 @@ from berry_tui.front.wording import count
 from berry_tui.protocol import entries
 from berry_tui.protocol.clipping import length_of
 from berry_tui.protocol.content import content_text, subject_line
-from berry_tui.protocol.entries import ToolUse
+from berry_tui.protocol.entries import Entry, ToolUse
 from berry_tui.protocol.events import Answered
 from berry_tui.tui.transcript.blocks import BAR, MARGIN, MARK_ROLES, Block, fold_row, marked_line
 from berry_tui.tui.transcript.feed import panel, whole
 from berry_tui.tui.transcript.rows import Spans
 
+_CHANGES_FILES = ("files.write", "files.edit", "files.move", "files.delete")
 _SHORT_DIFF_LINES = 24
 _DIFF_START_LINES = 12
 _DIFF_BLOCK_LINES = 40
@@ -23,8 +24,8 @@ _ALLOWED = {"once": "allowed", "session": "allowed for the session", "always": "
 _ALLOWED["session_any"] = _ALLOWED["session"]
 
 
-def call_blocks(use: ToolUse, answers: tuple[Answered, ...], *, unfolded: bool) -> list[Block]:
-    """`answers` are the person's, to what the call asked."""
+def call_blocks(use: ToolUse, answers: tuple[Answered, ...], *, unfolded: bool, queued: bool) -> list[Block]:
+    """`answers` are the person's, to what the call asked. A `queued` call waits for an earlier one of its reply."""
     result = use.value if isinstance(use.value, dict) else {}
     facts, beneath, refused = _answers(use, answers)
     facts += [((found, "muted"),)] if (found := _found(use)) else []
@@ -33,7 +34,7 @@ def call_blocks(use: ToolUse, answers: tuple[Answered, ...], *, unfolded: bool) 
         counted, changes = _diff(text, result.get("path"), unfolded)
         facts.append(counted)
     status = tuple(span for fact in facts for span in (*fact, (" · ", "faint")))
-    status += (("refused ", "muted"), ("✗", "error")) if refused else _outcome(use)
+    status += (("refused ", "muted"), ("✗", "error")) if refused else _outcome(use, queued)
     row = fold_row(((use.name, "function"), (f" {_subject(use)}", "muted")), unfolded)
     blocks = [replace(row, status=status), *beneath, *changes]
     if unfolded:
@@ -43,10 +44,15 @@ def call_blocks(use: ToolUse, answers: tuple[Answered, ...], *, unfolded: bool) 
         blocks += last_lines(entries.printed_text(use), whole_output=True)
     if use.error and use.status == "failed" and unfolded:
         blocks += whole(use.error.message, Block("verbatim", lead=MARGIN, hang=MARGIN, role="error"))
-    elif use.error and use.status == "failed" and not refused:
+    elif use.error and use.status == "failed" and not refused and not _is_skipped(use):
         reason = one_line(use.error.message, _SUBJECT_CHARACTERS)
         blocks.append(Block("label", lead=MARGIN, spans=((reason, "error"),), folds=True))
     return blocks
+
+
+def takes_turns(entry: Entry) -> bool:
+    """Whether this is a call that starts only once the earlier such calls of its reply have ended."""
+    return isinstance(entry, ToolUse) and (entry.name in _CHANGES_FILES or entry.name.startswith("process."))
 
 
 def last_lines(printed: str, *, whole_output: bool = False) -> list[Block]:
@@ -78,11 +84,19 @@ def _answers(use: ToolUse, answers: tuple[Answered, ...]) -> tuple[list[Spans], 
     return facts, beneath, refused
 
 
-def _outcome(use: ToolUse) -> Spans:
+def _outcome(use: ToolUse, queued: bool) -> Spans:
+    if queued or _is_skipped(use):
+        return (("waiting" if queued else "not run", "muted"),)
+    if use.name == "process.run" and isinstance(use.value, dict) and use.value.get("running"):
+        return (("sent to the background", "muted"),)
     outcome = entries.outcome_line(use)
     if outcome[-1] in MARK_ROLES:
         return (outcome[:-1], "muted"), (outcome[-1], MARK_ROLES[outcome[-1]])
     return ((outcome, {"running": "marker", "asking": "warning"}.get(use.status, "muted")),)
+
+
+def _is_skipped(use: ToolUse) -> bool:
+    return use.error is not None and use.error.code == "skipped"
 
 
 def _subject(use: ToolUse) -> str:
@@ -93,6 +107,8 @@ def _subject(use: ToolUse) -> str:
         subject = f"“{subject}”" + (place and f" in {place}")
     elif use.name == "files.move" and "to" in given:
         subject += f" → {given['to']}"
+    elif use.name == "process.write" and "text" in given:
+        subject = f"{given.get('process', '')} ← {given['text']}"
     elif use.name.startswith("process.") and given.get("cwd", ".") != ".":
         subject += f"  in {given['cwd']}"
     return one_line(subject, _SUBJECT_CHARACTERS)

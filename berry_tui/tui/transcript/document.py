@@ -19,9 +19,10 @@ from berry_tui.protocol.entries import (
     merged,
     step_of,
 )
-from berry_tui.protocol.events import Answered, Ended, Event, Purpose, Requested, RunStarted, run_of
+from berry_tui.protocol.events import Acting, Answered, Ended, Event, Purpose, Requested, RunStarted, parent_of, run_of
 from berry_tui.protocol.work import Stream
 from berry_tui.tui.transcript.blocks import Block
+from berry_tui.tui.transcript.calls import takes_turns
 from berry_tui.tui.transcript.items import Item
 from berry_tui.tui.transcript.layout import lay_out
 from berry_tui.tui.transcript.rows import Row
@@ -70,6 +71,9 @@ class Document:
                     item.answers += (event,)
                     item.seq = event.seq
                     continue
+            elif isinstance(event, Acting) and (item := self._awaited.get(event.call)) and item.queued:
+                item.start()
+                changed = True
             elif isinstance(event, Ended) and (item := self._shell_lines.pop(event.call, None)):
                 item.set_tail("")
             if (entry := entry_of(event)) is None:
@@ -77,11 +81,14 @@ class Document:
             changed, step, awaited = True, step_of(event), awaited_call(entry)
             if item := self._awaited.pop(step, None):
                 item.update(merged(item.entry, entry))
+                if takes_turns(entry) and (following := self._first_in_line(step)):
+                    following.start()
             elif self.items and _says_again(self.items[-1].entry, entry):
                 continue
             else:
                 item = Item(entry, self.unfolded)
                 item.first_seq = event.seq
+                item.queued = bool(awaited) and takes_turns(entry) and self._first_in_line(step) is not None
                 self.items.append(item)
                 if step and not awaited:
                     self._unbegun.setdefault(step, item)
@@ -91,6 +98,11 @@ class Document:
             elif isinstance(event, RunStarted) and event.purpose is Purpose.SHELL_LINE:
                 self._shell_lines[event.call] = item
         return changed
+
+    def _first_in_line(self, step: str) -> Item | None:
+        """Of the unfinished calls that take turns with this step, the earliest."""
+        siblings = (item for call, item in self._awaited.items() if parent_of(call) == parent_of(step))
+        return next((item for item in siblings if takes_turns(item.entry)), None)
 
     def resume(self, streams: Mapping[str, Stream]) -> None:
         for call, stream in streams.items():

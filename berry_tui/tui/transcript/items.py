@@ -1,5 +1,7 @@
 """How each kind of entry looks. An item makes its blocks when it is first seen."""
 
+import re
+
 from msgspec.structs import replace
 
 from berry_tui.base.text import one_line
@@ -13,6 +15,7 @@ from berry_tui.tui.transcript.markdown import Markdown
 from berry_tui.tui.transcript.rows import Spans
 
 _PREVIEW = 200
+_CHANGED = re.compile(r"(Changed [\d,]+ \w+)(?: \((\+[\d,]+)( −[\d,]+)\))?(.*)( · /diff · /undo)")
 
 
 class Streamed:
@@ -49,7 +52,7 @@ class Streamed:
 
 
 class Item:
-    __slots__ = ("_blocks", "_streams", "answers", "entry", "first_seq", "seq", "tail", "unfolded")
+    __slots__ = ("_blocks", "_streams", "answers", "entry", "first_seq", "queued", "seq", "tail", "unfolded")
 
     def __init__(self, entry: Entry, unfolded: bool) -> None:
         self.entry = entry
@@ -58,6 +61,7 @@ class Item:
         self.seq = 0
         """The `seq` of its latest event."""
         self.tail = ""
+        self.queued = False
         self.answers: tuple[Answered, ...] = ()
         """What the person answered when this call asked."""
         self._blocks: list[Block] | None = None
@@ -68,7 +72,7 @@ class Item:
         if self._blocks is None:
             entry = self.entry
             if isinstance(entry, ToolUse):
-                self._blocks = call_blocks(entry, self.answers, unfolded=self.unfolded)
+                self._blocks = call_blocks(entry, self.answers, unfolded=self.unfolded, queued=self.queued)
             else:
                 self._blocks = self._reply(entry) if isinstance(entry, Reply) else _blocks_of(entry, self.unfolded)
             self._blocks += last_lines(self.tail)
@@ -85,6 +89,9 @@ class Item:
         if unfolded != self.unfolded and isinstance(self.entry, Reply | ToolUse | Notice | Output):
             self.unfolded, self._blocks = unfolded, None
 
+    def start(self) -> None:
+        self.queued, self._blocks = False, None
+
     def set_tail(self, tail: str) -> None:
         self.tail, self._blocks = tail, None
 
@@ -99,7 +106,7 @@ class Item:
 
     def update(self, entry: Entry) -> None:
         """Becomes `entry`, without reading again what has streamed."""
-        self.entry, self.tail, self._blocks = entry, "", None
+        self.entry, self.tail, self.queued, self._blocks = entry, "", False, None
         texts = (entry.text, entry.reasoning) if isinstance(entry, Reply) else ()
         if not (texts and all(map(Streamed.end_as, self._streams or (), texts))):
             self._streams = None
@@ -150,6 +157,8 @@ def _blocks_of(entry: Message | Output | Fault | Notice | Answer, unfolded: bool
             return panel("", text, language)
         case Fault(text):
             return whole(text, Block("verbatim", lead=(("✗ ", "error strong"),), hang=MARGIN, role="error"))
+        case Notice(text) if changed := _CHANGED.fullmatch(text):
+            return [_changes(changed)]
         case Notice(text, mark, ""):
             return [marked_line(mark, MARK_ROLES.get(mark, "muted"), text, "muted")]
         case Notice(text, mark, detail):
@@ -165,6 +174,13 @@ def _blocks_of(entry: Message | Output | Fault | Notice | Answer, unfolded: bool
                 marked_line("↳", "muted", answer, "" if given else "comment"),
             ]
     raise AssertionError(entry)
+
+
+def _changes(found: re.Match[str]) -> Block:
+    """The line that ends a turn. In a narrow window the names of the files are cut, and the commands stay."""
+    counts: Spans = ((" (", ""), (found[2], "added"), (found[3], "removed"), (")", "")) if found[2] else ()
+    spans = ((found[1], ""), *counts, (found[4], "muted"))
+    return Block("label", lead=(("± ", "marker"),), spans=spans, ending=((found[5], "secondary"),))
 
 
 def _process_end(text: str, unfolded: bool) -> list[Block]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from berry_tui.tui.transcript.blocks import Block, Column
 from berry_tui.tui.transcript.code import DIFF_LANGUAGES, highlight
 from berry_tui.tui.transcript.inline import inline
-from berry_tui.tui.transcript.rows import Row, Spans, cells, clipped, split_lines, text_of, with_role, wrap
+from berry_tui.tui.transcript.rows import Row, Spans, cells, clipped, split_lines, spread, text_of, with_role, wrap
 from berry_tui.tui.transcript.tables import table_rows
 
 
@@ -71,13 +71,11 @@ def _single(block: Block, room: int) -> Row:
 
 
 def _label(block: Block, room: int) -> Spans:
+    if block.ending:
+        return clipped(block.spans, room - cells(text_of(block.ending))) + block.ending
     # Where the status would crowd out the name, its first facts go, and at last all but the tick or the cross.
     parts = block.status
     starts = [0, *(index + 1 for index, (text, _) in enumerate(parts) if text == " · "), len(parts) - 1, len(parts)]
     most = max(room // 2, room - cells(text_of(block.spans)) - 2)
     status = next(parts[start:] for start in starts if cells(text_of(parts[start:])) <= most)
-    if not status:
-        return clipped(block.spans, room)
-    room -= cells(text_of(status))
-    start = clipped(block.spans, room - 1)
-    return (*start, (" " * (room - cells(text_of(start))), ""), *status)
+    return spread(block.spans, status, room) if status else clipped(block.spans, room)

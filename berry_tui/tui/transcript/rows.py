@@ -100,6 +100,13 @@ def clipped(spans: Spans, width: int) -> Spans:
     return (*cut(spans, 0, offset_at(text, width - 1)[0]), ("…", "muted")) if width > 0 else ()
 
 
+def spread(left: Spans, right: Spans, width: int) -> Spans:
+    """One line with `right` at its end. `left` is cut if both do not fit."""
+    room = width - cells(text_of(right))
+    start = clipped(left, room - 1)
+    return (*start, (" " * (room - cells(text_of(start))), ""), *right)
+
+
 def split_lines(spans: Iterable[Span]) -> list[Spans]:
     lines: list[list[Span]] = [[]]
     for text, roles in spans:

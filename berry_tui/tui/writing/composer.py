@@ -11,7 +11,7 @@ from textual.strip import Strip
 from textual.widgets import TextArea
 from textual.widgets.text_area import Edit, EditResult
 
-from berry_tui.base.text import one_line, printable
+from berry_tui.base.text import printable
 from berry_tui.front.pastes import Folds
 from berry_tui.front.shell_lines import Written, joined, rewritten, starts_with_image
 from berry_tui.tui.first_prompt import INVITATION
@@ -140,9 +140,9 @@ class Composer(TextBox):
         super().redo()
         self.shell = rewritten(before, self.text).shell
 
-    def entitle(self, task: str, mode: str) -> None:
+    def entitle(self, purpose: str, mode: str) -> None:
         """The frame says where the draft will go when that is not the agent, and the mode."""
-        title = "shell" if self.shell else f"to {one_line(task, 40)}" if task else ""
+        title = "shell" if self.shell else purpose
         if (title, mode) != self._titles:
             self._titles = title, mode
             self.border_title, self.border_subtitle = Text(title) if title else None, mode or None

@@ -30,10 +30,12 @@ class Unsent(msgspec.Struct):
     queued: bool = False
     kind: Kind = "message"
     to: str = ""
+    quote: str = ""
+    """What a comment is about. It goes first, and an `@` in it attaches nothing."""
 
     @property
     def written(self) -> Written:
-        return Written(typed_text(self.content), self.kind == "shell")
+        return Written(self.quote + typed_text(self.content), self.kind == "shell")
 
 
 class Draft(msgspec.Struct):

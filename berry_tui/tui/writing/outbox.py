@@ -32,10 +32,12 @@ class Outbox:
         self.file = DraftFile(self._home, self._place())
         self.history = InputHistory(self._home)
 
-    def send(self, content: Json, *, queued: bool = False, kind: Kind = "message", to: str = "") -> None:
+    def send(
+        self, content: Json, *, queued: bool = False, kind: Kind = "message", to: str = "", quote: str = ""
+    ) -> None:
         # A refusal may have been a lost answer. With the same key, sending the message again cannot double it.
         again = self._refused if self._refused and self._refused.content == content else None
-        message = Unsent(again.key if again else new_key(), content, queued, kind, to)
+        message = Unsent(again.key if again else new_key(), content, queued, kind, to, quote)
         self._refused = None
         self.unsent.append(message)
         self.save()
@@ -124,7 +126,7 @@ class Outbox:
                 await self._session.request(await self._command(message))
             except Failure as failure:
                 self._refused = message
-                self._composer.restore(typed_text(message.content), shell=shell)
+                self._composer.restore(message.written.text, shell=shell)
                 self._notices.tell(f"Not sent. {failure.message}", error=True)
             self.unsent.remove(message)
             self.save()
@@ -142,4 +144,8 @@ class Outbox:
             from berry_tui.tui.writing.attachments import with_attachments
 
             content = await with_attachments(content, session.state.settings.folder, session.client)
+        if message.quote and isinstance(content, str):
+            content = message.quote + content
+        elif message.quote:
+            content["parts"][0]["text"] = message.quote + content["parts"][0]["text"]
         return Send(session.id, content, message.key, message.queued, message.to)
