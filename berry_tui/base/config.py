@@ -57,6 +57,7 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True):
     thinking_budget: bool | None = None
     efforts: tuple[str, ...] | None = None
     tools: bool | None = None
+    small: bool | None = None
     input_modalities: tuple[str, ...] | None = None
     supported_parameters: tuple[str, ...] | None = None
     tool_choice: tuple[str, ...] | None = None

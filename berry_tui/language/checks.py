@@ -66,8 +66,13 @@ class Checked:
             )
         if kind == "code" and "model" in header:
             self._error(("model",), "a routine cannot have both model and language; keep one")
-        if kind in ("code", "classifier") and "configure" in header:
-            self._error(("configure",), "only a generator can have configure; remove it")
+        for key in ("configure", "small"):
+            if kind in ("code", "classifier") and key in header:
+                self._error((key,), f"only a generator can have {key}; remove it")
+        declared = {name for _, name, _ in self._file.tools}
+        for name in header.get("small", {}).get("tools", ()):
+            if name not in declared and "tools" not in self._file.faulty:
+                self._error(("small", "tools", name), f"'{name}' is not among its tools; add it there, or remove it")
 
     def _check_model(self) -> None:
         model = self._file.header.get("model", {})

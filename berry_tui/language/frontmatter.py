@@ -108,6 +108,22 @@ _CONFIGURE = _keys(
     required=["routine", "fields"],
     examples=[{"routine": "NAME", "fields": ["effort"]}],
 )
+_SMALL_TOOL = _keys(
+    "How a small model is shown the tool. What is left out stays as it is.",
+    {
+        "description": _key("string", "In place of the tool's own."),
+        "required": _words("The inputs that the model must give."),
+        "optional": _words("The other inputs that it may give."),
+    },
+)
+_SMALL = _keys(
+    "What a small model gets instead.",
+    {
+        "instructions": _key("string", "The content that takes the place of the body."),
+        "tools": _key("object", "The only tools that it is offered.", additionalProperties=_SMALL_TOOL),
+    },
+    examples=[{"instructions": "NAME", "tools": {"files.read": {}}}],
+)
 _PORT = _keys(
     "Lets a call exchange messages while it runs.",
     {
@@ -153,6 +169,7 @@ FRONTMATTER = _keys(
         },
         "next": {"description": "Where the call goes when this succeeds.", "anyOf": [{"type": "string"}, _NEXT]},
         "configure": _CONFIGURE,
+        "small": _SMALL,
         "port": _PORT,
         "limits": _LIMITS,
     },

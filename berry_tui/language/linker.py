@@ -16,7 +16,7 @@ from berry_tui.language.paths import LITERAL
 from berry_tui.language.pinned import Text
 from berry_tui.language.promptforge.linking import prompt_routine
 from berry_tui.language.resolver import Resolver, Unit
-from berry_tui.language.routine import LOAD, Configure, Next, Port, Routine, Selection, ToolUse
+from berry_tui.language.routine import LOAD, Configure, Next, Port, Routine, Selection, Small, SmallTool, ToolUse
 from berry_tui.language.source_file import Use, with_addresses
 
 
@@ -33,6 +33,7 @@ class Linker:
         self._errors = list(resolver.errors)
         self.texts = dict(resolver.exported)
         self._references = {id: resolver.imported[id].references for id in resolver.exported}
+        self._small_bodies: dict[str, tuple[str | Selection, ...]] = {}
         for id in self._dependencies_first():
             self._expand(id, resolver.units[id])
         if self._errors:
@@ -77,6 +78,9 @@ class Linker:
         file = unit.file
         address = _address(file.name, [with_addresses(file.header, str), file.body, addresses])
         self.texts[id] = Text(address, _joined(self._parts(unit)))
+        if name := file.header.get("small", {}).get("instructions"):
+            line = next(use.line for use in file.uses if use.name == name)
+            self._small_bodies[id] = self._form(unit, Form("inclusion", name, line))
 
     def _parts(self, unit: Unit) -> list[str | Selection]:
         file = unit.file
@@ -145,9 +149,13 @@ class Linker:
             | {use.address: use.routine for use in tools if use.address and use.routine},
             next=self._next(unit) if file.next else None,
             configure=configure and Configure(unit.targets[configure["routine"]], tuple(configure["fields"])),
+            small=self._small(id, header["small"]) if "small" in header else None,
             port=Port(**header.get("port", {})),
             limits={name: float(amount) for name, amount in header.get("limits", {}).items()},
         )
+
+    def _small(self, id: str, written: Json) -> Small:
+        return Small(self._small_bodies.get(id), msgspec.convert(written.get("tools"), dict[str, SmallTool] | None))
 
     def _tools(self, unit: Unit, id: str) -> tuple[ToolUse, ...]:
         tools = []

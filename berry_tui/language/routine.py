@@ -55,6 +55,19 @@ class Configure(Struct, frozen=True):
     fields: tuple[str, ...]
 
 
+class SmallTool(Struct, frozen=True, omit_defaults=True):
+    description: str = ""
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+
+
+class Small(Struct, frozen=True, omit_defaults=True):
+    """What a small model gets in place of a generator's body and tools. None leaves either as it is."""
+
+    body: tuple[str | Selection, ...] | None = None
+    tools: dict[str, SmallTool] | None = None
+
+
 class Port(Struct, frozen=True, omit_defaults=True):
     input: bool = False
     output: bool = False
@@ -88,6 +101,13 @@ class Routine(Struct, frozen=True, omit_defaults=True):
     """Each address that it may load, with the id of the routine there."""
     next: Next | None = None
     configure: Configure | None = None
+    small: Small | None = None
     port: Port = Port()
     limits: Limits = {}
     prompt: Prompt | None = None
+
+    @property
+    def selections(self) -> list[Selection]:
+        """Those of its instructions, for a model of any size."""
+        pieces = (*self.body, *((self.small and self.small.body) or ()))
+        return [piece for piece in pieces if isinstance(piece, Selection)]

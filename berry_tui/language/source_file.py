@@ -160,6 +160,7 @@ class SourceFile:
         found.append(("next", self.next.get("to"), ("next", "to")))
         found += [("next", name, ("next", "cases", label)) for label, name in self.next.get("cases", {}).items()]
         found.append(("configure", self.header.get("configure", {}).get("routine"), ("configure", "routine")))
+        found.append(("inclusion", self.header.get("small", {}).get("instructions"), ("small", "instructions")))
         for key in ("description", "input", "output"):
             found += _refs(self.header.get(key), (key,))
         found += _refs(self.next.get("input"), ("next", "input"))

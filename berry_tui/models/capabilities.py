@@ -11,7 +11,7 @@ LISTED = ("input_modalities", "supported_parameters", "tool_choice")
 
 
 def with_settings(info: ModelInfo, settings: ModelSettings) -> ModelInfo:
-    names = ("context", "thinking", "structured_output", "price", *LISTED)
+    names = ("context", "thinking", "small", "structured_output", "price", *LISTED)
     stated = {name: value for name in names if (value := getattr(settings, name)) is not None}
     if settings.tools is not None:
         stated["tools"] = "yes" if settings.tools else "no"

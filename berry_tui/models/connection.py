@@ -1,7 +1,7 @@
 """The one interface that every model is reached through."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, Protocol
+from collections.abc import Callable, Collection, Sequence
+from typing import Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -60,6 +60,9 @@ class ToolSpec(Struct, frozen=True, dict=True):
     input: JsonObject | None
 
 
+Expected = Literal["call", "answer"] | None
+
+
 class Request(Struct, kw_only=True):
     routine: str
     input: Json
@@ -71,6 +74,12 @@ class Request(Struct, kw_only=True):
     """The tools that may be called now; None for all. Every definition is sent either way."""
     schema: JsonObject | None = None
     """The final answer is to be JSON of this schema, whatever its root type."""
+    shunned: Collection[str] = ()
+    """The tools that the reply should not call."""
+    expected: Expected = None
+    """What the reply should be. Only a small model is held to these two."""
+    grammar: JsonObject | None = None
+    """A schema for the server to hold the reply to, exactly as it is. The instructions have explained it."""
     questions: JsonObject | None = None
     """For a System One connection: `{state, questions}`. The reply's text is the answers, as JSON."""
     effort: str | None = None
@@ -135,6 +144,8 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     """False for a System One connection, which only answers `questions`."""
     tools: Literal["yes", "barely", "no"] = "yes"
     """A model that `barely` calls tools may be given them, but its default agent has none."""
+    small: bool = False
+    """It gets one call at a time, and what its routine has under `small`."""
     input_modalities: tuple[str, ...] = ("text",)
     supported_parameters: tuple[str, ...] = ()
     tool_choice: tuple[str, ...] = ("auto", "none")
@@ -191,3 +202,11 @@ class Connection(Protocol):
 
     async def complete(self, request: Request, on_delta: OnDelta) -> Reply:
         """Make one attempt, or raise `ModelFailure`. Cancelling it closes the request."""
+
+
+@runtime_checkable
+class ReadsAhead(Connection, Protocol):
+    """A connection to which an early look at a request costs the person nothing."""
+
+    async def read_ahead(self, request: Request) -> None:
+        """Read its instructions and tools, so that a request which has the same is answered sooner."""

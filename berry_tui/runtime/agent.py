@@ -13,13 +13,14 @@ from berry_tui.base.values import Json, as_text
 from berry_tui.language.inputs import takes_text
 from berry_tui.language.routine import Routine
 from berry_tui.language.schemas import check_payload
-from berry_tui.models.connection import Text
+from berry_tui.models.connection import ReadsAhead, Text
 from berry_tui.protocol.events import Ended, Entered, Interrupted, Posted, Purpose, Read, Source, Titled
 from berry_tui.protocol.frames import Ready
 from berry_tui.protocol.state import FROM_PERSON
 from berry_tui.protocol.values import Allowance, Settings
 from berry_tui.protocol.work import Mail
 from berry_tui.runtime.activity import Sleeper
+from berry_tui.runtime.ahead import read_ahead
 from berry_tui.runtime.builds import Builds
 from berry_tui.runtime.contracts import as_input, check_input
 from berry_tui.runtime.limits.delays import pause_seconds
@@ -241,7 +242,10 @@ class Agent:
         why = f"{why} {setup.sandboxing.take_untold()}".strip()
         ready = Ready(entry.name, entry.description, why=why, form=None if takes_text(entry) else entry.input)
         if need := entry.model or next((one.model for one in linked.build.routines.values() if one.model), None):
-            info = (await setup.select(need)).info
+            info = (model := await setup.select(need)).info
+            is_new = not self.ready or (self.ready.agent, self.ready.model) != (entry.name, info.name)
+            if is_new and entry.kind == "generator" and not self._waiting() and isinstance(model, ReadsAhead):
+                self._stage.activity.spawn(read_ahead(self._stage, self._mcp, linked, model))
             ready.model, ready.context = info.name, info.context or 0
             chosen = not (need.provider or setup.script)
             self._model = (await setup.select()).info.name if chosen else ""

@@ -64,6 +64,7 @@ class Session:
 
         self.changes = Changes(journal, lambda: services.tracking)
         stage = Stage(journal, activity, setup, self.delays, self.audience, services.spending, self.changes)
+        self.stage = stage
         conversations, workbench = Conversations(journal), Workbench(services.tools, self.grants, services.effects)
         performers = Performers(
             {

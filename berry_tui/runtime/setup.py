@@ -70,6 +70,7 @@ class Setup:
         self._script: ReplyScript | None = None
         self._catalog: Catalog | None = None
         self._programs: tuple[tuple[str, ...], ...] | None = None
+        self._small: dict[ModelNeed | None, bool] = {}
         journal.on_stored = self._session_stored
 
     @property
@@ -239,4 +240,10 @@ class Setup:
 
     async def select(self, need: ModelNeed | None = None) -> Connection:
         """The first of the person's models that meets `need` or, without one, their current model."""
-        return await (self.catalog.select(need) if need else self.catalog.current())
+        connection = await (self.catalog.select(need) if need else self.catalog.current())
+        self._small[need] = connection.info.small
+        return connection
+
+    def is_small(self, need: ModelNeed) -> bool:
+        """Whether the model that was last selected for `need` is small. Every run selects before it starts."""
+        return self._small.get(need, False)

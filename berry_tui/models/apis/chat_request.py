@@ -28,8 +28,8 @@ def chat_body(draft: Draft) -> bytes:
         **_reasoning(draft),
         **_tools(draft),
     }
-    if output := draft.enforced:
-        schema = {"name": "answer", "strict": output.strict, "schema": output.schema}
+    if draft.wire_schema is not None:
+        schema = {"name": "answer", "strict": not draft.enforced or draft.enforced.strict, "schema": draft.wire_schema}
         body["response_format"] = (
             {"type": "json_object"} if dialect.json_object else {"type": "json_schema", "json_schema": schema}
         )

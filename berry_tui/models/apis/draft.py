@@ -83,6 +83,11 @@ class Draft:
             else None
         )
 
+    @property
+    def wire_schema(self) -> JsonObject | None:
+        """What the server is to hold the reply to."""
+        return self.request.grammar or (self.enforced.schema if self.enforced else None)
+
     def tools(self, define: Callable[[str, str, JsonObject], JsonObject]) -> list[Raw]:
         """The tools' definitions. A mask removes none, so that the cached prefix holds.
 

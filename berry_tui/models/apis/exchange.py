@@ -25,6 +25,7 @@ from berry_tui.models.apis.dialects import (
 from berry_tui.models.apis.draft import Draft
 from berry_tui.models.apis.messages import IMAGES, NEW_IMAGES, REASONING, WITHOUT, has_image
 from berry_tui.models.apis.ollama import OllamaReader, ollama_body
+from berry_tui.models.apis.one_call import OneCall
 from berry_tui.models.apis.reader import Reader
 from berry_tui.models.apis.responses_reply import ResponsesReader
 from berry_tui.models.apis.responses_request import responses_body
@@ -38,13 +39,15 @@ class _Api(NamedTuple):
     path: str
     body: Callable[[Draft], bytes]
     reader: type[Reader]
+    holds: bool = False
+    """Whether a local server holds a reply to a schema over this API."""
 
 
 _APIS = {
-    "openai-chat": _Api("chat/completions", chat_body, ChatReader),
+    "openai-chat": _Api("chat/completions", chat_body, ChatReader, holds=True),
     "openai-responses": _Api("responses", responses_body, ResponsesReader),
     "anthropic": _Api("messages", anthropic_body, AnthropicReader),
-    "ollama": _Api("/api/chat", ollama_body, OllamaReader),
+    "ollama": _Api("/api/chat", ollama_body, OllamaReader, holds=True),
 }
 _COMPLAINTS = {
     USAGE: "stream_options",
@@ -83,15 +86,27 @@ class ApiConnection:
         self._endpoint.note_request(answered=True)
         return reply
 
+    def body(self, request: Request) -> bytes:
+        """What `complete` would send."""
+        form = self._one_call(request, lambda *_: None, self._without)
+        return self._api.body(Draft(form.request if form else request, self._target, self._without))
+
+    def _one_call(self, request: Request, on_delta: OnDelta, without: frozenset[str]) -> OneCall | None:
+        info = self.info
+        able = self._api.holds and self._target.dialect.grammar and info.structured_output and SCHEMA not in without
+        wanted = info.small and info.tools == "yes" and request.tools and request.schema is None
+        return OneCall(request, on_delta) if able and wanted else None
+
     async def _exchange(self, request: Request, on_delta: OnDelta) -> Reply:
         without = self._without
         while True:
-            draft = Draft(request, self._target, without)
-            reader = self._api.reader(self._endpoint, draft, on_delta)
+            form = self._one_call(request, on_delta, without)
+            draft = Draft(form.request if form else request, self._target, without)
+            reader = self._api.reader(self._endpoint, draft, form.on_delta if form else on_delta)
             body = self._api.body(draft)
             try:
                 await self._endpoint.stream(self._api.path, body, reader.feed, shown=request.shown)
-                reply = reader.reply(body)
+                reply = form.read(reader.reply(body)) if form else reader.reply(body)
                 break
             except ModelFailure as failure:
                 if isinstance(failure, ServerError) and failure.bad_call is not None and request.tools:
@@ -143,7 +158,7 @@ def _suspects(failure: ModelFailure, draft: Draft) -> Iterator[str]:
     if not isinstance(failure, ServerError) or not (failure.code == "rejected" or failure.status in (413, 500)):
         return
     named = (name for name, words in _COMPLAINTS.items() if re.search(words, failure.said, re.IGNORECASE))
-    yield from (name for name in named if name != SCHEMA or draft.enforced)
+    yield from (name for name in named if name != SCHEMA or draft.wire_schema)
     # Servers share no words for a bad image. An answer to the same request without it is the proof.
     if "image" in draft.target.info.input_modalities and (
         failure.code not in PASSING or "image" in failure.said.lower()

@@ -20,7 +20,7 @@ def ollama_body(draft: Draft) -> bytes:
         "think": _think(draft),
         # It ignores `tool_choice`, so only the absence of tools stops a call.
         "tools": draft.tools(function_tool) if draft.may_call else None,
-        "format": draft.enforced and draft.enforced.schema,
+        "format": draft.wire_schema,
     }
     return assemble(body, b"messages", [system_message(draft), *draft.written_messages(_messages)])
 

@@ -36,8 +36,7 @@ class Engines:
             else:
                 own_file(name, environment)
         if (name, hardware) not in self._engines:
-            log = self._home.folder("logs") / "engine.log"
-            self._engines[name, hardware] = Engine(name, path, log, self._clients, environment)
+            self._engines[name, hardware] = Engine(name, path, self._home, self._clients, environment)
         engine = self._engines[name, hardware]
         # What a person's own file can do is known only once it is loaded.
         if start or not (weights or engine.has_served):

@@ -49,7 +49,7 @@ STANDARD = Weights(
     ("Qwen3.5-4B-Q4_K_M.gguf",),
     3_000_000_000,
     "Qwen3.5-4B-Q4_K_M.gguf",
-    ModelSettings(context=32_768, thinking="switchable"),
+    ModelSettings(context=32_768, thinking="switchable", small=True),
     ("tools", "thinking"),
 )
 TINY = Weights(

@@ -21,6 +21,7 @@ def _serve(orders: Orders, report: Report) -> None:
     parameters.n_ctx, parameters.n_parallel = orders["context"], 1
     parameters.cache_ram_mib = 512
     parameters.ui = parameters.endpoint_slots = False
+    parameters.slot_save_path = orders.get("prompts", "")
     if orders["template"]:
         parameters.chat_template = orders["template"]
     try:

@@ -32,6 +32,9 @@ _OTHER_KINDS = ("embedding", "rerank", "moderation", "image", "image_generation"
 _BY_OWNER = {dialect.owner: dialect for dialect in DIALECTS if dialect.owner}
 _LITELLMS_TIME = 1_677_610_602
 """LiteLLM says that every model was created at this moment, and by OpenAI."""
+SMALL_PARAMETERS = 6e9
+"""A model with fewer is small."""
+_SIZE = re.compile(r"(\d{1,6}(?:\.\d+)?) ?([MBT])", re.IGNORECASE)
 OLLAMA_CONTEXT = 32_768
 _OLLAMA_LEAST_VERSION = (0, 12, 6)
 # A model's own maximum can be so large that little of its context is left for the prompt.
@@ -126,12 +129,31 @@ async def describe(endpoint: Endpoint, dialect: Dialect, model: str, entry: Json
     return Description(facts)
 
 
+async def describe_only_model(endpoint: Endpoint) -> Description:
+    """For a llama.cpp server that has one model."""
+    try:
+        entry: JsonObject = next(iter((await list_models(endpoint)).values()), {})
+    except ModelFailure as failure:
+        return Description(final=False, outage=failure)
+    return await describe(endpoint, LLAMA_CPP, "", entry)
+
+
 async def _ask(endpoint: Endpoint, path: str, body: Json = None) -> Json:
     return await endpoint.fetch(path, body, seconds=SECONDS)
 
 
 def _count(*values: Json) -> int | None:
     return next((value for value in values if type(value) is int and 0 < value < 1 << 40), None)
+
+
+def _is_small(*sizes: Json) -> bool | None:
+    """By the first size that can be read: a count of parameters, or text such as 3.1B."""
+    for size in sizes:
+        if isinstance(size, str) and (written := _SIZE.fullmatch(size)):
+            size = int(float(written[1]) * {"M": 1e6, "B": 1e9, "T": 1e12}[written[2].upper()])
+        if type(size) is int and size > 0:
+            return size < SMALL_PARAMETERS
+    return None
 
 
 def _modalities(sees: Json) -> tuple[str, ...]:
@@ -148,6 +170,7 @@ def _listed(entry: JsonObject) -> ModelSettings:
         context=_count((entry.get("meta") or {}).get("n_ctx"), *map(entry.get, names)),
         input_modalities=None if sees is None else _modalities(sees),
         tools=False if able.get("function_calling") is False else None,
+        small=_is_small((entry.get("meta") or {}).get("n_params")),
         efforts=efforts or None,
         thinking=("switchable" if "none" in efforts else "always") if efforts else None,
         supported_parameters=REASONING_PARAMETERS if efforts else None,
@@ -268,6 +291,7 @@ async def _ollama(endpoint: Endpoint, model: str) -> ModelSettings:
         context=min(wanted, trained or wanted),
         efforts=("low", "medium", "high"),
         tools="tools" in able,
+        small=_is_small(dict(sizes).get("general.parameter_count"), (shown.get("details") or {}).get("parameter_size")),
         thinking="switchable" if "thinking" in able else "never",
         input_modalities=_modalities("vision" in able),
         supported_parameters=REASONING_PARAMETERS if "thinking" in able else BASIC_PARAMETERS,
@@ -279,4 +303,7 @@ async def _lm_studio(endpoint: Endpoint, model: str) -> Description:
     entry: JsonObject = next((entry for entry in entries if entry.get("key") == model), {})
     loaded = _count(*(instance["config"].get("context_length") for instance in entry.get("loaded_instances") or ()))
     sees = (entry.get("capabilities") or {}).get("vision")
-    return Description(ModelSettings(context=loaded, input_modalities=_modalities(sees)), bool(loaded))
+    facts = ModelSettings(
+        context=loaded, input_modalities=_modalities(sees), small=_is_small(entry.get("params_string"))
+    )
+    return Description(facts, bool(loaded))

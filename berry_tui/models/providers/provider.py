@@ -15,7 +15,7 @@ from berry_tui.base.failure import PASSING, Failure
 from berry_tui.base.secrets import secret_parts
 from berry_tui.base.text import nearest, one_line
 from berry_tui.base.values import JsonObject
-from berry_tui.models.apis.dialects import GENERIC, OLLAMA, family_of
+from berry_tui.models.apis.dialects import GENERIC, LLAMA_CPP, OLLAMA, family_of
 from berry_tui.models.apis.exchange import ApiConnection, ResponsesOrChat
 from berry_tui.models.apis.system_one import SystemOneConnection
 from berry_tui.models.apis.target import Target
@@ -154,7 +154,10 @@ class Provider:
         return self.settings.models.get(model, ModelSettings()).id or model
 
     def _entry(self, model: str) -> JsonObject:
-        return discovery.entry_of(self._listing, self._wire_id(model))
+        entry = discovery.entry_of(self._listing, self._wire_id(model))
+        if not entry and self._dialect is LLAMA_CPP and len(self._listing) == 1:
+            [entry] = self._listing.values()  # Its one model answers under any name.
+        return entry
 
     async def _list(self, check: bool) -> ModelFailure | None:
         """Renew the listing. Returns the failure if the server gave none, but may another time."""

@@ -4,31 +4,18 @@ from collections import Counter
 from math import ceil
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.values import JsonObject
 from berry_tui.language.routine import Routine
 from berry_tui.models.connection import Message, ModelInfo, ToolResult
 from berry_tui.protocol.commands import ContextUse
 from berry_tui.protocol.events import Asked, Fixed
-from berry_tui.runtime.builtin.workspace import read_workspace
-from berry_tui.runtime.kinds.briefing import Prefix, hidden_tools
-from berry_tui.runtime.kinds.offering import selects_workspace
+from berry_tui.runtime.ahead import first_sources
+from berry_tui.runtime.kinds.briefing import Prefix
 from berry_tui.runtime.linking import MCP_PREFIX, Linked
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.talking.conversation import Conversation
 from berry_tui.runtime.talking.residents import Conversations
 from berry_tui.runtime.talking.window import BYTES_PER_TOKEN, excerpt_for, size_of, text_bytes, tool_bytes
 from berry_tui.tools import guidance
-
-
-async def first_sources(session: Session, linked: Linked, routine: Routine) -> Fixed:
-    """What a new conversation's instructions and tools would be made from now."""
-    setup, scope = session.setup, session.setup.scope()
-    workspace: JsonObject = {}
-    if selects_workspace(routine):
-        workspace = await read_workspace(setup, scope, routine, session.activity.now(), session.journal.notice)
-    patterns = [use.name for use in routine.tools if use.name.startswith(MCP_PREFIX)]
-    listed = await session.mcp.tools(scope, patterns) if patterns else {}
-    return Fixed.of(workspace, listed, hidden_tools(linked, routine, setup, workspace))
 
 
 async def measure(session: Session) -> ContextUse:
@@ -40,7 +27,7 @@ async def measure(session: Session) -> ContextUse:
     info = (await session.setup.select(routine.model)).info
     conversation = await Conversations(session.journal).stored(routine.name, before=session.state.seq + 1)
     messages = conversation.messages(excerpt_for(info))
-    fixed = conversation.fixed or await first_sources(session, linked, routine)
+    fixed = conversation.fixed or await first_sources(session.stage, session.mcp, linked, routine)
     last = await history.last(Asked, "thread = ?", routine.name) if conversation.has_asked else None
     prefix = _prefix(linked, routine, fixed, last.instructions if isinstance(last, Asked) else None)
     sizes = _prefix_sizes(prefix, info, conversation)

@@ -4,11 +4,14 @@ A provider caches the start of a request, so the instructions and tools stay as 
 request, until its next summary. What changes meanwhile is told in notes, which only add to the conversation.
 """
 
+from msgspec.structs import replace
+
 from berry_tui.base.values import JsonObject
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import LOAD, Routine, ToolUse
 from berry_tui.models.connection import ModelInfo, ToolSpec
 from berry_tui.protocol.events import Briefed, Fixed
+from berry_tui.runtime.coaching.tools import for_small_model
 from berry_tui.runtime.kinds.facts import facts
 from berry_tui.runtime.kinds.git_state import GitStates
 from berry_tui.runtime.kinds.offering import not_set_up, specs_of
@@ -33,7 +36,11 @@ class Prefix:
         listing = "\n\nMore tools. To call one, first load its address:\n" + "\n".join(lines) if lines else ""
         values = selected | {"workspace": fixed.workspace}
         self.instructions = render(routine, values) + listing if instructions is None else instructions
+        self._for_small = self.instructions
+        if instructions is None and routine.small and routine.small.body is not None:
+            self._for_small = render(replace(routine, body=routine.small.body), values).rstrip()
         self._linked = linked
+        self._routine = routine
 
     def offered(self, conversation: Conversation) -> list[ToolUse]:
         """The tools that can be called now, with those that are hidden."""
@@ -45,7 +52,8 @@ class Prefix:
     def for_request(self, info: ModelInfo, conversation: Conversation) -> tuple[str, list[ToolSpec]]:
         """The instructions and the tools, as a model is sent them."""
         shown = (use for use in self.offered(conversation) if use.name not in self.fixed.hidden)
-        return self.instructions, [self.tools.get(use) or self._linked.spec(use) for use in shown]
+        tools = [self.tools.get(use) or self._linked.spec(use) for use in shown]
+        return (self._for_small, for_small_model(self._routine, tools)) if info.small else (self.instructions, tools)
 
 
 def hidden_tools(linked: Linked, routine: Routine, setup: Setup, workspace: JsonObject) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from berry_tui.base.values import JsonObject
 from berry_tui.language.instructions import READERS
 from berry_tui.language.paths import steps
-from berry_tui.language.routine import Routine, Selection
+from berry_tui.language.routine import Routine
 from berry_tui.runtime.kinds.git_state import GitStates
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.talking.conversation import Conversation
@@ -68,7 +68,7 @@ def _mode(call: Call, told_before: bool) -> str:
 
 def _selected(routine: Routine) -> set[object]:
     """The values of the workspace that a routine's instructions hold."""
-    paths = (steps(one.path) for one in routine.body if isinstance(one, Selection) and one.source == "workspace")
+    paths = (steps(one.path) for one in routine.selections if one.source == "workspace")
     return {name for path in paths for name in path[1:] or _CHANGED}
 
 

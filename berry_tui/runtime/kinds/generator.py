@@ -12,6 +12,7 @@ from berry_tui.language.routine import ToolUse
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
 from berry_tui.protocol.events import Asked, Emitted, Event, Purpose, Read, Replied, Source, Started
 from berry_tui.protocol.values import ToolCall
+from berry_tui.runtime.coaching.coach import Coach
 from berry_tui.runtime.contracts import check_output, json_answer
 from berry_tui.runtime.kinds.briefing import Briefing
 from berry_tui.runtime.kinds.configure import Choices, choose
@@ -118,10 +119,12 @@ class _Generator:
         self._briefing = briefing
         self._decisions = 0
         self._repeats = Repeats(dialogue)
+        self._coach = Coach(dialogue)
 
     def hear(self, read: Read) -> None:
         self._dialogue.conversation.apply(read)
         self._repeats.hear(read)
+        self._coach.hear(read)
 
     async def turn(self, source: Source) -> Json:
         """Ask the model and run its calls until it answers. `source` sent the message that starts the turn."""
@@ -136,15 +139,18 @@ class _Generator:
                 self.hear(read)
                 owes_answer |= read.source == "user"
             await self._briefing.update()
+            await self._coach.prepare()
             self._decisions += 1
             choices = await choose(dialogue, [use.name for use in self._offered()], self._decisions)
             if dialogue.corrections:
                 choices.allowed = []
             prompt = self.prompt(choices)
             reply = await dialogue.ask(prompt, partial(self._make_room, prompt))
+            self._coach.replied()
             if reply.calls:
                 made = reply.calls
                 await self._repeats.check(reply.calls, responses := await self._run_batch(reply, choices))
+                self._coach.note(reply.calls, responses)
                 # A task that it has started is an answer of a kind, and its result brings another turn.
                 owes_answer &= not any(isinstance(response, Started) for response in responses)
                 if dialogue.corrections:
@@ -206,6 +212,8 @@ class _Generator:
                 messages=(),
                 tools=tools,
                 allowed=choices.allowed if masked else None,
+                shunned=self._coach.shunned,
+                expected=self._coach.expected,
                 schema=routine.output,
                 effort=choices.effort or preferred or None,
                 approximate_effort=not choices.effort,
@@ -222,11 +230,13 @@ class _Generator:
         hidden = {name.replace(".", "_"): name for name in self._briefing.prefix.fixed.hidden}
         for index, given in enumerate(reply.calls):
             asked = replace(given, name=hidden[given.name]) if given.name in hidden else given
+            refusal = self._refusal(asked, reply, offered, choices)
+            if not refusal and len(reply.calls) == 1 and self._coach.leaves_text_out(asked):
+                asked, refusal = await self._coach.completed(asked, choices.need)
             use = offered.get(asked.name, ToolUse(asked.name))
             spec, past = self._tools.get(use), self._call.peek_past()
             # What is on record stays, however this version would read the call.
             input = past.opening.input if past and past.opening else as_meant(asked.input, spec and spec.input)
-            refusal = self._refusal(asked, reply, offered, choices)
             step = self._call.invoke(use, input, Slot(self._dialogue.conversation.thread, index), refusal)
             step.earlier = tuple(steps)
             steps.append(step)

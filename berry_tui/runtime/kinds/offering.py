@@ -2,7 +2,7 @@
 
 from berry_tui.base.values import JsonObject
 from berry_tui.language.instructions import READERS
-from berry_tui.language.routine import Routine, Selection, ToolUse
+from berry_tui.language.routine import Routine, ToolUse
 from berry_tui.models.connection import ToolSpec
 from berry_tui.runtime.linking import MCP_PREFIX, Linked, matching_use, spec_of
 from berry_tui.runtime.mcp import McpServers
@@ -22,7 +22,7 @@ async def list_mcp_tools(call: Call, mcp: McpServers) -> JsonObject:
 
 
 def selects_workspace(routine: Routine) -> bool:
-    return any(isinstance(piece, Selection) and piece.source == "workspace" for piece in routine.body)
+    return any(piece.source == "workspace" for piece in routine.selections)
 
 
 def specs_of(linked: Linked, routine: Routine, listed: JsonObject) -> dict[ToolUse, ToolSpec]:

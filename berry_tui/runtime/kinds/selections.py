@@ -2,7 +2,7 @@
 
 from berry_tui.base.values import JsonObject
 from berry_tui.language.instructions import render
-from berry_tui.language.routine import Selection, ToolUse
+from berry_tui.language.routine import ToolUse
 from berry_tui.runtime.steps.call import Call
 
 
@@ -17,9 +17,7 @@ async def selected(call: Call) -> JsonObject:
     root: JsonObject = {"input": call.input, "state": state, "session": {"state": session_state}}
     if call.caller:
         root["parent"] = {"input": call.parent_input}
-    for piece in call.routine.body:
-        if not isinstance(piece, Selection):
-            continue
+    for piece in call.routine.selections:
         if piece.source == "state" and piece.key not in state:
             state[piece.key] = await call.use(ToolUse("runtime.state.read"), {"key": piece.key})
         elif piece.source == "session_state" and piece.key not in session_state:

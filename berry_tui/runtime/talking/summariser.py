@@ -71,6 +71,7 @@ class Summariser:
             messages = self._conversation.messages(excerpt_for(info))[:count]
             own = self._prompt.request(info)
             own.messages, own.max_output_tokens = messages, None
+            own.expected = "answer"
             return own
 
         side = self._side()

@@ -15,11 +15,13 @@ MEDIA_BYTES = 4000
 """What an image is reckoned to cost."""
 EXCERPT_CHARACTERS = (2_000, 20_000, 50_000)
 """How much of a result a model gets: at least, with an unknown window, and at most. Otherwise a quarter of it."""
+SMALL_EXCERPT_CHARACTERS = 6_000
+"""The most for a small model, which reads slowly and loses its way in a long text."""
 
 
 def excerpt_for(info: ModelInfo) -> int:
     least, usual, most = EXCERPT_CHARACTERS
-    return min(max(info.context or usual, least), most)
+    return min(max(info.context or usual, least), SMALL_EXCERPT_CHARACTERS if info.small else most)
 
 
 def text_bytes(text: str) -> int:

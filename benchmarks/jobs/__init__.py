@@ -1,0 +1,1 @@
+"""Small coding jobs, done by a real model."""
