@@ -4,6 +4,7 @@ import random
 import pytest
 
 from berry_tui.tui.diffs.diff import Diff
+from berry_tui.tui.transcript.code import highlight
 from berry_tui.tui.transcript.rows import cells, text_of
 
 
@@ -78,3 +79,8 @@ def test_no_text_is_lost_and_no_row_is_too_wide(seed):
         if line.kind in "+- ":
             source = old if line.kind == "-" else new
             assert "".join(row.text + row.tail for row in rows) == line.kind + source[line.number - 1]
+
+
+def test_a_diff_in_a_code_fence_has_its_changed_words_marked():
+    lines = highlight("-a = old + 1\n+a = new + 1", "diff", growing=False)
+    assert [text for line in lines for text, roles in line if "-word" in roles] == ["old", "new"]

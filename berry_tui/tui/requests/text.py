@@ -43,6 +43,7 @@ class RequestText:
         # What is being allowed is shown as it is: Markdown would hide the stars of a pattern.
         lines: list[Spans] = [((line, ""),) for line in spelled_out(request.prompt).split("\n")]
         if self._diff:
+            lines += [((self._diff.path, "strong"),)] * (self._diff.path not in spelled_out(request.prompt))
             lines[-1] += (("  ", ""), *counts(self._diff.added, self._diff.removed))
         rows = [Row(spans) for line in lines for spans, _ in wrap(line, width)]
         for line in () if self._diff else spelled_out(request.detail).expandtabs(4).splitlines():

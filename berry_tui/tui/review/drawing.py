@@ -50,8 +50,7 @@ def lay_out(changes: Changes, width: int, height: int, *, in_diff: bool, focused
 def _title(changes: Changes, width: int) -> Cell:
     tree = changes.tree
     name = (" Changes", "heading2"), (" by turn" if tree.by_turn and tree.nodes else "", "muted")
-    facts = (*summary(tree.review.files), (" ", "")) if tree.review and tree.nodes else ()
-    return Cell(Row(spread(name, facts, width)), width)
+    return Cell(Row(spread(name, tree.summary, width)), width)
 
 
 def _list(changes: Changes, width: int, height: int, focused: bool) -> tuple[list[Cell], str]:
@@ -64,7 +63,7 @@ def _list(changes: Changes, width: int, height: int, focused: bool) -> tuple[lis
 
 def _detail(changes: Changes, node: Node, width: int, height: int, focused: bool) -> list[Cell]:
     if node.kind != "file":
-        heading = spread(((f" {node.kind.capitalize()}", "strong"),), (*summary(node.files), (" ", "")), width)
+        heading = spread(((f" {node.kind.capitalize()}", "strong"),), summary(node.files, node.counts), width)
         said = _note(node.title, width)[:3] if node.kind != "session" else []
         files = [
             Row((("  ", ""), *file_line(file, width - 2, with_note=True))) for file in node.files[: max(0, height)]

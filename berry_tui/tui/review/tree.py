@@ -24,6 +24,7 @@ class Node(NamedTuple):
     title: str = ""
     kind: str = "file"
     """What the person calls it."""
+    counts: Spans = ()
 
     @property
     def key(self) -> tuple[int, str, str]:
@@ -37,6 +38,7 @@ class Tree:
         self.review: Review | None = None
         self.by_turn = by_turn
         self.nodes: list[Node] = []
+        self.summary: Spans = ()
         self.index = 0
         self._folded: set[tuple[int, str, str]] = set()
 
@@ -48,6 +50,7 @@ class Tree:
         """The cursor keeps its row or, if that has gone, its place."""
         self.review, before = review, self.node
         self.nodes = list(self._by_turn(review) if self.by_turn else self._all(review))
+        self.summary = summary(review.files, _total(review.files)) if self.nodes else ()
         places = {node.key: index for index, node in enumerate(self.nodes)}
         if before and before.key in places:
             self.index = places[before.key]
@@ -105,7 +108,7 @@ class Tree:
                 ("▾ " if self.is_open(node) else "▸ ", "muted"),
                 (node.title, "strong secondary" if node.kind == "task" else "strong"),
             )
-            line = spread(name, (*total(node.files), (" ", "")), width - 2 - 2 * node.depth)
+            line = spread(name, (*node.counts, (" ", "")), width - 2 - 2 * node.depth)
         return Row((*lead, *line), fill=("band" if focused else "panel") if is_selected else "")
 
     def _all(self, review: Review) -> Iterator[Node]:
@@ -124,17 +127,17 @@ class Tree:
 
     def _group(self, group: Node, listed: Sequence[FileChange]) -> Iterator[Node]:
         if group.files:
-            yield group
+            yield group._replace(counts=_total(group.files))
         if self.is_open(group):
             yield from (Node(replace(group.selection, path=file.path), group.depth + 1, (file,)) for file in listed)
 
 
-def total(files: Sequence[FileChange]) -> Spans:
+def _total(files: Sequence[FileChange]) -> Spans:
     return counts(sum(file.added for file in files), sum(file.removed for file in files))
 
 
-def summary(files: Sequence[FileChange]) -> Spans:
-    return (f"{count(len(files), 'file')}  ", "muted"), *total(files)
+def summary(files: Sequence[FileChange], counted: Spans) -> Spans:
+    return (f"{count(len(files), 'file')}  ", "muted"), *counted, (" ", "")
 
 
 def file_line(file: FileChange, width: int, *, with_note: bool = False) -> Spans:

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
-from berry_tui.tui.transcript.rows import Spans, split_lines, text_of
+from berry_tui.tui.transcript.rows import Spans, marked, split_lines, text_of
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -48,7 +48,8 @@ def highlight(code: str, language: str, *, growing: bool) -> list[Spans]:
     """The highlighted lines of `code`. While it streams, each is read alone, unless a token spans lines."""
     if language in DIFF_LANGUAGES:
         lines = code.split("\n")
-        return [(span,) for span in zip(lines, diff_roles(lines), strict=True)]
+        coloured: list[Spans] = [(span,) for span in zip(lines, _diff_roles(lines), strict=True)]
+        return coloured if growing else _with_changed_words(coloured)
     if language not in languages() or _LONG_LINE.search(code):
         return split_lines([(code, "")])
     if growing and not _SPANS_LINES.search(code):
@@ -56,7 +57,21 @@ def highlight(code: str, language: str, *, growing: bool) -> list[Spans]:
     return _lex(code, language)
 
 
-def diff_roles(lines: list[str]) -> list[str]:
+def _with_changed_words(lines: list[Spans]) -> list[Spans]:
+    """A diff in a code fence keeps its own text, which may be copied, so it gets no line numbers."""
+    from berry_tui.tui.diffs.words import changed_words
+
+    for is_change, group in groupby(range(len(lines)), lambda index: lines[index][0][1] in ("added", "removed")):
+        run = list(group) if is_change else []
+        old, new = ([index for index in run if lines[index][0][1] == role] for role in ("removed", "added"))
+        ranges = changed_words(*([lines[index][0][0][1:] for index in side] for side in (old, new)))
+        for index, changes in zip(old + new, ranges[0] + ranges[1], strict=True):
+            for start, end in changes:
+                lines[index] = marked(lines[index], start + 1, end + 1, f"{lines[index][0][1]}-word")
+    return lines
+
+
+def _diff_roles(lines: list[str]) -> list[str]:
     """The role of each line of a diff. `---` and `+++` name a file only as a pair; alone, each is a changed line."""
     roles = [_DIFF_ROLES.get(line[:1], "") for line in lines]
     for index, (line, following) in enumerate(pairwise(lines)):
