@@ -36,6 +36,8 @@ def telling_line(value: Json) -> str:
 
 def subject_line(value: Json) -> str:
     """The part of a call's input that tells it from other calls: a path, a command, a query."""
+    if isinstance(value, dict) and "content" in value and (to := value.get("call") or value.get("to")):
+        return one_line(f"{to}: {content_text(value['content'])}")  # A message, to a task or a resident.
     if isinstance(value, dict) and not has_parts(value) and not _is_media(value):
         return telling_line(value) or one_line(", ".join(_field_line(*field) for field in value.items()))
     return one_line(content_text(value))

@@ -277,7 +277,8 @@ def delay_line(delay: events.Delayed) -> str:
 
 
 def _started(event: events.Started) -> Entry:
-    return ToolUse(event.call, one_line(event.name), event.input, status="background" if event.task else "running")
+    name = one_line(events.titled(event.name, event.label))
+    return ToolUse(event.call, name, event.input, status="background" if event.task else "running")
 
 
 def _ended(event: events.Ended) -> Entry | None:

@@ -39,7 +39,7 @@ async def test_the_folder_changes_only_when_the_task_ends_and_keeps_what_others_
         os.fsdecode(b"odd\xff"): "\0",
     }
     assert os.access(team.folder / "run", os.X_OK)
-    assert "merged into the folder: both, far, gone," in message["note"] and "error" not in message
+    assert "files into the folder: both, far, gone," in message["note"] and "error" not in message
     await until(lambda: not list((home.data / "copies" / team.berry.session).iterdir()))
 
 
@@ -131,7 +131,7 @@ def test_a_merge_that_is_killed_is_made_whole_when_the_run_goes_on(team, changes
     options = "--path", team.berry.source, "--session", "s", "--grant", "process.run", "--mode", "accept-edits"
     line = [sys.executable, "-c", KILLER, str(changes_made), "run", "top", "go", *map(str, options)]
     assert subprocess.run(line, cwd=team.folder, capture_output=True).returncode == -signal.SIGKILL
-    assert "merged into the folder: a, b/c, n/c, z." in run_command("resume", "s", cwd=team.folder).stdout
+    assert "Merged 4 files into the folder: a, b/c, n/c, z." in run_command("resume", "s", cwd=team.folder).stdout
     assert team.tree() == {"a": LINES.replace("line 1", "first") + "last\n", "n": None, "n/c": "c", "z": "2\n"}
 
 
@@ -193,10 +193,32 @@ async def test_a_follow_up_settles_a_conflict_in_the_kept_copy(team, berry, rest
     }
     first, second, *_ = (read.note for read in berry.events(Read, source="completion"))
     assert "f (both changed the same lines)" in first and "f (it still has conflict markers)" in second
-    assert any("None of its changes" in told and "Report 1" in told for told in berry.told("lead"))
+    assert any("Nothing was merged" in told and "Report 1" in told for told in berry.told("lead"))
     assert "They conflict in f" in berry.told("hand")[2]
     shown = berry.events(Ended, name="process.run")[1].value["output"]
     assert shown == "<<<<<<< the folder\ntheirs\n=======\nmine\n>>>>>>> your copy\ntheirs\n"
+
+
+async def test_only_the_merge_is_on_record_and_it_can_be_undone(team):
+    team.write({"a": LINES, "b/c": "c"})
+    before = team.tree()
+    await team.do("echo x > passing; sed -i s/line.1/first/ a", "mv b n; rm passing")
+    assert "passing" not in run_command("diff", team.berry.session).stdout
+    await team.berry.stop()
+    assert run_command("undo", team.berry.session, "--yes").returncode == 0 and team.tree() == before
+
+
+async def test_a_task_in_a_copy_can_give_another_a_copy_of_that(team, berry):
+    inner = {"inner": {"async": True, "copy": True}}
+    run = "tools['process.run']({command: input})"
+    berry.routines(
+        hand=js("await tools.step('echo 1 > a'); await tools.inner('cp a b'); return context.receive()", "step", inner),
+        step=js(f"return {run}", "process.run"),
+        inner=js(f"await {run}; await tools['web.gate']('end')", "process.run", "web.gate"),
+    )
+    await team.start()
+    assert not team.tree()
+    assert "error" not in await team.finish() and team.tree() == {"a": "1\n", "b": "1\n"}
 
 
 async def test_a_task_goes_on_in_its_copy_after_a_restart(team, berry):

@@ -39,6 +39,7 @@ async def test_a_task_is_known_by_its_name_everywhere(berry):
     await berry.answer("once")
     await berry.until(lambda: not berry.state.runs)
     assert '"name": "fix-docs"' in berry.told("lead")[1] and "(hand fix-docs) finished" in berry.told("lead")[2]
+    assert "hand fix-docs" in [getattr(entry, "name", "") for entry in entries_of(berry.journal)]
     assert Notice("hand fix-docs finished", "✓", "Written.") in entries_of(berry.journal)
 
 
@@ -173,6 +174,7 @@ async def test_a_process_tells_its_end_to_the_task_that_started_it(berry, gates)
     gates["g"].set()
     await berry.event(Replied, text="Over.")
     assert "42" in berry.told("hand")[1] and "42" not in "".join(berry.told("lead"))
+    assert not [ended for ended in berry.events(Ended, shown=True) if "42" in str(ended.value)]
 
 
 @pytest.mark.parametrize(

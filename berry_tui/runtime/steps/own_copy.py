@@ -45,7 +45,7 @@ class OwnCopy:
         elif self.place.folder.is_dir():
             reason = f" {merged.error.message}" if merged and merged.error else ""
             again = f" A message to {ended.label} has it go on there, with the folder's changes." * bool(ended.label)
-            ended.note = f"None of its changes were merged.{reason} Its copy is kept in {self.place.folder}.{again}"
+            ended.note = f"Nothing was merged.{reason} Its copy is kept in {self.place.folder}.{again}"
             if merged and merged.error and not ended.error:
                 ended.error = Problem(merged.error.code, ended.note)
         elif merged:

@@ -100,6 +100,8 @@ class RootCall(Call):
             ended.shown = error != self.reported
         elif self.run.purpose is not Purpose.OCCURRENCE:
             ended.shown = value is not None and (bool(self.run.started.tool) or not self.speaks)
+        if not error and self.run.started.owner in self.journal.state.work:
+            ended.shown = False  # The end of a task's process is that task's news.
         return ended
 
     def release(self) -> None:

@@ -106,7 +106,7 @@ class Base:
             if was and was.stamp == stamp_of(status):
                 continue
             if (size := size + status.st_size) > MOST_CHANGED_BYTES:
-                raise Failure("too_large", f"They are over {MOST_CHANGED_BYTES >> 20} MiB, counting {path}.")
+                raise Failure("too_large", f"Its changes are over {MOST_CHANGED_BYTES >> 20} MiB, counting {path}.")
             content = content_at(folder / path)
             if content and content.kind == "link" and (content.data + b"/").startswith(bytes(folder) + b"/"):
                 content = Content("link", bytes(source) + content.data.removeprefix(bytes(folder)))

@@ -60,7 +60,7 @@ class Merge:
         with _explained("read"):
             plan = plan_merge(self.base, self.changes, self.folder, ignored=self.ignored)
         if plan.conflicts:
-            raise Failure("conflict", f"They conflict with the folder's in {wording.conflicts(plan)}.")
+            raise Failure("conflict", f"It conflicts with the folder in {wording.conflicts(plan)}.")
         return plan
 
     def carry_out(self, allowed: Collection[str]) -> JsonObject:

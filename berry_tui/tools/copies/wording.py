@@ -25,7 +25,10 @@ def counted(files: Sequence[str]) -> str:
 
 
 def conflicts(plan: Plan) -> str:
-    return listed([f"{path} ({reason})" for path, reason in plan.conflicts.items()])
+    by_reason: dict[str, list[str]] = {}
+    for path, reason in plan.conflicts.items():
+        by_reason.setdefault(reason, []).append(path)
+    return "; ".join(f"{listed(paths)} ({reason})" for reason, paths in list(by_reason.items())[:LISTED])
 
 
 def _set_aside(copy: Copy, plan: Plan) -> str:
@@ -38,7 +41,8 @@ def _set_aside(copy: Copy, plan: Plan) -> str:
 
 def merged(copy: Copy, plan: Plan, *, committed: bool) -> str:
     files = files_of(plan.changes)
-    text = f"Its changes are merged into the folder: {listed(files)}." if files else "It changed no file in the folder."
+    text = f"Merged {counted(files)} into the folder" if files else "It changed no file in the folder"
+    text += f": {listed(files)}." if len(files) > 1 else "."
     return text + _set_aside(copy, plan) + " Its commits were not kept, only their changes." * committed
 
 

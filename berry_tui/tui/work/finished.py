@@ -21,6 +21,8 @@ class Done(NamedTuple):
     def outcome(self) -> tuple[str, str]:
         """A mark, and a word for it."""
         if error := self.end.error:
+            if error.message == self.end.note:
+                return "✗", "not merged"
             return ("■", error.code) if error.code in ("cancelled", "interrupted") else ("✗", "failed")
         return ("✓", "done") if self.work.task else process_outcome(str(self.end.value))
 

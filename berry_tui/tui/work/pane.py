@@ -77,7 +77,8 @@ class WorkPane(Listing):
         elif row.activity == "schedule":
             texts = [_timing(session.state.schedules[row.call])]
         elif done := session.finished.kept.get(row.call):
-            outcome = done.end.error.message if done.end.error else content_text(done.end.value)
+            failed = done.end.error if done.end.error and done.end.error.message != done.end.note else None
+            outcome = failed.message if failed else content_text(done.end.value)
             texts = [done.work.subject, one_line(outcome, 400), done.end.note]
         else:
             tails = (tail for call, tail in session.tails.items() if f"{call}.".startswith(f"{row.call}."))

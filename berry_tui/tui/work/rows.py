@@ -34,6 +34,7 @@ def has_background_work(state: SessionState) -> bool:
 def work_facts(work: Work, ended_at: float = 0) -> list[str]:
     calls, cost = work.spent.get("calls"), work.spent.get("cost")
     spent = [count(calls, "call") if calls else "", dollars(cost) if cost else ""]
+    spent.insert(0, "copy" if work.copy else "")
     return [*filter(None, spent), clock((ended_at or time.time()) - work.started)]
 
 
