@@ -185,6 +185,15 @@ async def test_a_host_tool_needs_its_grant(berry):
     assert (berry.workspace / "a.txt").read_text() == "x"
 
 
+async def test_a_model_reads_a_file_as_text_and_the_script_gets_the_value(berry):
+    (berry.workspace / "a").write_text("tea\n")
+    replies = iter([Call("look", {"path": "a"}), "Done."])
+    server = berry.serve(lambda body: next(replies))
+    code = f"{ASK} tools.add(look) models.loop(m, talk) return tools.call('look', {{path = 'a'}}).content"
+    assert await run(berry, code, tools={"look": "berry/tools/files.read"}, **BERRY) == "tea\n"
+    assert server.requests[1]["messages"][-1]["content"] == "1\ttea"
+
+
 async def test_a_fetched_page_is_untrusted(berry):
     server = berry.serve()
     server.pages["/v1/page"] = {"tag": "<b>"}
