@@ -101,6 +101,17 @@ async def test_rules_and_guarded_paths_mean_the_same_in_the_copy(team, home, ber
     assert found["files"] == ["src/a"] and (folder / "src/b").exists()
 
 
+async def test_nobody_is_asked_about_a_merge_that_an_earlier_one_puts_in_conflict(team, berry):
+    script = """
+        for (const text of ["one", "two"]) await tools.hand({calls: [["process.run", {command: `echo ${text} > a`}]]});
+        return [await context.receive(), await context.receive()].map((message) => message.error?.code);"""
+    berry.routines(top=js(script, {"hand": {"async": True, "copy": True}}))
+    run = await berry.start("top", grants=("process.run",))
+    await berry.event(Started, 2, name="files.merge")
+    await berry.answer("once")
+    assert await berry.result(run) == [None, "conflict"] and len(berry.events(Requested)) == 1
+
+
 async def test_a_lasting_grant_holds_in_the_copy(team, berry):
     hand = {"hand": {"async": True, "copy": True}}
     script = "await tools['files.write']({path: 'd/a', content: ''}); await tools.hand(input); return context.receive()"

@@ -66,10 +66,14 @@ async def _may_merge(step: ToolStep, input: Json) -> Access:
 
 
 def _paths(step: ToolStep, input: Json) -> tuple[str, ...]:
-    """What the merge will change. That is known once it has been planned, which is in time for undo's record."""
-    _, paths = fingerprints(step, "shown").get(step.id, ("", ()))
+    """Merges into one folder take turns, so that nobody is asked about one that an earlier one will put in conflict.
+
+    Once its turn has come and it is planned, this gives what it will change, for undo and the sandbox.
+    """
     folder = step.scope.folder.resolve()
-    return tuple(str(folder / path) for path in paths)
+    if not (planned := fingerprints(step, "shown").get(step.id)):
+        return (f"merging into {folder}",)
+    return tuple(str(folder / path) for path in planned[1])
 
 
 async def _merge(step: ToolStep, input: Json) -> Json:
