@@ -31,7 +31,7 @@ _EXPORT_SUFFIXES = {"": "md", "md": "md", "markdown": "md", "json": "json"}
 
 async def new(front: FrontEnd, agent: str) -> None:
     settings, grants = front.follower.state.settings, front.follower.opening.settings.grants
-    await front.open("", replace(settings, agent=agent or settings.agent, grants=grants))
+    await front.open("", replace(settings.after_plan(), agent=agent or settings.agent, grants=grants))
 
 
 async def open_session(front: FrontEnd, session: str) -> None:

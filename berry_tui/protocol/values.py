@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json
@@ -35,6 +36,16 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     former_folders: tuple[str, ...] = ()
     """Where the folder was before the person pointed the session elsewhere, oldest first."""
     editor_servers: EditorServers | None = None
+    before_plan: Mode | Literal[""] | None = None
+    """During /plan: the mode to go back to once the person approves."""
+
+    @property
+    def planning(self) -> bool:
+        return self.before_plan is not None
+
+    def after_plan(self) -> "Settings":
+        return self if self.before_plan is None else replace(self, mode=self.before_plan, before_plan=None)
+
     added_folders: tuple[str, ...] = ()
     """The real paths of further folders that count as the workspace."""
 

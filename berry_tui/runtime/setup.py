@@ -161,6 +161,9 @@ class Setup:
             self.check_addable(folder, count)
         added = (*current.added_folders, *map(os.path.realpath, given.added_folders))
         changes["added_folders"] = tuple(dict.fromkeys(added))
+        changes["before_plan"] = current.before_plan
+        if current.planning and given.mode:  # It holds once the plan is approved.
+            changes["before_plan"] = changes.pop("mode")
         if given.model:
             changes["replies"] = given.replies
         settings = replace(current, **changes)

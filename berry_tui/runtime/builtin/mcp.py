@@ -13,6 +13,7 @@ from berry_tui.protocol.events import Purpose, Requested
 from berry_tui.protocol.values import Choice
 from berry_tui.runtime.builtin.define import STRING, Builtin, builtin, part_of
 from berry_tui.runtime.builtin.looking import LOOK
+from berry_tui.runtime.builtin.planning import PLAN_TOOL
 from berry_tui.runtime.kinds.offering import LIST_TOOL
 from berry_tui.runtime.linking import MCP_PREFIX
 from berry_tui.runtime.mcp import McpServers, split_name
@@ -28,7 +29,7 @@ class WithMcp(dict[str, Builtin]):
 
     def __init__(self, tools: Mapping[str, Builtin]) -> None:
         super().__init__(tools)
-        self[LIST_TOOL], self[LOOK.name] = _LIST, LOOK
+        self.update({tool.name: tool for tool in (_LIST, LOOK, PLAN_TOOL)})  # Only the runtime calls these.
 
     def __missing__(self, name: str) -> Builtin:
         if not name.startswith(MCP_PREFIX):

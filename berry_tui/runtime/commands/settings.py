@@ -23,7 +23,7 @@ async def set_mode(session: Session, mode: Mode) -> None:
         setup.sandboxing.look_again()
     if mode == "auto" and (why := await _against_auto(session)):
         mode = "ask"
-    _change(session, replace(session.state.settings, mode=mode))
+    _change(session, replace(session.state.settings, mode=mode, before_plan=None))
     session.grants.changed.send()
     if why:
         raise Failure(NO_SANDBOX, why)
@@ -45,6 +45,15 @@ def add_folder(session: Session, folder: str, *, remove: bool) -> None:
     elif others == settings.added_folders:
         raise Failure("usage", f"{folder} has not been added. /add-dir lists those that have.")
     _change(session, replace(settings, added_folders=others if remove else (*others, real)))
+
+
+def start_planning(session: Session) -> None:
+    settings, entry = session.state.settings, session.builds.current(session.agent.name).entry
+    if not (entry.kind == "generator" and entry.port.input and entry.output is None and not entry.next):
+        raise Failure("usage", f"{entry.name} does not answer in a conversation, so it cannot plan. See /agent.")
+    if not settings.planning:
+        _change(session, replace(settings, mode="read-only", before_plan=settings.mode))
+        session.grants.changed.send()
 
 
 async def set_effort(session: Session, effort: str) -> None:

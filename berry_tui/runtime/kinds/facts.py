@@ -5,6 +5,7 @@ from berry_tui.language.instructions import READERS
 from berry_tui.language.paths import steps
 from berry_tui.language.routine import Routine
 from berry_tui.runtime.kinds.git_state import GitStates
+from berry_tui.runtime.kinds.planning import planning_note
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.talking.conversation import Conversation
 from berry_tui.tools import guidance
@@ -34,8 +35,9 @@ async def facts(
     call: Call, conversation: Conversation, workspace: JsonObject, git: GitStates, *, everything: bool
 ) -> dict[str, str]:
     """The present text of some topics. Without `everything`, only those that can change within a turn are looked at."""
+    plan = {"plan": planning_note(call, bool(conversation.told.get("plan")))}
     if not any(use.name == READERS["workspace"] for use in call.routine.tools):
-        return {}
+        return plan
     scope, told = call.scope(), conversation.told
     found = _changes(call.routine, conversation, workspace) if everything else {}
     if not scope.policy.unreadable:  # Without the rules, nothing says which files are denied.
@@ -49,7 +51,7 @@ async def facts(
                 found[file] = text or f"{file} no longer applies." * bool(told.get(file))
     if scope.origin:
         found["copy"] = _COPY.format(scope.origin)
-    return found | {"mode": _mode(call, bool(told.get("mode")))}
+    return found | {"mode": _mode(call, bool(told.get("mode")))} | plan
 
 
 def _mode(call: Call, told_before: bool) -> str:

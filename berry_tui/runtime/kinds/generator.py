@@ -18,6 +18,7 @@ from berry_tui.runtime.kinds.briefing import Briefing
 from berry_tui.runtime.kinds.configure import Choices, choose
 from berry_tui.runtime.kinds.git_state import GitStates
 from berry_tui.runtime.kinds.offering import list_mcp_tools
+from berry_tui.runtime.kinds.planning import review
 from berry_tui.runtime.kinds.selections import selected
 from berry_tui.runtime.mcp import McpServers
 from berry_tui.runtime.steps.call import Call
@@ -50,6 +51,8 @@ async def generate(conversations: Conversations, git: GitStates, mcp: McpServers
         problem: Problem | None = None
         try:
             answer = await generator.turn(source)
+            while resident and (speaker := await review(dialogue, answer, source)):
+                answer = await generator.turn(source := speaker)
         except Failure as failure:
             # A resident's failure ends only its turn while it has tasks or messages to stay for.
             if isinstance(failure, GoingInCircles) or not (resident and expects_mail(call)):
