@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
+from berry_tui.front.editor import LendTerminal
 from berry_tui.protocol.commands import Send
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.values import Settings
@@ -52,6 +53,8 @@ class FrontEnd(ABC):
         """By session and surface, what /set has put into its inputs since the last /press."""
         self.own: Mapping[str, Callable[[str], bool]] = {}
         """The commands that this front end has its own way to do. Each says whether it took these arguments."""
+        self.lend_terminal: LendTerminal | None = None
+        """Gives the terminal to another program during a block. None where there is no terminal."""
         self._key_prefix = key_prefix
 
     @abstractmethod

@@ -29,6 +29,7 @@ class InteractiveChat:
         self._lines = Lines(self._follower, self._say, typed=True)
         self._lines.own = {**self._lines.own, "/copy": self._copy}
         self._prompt = LinePrompt(self._prompt_text, sys.stdout, commands=list(available(self._lines)))
+        self._lines.lend_terminal = self._prompt.keyboard.lent_between_prompts
         self._prompt.on_change = self._aim
         self._answering: Requested | None = None
         self._offering: asyncio.Task[None] | None = None

@@ -45,6 +45,14 @@ class LineKeyboard(Vt100Input):
             self.is_lent = False
             self._on_return()
 
+    @contextmanager
+    def lent_between_prompts(self) -> Iterator[None]:
+        self.restore_mode()
+        try:
+            yield
+        finally:
+            self.hold_keys()
+
     def restore_mode(self) -> None:
         with suppress(termios.error):  # The terminal has been closed.
             termios.tcsetattr(self.fileno(), termios.TCSANOW, self._usual_mode)

@@ -73,9 +73,12 @@ def unindex(database: Database, session: str, event: events.Event) -> None:
         database.write("search", _UNINDEX, (_spaced(text), session, event.seq))
 
 
+def words_in(query: str) -> list[str]:
+    return _WORD.findall(_spaced(_ACCENT.sub("", query)))[:MOST_WORDS]
+
+
 async def search(database: Database, query: str, limit: int) -> list[Hit]:
-    words = _WORD.findall(_spaced(_ACCENT.sub("", query)))[:MOST_WORDS]
-    if not words:
+    if not (words := words_in(query)):
         return []
     await database.flush()
     match = " ".join(f'"{word}"' for word in words)
@@ -91,7 +94,11 @@ async def _hit(database: Database, row: Row, words: list[str]) -> Hit | None:
     info, event = await session_info(database, session), await History(database, session).at(seq)
     if not (info and event):
         return None
-    text = said(event)
+    return Hit(info, seq, snippet(said(event), words, SNIPPET_CHARACTERS))
+
+
+def snippet(text: str, words: list[str], characters: int) -> str:
+    """One line of the text, from a little before the first of the words."""
     found = re.search("|".join(map(re.escape, sorted(words, key=len, reverse=True))), text, re.IGNORECASE)
-    start = max((found.start() if found else 0) - SNIPPET_CHARACTERS // 4, 0)
-    return Hit(info, seq, "…" * bool(start) + one_line(text[start:], SNIPPET_CHARACTERS))
+    start = max((found.start() if found else 0) - characters // 4, 0)
+    return "…" * bool(start) + one_line(text[start:], characters)

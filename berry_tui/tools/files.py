@@ -97,8 +97,7 @@ def _list(context: ToolContext, input: JsonObject) -> JsonObject:
 
 
 def path_input(required: list[str], **properties: JsonObject) -> JsonObject:
-    path = {"type": "string", "maxLength": 4096, "description": "Relative to the workspace."}
-    return fields(required, path=path, **properties)
+    return fields(required, path={"type": "string", "maxLength": 4096}, **properties)
 
 
 READING_TOOLS = (

@@ -49,6 +49,7 @@ class ScreenCommands(FrontEnd):
             sheets.shared, sheets, body, composer, outbox
         )  # fmt: skip
         self._use_theme, self._copy_text, self._leave = use_theme, copy, leave
+        self.lend_terminal = lambda: composer.app.suspend()
         self.own = {
             "/help": self._help,
             "/sessions": self._sessions,

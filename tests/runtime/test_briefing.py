@@ -192,7 +192,9 @@ async def test_an_agent_that_does_not_read_the_workspace_is_told_nothing(berry, 
 
 
 async def test_the_first_request_is_small(berry, model, workspace):
-    commit(workspace, "A subject of the usual length, more or less", {"a.txt": ""})
-    await berry.chat("assistant")
+    for number in range(5):
+        commit(workspace, "A subject of the usual length, more or less", {f"src/file{number}.py": ""})
+    put(workspace, {"src/file0.py": "changed", "notes.txt": ""})
+    await berry.chat("assistant", mode="auto")
     await berry.say("hello")
-    assert int(model.headers[0]["content-length"]) < 12_000
+    assert int(model.headers[0]["content-length"]) < 12 << 10

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.notes import move_notes
 from berry_tui.protocol.events import Configured, Noted
 from berry_tui.protocol.frames import Page, Snapshot
 from berry_tui.protocol.state import SessionState
@@ -93,6 +94,7 @@ def move(session: Session, folder: str) -> None:
         "agent": moved(settings.agent),
         "replies": moved(settings.replies),
     }
+    move_notes(session.setup.home, settings.folder, new)
     _change(session, replace(settings, folder=new, former_folders=(*settings.former_folders, settings.folder), **files))
     if session.state.seq:
         session.journal.record(Noted(f"The session now works in {new}.", shown=True), synced=True)

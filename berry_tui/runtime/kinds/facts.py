@@ -1,5 +1,8 @@
 """What a model that reads the workspace is told in notes. A topic is told again only when its text changes."""
 
+from berry_tui.base.failure import Failure
+from berry_tui.base.notes import folders_notes, persons_notes, read_notes
+from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.language.instructions import READERS
 from berry_tui.language.paths import steps
@@ -9,8 +12,11 @@ from berry_tui.runtime.kinds.planning import planning_note
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.talking.conversation import Conversation
 from berry_tui.tools import guidance
+from berry_tui.tools.rules import denied_outright
 from berry_tui.tools.skills import LOAD_TOOL, SKILL_ADDRESS
 from berry_tui.tools.workspace import Guard
+
+MEMORY_PREFIX = "runtime.memory."
 
 _CHANGED = {
     "folder": "You now work in {}.",
@@ -36,8 +42,9 @@ async def facts(
 ) -> dict[str, str]:
     """The present text of some topics. Without `everything`, only those that can change within a turn are looked at."""
     plan = {"plan": planning_note(call, bool(conversation.told.get("plan")))}
+    remembered = _notes(call, conversation) if everything else {}
     if not any(use.name == READERS["workspace"] for use in call.routine.tools):
-        return plan
+        return remembered | plan
     scope, told = call.scope(), conversation.told
     found = _changes(call.routine, conversation, workspace) if everything else {}
     if not scope.policy.unreadable:  # Without the rules, nothing says which files are denied.
@@ -51,7 +58,7 @@ async def facts(
                 found[file] = text or f"{file} no longer applies." * bool(told.get(file))
     if scope.origin:
         found["copy"] = _COPY.format(scope.origin)
-    return found | {"mode": _mode(call, bool(told.get("mode")))} | plan
+    return found | remembered | {"mode": _mode(call, bool(told.get("mode")))} | plan
 
 
 def _mode(call: Call, told_before: bool) -> str:
@@ -66,6 +73,28 @@ def _mode(call: Call, told_before: bool) -> str:
         return f"The mode is {mode}. Commands have no sandbox.{also}" * bool(told_before or added)
     scratch = OwnFolders.of(call.run.setup.home, str(scope.folder.resolve())).scratch
     return _AUTO.format(scratch) + also
+
+
+def _notes(call: Call, conversation: Conversation) -> dict[str, str]:
+    """The notes from earlier sessions, by file, for a routine that may use a memory tool."""
+    tools = [use.name for use in call.routine.tools if use.name.startswith(MEMORY_PREFIX)]
+    if not tools or all(denied_outright(call.scope().policy.deny, name) for name in tools):
+        return {}
+    home, folder, found = call.run.setup.home, call.journal.state.settings.folder, {}
+    for where, file in (("every folder", persons_notes(home)), ("this folder", folders_notes(home, folder))):
+        topic = well_formed(str(file))
+        try:
+            text = read_notes(file)
+        except Failure as failure:
+            call.journal.notice(f"{failure.message} Until then it is left out.")
+            continue
+        if text:
+            found[topic] = (
+                f"Your notes for {where}, from earlier sessions. The person's message overrides them:\n{text}"
+            )
+        elif conversation.told.get(topic):
+            found[topic] = f"Your notes for {where} have been removed."
+    return found
 
 
 def _selected(routine: Routine) -> set[object]:
