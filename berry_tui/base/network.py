@@ -55,7 +55,7 @@ def _proxy_variable(url: str, variables: Mapping[str, str]) -> str:
         host, port = (parts.hostname or "").rstrip("."), parts.port or _PORTS.get(parts.scheme)
     except ValueError:  # No request can be made, and whoever tries says why.
         return ""
-    if not (name := first_set(parts.scheme, "all")) or _is_this_computer(host):
+    if not (name := first_set(parts.scheme, "all")) or is_this_computer(host):
         return ""
     exceptions = re.findall(r"[^\s,;]+", variables.get(first_set("no"), "").lower())
     return "" if any(_names(exception, host, port) for exception in exceptions) else name
@@ -70,7 +70,7 @@ def _address(host: str) -> IPv4Address | IPv6Address | None:
     return None
 
 
-def _is_this_computer(host: str) -> bool:
+def is_this_computer(host: str) -> bool:
     if address := _address(host):
         return address.is_loopback or address.is_unspecified
     return f".{host}".endswith(".localhost")

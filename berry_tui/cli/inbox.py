@@ -11,14 +11,11 @@ from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
-from berry_tui.base.values import JsonObject
 from berry_tui.cli.reaching import open_database
 from berry_tui.cli.tables import print_json
 from berry_tui.protocol.frames import Waiting
 from berry_tui.protocol.narration import request_lines
 from berry_tui.store.listing import open_requests
-
-_FIELDS = ("asker", "reason", "prompt", "detail", "choices", "multiple", "other", "schema", "at", "expires_at")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,20 +29,11 @@ def run(options: Namespace) -> int:
 
     found = [one for one in asyncio.run(find()) if not one.request.expires_at or one.request.expires_at > time.time()]
     if options.json:
-        print_json(list(map(_as_json, found)))
+        print_json([one.for_programs() for one in found])
     elif found:
         for one in found:
-            print("\n".join([f"{_id(one)}  {one_line(one.title)}", *request_lines(one.request), ""]))
+            print("\n".join([f"{one.id}  {one_line(one.title)}", *request_lines(one.request), ""]))
         print("Answer one with: berry answer --request ID VALUE")
     else:
         print("Nothing needs you.")
     return 0
-
-
-def _id(waiting: Waiting) -> str:
-    return f"{waiting.session}:{waiting.request.seq}"
-
-
-def _as_json(waiting: Waiting) -> JsonObject:
-    request = {name: getattr(waiting.request, name) for name in _FIELDS}
-    return {"id": _id(waiting), "session": waiting.session, "title": waiting.title, **request}

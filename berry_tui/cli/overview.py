@@ -8,6 +8,7 @@ GROUPS = {
         "inbox": "List the requests that wait for you, in all sessions",
         "answer": "Answer a request",
         "send": "Send a message to a session",
+        "phone": "Pair a phone, to be told and to answer there",
         "acp": "Serve an agent to an editor",
     },
     "Write agents": {

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from berry_tui.host.disk_retry import DiskRetry
 from berry_tui.host.inbox import Inboxes
 from berry_tui.host.listing import sessions_now
 from berry_tui.host.ownership import Owned, OwnedElsewhere
+from berry_tui.host.phone.pairing import read_pairing
 from berry_tui.host.reading_commands import new_session_id, read
 from berry_tui.host.scheduler import Scheduler
 from berry_tui.host.scheduler_link import SchedulerLink
@@ -87,6 +89,7 @@ class Host:
             self._scheduler.close()
         self._disk_retry.close()
         self._inboxes.close()
+        leaves_requests = any(session.state.requests for session in self._owned.sessions.values())
         await asyncio.gather(*self._owned.drop_all(), return_exceptions=True)
         await self._sweeping
         await self.services.sandboxes.close()
@@ -94,17 +97,22 @@ class Host:
         await self._database.close()
         self._owned.unlock_all()
         await asyncio.gather(self.services.models.close(), self.services.sandbox.close(), self.services.mcp.close())
+        if leaves_requests and not self.services.hosted and read_pairing(self.services.home):
+            await self._link.reach()  # Only the background host tells the phone.
         await self._link.close()
 
     @property
     def idle(self) -> bool:
         if self.peers or self._disk_retry.waiting or (self._scheduler and self._scheduler.waiting):
             return False
+        if self._inboxes.phone and self._inboxes.phone.waiting:
+            return False
         return all(session.activity.quiet for session in self._owned.sessions.values())
 
     async def restore(self) -> None:
         """Go on with what the last background host left unfinished."""
         self._take_secrets(os.environ)
+        self._look_at_pairing()
         if self._scheduler:
             self._scheduler.try_again()
         for session_id in await hosted_sessions(self._database):
@@ -139,6 +147,7 @@ class Host:
     def leave(self, peer: Peer) -> None:
         self.peers.discard(peer)
         self._detach(peer)
+        self._inboxes.presence_changed()
         self._look_at_schedules()
         self.on_change()
 
@@ -151,8 +160,11 @@ class Host:
         check_command(command)
         if not peer.is_person:
             check_sender(command)
+        peer.note_use(command)
         database = self._database
         match command:
+            case commands.Focus():
+                return self._inboxes.presence_changed()
             case commands.Open():
                 async with peer.turn:
                     return await self._open(peer, command)
@@ -232,7 +244,12 @@ class Host:
             for other in self._owned.sessions.values() if event.created and event.schedule.claim else ():
                 other.activity.spawn(other.schedules.drop_replaced())
 
+    def _look_at_pairing(self) -> None:
+        phone = Peer(lambda frame: None, {})
+        self._inboxes.pair(self.services.home, partial(self.handle, phone), lambda: self.on_change())
+
     async def _wake(self) -> None:
+        self._look_at_pairing()
         if self._scheduler:
             self._scheduler.wake()
         for session in list(self._owned.sessions.values()):

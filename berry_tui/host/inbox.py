@@ -2,10 +2,16 @@
 
 import asyncio
 import math
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from berry_tui.base.desktop import notify_desktop
 from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.home import Home
+from berry_tui.base.values import Json, as_text
+from berry_tui.host.phone.pairing import read_pairing
 from berry_tui.host.watching import Peer
+from berry_tui.protocol.commands import Answer
 from berry_tui.protocol.events import (
     Answered,
     Delayed,
@@ -20,12 +26,15 @@ from berry_tui.protocol.events import (
     parent_of,
     titled,
 )
-from berry_tui.protocol.frames import Inbox
+from berry_tui.protocol.frames import Inbox, Waiting
 from berry_tui.protocol.state import LONG_WAIT
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.side.schedules import STOPPED
 from berry_tui.store.database import Database
 from berry_tui.store.listing import open_requests
+
+if TYPE_CHECKING:
+    from berry_tui.host.phone.phone import Phone
 
 GATHER_SECONDS = 0.02
 MOST_AT_ONCE = 4
@@ -41,6 +50,7 @@ class Inboxes:
         self._notifies = notifies
         self.stirred = asyncio.Event()
         """Set for an instant when a session's place in a list of them may have changed."""
+        self.phone: Phone | None = None
         self._stale = False
         self._sending: asyncio.Task[None] | None = None
         self._notifying: dict[str, asyncio.Task[bool]] = {}
@@ -53,13 +63,19 @@ class Inboxes:
             self.changed()
         elif isinstance(event, RunStarted | Read | TurnEnded | Titled | Ended | Delayed):
             self._stir()
-        if self._notifies and (news := self._news(session, event)):
-            self._notify(session, *news)
+        if not (self._notifies and isinstance(event, Requested | Noted | Ended | TurnEnded)):
+            return
+        unwatched = not any(peer.session is session and peer.is_person for peer in self._peers)
+        news = self._news(session, event, unwatched=unwatched or bool(self.phone))
+        if self.phone and not isinstance(event, Requested) and (told := news or _good_news(session, event, self.phone)):
+            self.phone.tell(*told)
+        if news and (unwatched or (isinstance(event, Noted) and event.code == STOPPED)):
+            waiting = Waiting(session.id, session.state.title, event) if isinstance(event, Requested) else None
+            self._notify(session, *news, waiting and waiting.for_programs())
 
-    def _news(self, session: Session, event: Event) -> tuple[str, str] | None:
+    def _news(self, session: Session, event: Event, *, unwatched: bool) -> tuple[str, str] | None:
         """The title and body of a notification, if the person might otherwise never learn of the event."""
         state = session.state
-        unwatched = not any(peer.session is session and peer.is_person for peer in self._peers)
         match event:
             case Requested() if unwatched and not any(peer.watches_inbox for peer in self._peers):
                 return f"{event.asker} needs you", event.prompt
@@ -81,10 +97,37 @@ class Inboxes:
     def changed(self) -> None:
         self._stir()
         self._stale = True
+        if self.phone:
+            self.phone.stir()
         if not self._sending and any(peer.watches_inbox for peer in self._peers):
             self._sending = asyncio.create_task(self._send())
 
+    def presence_changed(self) -> None:
+        if self.phone:
+            self.phone.stir()
+
+    def pair(self, home: Home, answer: Callable[[Answer], Awaitable[object]], on_idle: Callable[[], None]) -> None:
+        """Follow the home's pairing as it is on disk now."""
+        pairing = read_pairing(home) if self._notifies else None
+        if self.phone and self.phone.pairing == pairing:
+            return self.phone.stir()
+        if self.phone:
+            self.phone.close()
+            self.phone = None
+        if pairing:
+            from berry_tui.host.phone.phone import Phone
+
+            def present_until() -> float:
+                return max((peer.present_until for peer in self._peers), default=0)
+
+            self.phone = Phone(
+                pairing, home, self._database, answer=answer, present_until=present_until, on_idle=on_idle
+            )
+        return None
+
     def close(self) -> None:
+        if self.phone:
+            self.phone.close()
         for task in (self._sending, *self._notifying.values()):
             if task:
                 task.cancel()
@@ -107,9 +150,21 @@ class Inboxes:
         finally:
             self._sending = None
 
-    def _notify(self, session: Session, title: str, body: str) -> None:
+    def _notify(self, session: Session, title: str, body: str, request: Json) -> None:
         """One at a time with each title: a hundred tasks that ask at once are one reason to come back."""
         self._notifying = {one: task for one, task in self._notifying.items() if not task.done()}
         if title not in self._notifying and len(self._notifying) < MOST_AT_ONCE:
             variables = session.setup.scope().environment.for_children
-            self._notifying[title] = asyncio.create_task(notify_desktop(title, body, variables))
+            self._notifying[title] = asyncio.create_task(notify_desktop(title, body, variables, request))
+
+
+def _good_news(session: Session, event: Event, phone: "Phone") -> tuple[str, str] | None:
+    """What only the phone is told here: the end of a long job, and an agent's own notification."""
+    state = session.state
+    if isinstance(event, Noted) and event.code == "notification":
+        return state.title or state.agent, event.text
+    if not isinstance(event, Ended) or event.error or "." in event.call or state.failed:
+        return None
+    if event.name == state.agent and event.seconds >= phone.pairing.after_seconds:
+        return f"{state.agent} has finished · {state.title}", "" if event.value is None else as_text(event.value)
+    return None

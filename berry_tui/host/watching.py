@@ -2,12 +2,15 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from berry_tui.base.failure import Failure
+from berry_tui.protocol import commands
 from berry_tui.protocol.events import parent_of, run_of
 from berry_tui.protocol.following import STEP_KINDS, seen_from
 from berry_tui.protocol.frames import AnyFrame, Delta, Followed, Page, Snapshot, Update
@@ -16,6 +19,10 @@ from berry_tui.protocol.work import Stream
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.history import History, field
+
+PRESENT_SECONDS = 600
+
+_BY_HAND = (commands.Focus, commands.Send, commands.Answer, commands.Shell, commands.Press, commands.Interrupt)
 
 Listener = Callable[[AnyFrame], None]
 
@@ -33,8 +40,22 @@ class Peer:
         self.listeners: list[Listener] = []
         self.following = ""
         self.watches_inbox = False
+        self._focused = True
+        self._last_used = 0.0
         self.turn = asyncio.Lock()
         """Its commands reach their sessions in the order sent, and none overtakes an `Open`."""
+
+    @property
+    def present_until(self) -> float:
+        """Until when the person counts as being at this client. A terminal keeps the focus when they walk away."""
+        return self._last_used + PRESENT_SECONDS if self._focused and self.is_person and self.session else 0
+
+    def note_use(self, command: commands.Command[Any]) -> None:
+        if isinstance(command, commands.Focus):
+            self._focused = command.focused
+        opens = isinstance(command, commands.Open) and command.attended and not command.again
+        if opens or isinstance(command, _BY_HAND):
+            self._last_used = time.time()
 
     def hear(self, frame: AnyFrame) -> None:
         if isinstance(frame, Delta):

@@ -16,7 +16,7 @@ import msgspec
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import remember_key
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Answer, Command, Fork, Open, Result, Start, Stop, Undo, WatchInbox
+from berry_tui.protocol.commands import Answer, Command, Focus, Fork, Open, Result, Start, Stop, Undo, WatchInbox
 from berry_tui.protocol.frames import AnyFrame, Link, Snapshot, Update
 from berry_tui.protocol.wire import LARGEST_MESSAGE_BYTES, PING, Ask, Channel, Done, Keys, encode, result_type
 
@@ -49,6 +49,7 @@ class ChannelClient(Client):
         self._pending: dict[int, tuple[Command[Any], asyncio.Future[Any]]] = {}
         self._opened: Open | None = None
         self._watches_inbox = False
+        self._focus: Focus | None = None
         self._seq = 0
         self._losses: deque[float] = deque(maxlen=LOSSES)
         self._closed = False
@@ -104,6 +105,8 @@ class ChannelClient(Client):
             self._channel, channel.on_message, channel.on_close = channel, self._received, self._lost
             if self._opened:
                 channel.send(_ask(0, msgspec.structs.replace(self._opened, after=self._seq * self._catch_up)))
+            if self._focus:
+                channel.send(_ask(0, self._focus))
             if self._watches_inbox:
                 channel.send(_ask(0, WatchInbox()))
             for number, (command, done) in self._pending.items():
@@ -170,6 +173,7 @@ class ChannelClient(Client):
             if isinstance(command, Open):
                 self._opened = msgspec.structs.replace(command, session=value, latest=False, create=True, again=True)
             self._watches_inbox |= isinstance(command, WatchInbox) and not command.once
+            self._focus = command if isinstance(command, Focus) else self._focus
             done.set_result(value)
 
 

@@ -479,8 +479,14 @@ class AwaitChange(Command[None]):
     """Answered when what `ListSessions` says of a session next changes."""
 
 
+class Focus(Command[None]):
+    """Say whether the client's terminal has the focus. A client says it again by itself after a reconnection."""
+
+    focused: bool
+
+
 class Wake(Command[None]):
-    """Tell the host that another process has changed the schedules."""
+    """Tell the host that another process has changed the schedules, the open requests or the phone's pairing."""
 
 
 class ServeWebhooks(Command[int]):

@@ -419,6 +419,8 @@ class Requested(Event):
     other: bool = False
     schema: JsonObject | None = None
     expires_at: float | None = None
+    ordinary: bool = False
+    """For a permission: it neither leaves the sandbox nor concerns a guarded path, so a phone may allow it."""
 
 
 class Answered(Event):

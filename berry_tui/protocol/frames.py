@@ -1,6 +1,6 @@
 """What the host tells a client without being asked, in order, about the one session that it has open."""
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from berry_tui.base.failure import Problem
 from berry_tui.base.values import JsonObject
@@ -96,10 +96,28 @@ class Followed(Frame):
     streams: dict[str, Stream] = {}
 
 
+_REQUEST_FIELDS = ("asker", "reason", "prompt", "detail", "choices", "multiple", "other", "schema", "at", "expires_at")
+
+
 class Waiting(Struct):
     session: str
     title: str
     request: Requested
+
+    @property
+    def id(self) -> str:
+        """As `berry answer --request` takes it."""
+        return f"{self.session}:{self.request.seq}"
+
+    @property
+    def key(self) -> str:
+        """The time tells it from a request of a deleted session that had the same id."""
+        return f"{self.id} {self.request.at}"
+
+    def for_programs(self) -> JsonObject:
+        request = {name: getattr(self.request, name) for name in _REQUEST_FIELDS}
+        request["choices"] = [structs.asdict(choice) for choice in self.request.choices]
+        return {"id": self.id, "session": self.session, "title": self.title, **request}
 
 
 class Inbox(Frame):

@@ -17,7 +17,7 @@ from berry_tui.tools.child import Child, Output, happens
 from berry_tui.tools.process_group import stop_leftover
 from berry_tui.tools.rules import denying
 from berry_tui.tools.scope import Scope
-from berry_tui.tools.tool import Access, Tool, ToolContext, permission
+from berry_tui.tools.tool import OUTSIDE_PERMISSION, Access, Tool, ToolContext, permission
 from berry_tui.tools.workspace import Guard, Place
 
 TIMEOUT_SECONDS = 120
@@ -148,7 +148,7 @@ def _judged(guard: Guard, command: str, place: Place, summary: str, *, confined:
     parts, remark = ((), "") if confined else judging.judge(command_text, variables, guard, place.path)
     summary = f"{summary} ({remark})" if remark else summary
     aliases = (*map(" ".join, commands), *[command] * (subject != command))
-    access = Access(True, subject, False, summary, command, "bash", aliases, parts=parts)
+    access = Access(True, subject, False, summary, command, "bash", aliases, parts=parts, names_guarded=bool(remark))
     check_not_denied(scope, access)
     if not confined:  # Otherwise it gets no secret anyway.
         scope.environment.require(needs.needed(command, commands, scope))
@@ -194,7 +194,7 @@ def _words(line: str) -> list[str]:
     return [word if word[0] == "-" else word.rpartition("/")[2] or word for word in words]
 
 
-LEAVING = permission("process.outside", covers_command, mentions_command)
+LEAVING = permission(OUTSIDE_PERMISSION, covers_command, mentions_command)
 
 RUN_TOOL = Tool(
     name="process.run",

@@ -12,6 +12,8 @@ from berry_tui.base.values import Json, JsonObject
 from berry_tui.tools.launch import Launch, Running
 from berry_tui.tools.scope import Scope
 
+OUTSIDE_PERMISSION = "process.outside"
+
 
 class ToolContext(Protocol):
     @property
@@ -96,6 +98,14 @@ class Access:
     """For a move: its other end, which rules must allow too. One answer is enough for both."""
     judged_as: "AnyTool | None" = field(default=None, repr=False)
     """The `permission` that rules and answers are about, in place of the tool that is called."""
+    names_guarded: bool = field(default=False, repr=False)
+    """For a shell line: it names a guarded or denied path."""
+
+    @property
+    def ordinary(self) -> bool:
+        """It neither leaves the sandbox nor concerns a guarded path."""
+        leaves = self.judged_as is not None and self.judged_as.name == OUTSIDE_PERMISSION
+        return not (self.guarded or self.names_guarded or leaves) and (not self.second or self.second.ordinary)
 
 
 Context = TypeVar("Context", contravariant=True)

@@ -14,7 +14,7 @@ from berry_tui.base.home import Home
 from berry_tui.front.pastes import clean_paste
 from berry_tui.front.wording import count
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import Open, WatchInbox
+from berry_tui.protocol.commands import Focus, Open, WatchInbox
 from berry_tui.tui.driver import LoopDriver
 from berry_tui.tui.feed import FrameFeed
 from berry_tui.tui.first_prompt import FirstPrompt
@@ -159,6 +159,8 @@ class ChatApp(App[Failure], inherit_bindings=False):
 
     def watch_app_focus(self, focused: bool) -> None:
         self.notices.set_watched(focused)
+        if self.session.id or not focused:  # The host takes a new window to have the focus.
+            self.jobs.spawn(lambda: self.session.request(Focus(focused)))
 
     def redraw(self) -> None:
         if self.screen_stack and self.parts.composer.is_attached:

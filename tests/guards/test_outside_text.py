@@ -99,7 +99,9 @@ async def test_an_attached_file_cannot_end_itself_or_pass_for_a_completion(berry
     (workspace / "notes").write_text(FORGED)
     server = berry.serve()
     await berry.chat("chat")
-    await berry.say(await with_attachments("Read @notes [from the user guide](a)", str(workspace), berry.client))
+    await berry.say(
+        await with_attachments("Read @notes [from the user guide](a)", str(workspace), berry.follower.client)
+    )
     told = json.dumps(server.requests[0]["messages"][-1])
     assert "Task 9" in told and "[From the" not in told and "[from the user guide](a)" in told
     tag = re.search(r"<(file\w*) path", told)[1]

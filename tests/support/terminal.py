@@ -10,6 +10,7 @@ import termios
 import time
 
 from tests.support.emulator import BEYOND_PYTE, Screen, Stream, open_window, split_unfinished
+from tests.support.processes import eventually
 
 UP, DOWN, RIGHT, LEFT, ENTER, TAB, ESCAPE = "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D", "\r", "\t", "\x1b"
 
@@ -78,6 +79,16 @@ class Terminal:
         while not holds():
             if not self._read(deadline):
                 raise AssertionError(f"Waited for {what} (exit code {self.process.poll()}). The screen:\n{self.text}")
+
+    def read_until(self, holds):
+        """Wait for something that the screen does not show. A program whose output is not read comes to a halt."""
+
+        def read_and_ask():
+            while self._read(time.monotonic() + 0.01):
+                pass
+            return holds()
+
+        eventually(read_and_ask)
 
     def wait_for_exit(self, timeout=30):
         deadline = time.monotonic() + timeout

@@ -139,6 +139,5 @@ def _permission(step: str, asker: str, tool: AnyTool, access: Access, offer: Nar
         Choice("no", "No"),
     ]
     prompt = f"Allow {asker} to {access.summary or f'use {tool.name}'}?"
-    return Requested(
-        step, asker, prompt, "permission", access.detail, access.detail_language, tuple(choices), other=True
-    )
+    shown = access.detail, access.detail_language, tuple(choices)
+    return Requested(step, asker, prompt, "permission", *shown, other=True, ordinary=access.ordinary)

@@ -4,13 +4,14 @@ import asyncio
 import fcntl
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from textual.app import App
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
+from berry_tui.base.values import Json
 from berry_tui.protocol.events import Event, Noted
 from berry_tui.protocol.frames import Waiting
 from berry_tui.tui.internals import write_to_terminal
@@ -20,6 +21,16 @@ LONG_TURN_SECONDS = 10
 UNFOCUSED_DELAY_SECONDS = 0.1
 """So that of several windows, the one that the person is at alerts."""
 _KEPT_CLAIMS = 2000
+
+
+class _News(NamedTuple):
+    title: str
+    body: str
+    request: Json = None
+
+    @classmethod
+    def of(cls, waiting: Waiting) -> "_News":
+        return cls(f"{waiting.request.asker} needs you", waiting.request.prompt, waiting.for_programs())
 
 
 class Alerts:
@@ -34,27 +45,27 @@ class Alerts:
         self._notifying = False
 
     def inbox_changed(self, waiting: list[Waiting]) -> None:
-        requests = {_cause(one.session, one.request): one for one in waiting}
+        requests = {one.key: one for one in waiting}
         known, self._known = self._known, set(requests)
         if known is None:
             return
         in_view = self._session.id if self._app.app_focus else ""
         news = {cause: one for cause, one in requests.items() if cause not in known and one.session != in_view}
-        self._alert({cause: (f"{one.request.asker} needs you", one.request.prompt) for cause, one in news.items()})
+        self._alert({cause: _News.of(one) for cause, one in news.items()})
 
     def heard(self, happened: Sequence[Event]) -> None:
         session, agent = self._session, self._session.readiness.agent or "Berry"
         for event in happened:
             if isinstance(event, Noted) and event.code == "notification":
                 # The host has told its own desktop, which is the person's unless they are far from it.
-                self._alert({_cause(session.id, event): (agent, event.text)}, desktop=_is_remote())
+                self._alert({_cause(session.id, event): _News(agent, event.text)}, desktop=_is_remote())
         if not happened:
             return
         began = self._turn[1] if self._turn and self._turn[0] == session.id else happened[0].at
         self._turn = (session.id, began) if session.state.busy else None
         if not session.state.busy and not self._app.app_focus and happened[-1].at - began >= LONG_TURN_SECONDS:
             outcome = "failed" if session.state.failed else "has finished"
-            self._alert({_cause(session.id, happened[-1]): (f"{agent} {outcome}", session.state.title)})
+            self._alert({_cause(session.id, happened[-1]): _News(f"{agent} {outcome}", session.state.title)})
 
     def entitle(self) -> None:
         session = self._session
@@ -70,7 +81,7 @@ class Alerts:
         self._title = ""
         self.entitle()
 
-    def _alert(self, causes: dict[str, tuple[str, str]], *, desktop: bool = True) -> None:
+    def _alert(self, causes: dict[str, _News], *, desktop: bool = True) -> None:
         """Alert once, with the title and body of the first of these causes that no other window has taken."""
 
         async def alert() -> None:
@@ -79,17 +90,17 @@ class Alerts:
             if (won := claim(self._home, list(causes))) and not self._notifying:
                 write_to_terminal(self._app, "\a")
                 if desktop:
-                    title, body = causes[won[0]]
-                    await self._notify(one_line(title, 100), one_line(body))
+                    title, body, request = causes[won[0]]
+                    await self._notify(one_line(title, 100), one_line(body), request)
 
         if causes:
             self._jobs.spawn(alert)
 
-    async def _notify(self, title: str, body: str) -> None:
+    async def _notify(self, title: str, body: str, request: Json) -> None:
         from berry_tui.base.desktop import notify_desktop
 
         chosen, self._notifying = "BERRY_NOTIFY" in os.environ, True
-        shown = (chosen or not _is_remote()) and await notify_desktop(title, body, os.environ)
+        shown = (chosen or not _is_remote()) and await notify_desktop(title, body, os.environ, request)
         self._notifying = False
         if not shown and not chosen:
             knows_777 = "VTE_VERSION" in os.environ or os.environ.get("TERM", "").startswith(("foot", "rxvt"))

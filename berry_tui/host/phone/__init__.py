@@ -1,0 +1,1 @@
+"""Reaching the person's phone through ntfy."""
