@@ -18,14 +18,18 @@ def git_folder(root: Path) -> Path:
     return root / (_first_line(root / ".git").removeprefix("gitdir: ") or ".git")
 
 
+def git_folder_of(folder: Path) -> Path | None:
+    """Where Git keeps the state of this checkout. In a linked worktree or a submodule, `.git` is a file that says."""
+    root = repository_of(folder)
+    return root and root / (_first_line(root / ".git").removeprefix("gitdir: ") or ".git")
+
+
 def branch_of(folder: Path) -> str:
     """The branch that is checked out, the start of the commit's id if there is none, or "" outside a repository.
 
     It reads two small files and starts no process, so a screen may call it often.
     """
-    if not (root := repository_of(folder)):
-        return ""
-    head = _first_line(git_folder(root) / "HEAD")
+    head = _first_line(place / "HEAD") if (place := git_folder_of(folder)) else ""
     if head.startswith("ref: refs/heads/"):
         # A repository that keeps its references in tables has only a placeholder here.
         return "" if head.endswith("/.invalid") else one_line(head.removeprefix("ref: refs/heads/"))

@@ -89,6 +89,8 @@ class Host:
             self._scheduler.close()
         self._disk_retry.close()
         self._inboxes.close()
+        for peer in self.peers:
+            peer.watch_branch("")
         leaves_requests = any(session.state.requests for session in self._owned.sessions.values())
         await asyncio.gather(*self._owned.drop_all(), return_exceptions=True)
         await self._sweeping
@@ -146,6 +148,7 @@ class Host:
 
     def leave(self, peer: Peer) -> None:
         self.peers.discard(peer)
+        peer.watch_branch("")
         self._detach(peer)
         self._inboxes.presence_changed()
         self._look_at_schedules()
@@ -184,6 +187,8 @@ class Host:
             case commands.WatchInbox():
                 peer.watches_inbox = True
                 return self._inboxes.changed()
+            case commands.WatchBranch():
+                return peer.watch_branch(command.folder if peer in self.peers else "")
             case commands.AwaitChange():
                 await self._inboxes.stirred.wait()
                 return await database.flush()

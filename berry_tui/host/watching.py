@@ -40,6 +40,7 @@ class Peer:
         self.listeners: list[Listener] = []
         self.following = ""
         self.watches_inbox = False
+        self._branch: asyncio.Task[None] | None = None
         self._focused = True
         self._last_used = 0.0
         self.turn = asyncio.Lock()
@@ -56,6 +57,15 @@ class Peer:
         opens = isinstance(command, commands.Open) and command.attended and not command.again
         if opens or isinstance(command, _BY_HAND):
             self._last_used = time.time()
+
+    def watch_branch(self, folder: str) -> None:
+        """An empty folder ends the watch."""
+        if self._branch:
+            self._branch.cancel()
+        if folder:
+            from berry_tui.host.checkout import follow_branch
+
+            self._branch = asyncio.create_task(follow_branch(Path(folder), self.send))
 
     def hear(self, frame: AnyFrame) -> None:
         if isinstance(frame, Delta):

@@ -475,6 +475,12 @@ class WatchInbox(Command[None]):
     """Ask for only one frame, to list the requests that are open now."""
 
 
+class WatchBranch(Command[None]):
+    """Ask for `Branch` frames about a folder, instead of the one before. Ask again after each `Snapshot`."""
+
+    folder: str
+
+
 class AwaitChange(Command[None]):
     """Answered when what `ListSessions` says of a session next changes."""
 

@@ -126,10 +126,16 @@ class Inbox(Frame):
     waiting: list[Waiting] = []
 
 
+class Branch(Frame):
+    """For `WatchBranch`: the folder's branch, or the start of its commit's id. Empty outside a repository."""
+
+    name: str = ""
+
+
 class Link(Frame):
     """Made by the client: it lost the host and is reaching it again or, with a `problem`, has given up."""
 
     problem: Problem | None = None
 
 
-AnyFrame = Snapshot | Update | Delta | Printed | Ready | Progress | Stalled | Followed | Inbox | Link
+AnyFrame = Snapshot | Update | Delta | Printed | Ready | Progress | Stalled | Followed | Inbox | Branch | Link

@@ -134,6 +134,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self._feed.alerts = Alerts(self, self._shared)
         self.jobs.after_earlier(lambda: self.session.request(WatchInbox()))
         self._feed.alerts.entitle()
+        self._feed.follow_folder()
         self.parts.body.transcript.warm()
 
     def _resumed(self, _: object) -> None:

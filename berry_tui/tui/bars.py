@@ -1,12 +1,13 @@
 """The header, the hint line, and the message for a window that is too small."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from rich.text import Text
 from textual.message import Message
 
 from berry_tui.base.text import one_line
-from berry_tui.front.wording import count, dollars
+from berry_tui.front.wording import count, dollars, short_path
 from berry_tui.tui.body import Body
 from berry_tui.tui.lines import Hint, Lines, clickable, clipped, spread, wrapped
 from berry_tui.tui.shared import Shared
@@ -14,6 +15,7 @@ from berry_tui.tui.shared import Shared
 MIN_COLUMNS, MIN_ROWS = 40, 14
 METER_CELLS = 8
 NEARLY_FULL = 0.7
+_SHORTEST_TITLE = 12
 
 
 class Header(Lines):
@@ -28,18 +30,33 @@ class Header(Lines):
         session, palette, width = self.session, self.palette, self.app.size.width
         state, ready = session.state, session.readiness
         left = Text.assemble((" ● ", palette.primary), (one_line(ready.agent, 40) or "berry", palette.strong))
-        if state.title:
-            left.append(" · ", palette.muted).append(one_line(state.title), palette.text)
         model = one_line(f"{ready.model} {state.settings.effort}", 48) if ready.model else ""
         facts = [Text.assemble((model, palette.muted)), self._meter(width)]
         facts.append(Text.assemble((dollars(state.cost) if state.cost else "", palette.muted)))
         if waiting := len(session.waiting_elsewhere):
             facts.append(clickable(Text.assemble((f"? {waiting} in inbox", palette.warning)), "inbox"))
         facts = [fact for fact in facts if fact]
-        while len(facts) > 1 and sum(fact.cell_len + 3 for fact in facts) > width * 3 // 4:
+        spare = width - left.cell_len - sum(fact.cell_len + 3 for fact in facts) - 4
+        place = self._place(max(spare, width * 2 // 5))
+        left.append(place)
+        for fact in facts if place.cell_len > spare else ():
+            fact.remove_suffix(" of context")
+        while len(facts) > 1 and sum(fact.cell_len + 3 for fact in facts) > width - left.cell_len:
             del facts[0]
         right = clipped(Text.assemble((" · ", palette.border)).join(facts), width * 3 // 4)
+        if state.title and width - left.cell_len - right.cell_len > _SHORTEST_TITLE:
+            left.append(" · ", palette.muted).append(one_line(state.title), palette.text)
         return [spread(left, right, width - 1), self._rule(width)]
+
+    def _place(self, room: int) -> Text:
+        """The folder, by its last name alone if its path is long, and the branch."""
+        session, palette = self.session, self.palette
+        folder, branch = _shown_folder(session.state.settings.folder, room // 3), one_line(session.branch)
+        if machine := session.client.machine:
+            folder = f"{one_line(machine.name)}:{folder}"
+        place = clipped(Text.assemble((folder, palette.text)), max(room // 2, room - len(branch)))
+        place.append(branch and f" {branch}", palette.secondary)
+        return Text.assemble((" · " * bool(folder), palette.muted), clipped(place, room + 1))
 
     def _meter(self, width: int) -> Text:
         session, palette = self.session, self.palette
@@ -69,6 +86,12 @@ class Header(Lines):
             self.post_message(self.InboxWanted())
         else:
             self._body.show_tab(str(target))
+
+
+@lru_cache(4)
+def _shown_folder(folder: str, most: int) -> str:
+    path = short_path(folder) if folder else ""
+    return path if len(path) <= most else path.rpartition("/")[2]
 
 
 class Hints(Lines):

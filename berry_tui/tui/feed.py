@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from berry_tui.protocol import frames
+from berry_tui.protocol.commands import WatchBranch
 from berry_tui.tui.body import Body
 from berry_tui.tui.shared import Shared
 from berry_tui.tui.writing.outbox import Outbox
@@ -17,6 +18,7 @@ class FrameFeed:
         self.alerts: Alerts | None = None
         self._shared, self._body, self._outbox, self._offer_models = shared, body, outbox, offer_models
         self._session_id = ""
+        self._watched_folder = ""
         self._why, self._needed_model = "", False
         self._stale = False
         """A frame has changed more than the transcript, which draws itself."""
@@ -31,9 +33,17 @@ class FrameFeed:
         if self._body.reader:
             self._body.reader.take(frame)
 
+    def follow_folder(self) -> None:
+        """Asks for the branch, but not before the first paint: `alerts` is made after that."""
+        folder = self._shared.session.state.settings.folder
+        if self.alerts and self._session_id and folder != self._watched_folder:
+            self._watched_folder = folder
+            self._shared.jobs.ask(WatchBranch(folder))
+
     def end_batch(self) -> None:
         if self._stale:
             self._stale = False
+            self.follow_folder()
             self._shared.redraw()
 
     def _show_change(self, frame: frames.AnyFrame) -> None:
@@ -47,7 +57,10 @@ class FrameFeed:
                 self._body.transcript.show_tail(frame.call, frame.tail)
             case frames.Inbox() if self.alerts:
                 self.alerts.inbox_changed(frame.waiting)
+            case frames.Branch():
+                self._shared.session.branch = frame.name
             case frames.Snapshot():
+                self._watched_folder = ""
                 self._snapshot(frame)
             case frames.Ready():
                 self._ready(frame)

@@ -26,6 +26,7 @@ class ShownSession(Follower):
         """The request that the person asked to be taken to."""
         self.trust_put_off = False
         self.finished = Finished()
+        self.branch = ""
 
     def _start_from(self, snapshot: Snapshot) -> None:
         self.finished.start_from(snapshot.state)

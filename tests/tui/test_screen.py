@@ -67,7 +67,7 @@ async def test_the_header_tells_model_context_and_cost(played, host):
         await screen.shows("qwen3")
         reply = Replied("r.1", "a", "m", "Hi", usage=Usage(3000, 840, cost=0.04), shown=True)
         host.tell(Titled("Release notes"), RunStarted(*RUN), Asked("r.1", "a", "m", shown=True), reply)
-        await screen.shows("assistant · Release notes", "qwen3 · 12% of context · $0.04")
+        await screen.shows("assistant · /project · Release notes", "qwen3 · 12% of context · $0.04")
 
 
 async def test_a_lost_host_and_another_owner_are_told(played, host):

@@ -80,6 +80,10 @@ class Watcher:
                     paths[path] = paths.get(path) or watch.whole or bool(mask & _NAMED_OR_UNNAMED)
         return None
 
+    def fileno(self) -> int:
+        """It can be read when something has changed. It is -1 without inotify."""
+        return self._descriptor
+
     def close(self) -> None:
         if self._descriptor >= 0:
             os.close(self._descriptor)
