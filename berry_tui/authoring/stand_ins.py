@@ -24,6 +24,7 @@ _CONTAINED = (
     "runtime.state.*",
     "runtime.session.*",
     "runtime.schedule.*",
+    "runtime.trigger.*",
     "runtime.task.*",
     "runtime.copy.make",
     "files.merge",
@@ -34,7 +35,7 @@ _CONTAINED = (
     "files.search",
 )
 """Tools that reach nothing but the case's own home and workspace. Any other needs a script or a grant."""
-GRANTED = ("runtime.schedule.*", "files.merge")
+GRANTED = ("runtime.schedule.*", "runtime.trigger.*", "files.merge")
 """Those of them that would ask."""
 
 

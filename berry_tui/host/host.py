@@ -16,6 +16,7 @@ from berry_tui import __version__
 from berry_tui.base.config import Config, load_config
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.host_process import host_lock
 from berry_tui.base.key_variables import secret_names
 from berry_tui.base.offspring import started_by_berry
 from berry_tui.host.checking import check_command, check_sender, only_the_person
@@ -28,6 +29,7 @@ from berry_tui.host.reading_commands import new_session_id, read
 from berry_tui.host.scheduler import Scheduler
 from berry_tui.host.scheduler_link import SchedulerLink
 from berry_tui.host.session_commands import carry_out, learn_keys_for
+from berry_tui.host.triggers.triggers import Triggers
 from berry_tui.host.upgrading import hand_over_old_database
 from berry_tui.host.watching import Peer, follow, page_of, trace, watch
 from berry_tui.models.pool import Models
@@ -65,9 +67,13 @@ class Host:
         # Only the background host fires schedules, unless the time is not the real one.
         fires = services.hosted or not isinstance(services.clock, SystemClock)
         self._scheduler = Scheduler(self._database, services.clock, self._owned) if fires else None
+        self.triggers = Triggers(services, self._owned) if fires else None
         self._link = SchedulerLink(services.home, self._database)
         if not fires:
             services.reach_scheduler = self._link.reach
+            services.serve_webhooks = self._link.serve_webhooks
+        elif self.triggers and self.triggers.is_real:
+            services.serve_webhooks = self.triggers.listen
         self._disk_retry = DiskRetry(services.home.data, self.restore)
         self._sweeping = asyncio.create_task(self._owned.sweep())
         self._started = time.time()
@@ -87,6 +93,8 @@ class Host:
         """Stop all work. Unfinished runs stay in the journal as they are, to be restored."""
         if self._scheduler:
             self._scheduler.close()
+        if self.triggers:
+            await self.triggers.close()
         self._disk_retry.close()
         self._inboxes.close()
         for peer in self.peers:
@@ -109,6 +117,8 @@ class Host:
             return False
         if self._inboxes.phone and self._inboxes.phone.waiting:
             return False
+        if self.triggers and self.triggers.waiting:
+            return False
         return all(session.activity.quiet for session in self._owned.sessions.values())
 
     async def restore(self) -> None:
@@ -117,6 +127,8 @@ class Host:
         self._look_at_pairing()
         if self._scheduler:
             self._scheduler.try_again()
+        if self.triggers:
+            self.triggers.wake()
         for session_id in await hosted_sessions(self._database):
             try:
                 async with self._owned.holding(session_id) as session:
@@ -156,8 +168,9 @@ class Host:
 
     def _look_at_schedules(self) -> None:
         """Wake the scheduler, since a process may have died between storing a schedule and saying so."""
-        if self._scheduler and self.services.hosted:
+        if self._scheduler and self.triggers and self.services.hosted:
             self._scheduler.wake()
+            self.triggers.wake()
 
     async def handle(self, peer: Peer, command: commands.Command[Any]) -> Any:
         check_command(command)
@@ -194,6 +207,8 @@ class Host:
                 return await database.flush()
             case commands.Wake():
                 return await self._wake()
+            case commands.ServeWebhooks() if self.triggers:
+                return await self.triggers.listen()
             case commands.Status():
                 sessions = self._owned.sessions.values()
                 counts = len(self.peers) - 1, len(sessions), sum(len(session.runs) for session in sessions)
@@ -229,10 +244,15 @@ class Host:
             return result
 
     async def _delete(self, session: Session) -> None:
+        has_triggers = any(one.trigger for one in session.state.schedules.values())
         try:
             await self._owned.delete(session)
         finally:
             self._inboxes.changed()
+            if self.triggers:
+                await self.triggers.current()
+            elif has_triggers and host_lock(self.services.home).holder():
+                self._link.wake()
             await asyncio.gather(*(self._reopen(peer, chat=True) for peer in self.peers if peer.session is session))
 
     async def _find(self, start: str) -> str:
@@ -241,10 +261,14 @@ class Host:
 
     def _heard(self, session: Session, event: Event) -> None:
         self._inboxes.heard(session, event)
+        if self.triggers:
+            self.triggers.heard(event)
         if isinstance(event, Scheduled):
+            schedule = event.schedule
             if self._scheduler:
-                self._scheduler.wake()
-            elif event.schedule.status == "active":
+                if event.created or not schedule.trigger:
+                    self._scheduler.wake()
+            elif schedule.status == "active" or (schedule.trigger and host_lock(self.services.home).holder()):
                 self._link.wake()
             for other in self._owned.sessions.values() if event.created and event.schedule.claim else ():
                 other.activity.spawn(other.schedules.drop_replaced())
@@ -257,6 +281,8 @@ class Host:
         self._look_at_pairing()
         if self._scheduler:
             self._scheduler.wake()
+        if self.triggers:
+            await self.triggers.current()
         for session in list(self._owned.sessions.values()):
             with suppress(Failure):  # It has been closed meanwhile.
                 await session.schedules.drop_replaced()

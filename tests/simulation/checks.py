@@ -7,6 +7,7 @@ from berry_tui.models.retry import MAX_ATTEMPTS
 from berry_tui.protocol import events
 from berry_tui.protocol.events import Purpose, parent_of, run_of
 from tests.simulation.provider import MEMORABLE, NAMED_SECONDS
+from tests.simulation.senders import SENT, TRIGGERS, handled
 from tests.simulation.surroundings import FIRST_NOTES, KEY_VALUE, SECRET
 from tests.simulation.window import SESSION
 
@@ -24,7 +25,7 @@ def check_result(life, uncrashed):
 
 
 def check_accepted(life):
-    posted = {event.content for event in life.survived if isinstance(event, events.Posted)}
+    posted = {event.content for event in life.survived if isinstance(event, events.Posted) and not event.origin}
     assert not (lost := set(life.world.noted("sent")) - posted), f"An accepted message was lost: {lost}"
 
 
@@ -128,6 +129,15 @@ def check_schedules(life):
     assert created == Counter(life.composition.starts.keys()), f"A schedule was not made exactly once: {created}"
     fired = Counter(event.name for event in life.events(events.RunStarted, purpose=Purpose.OCCURRENCE))
     assert fired == Counter(life.composition.starts), f"A schedule did not fire as often as it should: {fired}"
+
+
+@check
+def check_deliveries(life):
+    for name, kind in life.composition.steps.items():
+        if kind in [one.__name__ for one in TRIGGERS]:
+            done = handled(life.journal, name)
+            assert done == list(SENT), f"A delivery was lost, repeated or out of order: {done}"
+    assert not life.disk.read("SELECT * FROM deliveries"), "A deleted trigger left deliveries behind"
 
 
 @check

@@ -8,6 +8,7 @@ from tests.simulation.branches import BRANCHES
 from tests.simulation.changes import CHANGES
 from tests.simulation.leaves import LEAVES
 from tests.simulation.minds import parts_in, results_in, texts_in
+from tests.simulation.senders import TRIGGERS
 from tests.simulation.turns import TURNS, compacted
 from tests.support.harness import PORTS, js
 
@@ -53,7 +54,7 @@ class Composition:
         self.routines[name], self.minds[name] = frontmatter, mind
 
     def _any_step(self, depth):
-        return self._step(self.random.choice(BRANCHES if depth else LEAVES + CHANGES), depth)
+        return self._step(self.random.choice(BRANCHES if depth else LEAVES + CHANGES + TRIGGERS), depth)
 
     def _step(self, kind, depth):
         name = f"{kind.__name__}_{len(self.steps) + 1}"

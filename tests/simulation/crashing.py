@@ -27,7 +27,7 @@ from tests.support.harness import write_routines
 
 CRASHES_AGAIN = 0.3
 """How many recoveries are crashed in their turn."""
-GRANTS = ("runtime.schedule.*", "process.start", "mcp.bank.*", "files.write")
+GRANTS = ("runtime.schedule.*", "runtime.trigger.create", "process.start", "mcp.bank.*", "files.write")
 ARRIVALS = ({}, {"again": True}, {"again": True, "secrets": False}, {"again": True, "secrets": False})
 """The ways in which the person comes back to a background host that has restarted."""
 PATIENCE_SECONDS = 60

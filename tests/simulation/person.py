@@ -12,6 +12,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Answered, Purpose, Read, RunStarted, parent_of
 from berry_tui.runtime.limits.allowance import account_of
+from tests.simulation.senders import Sender
 from tests.simulation.turns import TURNS
 from tests.simulation.window import SESSION, Window
 
@@ -119,6 +120,8 @@ class Person:
             return self._mend
         if "missing_secret" in waits and not self._brought_secrets:
             return self._bring_secrets
+        if sending := Sender(self._host, self._world, self.window).chore():
+            return sending
         is_held = waits & {"missing_secret", "allowance"} or ("prepare" in waits and self._is_forbidding())
         return self._pass_time if self._clock.ahead and not is_held else None
 

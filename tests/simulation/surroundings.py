@@ -15,6 +15,7 @@ from pathlib import Path
 from berry_tui.tools.tool import Access, Tool
 from berry_tui.tools.tracking.store import Store
 from tests.simulation.provider import KEY
+from tests.simulation.senders import put_back_files
 from tests.support.mcp_servers import write_servers
 
 NOTES, FIRST_NOTES = "notes.txt", "As it was.\n"
@@ -56,6 +57,7 @@ class Surroundings:
             self._undo.parent.mkdir()
             self._undo.write_bytes(kept)
         self._write_config()
+        put_back_files(self._notes.parent, world)
 
     def look_around(self):
         for line in self._ledger or ():

@@ -5,6 +5,7 @@ from tests.simulation.changes import CHANGES, allowance, broken, forbidden, outa
 from tests.simulation.compositions import Composition
 from tests.simulation.crashing import simulate
 from tests.simulation.leaves import LEAVES, answer, corrected, effect, mcp, request, state
+from tests.simulation.senders import TRIGGERS
 from tests.simulation.turns import compacted, forked, interrupted, rewound
 
 
@@ -12,6 +13,11 @@ from tests.simulation.turns import compacted, forked, interrupted, rewound
 async def test_each_kind_of_step_survives_every_crash(kind):
     stride = {recurring: 7, mcp: 2}.get(kind, 1)
     assert await simulate(Composition((LEAVES + CHANGES).index(kind), [kind]), stride=stride) > 5
+
+
+@pytest.mark.parametrize("kind", TRIGGERS)
+async def test_each_delivery_is_handled_once_through_every_crash(kind):
+    assert await simulate(Composition(TRIGGERS.index(kind), [kind])) > 5
 
 
 @pytest.mark.parametrize("kind", BRANCHES)

@@ -11,7 +11,7 @@ from functools import partial
 
 from berry_tui.store import rows
 
-LASTING = ("paid", "notes", "sent", "pressed", "copy", "time")
+LASTING = ("paid", "notes", "sent", "pressed", "copy", "time", "delivered", "dropped")
 """The acts that change the world: an effect, an edit, word to the person that something is done, or passing time."""
 
 

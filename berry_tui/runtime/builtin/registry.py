@@ -9,6 +9,7 @@ from berry_tui.runtime.builtin.reading import READING_TOOLS
 from berry_tui.runtime.builtin.scheduling import SCHEDULING_TOOLS
 from berry_tui.runtime.builtin.state import STATE_TOOLS
 from berry_tui.runtime.builtin.tasks import TASK_TOOLS
+from berry_tui.runtime.builtin.triggering import TRIGGER_TOOL
 from berry_tui.runtime.builtin.workspace import WORKSPACE_TOOLS
 from berry_tui.tools.registry import HOST_TOOLS
 
@@ -20,6 +21,7 @@ _TOOLS: list[Builtin] = [
     *TASK_TOOLS,
     *COPY_TOOLS,
     *SCHEDULING_TOOLS,
+    TRIGGER_TOOL,
     CHECK_TOOL,
     *HOST_TOOLS.values(),
     *PROCESS_TOOLS,  # Its process.run, which can go to the background, replaces the plain one.

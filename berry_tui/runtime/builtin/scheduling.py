@@ -10,6 +10,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.limits import COST_PER_DAY, DEFAULT_LIMITS, Limits
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, as_text, fields
+from berry_tui.base.webhook_port import webhook_port, webhook_url
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Noted
 from berry_tui.protocol.values import Schedule
@@ -28,6 +29,8 @@ LATE_SECONDS = 120
 """A single start that is further in the past is a mistake, such as a model's idea of the year."""
 LONGEST_INTERVAL_SECONDS = 10 * 365 * 86400
 
+KEY = STRING | {"description": "Creating again with the same key replaces the schedule."}
+LIMITS = fields(**{name: {"type": "number", "exclusiveMinimum": 0} for name in (*DEFAULT_LIMITS, COST_PER_DAY)})
 _SECONDS: JsonObject = {"type": "number", "minimum": 1, "maximum": LONGEST_INTERVAL_SECONDS}
 _ID = fields(["id"], id=STRING)
 _CREATE = fields(
@@ -41,8 +44,8 @@ _CREATE = fields(
     interval=_SECONDS | {"description": "Seconds between starts."},
     cron=STRING | {"description": "Or a cron line."},
     timezone=STRING,
-    key=STRING | {"description": "Creating again with the same key replaces the schedule."},
-    limits=fields(**{name: {"type": "number", "exclusiveMinimum": 0} for name in (*DEFAULT_LIMITS, COST_PER_DAY)}),
+    key=KEY,
+    limits=LIMITS,
 )
 
 
@@ -70,6 +73,8 @@ def _timed(step: ToolStep, input: JsonObject, now: float) -> Schedule:
 
 
 def _when(schedule: Schedule) -> str:
+    if schedule.trigger:
+        return f"on {one_line(schedule.trigger.origin)}"
     if schedule.cron:
         return f"at '{schedule.cron}' ({schedule.timezone})"
     if schedule.interval:
@@ -86,10 +91,13 @@ def _readable(input: Json) -> str:
 async def _may_create(step: ToolStep, input: Json) -> Access:
     assert step.opened
     target = input.get("entry") or input.get("agent") or f"a message to session {input.get('session')}"
-    when = _when(_timed(step, input, step.opened.at))
-    if "session" not in input and _notifies((await _target(step, input))[1]):
-        when += ", and let it notify you"
+    when = _when(_timed(step, input, step.opened.at)) + await also_notifies(step, input)
     return Access(True, summary=f"schedule {one_line(target, 80)}, {when}", detail=_readable(input.get("input", "")))
+
+
+async def also_notifies(step: ToolStep, input: JsonObject) -> str:
+    """What the question adds if the routine can notify the person."""
+    return ", and let it notify you" * ("session" not in input and _notifies((await _target(step, input))[1]))
 
 
 def _notifies(routine: Routine) -> bool:
@@ -137,16 +145,17 @@ def _is_narrowed(step: ToolStep) -> bool:
     return step.started.read_only or call is not None
 
 
-async def _create(step: ToolStep, input: Json) -> Json:
-    state, key, given = step.journal.state, input.get("key", ""), input.get("input", {})
-    schedule = _timed(step, input, step.run.activity.now())
+async def aimed(step: ToolStep, schedule: Schedule, input: JsonObject, key: str) -> Schedule:
+    """The schedule with what it starts, its key and its limits."""
+    state = step.journal.state
     if "session" in input:
         here = input["session"] == "current"
         target = state.id if here else await find_session(step.journal.database, input["session"])
-        schedule = structs.replace(schedule, session=target, name=key or one_line(as_text(given), 40))
+        schedule = structs.replace(schedule, session=target)
     else:
         linked, routine = await _target(step, input)
-        check_input(routine, given)
+        if schedule.next is not None:  # A trigger has no input yet.
+            check_input(routine, schedule.input)
         part_of(step, Builds).keep(linked)
         schedule = structs.replace(
             schedule, name=routine.name, routine=routine.id, revision=linked.revision, read_only=_is_narrowed(step)
@@ -155,19 +164,30 @@ async def _create(step: ToolStep, input: Json) -> Json:
         schedule = structs.replace(schedule, notifies=step.answer is not None and _notifies(routine))
     places = map(state.settings.as_first_named, (step.routine.scope, str(step.scope.real_folder)))
     claim = " ".join((*places, schedule.session, key)) if key else ""
-    schedule = structs.replace(
-        schedule, key=key, claim=claim, input=given, limits=_limits(step, input.get("limits", {}))
-    )
-    return _receipt(await part_of(step, Schedules).create(schedule))
+    return structs.replace(schedule, key=key, claim=claim, limits=_limits(step, input.get("limits", {})))
+
+
+async def _create(step: ToolStep, input: Json) -> Json:
+    key, given = input.get("key", ""), input.get("input", {})
+    schedule = _timed(step, input, step.run.activity.now())
+    schedule = structs.replace(schedule, name=key or one_line(as_text(given), 40), input=given)
+    return _receipt(await part_of(step, Schedules).create(await aimed(step, schedule, input, key)))
 
 
 def _receipt(schedule: Schedule) -> JsonObject:
     return {"id": schedule.id, "version": schedule.version, "next": iso(schedule.next)}
 
 
+def _address(step: ToolStep, schedule: Schedule) -> JsonObject:
+    trigger = schedule.trigger
+    return {"url": webhook_url(webhook_port(step.home), trigger.address)} if trigger and trigger.webhook else {}
+
+
 async def _list(step: ToolStep, input: Json) -> Json:
     return [
-        _receipt(one) | {"name": one.name, "key": one.key, "status": one.status, "when": _when(one), "input": one.input}
+        _receipt(one)
+        | {"name": one.name, "key": one.key, "status": one.status, "when": _when(one), "input": one.input}
+        | _address(step, one)
         for one in step.journal.state.schedules.values()
         if one.status != "done"
     ]
@@ -182,13 +202,13 @@ def _changer(what: str, description: str) -> Builtin:
 
 async def _may_resume(step: ToolStep, input: Json) -> Access:
     schedule = part_of(step, Schedules).find(input["id"])
-    return Access(True, summary=f"resume the schedule {one_line(schedule.name, 80)}, {_when(schedule)}")
+    return Access(True, summary=f"resume the {schedule.noun} {one_line(schedule.name, 80)}, {_when(schedule)}")
 
 
 async def _next(step: ToolStep, input: Json) -> Json:
     state, now = step.journal.state, step.run.activity.now()
     schedule = state.schedules.get(step.run.started.schedule or state.timer)
-    if schedule is None:
+    if schedule is None or schedule.trigger:
         raise Failure("no_schedule", "Only work that one of this session's schedules started has a next start.")
     if schedule.status in ("paused", "failed"):
         raise Failure("schedule_stopped", f"The schedule is {schedule.status}, and only the person can resume it.")
