@@ -19,6 +19,15 @@ INIT = (
 )
 
 
+async def plan(front: FrontEnd, job: str) -> None:
+    await front.request(commands.StartPlanning(front.session))
+    front.say(
+        "Planning. Nothing is changed until you approve a plan, or choose a /mode." + " Describe the job." * (not job)
+    )
+    if job:
+        await front.send(job)
+
+
 async def init(front: FrontEnd, wishes: str) -> None:
     if front.follower.state.settings.mode == "read-only":
         raise Failure("usage", "/init writes AGENTS.md, and the session is read-only. Change that with /mode.")

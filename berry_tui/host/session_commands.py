@@ -90,6 +90,8 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
             await settings.set_mode(session, command.mode)
         case commands.AddFolder():
             settings.add_folder(session, command.folder, remove=command.remove)
+        case commands.StartPlanning():
+            settings.start_planning(session)
         case commands.SetEffort():
             await settings.set_effort(session, command.effort)
         case commands.ListGrants():

@@ -268,6 +268,10 @@ class AddFolder(SessionCommand[None]):
     remove: bool = False
 
 
+class StartPlanning(SessionCommand[None]):
+    """Make the session read-only until the person approves a plan, or chooses a mode."""
+
+
 class SetEffort(SessionCommand[None]):
     effort: str
     """Empty for the model's own."""

@@ -134,6 +134,14 @@ class Chance:
         await self.berry.event(Summarised, made + 1)
         await self.talk()
 
+    async def plan(self):
+        await self.berry.do(commands.StartPlanning)
+        await self.berry.send("Plan it")
+        await self.berry.question("Approve")
+        await self.random.choice([self.restart, self.rules])()
+        await self.berry.answer("yes")
+        await self.berry.turn_end()
+
     async def failure(self):
         await self.talk(HttpError(404, "Not now"))
 
@@ -172,7 +180,7 @@ class Chance:
         write_servers(self.berry.home.settings / "mcp.json")
 
 
-STEPS = "work question worker compact failure restart fork mode midnight git rules skill shell_line deny lose_server"
+STEPS = "question worker compact plan failure restart fork mode midnight git rules skill shell_line deny lose_server"
 
 
 @pytest.mark.parametrize("seed", range(2))
