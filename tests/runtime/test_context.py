@@ -144,6 +144,16 @@ async def test_a_summary_fits_a_window_that_has_shrunk_in_a_bounded_number_of_tr
     assert last is None or "did not fit the model" in berry.events(Summarised, shown=True)[0].text
 
 
+async def test_a_long_result_that_fills_the_window_is_kept_for_the_model_to_read(berry):
+    script = ["o" * 7000, "p" * 7000, Call("dump", {"input": 0}), "ok"]
+    berry.routines(desk={"port": PORTS, "tools": ["dump"]}, dump=js("return 'x'.repeat(6900)"))
+    server = berry.serve(lambda body: "GIST" if is_summary(body) else script.pop(0), model="context = 7000")
+    await berry.chat("desk")
+    for _ in range(3):
+        await berry.say("go")
+    assert berry.events(Summarised) and server.requests[-1]["messages"][-1]["content"] == "x" * 6900
+
+
 async def test_an_empty_summary_does_not_wipe_the_conversation(berry):
     berry.routines(desk={"port": PORTS})
     server = berry.serve(lambda body: "" if is_summary(body) else "noted", model="context = 1000")

@@ -17,6 +17,7 @@ from tests.support.model_server import APIS, Call, HttpError, ModelServer, Reaso
 from tests.support.repositories import commit
 
 GRANTS = ("files.*", "process.*", "mcp.*")
+WIDE = "context = 1000000"
 
 
 def unmarked(value):
@@ -71,7 +72,7 @@ class Chance:
     def __init__(self, berry, seed, api):
         self.berry, self.folder, self.random, self.numbers = berry, berry.workspace, random.Random(seed), count()
         self.server = berry._servers.enter_context((ModelServer if api in APIS else OllamaServer)(self.respond, api))
-        self.server.configure(berry.home)
+        self.server.configure(berry.home, model=WIDE)
         self.mcp = berry._servers.enter_context(HttpMock())
         self.script, self.worker_may_end = [], threading.Event()
 
@@ -174,7 +175,7 @@ class Chance:
         await self.berry.event(Ended, ended + 1, name="shell")
 
     async def deny(self):
-        self.server.configure(self.berry.home, rest='[permissions]\ndeny = ["web.fetch"]')
+        self.server.configure(self.berry.home, model=WIDE, rest='[permissions]\ndeny = ["web.fetch"]')
 
     async def lose_server(self):
         write_servers(self.berry.home.settings / "mcp.json")

@@ -63,6 +63,9 @@ async def summarise(
         if asking:
             last_turn = _first_kept(messages, min(room // 3, LAST_TURN_BYTES) if context else LAST_TURN_BYTES)
             kept = min(kept, max(last_turn, _last_turn(messages)))
+        elif messages[-1].role == "tool":
+            # The model has not read these results yet, and would only ask for them again.
+            kept = min(kept, max(_first_kept(messages, min(size, room) // 2), len(messages) - 2))
         return min(kept, conversation.first_unanswered) or len(messages)
 
     if call.routine.output is None:  # Otherwise its own instructions have the model answer in JSON.
