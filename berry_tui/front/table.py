@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
-from berry_tui.front import changes, conversation, sessions, settings, work, workspace
+from berry_tui.front import changes, conversation, memory, sessions, settings, work, workspace
 from berry_tui.front.front_end import AS_MESSAGE, Choices, FrontEnd
 
 
@@ -52,9 +52,13 @@ COMMANDS = {
         "[name]", "Change what needs your permission", settings.choose_mode, Choices("Mode", settings.list_modes)
     ),
     "/add-dir": SlashCommand("[path]", "Let the agent work in another folder too", settings.add_folder),
+    "/plan": SlashCommand("[job]", "Investigate read-only, and end in a plan to approve", workspace.plan),
     "/permissions": SlashCommand("[allow|always|revoke rule]", "List, add and revoke grants", settings.permissions),
     "/trust": SlashCommand("[yes|no]", "Trust this folder's agents, servers and settings", settings.trust),
     "/init": SlashCommand("[instructions]", "Have the agent write an AGENTS.md for this folder", workspace.init),
+    "/memory": SlashCommand(
+        "[folder|everywhere]", "Read and edit the agent's notes", memory.edit, Choices("Memory", memory.list_notes)
+    ),
     "/mcp": SlashCommand("[server]", "List the MCP servers, or the tools of one", workspace.mcp, slow=True),
     "/diff": SlashCommand("[what]", "Review what the agent has changed in files", changes.diff),
     "/undo": SlashCommand("[what]", "Take back the last turn's changes to files, or others", changes.undo),

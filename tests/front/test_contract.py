@@ -1,12 +1,16 @@
 """Each /command, in each front end."""
 
+import asyncio
 import json
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
+from berry_tui.base.notes import folders_notes
 from berry_tui.front.table import COMMANDS
+from berry_tui.protocol.commands import Answer
 from berry_tui.protocol.narration import turn_is_over
 from berry_tui.protocol.values import Settings
 from tests.support.harness import PORTS, js, task, write_routines
@@ -154,6 +158,35 @@ async def test_init_and_context(person, model, workspace):
     await person.enter("/context", "Summary", "Messages", "Free")
     await person.enter("/mode read-only", "The mode is")
     await person.enter("/init", "the session is read-only")
+
+
+async def test_planning(person, workspace):
+    await person.enter("/trust yes", "is trusted")
+    await person.enter("/mode accept-edits", "The mode is")
+    await person.enter("/plan", "Describe the job")
+    # An editor's prompt lasts until its dialog is answered.
+    planning = asyncio.create_task(person.enter("/plan write"))
+    await person.until(lambda: person.state.requests)
+    assert person.state.settings.mode == "read-only" and not (workspace / "made.txt").exists()
+    if person.kind == "editor":
+        await person.follower.request(Answer(person.state.id, value="yes"))
+    else:
+        await person.until(lambda: "Approve this plan?" in person.text)
+        await person.enter("/answer 1 yes")
+    await person.until(lambda: person.state.settings.mode == "accept-edits" and turn_is_over(person.state))
+    await planning
+
+
+async def test_memory(person, home, workspace, monkeypatch):
+    monkeypatch.setenv("VISUAL", "echo '- Tea, not coffee' >>")
+    if person.kind == "screen":
+        monkeypatch.setattr(type(person.screen.chat), "suspend", lambda _: nullcontext())
+        await person.enter("/memory folder", "1 line")
+    else:
+        await person.enter("/memory folder", "To change them, edit")
+        folders_notes(home, str(workspace)).write_text("- Tea, not coffee")
+    await person.enter("/memory all", "/memory everywhere")
+    await person.enter("/memory", "Notes for this folder", "- Tea, not coffee", "Notes for every folder")
 
 
 async def test_mcp_servers(person, home, workspace):

@@ -104,6 +104,7 @@ class Chance:
             Call("process_run", {"command": "printf '\\033[1mbold'; ls a"}),
             Call("plan", {"steps": [{"step": "Look", "state": "doing"}]}),
             Call("remind", {}),
+            Call("runtime_memory_write", {"text": f"Fact {next(self.numbers)}"}),
             Call("mcp_far_echo", {}),
             Call("no_such_tool", "{broken"),
         ]

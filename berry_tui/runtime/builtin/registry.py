@@ -3,6 +3,7 @@
 from berry_tui.runtime.builtin.authoring import CHECK_TOOL
 from berry_tui.runtime.builtin.copies import COPY_TOOLS
 from berry_tui.runtime.builtin.define import Builtin
+from berry_tui.runtime.builtin.memory import MEMORY_TOOLS
 from berry_tui.runtime.builtin.person import PERSON_TOOLS
 from berry_tui.runtime.builtin.processes import PROCESS_TOOLS
 from berry_tui.runtime.builtin.reading import READING_TOOLS
@@ -18,6 +19,7 @@ _TOOLS: list[Builtin] = [
     *WORKSPACE_TOOLS,
     *PERSON_TOOLS,
     *STATE_TOOLS,
+    *MEMORY_TOOLS,
     *TASK_TOOLS,
     *COPY_TOOLS,
     *SCHEDULING_TOOLS,
