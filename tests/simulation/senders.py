@@ -7,7 +7,6 @@ server does, and has a watch look as the file watcher does, since neither runs o
 import asyncio
 import json
 import os
-import shutil
 from functools import partial
 from unittest.mock import patch
 
@@ -15,6 +14,7 @@ from berry_tui.host.triggers import watch
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Posted, RunStarted
 from tests.simulation.leaves import PAY
+from tests.simulation.surroundings import drop
 from tests.simulation.window import SESSION
 from tests.support.harness import js
 
@@ -53,18 +53,6 @@ def handled(journal, name):
     return [one["body"] if "body" in one else ",".join(map(os.path.basename, one["paths"])) for one in inputs]
 
 
-def put_back_files(workspace, world):
-    shutil.rmtree(workspace / "drop", ignore_errors=True)
-    for path in world.noted("dropped"):
-        _drop(workspace / path)
-
-
-def _drop(path):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("dropped")
-    os.utime(path, (0, 0))
-
-
 class Sender:
     def __init__(self, host, world, window):
         self._host = host
@@ -98,7 +86,7 @@ class Sender:
         looking = watch.Watch(self._host.services, self._host._owned, triggers._pumps, standing, 0)
         if (path := f"drop/{schedule.key}/{name}") not in self._world.noted("dropped"):
             self._world.note("dropped", path)
-            _drop(looking.root / name)
+            drop(looking.root / name)
         with patch.object(watch, "QUIET_SECONDS", 0):
             await looking.look()
         self._window.catch_up()

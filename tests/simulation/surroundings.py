@@ -15,7 +15,6 @@ from pathlib import Path
 from berry_tui.tools.tool import Access, Tool
 from berry_tui.tools.tracking.store import Store
 from tests.simulation.provider import KEY
-from tests.simulation.senders import put_back_files
 from tests.support.mcp_servers import write_servers
 
 NOTES, FIRST_NOTES = "notes.txt", "As it was.\n"
@@ -24,6 +23,13 @@ SECRET = "hush-hush-"
 """How the value of every secret starts."""
 KEY_VALUE = f"{SECRET}key-0123456789"
 _PLAIN = {"PATH": os.environ["PATH"], "BERRY_NOTIFY": ""}
+
+
+def drop(path):
+    """Write a file for a trigger to find, the same in every life."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("dropped")
+    os.utime(path, (0, 0))
 
 
 class Surroundings:
@@ -57,7 +63,9 @@ class Surroundings:
             self._undo.parent.mkdir()
             self._undo.write_bytes(kept)
         self._write_config()
-        put_back_files(self._notes.parent, world)
+        shutil.rmtree(self._notes.parent / "drop", ignore_errors=True)
+        for path in world.noted("dropped"):
+            drop(self._notes.parent / path)
 
     def look_around(self):
         for line in self._ledger or ():
