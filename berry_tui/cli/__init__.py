@@ -20,6 +20,10 @@ def main() -> NoReturn:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115, PTH123 - It stays open.
     for stream in (sys.stdout, sys.stderr):
         cast(TextIOWrapper, stream).reconfigure(encoding="utf-8", errors="replace")
+    if "_ARGCOMPLETE" in os.environ:
+        from berry_tui.cli.completion import complete
+
+        complete()
     try:
         code = dispatch(sys.argv[1:])
         sys.stdout.flush()

@@ -31,6 +31,7 @@ GROUPS = {
         "models": "List the models, or choose one",
         "trust": "Let this folder's agents, MCP servers and rules take effect",
         "doctor": "Check the set-up, and say how to fix it",
+        "completion": "Print the completion script for bash, zsh or fish",
         "host": "Show, start, stop or install the background process",
     },
 }

@@ -28,24 +28,29 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("entry", metavar="ENTRY", help="a routine's name, or its .md file")
     parser.add_argument("text", nargs="?", type=well_formed, metavar="TEXT", help="its input; piped text is added")
     parser.add_argument("--input", type=well_formed, metavar="JSON", help="its input, as JSON")
-    parser.add_argument("--json", action="store_true", help="print the result as one JSON value")
+    add_output_options(parser)
     parser.add_argument(
         "--session", type=well_formed, default="", metavar="ID", help="a session to run in, or to create"
     )
     add_run_options(parser)
 
 
+def add_output_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON value")
+    parser.add_argument("--events", action="store_true", help="print what happens as JSON lines, the result last")
+
+
 def run(options: Namespace) -> int:
     command = opening(options)
     command.session, command.create = options.session, True
-    return see_through(command, _start(options), as_json=options.json)
+    return see_through(command, _start(options), options)
 
 
-def see_through(command: Open, start: Start | Resume, *, as_json: bool) -> int:
+def see_through(command: Open, start: Start | Resume, options: Namespace) -> int:
     async def go() -> int:
-        return await SingleRun(await client_for(Home.find(), command), as_json=as_json).run(command, start)
+        return await SingleRun(await client_for(Home.find(), command), as_json=options.json).run(command, start)
 
-    command.chat, command.gives_up = False, True
+    command.chat, command.gives_up, command.sends_trace = False, True, options.events
     return run_in_foreground(go())
 
 

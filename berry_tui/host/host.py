@@ -31,11 +31,11 @@ from berry_tui.host.scheduler_link import SchedulerLink
 from berry_tui.host.session_commands import carry_out, learn_keys_for
 from berry_tui.host.triggers.triggers import Triggers
 from berry_tui.host.upgrading import hand_over_old_database
-from berry_tui.host.watching import Peer, follow, page_of, trace, watch
+from berry_tui.host.watching import Peer, follow, page_of, trace, trace_to_file, watch
 from berry_tui.models.pool import Models
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Event, Scheduled
-from berry_tui.protocol.frames import Inbox, Ready, Snapshot, Stalled
+from berry_tui.protocol.frames import Inbox, Ready, Snapshot, Stalled, Traced
 from berry_tui.runtime.builtin.define import Builtin
 from berry_tui.runtime.builtin.mcp import WithMcp
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
@@ -331,7 +331,9 @@ class Host:
         if peer.is_person or audience.watchers == 1:
             audience.attended, audience.gives_up = command.attended, command.gives_up
         if command.trace:
-            await trace(session, peer, Path(command.trace))
+            await trace_to_file(session, peer, Path(command.trace))
+        if command.sends_trace:
+            await trace(session, peer, lambda lines: peer.send(Traced(lines)), command.after)
         await session.schedules.drop_replaced()
         if not self._scheduler and any(one.status == "active" for one in session.state.schedules.values()):
             self._link.wake()

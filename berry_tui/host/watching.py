@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.values import JsonObject
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import parent_of, run_of
 from berry_tui.protocol.following import STEP_KINDS, seen_from
@@ -110,25 +111,33 @@ async def follow(session: Session, peer: Peer, call: str) -> None:
     peer.send(Followed(call, seq, page, streams))
 
 
-async def trace(session: Session, peer: Peer, path: Path) -> None:
-    """Append the trace of what happens from now on to a file."""
-    tracer, last = Tracer(), session.state.seq
+async def trace_to_file(session: Session, peer: Peer, path: Path) -> None:
     try:
         path.touch(0o600)
     except OSError as error:
         raise Failure("usage", f"Cannot write the trace to {path}: {error.strerror}. Name another file.") from error
 
+    def append(lines: list[JsonObject]) -> None:
+        with path.open("ab") as file:
+            file.write(msgspec.json.Encoder().encode_lines(lines))
+
+    await trace(session, peer, append)
+
+
+async def trace(session: Session, peer: Peer, write: Callable[[list[JsonObject]], None], after: int = 0) -> None:
+    """Pass on the trace of what happens from now on or, for a client that comes back, `after` an event."""
+    tracer, last = Tracer(), session.state.seq
+
     async def catch_up() -> None:
         async for event in session.journal.history.since(1, "seq <= ?", last):
-            tracer.apply(event)
+            if (lines := tracer.apply(event)) and 0 < after < event.seq:
+                write(lines)
 
-    def write(frame: AnyFrame) -> None:
+    def hear(frame: AnyFrame) -> None:
         if isinstance(frame, Update):
-            lines = [line for event in frame.events for line in tracer.apply(event)]
-            with path.open("ab") as file:
-                file.write(msgspec.json.Encoder().encode_lines(lines))
+            write([line for event in frame.events for line in tracer.apply(event)])
 
-    await _join(session, peer, catch_up, write)
+    await _join(session, peer, catch_up, hear)
 
 
 async def _join(session: Session, peer: Peer, catch_up: Callable[[], Awaitable[None]], listener: Listener) -> None:

@@ -4,19 +4,22 @@ import asyncio
 import json
 import sys
 
+import msgspec
 from msgspec.structs import replace
 
 from berry_tui.base.exit_codes import FAILED, INTERRUPTED, WAITING
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import printable
-from berry_tui.base.values import Json
+from berry_tui.base.values import Json, JsonObject
 from berry_tui.plain.output import to_stderr, to_stdout
 from berry_tui.plain.printer import Printer
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.follower import Follower
-from berry_tui.protocol.frames import AnyFrame, Delta, Snapshot, Update
+from berry_tui.protocol.frames import AnyFrame, Delta, Snapshot, Traced, Update
 from berry_tui.protocol.narration import given_up, request_lines
+
+_STATUS = {0: "done", FAILED: "failed", WAITING: "waiting", INTERRUPTED: "interrupted"}
 
 
 class SingleRun:
@@ -25,8 +28,20 @@ class SingleRun:
         self._follower = Follower(client, self._frame)
         self._as_json = as_json
         self._attended = False
+        self._prints_events = False
+        self._traced = 0
+        """The last event whose lines were printed. They may come again after a reconnection."""
+        self._outcome: JsonObject = {"value": None, "error": None}
 
     async def run(self, opening: commands.Open, command: commands.Start | commands.Resume) -> int:
+        self._prints_events = opening.sends_trace
+        code = await self._run(opening, command)
+        if self._prints_events:
+            result = {"event": "result", "session": self._follower.id, "status": _STATUS[code], **self._outcome}
+            to_stdout(_result_text(msgspec.to_builtins(result), as_json=True))
+        return code
+
+    async def _run(self, opening: commands.Open, command: commands.Start | commands.Resume) -> int:
         follower, self._attended = self._follower, opening.attended
         try:
             await follower.open(opening)
@@ -59,6 +74,7 @@ class SingleRun:
             if ended := follower.results.get(run):
                 return self._report(ended)
             if (problem := given_up(follower.state)) and not requests:
+                self._outcome["error"] = problem
                 to_stderr(printable(f"error: {problem.message}"))
                 to_stderr(f"Nothing is lost. Go on with: berry resume {session}")
                 return FAILED
@@ -103,16 +119,21 @@ class SingleRun:
             to_stderr(printable(failure.message))
 
     def _report(self, ended: events.Ended) -> int:
+        self._outcome = {"value": ended.value, "error": ended.error}
         if ended.error:
             to_stderr(printable(f"error: {ended.error.message}"))
             to_stderr(f"See what happened with: berry trace {self._follower.state.id}")
             return FAILED
-        if ended.value is not None or self._as_json:
+        if (ended.value is not None or self._as_json) and not self._prints_events:
             to_stdout(_result_text(ended.value, self._as_json))
         return 0
 
     def _frame(self, frame: AnyFrame) -> None:
-        if isinstance(frame, Update):
+        if isinstance(frame, Traced):
+            if new := [line for line in frame.lines if line["seq"] > self._traced]:
+                self._traced = new[-1]["seq"]
+                to_stdout("\n".join(_result_text(msgspec.to_builtins(line), as_json=True) for line in new))
+        elif isinstance(frame, Update):
             for event in filter(_is_progress, frame.events):
                 if not (self._attended and isinstance(event, events.Requested)):
                     self._printer.event(event)

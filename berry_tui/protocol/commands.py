@@ -152,6 +152,8 @@ class Open(Command[str]):
     """A person is there to be asked for permission."""
     trace: str = ""
     """A file to append the trace to."""
+    sends_trace: bool = False
+    """Send the trace too, in `Traced` frames."""
     again: bool = False
     """This is a reconnection: a stored session's settings may have changed since, and are left as they are."""
     after: int = 0

@@ -132,10 +132,16 @@ class Branch(Frame):
     name: str = ""
 
 
+class Traced(Frame):
+    """Lines of the trace, for a client that asked for them when it opened the session."""
+
+    lines: list[JsonObject]
+
+
 class Link(Frame):
     """Made by the client: it lost the host and is reaching it again or, with a `problem`, has given up."""
 
     problem: Problem | None = None
 
 
-AnyFrame = Snapshot | Update | Delta | Printed | Ready | Progress | Stalled | Followed | Inbox | Branch | Link
+AnyFrame = Snapshot | Update | Delta | Printed | Ready | Progress | Stalled | Followed | Inbox | Traced | Branch | Link
