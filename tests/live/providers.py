@@ -39,6 +39,7 @@ TASK = (
     "Once you have its result, tell me the code word."
 )
 """It leaves a weak model little to judge: the trial is of the server."""
+READER = "---\nname: reader\nmodel: {}\ntools: [files.read]\n---\nYou help with files.\n"
 WORD = "marmalade"
 CONTEXT = 8192
 SIGNATURE = "c2lnbmVk+/" * 30
@@ -50,7 +51,8 @@ class Trial:
     def __init__(self, options, scratch):
         self.cache, self.scratch, self._berry = options.cache, scratch, options.berry
         self.home = Home.at(scratch / "home")
-        self.home.settings.mkdir()
+        self.home.agents.mkdir(parents=True)
+        (self.home.agents / "reader.md").write_text(READER)
         (scratch / "work").mkdir()
         (scratch / "work" / "notes.txt").write_text(f"The code word is {WORD}.\n")
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(scratch), "BERRY_HOME": str(scratch / "home")}
@@ -71,10 +73,10 @@ class Trial:
                 os.killpg(server.pid, signal.SIGKILL)
             server.wait()
 
-    def run_assistant(self, model):
-        """The assistant must call a tool, and answer from its result."""
+    def run_agent(self, model, agent="assistant"):
+        """The agent must call a tool, and answer from its result."""
         trace = self.scratch / f"{time.time_ns()}.jsonl"
-        command = [self._berry, "run", "assistant", TASK, "--model", model, "--trace", trace, "--max-calls", "4"]
+        command = [self._berry, "run", agent, TASK, "--model", model, "--trace", trace, "--max-calls", "4"]
         done = subprocess.run(command, cwd=self.scratch / "work", env=self.environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         events = [json.loads(line) for line in trace.read_text().splitlines()]
@@ -97,7 +99,8 @@ class Trial:
         self.ask(model, tools=[ToolSpec(name, "", schema) for name, schema in ODD_SCHEMAS.items()], max_output_tokens=4)
 
     def try_real_model(self, model):
-        self.run_assistant(model)
+        self.run_agent(model, "reader")
+        self.run_agent(model)
         self.offer_odd_schemas(model)
         for schema in ({"enum": ["good", "bad"]}, ODD_SCHEMAS["bounds"], ODD_SCHEMAS["dollars"]):
             self.ask(model, schema=schema, max_output_tokens=4)
@@ -198,7 +201,7 @@ def litellm(trial, folder):
         variables = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MASTER_KEY": key}
         with trial.serving(command, "http://127.0.0.1:4000/health/liveliness", **variables):
             for name in upstream:
-                trial.run_assistant(f"gateway/{name}")
+                trial.run_agent(f"gateway/{name}")
                 trial.offer_odd_schemas(f"gateway/{name}")
     _check_claude(claude.requests)
     _check_gemini(gemini.requests)
