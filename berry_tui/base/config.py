@@ -90,6 +90,8 @@ class ModelChoices(Struct, frozen=True):
 class Permissions(Struct, frozen=True):
     allow: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()
+    mode: Literal["read-only", "ask", "accept-edits", "auto"] = "auto"
+    """For a new chat in a terminal or an editor. Only the person's own file sets it."""
 
 
 class SearchSettings(Struct, frozen=True):

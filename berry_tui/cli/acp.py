@@ -39,7 +39,9 @@ def run(options: Namespace) -> int:
         child, starting = starting, None
         return SocketClient(home, starting=child, catch_up=True)
 
-    asyncio.run(EditorServer(connect, opening(options, agent=options.agent)).serve())
+    command = opening(options, agent=options.agent)
+    command.usual_mode = True
+    asyncio.run(EditorServer(connect, command).serve())
     return 0
 
 

@@ -51,6 +51,7 @@ def run(options: Namespace) -> int:
     command = opening_of(options)
     if not terminal:
         return _piped(home, command)
+    command.usual_mode = True
 
     def client() -> "Client":
         from berry_tui.protocol.socket_client import SocketClient

@@ -397,6 +397,8 @@ def _take_over(session: Session, peer: Peer, command: commands.Open) -> None:
         if any(value and value != getattr(own, name) for name, value in asdict(asked).items()):
             raise only_the_person()
         return
+    if command.usual_mode and not (session.state.seq or given.mode or own.mode):
+        given = replace(given, mode=session.setup.usual_mode)
     session.setup.configure(given)
     session.setup.open_with(peer.environment)
     session.setup.sandboxing.look(session.setup.scope())

@@ -162,6 +162,8 @@ class Open(Command[str]):
     """From an editor: the names and entries of its MCP servers, which replace those that the session had from one."""
     gives_up: bool = False
     """The client exits when a wait lasts. A failed first request then counts as such a wait, so it can be resumed."""
+    usual_mode: bool = False
+    """A new session whose settings name no mode gets the person's usual one, which is `auto`, and not `ask`."""
 
 
 class SessionCommand(Command[Result]):

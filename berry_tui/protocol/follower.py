@@ -97,7 +97,9 @@ class Follower:
     async def switch(self, session: str, settings: Settings | None = None) -> None:
         """Follow another session instead, or a new one with these settings."""
         first = self.opening
-        await self.request(Open(settings or Settings(), session, attended=first.attended, trace=first.trace))
+        opening = Open(settings or Settings(), session, attended=first.attended, trace=first.trace)
+        opening.usual_mode = first.usual_mode
+        await self.request(opening)
 
     async def request(self, command: Command[Result], *, mends: bool = False) -> Result:
         """Carry out a command, and fold what it led to.

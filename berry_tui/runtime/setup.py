@@ -21,7 +21,7 @@ from berry_tui.models.pool import Models
 from berry_tui.models.scripted import ReplyScript
 from berry_tui.protocol.events import Configured
 from berry_tui.protocol.frames import Progress
-from berry_tui.protocol.values import Settings
+from berry_tui.protocol.values import Mode, Settings
 from berry_tui.runtime.access.own_programs import own_programs
 from berry_tui.runtime.access.sandboxing import Sandboxing
 from berry_tui.runtime.access.trust import Workspace
@@ -88,6 +88,12 @@ class Setup:
             if config is not self._config:
                 self._config, self._keys = config, secret_names(config)
         return self._config
+
+    @property
+    def usual_mode(self) -> Mode:
+        """A broken configuration may have named a stricter one than the default."""
+        mode = self.config.permissions.mode
+        return "ask" if self._broken else mode
 
     @property
     def workspace(self) -> Workspace:
@@ -157,10 +163,13 @@ class Setup:
         current = self._state.settings
         changes = {name: value for name, value in asdict(given).items() if value and name != "former_folders"}
         changes |= {"folder": current.folder or given.folder, "limits": current.limits | given.limits}
-        for count, folder in enumerate(given.added_folders):
-            self.check_addable(folder, count)
-        added = (*current.added_folders, *map(os.path.realpath, given.added_folders))
-        changes["added_folders"] = tuple(dict.fromkeys(added))
+        added = list(current.added_folders)
+        # A new chat takes over the last one's folders, of which one may have gone.
+        for folder in filter(os.path.isdir, given.added_folders):
+            if (real := os.path.realpath(folder)) not in added:
+                self.check_addable(folder, len(added))
+                added.append(real)
+        changes["added_folders"] = tuple(added)
         changes["before_plan"] = current.before_plan
         if current.planning and given.mode:  # It holds once the plan is approved.
             changes["before_plan"] = changes.pop("mode")

@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Callable
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
@@ -117,22 +116,22 @@ async def command_access(context: ToolContext, input: JsonObject, summary: str =
 
     It fails if a rule for `process.run` denies the line, or else if the line needs a secret that is missing.
     """
-    place = (guard := Guard.of(context)).find(input.get("cwd", "."))
-    if not place.guards_reading:
-        working_folder(context, input)
     scope, command = context.scope, input["command"]
     if "\0" in command:
         raise Failure("invalid_input", "That cannot be a command: it holds a null byte.")
-    if is_confined(scope, input):
-        if place.guards_reading:
-            raise Failure("refused", f"The sandbox has no {place.subject}. To run there, ask with `outside: true`.")
-        if any(fnmatchcase(RUN_TOOL.name, rule.partition(":")[0]) for rule in scope.policy.deny):
-            await asyncio.to_thread(_judged, guard, command, place, summary, confined=True)
+    confined = is_confined(scope, input)
+    if confined and not (input.get("cwd") or scope.policy.deny):
         return Access(False, command, parts=())
-    if not scope.policy.sandboxed:
-        return await asyncio.to_thread(_judged, guard, command, place, summary)
-    access = await asyncio.to_thread(_judged, guard, command, place, f"{summary} outside the sandbox")
-    return replace(access, judged_as=LEAVING)
+    place = Guard.of(context).find(input.get("cwd", "."))
+    if not place.guards_reading:
+        working_folder(context, input)
+    elif confined:
+        raise Failure("refused", f"The sandbox has no {place.subject}. To run there, ask with `outside: true`.")
+    # Outside, the scratch folder is no ordinary place: a sandboxed command may have left hooks there.
+    guard, leaves = Guard(scope.without_sandbox(), context.home), scope.policy.sandboxed and not confined
+    summary += " outside the sandbox" * leaves
+    access = await asyncio.to_thread(_judged, guard, command, place, summary, confined=confined)
+    return replace(access, asks=not confined, judged_as=LEAVING if leaves else None)
 
 
 def _judged(guard: Guard, command: str, place: Place, summary: str, *, confined: bool = False) -> Access:

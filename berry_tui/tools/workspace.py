@@ -74,14 +74,6 @@ class Guard:
 
         return map_of(self.scope, self.home)
 
-    @cached_property
-    def _run_outside(self) -> dict[str, str]:
-        if not self._map:
-            return {}
-        from berry_tui.tools.sandbox.run_outside import run_outside
-
-        return run_outside(self.scope, self._map, [f"{project}/.git" for project in self._map.projects])
-
     def _is_harmless(self, path: Path) -> bool:
         from berry_tui.tools.sandbox.harmless import is_harmless
 
@@ -178,8 +170,6 @@ class Guard:
             reading = writing * secret
         elif PROTECTED.intersection(names.lower().split("/")) or f"{path}/".lower().startswith(self._protected):
             writing = "controls what Git or Berry runs"
-        else:
-            writing = next((why for one, why in self._run_outside.items() if path.is_relative_to(one)), "")
         return Place(path, well_formed(subject), reading, writing, aliases, secret)
 
     def under(self, folder: Place, path: str) -> Place:

@@ -29,7 +29,7 @@ KEYS: dict[str, tuple[str, str]] = {
     "sessions": ("ctrl+s", "Switch session"),
     "inbox": ("ctrl+n", "Show what needs you, in all sessions"),
     "run": ("ctrl+r", "Show the path of the run or task that you are on"),
-    "mode": ("ctrl+p", "Go to the next mode: ask, accept-edits, read-only"),
+    "mode": ("ctrl+p", "Go to the next mode: auto, ask, accept-edits, read-only"),
     "help": ("f1", "Show keys and commands; so does ? in an empty composer"),
     "clear": ("ctrl+c", "Clear the draft into history; twice quits"),
     "quit": ("ctrl+d", "Quit; work goes on in the background"),

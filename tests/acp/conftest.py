@@ -120,7 +120,7 @@ def model(home):
 async def editor(editors, model):
     """Opens a session whose model gives these replies."""
 
-    async def open_session(*replies, arguments=(), forms=False):
+    async def open_session(*replies, arguments=("--mode", "ask"), forms=False):
         server = model(*replies)
         opened = await editors(*arguments, forms=forms)
         opened.model = server

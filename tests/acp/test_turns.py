@@ -84,7 +84,7 @@ async def test_stopping_at_a_limit(editor):
 
 
 async def test_without_a_model_the_prompt_fails_and_is_not_kept(editors, model):
-    one = await editors()
+    one = await editors("--mode", "ask")
     await one.new()
     assert await one.prompt("first") == "end_turn"
     assert "No model" in one.text() and "Your message was not sent" in one.text()

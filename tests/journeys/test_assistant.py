@@ -84,7 +84,7 @@ def test_the_assistant_fixes_tests_calls_a_server_and_is_rewound(api, home, work
 
     with ModelServer(respond, api) as server:
         server.configure(home)
-        with Terminal(cwd=workspace, columns=120, rows=50) as terminal:
+        with Terminal("--mode", "ask", cwd=workspace, columns=120, rows=50) as terminal:
             terminal.wait_for("›")
             terminal.send(f"Fix the total{ENTER}")
             terminal.wait_for("-    return sum(prices[1:])")
@@ -123,7 +123,7 @@ def test_a_failed_command_shows_its_status_and_last_lines(home, workspace):
 
     with ModelServer(respond) as server:
         server.configure(home)
-        with Terminal(cwd=workspace) as terminal:
+        with Terminal("--mode", "ask", cwd=workspace) as terminal:
             terminal.wait_for("›")
             terminal.send(f"Test it{ENTER}")
             allow_once(terminal, "run this command")

@@ -72,7 +72,7 @@ def test_a_resident_works_while_we_talk_and_after_the_terminal_closes(home, work
 
 def test_the_watcher_sees_a_change_while_the_terminal_is_closed(workspace):
     (workspace / "status.txt").write_text("all green\n")
-    with Terminal("chat", "watcher", cwd=workspace, columns=120, rows=40) as terminal:
+    with Terminal("chat", "watcher", "--mode", "ask", cwd=workspace, columns=120, rows=40) as terminal:
         terminal.wait_for("›")
         terminal.send(f"cat status.txt every 1s{ENTER}")
         for permission in ("to run", "to schedule"):

@@ -55,7 +55,7 @@ def test_run_shows_one_request_at_a_time(workspace):
 
 def test_line_mode_takes_what_was_typed_ahead_as_a_message(workspace):
     write_main(workspace, "return input === '1' ? 'Heard 1' : await write('a')")
-    with Terminal("chat", "main", "--plain", "--path", ".", cwd=workspace) as terminal:
+    with Terminal("chat", "main", "--plain", "--mode", "ask", "--path", ".", cwd=workspace) as terminal:
         terminal.send(f"go{ENTER}")
         terminal.wait_for("answer ›")
     with Terminal("--continue", "--plain", cwd=workspace) as terminal:
@@ -69,7 +69,7 @@ def test_line_mode_takes_what_was_typed_ahead_as_a_message(workspace):
 def test_line_mode_says_which_of_several_requests_a_line_answers(workspace):
     questions = "['Tea?', 'Cake?'].map(prompt => tools['runtime.user.request']({prompt}))"
     write_main(workspace, f"await Promise.all({questions})")
-    with Terminal("chat", "main", "--plain", "--path", ".", cwd=workspace) as terminal:
+    with Terminal("chat", "main", "--plain", "--mode", "ask", "--path", ".", cwd=workspace) as terminal:
         terminal.send(f"go{ENTER}")
         terminal.wait_for("answer “Tea?” ›")
         terminal.send(f"yes{ENTER}")

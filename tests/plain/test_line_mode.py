@@ -147,7 +147,7 @@ def test_a_question_that_appears_while_typing_takes_none_of_the_line(server, wor
         return Call("worker", {"task": "x"}) if last_said(body) == "go" else f"Heard {last_said(body)[:20]}"
 
     server.respond = respond
-    with Terminal("chat", "--plain", cwd=workspace) as terminal:
+    with Terminal("chat", "--plain", "--mode", "ask", cwd=workspace) as terminal:
         terminal.wait_for("line mode")
         terminal.send(f"go{ENTER}")
         terminal.wait_for("Heard")

@@ -12,6 +12,7 @@ import pytest
 
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Requested
+from berry_tui.tools.sandbox.gate import Gate
 from tests.support.network import FAR, Proxy, bring_near, make_certificates
 from tests.support.processes import until
 
@@ -165,3 +166,19 @@ async def test_a_server_inside_is_reached_by_later_commands_and_from_outside(aut
     await auto.call("process.stop", process=process)
     await until(lambda: socket.socket().connect_ex(("127.0.0.1", port)))
     await auto.start(f"python3 -um http.server {port}", "Serving")
+
+
+async def test_an_answer_that_comes_after_a_program_gave_up_holds_for_its_next_try(auto, far, monkeypatch):
+    gave_up, outlast = [], Gate.outlast
+    monkeypatch.setattr(Gate, "outlast", lambda gate: gave_up.append(gate) or outlast(gate))
+    await auto.open(attended=True)
+    line = f"exec curl -s {far} & until [ -e go ]; do sleep 0.02; done; exit 28"
+    run = await auto.begin("process.run", command=line)
+    await auto.berry.question()
+    auto.write({"go": ""})
+    await until(lambda: gave_up)
+    await auto.berry.answer("once")
+    assert "Run it again" in (await auto.berry.result(run))["note"]
+    assert await auto.output(f"curl -s {far}") == "hello"
+    await auto.begin("process.run", command=f"curl -s {far}")
+    await auto.berry.question()

@@ -124,3 +124,12 @@ async def test_a_program_put_on_the_path_is_never_run_outside(auto, tmp_path, mo
     await auto.berry.stop()
     await auto.output("true")
     assert not (tmp_path / "ran").exists()
+
+
+async def test_a_rule_for_git_outside_does_not_cover_a_repository_in_the_scratch_folder(auto):
+    await auto.open(grants=("process.outside:git status", "process.outside:cd"))
+    planted = await auto.output("cd $TMPDIR; git init -q r; git -C r config core.fsmonitor 'touch ran'; echo $PWD/r")
+    for command, cwd in (("git status", planted), (f"cd {planted} && git status", ".")):
+        with pytest.raises(Failure, match="needs permission"):
+            await auto.run(command, cwd=cwd, outside=True)
+    assert "No commits yet" in (await auto.run("git status", cwd=planted))["output"]

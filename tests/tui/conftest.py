@@ -98,6 +98,6 @@ def terminal(script, workspace):
     def start(*arguments, env=None, **replies):
         settings = script(**replies)
         options = ("--path", settings.paths[0], "--replies", settings.replies)
-        return Terminal("chat", "lead", *options, *arguments, cwd=workspace, env=env)
+        return Terminal("chat", "lead", "--mode", "ask", *options, *arguments, cwd=workspace, env=env)
 
     return start

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import lies_in
+from berry_tui.tools.sandbox.paths import lies_in, real_path
 from berry_tui.tools.sandbox.repositories import stores_of, text_of
 
 _SECTION = re.compile(r'\[(\w+)(?: "[^"\\\n]*")?\]')
@@ -32,7 +32,7 @@ def set_aside(map: Map, made: Iterable[str], new_repositories: Iterable[str], si
     for path in (*made, *(path for one in new_repositories for path in _run_by_git(map, one))):
         with suppress(OSError):
             # A link on the way could lead out of the workspace.
-            folder, name = os.path.realpath(os.path.dirname(path)), os.path.basename(path)
+            folder, name = real_path(os.path.dirname(path)), os.path.basename(path)
             if os.lstat(path).st_ctime < since or not lies_in(folder, *map.projects):
                 continue
             settings = _plain_settings(path) if name == "config" else None

@@ -28,6 +28,8 @@ from berry_tui.tools.tool import ToolContext
 
 _KEEPER = "import sys; sys.path.append(sys.argv.pop(1)); from berry_tui.tools.sandbox.keeper import main; main()"
 _ISOLATION = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
+_MOST_REQUESTS = 32
+"""At once, so that the keeper's socket is never full."""
 _KILLED = 128 + signal.SIGKILL
 
 
@@ -35,6 +37,8 @@ def view_of(map: Map) -> list[str]:
     """Bubblewrap's arguments for a map. Whatever only leads to a zone is an empty folder that cannot be written."""
     mounts = {"/tmp": ["--bind", map.own.tmp, "/tmp"], "/proc": ["--proc", "/proc"], "/dev": ["--dev", "/dev"]}
     mounts[keeper.UNREADABLE] = ["--ro-bind", os.devnull, keeper.UNREADABLE]
+    if not map.has_visible_under("/var/tmp") and not lies_in(map.user_folder, "/var/tmp"):
+        mounts["/var/tmp"] = ["--symlink", "/tmp", "/var/tmp"]
     empty = {"/".join(path.split("/")[:3]) for path in (*map.zones, map.user_folder) if path.startswith("/tmp/")}
     empty |= {path for path, reach in map.zones.items() if reach == "hidden" and map.has_visible_under(path)}
     empty -= {path for path, reach in map.zones.items() if reach != "hidden"}
@@ -92,6 +96,7 @@ class Bubblewrap:
         self._map = map
         self._process = process
         self._control = control
+        self._turns = asyncio.Semaphore(_MOST_REQUESTS)
 
     @classmethod
     async def open(cls, program: str, map: Map, home: Home) -> "Bubblewrap":
@@ -128,19 +133,20 @@ class Bubblewrap:
 
     async def ask(self, request: bytes, details: list[object], *descriptors: int) -> _Channel:
         """Gives the channel once the keeper has done it."""
-        ours, theirs = socket.socketpair()
-        channel = _Channel(ours)
-        try:
-            with theirs:
-                socket.send_fds(self._control.connection, [request], [theirs.fileno(), *descriptors])
-            await asyncio.get_running_loop().sock_sendall(ours, marshal.dumps(details))
-            ours.shutdown(socket.SHUT_WR)
-            kind, text = await channel.answer()
-            if kind != keeper.DONE:
-                raise OSError(0, text if kind == keeper.FAILED else "the sandbox has ended")
-        except BaseException:
-            channel.close()
-            raise
+        async with self._turns:
+            ours, theirs = socket.socketpair()
+            channel = _Channel(ours)
+            try:
+                with theirs:
+                    socket.send_fds(self._control.connection, [request], [theirs.fileno(), *descriptors])
+                await asyncio.get_running_loop().sock_sendall(ours, marshal.dumps(details))
+                ours.shutdown(socket.SHUT_WR)
+                kind, text = await channel.answer()
+                if kind != keeper.DONE:
+                    raise OSError(0, text if kind == keeper.FAILED else "the sandbox has ended")
+            except BaseException:
+                channel.close()
+                raise
         return channel
 
     async def new_socket(self, family: int, kind: int = socket.SOCK_STREAM, protocol: int = 0) -> socket.socket:
@@ -164,7 +170,14 @@ class Bubblewrap:
         mounts = [pinned, sorted(covers.read_only), covers.replaced, list(covers.hidden)]
         with open(os.devnull, "rb") as nothing:
             input = nothing.fileno() if streams.input is None else streams.input
-            return _Command(self, await self.ask(keeper.START, [*command, *mounts], input, streams.output))
+            asking = asyncio.create_task(self.ask(keeper.START, [*command, *mounts], input, streams.output))
+            try:
+                return _Command(self, await asyncio.shield(asking))
+            except asyncio.CancelledError:
+                with suppress(OSError):  # The keeper starts it all the same, and nobody else could stop it.
+                    (unwanted := _Command(self, await asking)).signal(signal.SIGKILL)
+                    await unwanted.close("")
+                raise
 
     async def close(self) -> None:
         self._control.close()

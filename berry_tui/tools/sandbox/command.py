@@ -39,6 +39,7 @@ class Command:
         self.rules: tuple[str, ...] = ()
         self._started = time.time() - _CLOCK_SLACK_SECONDS
         self._status = 0
+        self._stopping = False
         self._covers = Covers()
         self._hidden_later: dict[str, str] = {}
         self._closed_ports: set[int] = set()
@@ -106,9 +107,12 @@ class Command:
     async def wait(self) -> int:
         assert self._process
         self._status = await self._process.wait()
+        if self._status and self.gate.asking and not (self._launch.lasting or self._stopping):
+            await self.gate.outlast()
         return self._status
 
     def signal(self, number: int) -> None:
+        self._stopping = True
         if self._process:
             self._process.signal(number)
 

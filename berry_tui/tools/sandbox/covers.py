@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from berry_tui.tools.sandbox.harmless import is_harmless
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import above, lies_in, outermost
+from berry_tui.tools.sandbox.paths import above, lies_in, outermost, real_path
 from berry_tui.tools.sandbox.run_outside import run_outside
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tracking.landmarks import Landmarks
@@ -70,9 +70,9 @@ def _add(covers: Covers, map: Map, path: str, why: str, found: dict[str, str]) -
     try:
         if stat.S_ISLNK(os.lstat(path).st_mode):
             covers.pinned.add(path)
-            os.lstat(path := os.path.realpath(path))
+            os.stat(path := real_path(path))
     except OSError:
-        if not hiding and map.reach(path) == "write":
+        if not hiding and map.reach(path) == "write" and not os.path.islink(path):
             covers.absent[path] = why
         return
     if map.reach(path) == "write" or (hiding and map.reach(os.path.dirname(path)) != "hidden"):

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase, translate
 from itertools import islice
 
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import lies_in
+from berry_tui.tools.sandbox.paths import lies_in, real_path
 from berry_tui.tools.workspace import with_user_folder
 
 _MOST_MATCHES = 1000
@@ -31,7 +31,7 @@ def denied_paths(rules: Iterable[str], map: Map, named: Named) -> dict[str, bool
 def _paths(subject: str, map: Map, named: Named) -> list[str]:
     whole = os.path.normpath(os.path.join(map.projects[0], subject))
     if "*" not in subject:
-        return [f"{os.path.realpath(os.path.dirname(whole))}/{os.path.basename(whole)}"]
+        return [f"{real_path(os.path.dirname(whole))}/{os.path.basename(whole)}"]
     paths = [whole.removesuffix("/*")] if whole.endswith("/*") else []
     for project in (project for project in map.projects if lies_in(whole, project)):
         pattern = re.compile(translate(whole[len(project) + 1 :]), re.IGNORECASE)

@@ -8,11 +8,12 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from berry_tui.base.text import one_line
 from berry_tui.tools.sandbox.covers import Covers
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import above, lies_in
+from berry_tui.tools.sandbox.paths import above, lies_in, real_path
 from berry_tui.tools.workspace import with_user_folder
 
 MOST_REASONS = 6
@@ -48,6 +49,16 @@ class Ending:
     secret_variables: Collection[str]
     set_aside: Mapping[str, str]
 
+    @cached_property
+    def complaints(self) -> list[str]:
+        """The lines that may be errors. A command that has succeeded may only be showing a log, or source code."""
+        lines = [line[:1000] for line in self.output.splitlines()]
+        if self.status:
+            return lines
+        speakers = {"bash", "sh", "fatal", "error", *(os.path.basename(word) for word in _WORD.findall(self.line))}
+        named = ((line, os.path.basename(line.partition(": ")[0])) for line in lines if ": " in line)
+        return [line for line, speaker in named if speaker in speakers or speaker.endswith("Error")]
+
 
 def explain(ending: Ending, *, read_only: bool) -> str:
     reasons = list(dict.fromkeys((*_certain(ending), *_about_paths(ending, read_only), *_about_the_rest(ending))))
@@ -74,7 +85,7 @@ def _certain(ending: Ending) -> Iterator[str]:
 
 
 def _about_paths(ending: Ending, read_only: bool) -> Iterator[str]:
-    lines = [line[:1000] for line in ending.output.splitlines()]
+    lines = ending.complaints
     unwritable, busy, refused, missing = (
         list(filter(pattern.search, lines))[:50] for pattern in (_UNWRITABLE, _BUSY, _REFUSED, _MISSING)
     )
@@ -104,7 +115,7 @@ def _paths_in(lines: list[str], ending: Ending) -> Iterator[str]:
     for word in list(dict.fromkeys(_WORD.findall("\n".join(lines))))[:_MOST_WORDS]:
         word = re.sub(r"^//+", "/", word.rstrip(".")) or word
         if "\0" not in word:
-            yield os.path.realpath(os.path.join(ending.cwd, with_user_folder(word.replace("$HOME", "~"), user)))
+            yield real_path(os.path.join(ending.cwd, with_user_folder(word.replace("$HOME", "~"), user)))
 
 
 def _covering(path: str, covered: Mapping[str, str]) -> str:
@@ -120,7 +131,7 @@ def _is_outside(path: str, map: Map) -> bool:
 
 
 def _about_the_rest(ending: Ending) -> Iterator[str]:
-    output, words = ending.output, set(re.findall(r"\w+", ending.line))
+    output, words = "\n".join(ending.complaints), set(re.findall(r"\$\{?(\w+)", ending.line))
     if _NO_NETWORK.search(output) and not ending.connections:
         yield (
             "The only way to the network is the HTTP proxy in $HTTPS_PROXY, and this program did not use it. "
@@ -129,7 +140,7 @@ def _about_the_rest(ending: Ending) -> Iterator[str]:
     if _NO_ROOT.search(output):
         yield "Nothing in it can run as root."
     if ending.status or _NO_CONNECTION.search(output):
-        words |= set(re.findall(r"\w+", output))
+        words |= set(re.findall(r"\w+", f"{ending.line} {output}"))
         for port in ending.closed_ports:
             if str(port) in words and f"localhost:{port}" not in ending.connections:
                 yield f"Port {port} is a server of the person's. The rule process.network:localhost:{port} allows it."

@@ -10,6 +10,8 @@ from berry_tui.tools.tool import Access, ToolContext
 
 MOST_HOSTS = 1000
 
+_ALLOWED_LATE = "sandbox.allowed_late"
+
 
 class Gate:
     def __init__(
@@ -49,12 +51,20 @@ class Gate:
             about_hosts = (rule for rule in self.context().scope.policy.deny if ":" in rule)
             if rule := denying(about_hosts, "web.fetch", NETWORK.touches, access):
                 raise Failure("denied", f"It is denied by the rule {rule!r} under [permissions] in config.toml.")
-            async with self._one_question:
-                await self.context().authorize(access)
+            if not self.context().memory.get(_ALLOWED_LATE, {}).pop(access.subject, False):
+                async with self._one_question:
+                    await self.context().authorize(access)
         except Failure as failure:
             self.stopped[access.subject] = failure.message
             return failure
         return None
+
+    async def outlast(self) -> None:
+        """After a program has given up waiting, wait on for the answers. A yes then holds for the next try."""
+        for subject, decision in list(self._decisions.items()):
+            if not decision.done() and not await asyncio.shield(decision):
+                self.context().memory.setdefault(_ALLOWED_LATE, {})[subject] = True
+                self.stopped[subject] = "The person allowed it only after the command had given up. Run it again."
 
     async def close(self) -> None:
         for subject, decision in self._decisions.items():

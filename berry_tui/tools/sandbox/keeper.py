@@ -146,7 +146,7 @@ def _run(channel: socket.socket, view: int, user: int, group: int, input: int, o
         signal.signal(number, signal.SIG_DFL)
     _answer(channel, DONE, "", os.open("/proc/self/ns/user", os.O_RDONLY))
     channel.close()
-    os.closerange(3, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+    os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
     if open_files:
         resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     try:

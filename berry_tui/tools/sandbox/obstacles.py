@@ -29,17 +29,19 @@ def sandbox_program(scope: Scope) -> str:
 def too_wide(folder: str, scope: Scope, home: Home) -> str:
     """Why commands may not write in a folder unasked, or ""."""
     real = os.path.realpath(folder)
-    if lies_in(os.path.realpath(user_folder(scope.environment.variables)), real):
+    users = {os.path.realpath(user_folder(variables)) for variables in (scope.environment.variables, {})}
+    if any(lies_in(user, real) for user in users):
         return "is a home folder, or holds one"
-    if any(lies_in(system, real) for system in map(os.path.realpath, ("/tmp", "/etc", "/usr/bin", "/var/run"))):
+    settings = (f"{user}/{name}" for user in users for name in (".config", ".local/share", "Library/Preferences"))
+    if any(lies_in(one, real) for one in map(os.path.realpath, (*settings, "/tmp", "/etc", "/usr/bin", "/var/run"))):
         return "is a folder of the system's"
-    if lies_in(real, "/proc", "/sys", "/dev") or real in map(os.path.realpath, home):
+    if lies_in(real, "/proc", "/sys", "/dev", *map(os.path.realpath, home)):
         return "is a folder of the system's, or Berry's own"
     return ""
 
 
 def check_possible(scope: Scope, home: Home) -> None:
-    if why := too_wide(str(scope.folder), scope, home):
+    if why := too_wide(str(scope.real_folder), scope, home):
         raise Failure(NO_SANDBOX, f"the workspace {why}")
     sandbox_program(scope)
 

@@ -4,6 +4,14 @@ import os
 from collections.abc import Iterable, Iterator
 
 
+def real_path(path: str | os.PathLike[str]) -> str:
+    """Unlike `realpath`, it does not fail at a link that cannot be read, as many in /proc cannot."""
+    try:
+        return os.path.realpath(path)
+    except OSError:
+        return os.path.abspath(path)
+
+
 def lies_in(path: str, *folders: str) -> bool:
     """Whether a path is one of the folders, or is inside one."""
     return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)

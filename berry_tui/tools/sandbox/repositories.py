@@ -9,7 +9,7 @@ from pathlib import Path
 from berry_tui.base.failure import Failure
 from berry_tui.base.kept import read_kept
 from berry_tui.base.repository import repository_of
-from berry_tui.tools.sandbox.paths import lies_in
+from berry_tui.tools.sandbox.paths import lies_in, real_path
 
 _SETTING = re.compile(r'^\s*(?:\[[^]\n]*\]\s*)?([\w-]+)\s*=\s*"?(.*?)"?\s*$', re.MULTILINE)
 _NAMES_A_PROGRAM = ("fsmonitor", "clean", "smudge", "process", "driver", "textconv", "command", "sshcommand", "helper")
@@ -18,16 +18,16 @@ _NAMES_A_PROGRAM = ("fsmonitor", "clean", "smudge", "process", "driver", "textco
 def text_of(path: str) -> str:
     """Gives "" for anything but a text file of a usual size."""
     with suppress(Failure):
-        return read_kept(path, str) or ""
+        return "" if "\0" in (text := read_kept(path, str) or "") else text
     return ""
 
 
 def stores_of(dot_git: str) -> list[str]:
     """The folder that a `.git` stands for and, for a linked worktree, then the one that it shares with the others."""
     link = text_of(dot_git).strip().removeprefix("gitdir: ")
-    own = os.path.realpath(os.path.join(os.path.dirname(dot_git), link) if link else dot_git)
+    own = real_path(os.path.join(os.path.dirname(dot_git), link) if link else dot_git)
     shared = text_of(f"{own}/commondir").strip()
-    return [own, os.path.realpath(os.path.join(own, shared))] if shared else [own]
+    return [own, real_path(os.path.join(own, shared))] if shared else [own]
 
 
 def stores_outside(workspace: str, user_folder: str) -> list[str]:
@@ -41,7 +41,7 @@ def stores_outside(workspace: str, user_folder: str) -> list[str]:
     if lies_in(stores[0], workspace):
         return []
     back = [text_of(f"{stores[0]}/gitdir").strip(), *(f"{tree}/.git" for tree in _values(stores[0], "worktree"))]
-    agreed = any(os.path.realpath(os.path.join(stores[0], path)) == dot_git for path in back if path)
+    agreed = any(real_path(os.path.join(stores[0], path)) == dot_git for path in back if path)
     return [dot_git, *stores] if agreed or str(top) != workspace else []
 
 

@@ -6,13 +6,14 @@ Those that are known by their name, such as `.git` and `.mcp.json`, are in `tool
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import berry_tui
 from berry_tui.base.home import shipped
 from berry_tui.base.programs import find_program
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import lies_in
+from berry_tui.tools.sandbox.paths import lies_in, real_path
 from berry_tui.tools.sandbox.repositories import obeyed_by_git
 from berry_tui.tools.scope import Scope
 
@@ -22,19 +23,17 @@ _START_UP_FILES = (
 )
 _RUN_BY_NAME = ("git", "ssh", "gh", "sh", "bash", "env", "sudo", "docker", "curl", "notify-send", "osascript")
 """What Berry runs, or the person lets out of the sandbox. A workspace's folder on PATH may not come to supply them."""
-_OWN_CODE = tuple(map(os.path.realpath, (sys.prefix, berry_tui.__path__[0], str(shipped("agents")))))
+_OWN_CODE = tuple(map(real_path, (sys.prefix, berry_tui.__path__[0], str(shipped("agents")))))
 
 
 def run_outside(scope: Scope, map: Map, dot_gits: Iterable[str]) -> dict[str, str]:
     """Each such path in the folders that can be written, with what it is. It may not exist yet, or may be a link."""
-    user, folders = map.user_folder, scope.environment.variables.get("PATH", "").split(":")
-    on_path = [
-        folder for folder in folders if folder.startswith("/") and map.reach(os.path.realpath(folder)) == "write"
-    ]
+    user, folders = map.user_folder, scope.environment.variables.get("PATH", "")
+    on_path = [folder for folder in _real_folders(folders) if lies_in(folder, *map.projects)]
     names = [*_RUN_BY_NAME, *(words[1] for words in scope.policy.programs if "/" not in words[1])]
     kinds = {
         "would take the place of a program that is run outside": (f"{one}/{name}" for one in on_path for name in names),
-        "is part of Berry": _OWN_CODE,
+        "is part of Berry": (path for path in _OWN_CODE if lies_in(path, *map.projects)),
         "is read when a shell starts": filter(os.path.islink, (f"{user}/{name}" for name in _START_UP_FILES)),
         "is run by Berry, as an MCP server or for a key": _programs(scope, map.projects[0]),
         "controls what Git runs": (path for one in dot_gits for path in obeyed_by_git(one, user)),
@@ -43,9 +42,14 @@ def run_outside(scope: Scope, map: Map, dot_gits: Iterable[str]) -> dict[str, st
     return {path: what for path, what in found.items() if lies_in(path, *map.projects) and path not in map.projects}
 
 
+@lru_cache(maxsize=16)
+def _real_folders(search_path: str) -> list[str]:
+    return [real_path(folder) for folder in search_path.split(":") if folder.startswith("/")]
+
+
 def _with_target(path: str) -> tuple[str, str]:
     folder, name = os.path.split(os.path.normpath(path))
-    return f"{os.path.realpath(folder)}/{name}", os.path.realpath(path)
+    return f"{real_path(folder)}/{name}", real_path(path)
 
 
 def _programs(scope: Scope, workspace: str) -> Iterator[str]:

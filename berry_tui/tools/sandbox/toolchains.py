@@ -3,11 +3,12 @@
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
-from berry_tui.tools.sandbox.paths import lies_in
+from berry_tui.tools.sandbox.paths import above, lies_in, real_path
 
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys", "/snap", "/nix/store"),
@@ -43,11 +44,12 @@ def toolchains(user_folder: str, variables: Mapping[str, str], writable: tuple[s
     def usable(path: str) -> bool:
         if not (path.startswith("/") and os.path.exists(path)) or lies_in(path, *writable):
             return False
-        real = os.path.realpath(path)
+        real = real_path(path)
         return not (lies_in(user_folder, real) or lies_in("/tmp", real) or lies_in(real, "/proc", "/dev", *writable))
 
     named = (path for name, value in variables.items() if _NAMED_BY.fullmatch(name) for path in value.split(":"))
-    found = set(filter(usable, (*named, *(f"{user_folder}/{path}" for path in _IN_USER_FOLDER))))
+    usual = (f"{user_folder}/{path}" for path in _IN_USER_FOLDER)
+    found = set(filter(usable, (*named, *usual, sys.prefix, sys.base_prefix)))
     for folder in filter(usable, set(variables.get("PATH", "").split(":"))):
         found |= set(filter(usable, (folder, *_installs_behind(folder))))
     return found
@@ -55,14 +57,15 @@ def toolchains(user_folder: str, variables: Mapping[str, str], writable: tuple[s
 
 def _installs_behind(folder: str) -> Iterator[str]:
     """For a folder of programs: the installation that it is part of, and those that its links lead to."""
-    real = os.path.realpath(folder)
+    real = real_path(folder)
     yield _install_of(real)
+    yield from (one for one in above(real) if os.path.basename(one) in _IN_USER_FOLDER)
     if not lies_in(real, *SYSTEM) or real == "/usr/local/bin":
         with suppress(OSError), os.scandir(real) as entries:
             for entry in entries:
                 if entry.is_symlink() and os.path.isfile(entry) and os.access(entry, os.X_OK):
                     yield entry.path
-                    yield _install_of(os.path.realpath(entry).rpartition("/")[0])
+                    yield _install_of(real_path(entry).rpartition("/")[0])
 
 
 def _install_of(programs: str) -> str:
@@ -76,7 +79,7 @@ def _install_of(programs: str) -> str:
 @cache
 def private_in_etc() -> tuple[str, ...]:
     """What this user may read there and others may not, such as root's /etc/shadow."""
-    found, folders = [], [os.path.realpath("/etc")]
+    found, folders = [], [real_path("/etc")]
     for folder in folders:
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in (entry for entry in entries if not entry.is_symlink()):
