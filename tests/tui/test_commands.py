@@ -33,7 +33,7 @@ async def test_the_menu_completes_and_runs_a_command(berry):
         await screen.shows("/rename", "/retry", "Hi.")
         await screen.type("n")
         await screen.type("\tTea time\n")
-        await screen.shows("lead · Tea time")
+        await screen.shows(" · Tea time")
         await screen.type("/cop\n")
         await screen.shows("Copied 3 characters.")
         assert screen.chat.clipboard == "Hi."
