@@ -8,7 +8,6 @@ from textual.widget import Widget
 
 from berry_tui.protocol.commands import Follow, Older, Press
 from berry_tui.protocol.events import Published
-from berry_tui.protocol.review import Selection
 from berry_tui.protocol.work import Work
 from berry_tui.tui.internals import paint_now
 from berry_tui.tui.lines import Hint, Part
@@ -19,6 +18,7 @@ from berry_tui.tui.work.rows import has_work
 from berry_tui.tui.writing.outbox import new_key
 
 if TYPE_CHECKING:
+    from berry_tui.protocol.review import Selection
     from berry_tui.tui.review.view import ReviewView
     from berry_tui.tui.surfaces.pane import SurfacePane
     from berry_tui.tui.work.pane import WorkPane
@@ -122,7 +122,7 @@ class Body(Part):
         self._run_view = RunView(self.shared, call, self.close_reader)
         self._open(self._run_view, self._run_view)
 
-    def open_review(self, wanted: Selection, *, by_turn: bool) -> None:
+    def open_review(self, wanted: "Selection", *, by_turn: bool) -> None:
         from berry_tui.tui.review.tree import Tree
         from berry_tui.tui.review.view import ReviewView
 

@@ -182,7 +182,7 @@ if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
     for scene in (tour, watcher, review):
         with tempfile.TemporaryDirectory() as scratch:
-            os.environ.update(BERRY_HOME=f"{scratch}/home", BERRY_LOCAL_SERVERS="", BERRY_NOTIFY="")
+            os.environ.update(HOME=scratch, BERRY_HOME=f"{scratch}/home", BERRY_LOCAL_SERVERS="", BERRY_NOTIFY="")
             (folder := Path(scratch, "shop")).mkdir()
             try:
                 scene(folder)

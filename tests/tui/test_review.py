@@ -119,7 +119,7 @@ async def test_a_comment_goes_with_its_line_and_attaches_nothing_that_the_line_n
         await screen.shows("revert hunk")
 
 
-@pytest.mark.parametrize(("key", "unsure"), [("enter", False), ("a", True)])
+@pytest.mark.parametrize(("key", "unsure"), [("enter", False), ("A", True)])
 async def test_what_may_be_the_persons_own_takes_a_key_of_its_own(played, host, key, unsure):
     played_review(host, [FileChange("a.py", "changed", added=1, unsure=True)], [])
     actions = [*(UndoAction(f"f{n}", "remove") for n in range(99)), UndoAction("a.py", "restore", unsure=True)]

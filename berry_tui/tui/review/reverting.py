@@ -6,7 +6,8 @@ from berry_tui.protocol.review import Hunk, Selection, UndoPlan
 from berry_tui.tui.lines import Hint
 from berry_tui.tui.transcript.rows import Row, clipped, wrap
 
-WITH_DOUBTFUL = "a"
+WITH_DOUBTFUL = "A"
+"""A capital, so that a word which starts with `ra` reverts nothing."""
 
 
 class Reverting:

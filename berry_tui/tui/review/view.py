@@ -194,7 +194,7 @@ class ReviewView(Lines, can_focus=True):
         plan = reverting.plan
         if step := self._step_of(key):
             reverting.top += step
-        elif plan and ((key == "enter" and reverting.has_sure_part) or (key == WITH_DOUBTFUL and plan.unsure)):
+        elif plan and ((key in ("enter", "y") and reverting.has_sure_part) or (key == WITH_DOUBTFUL and plan.unsure)):
             self._reverting = None
             undo = Undo(self.session.id, reverting.selection, unsure=key == WITH_DOUBTFUL, plan=plan.id)
             self.shared.jobs.spawn(lambda: self._carry_out(undo, reverting))
