@@ -1,10 +1,13 @@
 """The review screen, on a real host and real files."""
 
+import random
 from contextlib import asynccontextmanager
 
 import pytest
+from textual import events
 
 from berry_tui.protocol.commands import ListChanges, PreviewUndo, ReadDiff, Send, Undo
+from berry_tui.protocol.events import Noted
 from berry_tui.protocol.review import FileChange, FileDiff, Hunk, Review, TurnChanges, UndoAction, UndoPlan
 from tests.tui.conftest import ROUTINES
 from tests.tui.screen import call
@@ -156,3 +159,24 @@ async def test_a_session_with_no_changes_says_so(berry):
         await screen.type("r\nnv")
         await screen.press("escape")
         await screen.hides("No file has changed")
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_any_keys_at_any_size_leave_the_review_standing(played, host, seed):
+    pick = random.Random(seed)
+    files = [FileChange("a.py", "changed", added=2), FileChange("b", "added", "folder", unsure=True)]
+    hunks = [Hunk(str(n), n * 20, n * 20, [" a\n", "-" + "old " * 90 + "\n", "+new"]) for n in range(3)]
+    host.answers[PreviewUndo] = host.answers[Undo] = UndoPlan("plan", [UndoAction("a.py", "restore")], [])
+    keys = ["up", "down", "left", "right", "enter", "pageup", "pagedown", "home", "end", *"nprRuv[]"]
+    async with played() as screen:
+        played_review(host, files, hunks)
+        await screen.type("/diff\n")
+        await screen.shows("a.py")
+        for _ in range(25):
+            await screen.pilot.resize_terminal(pick.choice([40, 80, 140]), pick.choice([14, 24, 45]))
+            played_review(host, files[: pick.randrange(3)], hunks[: pick.randrange(4)])
+            host.tell(Noted("Changed"))
+            for key in pick.choices(keys, k=8):
+                screen.chat.post_message(events.Key(key, key if len(key) == 1 else None))
+            await screen.pilot.pause()
+        assert screen.chat.parts.body.review and screen.draft == ""
