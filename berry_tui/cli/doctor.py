@@ -72,6 +72,8 @@ async def _examine(home: Home) -> list[Finding]:
     findings += [await _check("database", partial(_database, home)), await _check("host", partial(_host, host))]
     if starts := _next_starts(home):
         findings.append(await _check("schedules", partial(_schedules, home, host, starts)))
+    if triggers := _active_triggers(home):
+        findings.append(await _check("triggers", partial(_triggers, home, host, triggers)))
     findings += await _models(home, load_config(home) if configuration.status == "ok" else None)
     folders = (folder for folder in routine_folders(home, Settings(workspace())) if folder.is_dir())
     return findings + [await _check("agents", partial(_agents, folder)) for folder in folders]
@@ -153,6 +155,25 @@ def _schedules(home: Home, host: HostReport | None, starts: list[float]) -> str:
     if lines:
         raise Failure("host" if stalled and overdue else "warning", "\n".join(lines))
     return f"{len(starts)} active, the next at {at}. The host starts at login."
+
+
+def _active_triggers(home: Home) -> int:
+    body = "CAST(body AS TEXT)"
+    active = f"json_type({body}, '$.trigger') NOT NULL AND json_type({body}, '$.status') IS NULL"
+    try:
+        with read_only(home) as database:
+            return int(database.execute(f"SELECT count(*) FROM schedules WHERE {active}").fetchone()[0])
+    except sqlite3.Error:
+        return 0
+
+
+def _triggers(home: Home, host: HostReport | None, count: int) -> str:
+    if not host or host.state in ("silent", "failing"):
+        fix = "until the host works again." if host else "while the host is stopped. Run 'berry host start'."
+        raise Failure("host", f"No webhook is answered and no file is watched {fix}")
+    if not login_service.is_installed(home):
+        raise Failure("warning", login_service.reboot_advice())
+    return f"{count} active. The host starts at login."
 
 
 def _terminal() -> str:

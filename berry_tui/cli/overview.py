@@ -26,7 +26,7 @@ GROUPS = {
         "undo": "Take those changes back",
         "trace": "Show what a session did, with time, tokens and cost",
         "export": "Print a session as Markdown or JSON",
-        "schedules": "List, pause, resume or delete schedules",
+        "schedules": "List, pause, resume or delete schedules and triggers",
         "state": "Show the State that agents keep",
         "models": "List the models, or choose one",
         "trust": "Let this folder's agents, MCP servers and rules take effect",

@@ -63,4 +63,6 @@ def farewell(session: "ShownSession", *, has_draft: bool) -> str:
         lead = "Your draft is kept. " if has_draft else ""
     if starts := [one.next for one in state.schedules.values() if one.status == "active" and one.next]:
         lead += f"{count(len(starts), 'schedule')} will keep running, next at {moment(min(starts))}. "
+    if triggers := sum(one.status == "active" for one in state.schedules.values() if one.trigger):
+        lead += f"{count(triggers, 'trigger')} will keep running. "
     return f"{lead}Come back with: {session.client.program} --resume {one_line(session.id)}"

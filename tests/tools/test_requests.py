@@ -13,6 +13,7 @@ from berry_tui.protocol.events import Acting
 from tests.support.harness import js
 from tests.support.network import FAR, far_url, make_certificates
 from tests.support.processes import until
+from tests.support.sandboxes import why_no_sandbox
 from tests.support.sites import Api
 
 TOKEN = "tracker-value-0123456789"
@@ -189,11 +190,15 @@ async def test_after_a_restart_a_request_waits_for_its_secret(berry, home, api, 
     assert api.seen[0].headers["authorization"] == f"Bearer {TOKEN}"
 
 
-async def test_no_command_gets_a_named_variable_even_in_a_session_that_is_older(berry, home, monkeypatch):
+@pytest.mark.parametrize("mode", ["ask", "auto"])
+async def test_no_command_gets_a_named_variable_even_in_a_session_that_is_older(berry, home, monkeypatch, mode):
+    if mode == "auto" and (why := why_no_sandbox()):
+        pytest.skip(why)
     monkeypatch.setenv("COPY", f"x{TOKEN}")
     line = {"command": 'echo "${#TRACKER} ${#COPY}"'}
     berry.routines(look=js("return (await tools['process.run'](input)).output", "process.run"))
-    assert (await berry.run("look", line, grants=("process.run",))).split() == ["24", "25"]
+    before = await berry.run("look", line, grants=("process.run",), mode=mode)
+    assert mode == "auto" or before.split() == ["24", "25"]
     configure(home)
     assert (await berry.result(await berry.do(Start, "look", line))).split() == ["0", "0"]
 

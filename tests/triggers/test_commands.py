@@ -27,6 +27,7 @@ def test_triggers_outlast_the_command_that_made_them_and_a_kill(berry, home, wor
     assert post(hook["url"], "one", Idempotency_Key="1") == 202
     stop_host(home, signal.SIGKILL)
     (workspace / "a.txt").write_text("while it was off")
+    assert "no file is watched" in run_command("doctor").stdout
     listed = run_command("schedules").stdout
     assert all(text in listed for text in ("paused", "1 waiting", "on webhook ci", "on files *.txt", hook["url"]))
     assert run_command("schedules", "resume", hook["id"]).returncode == 0

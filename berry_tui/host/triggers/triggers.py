@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from berry_tui.tools.secrets import Secret
 
 RETRY_SECONDS = 5
+_SEEK_SECONDS = 0.5
 RERUN_SECONDS = 10
 """Wrong guesses at a webhook's secret have its command run again at most this often."""
 
@@ -46,6 +48,7 @@ class Triggers:
         self.intake = Intake(services.database, services.clock.now, self._pumps.stir)
         self._server: WebhookServer | None = None
         self._port = 0
+        self._sought = 0.0
         self._listening = asyncio.Lock()
         self._watcher: Watcher | None = None
         self._stale = self._closed = False
@@ -182,7 +185,9 @@ class Triggers:
 
     async def _webhook_at(self, path: str) -> Standing | None:
         queue = path.removeprefix("/hooks/").partition("/")[0]
-        if queue not in self.standing:  # Another process may have made it just now.
+        # Another process may have made it just now. A stranger who tries many paths must not keep the reading going.
+        if queue not in self.standing and time.monotonic() - self._sought > _SEEK_SECONDS:
+            self._sought = time.monotonic()
             self.wake()
         if self._reading:
             await asyncio.wait([self._reading])

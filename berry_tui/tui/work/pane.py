@@ -192,10 +192,13 @@ def _subject(work: Work) -> str:
 def _next_start(schedule: Schedule) -> str:
     if schedule.status != "active":
         return schedule.status
+    if schedule.trigger and not schedule.running:
+        return "listening" if schedule.trigger.webhook else "watching"
     return f"next {moment(schedule.next)}" if schedule.next else "running"
 
 
 def _timing(schedule: Schedule) -> str:
     timing = f"Every {period(schedule.interval)}" if schedule.interval else "Once"
     timing = f"Cron {schedule.cron} {schedule.timezone}".strip() if schedule.cron else timing
+    timing = f"On {one_line(schedule.trigger.origin)}" if schedule.trigger else timing
     return timing + f" · {schedule.failures} failed in a row" * bool(schedule.failures)
