@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_type_hints
+from typing import Any, get_type_hints, overload
 
 import msgspec
 
@@ -27,9 +27,18 @@ class Function:
     name: str
     read_only: bool
 
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.call(*arguments, **named)
 
-def tool(function: Callable[..., Any], *, name: str = "", read_only: bool = False) -> Function:
-    """Give a function options. One that is `read_only` is run again after a crash; any other never is."""
+
+@overload
+def tool(function: Callable[..., Any], *, name: str = "", read_only: bool = False) -> Function: ...
+@overload
+def tool(*, name: str = "", read_only: bool = False) -> Callable[[Callable[..., Any]], Function]: ...
+def tool(function: Callable[..., Any] | None = None, *, name: str = "", read_only: bool = False) -> Any:
+    """Give a function options, or mark it in a `tools.py`. Only a `read_only` one is run again after a crash."""
+    if function is None:
+        return partial(tool, name=name, read_only=read_only)
     return Function(function, name or getattr(function, "__name__", ""), read_only)
 
 

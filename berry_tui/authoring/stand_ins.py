@@ -13,6 +13,7 @@ from berry_tui.models.scripted import ReplyScript
 from berry_tui.runtime.builtin.define import Builtin
 from berry_tui.runtime.builtin.mcp import WithMcp
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
+from berry_tui.runtime.linking import FUNCTION_PREFIX
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools.tool import Access, Tool, ToolContext
 
@@ -62,7 +63,7 @@ class CaseTools(WithMcp):
 
     def __missing__(self, name: str) -> Builtin:
         """A live case has the person's MCP servers, and their rules may allow these tools."""
-        served = super().__missing__(name)
+        served, name = super().__missing__(name), name.removeprefix(FUNCTION_PREFIX)
         return served if _matches(name, self._granted) else self._scripted(name)
 
     def leftovers(self) -> Iterator[str]:

@@ -120,7 +120,7 @@ class Linker:
         header = with_addresses(file.header, str)
         if unit.slots:
             place = unit.tree.relative(file.path), unit.tree.scope
-            routine = Routine(id, file.name, header["description"].strip(), file.kind, *place)
+            routine = Routine(id, file.name, header["description"].strip(), file.kind, *place, functions=unit.functions)
             return prompt_routine(routine, file, unit.slots, unit.targets)
         for key in header.keys() & {"description", "input", "output"}:
             header[key] = with_addresses(file.header[key], lambda name: self.texts[unit.targets[name]].address)
@@ -145,6 +145,7 @@ class Linker:
             input=header.get("input"),
             output=header.get("output"),
             tools=tools,
+            functions=unit.functions,
             references=self._references[id]
             | {use.address: use.routine for use in tools if use.address and use.routine},
             next=self._next(unit) if file.next else None,

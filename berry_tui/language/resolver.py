@@ -1,7 +1,8 @@
 """Finds everything that some routines reach, and gives each an id."""
 
+import os
 from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +12,11 @@ from msgspec.structs import replace
 from berry_tui.base.kept import stamp
 from berry_tui.language.checks import Checked
 from berry_tui.language.frontmatter import is_reserved
+from berry_tui.language.functions import FILE, Functions, read_functions
 from berry_tui.language.notes import Note, suggest
 from berry_tui.language.pinned import Library, Text, library_file, missing_library, stored_library, with_ids
 from berry_tui.language.promptforge.linking import Slots
-from berry_tui.language.routine import LOAD, Kind, Routine
+from berry_tui.language.routine import LOAD, Function, Kind, Routine
 from berry_tui.language.source_file import SourceFile, Use
 from berry_tui.language.tool_hints import likely_tool
 from berry_tui.language.trees import SHIPPED_SCOPE, Shelf, Tree
@@ -34,6 +36,7 @@ class Unit:
     targets: dict[str, str] = field(default_factory=dict)
     """The id for each name that it uses, other than host tools'."""
     slots: Slots | None = None
+    functions: dict[str, Function] = field(default_factory=dict)
 
 
 class Resolver:
@@ -68,6 +71,8 @@ class Resolver:
         self._entered: set[Tree] = set()
         self._loaded: dict[str, Library | None] = {}
         self._unknown = 0
+        self._python: dict[str, Functions] = {}
+        self._function_files: dict[str, str] = {}
 
     def kind(self, id: str) -> Kind | None:
         return self.units[id].file.kind if id in self.units else self.imported[id].kind
@@ -167,6 +172,10 @@ class Resolver:
         id = None if is_reserved(name) else self.own(tree, name) or self.export(tree, name)
         if id is None and (aliases := _aliases(tree, name)):
             return self._not_exported(tree, aliases[0], name)
+        if id is None and use.role == "tool" and not is_reserved(name):
+            for path, functions in self._functions_near(unit):
+                if function := functions.by_name.get(name):
+                    return self._take_function(unit, name, path, function)
         if id is None and not is_reserved(name):
             id = next(filter(None, (self.own(other, name) for other in self.trees if _shares(other, name))), None)
         if id is None and self._is_host_tool(name):
@@ -177,7 +186,33 @@ class Resolver:
             unit.targets[name] = id
             return _misuse(use, self.kind(id))
         # Its alias may be in the part of the manifest that could not be read.
-        return None if tree.manifest.errors and "." in name else self._not_found(unit.file, tree, use)
+        return None if tree.manifest.errors and "." in name else self._not_found(unit, use)
+
+    def _functions_near(self, unit: Unit) -> Iterator[tuple[str, Functions]]:
+        """Those of each `tools.py` from the routine's own folder up to its tree's, with the file's path."""
+        for folder in Path(unit.tree.relative(unit.file.path)).parents:
+            path = str(unit.tree.folder / folder / FILE)
+            self._shelf.stamps[path] = stamp(path)
+            if os.path.isfile(path):  # noqa: PTH113 - This one never raises.
+                if path not in self._python:
+                    self._python[path] = read_functions(path, str(folder / FILE))
+                yield path, self._python[path]
+
+    def _take_function(self, unit: Unit, name: str, path: str, function: Function) -> str | None:
+        if not unit.tree.scope:
+            return f"'{name}' is a Python function, which a library cannot bring; offer it from an MCP server"
+        if (other := self._function_files.setdefault(name, path)) != path:
+            return f"'{name}' is a function of both {other} and {path}, which one agent reaches; rename one"
+        unit.functions[name] = function
+        return None
+
+    def _no_function(self, unit: Unit, name: str) -> str | None:
+        """Why a tool is not found, if a `tools.py` may be the place for it."""
+        for path, functions in self._functions_near(unit):
+            self.errors += [error for error in functions.errors if error not in self.errors]
+            fix = suggest(name, list(functions.by_name), f"create {name}.md, or define it there and mark it with @tool")
+            return f"there is no routine named '{name}', and no such tool in {path}; {fix}"
+        return None
 
     def _is_host_tool(self, name: str) -> bool:
         return is_reserved(name) or self.host_answers.setdefault(name, name in self._host_tools)
@@ -188,7 +223,8 @@ class Resolver:
         names = [f"{alias}.{export}" for export in library.exports]
         return f"'{name}' is not an export of the library; {suggest(name, names, 'use ' + ', '.join(names))}"
 
-    def _not_found(self, file: SourceFile, tree: Tree, use: Use) -> str:
+    def _not_found(self, unit: Unit, use: Use) -> str:
+        file, tree = unit.file, unit.tree
         name, names, near = use.name, [], ""
         self._unknown += 1
         if self._unknown <= _SUGGESTIONS:
@@ -204,6 +240,8 @@ class Resolver:
             text = f"there is no routine or host tool named '{name}'; {fix} must come from the Python API"
             self.foreign_tools.append(Note(file.path, use.line, text))
             return text
+        if use.role == "tool" and (why := self._no_function(unit, name)) and not near:
+            return why
         fix = _IF_UNKNOWN.get(use.role, f"create {name.rpartition('.')[2]}.md, or correct the name")
         return f"there is no routine named '{name}'; {near or fix}"
 

@@ -41,6 +41,18 @@ class ToolUse(Struct, frozen=True, omit_defaults=True):
     """The path of what says that a task works in a copy of the folder. It is `$` for `copy: true`."""
 
 
+class Function(Struct, frozen=True, omit_defaults=True):
+    """A Python function that is marked `@tool`."""
+
+    file: str
+    """The path of its `tools.py` in the folder tree."""
+    name: str
+    """Its name in that file."""
+    description: str
+    input: JsonObject
+    read_only: bool = False
+
+
 class Next(Struct, frozen=True, omit_defaults=True):
     """Targets are routine ids, or `LOAD`."""
 
@@ -105,6 +117,8 @@ class Routine(Struct, frozen=True, omit_defaults=True):
     port: Port = Port()
     limits: Limits = {}
     prompt: Prompt | None = None
+    functions: dict[str, Function] = {}
+    """Those of its tools that are Python functions, by their names as tools."""
 
     @property
     def selections(self) -> list[Selection]:

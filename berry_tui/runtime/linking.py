@@ -1,5 +1,6 @@
 """A build joined to this process's host tools."""
 
+import dataclasses
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -11,6 +12,8 @@ from berry_tui.models.connection import ToolSpec
 from berry_tui.tools.tool import AnyTool
 
 MCP_PREFIX = "mcp."
+FUNCTION_PREFIX = "python:"
+"""With this before a function's name, the host tools give the one that calls it."""
 
 _ASYNC = " It runs in the background: you get a receipt at once, and its result later as a new message."
 
@@ -29,12 +32,38 @@ def matching_use(routine: Routine, name: str) -> ToolUse | None:
     return replace(max(uses, key=lambda use: len(use.name.rstrip("*"))), name=name) if uses else None
 
 
+def _functions(build: Build, tools: Mapping[str, AnyTool]) -> dict[str, AnyTool]:
+    """The tools for a build's Python functions. A program or a test can give a host tool that stands in for one."""
+    return {
+        name: dataclasses.replace(
+            tool := tools[FUNCTION_PREFIX + name],
+            name=name,
+            description=function.description,
+            input=function.input,
+            resumes=function.read_only and tool.effect == "outside",
+        )
+        for routine in build.routines.values()
+        for name, function in routine.functions.items()
+        if name not in tools
+    }
+
+
+class _WithFunctions(dict[str, AnyTool]):
+    def __init__(self, tools: Mapping[str, AnyTool], functions: Mapping[str, AnyTool]) -> None:
+        super().__init__({**tools, **functions})
+        self._tools = tools
+
+    def __missing__(self, name: str) -> AnyTool:
+        return self._tools[name]
+
+
 class Linked:
     def __init__(self, build: Build, tools: Mapping[str, AnyTool]) -> None:
         self.build = build
         self.revision = build.revision
         self.entry = build.routines[build.entry]
-        self.tools = tools
+        self.functions = _functions(build, tools)
+        self.tools = _WithFunctions(tools, self.functions) if self.functions else tools
         self._specs: dict[ToolUse, ToolSpec] = {}
 
     def callee(self, use: ToolUse) -> Routine | AnyTool:

@@ -20,6 +20,7 @@ from berry_tui.base.kept import read_kept, stamp
 from berry_tui.base.masking import masked
 from berry_tui.base.text import spelled_out
 from berry_tui.language.build import digest
+from berry_tui.language.functions import FILE
 from berry_tui.language.manifest import Manifest
 from berry_tui.language.trees import Shelf
 from berry_tui.tools.mcp.entries import Entry, declared_in
@@ -46,6 +47,8 @@ class Workspace:
         self.permissions = Permissions()
         self.servers: dict[str, Entry] = {}
         self.waiting_servers: list[str] = []
+        self.waiting_python: set[Path] = set()
+        """The real path of each `tools.py` that may not be run yet."""
         self.problems: list[str] = []
         files = [f"{folder}/{name}" for name in (".berry", ".mcp.json")]
         if brings := any(map(os.path.lexists, files)):
@@ -90,6 +93,9 @@ class Workspace:
         asked = (read_kept(own / "config.toml", _parse_settings) or _Settings()).permissions
         allow = tuple(rule for rule in asked.allow if self._admits(f"Allow {rule} without asking"))
         self.permissions = Permissions(allow, asked.deny)
+        for python in _python_files(own / "agents"):
+            if not self._admits(f"Run the Python tools of {os.path.relpath(python, self._folder)}"):
+                self.waiting_python.add(python.resolve())
         if names := _file_names(own / "agents"):
             replaced = sorted(names & (_shipped_names() | _file_names(self._home.agents)))
             admitted = [self._admits(f"Use its own agent {name} instead of the usual one") for name in replaced]
@@ -124,6 +130,15 @@ def _file_names(folder: Path) -> set[str]:
     _SHELF.stamps = {}
     files = (file for tree in _SHELF.trees(folder) for file in _SHELF.files(tree))
     return {file.name.rpartition(".")[2] or Path(file.path).stem for file in files}
+
+
+def _python_files(folder: Path) -> list[Path]:
+    """Each `tools.py` that a routine in the folder can reach."""
+    found = set()
+    for tree in _SHELF.trees(folder):
+        routines = (Path(tree.relative(path)) for paths in tree.paths.values() for path in paths)
+        found |= {tree.folder / parent / FILE for routine in routines for parent in routine.parents}
+    return sorted(filter(os.path.isfile, found))
 
 
 @cache

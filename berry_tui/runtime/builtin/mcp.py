@@ -12,10 +12,11 @@ from berry_tui.language.schemas import contract
 from berry_tui.protocol.events import Purpose, Requested
 from berry_tui.protocol.values import Choice
 from berry_tui.runtime.builtin.define import STRING, Builtin, builtin, part_of
+from berry_tui.runtime.builtin.functions import FUNCTION_TOOL
 from berry_tui.runtime.builtin.looking import LOOK
 from berry_tui.runtime.builtin.planning import PLAN_TOOL
 from berry_tui.runtime.kinds.offering import LIST_TOOL
-from berry_tui.runtime.linking import MCP_PREFIX
+from berry_tui.runtime.linking import FUNCTION_PREFIX, MCP_PREFIX
 from berry_tui.runtime.mcp import McpServers, split_name
 from berry_tui.runtime.steps.requests import ask
 from berry_tui.runtime.steps.tool_step import ToolStep
@@ -32,6 +33,8 @@ class WithMcp(dict[str, Builtin]):
         self.update({tool.name: tool for tool in (_LIST, LOOK, PLAN_TOOL)})  # Only the runtime calls these.
 
     def __missing__(self, name: str) -> Builtin:
+        if name.startswith(FUNCTION_PREFIX):
+            return FUNCTION_TOOL
         if not name.startswith(MCP_PREFIX):
             raise KeyError(name)
         description = "Tools of an MCP server. From now on they are offered with their inputs."

@@ -31,7 +31,8 @@ class Use(NamedTuple):
 
     @property
     def changes(self) -> bool:
-        return self.says_it_changes or (has_effect(self.tool) and self.tool.name.startswith(_LOCAL))
+        is_local = self.tool.confinable or self.tool.name.startswith(_LOCAL)
+        return self.says_it_changes or (has_effect(self.tool) and is_local)
 
 
 def has_effect(tool: AnyTool) -> bool:

@@ -31,7 +31,8 @@ _CHOICES = (
 
 
 def is_recorded(tool: AnyTool, scope: Scope) -> bool:
-    return tool.effect == "outside" and scope.policy.mode != "read-only" and tool.name.startswith(_CHANGE_ANY_FILE)
+    can_write = tool.confinable or tool.name.startswith(_CHANGE_ANY_FILE)
+    return tool.effect == "outside" and scope.policy.mode != "read-only" and can_write
 
 
 def recording(

@@ -8,7 +8,7 @@ from functools import partial
 from hashlib import blake2b
 from os import fsencode
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from berry_tui.base.config import Config
 from berry_tui.base.environment import MISSING_SECRET
@@ -97,6 +97,8 @@ class ToolStep(Invocation):
 
     @property
     def tool(self) -> Tool["ToolStep"]:
+        if function := self.run.linked.functions.get(self.started.name):
+            return cast(Tool["ToolStep"], function)
         tool = self.workbench.tools[self.started.name]
         return replace(tool, effect="read") if tool.only_reads and tool.only_reads(self.started.input) else tool
 
