@@ -21,21 +21,26 @@ from tests.support.harness import js
 SENT = ("first", "second", "third")
 
 
+def _hook(name):
+    """Not the step's own name, which a summary would keep or not, by when the deliveries came."""
+    return name.replace("_", "-")
+
+
 def _triggering(plan, name, **trigger):
     create = f"await tools['runtime.trigger.create']({json.dumps({**trigger, 'key': name})}); return 'waiting';"
     plan.routines[name] = js(create, "runtime.trigger.create", *filter(None, [trigger.get("entry")]))
     if entry := trigger.get("entry"):
         plan.routines[entry] = js(f"{PAY} return pay('{name} ' + (input.body ?? input.paths));", "web.pay")
-    plan.starts[entry or f"webhook {name}"] = len(SENT) if entry else 0
+    plan.starts[entry or f"webhook {_hook(name)}"] = len(SENT) if entry else 0
 
 
 def webhook(plan, name):
-    _triggering(plan, name, webhook=name, secret="hook", entry=f"{name}_due")
+    _triggering(plan, name, webhook=_hook(name), secret="hook", entry=f"{name}_due")
 
 
 def woken(plan, name):
     """Its deliveries are messages, which the desk passes over."""
-    _triggering(plan, name, webhook=name, secret="hook", session="current")
+    _triggering(plan, name, webhook=_hook(name), secret="hook", session="current")
 
 
 def watched(plan, name):
@@ -47,7 +52,7 @@ TRIGGERS = [webhook, woken, watched]
 
 def handled(journal, name):
     """What has reached the work of a step's trigger, in order."""
-    origins = f"webhook {name}", f"files drop/{name}/*"
+    origins = f"webhook {_hook(name)}", f"files drop/{name}/*"
     events = (one for one in journal if isinstance(one, Posted) or (isinstance(one, RunStarted) and one.schedule))
     inputs = [getattr(one, one.BULK) for one in events if one.origin in origins]
     return [one["body"] if "body" in one else ",".join(map(os.path.basename, one["paths"])) for one in inputs]
