@@ -4,6 +4,9 @@ GROUPS = {
     "Talk and run": {
         "chat": "Open the chat (the default)",
         "run": "Run a routine once and print its result",
+        "start": "Start an agent in the background, under a name",
+        "restart": "Move one, with its schedules, to the current source",
+        "pause": "Hold all unattended work, or let it go on",
         "resume": "Finish a run that was interrupted or is waiting",
         "inbox": "List the requests that wait for you, in all sessions",
         "answer": "Answer a request",

@@ -11,9 +11,11 @@ from argparse import ArgumentParser, Namespace
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
+from berry_tui.base.paused import is_paused
 from berry_tui.base.webhook_port import webhook_port, webhook_url
 from berry_tui.cli.reaching import command_session, open_database
-from berry_tui.cli.tables import local_time, print_json, print_table
+from berry_tui.cli.tables import local_time, print_json, print_standing, print_table
+from berry_tui.host.old_source import mark_schedules
 from berry_tui.protocol.commands import ChangeSchedule, ScheduleInfo
 from berry_tui.store.deliveries import waiting_counts
 from berry_tui.store.listing import list_schedules
@@ -29,6 +31,7 @@ def run(options: Namespace) -> int:
     async def find() -> list[ScheduleInfo]:
         async with open_database(home) as database:
             found = [info for info in await list_schedules(database) if info.schedule.status != "done"]
+            found = found if options.change else await mark_schedules(home, database, found)
             counts = await waiting_counts(database)
         for info in found:
             if (trigger := info.schedule.trigger) and not options.change:
@@ -52,7 +55,8 @@ def run(options: Namespace) -> int:
         for info in found:
             if info.url:
                 print(f"{info.schedule.id} is at {info.url}")
-        if not host_lock(home).holder():
+        print_standing(home, (info.session for info in found if info.old_source))
+        if not (host_lock(home).holder() or is_paused(home)):
             print("Nothing fires while the host is stopped. Run 'berry host start'.")
     else:
         print("There are no schedules. An agent makes one with runtime.schedule.create.")
@@ -65,4 +69,5 @@ def _row(info: ScheduleInfo) -> tuple[str, ...]:
     next_start = local_time(one.next) if one.next and one.status == "active" else ""
     if one.trigger:
         repeats, next_start = f"on {one.trigger.origin}", f"{info.waiting:,} waiting" if info.waiting else ""
-    return one.id, "running" if one.running else one.status, next_start, repeats, info.session, one.name
+    state = ("running" if one.running else one.status) + ", old source" * info.old_source
+    return one.id, state, next_start, repeats, info.session, one.name

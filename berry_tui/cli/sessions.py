@@ -16,8 +16,9 @@ from berry_tui.base.home import Home
 from berry_tui.base.text import well_formed
 from berry_tui.cli.options import count, user_path, workspace
 from berry_tui.cli.reaching import command_session, open_database
-from berry_tui.cli.tables import local_time, print_json, print_table
+from berry_tui.cli.tables import local_time, print_json, print_standing, print_table
 from berry_tui.host.listing import sessions_now
+from berry_tui.host.old_source import mark_sessions
 from berry_tui.protocol.commands import Delete, Move, Rename
 from berry_tui.store.search import search
 
@@ -53,11 +54,16 @@ async def _list(options: Namespace) -> None:
     home, limit = Home.find(), options.limit or (-1 if options.json else LISTED)
     async with open_database(home) as database:
         found = await sessions_now(home, database, folder=workspace() if options.here else "", limit=limit)
+        await mark_sessions(home, database, found)
     if options.json:
         print_json(found)
     elif found:
-        rows = ((info.id, info.status, local_time(info.updated), info.agent, info.title) for info in found)
+        rows = (
+            (info.id, info.status + ", old source" * info.old_source, local_time(info.updated), info.agent, info.title)
+            for info in found
+        )
         print_table(("ID", "STATE", "CHANGED", "AGENT", "TITLE"), rows)
+        print_standing(home, (info.id for info in found if info.old_source))
     else:
         print("There are no sessions yet. Run 'berry' to start one.")
 

@@ -110,6 +110,7 @@ COMMANDS = {
     "/tell": SlashCommand("id text", "Send a message to a task", work.tell),
     "/cancel": SlashCommand("id", "Cancel a task", work.cancel),
     "/background": SlashCommand("[id]", "Let a slow command go on in the background", work.background),
+    "/restart": SlashCommand("", "Move the agent and its schedules to the current source", work.restart),
     "/schedules": SlashCommand("[pause|resume|delete id]", "List the schedules, or change one", work.schedules),
     "/press": SlashCommand("id", "Press a published button", work.press),
     "/set": SlashCommand("id value", "Fill in a published input, for the next /press", work.fill),

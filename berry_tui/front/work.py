@@ -86,10 +86,20 @@ async def schedules(front: FrontEnd, words: str) -> None:
             await front.request(commands.ChangeSchedule(front.session, schedule, change))
         case []:
             known = front.follower.state.schedules.values()
-            lines = [f"{one.id} {one_line(one.name)}{_trigger_words(one)}, {one.status}" for one in known]
+            old = {info.schedule.id for info in await front.request(commands.ListSchedules()) if info.old_source}
+            lines = [
+                f"{one.id} {one_line(one.name)}{_trigger_words(one)}, {one.status}{', old source' * (one.id in old)}"
+                for one in known
+            ]
             front.show("Schedules", lines or ["There are none."])
         case _:
             raise Failure("usage", "Use /schedules, or /schedules pause, resume or delete with an id.")
+
+
+async def restart(front: FrontEnd, _: str) -> None:
+    said = await front.request(commands.Restart(front.session))
+    if not front.follower.stored:  # Otherwise the transcript says it.
+        front.show("Restart", [said])
 
 
 async def press(front: FrontEnd, name: str) -> None:

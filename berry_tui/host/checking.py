@@ -16,7 +16,7 @@ LONGEST_NAME_CHARACTERS = 4096
 _CALL = re.compile(r"[0-9]{1,15}(\..*)?")
 _NAMES = ("session", "name", "entry", "trace", "key", "folder", "agent", "model", "replies")
 _NOT_ONLY_THE_PERSONS = (
-    *(commands.Send, commands.Start, commands.Resume, commands.Rename, commands.Follow),
+    *(commands.Send, commands.Deliver, commands.Start, commands.Resume, commands.Rename, commands.Follow),
     *(commands.ListAgents, commands.ListModels, commands.ListGrants, commands.ListSnippets, commands.ExpandSnippet),
 )
 
@@ -25,7 +25,7 @@ def check_command(command: commands.Command[Any]) -> None:
     for field in command.__struct_fields__:
         _check_field(field, getattr(command, field))
     match command:
-        case commands.Open(settings=settings):
+        case commands.Open(settings=settings) | commands.StartResident(settings=settings):
             for field in settings.__struct_fields__:
                 _check_field(field, getattr(settings, field))
             _check_rules(*settings.grants)
@@ -38,7 +38,7 @@ def check_command(command: commands.Command[Any]) -> None:
 
 def check_sender(command: commands.Command[Any]) -> None:
     """Refuse what only the person may ask for, when it comes from a program that Berry started."""
-    if isinstance(command, commands.SessionCommand) and not (
+    if isinstance(command, commands.SessionCommand | commands.StartResident) and not (
         isinstance(command, _NOT_ONLY_THE_PERSONS) or getattr(command, "change", "") in ("pause", "delete")
     ):
         raise only_the_person()

@@ -19,13 +19,16 @@ from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
 from berry_tui.base.key_variables import secret_names
 from berry_tui.base.offspring import started_by_berry
+from berry_tui.base.paused import is_paused
 from berry_tui.host.checking import check_command, check_sender, only_the_person
 from berry_tui.host.disk_retry import DiskRetry
 from berry_tui.host.inbox import Inboxes
 from berry_tui.host.listing import sessions_now
+from berry_tui.host.old_source import mark_schedules
 from berry_tui.host.ownership import Owned, OwnedElsewhere
 from berry_tui.host.phone.pairing import read_pairing
 from berry_tui.host.reading_commands import new_session_id, read
+from berry_tui.host.residents import deliver, start_resident
 from berry_tui.host.scheduler import Scheduler
 from berry_tui.host.scheduler_link import SchedulerLink
 from berry_tui.host.session_commands import carry_out, learn_keys_for
@@ -66,7 +69,9 @@ class Host:
         self._inboxes = Inboxes(self._database, self.peers, notifies=services.hosted)
         # Only the background host fires schedules, unless the time is not the real one.
         fires = services.hosted or not isinstance(services.clock, SystemClock)
-        self._scheduler = Scheduler(self._database, services.clock, self._owned) if fires else None
+        paused = partial(is_paused, services.home)
+        services.deliver = partial(deliver, services.home, self._owned, anywhere=fires)
+        self._scheduler = Scheduler(self._database, services.clock, self._owned, paused) if fires else None
         self.triggers = Triggers(services, self._owned) if fires else None
         self._link = SchedulerLink(services.home, self._database)
         if not fires:
@@ -194,7 +199,7 @@ class Host:
             case commands.Search():
                 return await search(database, command.words, command.limit)
             case commands.ListSchedules():
-                return await list_schedules(database)
+                return await mark_schedules(self.services.home, database, await list_schedules(database))
             case commands.WatchInbox(once=True):
                 return peer.send(Inbox(await open_requests(database)))
             case commands.WatchInbox():
@@ -205,6 +210,8 @@ class Host:
             case commands.AwaitChange():
                 await self._inboxes.stirred.wait()
                 return await database.flush()
+            case commands.StartResident():
+                return await start_resident(self._owned, peer, command)
             case commands.Wake():
                 return await self._wake()
             case commands.ServeWebhooks() if self.triggers:
@@ -284,6 +291,8 @@ class Host:
         if self.triggers:
             await self.triggers.current()
         for session in list(self._owned.sessions.values()):
+            if any(delay.problem and delay.problem.code == "paused" for delay in session.state.delays.values()):
+                session.delays.try_now()
             with suppress(Failure):  # It has been closed meanwhile.
                 await session.schedules.drop_replaced()
 

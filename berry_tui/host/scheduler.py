@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 from berry_tui.base.failure import Failure
 from berry_tui.host.ownership import Owned, OwnedElsewhere
@@ -21,12 +22,13 @@ log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(self, database: Database, clock: Clock, owned: Owned) -> None:
+    def __init__(self, database: Database, clock: Clock, owned: Owned, is_paused: Callable[[], bool]) -> None:
         self.waiting = True
         """Some schedule has a start ahead."""
         self._database = database
         self._clock = clock
         self._owned = owned
+        self._is_paused = is_paused
         self._changed = asyncio.Event()
         self._put_off: dict[str, float] = {}
         self._reached = 0.0
@@ -76,6 +78,8 @@ class Scheduler:
         """Fire what is due, and say when to look again."""
         database = self._database
         await database.flush()
+        if self._is_paused():
+            return None  # Whoever lets the work go on wakes the host. What is due by then fires once.
         now = self._clock.now()
         reached, self._reached = self._reached, now
         if self._unchecked or now < reached - DRIFT_SECONDS:

@@ -49,6 +49,14 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
     match command:
         case commands.Send():
             session.agent.post(_message(command, person))
+        case commands.Deliver():
+            message = Posted(command.content, "session" if person else "command", key=command.key, queued=True)
+            message.origin, message.allowance = command.origin, command.allowance
+            session.agent.post(message)
+        case commands.Restart():
+            from berry_tui.runtime.commands.restarting import restart
+
+            return await restart(session)
         case commands.Withdraw():
             if command.mail not in session.state.mail:
                 raise Failure("too_late", "That message has been read already.")

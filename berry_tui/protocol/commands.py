@@ -12,7 +12,7 @@ from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.events import Answered, Ended, Requested, RunStarted
 from berry_tui.protocol.frames import Page
 from berry_tui.protocol.review import FileDiff, Review, Selection, UndoPlan
-from berry_tui.protocol.values import Mode, Schedule, Settings
+from berry_tui.protocol.values import Allowance, Mode, Schedule, Settings
 
 Result = TypeVar("Result")
 
@@ -31,6 +31,8 @@ class SessionInfo(Struct, omit_defaults=True):
     """A process owns it."""
     waiting: str = ""
     """Why some of its work waits, such as an outage."""
+    old_source: bool = False
+    """Its resident, or one of its schedules, runs source that has been edited since."""
 
     @property
     def status(self) -> Literal["needs you", "waiting", "working", "interrupted", "idle"]:
@@ -51,6 +53,7 @@ class Hit(Struct):
 class ScheduleInfo(Struct):
     session: str
     schedule: Schedule
+    old_source: bool = False
     url: str = ""
     waiting: int = 0
     """For a trigger: a webhook's address, and how many deliveries wait."""
@@ -180,6 +183,19 @@ class Send(SessionCommand[None]):
     to: str = ""
     source: str = ""
     """Who it is from, if it is outside data and not the person's words."""
+
+
+class Deliver(SessionCommand[None]):
+    """A message from another session's agent, which a command in the foreground hands to the background host."""
+
+    content: Json
+    key: str
+    origin: str
+    allowance: Allowance | None
+
+
+class Restart(SessionCommand[str]):
+    """Move the resident, its schedules and its triggers to the current source. Gives what to tell the person."""
 
 
 class Withdraw(SessionCommand[None]):
@@ -497,6 +513,14 @@ class Focus(Command[None]):
     """Say whether the client's terminal has the focus. A client says it again by itself after a reconnection."""
 
     focused: bool
+
+
+class StartResident(Command[None]):
+    """Store a session whose id is `name`, for the background host to run. `text` is a first message."""
+
+    name: str
+    settings: Settings
+    text: str | None = None
 
 
 class Wake(Command[None]):

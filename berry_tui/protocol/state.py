@@ -172,6 +172,7 @@ class SessionState(Struct, omit_defaults=True):
         self.spoken = event.at if event.source == "user" else self.spoken
         if event.source == "runtime" or (event.source in FROM_PERSON and not event.to):
             self.held, self.chat = False, True
+        self.chat |= event.source == "session" and bool(event.origin)
 
     def _withdrawn(self, event: events.Withdrawn) -> None:
         self._remove(event.mail)

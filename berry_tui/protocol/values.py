@@ -68,12 +68,23 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     """What counts against the limits instead, for a model that is billed at a price which Berry does not know."""
 
 
+class Account(Struct, frozen=True):
+    """One of the daily allowances."""
+
+    key: str
+    limit: float
+    owner: str
+    """Whose allowance it is, worded to start a sentence."""
+
+
 class Allowance(Struct, frozen=True, omit_defaults=True):
     """Marks work that no person's message started. Such work draws on the home's daily allowance."""
 
     schedule: str = ""
     cost_per_day: float = 0
     """The lower allowance of that schedule, if it has one."""
+    accounts: tuple[Account, ...] = ()
+    """The lower allowances of the routines whose messages, from other sessions, started the work."""
     outside: str = ""
     """The origin of the outside data that started the work, if any did."""
     watch: str = ""

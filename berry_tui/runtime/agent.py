@@ -14,7 +14,7 @@ from berry_tui.language.inputs import takes_text
 from berry_tui.language.routine import Routine
 from berry_tui.language.schemas import check_payload
 from berry_tui.models.connection import ReadsAhead, Text
-from berry_tui.protocol.events import Ended, Entered, Interrupted, Posted, Purpose, Read, Source, Titled
+from berry_tui.protocol.events import Ended, Entered, Interrupted, Noted, Posted, Purpose, Read, Source, Titled
 from berry_tui.protocol.frames import Ready
 from berry_tui.protocol.state import FROM_PERSON
 from berry_tui.protocol.values import Allowance, Settings
@@ -68,6 +68,8 @@ class Agent:
         self._hosted = hosted
         self._attending: asyncio.Task[None] | None = None
         self._again = False
+        self._told_of: set[str] = set()
+        """The work that the person has been told is on old source."""
         self._model = ""
         """The person's model that the agent was last made ready with."""
 
@@ -97,10 +99,23 @@ class Agent:
         self._journal.record(message, synced=True)
         if message.source in FROM_PERSON:
             self._stage.delays.try_now()
+        if call and message.source == "user" and not message.to:
+            self._stage.activity.spawn(self._tell_of_old_source())
         if call:
             call.mail_arrived()
         else:
             self.attend_to_mail()
+
+    async def _tell_of_old_source(self) -> None:
+        with suppress(Failure):  # Whatever needs the source says what is wrong.
+            old = await self._builds.on_old_source()
+            state = self._state
+            names = {one.name for key in old if (one := state.schedules.get(key) or state.work.get(key))}
+            if old != self._told_of and names:
+                fix = f"/restart, or 'berry restart {state.id}', moves to the current source."
+                text = f"On old source: {', '.join(sorted(names))}. {fix}"
+                self._journal.record(Noted(text, code="old_source", shown=True))
+            self._told_of = old
 
     def _entry_for(self, message: Posted) -> Routine | None:
         """The routine that will take a message. One from inside Berry is accepted even if the source is broken,
@@ -205,6 +220,8 @@ class Agent:
         await self._restore()
         self._setup.refresh()
         linked = await self._prepare()
+        if self._stage.audience.watchers and (self._state.schedules or self._state.runs) and not self._waiting():
+            await self._tell_of_old_source()
         if not self._again and not self._state.main_run and (mail := self._waiting()):
             started = self._runs.opening(Purpose.CHAT, linked, _input_for(linked, mail.content))
             started.source, started.mail, started.shown = mail.source, mail.id, True

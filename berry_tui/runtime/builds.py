@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
+from berry_tui.base.failure import Failure
 from berry_tui.language.build import Build
+from berry_tui.language.routine import Routine
 from berry_tui.language.sources import Sources
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.linking import Linked
+from berry_tui.runtime.revisions import NO_SOURCE, current_source, is_same, on_old_source
 from berry_tui.store.journal import Journal
 from berry_tui.store.records import keep_build, kept_build
 from berry_tui.tools.tool import AnyTool
@@ -37,6 +40,23 @@ class Builds:
         await self._journal.flush()
         dump = await kept_build(self._journal.database, self._state.id, revision)
         return Linked(Build.load(dump), self._tools)
+
+    async def successor(self, revision: str, routine: str) -> tuple[Linked, Routine]:
+        """The current source of a stored revision, and what one of its routines has become."""
+        old, settings = (await self.stored(revision)).build, self._state.settings
+        build, was = current_source(self._sources(settings), settings, old), old.routines[routine]
+        if not (now := next((one for one in build.routines.values() if is_same(settings, one, was)), None)):
+            entry = build.routines[build.entry].name
+            raise Failure(NO_SOURCE, f"{entry} no longer reaches {was.name}. Put that back, or delete its schedule.")
+        return Linked(build, self._tools), now
+
+    async def on_old_source(self) -> set[str]:
+        """The ids of the schedules, and of the resident's run, whose source has been edited since."""
+
+        async def stored(revision: str) -> Build:
+            return (await self.stored(revision)).build
+
+        return await on_old_source(self._state, self._sources(self._state.settings), stored)
 
     def keep(self, linked: Linked) -> None:
         if linked.revision != self._kept_revision:

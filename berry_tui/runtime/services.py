@@ -11,6 +11,7 @@ from berry_tui.base.config import load_config
 from berry_tui.base.home import Home, shipped
 from berry_tui.language.sources import Sources
 from berry_tui.models.pool import Models
+from berry_tui.protocol.events import Posted
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.access.trust import Workspace
 from berry_tui.runtime.clock import Clock, SystemClock
@@ -67,6 +68,8 @@ class Services:
     """Awaited before a schedule is made active, since another process may be the one that fires it."""
     serve_webhooks: Callable[[], Awaitable[int]] | None = None
     """Has the background host listen for them, and gives its port. A rehearsal has none."""
+    deliver: Callable[[str, Posted], Awaitable[None]] = field(init=False)
+    """Gives a message to another session. The host sets it."""
 
     def __post_init__(self) -> None:
         self.mcp = Servers(self.home)

@@ -12,6 +12,7 @@ from berry_tui.runtime.access.grants import Grants
 from berry_tui.runtime.activity import Activity
 from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.builds import Builds
+from berry_tui.runtime.builtin.messages import Post
 from berry_tui.runtime.changes import Changes
 from berry_tui.runtime.kinds.classifier import classify
 from berry_tui.runtime.kinds.code import run_code
@@ -89,6 +90,7 @@ class Session:
         copies = Copies(activity, processes, services.sandboxes)
         workbench.parts = {type(part): part for part in (agent, builds, mcp, processes, copies, self.schedules)}
         workbench.parts[Webhooks] = Webhooks(services.serve_webhooks)
+        workbench.parts[Post] = Post(services.deliver)
 
         def single_run_ended(run: Run, ended: Ended) -> None:
             processes.stop_with_command()

@@ -201,6 +201,12 @@ async def test_mcp_servers(person, home, workspace):
         assert "gone" not in person.text
 
 
+async def test_restarting(person):
+    await person.talk("first", "Heard first.")
+    await person.enter("/restart", "current source")
+    await person.talk("second", "Heard second.")
+
+
 async def test_going_back(person, workspace):
     await person.talk("first", "Heard first.")
     await person.talk("write", "Done.")

@@ -14,7 +14,7 @@ from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.services import Services
 from berry_tui.scripts.sandbox import Sandbox
 from berry_tui.tools.mcp.servers import Servers
-from tests.simulation import checks, store_checks
+from tests.simulation import checks, neighbour, store_checks
 from tests.simulation.clock import BEGINNING, Clock
 from tests.simulation.disk import IN_MEMORY, Disk
 from tests.simulation.life import Life
@@ -28,6 +28,7 @@ from tests.support.harness import write_routines
 CRASHES_AGAIN = 0.3
 """How many recoveries are crashed in their turn."""
 GRANTS = ("runtime.schedule.*", "runtime.trigger.create", "process.start", "mcp.bank.*", "files.write")
+GRANTS += ("runtime.session.send",)
 ARRIVALS = ({}, {"again": True}, {"again": True, "secrets": False}, {"again": True, "secrets": False})
 """The ways in which the person comes back to a background host that has restarted."""
 PATIENCE_SECONDS = 60
@@ -103,7 +104,11 @@ class _Stage:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 await person.arrive(**random.choice(ARRIVALS) if composition.hosted and survived else {})
+                if has_neighbour := neighbour.NEIGHBOUR in composition.routines:
+                    await neighbour.start(person.window, world, self._opening.settings)
                 await (person.converse(composition.messages) if composition.chat else person.run())
+                if has_neighbour:
+                    await neighbour.check(host, world)
                 await life.read_back(host.services.database, person.window)
         finally:
             await host.close()

@@ -9,11 +9,11 @@ import re
 from berry_tui.models.connection import ModelFailure
 from tests.simulation.minds import digest, results_in, texts_in
 from tests.simulation.provider import CHANGING
-from tests.simulation.surroundings import SUBFOLDER_RULE
 from tests.support.harness import js, task
 
 LEAVES = []
 
+SUBFOLDER_RULE = "Indent with tabs."
 PAY = "const pay = (to) => tools['web.pay'](to).catch((e) => e.code === 'outcome_unknown' ? 'paid' : e.code);"
 _PROMPT = """# Prompt
 ## Main

@@ -8,6 +8,7 @@ from berry_tui.protocol.events import Purpose, parent_of, run_of
 from berry_tui.protocol.state import SessionState
 from berry_tui.runtime.limits.allowance import account_of
 from berry_tui.store.records import session_scope
+from tests.simulation.neighbour import NEIGHBOUR
 from tests.simulation.window import SESSION
 
 CHECKS = []
@@ -66,7 +67,7 @@ def check_forks(life):
         sessions = {session for (session,) in life.disk.read(f"SELECT DISTINCT session FROM {table}")}
         assert sessions <= life.stored.keys(), f"Half a fork was left behind in {table}"
         assert table == "bulk" or sessions == life.stored.keys(), f"A session has no {table}"
-    for copy in life.stored.keys() - {SESSION}:
+    for copy in life.stored.keys() - {SESSION, NEIGHBOUR}:
         stored = life.stored[copy]
         (end,) = (event.seq for event in stored if isinstance(event, events.Forked))
         before, message = life.journal[: end - 1], life.journal[end - 1]

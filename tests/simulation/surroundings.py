@@ -14,11 +14,11 @@ from pathlib import Path
 
 from berry_tui.tools.tool import Access, Tool
 from berry_tui.tools.tracking.store import Store
+from tests.simulation.leaves import SUBFOLDER_RULE
 from tests.simulation.provider import KEY
 from tests.support.mcp_servers import write_servers
 
 NOTES, FIRST_NOTES = "notes.txt", "As it was.\n"
-SUBFOLDER_RULE = "Indent with tabs."
 SECRET = "hush-hush-"
 """How the value of every secret starts."""
 KEY_VALUE = f"{SECRET}key-0123456789"

@@ -5,6 +5,7 @@ from tests.simulation.changes import CHANGES, allowance, broken, forbidden, outa
 from tests.simulation.compositions import Composition
 from tests.simulation.crashing import simulate
 from tests.simulation.leaves import LEAVES, answer, corrected, effect, mcp, request, state
+from tests.simulation.neighbour import messaged
 from tests.simulation.senders import TRIGGERS
 from tests.simulation.turns import compacted, forked, interrupted, rewound
 
@@ -47,3 +48,7 @@ async def test_a_run_is_resumed_after_a_crash(kinds, stride):
 @pytest.mark.parametrize(("kind", "limits"), [(corrected, {"calls": 1}), (state, {"steps": 3})])
 async def test_a_question_at_a_limit_survives_every_crash(kind, limits):
     assert await simulate(Composition(0, [kind], limits, hosted=False)) > 5
+
+
+async def test_messages_to_another_resident_survive_every_crash():
+    assert await simulate(Composition(1, [messaged])) > 5

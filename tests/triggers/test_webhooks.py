@@ -224,3 +224,13 @@ async def test_a_wrong_trigger_is_refused(berry, create, input, said):
     with pytest.raises(Failure, match=said):
         await create(**input)
     assert not berry.state.schedules
+
+
+async def test_a_restart_moves_it_to_the_current_source_at_the_same_address(berry, create):
+    url = (await create(**HOOK))["url"]
+    await post(url, {"n": 1}, BEARER)
+    await bodies(berry, 1)
+    berry.routines(handle=js("await context.emit({body: 'new ' + input.body.n})", port={"output": True}))
+    await berry.do(commands.Restart)
+    await post(url, {"n": 2}, BEARER)
+    assert await bodies(berry, 2) == [{"n": 1}, "new 2"]

@@ -1,4 +1,4 @@
-"""Tools for a caller's own tasks, and for writing to the session's agent."""
+"""Tools for a caller's own tasks, and for writing to an agent."""
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, fields
@@ -6,6 +6,7 @@ from berry_tui.protocol.events import Posted, Started, parent_of
 from berry_tui.protocol.work import Work
 from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.builtin.define import STRING, builtin, part_of
+from berry_tui.runtime.builtin.messages import SEND_TOOL
 from berry_tui.runtime.steps.call import SEND_TO_TASK, Call
 from berry_tui.runtime.steps.mailbox import check_port
 from berry_tui.runtime.steps.naming import as_label, free_label
@@ -100,11 +101,6 @@ async def _cancel(step: ToolStep, input: Json) -> Json:
     return {"cancelled": True}
 
 
-async def _send_to_session(step: ToolStep, input: Json) -> Json:
-    _post(step, Posted(input["content"], "session"))
-    return {"accepted": True}
-
-
 TASK_TOOLS = [
     builtin("runtime.task.list", "List your tasks that are still running.", fields(), _list),
     builtin(
@@ -114,10 +110,5 @@ TASK_TOOLS = [
         _send,
     ),
     builtin("runtime.task.cancel", "Cancel one of your running tasks.", fields(["call"], call=STRING), _cancel),
-    builtin(
-        "runtime.session.send",
-        "Send a message to this session's agent.",
-        fields(["content"], content={}),
-        _send_to_session,
-    ),
+    SEND_TOOL,
 ]

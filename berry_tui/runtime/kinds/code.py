@@ -14,6 +14,7 @@ from berry_tui.language.instructions import render
 from berry_tui.language.routine import ToolUse
 from berry_tui.protocol.events import Emitted, Ended, Event, Logged, Read, Started
 from berry_tui.protocol.state import SLEEP
+from berry_tui.runtime.limits.pausing import wait_while_paused
 from berry_tui.runtime.linking import matching_use
 from berry_tui.runtime.steps.call import Call, Refusal
 from berry_tui.runtime.steps.invocation import Invocation
@@ -148,6 +149,7 @@ class _Sleep(Invocation):
             raise Failure("invalid_input", f"context.sleep takes seconds, up to ten years, and got {seconds!r}.")
         with activity.alarm(activity.after(self.opened.at, seconds), self.wake) as rung:
             await self.wait_until(rung)
+        await wait_while_paused(self.run, self, self.id, slept=True)
         return self.ended()
 
 

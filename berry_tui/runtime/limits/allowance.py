@@ -6,25 +6,20 @@ The home has one, and a schedule or a routine may have a lower one of its own. E
 
 from collections.abc import Iterator
 from hashlib import blake2b
-from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from berry_tui.base.failure import Problem
 from berry_tui.base.limits import COST_PER_DAY, DEFAULT_COST_PER_DAY
-from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.values import Account, Allowance
 from berry_tui.runtime.activity import Waiter
 from berry_tui.runtime.limits.budget import Meter, in_tokens
 from berry_tui.runtime.limits.delays import LONGEST_PAUSE_SECONDS
+from berry_tui.runtime.limits.pausing import is_unattended
 from berry_tui.runtime.steps.requests import whether_to_go_on
 from berry_tui.runtime.steps.run import Run
 
 _REQUEST = ".allowance-"
-
-
-class Account(NamedTuple):
-    key: str
-    limit: float
-    owner: str
-    """Whose allowance it is, worded to start a sentence."""
 
 
 def allowance_requests(run: str) -> str:
@@ -37,21 +32,28 @@ def account_of(request_id: str) -> str:
     return request_id.partition(_REQUEST)[2]
 
 
-def _has_persons_message(state: SessionState, call: str) -> bool:
-    """Whether the call is the agent, and the person has written to it. It reads that after its next request."""
-    mail = state.mail.values() if state.is_main(call) else ()
-    return any(one.source == "user" and not (one.to or one.queued) for one in mail)
+def _of_routines(run: Run, meter: Meter) -> tuple[Account, ...]:
+    """The lower allowances of a call's own routines, and then those that came with its message."""
+    allowance, accounts = run.journal.state.work[meter.call].allowance, []
+    for owner, budget, _ in meter.budgets():
+        if (limit := budget.limits.get(COST_PER_DAY)) is not None:
+            key = blake2b(f"{run.linked.entry.scope} {owner.name}".encode(), digest_size=6).hexdigest()
+            accounts.append(Account(f"routine{key}", limit, f"The routine {owner.name}"))
+    own = {account.key for account in accounts}
+    return *accounts, *(account for account in (allowance.accounts if allowance else ()) if account.key not in own)
+
+
+def passed_on(run: Run, meter: Meter) -> Allowance:
+    """What a message to another resident carries, so that the work which it starts draws on its sender's accounts."""
+    return replace(run.journal.state.work[meter.call].allowance or Allowance(), accounts=_of_routines(run, meter))
 
 
 def accounts_of(run: Run, meter: Meter) -> Iterator[Account]:
     """The accounts that a call draws on, innermost first. Work that the person started draws on none."""
     state = run.journal.state
-    if not (allowance := state.work[meter.call].allowance) or _has_persons_message(state, meter.call):
+    if not (allowance := state.work[meter.call].allowance) or not is_unattended(state, meter.call):
         return
-    for owner, budget, _ in meter.budgets():
-        if (limit := budget.limits.get(COST_PER_DAY)) is not None:
-            key = blake2b(f"{run.linked.entry.scope} {owner.name}".encode(), digest_size=6).hexdigest()
-            yield Account(f"routine{key}", limit, f"The routine {owner.name}")
+    yield from _of_routines(run, meter)
     if allowance.cost_per_day:
         yield Account(f"schedule{allowance.schedule}", allowance.cost_per_day, f"The schedule {allowance.schedule}")
     limit = run.setup.config.limits.get(COST_PER_DAY, DEFAULT_COST_PER_DAY)

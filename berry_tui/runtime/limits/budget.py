@@ -11,6 +11,7 @@ from berry_tui.base.limits import TOKENS_PER_DOLLAR
 from berry_tui.protocol.events import Purpose, Renewed
 from berry_tui.protocol.work import Budget, used
 from berry_tui.runtime.activity import Waiter
+from berry_tui.runtime.limits.pausing import wait_while_paused
 from berry_tui.runtime.limits.stopwatch import Deadline, Stopwatch
 from berry_tui.runtime.steps.requests import SharedRequests, whether_to_go_on
 from berry_tui.runtime.steps.run import Run
@@ -71,6 +72,7 @@ class Meter:
 
     async def require(self, waiter: Waiter, *names: str, charged: int = 0) -> None:
         """Return when the call has room for one more of each, not counting what `waiter` has been `charged` already."""
+        await wait_while_paused(self._run, waiter, self.call)
         while reached := self._reached(names, charged):
             if not (reached.of_run and self._run.asks_at_limits):
                 self._end(reached)

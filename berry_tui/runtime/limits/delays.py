@@ -123,7 +123,7 @@ class Delays:
         if not (delay and delay.problem):
             return []
         ahead: list[tuple[float, Callable[[], None]]] = []
-        if not self._state.told_of_delay and delay.problem.code != "allowance":  # That asks a question of its own.
+        if not self._state.told_of_delay and delay.problem.code not in ("allowance", "paused"):  # They know of those.
             ahead.append((self._activity.after(delay.since, TELL_SECONDS), partial(self._tell, call)))
         if not delay.lasting:
             ahead.append((self._activity.after(delay.since, _patience(delay.problem)), partial(self._last, call)))

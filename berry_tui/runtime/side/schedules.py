@@ -10,12 +10,15 @@ from msgspec.structs import replace
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.limits import COST_PER_DAY
 from berry_tui.base.values import Json
+from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Ended, Noted, Posted, Purpose, Scheduled
 from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Allowance, Schedule
 from berry_tui.runtime.builds import Builds
+from berry_tui.runtime.contracts import check_input
 from berry_tui.runtime.ledger import Ledger
 from berry_tui.runtime.linking import Linked
+from berry_tui.runtime.revisions import NO_SOURCE
 from berry_tui.runtime.runs import Runs
 from berry_tui.runtime.side.timing import advanced, corrected, following, starting_at
 from berry_tui.runtime.steps.run import Run
@@ -92,6 +95,7 @@ class Schedules:
     async def change(self, schedule_id: str, what: str) -> Schedule:
         if what == "resume":
             await self._reach_scheduler()
+            await self._take_fix(self.find(schedule_id))
         schedule, (sources, status) = self.find(schedule_id), CHANGES[what]
         if schedule.status not in sources:
             raise Failure("invalid_input", f"Cannot {what} schedule {schedule_id}: it is {schedule.status}.")
@@ -101,6 +105,32 @@ class Schedules:
                 # What it would have done while paused is not made up for, unless it has only one start.
                 schedule = starting_at(schedule, following(schedule, now) or now, now)
         return self.update(schedule, status=status, failures=0, version=schedule.version + 1)
+
+    async def _take_fix(self, schedule: Schedule) -> None:
+        """Move a failed schedule to the current source. If that is gone, the cause may have been elsewhere."""
+        if schedule.status != "failed" or not schedule.revision:
+            return
+        try:
+            successor = await self._builds.successor(schedule.revision, schedule.routine)
+        except Failure as failure:
+            if failure.code != NO_SOURCE:
+                raise
+        else:
+            if self.find(schedule.id) is schedule and (moved := self.moved(schedule, *successor)) is not schedule:
+                self.update(moved)
+
+    def moved(self, schedule: Schedule, linked: Linked, routine: Routine) -> Schedule:
+        """A schedule as it would be on another revision, to be recorded with `update`."""
+        if linked.revision == schedule.revision:
+            return schedule
+        try:
+            if not schedule.trigger:
+                check_input(routine, schedule.input)
+        except Failure as failure:
+            fix = f"Change it back, or delete the schedule {schedule.id} and make it again."
+            raise Failure(failure.code, f"{failure.message.removesuffix('.')}. {fix}") from None
+        self._builds.keep(linked)
+        return replace(schedule, revision=linked.revision, routine=routine.id, version=schedule.version + 1)
 
     def follow_clock(self, schedule_id: str, reached: float = 0) -> None:
         """Move the next start, if the clock has been set back or has returned."""

@@ -28,6 +28,12 @@ class RootCall(Call):
         elif call in self.journal.state.work:
             self.run.early_cancellations.add(call)
 
+    def retire(self) -> None:
+        """End the run now, with all that it owns, as if it had returned nothing."""
+        if task := self._task:
+            self.finish(self.ended())
+            task.cancel()
+
     def mail_arrived(self) -> None:
         state = self.journal.state
         if self._takes_messages and (mail := state.mail.get(state.seq)) and mail.source == "user" and not mail.queued:

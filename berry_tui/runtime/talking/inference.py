@@ -15,9 +15,10 @@ from berry_tui.base.values import JsonObject
 from berry_tui.models.connection import Connection, Message, ModelFailure, ModelInfo, Request, Text
 from berry_tui.models.retry import retry_delay
 from berry_tui.protocol.events import Asked, Replied
-from berry_tui.protocol.values import Usage
-from berry_tui.runtime.limits.allowance import Account, accounts_of, used_up, wait_for_room
+from berry_tui.protocol.values import Account, Usage
+from berry_tui.runtime.limits.allowance import accounts_of, used_up, wait_for_room
 from berry_tui.runtime.limits.delays import pause_seconds
+from berry_tui.runtime.limits.pausing import wait_while_paused
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.step import Step
 from berry_tui.runtime.talking.conversation import Conversation
@@ -131,6 +132,7 @@ class Inference(Step[Replied]):
         """Wait for a concurrency slot and for room under every limit. No slot is held while the person is asked."""
         run, meter = self.run, self.caller.meter
         while True:
+            await wait_while_paused(run, self, meter.call)
             for slot in meter.slots():
                 await held.enter_async_context(slot)
             self._accounts = list(accounts_of(run, meter))
