@@ -1,6 +1,7 @@
 import pytest
 
 from berry_tui.base.failure import Failure
+from berry_tui.protocol.commands import Fork
 from berry_tui.protocol.entries import Notice, entries_of
 from berry_tui.protocol.events import Ended, Read, Replied, Started
 from tests.support.harness import PORTS, calls, js
@@ -59,8 +60,8 @@ async def test_running_tasks_never_share_a_name(berry):
     assert await berry.run("top") == [names, names, "a-2", "psst"]
 
 
-@pytest.mark.parametrize("restart", [False, True])
-async def test_a_finished_task_takes_a_follow_up_with_its_conversation(berry, restart):
+@pytest.mark.parametrize("between", ["nothing", "restart", "fork"])
+async def test_a_finished_task_takes_a_follow_up_with_its_conversation(berry, between):
     team(berry)
     asked = []
 
@@ -77,8 +78,10 @@ async def test_a_finished_task_takes_a_follow_up_with_its_conversation(berry, re
     await berry.chat("lead")
     for message in ("One", "Two", "Three"):
         await at_rest(berry, message)
-        if restart:
+        if between == "restart":
             await berry.restart()
+        elif between == "fork":
+            await berry.open(await berry.do(Fork), chat=True)
     parent = "[From the parent, not the person]\n\n\n"
     assert asked[-1] == [
         '{"name":"docs"}',

@@ -52,6 +52,7 @@ async def _found(step: ToolStep) -> "Merge":
 
     copy = _copy_of(step)
     await part_of(step, Processes).stop_in_copy(step, copy.name)
+    await step.run.setup.sandboxing.sandboxes.forget(copy.place.folder)  # So nothing changes it while it is read.
     return await Merge.find(Guard.of(step), copy.place)
 
 
