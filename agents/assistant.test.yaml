@@ -41,6 +41,25 @@
     emits: [Started., Four., It has three modules.]
     path: [assistant, worker]
 
+- name: a worker's copy is merged, and it takes a follow-up
+  messages: [Write the notes.]
+  grants: [files.write]
+  replies:
+    assistant:
+      - calls: [{name: worker, input: {task: Write the notes., name: notes, copy: true}}]
+      - text: Started.
+      - calls: [{name: runtime.task.send, input: {call: notes, content: Add a list too.}}]
+      - text: Asked for more.
+      - text: Both are there.
+    worker:
+      - {calls: [{name: files.write, input: {path: notes.md, content: Notes}}], delay: 60}
+      - text: Written.
+      - {calls: [{name: files.write, input: {path: list.md, content: List}}], delay: 60}
+      - text: Added.
+  expect:
+    files: {notes.md: Notes, list.md: List}
+    output: Both are there.
+
 - name: a reminder is listed once it is set
   run: remind
   input: {text: Stretch, cron: 0 9 * * 1-5}

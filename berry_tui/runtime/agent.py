@@ -153,7 +153,7 @@ class Agent:
             self._conversations.forget()
 
     def run_ended(self, run: Run, ended: Ended) -> None:
-        if ended.error or run.restored_at:
+        if ended.error or run.retired or run.restored_at:
             # A stopped run did not hear its last events, nor a restored one another's summary.
             self._conversations.forget()
         if self._model and not ended.error and not self._state.settings.model:

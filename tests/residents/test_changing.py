@@ -5,6 +5,7 @@ from berry_tui.base.paused import set_paused
 from berry_tui.protocol.commands import ChangeSchedule, ListSchedules, Restart, Wake
 from berry_tui.protocol.events import Emitted, Noted, Purpose, RunStarted
 from tests.support.harness import PORTS, ManualClock, js
+from tests.support.model_server import Call
 
 STATE = "runtime.session.state.read", "runtime.session.state.write"
 CREATE = "runtime.schedule.create"
@@ -71,6 +72,38 @@ async def test_a_script_that_loops_by_itself_starts_again_with_its_message(berry
     await berry.do(Restart)
     await berry.event(Emitted, 2)
     assert berry.said == ["old a", "new a"] and len(berry.state.runs) == 1
+
+
+async def test_a_models_turn_goes_on_with_the_new_instructions(berry):
+    def respond(body):
+        is_old = "Old" in body["messages"][0]["content"]
+        return (
+            Call("runtime_user_request", {"prompt": "Which?"}) if is_old else str(body["messages"]).count("Hello") * "!"
+        )
+
+    berry.serve(respond)
+    berry.routines(desk={"port": PORTS, "tools": ["runtime.user.request"], "body": "Old."})
+    await berry.chat("desk")
+    await berry.send("Hello")
+    await berry.question()
+    berry.routines(desk={"port": PORTS, "body": "New."})
+    await berry.do(Restart)
+    await berry.turn_end()
+    assert berry.said == ["!"] and not berry.state.requests
+
+
+async def test_a_message_that_a_pause_holds_is_not_lost_in_a_restart(berry, home):
+    berry.serve(lambda body: body["messages"][-1]["content"])
+    berry.routines(desk={"port": PORTS})
+    set_paused(home, True)
+    await berry.chat("desk")
+    await berry.send("It broke", source="ci")
+    await berry.until(lambda: berry.state.delays)
+    await berry.do(Restart)
+    set_paused(home, False)
+    await berry.follower.client.request(Wake())
+    await berry.turn_end()
+    assert "It broke" in berry.said[0] and "not the person" in berry.said[0]
 
 
 async def test_a_schedule_is_marked_and_moved_with_its_id_and_time(berry, scheduled):

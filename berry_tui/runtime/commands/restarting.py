@@ -47,23 +47,28 @@ async def restart(session: Session) -> str:
 
 
 def _replace_run(session: Session, linked: Linked) -> str:
-    """End the resident's run. Only a script that was still at work on its first message is given that again."""
-    state, root = session.state, session.runs.main
+    """End the resident's run, and start another if it was in the middle of something that can be taken up."""
+    state, root, entry = session.state, session.runs.main, linked.entry
     if not (root and root.run.purpose is Purpose.CHAT):
         return ""
-    first, work = root.run.started, state.work[root.id]
+    first, work, talks = root.run.started, state.work[root.id], root.routine.kind == "generator"
     busy = state.busy or any(parent_of(call) == root.id for call in state.work)
-    again = busy and work.messages <= 1 and root.routine.kind != "generator"
-    if again:
-        check_input(linked.entry, first.input)
+    started = session.runs.opening(Purpose.CHAT, linked, first.input)
+    started.source, started.origin, started.allowance = first.source, first.origin, work.allowance
+    again = busy and work.messages <= 1 and (not talks or root.has_unread_opening)
+    goes_on = not again and talks and state.busy and root.routine.name == entry.name and entry.port.input
+    if again or goes_on:
+        check_input(entry, first.input)
     root.retire()
     if again:
-        started = session.runs.opening(Purpose.CHAT, linked, first.input)
-        started.source, started.origin, started.allowance = first.source, first.origin, work.allowance
         session.runs.launch(linked, started)
-        return f"Restarted {linked.entry.name} on the current source, with the message that started it."
+        return f"Restarted {entry.name} on the current source, with the message that started it."
+    if goes_on:
+        started.source, started.origin = "runtime", ""  # Its conversation has the message already.
+        session.runs.launch(linked, started)
+        return f"Restarted {entry.name} on the current source. Its calls were stopped, and its turn goes on."
     stopped = " What it was doing has been stopped." * busy
-    return f"Restarted {linked.entry.name}: its next message finds the current source.{stopped}"
+    return f"Restarted {entry.name}: its next message finds the current source.{stopped}"
 
 
 async def _move_buttons(session: Session) -> None:

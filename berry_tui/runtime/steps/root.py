@@ -28,9 +28,15 @@ class RootCall(Call):
         elif call in self.journal.state.work:
             self.run.early_cancellations.add(call)
 
+    @property
+    def has_unread_opening(self) -> bool:
+        """Whether no position has yet taken the message that started the run."""
+        return self._unread is not None
+
     def retire(self) -> None:
         """End the run now, with all that it owns, as if it had returned nothing."""
         if task := self._task:
+            self.run.retired = True
             self.finish(self.ended())
             task.cancel()
 

@@ -53,6 +53,8 @@ class Run:
         self.purpose = started.purpose
         self.restored_at = stage.journal.state.seq if restored else 0
         """Events up to this one happened before the restart."""
+        self.retired = False
+        """It was ended to make way for the current source."""
         self._begun = stage.activity.now()
         self.early_answers: dict[str, Answered] = {}
         """Answers that came while the run was being restored, before their steps were admitted again."""
