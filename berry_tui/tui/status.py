@@ -10,9 +10,10 @@ from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.front.wording import clock, size
 from berry_tui.protocol.content import typed_text
-from berry_tui.protocol.events import run_of
+from berry_tui.protocol.events import parent_of, run_of
 from berry_tui.tui.lines import Lines, clipped, spinner, spread, wrapped
 from berry_tui.tui.shared import Shared
+from berry_tui.tui.transcript.calls import takes_turns
 from berry_tui.tui.writing.drafts import Unsent
 
 SHOWN_WAITING = 3
@@ -124,5 +125,7 @@ class StatusLines(Lines):
                 return "Writing" if stream.text else "Thinking"
         for work in reversed(state.work.values()):
             if work.id != run and run_of(work.id) == run and not any(owner.task for owner in state.lineage(work.id)):
-                return f"Running {one_line(work.name, 30)}"
+                siblings = (one for one in state.work.values() if parent_of(one.id) == parent_of(work.id))
+                first = next(filter(takes_turns, siblings)) if takes_turns(work) else work
+                return f"Running {one_line(first.name, 30)}"
         return "Working"

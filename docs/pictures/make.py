@@ -128,9 +128,8 @@ def watcher(folder):
     with Terminal("chat", "watcher", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
         terminal.wait_for("Watches a command")
         terminal.send(f"git status --short every 30s{ENTER}")
-        for permission in ("to run", "to schedule"):
-            terminal.wait_for(permission)
-            terminal.send(f"{TAB}2")
+        terminal.wait_for("to schedule")
+        terminal.send(f"{TAB}2")
         terminal.wait_for("Watching git")
     (folder / "notes.txt").rename(folder / "CHANGELOG.md")
     touch("basket.py", "prices.py")
@@ -158,14 +157,14 @@ def review(folder):
             does("files.edit", path="README.md", old="dollars", new="euros"),
             {"text": "It says euros now."},
             does("files.edit", path="basket.py", edits=edits),
-            does("worker", task="Test it", name="tests"),
+            does("worker", task="Write tests"),
             {"text": "A worker is writing the tests."},
             {"text": "The tests are written."},
         ],
         "worker": [does("files.write", path="test_basket.py", content=test), {"text": "Written."}],
     }
     (script := folder.parent / "replies.json").write_text(json.dumps(replies))
-    with Terminal("--replies", script, "--mode", "accept-edits", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
+    with Terminal("--replies", script, cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
         terminal.wait_for("● assistant")
         for message, reply in (("Price it in euros", "Changed 1 file"), ("Add a discount", "tests are written")):
             terminal.send(f"{message}{ENTER}")

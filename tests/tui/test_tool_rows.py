@@ -72,10 +72,11 @@ async def test_calls_behind_a_card_wait_and_are_not_run_after_a_no(berry):
 
 
 async def test_a_key_sends_a_slow_command_to_the_background(berry):
-    lead = [call("process.run", {"command": "echo $((6 * 7)); sleep 600"}), {"text": "Going on."}]
+    slow, queued = call("process.run", {"command": "echo $((6 * 7)); sleep 600"}), {"path": "a", "content": ""}
+    lead = [{"calls": slow["calls"] + call("files.write", queued)["calls"]}, {"text": "Going on."}]
     async with berry(size=(140, 30), lead=lead) as screen:
         await screen.type("/permissions allow process.run\ngo\n")
-        await screen.shows("│ 42", "ctrl+b to background")
+        await screen.shows("│ 42", "Running process.run", "ctrl+b to background")
         await screen.press("ctrl+b")
         await screen.shows("Going on.", "│ Work")
 

@@ -89,6 +89,8 @@ class RequestView:
             below = length - self.top - self.page
             more = f"↓ {below:,} more of {length:,} lines" if below else f"↑ {count(self.top, 'line')} above"
             lines.append(Text.assemble((more, palette.warning)))
+        elif choices and length < self.page and self.request.detail_language == "diff":
+            lines.append(Text())  # The numbers of the lines would run into those of the choices.
         return lines + choices
 
     def _choices_side_by_side(self, palette: Palette, width: int, focused: bool) -> list[Text]:

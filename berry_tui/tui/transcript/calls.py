@@ -10,6 +10,7 @@ from berry_tui.protocol.clipping import length_of
 from berry_tui.protocol.content import content_text, subject_line
 from berry_tui.protocol.entries import Entry, ToolUse
 from berry_tui.protocol.events import Answered
+from berry_tui.protocol.work import Work
 from berry_tui.tui.transcript.blocks import BAR, MARGIN, MARK_ROLES, Block, fold_row, marked_line
 from berry_tui.tui.transcript.feed import panel, whole
 from berry_tui.tui.transcript.rows import Spans
@@ -50,9 +51,9 @@ def call_blocks(use: ToolUse, answers: tuple[Answered, ...], *, unfolded: bool, 
     return blocks
 
 
-def takes_turns(entry: Entry) -> bool:
+def takes_turns(entry: Entry | Work) -> bool:
     """Whether this is a call that starts only once the earlier such calls of its reply have ended."""
-    return isinstance(entry, ToolUse) and (entry.name in _CHANGES_FILES or entry.name.startswith("process."))
+    return isinstance(entry, ToolUse | Work) and (entry.name in _CHANGES_FILES or entry.name.startswith("process."))
 
 
 def last_lines(printed: str, *, whole_output: bool = False) -> list[Block]:
