@@ -10,17 +10,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from berry_tui import __version__
 from berry_tui.base.config import Config, load_config
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.host_process import host_lock
 from berry_tui.base.key_variables import secret_names
 from berry_tui.base.offspring import started_by_berry
 from berry_tui.base.paused import is_paused
-from berry_tui.host.checking import check_command, check_sender, only_the_person
+from berry_tui.host.checking import check_command, check_sender
 from berry_tui.host.disk_retry import DiskRetry
 from berry_tui.host.inbox import Inboxes
 from berry_tui.host.listing import sessions_now
@@ -32,12 +31,13 @@ from berry_tui.host.residents import deliver, start_resident
 from berry_tui.host.scheduler import Scheduler
 from berry_tui.host.scheduler_link import SchedulerLink
 from berry_tui.host.session_commands import carry_out, learn_keys_for
+from berry_tui.host.taking_over import take_over_session
 from berry_tui.host.triggers.triggers import Triggers
 from berry_tui.host.upgrading import hand_over_old_database
 from berry_tui.host.watching import Peer, follow, page_of, trace, trace_to_file, watch
 from berry_tui.models.pool import Models
 from berry_tui.protocol import commands
-from berry_tui.protocol.events import Event, Scheduled
+from berry_tui.protocol.events import Configured, Event, Scheduled
 from berry_tui.protocol.frames import Inbox, Ready, Snapshot, Stalled, Traced
 from berry_tui.runtime.builtin.define import Builtin
 from berry_tui.runtime.builtin.mcp import WithMcp
@@ -251,15 +251,14 @@ class Host:
             return result
 
     async def _delete(self, session: Session) -> None:
-        has_triggers = any(one.trigger for one in session.state.schedules.values())
         try:
             await self._owned.delete(session)
         finally:
             self._inboxes.changed()
             if self.triggers:
                 await self.triggers.current()
-            elif has_triggers and host_lock(self.services.home).holder():
-                self._link.wake()
+            else:
+                self._link.triggers_changed(session.state.schedules.values())
             await asyncio.gather(*(self._reopen(peer, chat=True) for peer in self.peers if peer.session is session))
 
     async def _find(self, start: str) -> str:
@@ -270,13 +269,17 @@ class Host:
         self._inboxes.heard(session, event)
         if self.triggers:
             self.triggers.heard(event)
+        elif isinstance(event, Configured):
+            self._link.triggers_changed(session.state.schedules.values())  # Its folder may have moved.
         if isinstance(event, Scheduled):
             schedule = event.schedule
             if self._scheduler:
                 if event.created or not schedule.trigger:
                     self._scheduler.wake()
-            elif schedule.status == "active" or (schedule.trigger and host_lock(self.services.home).holder()):
+            elif schedule.status == "active":
                 self._link.wake()
+            else:
+                self._link.triggers_changed([schedule])
             for other in self._owned.sessions.values() if event.created and event.schedule.claim else ():
                 other.activity.spawn(other.schedules.drop_replaced())
 
@@ -312,7 +315,7 @@ class Host:
             vault, held = self.services.vault, self.services.mcp.from_editors
             if peer.is_person or command.servers:
                 command = replace(command, settings=take_editor_servers(command, session.state.settings, vault, held))
-            _take_over(session, peer, command)
+            take_over_session(session, peer, command)
             if command.servers:
                 session.delays.try_now()  # A call may have waited for one of them since a restart.
         except BaseException:
@@ -394,21 +397,3 @@ class Host:
                 peer.send(Ready(problem=failure.problem))
 
         self._reopening = asyncio.gather(*(tell(peer) for peer in self.peers if peer.session), return_exceptions=True)
-
-
-def _take_over(session: Session, peer: Peer, command: commands.Open) -> None:
-    """Give a session the settings and the environment of whoever opens it. A reconnection changes neither."""
-    given, own = command.settings, session.state.settings
-    if session.state.seq and command.again:
-        return
-    if session.state.seq and not peer.is_person:
-        asked = replace(given, folder="", grants=tuple(rule for rule in given.grants if rule not in own.grants))
-        if any(value and value != getattr(own, name) for name, value in asdict(asked).items()):
-            raise only_the_person()
-        return
-    if command.usual_mode and not (session.state.seq or given.mode or own.mode):
-        given = replace(given, mode=session.setup.usual_mode)
-    session.setup.configure(given)
-    session.setup.open_with(peer.environment)
-    session.setup.sandboxing.look(session.setup.scope())
-    session.delays.try_now()

@@ -6,12 +6,15 @@ client leaves, so it finds this one even if the process dies in between.
 
 import asyncio
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.host_process import host_lock
 from berry_tui.protocol.commands import ServeWebhooks, Wake
+from berry_tui.protocol.values import Schedule
 from berry_tui.store.database import Database
 
 if TYPE_CHECKING:
@@ -41,6 +44,11 @@ class SchedulerLink:
         task = asyncio.create_task(self._wake())
         self._waking.add(task)
         task.add_done_callback(self._waking.discard)
+
+    def triggers_changed(self, schedules: Iterable[Schedule]) -> None:
+        """Tell a host that runs, if any of these is a trigger. One that starts later reads them anyway."""
+        if any(one.trigger for one in schedules) and host_lock(self._home).holder():
+            self.wake()
 
     async def close(self) -> None:
         await asyncio.gather(*self._waking)

@@ -104,6 +104,12 @@ async def test_it_has_the_projects_python_no_named_secret_and_no_module_of_the_w
     assert (prefix, has_it) == (str(workspace / ".venv"), False) and pid != os.getpid()
 
 
+async def test_what_it_changes_is_on_record(berry, workspace):
+    await evaluate(berry, "pathlib.Path('made.txt').write_text('by the tool')")
+    await berry.stop()
+    assert "+by the tool" in run_command("diff", berry.session).stdout
+
+
 async def test_an_edit_holds_from_the_next_call(berry):
     assert await berry.run("use", {"name": "add", "with": {"a": 1}}, grants=NAMES) == 2
     (berry.source / "tools.py").write_text(TOOLS.replace("b: int = 1", "b: int = 1, c: int = 0").replace("+ b", "+ c"))

@@ -34,6 +34,10 @@ def test_triggers_outlast_the_command_that_made_them_and_a_kill(berry, home, wor
     assert post(hook["url"], "one again", Idempotency_Key="1") == post(hook["url"], "two") == 202
     got = eventually(lambda: len(got := said("s")) >= 3 and got)
     assert [one["body"] for one in got if "body" in one] == ["one", "two"] and {"paths": ["a.txt"]} in got
+    moved = workspace.rename(workspace.with_name("moved"))
+    assert run_command("sessions", "move", "s", moved).returncode == 0
+    (moved / "b.txt").write_text("in its new place")
+    eventually(lambda: {"paths": ["b.txt"]} in said("s"))
     stop_host(home)
     assert not [file for file in home.data.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()]
 

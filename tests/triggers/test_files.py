@@ -125,7 +125,7 @@ async def test_what_others_write_during_its_command_is_not_lost(berry, create, i
     await until((inbox.parent / "begun").exists)
     for name in ("a.txt", "b.txt", "../go"):
         (inbox / name).write_text("during")
-    assert sorted(await delivered(berry, "inbox/b.txt")) in (["inbox/a.txt"] * 2 + ["inbox/b.txt"],)
+    assert sorted(await delivered(berry, "inbox/b.txt")) == ["inbox/a.txt", "inbox/a.txt", "inbox/b.txt"]
 
 
 async def test_its_own_write_just_before_a_crash_does_not_fire_it(berry, create, restart, inbox):
@@ -168,6 +168,15 @@ async def test_a_folder_outside_the_workspace_must_be_named(berry, tmp_path):
     await berry.result(run)
     (tmp_path / "far/a.pdf").write_text("a")
     await delivered(berry, f"{tmp_path}/far/a.pdf")
+
+
+async def test_a_rule_can_name_such_a_folder(berry, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    input = {"files": "~/Downloads/*.pdf", "entry": "handle"}
+    assert await berry.run("make", input, grants=("runtime.trigger.create:~/Downloads",), attended=False)
+    (tmp_path / "user/Downloads").mkdir(parents=True)
+    (tmp_path / "user/Downloads/a.pdf").write_text("a")
+    await delivered(berry, f"{tmp_path}/user/Downloads/a.pdf")
 
 
 async def test_it_follows_a_folder_that_has_moved(berry, create, workspace):
