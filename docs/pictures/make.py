@@ -122,7 +122,7 @@ def watcher(folder):
                 file.write("A line.\n")
 
     touch("basket.py", "prices.py", "README.md")
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+    for arguments in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]):
         git(*arguments)
     touch("notes.txt")
     with Terminal("chat", "watcher", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
@@ -135,7 +135,7 @@ def watcher(folder):
     touch("basket.py", "prices.py")
     eventually(lambda: "needs you" in run_command("sessions").stdout, 60)
     with Terminal("--continue", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
-        for text in ("Check now", "prices.py", "tab to answer", "ctrl+d quit"):
+        for text in ("shop main", "Check now", "prices.py", "tab to answer", "ctrl+d quit"):
             terminal.wait_for(text)
         save(terminal, "watcher.svg")
 
