@@ -13,6 +13,7 @@ from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.paused import PAUSED, is_paused
 from berry_tui.base.text import well_formed
 from berry_tui.cli.options import add_run_options, opening
 from berry_tui.protocol.commands import StartResident
@@ -33,4 +34,6 @@ def run(options: Namespace) -> int:
         raise Failure("usage", f"A resident outlasts this command. To see what it has done, run 'berry trace {name}'.")
     asyncio.run(SocketClient(Home.find()).request_once(StartResident(name, settings, options.text)))
     print(f"Started {name}. Write to it with 'berry send {name} TEXT', or open it with 'berry --resume {name}'.")
+    if is_paused(Home.find()):
+        print(PAUSED)
     return 0

@@ -72,7 +72,8 @@ def _running(front: FrontEnd, call: str) -> str:
     if len(found) > 1:
         raise Failure("usage", f"Several tasks are called {one_line(call)!r}. Give an id: {', '.join(found)}.")
     if not found:
-        raise Failure("usage", f"Nothing with the id or name {one_line(call)!r} is running. /tasks lists what is.")
+        fix = "/tasks lists what is. For a worker that has finished, ask the agent to send it a follow-up."
+        raise Failure("usage", f"Nothing with the id or name {one_line(call)!r} is running. {fix}")
     return found[0]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.masking import masked
+from berry_tui.base.paused import PAUSED, is_paused
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, as_text
 from berry_tui.language.inputs import takes_text
@@ -221,6 +222,8 @@ class Agent:
         self._setup.refresh()
         linked = await self._prepare()
         if self._stage.audience.watchers and (self._state.schedules or self._state.runs) and not self._waiting():
+            if self._state.schedules and is_paused(self._setup.home):
+                self._journal.notice(PAUSED)
             await self._tell_of_old_source()
         if not self._again and not self._state.main_run and (mail := self._waiting()):
             started = self._runs.opening(Purpose.CHAT, linked, _input_for(linked, mail.content))

@@ -1,14 +1,20 @@
+import itertools
 import os
 import random
 import signal
 import subprocess
 import sys
+import threading
+from pathlib import Path
 
 import pytest
 
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended, Read, Started
-from berry_tui.tools.copies import applying
+from berry_tui.tools.copies import applying, making
+from berry_tui.tools.copies.places import Copy, name_copy
+from berry_tui.tools.scope import Scope
+from berry_tui.tools.workspace import Guard
 from tests.support.harness import PORTS, calls, js, run_command
 from tests.support.processes import is_gone, until
 from tests.support.repositories import commit
@@ -245,3 +251,24 @@ async def test_with_nobody_else_at_work_the_folder_becomes_what_the_commands_mak
         subprocess.run(["bash", "-c", command], cwd=folder, capture_output=True)
     assert "error" not in await team.do(second)
     assert team.tree() == team.tree(twin)
+
+
+@pytest.mark.parametrize("renames_done", range(5))
+def test_a_kept_copy_loses_nothing_if_bringing_it_up_to_date_is_cut_short(team, home, monkeypatch, renames_done):
+    team.write({"a": LINES})
+    guard, copy = Guard(Scope(team.folder), home), Copy.named(home, "s", name_copy("1.1", "a", team.folder))
+    making.make(guard, copy, threading.Event())
+    team.write({"a": LINES.replace("line 1", "mine")}, copy.folder)
+    team.write({"a": LINES.replace("line 9", "theirs")})
+    rename, count = Path.rename, itertools.count()
+
+    def dying(path, target):
+        if next(count) == renames_done:
+            raise SystemExit
+        return rename(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Path, "rename", dying)
+        making.make(guard, copy, threading.Event())
+    making.make(guard, copy, threading.Event())
+    assert team.tree(copy.folder) == {"a": LINES.replace("line 1", "mine").replace("line 9", "theirs")}

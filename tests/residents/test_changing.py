@@ -166,6 +166,7 @@ async def test_a_schedule_that_came_due_in_a_pause_starts_once(berry, scheduled,
     berry.clock.advance(600)
     await berry.restart()
     await berry.settle()
+    assert "berry pause --off" in berry.events(Noted, shown=True)[-1].text
     assert not berry.events(RunStarted, purpose=Purpose.OCCURRENCE)
     set_paused(home, False)
     await berry.follower.client.request(Wake())
