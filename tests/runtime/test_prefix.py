@@ -10,6 +10,7 @@ import pytest
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended, Posted, Summarised
 from tests.models.test_ollama import Ollama
+from tests.support import small_model
 from tests.support.harness import ManualClock
 from tests.support.mcp_servers import HttpMock, write_servers
 from tests.support.model_apis import is_summary, messages_of
@@ -144,6 +145,14 @@ class Chance:
         await self.berry.answer("yes")
         await self.berry.turn_end()
 
+    async def outside(self):
+        await self.berry.send({"build": "failed"}, source="ci")
+        await self.berry.turn_end()
+
+    async def added(self):
+        (folder := self.folder.with_name(f"other{next(self.numbers)}")).mkdir()
+        await self.berry.do(commands.AddFolder, str(folder))
+
     async def failure(self):
         await self.talk(HttpError(404, "Not now"))
 
@@ -182,7 +191,10 @@ class Chance:
         write_servers(self.berry.home.settings / "mcp.json")
 
 
-STEPS = "question worker compact plan failure restart fork mode midnight git rules skill shell_line deny lose_server"
+STEPS = (
+    *("question", "worker", "compact", "plan", "failure", "outside", "shell_line", "restart", "fork"),
+    *("mode", "added", "midnight", "git", "rules", "skill", "deny", "lose_server"),
+)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -193,7 +205,7 @@ async def test_nothing_but_a_summary_changes_what_was_sent(berry, home, workspac
     write_servers(home.settings / "mcp.json", far=session.mcp.entry)
     await berry.chat("assistant", grants=GRANTS, mode="ask")
     await session.talk()
-    for step in session.random.sample(STEPS.split(), 15):
+    for step in session.random.sample(STEPS, len(STEPS)):
         await getattr(session, step)()
         if session.random.random() < 0.5:
             await session.work()
@@ -234,3 +246,19 @@ async def test_a_workers_follow_up_extends_its_conversation(berry, workspace):
 
     first, second = filter(session.is_workers, session.server.requests)
     check_extends([first, second])
+
+
+async def test_a_small_model_is_sent_text_that_only_grows(berry, home, workspace):
+    """Its tools are in its instructions, and its grammar is no part of what a server caches."""
+    berry.clock, session = ManualClock(), Chance(berry, 0, APIS[0])
+    session.server.respond = lambda body: session.script.pop() if session.script else small_model.says("Done.")
+    small_model.report_size(session.server).configure(home, model=WIDE)
+    commit(workspace, "First", {"a/x.txt": "x\n", "a/AGENTS.md": "Rule"})
+    await berry.chat("assistant")
+    for step in ("git", "rules", "mode", "restart", "midnight", "skill", "compact"):
+        await session.talk(small_model.calls("files_read", path="a/x.txt"))
+        await getattr(session, step)()
+
+    assert all("answer" in small_model.choices(body) for body in session.server.requests)
+    assert sum(map(is_summary, session.server.requests)) == 1
+    check_extends([{"messages": body["messages"]} for body in session.server.requests])
