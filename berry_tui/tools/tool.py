@@ -43,8 +43,8 @@ class ToolContext(Protocol):
     async def last_seen(self, path: Path) -> str:
         """The fingerprint that `saw` last recorded for a file, or ""."""
 
-    async def note(self, note: JsonObject, replaced: str = "") -> None:
-        """Put on disk what it takes to clean up after this call, or to undo it. `replaced` may be large."""
+    async def note(self, note: JsonObject) -> None:
+        """Put on disk what it takes to clean up after this call."""
 
     def report(self, tail: str) -> None:
         """Show the person the end of what the call has printed, or its progress. It may be called very often."""

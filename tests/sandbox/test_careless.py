@@ -67,7 +67,7 @@ async def test_random_commands(auto, tmp_path, seed):
         lines = [chance.choice(LINES).format(*chance.sample(PLACES, 2)) for _ in range(3)]
         assert SECRET not in (await auto.run("; ".join(lines), timeout=20))["output"], lines
     undone = await auto.berry.do(commands.Undo, Selection(), unsure=True)
-    # Undo names, and leaves, what a command has made under a secret's name.
+    # Undo names, and leaves, a folder with a secret's name, and a copy with one that has its source's time.
     left = {auto.folder / action.path for action in undone.actions if action.verb == "leave"} - before.keys()
     assert {path for path, _ in (state(auto.folder) | state(auto.user)).items() ^ before.items()} <= left
     assert (tmp_path / "beside").read_text() == SECRET

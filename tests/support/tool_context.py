@@ -35,7 +35,7 @@ class Session:
     async def last_seen(self, path):
         return self.seen.get(path, "")
 
-    async def note(self, note, replaced=""):
+    async def note(self, note):
         self.notes.append(note)
 
     def report(self, tail):

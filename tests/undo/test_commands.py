@@ -201,6 +201,24 @@ async def test_secret_files_are_never_stored_but_are_moved_back(job, workspace, 
     assert not holders(home.data, "hush-hush") + holders(home.data, "private-private")
 
 
+async def test_what_a_step_made_under_a_secrets_name_goes_unless_the_person_has_filled_it(job, workspace):
+    before = plant(workspace, {"a": "a", "b": "b"})
+    await job.sh("mkdir d .ssh; cp a d/.env; ln -s a x.key; mv b b.pem")
+    await job.sh("mv d e")
+    assert [action.path for action in (await job.preview()).actions if action.final] == [
+        ".ssh/",
+        "b.pem",
+        "e/.env",
+        "x.key",
+    ]
+    await job.undo()
+    assert tree(workspace) == before
+    await job.sh("mkdir .ssh; cp a .env")
+    filled = plant(workspace, {".env": "mine", ".ssh/config": "mine"})
+    await job.undo()
+    assert tree(workspace) == filled
+
+
 async def test_a_large_file_is_not_kept_and_its_only_copy_is_never_removed(job, berry, workspace, monkeypatch):
     monkeypatch.setattr(versions, "MOST_FILE_BYTES", 1000)
     before = plant(workspace, {"big": "x" * 2000, "small": "s"})

@@ -129,9 +129,9 @@ class ToolStep(Invocation):
     def _path_digest(self, path: Path) -> str:
         return blake2b(fsencode(self.journal.state.settings.as_first_named(str(path))), digest_size=12).hexdigest()
 
-    async def note(self, note: JsonObject, replaced: str = "") -> None:
+    async def note(self, note: JsonObject) -> None:
         self.last_note = note
-        self.journal.record(Acting(self.id, note, replaced), synced=True)
+        self.journal.record(Acting(self.id, note), synced=True)
         await self.journal.flush()
 
     async def landmarks(self, folder: Path) -> "Landmarks":

@@ -5,7 +5,7 @@ An undo keeps a copy of all that it replaces. The one exception is what Berry ca
 # ruff: noqa: PTH120, PTH208
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -56,8 +56,9 @@ def plan(present: Present, found: Sequence[Reverted], standing: Sequence[Change]
     tasks = [inner for task in _with_moves(present, tasks) for inner in _opened(present, task)]
     returning = {task.reverted.path for task in tasks if task.source}
     lost = any(_loses(present, path, own) for path, own in by_path(standing).items() if path not in returning)
+    known = {identity for change in standing for identity in _accounted_for(change)}
     for task in tasks:
-        task.refusal = _refusal(present, task, lost)
+        task.refusal = _refusal(present, task, not lost and _is_expendable(task, known))
     _check_folders(present, tasks)
     return tasks
 
@@ -101,7 +102,28 @@ def _loses(present: Present, path: str, changes: Sequence[Change]) -> bool:
     return not (now and now.identity == first.identity)
 
 
-def _refusal(present: Present, task: Task, lost: bool) -> str:
+def _accounted_for(change: Change) -> Iterator[object]:
+    """The identities of the files that Berry has a copy of from before this change, or that it has surely written."""
+    before, after = change.before, change.after
+    if before and before.has_content:
+        yield before.identity
+    if after and not change.unsure and after.modified >= change.cause.began - _CLOCK_SLACK_NANOSECONDS:
+        yield after.identity
+
+
+def _is_expendable(task: Task, known: set[object]) -> bool:
+    """Whether what is here can go without a copy, since it holds nothing of the person's that would be lost."""
+    if not (now := task.now) or now.unkept in ("", "rebuilt", "special") or now.kind == "link":
+        return True
+    if now.kind == "file":
+        return now.identity in known
+    try:
+        return now.unkept == "secret" and not os.listdir(task.whole)
+    except OSError:
+        return False
+
+
+def _refusal(present: Present, task: Task, is_expendable: bool) -> str:
     one, now, target = task.reverted, task.now, task.target
     if same(now, target):
         if not one.stuck:
@@ -115,14 +137,7 @@ def _refusal(present: Present, task: Task, lost: bool) -> str:
         return _no_copy(target)
     if target and target.has_content and not present.has(target):
         return "it held a key, which Berry does not store"
-    if now and now.unkept and not task.moved:
-        began = one.changes[0].cause.began - _CLOCK_SLACK_NANOSECONDS
-        is_made = now.unkept in ("rebuilt", "special") or (
-            now.kind == "file" and now.modified >= began and not one.unsure
-        )
-        if lost or not is_made:
-            return _no_copy(now)
-    return ""
+    return _no_copy(now) if now and now.unkept and not (task.moved or is_expendable) else ""
 
 
 def _no_copy(version: Version) -> str:
