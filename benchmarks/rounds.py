@@ -52,13 +52,13 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n".encode())
 
 
-def _fill(folder: Path, files: int) -> None:
+def fill(folder: Path, files: int) -> None:
     for number in range(files):
         (inner := folder / f"d{number // 100}").mkdir(exist_ok=True)
         (inner / f"f{number}.py").write_text("".join(f"x{line} = {number}\n" for line in range(50)))
 
 
-def _work(rig: Rig, mode: str, commands: list[str], *options: str) -> list[float]:
+def work(rig: Rig, mode: str, commands: list[str], *options: str) -> list[float]:
     """Run the assistant. Gives the milliseconds until its first request, those of each round, and those to its exit."""
     with CommandModel(commands) as model:
         configure_berry(rig.folder.parent, mock=f"http://127.0.0.1:{model.server_port}/v1")
@@ -70,24 +70,24 @@ def _work(rig: Rig, mode: str, commands: list[str], *options: str) -> list[float
 
 
 def rounds(rig: Rig, files: int, mode: str, count: int) -> Figures:
-    _fill(rig.folder, files)
+    fill(rig.folder, files)
     commands, output = [f"echo {number} > out.txt" for number in range(count)], rig.folder / "out.txt"
-    first_request, first_round, *others, _ = _work(rig, mode, commands)
+    first_request, first_round, *others, _ = work(rig, mode, commands)
     if not output.exists() or output.read_text() != f"{count - 1}\n":
         raise Unfinished("the commands did not run")
     return {
         "first_request_ms": first_request,
         "first_round_ms": first_round,
         "round_ms": statistics.median(others),
-        "first_round_next_time_ms": _work(rig, mode, ["echo again > out.txt"])[1],
+        "first_round_next_time_ms": work(rig, mode, ["echo again > out.txt"])[1],
     }
 
 
 def change(rig: Rig, files: int, mode: str, _: int) -> Figures:
-    _fill(rig.folder, files)
+    fill(rig.folder, files)
     before = (sample := rig.folder / "d0/f0.py").read_text()
     append = 'for file in */*.py; do echo "y = 1" >> "$file"; done'
-    figures = {"record_ms": _work(rig, mode, ["true", append], "--session", "s")[2]}
+    figures = {"record_ms": work(rig, mode, ["true", append], "--session", "s")[2]}
     figures["diff_ms"] = rig.command("diff", "s", prints="+y = 1")["time_ms"]
     figures["undo_ms"] = rig.command("undo", "s", "--yes", prints="Restored")["time_ms"]
     if sample.read_text() != before:

@@ -5,6 +5,7 @@ import pytest
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Background
 from berry_tui.protocol.events import Replied
+from berry_tui.protocol.frames import Printed
 from tests.support.harness import PORTS, calls
 from tests.support.processes import until
 
@@ -37,11 +38,12 @@ async def test_typing_into_a_process_outside_needs_leave_of_its_own(auto):
 
 @pytest.mark.parametrize("crash", [False, True])
 async def test_a_command_in_the_background_goes_on_and_stays_confined(auto, berry, crash):
-    line = "echo once >> begun; until [ -e go ]; do sleep 0.01; done; touch ~/made; echo late"
+    line = "echo once | tee -a begun; until [ -e go ]; do sleep 0.01; done; touch ~/made; echo late"
     berry.routines(agent={"tools": ["process.run"], "port": PORTS})
     berry.replies(agent=[calls(("process.run", {"command": line})), "moved", "noted"])
     await berry.chat("agent", mode="auto")
     await berry.send("go")
+    await berry.until(lambda: any(isinstance(frame, Printed) for frame in berry.frames))
     await until((auto.folder / "begun").exists)
     await berry.do(Background)
     await berry.event(Replied, text="moved")

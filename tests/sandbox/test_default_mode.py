@@ -2,10 +2,12 @@
 
 import json
 import socket
+import subprocess
 
 from tests.acp.conftest import Editor
-from tests.support.harness import run_command
+from tests.support.harness import calls, command_line, run_command
 from tests.support.model_server import Call, ModelServer
+from tests.support.processes import eventually
 from tests.support.repositories import commit, run_git
 from tests.support.terminal import ENTER, TAB, Terminal
 
@@ -64,3 +66,15 @@ async def test_the_watcher_asks_to_leave_the_sandbox_for_what_it_stops(auto):
     await auto.berry.answer("session", "outside the sandbox")
     await auto.berry.question("to schedule")
     assert "all green" in repr(auto.berry.state.surfaces)
+
+
+def test_a_killed_berry_takes_its_commands_with_it(auto, tmp_path):
+    line = "setsid flock lock sh -c 'touch held; sleep 99' & wait"
+    (tmp_path / "replies").write_text(json.dumps({"assistant": [calls(("process.run", {"command": line}))]}))
+    words = command_line("run", "assistant", "go", "--mode", "auto", "--replies", tmp_path / "replies")
+    with subprocess.Popen(words, cwd=auto.folder, stdin=subprocess.DEVNULL) as berry:
+        try:
+            eventually((auto.folder / "held").exists)
+        finally:
+            berry.kill()
+    assert subprocess.run(["flock", "-w", "20", auto.folder / "lock", "true"]).returncode == 0

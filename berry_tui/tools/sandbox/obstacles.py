@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
@@ -43,12 +44,17 @@ def too_wide(folder: str, scope: Scope, home: Home) -> str:
 def check_possible(scope: Scope, home: Home) -> None:
     if why := too_wide(str(scope.real_folder), scope, home):
         raise Failure(NO_SANDBOX, f"the workspace {why}")
+    with suppress(OSError):
+        if os.getuid() == 0 and os.stat(scope.folder).st_uid != 0:
+            raise Failure(NO_SANDBOX, "root has no rights in it over this workspace, which is another user's")
     sandbox_program(scope)
 
 
 def fix_for(reason: str) -> str:
     if "the workspace is" in reason:
         return "Start Berry in a project's folder."
+    if reason.startswith("root "):
+        return "Run Berry as the user who owns the workspace."
     if "not installed" in reason:
         return "Install it: 'sudo apt install bubblewrap', 'sudo dnf install bubblewrap' or the like."
     if sys.platform != "linux":
