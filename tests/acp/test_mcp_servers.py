@@ -71,7 +71,8 @@ async def test_they_work_after_a_fork_a_restart_and_a_load_and_no_secret_is_stor
 
         await one.load(first)
         await one.prompt("Without")
-        assert not offered(server) and len(notes.starts) == 2
+        assert "do not call them: mcp.far.echo, mcp.notes." in server.requests[-1]["messages"][-1]["content"]
+        assert len(notes.starts) == 2
     everything = stored(home) + json.dumps(server.requests).encode()
     assert [secret for secret in (TOKEN, UNNAMED, BEARER) if secret.encode() in everything] == []
 
@@ -128,5 +129,6 @@ async def test_a_terminal_keeps_them_until_a_restart_and_mcp_json_keeps_its_name
     await berry.say("from a terminal")
     await berry.restart()
     await berry.say("later")
-    assert ["mcp.door.echo" in line["tools"] for line in berry.trace("model")] == [True] * 4 + [False] * 2
+    assert all("mcp.door.echo" in line["tools"] for line in berry.trace("model"))
+    assert ["do not call them: mcp.door." in told for told in berry.told("talk")] == [False] * 4 + [True, False]
     assert not any("Load the session" in event.text for event in berry.events(Noted))

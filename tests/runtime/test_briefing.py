@@ -169,6 +169,10 @@ async def test_tools_that_are_not_set_up_are_not_offered_until_they_are(berry, m
         )
         await berry.say("again")
     assert set(tool_names(model.requests[1])) - set(first) == {"web_search", "mcp_far_echo"}
+    model.configure(home, rest='[permissions]\ndeny = ["process.*", "web.fetch"]')
+    await berry.say("once more")
+    assert model.requests[2]["tools"] == model.requests[1]["tools"]
+    assert "do not call them: web.fetch, web.search" in model.sent()
 
 
 async def test_a_first_skill_can_be_read_with_the_tools_as_they_were(berry, model, workspace):

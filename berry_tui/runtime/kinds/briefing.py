@@ -6,6 +6,7 @@ request, until its next summary. What changes meanwhile is told in notes, which 
 
 from msgspec.structs import replace
 
+from berry_tui.base.text import one_line
 from berry_tui.base.values import JsonObject
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import LOAD, Routine, ToolUse
@@ -108,9 +109,19 @@ class Briefing:
         if everything:
             self._fix()
         found = await facts(call, conversation, self._read.workspace, self._git, everything=everything)
+        if everything:
+            found["tools"] = self._lost_tools()
         for topic, text in found.items():
             if text != conversation.told.get(topic, ""):
                 conversation.apply(call.instant(Briefed("", topic, text, thread=conversation.thread)))
+
+    def _lost_tools(self) -> str:
+        """A note on the tools that are still offered, though they have gone or been denied since."""
+        call, fixed = self._call, self._conversation.fixed or Fixed("")
+        lost = [name for name in not_set_up(call.run.linked, call.routine, call.run.setup) if name not in fixed.hidden]
+        if lost := lost + sorted(fixed.listed.keys() - self._read.listed.keys()):
+            return f"These tools no longer work, so do not call them: {one_line(', '.join(lost), 2000)}"
+        return "All your tools work again." * bool(self._conversation.told.get("tools"))
 
     def _fix(self) -> None:
         call, conversation, read = self._call, self._conversation, self._read
