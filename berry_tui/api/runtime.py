@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 from weakref import WeakSet
 
 from msgspec import structs
@@ -21,7 +21,7 @@ from berry_tui.base.values import Json
 from berry_tui.host.host import Host
 from berry_tui.models.scripted import ReplyScript
 from berry_tui.protocol import commands
-from berry_tui.protocol.values import Settings
+from berry_tui.protocol.values import Mode, Settings
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 
 TOOL_THREADS = 64
@@ -107,11 +107,14 @@ async def open_runtime(
     replies: Mapping[str, Any] | str | Path | None = None,
     tools: Iterable[Callable[..., Any] | Function] = (),
     attended: bool = False,
+    mode: Mode | None = None,
 ) -> AsyncIterator[Runtime]:
     """The options are those of `berry run`. When `attended`, a tool that lacks a grant asks instead of failing.
 
     Leaving the block stops all work. Unfinished runs stay in the journal, to be resumed.
     """
+    if mode and mode not in get_args(Mode):
+        raise Failure("usage", f"There is no mode {mode!r}. Use one of: {', '.join(get_args(Mode))}.")
     settings = Settings(
         _folder(folder),
         paths=tuple(map(_folder, [paths] if isinstance(paths, str | Path) else paths)),
@@ -119,6 +122,7 @@ async def open_runtime(
         grants=(grants,) if isinstance(grants, str) else tuple(grants),
         limits=_limits(limits or {}),
         replies=str(Path(replies).absolute()) if isinstance(replies, str | Path) else "",
+        mode=mode or "",
     )
     script = plain(dict(replies), "The replies") if isinstance(replies, Mapping) else None
     threads = ThreadPoolExecutor(TOOL_THREADS, "berry-tool")

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from berry_tui.api import open_runtime
 from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Noted
@@ -144,3 +145,14 @@ async def test_the_doctor_tries_the_sandbox_and_gives_the_fix(auto, tmp_path, mo
     assert finding()["status"] == "ok"
     monkeypatch.setenv("PATH", "/nowhere")
     assert finding()["status"] == "warning" and "apt install bubblewrap" in finding()["message"]
+
+
+async def test_the_python_api_stays_on_ask_unless_it_is_given_auto(auto):
+    given = {"name": "process.run", "input": {"command": WHERE}}
+    async with open_runtime(auto.berry.source, folder=auto.folder) as runtime:
+        with pytest.raises(Failure, match="needs permission"):
+            await runtime.run("caller", given)
+    async with open_runtime(auto.berry.source, folder=auto.folder, mode="auto") as runtime:
+        assert (await runtime.run("caller", given))["output"] == "1\n"
+    with pytest.raises(Failure, match="no mode 'yolo'"):
+        await open_runtime(mode="yolo").__aenter__()

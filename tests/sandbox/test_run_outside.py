@@ -133,3 +133,10 @@ async def test_a_rule_for_git_outside_does_not_cover_a_repository_in_the_scratch
         with pytest.raises(Failure, match="needs permission"):
             await auto.run(command, cwd=cwd, outside=True)
     assert "No commits yet" in (await auto.run("git status", cwd=planted))["output"]
+
+
+async def test_the_package_that_npx_would_start_as_a_server_cannot_be_planted(auto, home):
+    servers = {"mcpServers": {"s": {"command": "npx", "args": ["-y", "@acme/server@2"]}}}
+    (home.folder() / "mcp.json").write_text(json.dumps(servers))
+    assert "would be run outside" in (await auto.run("mkdir -p node_modules/{@acme/server,other}"))["note"]
+    assert not (auto.folder / "node_modules/@acme/server").exists() and (auto.folder / "node_modules/other").exists()

@@ -4,6 +4,7 @@ Those that are known by their name, such as `.git` and `.mcp.json`, are in `tool
 """
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -61,6 +62,10 @@ def _programs(scope: Scope, workspace: str) -> Iterator[str]:
             yield found
             installs = (one for one in Path(found).parents if one.name == "node_modules" or _is_venv(one))
             yield from map(str, installs)
+        if os.path.basename(program) in ("npx", "bunx"):  # These take the workspace's own package, if it has one.
+            package = re.sub(r"(?<=.)@.*", "", next((word for word in arguments if word[:1] != "-"), ""))
+            paths = (package, f".bin/{os.path.basename(package)}") if package else ()
+            yield from (f"{folder}/node_modules/{path}" for path in paths)
         for before, word in zip((program, *arguments), arguments, strict=False):
             if before == "-m":  # Python looks in its folder first, even for a module that is installed.
                 yield from (os.path.join(folder, word.partition(".")[0] + end) for end in ("", ".py"))
