@@ -25,6 +25,16 @@ def pytest_runtest_setup(item):
         pytest.skip("ripgrep is not installed")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def user_folder(tmp_path_factory):
+    """Berry reads other clients' files in the user's folder, so no test gets the real one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
+        for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+            patch.delenv(name, raising=False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def home(request, tmp_path, monkeypatch):
     for name in list(os.environ):

@@ -60,7 +60,7 @@ _USUAL = (
 _USUAL_ANYWHERE = frozenset(path.lower() for path in _USUAL)
 _MOST_NAMES = max(path.count("/") for path in _USUAL) + 1
 _PROCESS = re.compile(r"/proc/(\d+|self|thread-self)(/|$)")
-_WRITTEN_FOR_AGENTS = re.compile(r"(agents\.md|agents|skills|themes|plugins(?!/[^/]+/mcp\.json/))/")
+_WRITTEN_FOR_AGENTS = re.compile(r"(agents\.md|agents|skills|themes|plugins(?!/[^/]+/\.?mcp\.json/))/")
 
 
 def user_folder(variables: Mapping[str, str]) -> str:

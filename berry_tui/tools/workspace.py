@@ -20,7 +20,7 @@ from berry_tui.tools.tool import ToolContext
 if TYPE_CHECKING:
     from berry_tui.tools.sandbox.map import Map
 
-PROTECTED = {".git", ".githooks", ".husky", ".berry", ".mcp.json"}
+PROTECTED = {".git", ".githooks", ".husky", ".berry", ".claude", ".codex", ".mcp.json"}
 """In lower case, as paths are compared."""
 
 

@@ -15,6 +15,7 @@ from typing import Literal
 
 from berry_tui.base.home import Home
 from berry_tui.base.repository import repository_of
+from berry_tui.tools.foreign.places import their_folders
 from berry_tui.tools.private import PrivatePlaces, has_secret_name, user_folder
 from berry_tui.tools.sandbox.own_folders import OwnFolders
 from berry_tui.tools.sandbox.paths import above, lies_in, links_to, outermost
@@ -90,12 +91,14 @@ def _draw(
     projects = (*work, origin) if origin else work
     tools = toolchains(user, variables, (*projects, own.temporary, own.lasting))
     for_agents = [f"{home.settings}/{name}" for name in _FOR_AGENTS] + [f"{user}/.agents/skills"]
+    for_agents += [f"{folder}/skills" for folder in their_folders(variables)]
     readable = [path for path in (*SYSTEM, *tools, *stores, *for_agents, origin) if os.path.exists(path)]
 
     zones: dict[str, Reach] = dict.fromkeys(map(os.path.realpath, readable), "read")
     zones = {path: reach for path, reach in zones.items() if not lies_in(path, *work)}
     private = PrivatePlaces(home, user, variables).paths
-    plugins = [f"{home.settings}/plugins/{name}/mcp.json" for name in _names(f"{home.settings}/plugins")]
+    installed = f"{home.settings}/plugins"
+    plugins = [f"{installed}/{name}/{file}" for name in _names(installed) for file in ("mcp.json", ".mcp.json")]
     loose = [f"{folder}/{name}" for folder in tools for name in _names(folder) if _is_loose_secret(folder, name)]
     for path in map(os.path.realpath, (user, *private, *private_in_etc(), *plugins, *loose)):
         if os.path.exists(path):
