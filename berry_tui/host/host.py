@@ -48,7 +48,7 @@ from berry_tui.runtime.editor_servers import take_editor_servers
 from berry_tui.runtime.limits.allowance import account_of
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
-from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.listing import find_session, hosted_sessions, latest_chat, list_schedules, open_requests
@@ -92,7 +92,9 @@ class Host:
         if not hosted:
             await hand_over_old_database(home)
         database = await Database.open(home.database)
-        return cls(Services(home, database, Models(home), Sandbox(), WithMcp(tools), clock or SystemClock(), hosted))
+        return cls(
+            Services(home, database, Models(home), Interpreters(), WithMcp(tools), clock or SystemClock(), hosted)
+        )
 
     async def close(self) -> None:
         """Stop all work. Unfinished runs stay in the journal as they are, to be restored."""
@@ -111,7 +113,9 @@ class Host:
         await self.services.stop_tracking()
         await self._database.close()
         self._owned.unlock_all()
-        await asyncio.gather(self.services.models.close(), self.services.sandbox.close(), self.services.mcp.close())
+        await asyncio.gather(
+            self.services.models.close(), self.services.interpreters.close(), self.services.mcp.close()
+        )
         if leaves_requests and not self.services.hosted and read_pairing(self.services.home):
             await self._link.reach()  # Only the background host tells the phone.
         await self._link.close()

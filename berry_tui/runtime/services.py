@@ -19,7 +19,7 @@ from berry_tui.runtime.environments import Vault
 from berry_tui.runtime.steps.effects import Effects
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.scripts.checkers import CHECKERS
-from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.store.database import Database
 from berry_tui.store.spending import Spending
 from berry_tui.tools.mcp.servers import Servers
@@ -58,7 +58,7 @@ class Services:
     home: Home
     database: Database
     models: Models
-    sandbox: Sandbox
+    interpreters: Interpreters
     tools: Mapping[str, Tool[ToolStep]]
     clock: Clock
     hosted: bool

@@ -34,7 +34,7 @@ from berry_tui.runtime.steps.call import Call, Performers
 from berry_tui.runtime.steps.run import Audience, Run, Stage
 from berry_tui.runtime.steps.tool_step import ToolStep, Workbench
 from berry_tui.runtime.talking.residents import Conversations
-from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.store.environments import StoredEnvironment
 
 
@@ -42,10 +42,10 @@ async def _content(call: Call) -> Json:
     return render(call.routine, {})
 
 
-async def _prompt(sandbox: Sandbox, call: Call) -> Json:
+async def _prompt(interpreters: Interpreters, call: Call) -> Json:
     from berry_tui.runtime.kinds.promptforge.runner import run_prompt
 
-    return await run_prompt(sandbox, call)
+    return await run_prompt(interpreters, call)
 
 
 class Session:
@@ -71,8 +71,8 @@ class Session:
             {
                 "generator": partial(generate, conversations, GitStates(activity), mcp),
                 "classifier": classify,
-                "code": partial(run_code, services.sandbox),
-                "prompt": partial(_prompt, services.sandbox),
+                "code": partial(run_code, services.interpreters),
+                "prompt": partial(_prompt, services.interpreters),
                 "content": _content,
             },
             partial(ToolStep, workbench),

@@ -1,1 +1,1 @@
-"""Sandboxes for routines that are written in code."""
+"""Runs routines that are written in code, each language in worker processes of its own."""

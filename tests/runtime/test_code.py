@@ -8,7 +8,7 @@ import pytest
 
 from berry_tui.protocol.events import Answered, Ended, Started
 from berry_tui.runtime.steps.tool_step import ToolStep
-from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.tools.tool import Tool
 from tests.support.harness import js, task
 from tests.support.processes import until
@@ -89,14 +89,14 @@ async def test_a_script_that_strays_from_its_record_fails_and_leaves_nothing_ope
     berry.routines(top=js("return tools['web.gate']('first')", "web.gate"))
     await berry.start("top")
     await berry.event(Started)
-    open_script = Sandbox.open
+    open_script = Interpreters.open
 
-    def altered(sandbox, language, program):
+    def altered(interpreters, language, program):
         return open_script(
-            sandbox, language, type(program)(program.source.replace("first", "other"), "top.md", 1, program.tools)
+            interpreters, language, type(program)(program.source.replace("first", "other"), "top.md", 1, program.tools)
         )
 
-    monkeypatch.setattr(Sandbox, "open", altered)
+    monkeypatch.setattr(Interpreters, "open", altered)
     assert (await berry.event(Ended, call=await berry.resume())).error.code == "replay_diverged"
     assert not berry.state.work
 

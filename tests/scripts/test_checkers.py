@@ -45,7 +45,7 @@ def test_faults_are_found_with_their_line(source, line, words):
 
 
 def test_quickjs_is_not_imported_until_it_is_used():
-    code = "import sys, berry_tui.scripts.checkers, berry_tui.scripts.sandbox; sys.exit('_quickjs' in sys.modules)"
+    code = "import sys, berry_tui.scripts.checkers, berry_tui.scripts.interpreters; sys.exit('_quickjs' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

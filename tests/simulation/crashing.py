@@ -12,7 +12,7 @@ from berry_tui.protocol.values import Settings
 from berry_tui.runtime.builtin.mcp import WithMcp
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.services import Services
-from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.tools.mcp.servers import Servers
 from tests.simulation import checks, neighbour, store_checks
 from tests.simulation.clock import BEGINNING, Clock
@@ -61,7 +61,7 @@ async def simulate(composition, *, stride=1):
     return crashes
 
 
-class _KeptSandbox(Sandbox):
+class _KeptInterpreters(Interpreters):
     async def close(self):
         pass
 
@@ -85,11 +85,11 @@ class _Stage:
         self.surroundings = Surroundings(composition, self._home, workspace)
         self._tools = WithMcp(ALL_TOOLS | self.surroundings.tools())
         self._disk = Disk(self._home.database)
-        self._sandbox, self._servers, self._sources = _KeptSandbox(), _KeptServers(self._home), None
+        self._interpreters, self._servers, self._sources = _KeptInterpreters(), _KeptServers(self._home), None
         """These are kept across hosts, only to save starting processes and reading routines."""
 
     async def close(self):
-        await asyncio.gather(Sandbox.close(self._sandbox), Servers.close(self._servers))
+        await asyncio.gather(Interpreters.close(self._interpreters), Servers.close(self._servers))
         self._disk.close()
         self.surroundings.close()
 
@@ -124,7 +124,7 @@ class _Stage:
         composition, database = self._composition, self._disk.open(world.writes, Random(random.random()))
         world.take_over(database, self.surroundings.look_around)
         models = Provider(composition, world, random.choice(WINDOWS) if world.writes else WINDOWS[0])
-        services = Services(self._home, database, models, self._sandbox, self._tools, clock, composition.hosted)
+        services = Services(self._home, database, models, self._interpreters, self._tools, clock, composition.hosted)
         services.mcp = self._servers
         services.sources = self._sources = self._sources or services.sources
         return Host(services)

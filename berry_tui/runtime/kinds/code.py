@@ -22,7 +22,7 @@ from berry_tui.runtime.steps.mailbox import Receive
 from berry_tui.runtime.steps.step import CANCELLED, Step
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.runtime.talking.conversation import receipt
-from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.scripts.script import Program, Want
 
 EMIT = "context.emit"
@@ -32,18 +32,18 @@ LONGEST_SLEEP_SECONDS = 10 * 365 * 86400
 Result = tuple[Json, Problem | None]
 
 
-async def run_code(sandbox: Sandbox, call: Call) -> Json:
+async def run_code(interpreters: Interpreters, call: Call) -> Json:
     routine = call.routine
     program = Program(render(routine, {}), routine.file, routine.body_line, tuple(use.name for use in routine.tools))
-    return await run_script(sandbox, call, program, call.input, Wants(call))
+    return await run_script(interpreters, call, program, call.input, Wants(call))
 
 
-async def run_script(sandbox: Sandbox, call: Call, program: Program, input: Json, wants: "Wants") -> Json:
+async def run_script(interpreters: Interpreters, call: Call, program: Program, input: Json, wants: "Wants") -> Json:
     routine, entered, journal = call.routine, call.entered, call.journal
     assert entered
     cause: Event = entered
     tries = 0
-    with closing(wants), closing(sandbox.open(routine.language, program)) as script:
+    with closing(wants), closing(interpreters.open(routine.language, program)) as script:
         advance = await script.start(input, seed=f"{journal.state.id} {entered.seq} {entered.at}", now=entered.at)
         while True:
             if advance.logs and (cause.seq > call.run.restored_at or not wants.has_past):

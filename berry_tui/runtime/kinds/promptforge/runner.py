@@ -18,7 +18,7 @@ from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.mailbox import Receive
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.runtime.talking.conversation import as_told
-from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.scripts.script import Program, Want
 
 _UNTRUSTED = ("web.", "mcp.")
@@ -26,7 +26,7 @@ _WEB_HINTS = ("country", "search_lang", "max_chars")
 _ASK = ToolUse("runtime.user.request")
 
 
-async def run_prompt(sandbox: Sandbox, call: Call) -> str:
+async def run_prompt(interpreters: Interpreters, call: Call) -> str:
     routine, entered, session = call.routine, call.entered, call.journal.state.id
     assert routine.prompt and entered
     bindings = await call.result(Binding(call))
@@ -40,7 +40,7 @@ async def run_prompt(sandbox: Sandbox, call: Call) -> str:
         "seed": sha256(f"{session} {entered.seq} {entered.at}".encode()).hexdigest(),
         "execution": f"{session}/{call.id}",
     }
-    ending = await run_script(sandbox, call, Program(to_json(routine.prompt), routine.file, 1), given, wants)
+    ending = await run_script(interpreters, call, Program(to_json(routine.prompt), routine.file, 1), given, wants)
     text: str | None = ending.get("text")
     if ending.get("file") not in (None, text):
         call.instant(Emitted("", routine.name, ending["file"], shown=call.connected))

@@ -30,7 +30,7 @@ _ADVANCE = msgspec.json.Decoder(Advance)
 _ESCAPE = re.compile(rb"\\\\|\\ud[89a-f][0-9a-f]{2}")
 
 
-class Sandbox:
+class Interpreters:
     def __init__(self, compute_seconds: float = COMPUTE_SECONDS) -> None:
         self._compute_seconds = compute_seconds
         self._pools: dict[str, Pool] = {}

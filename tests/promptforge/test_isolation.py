@@ -6,7 +6,7 @@ import pytest
 
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Logged
-from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.scripts.interpreters import Interpreters
 from tests.promptforge.writing import FIRST_LINE, main, run, write
 from tests.support.harness import js, write_routines
 
@@ -49,7 +49,9 @@ async def test_a_runaway_fails_its_own_call_alone(berry, code, words):
     both = "await Promise.all([tools.wild('').catch((e) => e.message), tools.tame('')])"
     berry.routines(lead=js(f"return [...{both}, await tools.tame('')]", "wild", "tame"))
     await berry.open()
-    berry.host.services.sandbox = Sandbox(compute_seconds=0.3 if words in ("endless loop", "backtracks") else 10)
+    berry.host.services.interpreters = Interpreters(
+        compute_seconds=0.3 if words in ("endless loop", "backtracks") else 10
+    )
     message, *others = await berry.run("lead")
     assert others == ["fine", "fine"]
     assert message.startswith(f"wild.md:{FIRST_LINE + 1}: in '## Main': ")

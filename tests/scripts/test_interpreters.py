@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from berry_tui.base.failure import Failure, Problem
-from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.scripts.script import Program
 from tests.scripts.workers import workers
 from tests.support.processes import is_gone, until
@@ -30,13 +30,13 @@ def is_spinning(worker):
 
 @pytest.mark.parametrize("source", [SPIN, BACKTRACK, "export default async () => { for (;;) await 0 }"])
 async def test_computing_without_end_fails_that_call_alone(source):
-    sandbox = Sandbox(compute_seconds=0.3)
-    waiting = sandbox.open("javascript", Program(COUNT, "count.md", 1, ("work",)))
+    interpreters = Interpreters(compute_seconds=0.3)
+    waiting = interpreters.open("javascript", Program(COUNT, "count.md", 1, ("work",)))
     await waiting.start(None, seed="", now=0)
-    advance = await sandbox.open("javascript", Program(source, "job.md", 1)).start(None, seed="", now=0)
+    advance = await interpreters.open("javascript", Program(source, "job.md", 1)).start(None, seed="", now=0)
     assert advance.error.message.startswith("job.md: computed for 0.3 s")
     assert (await waiting.resume(0, "abc", None, now=0)).wants[0].input == 3
-    await sandbox.close()
+    await interpreters.close()
 
 
 async def test_others_go_on_while_scripts_spin_and_cancelling_ends_the_computing(begin, run):
@@ -101,19 +101,19 @@ async def test_a_crowd_of_waiting_scripts(begin):
     assert [advance.value for advance in advances] == list(range(20, 1520))
 
 
-async def test_closing_ends_every_worker(sandbox, run):
+async def test_closing_ends_every_worker(interpreters, run):
     spinner = asyncio.create_task(run(SPIN))
     await until(workers)
-    await sandbox.close()
+    await interpreters.close()
     assert workers() == []
     with pytest.raises(Failure, match="closing"):
         await spinner
 
 
-async def test_a_worker_has_no_keys_and_no_terminal(sandbox, run, monkeypatch):
+async def test_a_worker_has_no_keys_and_no_terminal(interpreters, run, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "secret")
     monkeypatch.setenv("TZ", "JST-9")
-    sandbox.warm("javascript")
+    interpreters.warm("javascript")
     assert (await run("export default () => new Date().getTimezoneOffset()")).value == 0
     [worker] = workers()
     assert "OPENAI_API_KEY" not in worker.environ()
@@ -123,9 +123,9 @@ async def test_a_worker_has_no_keys_and_no_terminal(sandbox, run, monkeypatch):
 async def test_a_spinning_worker_dies_with_its_parent():
     code = f"""
 import asyncio
-from berry_tui.scripts.sandbox import Sandbox
+from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.scripts.script import Program
-asyncio.run(Sandbox(1000).open("javascript", Program({BACKTRACK!r}, "job.md", 1)).start(None, seed="", now=0))
+asyncio.run(Interpreters(1000).open("javascript", Program({BACKTRACK!r}, "job.md", 1)).start(None, seed="", now=0))
 """
     parent = await asyncio.create_subprocess_exec(sys.executable, "-c", code)
     try:
@@ -156,8 +156,8 @@ outcomes = st.lists(st.tuples(st.integers(0, 99), values, st.booleans(), st.floa
 @given(st.text(), outcomes, st.sets(st.integers(0, 19), max_size=3))
 def test_the_same_outcomes_give_the_same_advances_whenever_workers_die(seed, outcomes, deaths):
     async def play(deaths):
-        sandbox = Sandbox()
-        script = sandbox.open("javascript", Program(RACES, "job.md", 1, ("work",)))
+        interpreters = Interpreters()
+        script = interpreters.open("javascript", Program(RACES, "job.md", 1, ("work",)))
         advances = [await script.start(None, seed=seed, now=0)]
         waiting = []
         for step, (choice, value, fails, now) in enumerate(outcomes):
@@ -166,7 +166,7 @@ def test_the_same_outcomes_give_the_same_advances_whenever_workers_die(seed, out
                 kill_workers()
             want = waiting.pop(choice % len(waiting))
             advances.append(await script.resume(want.id, value, Problem("down", "Down.") if fails else None, now=now))
-        await sandbox.close()
+        await interpreters.close()
         return advances
 
     undisturbed = asyncio.run(play(()))
