@@ -89,7 +89,9 @@ async def test_a_new_file_and_a_passage_of_a_long_one(berry, small, workspace):
     functions = [f"def f_{n}():\n    return {n}\n" for n in range(300)]
     (workspace / "long.py").write_text("\n\n".join(functions))
     functions[150] = "def f_150():\n    return 0\n"
-    server = small(edit("long.py"), block(functions[150]), edit("new/b.txt"), block("b\n"), says("Done."))
+    server = small(
+        edit("long.py"), block(functions[150]), calls("files_write", path="new/b.txt"), block("b\n"), says("Done.")
+    )
     await berry.run("assistant", "Make f_150 give 0, and note it", grants=("*",))
     assert (workspace / "long.py").read_text() == "\n\n".join(functions)
     assert (workspace / "new/b.txt").read_text() == "b\n"
@@ -134,7 +136,7 @@ async def test_it_is_kept_from_a_call_that_it_repeats(berry, small, workspace):
 
 
 async def test_a_refused_change_leaves_it_free_to_answer(berry, small, workspace):
-    server = small(edit("a.txt"), block("a\n"), says("Then not."))
+    server = small(calls("files_write", path="a.txt"), block("a\n"), says("Then not."))
     await berry.chat("assistant")
     await berry.send("Write a.txt")
     await berry.answer("deny")

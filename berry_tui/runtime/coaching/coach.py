@@ -105,7 +105,7 @@ class Coach:
         elif not self._command and (test := next(filter(is_test, self._files), None)):
             check = f"run {test}"
         else:
-            return ["That file is done. If the request needs nothing else, answer with what you changed."]
+            return ["That file is as it should be now. Call answer, unless another file needs a change too."]
         self.shunned.update(_CHANGES)
         return [f"To check the change, {check}"]
 
@@ -122,8 +122,8 @@ class Coach:
 
         path, conversation = call.input["path"], self._dialogue.conversation
         if path in self._finished:
-            self.shunned.update(_CHANGES)
-            self._wasted += 1
+            self.shunned.update(name for name in self._declared if name.startswith("files."))
+            self._wasted += MOST_WASTED - 1
             return call, Failure("not_written", f"{path} needs no second change. Tell the person what you have done.")
         if (
             path in self._files
@@ -146,8 +146,10 @@ class Coach:
         brief = Brief(_text(self._request), background, "\n\n".join(filter(None, rules)))
         self._writings, self._wasted = self._writings + 1, 0
         try:
-            name, input = await written(self._call, need, path, brief)
+            name, input = await written(self._call, need, call, brief)
         except NotWritten as failure:
+            if failure.code == "not_found":
+                self._finished.remove(path)
             return call, failure
         return ToolCall(call.id, name, input), None
 

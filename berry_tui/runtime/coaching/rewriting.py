@@ -11,6 +11,8 @@ PASSAGE_LINES = 20
 
 _BLOCK = re.compile(r"^(`{3,})[^\n`]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
 _DEFINED = re.compile(r"^\s*(?:export |pub |async )*(?:def|class|function|func|fn) +(\w+)", re.MULTILINE)
+_ASSIGNED = re.compile(r"^(\w+) *=", re.MULTILINE)
+_REMOVING = re.compile(r"\b(?:remove|delete|drop|rename|replace|inline|merge|move|rewrite|simplify)\b", re.IGNORECASE)
 
 
 def fenced(text: str) -> str:
@@ -48,9 +50,9 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def text_in(reply: str, before: str) -> str | None:
+def text_in(reply: str, path: str, before: str) -> str | None:
     """The new text in a reply: of its code blocks, the one that is most like the old text without being it."""
-    blocks = [block for _, block in _BLOCK.findall(reply)]
+    blocks = [text for _, block in _BLOCK.findall(reply) if (text := block.removeprefix(f"{path}:\n")) or before]
     if "```" in before and (whole := re.search(r"^`{3,}[^\n`]*\n(.*\n)`{3,}[ \t]*$", reply, re.MULTILINE | re.DOTALL)):
         blocks.append(whole[1])
     changed = [block for block in blocks if block.strip() != before.strip()]
@@ -67,9 +69,12 @@ def text_in(reply: str, before: str) -> str | None:
 
 
 def lost(before: str, after: str, request: str) -> list[str]:
-    """The definitions that are gone, though the request does not name them."""
-    gone = (name for name in _DEFINED.findall(before) if name not in _DEFINED.findall(after))
-    return [name for name in gone if not re.search(pattern_of(name), request)]
+    """The definitions that are gone, though the request neither names them nor leaves open what is to go."""
+    had, has = ([*_DEFINED.findall(text), *_ASSIGNED.findall(text)] for text in (before, after))
+    named = [name for name in had if re.search(pattern_of(name), request, re.IGNORECASE if len(name) > 2 else 0)]
+    if _REMOVING.search(request) and not named:
+        return []
+    return [name for name in dict.fromkeys(had) if name not in has and name not in named]
 
 
 def as_edit(before: str, after: str) -> tuple[str, str]:

@@ -13,6 +13,7 @@ from berry_tui.base.values import JsonObject
 from berry_tui.language.routine import ToolUse
 from berry_tui.models.connection import ModelInfo, Request
 from berry_tui.protocol.events import Read
+from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.coaching.clues import Clues
 from berry_tui.runtime.coaching.rewriting import WHOLE_CHARACTERS, as_edit, fenced, lost, passage, text_in
 from berry_tui.runtime.coaching.syntax import syntax_fault
@@ -43,9 +44,10 @@ class Brief:
     """What the AGENTS.md files ask."""
 
 
-async def written(call: Call, need: ModelNeed, path: str, brief: Brief) -> tuple[str, JsonObject]:
+async def written(call: Call, need: ModelNeed, asked: ToolCall, brief: Brief) -> tuple[str, JsonObject]:
     """The tool and the input that make the change. It raises `NotWritten` if there is none to make."""
-    before = await _read(call, path)
+    path = asked.input["path"]
+    before = await _read(call, path, may_be_new=asked.name == "files.write")
     head, part, tail = _split(path, before or "", brief.request)
     dialogue = Dialogue(call, Conversation(thread := f"#{call.next_id()}"))
     message = _asking(path, None if before is None else part, brief, is_whole=not (head or tail))
@@ -62,7 +64,7 @@ async def written(call: Call, need: ModelNeed, path: str, brief: Brief) -> tuple
 
     for _ in range(TRIES):
         dialogue.conversation.apply(call.instant(Read("", "input", message, thread=thread)))
-        new = text_in((await dialogue.ask(Prompt(need, request))).text, part)
+        new = text_in((await dialogue.ask(Prompt(need, request))).text, path, part)
         after = head + (new or "") + tail
         if not (fault := _fault(path, before or "", None if new is None else after, brief.request)):
             break
@@ -75,11 +77,11 @@ async def written(call: Call, need: ModelNeed, path: str, brief: Brief) -> tuple
     return "files.edit", {"path": path, "old": old, "new": new}
 
 
-async def _read(call: Call, path: str) -> str | None:
+async def _read(call: Call, path: str, *, may_be_new: bool) -> str | None:
     try:
         page = await call.use(ToolUse("files.read"), {"path": path, "limit": MOST_LINES})
     except Failure as failure:
-        if failure.code == "not_found":
+        if failure.code == "not_found" and may_be_new:
             return None
         if failure.code in (INTERRUPTED.code, CANCELLED.code):
             raise
@@ -100,14 +102,16 @@ def _split(path: str, text: str, request: str) -> tuple[str, str, str]:
 
 
 def _asking(path: str, part: str | None, brief: Brief, *, is_whole: bool) -> str:
+    # Saying what is wrong before it writes makes a small model find far more faults.
+    first = "First say in one sentence what must change and why. Then write"
     if part is None:
-        shown, wanted = [], f"Write the new file {path}."
+        shown, wanted = [], f"Write the new file {path}"
     elif is_whole:
-        shown, wanted = [f"{path}:\n{fenced(part)}"], f"Write the whole of {path} with this change made."
+        shown, wanted = [f"{path}:\n{fenced(part)}"], f"{first} the whole of {path} with that change"
     else:
-        shown, wanted = [f"A part of {path}:\n{fenced(part)}"], "Write this part with the change made."
-    how = "Reply with one code block and nothing after it. Add no comments or examples."
-    return "\n\n".join([*brief.background, *shown, f"Request: {brief.request}", f"{wanted} {how}"])
+        shown, wanted = [f"A part of {path}:\n{fenced(part)}"], f"{first} this part with that change"
+    how = "in one code block, with no new comments and nothing after it."
+    return "\n\n".join([*brief.background, *shown, f"Request: {brief.request}", f"{wanted}, {how}"])
 
 
 def _fault(path: str, before: str, after: str | None, request: str) -> str:
