@@ -49,9 +49,10 @@ class Coach:
         self._writings = 0
         self._terms: JsonObject = {}
         self._files: dict[str, str] = {}
-        """What has been shown of each file that has not been changed since."""
-        self._command: tuple[ToolCall, Ended] | None = None
-        """The last that was run."""
+        """The files that the request concerns, as a model is shown them."""
+        self._has_run = False
+        self._failure: tuple[str, str] | None = None
+        """The last command with its output, if it failed because of the project's files."""
         self._changed = ""
         """The file that the last reply changed."""
         self._finished: set[str] = set()
@@ -89,6 +90,7 @@ class Coach:
             if new := [part for part in (found["listing"], *self._files.values()) if part not in told]:
                 self._tell([*new, f"The person's request: {one_line(_text(self._request), 300)}"])
         elif changed and (found := await self._look({"changed": changed, "terms": self._terms})):
+            self._files |= found["files"]
             self._tell(self._after_change(found["faults"], found["paths"]))
         if self._is_small and is_question(_text(self._request)):
             self.shunned.update(_CHANGES)
@@ -100,12 +102,12 @@ class Coach:
             self._faults.update(faults)
             self._finished.difference_update(paths)
             return faults
-        if self._command and self._command[1].value.get("exit"):
-            check = f"run this again: {self._command[0].input['command']}"
-        elif not self._command and (test := next(filter(is_test, self._files), None)):
+        if self._failure:
+            check = f"run this again: {self._failure[0]}"
+        elif not self._has_run and (test := next(filter(is_test, self._files), None)):
             check = f"run {test}"
         else:
-            return ["That file is as it should be now. Call answer, unless another file needs a change too."]
+            return ["That file is as it should be now. Call answer, unless the request asks for more."]
         self.shunned.update(_CHANGES)
         return [f"To check the change, {check}"]
 
@@ -138,9 +140,8 @@ class Coach:
         self._finished.add(path)
         others = [text for name, text in self._files.items() if name != path and len(text) <= BACKGROUND_CHARACTERS]
         background = [*self._earlier(), *others[:2]]
-        if self._command:
-            output = as_text(as_told(self._command[1]))[-BACKGROUND_CHARACTERS:]
-            background.append(f"The command {one_line(self._command[0].input['command'])} gave:\n{output}")
+        if self._failure:
+            background.append("The command {} gave:\n{}".format(*self._failure))
         rules = [conversation.fixed.workspace.get("instructions", "") if conversation.fixed else ""]
         rules += [text for topic, text in conversation.told.items() if topic.endswith(FILE)]
         brief = Brief(_text(self._request), background, "\n\n".join(filter(None, rules)))
@@ -176,9 +177,18 @@ class Coach:
                 self._changed = call.input["path"]
                 self._files.pop(self._changed, None)
             elif call.name == "process.run":
-                self._command = call, response
-                if response.value.get("exit") and self._writings < MOST_WRITINGS:
-                    self._finished.clear()
+                self._ran(call.input["command"], response)
+
+    def _ran(self, command: str, ended: Ended) -> None:
+        self._has_run, self._failure = True, None
+        if not ended.value.get("exit"):
+            return
+        output = as_text(as_told(ended))[-BACKGROUND_CHARACTERS:]
+        # A missing program is no reason to change the code again.
+        if not self._files or any(path.rpartition("/")[2] in output for path in self._files):
+            self._failure = command, output
+            if self._writings < MOST_WRITINGS:
+                self._finished.clear()
 
     def replied(self) -> None:
         """What held for a reply does not hold for the next."""

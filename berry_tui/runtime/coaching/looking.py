@@ -53,7 +53,7 @@ async def glance(context: ToolContext, request: str) -> JsonObject:
 
 
 async def inspect(context: ToolContext, path: str, terms: dict[str, int]) -> JsonObject:
-    """The `faults` that may be left once a file has been changed, and their `paths`. `terms` are those of `glance`."""
+    """The `faults` that a file's change may have left, with their `paths`. `terms` and `files` are as in `glance`."""
     faults, paths = [], []
     if (text := await _text(context, path)) and (fault := await asyncio.to_thread(syntax_fault, path, text)):
         faults, paths = [f"{path} does not parse: {fault}"], [path]
@@ -62,7 +62,8 @@ async def inspect(context: ToolContext, path: str, terms: dict[str, int]) -> Jso
             lines = (f"{match['path']}: {match['text'].strip()}" for match in left[:MOST_LINES])
             faults.append("\n".join([f"{term} is still in these lines:", *lines]))
             paths += [match["path"] for match in left[:MOST_LINES]]
-    return {"faults": faults, "paths": paths}
+    files = {path: f"{path}:\n{fenced(text)}"} if text and len(text) <= WHOLE_CHARACTERS else {}
+    return {"faults": faults, "paths": paths, "files": files}
 
 
 async def _search(context: ToolContext, **input: object) -> JsonObject:

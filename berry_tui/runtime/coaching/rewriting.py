@@ -52,7 +52,8 @@ def _indent(line: str) -> int:
 
 def text_in(reply: str, path: str, before: str) -> str | None:
     """The new text in a reply: of its code blocks, the one that is most like the old text without being it."""
-    blocks = [text for _, block in _BLOCK.findall(reply) if (text := block.removeprefix(f"{path}:\n")) or before]
+    label = re.compile(rf"\A(?:(?:#|//) *)?{re.escape(path)}:?\n")
+    blocks = [block if label.match(before) else label.sub("", block) for _, block in _BLOCK.findall(reply)]
     if "```" in before and (whole := re.search(r"^`{3,}[^\n`]*\n(.*\n)`{3,}[ \t]*$", reply, re.MULTILINE | re.DOTALL)):
         blocks.append(whole[1])
     changed = [block for block in blocks if block.strip() != before.strip()]
