@@ -78,6 +78,8 @@ class Request(Struct, kw_only=True):
     """The tools that the reply should not call."""
     expected: Expected = None
     """What the reply should be. Only a small model is held to these two."""
+    is_enough: Callable[[str], object] | None = None
+    """Given a small model's text so far, whether the rest can be done without."""
     grammar: JsonObject | None = None
     """A schema for the server to hold the reply to, exactly as it is. The instructions have explained it."""
     questions: JsonObject | None = None

@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 import threading
 
 import pytest
@@ -177,3 +178,33 @@ def test_an_edit_always_leads_to_the_new_text():
         before, after = ("".join(chance.choices(["a\n", "b\n", "\n", "ab"], k=chance.randint(1, 8))) for _ in range(2))
         old, new = as_edit(before, after)
         assert (before.find(old), before.replace(old, new)) == (before.rfind(old), after)
+
+
+async def test_a_failing_test_is_mended_in_the_code_and_run_again(berry, small, workspace):
+    (workspace / "test_sum.py").write_text("import total\nassert total.N == 3\n")
+    (workspace / "total.py").write_text("N = 1\n")
+    run = calls("process_run", command=f"{sys.executable} -B test_sum.py")
+    tries = [edit("total.py"), block("N = 2\n"), run, edit("total.py"), block("N = 3\n"), run]
+    server = small(edit("test_sum.py"), *tries, says("It passes."))
+    await berry.run("assistant", "The tests fail", grants=("*",))
+    told = list(map(last, server.requests))
+    assert ("That is a test" in told[1], "run python3 test_sum.py" in told[3]) == (True, True)
+    assert "AssertionError" in told[5]
+    assert [event.value["exit"] for event in berry.events(Ended, name="process.run")] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "mode", "may_change"),
+    [("Why is a.py slow?", "ask", False), ("Why is it slow? Fix it.", "ask", True), ("Fix it", "read-only", False)],
+)
+async def test_it_cannot_change_files_for_a_question_or_in_read_only_mode(berry, small, text, mode, may_change):
+    server = small(says("So."))
+    await berry.run("assistant", text, mode=mode)
+    assert ("files_edit" in choices(server.requests[0])) == may_change
+
+
+async def test_a_circle_of_several_calls_ends_in_an_answer(berry, small, workspace):
+    circle = [calls("files_read", path="none.txt"), calls("files_search", pattern="x")]
+    server = small(*circle, *circle, circle[0], says("I found nothing."))
+    await berry.run("assistant", "Find x")
+    assert [choices(body) == ["answer"] for body in server.requests] == [False] * 5 + [True]

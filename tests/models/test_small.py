@@ -155,3 +155,11 @@ async def test_a_server_that_ignores_or_refuses_the_grammar_still_works(server, 
 async def test_a_request_with_no_tools_is_plain(server, small, ask):
     assert (await ask(small)).text == "ok"
     assert "response_format" not in server.requests[0]
+
+
+async def test_a_reply_that_repeats_itself_or_runs_on_is_cut_short(server, small, ask):
+    server.respond = lambda body: itertools.repeat("And so it must be, and ")
+    assert (await ask(small)).truncated
+    server.respond = lambda body: (f"{number} " for number in itertools.count())
+    reply = await ask(small, is_enough=lambda text: " 900 " in text)
+    assert (reply.truncated, " 900 " in reply.text) == (False, True)

@@ -21,6 +21,8 @@ from berry_tui.protocol.values import ToolCall, Usage
 
 KEEP_ALIVE_SECONDS = 1800
 """Longer than plain silence may last: a server sends keep-alives while a model reads a long prompt or thinks unseen."""
+STUCK_CHARACTERS = 1500
+"""A small model's reply is cut off once so much of it is one piece over and over."""
 
 _KEEP_ALIVES = ("ping", "keepalive")
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "incomplete")
@@ -89,9 +91,18 @@ class Reader(ABC):
             self._whole.append(chunk)
         else:
             self._read(self._events.feed(chunk))
+            if self._target.info.small and not (self._done or self._finish):
+                self._cut_short("".join(self._text))
         if time.monotonic() - self._heard_at > KEEP_ALIVE_SECONDS:
             raise self._endpoint.broken(f"it sent nothing but keep-alives for {KEEP_ALIVE_SECONDS:,} seconds")
         return self._done
+
+    def _cut_short(self, text: str) -> None:
+        """A small model can run on, or repeat itself, until its context is full."""
+        if (is_enough := self._draft.request.is_enough) and is_enough(text):
+            self._done, self._finish = True, "stop"
+        elif _is_stuck(text):
+            self._done, self._finish = True, "length"
 
     def reply(self, body: bytes) -> Reply:
         """The reply to the request with this body, once the response has ended."""
@@ -218,6 +229,13 @@ class Reader(ABC):
         if text or reasoning:
             self.has_spoken = True
             self._on_delta(text, reasoning)
+
+
+def _is_stuck(text: str) -> bool:
+    """Whether its end is one piece three times or more."""
+    end = text[-STUCK_CHARACTERS:]
+    period = end.find(end[: STUCK_CHARACTERS * 2 // 3], 1)
+    return period > 0 and end[period:] == end[:-period]
 
 
 def _estimate_prompt(body: bytes) -> int:

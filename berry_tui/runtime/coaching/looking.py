@@ -26,7 +26,7 @@ SEARCH_SECONDS = 2
 
 
 async def glance(context: ToolContext, request: str) -> JsonObject:
-    """A `listing` of the workspace, the `files` that a request concerns, and how often each of its `terms` occurs."""
+    """A `listing` of the folder, the `files` that a request concerns, those `named`, and a count of its `terms`."""
     paths = sorted((await _search(context)).get("files", []), key=lambda path: (path.count("/"), path))
     clues = Clues(request, paths)
     found = {term: await _matches(context, pattern_of(term)) for term in clues.terms}
@@ -49,7 +49,8 @@ async def glance(context: ToolContext, request: str) -> JsonObject:
         room -= len(files[path])
     # A figure can stand for something else in another file, as a name seldom does.
     counted = (term for term in found if found[term] and not (clues.named and term[0].isdigit()))
-    return {"listing": _listing(paths), "files": files, "terms": {term: len(found[term]) for term in counted}}
+    terms = {term: len(found[term]) for term in counted}
+    return {"listing": _listing(paths), "files": files, "named": clues.named[:MOST_FILES], "terms": terms}
 
 
 async def inspect(context: ToolContext, path: str, terms: dict[str, int]) -> JsonObject:

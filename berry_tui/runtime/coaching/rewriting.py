@@ -8,11 +8,18 @@ from berry_tui.runtime.coaching.clues import pattern_of
 WHOLE_CHARACTERS = 2400
 """Of a longer file, only a passage is written again."""
 PASSAGE_LINES = 20
+TALK_CHARACTERS = 120
 
 _BLOCK = re.compile(r"^(`{3,})[^\n`]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
+_OUTER_BLOCK = re.compile(r"^`{3,}[^\n`]*\n(.*\n)`{3,}[ \t]*$", re.MULTILINE | re.DOTALL)
 _DEFINED = re.compile(r"^\s*(?:export |pub |async )*(?:def|class|function|func|fn) +(\w+)", re.MULTILINE)
 _ASSIGNED = re.compile(r"^(\w+) *=", re.MULTILINE)
 _REMOVING = re.compile(r"\b(?:remove|delete|drop|rename|replace|inline|merge|move|rewrite|simplify)\b", re.IGNORECASE)
+
+
+def is_markdown(path: str) -> bool:
+    """Such a file may have code blocks inside the one that holds it."""
+    return path.lower().endswith((".md", ".mdx", ".markdown"))
 
 
 def fenced(text: str) -> str:
@@ -50,12 +57,19 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
+def runs_on(reply: str, before: str) -> bool:
+    """Whether a reply has given its code and gone on to talk. A text that has code blocks of its own cannot tell."""
+    fences = list(re.finditer(r"^`{3,}.*\n", reply, re.MULTILINE))
+    is_outside = bool(fences) and len(fences) % 2 == 0 and not fences[-1][0].strip("`\n ")
+    return is_outside and "```" not in before and len(reply) - fences[-1].end() > TALK_CHARACTERS
+
+
 def text_in(reply: str, path: str, before: str) -> str | None:
     """The new text in a reply: of its code blocks, the one that is most like the old text without being it."""
     label = re.compile(rf"\A(?:(?:#|//) *)?{re.escape(path)}:?\n")
     blocks = [block if label.match(before) else label.sub("", block) for _, block in _BLOCK.findall(reply)]
-    if "```" in before and (whole := re.search(r"^`{3,}[^\n`]*\n(.*\n)`{3,}[ \t]*$", reply, re.MULTILINE | re.DOTALL)):
-        blocks.append(whole[1])
+    if (is_markdown(path) or "```" in before) and (outer := _OUTER_BLOCK.search(reply)):
+        blocks.insert(0, outer[1])
     changed = [block for block in blocks if block.strip() != before.strip()]
     if not changed:
         return before if blocks else None

@@ -15,7 +15,16 @@ from berry_tui.models.connection import ModelInfo, Request
 from berry_tui.protocol.events import Read
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.coaching.clues import Clues
-from berry_tui.runtime.coaching.rewriting import WHOLE_CHARACTERS, as_edit, fenced, lost, passage, text_in
+from berry_tui.runtime.coaching.rewriting import (
+    WHOLE_CHARACTERS,
+    as_edit,
+    fenced,
+    is_markdown,
+    lost,
+    passage,
+    runs_on,
+    text_in,
+)
 from berry_tui.runtime.coaching.syntax import syntax_fault
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.step import CANCELLED, INTERRUPTED
@@ -59,6 +68,7 @@ async def written(call: Call, need: ModelNeed, asked: ToolCall, brief: Brief) ->
             instructions=f"{_INSTRUCTIONS}\n\n{brief.guidance}".rstrip(),
             messages=(),
             thinking=False,
+            is_enough=None if is_markdown(path) else lambda reply: runs_on(reply, part),
             max_output_tokens=len(part) // 2 + NEW_TOKENS,
         )
 

@@ -71,6 +71,8 @@ def _mode(call: Call, told_before: bool) -> str:
         return f"The mode is read-only: you cannot change anything, and can run only commands that read.{also}"
     if mode != "auto":
         return f"The mode is {mode}. Commands have no sandbox.{also}" * bool(told_before or added)
+    if call.routine.small and call.routine.model and call.run.setup.is_small(call.routine.model):
+        return f"Commands run in a sandbox, and cannot change .git or files outside the workspace.{also}"
     scratch = OwnFolders.of(call.run.setup.home, str(scope.folder.resolve())).scratch
     return _AUTO.format(scratch) + also
 

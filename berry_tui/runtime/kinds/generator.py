@@ -149,7 +149,7 @@ class _Generator:
                 choices.allowed = []
             prompt = self.prompt(choices)
             reply = await dialogue.ask(prompt, partial(self._make_room, prompt))
-            self._coach.replied()
+            self._coach.progress.replied(with_calls=bool(reply.calls))
             if reply.calls:
                 made = reply.calls
                 await self._repeats.check(reply.calls, responses := await self._run_batch(reply, choices))
@@ -215,8 +215,8 @@ class _Generator:
                 messages=(),
                 tools=tools,
                 allowed=choices.allowed if masked else None,
-                shunned=self._coach.shunned,
-                expected=self._coach.expected,
+                shunned=self._coach.progress.shunned,
+                expected=self._coach.progress.expected,
                 schema=routine.output,
                 effort=choices.effort or preferred or None,
                 approximate_effort=not choices.effort,

@@ -24,7 +24,7 @@ _REFUSED = re.compile(r"permission denied|not permitted|EACCES|EPERM", re.IGNORE
 _MISSING = re.compile(r"no such file|not found|ENOENT|not exist|cannot connect|nonexistent|not a git", re.IGNORECASE)
 _NO_NETWORK = re.compile(
     r"resolve host|failure in name resolution|name or service not known|nodename nor servname|network is unreachable"
-    r"|EAI_AGAIN|ENOTFOUND|ENETUNREACH|no such host|UnknownHost|failed to lookup address|translate host name",
+    r"|EAI_AGAIN|\bENOTFOUND|ENETUNREACH|no such host|UnknownHost|failed to lookup address|translate host name",
     re.IGNORECASE,
 )
 _NO_CONNECTION = re.compile(r"connection refused|ECONNREFUSED|n.t connect", re.IGNORECASE)
