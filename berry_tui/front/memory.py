@@ -16,6 +16,8 @@ _LABELS = {"folder": "Notes for this folder", "everywhere": "Notes for every fol
 
 
 def _file(front: FrontEnd, which: str) -> Path:
+    if machine := front.follower.client.machine:
+        raise Failure("usage", f"The notes are on {machine.name}. Use /memory in a chat that runs there.")
     home = Home.find()
     if which == "everywhere":
         return notes.persons_notes(home)
