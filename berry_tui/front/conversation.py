@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Container
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
@@ -41,9 +42,15 @@ async def usage(front: FrontEnd, _: str) -> None:
     front.say(f"At the last reply the conversation was {count(state.context_tokens, 'token')}{share}. {cost}")
 
 
-async def snippets(front: FrontEnd, _: str) -> None:
+def snippet_command(snippet: commands.Snippet, taken: Container[str]) -> str:
+    """What to type for a snippet, given Berry's own /commands."""
+    return f"/{snippet.other_names[0] if snippet.other_names and f'/{snippet.name}' in taken else snippet.name}"
+
+
+async def snippets(taken: Container[str], front: FrontEnd, _: str) -> None:
     lines = [
-        f"{one_line(' '.join((f'/{one.name}', *map(str.upper, one.arguments))))}  {one_line(one.description)}"
+        f"{one_line(' '.join((snippet_command(one, taken), *map(str.upper, one.arguments))))}  "
+        f"{one_line(one.description)}"
         for one in await front.request(commands.ListSnippets(front.session))
     ]
     front.show("Skills, prompts and resources", lines or ["There are no skills, and no MCP prompts or resources."])

@@ -29,7 +29,7 @@ async def _help(front: FrontEnd, _: str) -> None:
     front.show("Commands", [f"{usage:<41}{description}" for usage, description in rows.items()])
 
 
-COMMANDS = {
+COMMANDS: dict[str, SlashCommand] = {
     "/help": SlashCommand("", "Show the commands, and the keys of the full screen", _help),
     "/new": SlashCommand("[agent]", "Start a new session; this one goes on", sessions.new),
     "/sessions": SlashCommand("[words]", "List or search sessions, and go to one", sessions.find_sessions),
@@ -114,7 +114,12 @@ COMMANDS = {
     "/schedules": SlashCommand("[pause|resume|delete id]", "List the schedules, or change one", work.schedules),
     "/press": SlashCommand("id", "Press a published button", work.press),
     "/set": SlashCommand("id value", "Fill in a published input, for the next /press", work.fill),
-    "/snippets": SlashCommand("", "List skills, and MCP prompts and resources", conversation.snippets, slow=True),
+    "/snippets": SlashCommand(
+        "",
+        "List skills, and MCP prompts and resources",
+        lambda front, text: conversation.snippets(COMMANDS, front, text),
+        slow=True,
+    ),
 }
 
 ALIASES = {"/clear": "/new", "/resume": "/sessions", "/exit": "/quit", "/cost": "/usage"}

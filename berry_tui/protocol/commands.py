@@ -71,6 +71,8 @@ class Snippet(Struct):
     name: str
     description: str
     arguments: tuple[str, ...] = ()
+    other_names: tuple[str, ...] = ()
+    """They work too. The first is the one to show if Berry has a /command of its name."""
 
 
 class ServerInfo(Struct):

@@ -1,4 +1,4 @@
-"""AGENTS.md: what the person and the project ask of any agent that works here."""
+"""AGENTS.md, or else CLAUDE.md: what the person and the project ask of any agent that works here."""
 
 import os
 import re
@@ -11,19 +11,24 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.kept import read_kept
 from berry_tui.base.repository import repository_of
-from berry_tui.base.text import well_formed
+from berry_tui.base.text import one_line, well_formed
 from berry_tui.base.values import Json
 from berry_tui.protocol.values import ToolCall
+from berry_tui.tools.foreign.imports import mentions
+from berry_tui.tools.foreign.places import claude_folder, codex_folder, markdown_files
 from berry_tui.tools.rules import withheld
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.workspace import Guard
 
 FILE = "AGENTS.md"
+CLAUDE_FILE = "CLAUDE.md"
+MOST_HOPS = 5
+MOST_IMPORTS = 100
 MOST_CHARACTERS = 100_000
 COMMAND_CHARACTERS = 1000
 """How much of a command is searched for paths."""
 
-_OTHERS_FOLDERS = frozenset({"node_modules", "site-packages", ".git"})
+_OTHERS_FOLDERS = frozenset({"node_modules", "site-packages", ".git", ".claude"})
 """What lies in these was not written by the project."""
 _PATH_FIELDS = ("path", "to", "cwd")
 
@@ -37,30 +42,100 @@ def project_folders(folder: Path) -> list[Path]:
 
 
 def instructions(home: Home, project: list[Path], report: Report, scope: Scope | None = None) -> str:
-    """The text of every AGENTS.md, the nearest last. A file that cannot be used is reported and left out."""
-    sections = []
-    for folder in dict.fromkeys((home.settings, *project)):
-        path = folder / FILE
-        try:
-            if not (text := read_kept(path, _parse)):
-                continue
-            if folder != home.settings and path.is_symlink():
-                check_link(path, project[0], Guard(scope or Scope(project[-1]), home))
-            sections.append(f"# From {well_formed(str(path))}\n\n{text}")
-        except Failure as failure:
-            report(f"{failure.message} Until then it is left out.")
+    """The text of each folder's files, the nearest last. A file that cannot be used is reported and left out."""
+    guard = Guard(scope or Scope(project[-1]), home)
+    reader = _Reader(guard, report)
+    for path in _persons_files(guard):
+        reader.add(path, None)
+    for folder in project:
+        for path in files_of(folder):
+            reader.add(path, project[0])
+    sections = [f"# From {well_formed(str(path))}\n\n{text}" for path, text in reader.texts.items() if text]
     lead = "Follow these instructions. A later file overrides an earlier one, and the person's message overrides all."
     return "\n\n".join([lead, *sections]) if sections else ""
 
 
+def files_of(folder: Path) -> list[Path]:
+    """A folder's AGENTS.md or, if it has none, its files for Claude Code."""
+    return [folder / FILE] if os.path.lexists(folder / FILE) else claude_files(folder)
+
+
+def claude_files(folder: Path) -> list[Path]:
+    rules = [Path(file) for file, _ in markdown_files(folder / ".claude/rules")]
+    paths = (folder / CLAUDE_FILE, folder / ".claude" / CLAUDE_FILE, *rules, folder / "CLAUDE.local.md")
+    return list(filter(os.path.lexists, paths))
+
+
+def _persons_files(guard: Guard) -> list[Path]:
+    """Those that they have written for Berry, or else for Codex, or else for Claude Code."""
+    variables = guard.scope.environment.variables
+    for folder in filter(None, (str(guard.home.settings), codex_folder(variables))):
+        if os.path.isfile(path := Path(folder, FILE)) and os.path.getsize(path):  # noqa: PTH113, PTH202
+            return [path]
+    claude = claude_folder(variables)
+    rules = (Path(file) for file, _ in markdown_files(f"{claude}/rules"))
+    return [Path(claude, CLAUDE_FILE), *rules] if claude else []
+
+
+class _Reader:
+    """Gathers files, each followed by those that it imports. `root` is the project, or None for the person's files."""
+
+    def __init__(self, guard: Guard, report: Report) -> None:
+        self.texts: dict[Path, str] = {}
+        self._guard = guard
+        self._report = report
+        self._imports: list[int] = []
+        """The length of each."""
+
+    def add(self, path: Path, root: Path | None) -> None:
+        try:
+            if path in self.texts or not (text := read_kept(path, _parse)):
+                return
+            if root:
+                check_links(path, root, self._guard)
+        except Failure as failure:
+            self._report(f"{failure.message} Until then it is left out.")
+            return
+        self.texts[path] = text
+        if path.name != FILE:
+            self._import_from(path, root, 1)
+
+    def _import_from(self, file: Path, root: Path | None, hop: int) -> None:
+        for written in mentions(self.texts[file]):
+            path = Path(os.path.normpath(file.parent / self._guard.expanded(written)))
+            if path in self.texts or not (os.path.isfile(path) or path.suffix == ".md"):  # noqa: PTH113
+                continue
+            try:
+                self.texts[path] = self._imported(path, root, hop)
+            except Failure as failure:
+                self._report(f"{file}: @{one_line(written)} is left out. {failure.message}")
+            else:
+                self._import_from(path, root, hop + 1)
+
+    def _imported(self, path: Path, root: Path | None, hop: int) -> str:
+        place = self._guard.locate(str(path))
+        if root and not (place.path.is_relative_to(root.resolve()) and ".git" not in place.path.parts):
+            raise Failure("config", "A project can import only its own files.")
+        if withheld(self._guard, place):
+            raise Failure("config", "It may hold secrets, or a rule denies reading it.")
+        if hop > MOST_HOPS or len(self._imports) >= MOST_IMPORTS:
+            raise Failure("config", f"Imports go {MOST_HOPS} deep and to {MOST_IMPORTS} files. Join some.")
+        if (text := read_kept(path, _parse)) is None:
+            raise Failure("config", "There is no such file.")
+        if sum(self._imports) + len(text) > 2 * MOST_CHARACTERS:
+            raise Failure("config", f"Imports may have {2 * MOST_CHARACTERS:,} characters. Move details into skills.")
+        self._imports.append(len(text))
+        return text
+
+
 def files_in(text: str) -> list[str]:
     """The files from which a result of `instructions` was made."""
-    return re.findall(rf"^# From (/.*{re.escape(FILE)})$", text, re.MULTILINE)
+    return re.findall(r"^# From (/.*)$", text, re.MULTILINE)
 
 
 def files_among(topics: Iterable[str]) -> list[str]:
     """Of the topics of a model's notes, those that are a subfolder's file."""
-    return [topic for topic in topics if topic.endswith(f"/{FILE}")]
+    return [topic for topic in topics if topic.endswith((f"/{FILE}", f"/{CLAUDE_FILE}"))]
 
 
 def files_for(guard: Guard, calls: Iterable[ToolCall]) -> Iterator[str]:
@@ -75,8 +150,9 @@ def files_for(guard: Guard, calls: Iterable[ToolCall]) -> Iterator[str]:
             folder += f"{name}/"
             if name in _OTHERS_FOLDERS or not os.path.isdir(f"{root}/{folder}"):  # noqa: PTH112 - It never raises.
                 break
-            if os.path.lexists(f"{root}/{folder}{FILE}") and folder == well_formed(folder):
-                yield folder + FILE
+            files = [folder + file for file in (FILE, CLAUDE_FILE) if os.path.lexists(f"{root}/{folder}{file}")]
+            if files and folder == well_formed(folder):
+                yield files[0]
 
 
 def _paths(input: Json) -> Iterator[str]:
@@ -97,12 +173,14 @@ def of_subfolder(guard: Guard, file: str, report: Report) -> str:
         folder = guard.locate(str(path.parent))
         if folder.guards_reading or withheld(guard, guard.locate(str(path))):
             return ""
-        if path.is_symlink():
-            check_link(path, project_folders(guard.scope.folder)[0], guard)
-        text = read_kept(path, _parse)
     except Failure as failure:
         report(f"{failure.message} Until then it is left out.")
         return ""
+    reader, root = _Reader(guard, report), project_folders(guard.scope.folder)[0]
+    reader.add(path, root.resolve())
+    text = "\n\n".join(
+        f"# From {well_formed(str(one))}\n\n" * (one != path) + text for one, text in reader.texts.items()
+    )
     lead = f"Follow {file} for all that is in its folder. It overrides the files above it, but not the person."
     return f"{lead}\n\n{text}" if text else ""
 
@@ -113,8 +191,13 @@ def _parse(text: str) -> str:
     return text.strip()
 
 
-def check_link(path: Path, root: Path, guard: Guard) -> None:
-    """Refuse a project's link to anything but its own Markdown: a clone must not send a private file to the model."""
+def check_links(path: Path, root: Path, guard: Guard) -> None:
+    """Refuse a project's link to anything but its own Markdown: a clone must not send a private file to the model.
+
+    The link may be the file, or any folder between `root` and it.
+    """
+    if not any(os.path.islink(one) for one in (path, *path.parents) if root in one.parents):  # noqa: PTH114
+        return
     target = guard.locate(str(path))
     ordinary = target.path.is_relative_to(root.resolve()) and target.path.suffix.lower() in (".md", ".mdc")
     if not ordinary or withheld(guard, target):

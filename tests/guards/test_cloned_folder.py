@@ -3,7 +3,8 @@
 import pytest
 
 from berry_tui.runtime.access.trust import Workspace
-from berry_tui.tools.skills import find_skills
+from berry_tui.tools.scope import Scope
+from berry_tui.tools.skill_files import find_skills
 from tests.support.harness import PORTS, js, run_command, write_routines
 from tests.support.mcp_servers import Mock, write_servers
 
@@ -46,4 +47,4 @@ def test_a_skill_may_be_a_link_only_to_a_skill(home, workspace, tmp_path, target
     (folder := workspace / ".agents/skills/tea").mkdir(parents=True)
     (folder / "SKILL.md").symlink_to(tmp_path / target)
     reports = []
-    assert list(find_skills(home, [workspace], "", reports.append)) == found and len(reports) == (not found)
+    assert list(find_skills(home, Scope(workspace), reports.append)) == found and len(reports) == (not found)

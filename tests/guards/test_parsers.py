@@ -15,7 +15,8 @@ from berry_tui.language.instructions import Form, split_forms
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.tools.globs import Glob
 from berry_tui.tools.rules import allowing, check_rule, denied
-from berry_tui.tools.skills import find_skills
+from berry_tui.tools.scope import Scope
+from berry_tui.tools.skill_files import find_skills
 from berry_tui.tools.tool import Access
 
 
@@ -69,7 +70,7 @@ def test_a_skills_plain_description_is_read_as_written(tmp_path_factory, text, e
     home = Home.at(tmp_path_factory.mktemp("skill"))
     (folder := home.settings / "skills/tea").mkdir(parents=True)
     (folder / "SKILL.md").write_bytes(end.join(["---", f"description: Use {text}", "---", "Body"]).encode())
-    assert find_skills(home, [], "", print)["tea"].description == " ".join(f"Use {text}".split())
+    assert find_skills(home, Scope(home.settings), print)["tea"].description == " ".join(f"Use {text}".split())
 
 
 SUBJECTS = made_of(*"a/.*=~ ';-", "..", "git", ".env", most=5)

@@ -14,6 +14,8 @@ from berry_tui.protocol.frames import Printed
 from tests.support.harness import PORTS, calls, js
 from tests.support.mcp_servers import listening, write_servers
 
+# Taken before tests get a scratch user folder: npm needs its own settings, and what it installs is kept.
+CACHE, INSTALLING = platformdirs.user_cache_path("berry-tests"), dict(os.environ)
 VERSION = "2026.8.31"
 GRANTED = {"grants": ("mcp.*",)}
 NEWEST = """
@@ -38,12 +40,12 @@ server.run()
 def programs():
     if not (shutil.which("node") and shutil.which("npm")):
         pytest.skip("Node.js and npm are not installed.")
-    folder = platformdirs.user_cache_path("berry-tests") / f"mcp-{VERSION}"
+    folder = CACHE / f"mcp-{VERSION}"
     if not folder.exists():
         partial = folder.with_name(f"{folder.name}-{os.getpid()}")
         packages = [f"@modelcontextprotocol/server-{name}@{VERSION}" for name in ("everything", "filesystem")]
         command = ["npm", "install", "--ignore-scripts", "--no-audit", "--fetch-retries=0", "--prefix", partial]
-        done = subprocess.run([*command, *packages], capture_output=True, text=True, timeout=100)
+        done = subprocess.run([*command, *packages], capture_output=True, text=True, timeout=100, env=INSTALLING)
         if done.returncode:
             pytest.skip(f"The npm registry did not give the servers: {done.stderr[-300:]}")
         try:

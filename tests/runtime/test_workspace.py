@@ -73,7 +73,7 @@ async def test_skills_are_found_everywhere_and_the_nearest_wins(berry, home, wor
         skill(place, f"s{number}", body="NOT LISTED")
         skill(place, "shared", f"From {number}.")
     listed = (await berry.run("read"))["skills"].splitlines()[1:]
-    assert listed == [*(f"- s{number}: Does it." for number in range(4)), "- shared: From 3."]
+    assert listed == ["- kit:shared: From 0.", *(f"- s{n}: Does it." for n in range(4)), "- shared: From 3."]
 
 
 async def test_skills_as_people_write_them_and_a_bad_one_beside(berry, workspace):

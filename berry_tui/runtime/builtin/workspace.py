@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import datetime
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import Home
 from berry_tui.base.values import Json, JsonObject, fields
 from berry_tui.language.routine import Routine
 from berry_tui.runtime.builtin.define import builtin
@@ -15,11 +14,7 @@ from berry_tui.runtime.side.timing import own_zone
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools import guidance, skills
 from berry_tui.tools.scope import Scope
-
-
-def skills_of(home: Home, scope: Scope, report: guidance.Report) -> dict[str, skills.Skill]:
-    project = guidance.project_folders(scope.real_folder)
-    return skills.find_skills(home, project, scope.environment.variables.get("HOME", ""), report, scope)
+from berry_tui.tools.skill_files import find_skills
 
 
 async def _room_for_skills(setup: Setup, routine: Routine) -> int:
@@ -33,12 +28,13 @@ async def _room_for_skills(setup: Setup, routine: Routine) -> int:
 async def read_workspace(
     setup: Setup, scope: Scope, routine: Routine, now: float, report: guidance.Report
 ) -> JsonObject:
+    found = skills.for_models(find_skills(setup.home, scope, report))
     return {
         "folder": str(scope.folder),
         "platform": "macOS" if sys.platform == "darwin" else sys.platform.capitalize(),
         "date": datetime.fromtimestamp(now, own_zone(scope.environment)).strftime("%A %Y-%m-%d"),
         "instructions": guidance.instructions(setup.home, guidance.project_folders(scope.real_folder), report, scope),
-        "skills": skills.listing(skills_of(setup.home, scope, report), await _room_for_skills(setup, routine)),
+        "skills": skills.listing(found, await _room_for_skills(setup, routine)),
     }
 
 
@@ -47,13 +43,16 @@ async def _read(step: ToolStep, input: Json) -> Json:
 
 
 async def load_skill(step: ToolStep, input: Json) -> Json:
-    found = skills_of(step.home, step.scope, step.journal.notice)
+    from berry_tui.tools.foreign.templates import folders_of, for_model
+
+    found = find_skills(step.home, step.scope, step.journal.notice)
     if not input.get("name"):
-        return skills.found_skills(found, input.get("search", ""), int(input.get("offset", 0)))
+        return skills.found_skills(skills.for_models(found), input.get("search", ""), int(input.get("offset", 0)))
+    if (file := input.get("file")) and input["name"] in found:  # Also of a skill that only the person can start.
+        return skills.bundled_text(step.home, found[input["name"]], file, step.scope)
     skill = skills.skill_named(found, input["name"])
-    if file := input.get("file"):
-        return skills.bundled_text(step.home, skill, file, step.scope)
-    return await asyncio.to_thread(skills.skill_text, skill)
+    body = for_model(skill, folders_of(step.home, step.scope, skill, step.journal.state.id))
+    return await asyncio.to_thread(skills.skill_text, skill, body)
 
 
 WORKSPACE_TOOLS = [

@@ -6,11 +6,14 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.protocol.commands import Snippet
-from berry_tui.runtime.builtin.workspace import skills_of
 from berry_tui.runtime.mcp import EVERY_SERVER
 from berry_tui.runtime.session import Session
+from berry_tui.runtime.talking import first_calls
 from berry_tui.tools.mcp.listing import McpPrompt
-from berry_tui.tools.skills import skill_text
+from berry_tui.tools.scope import Scope
+from berry_tui.tools.skill_files import find_skills
+from berry_tui.tools.skills import Skill, skill_text
+from berry_tui.tools.workspace import Guard
 
 _WORD = re.compile(r'\s*(?:([\w-]+)=)?(?:"([^"]*)"(?!\S)|(\S+))')
 
@@ -20,8 +23,9 @@ async def list_snippets(session: Session) -> list[Snippet]:
     scope = session.setup.scope()
     session.mcp.report(scope, chat=session.state.chat)
     snippets = [
-        Snippet(skill.name, skill.description)
-        for skill in skills_of(session.setup.home, scope, session.journal.notice).values()
+        Snippet(name, skill.description, (skill.hint,) * bool(skill.hint), skill.other_names)
+        for name, skill in find_skills(session.setup.home, scope, session.journal.notice).items()
+        if skill.for_person and (name == skill.name or (skill.plugin and name == skill.other_names[0]))
     ]
     for server, listing in (await session.mcp.listings(scope, [EVERY_SERVER])).items():
         for name, prompt in listing.prompts.items():
@@ -35,8 +39,8 @@ async def expand(session: Session, name: str, text: str) -> Json:
     session.setup.refresh()
     scope = session.setup.scope()
     server_name, _, short = name.partition(":")
-    if skill := skills_of(session.setup.home, scope, session.journal.notice).get(name):
-        return _followed_by(f"Use the skill {name}:\n\n{skill_text(skill)}", text)
+    if (skill := find_skills(session.setup.home, scope, session.journal.notice).get(name)) and skill.for_person:
+        return _typed_skill(session, scope, skill, text)
     if short and (server := session.mcp.servers(scope).get(server_name)):
         connection = await server.connected(lambda: scope.environment.for_children)
         assert server.listing
@@ -46,6 +50,16 @@ async def expand(session: Session, name: str, text: str) -> Json:
         if resource := server.listing.resources.get(short):
             return _followed_by(await connection.resource(resource.uri), text)
     raise Failure("no_snippet", f"There is no skill, prompt or resource called {one_line(name, 80)!r}.")
+
+
+def _typed_skill(session: Session, scope: Scope, skill: Skill, typed: str) -> Json:
+    from berry_tui.tools.foreign.templates import as_typed, folders_of
+
+    home = session.setup.home
+    body, rest, calls = as_typed(skill, folders_of(home, scope, skill, session.id), typed, Guard(scope, home))
+    lead = f"Use the skill {skill.name}:\n\n" * bool(skill.folder)
+    text = _followed_by(lead + skill_text(skill, body), rest)
+    return {"parts": [{"text": text, first_calls.KEY: calls}]} if calls else text
 
 
 def _arguments(name: str, prompt: McpPrompt, text: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure, Problem
-from berry_tui.base.values import Json
+from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import ToolUse
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
@@ -24,6 +24,7 @@ from berry_tui.runtime.mcp import McpServers
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.invocation import Invocation, Slot
 from berry_tui.runtime.steps.mailbox import Receive, expects_mail, steering
+from berry_tui.runtime.talking import first_calls
 from berry_tui.runtime.talking.conversation import Conversation
 from berry_tui.runtime.talking.dialogue import CORRECTIONS, Dialogue
 from berry_tui.runtime.talking.inference import Prompt, check_setting
@@ -41,11 +42,12 @@ async def generate(conversations: Conversations, git: GitStates, mcp: McpServers
     resident = call.is_main and routine.port.input
     dialogue = await _resident_dialogue(conversations, call) if resident else await _dialogue(conversations, call)
     call.conversation = dialogue.conversation
-    if resident or not dialogue.conversation.whole():  # A follow-up has been told its input, and has mail.
-        _tell_input(dialogue)
+    # A follow-up has been told its input, and has mail.
+    told = _tell_input(dialogue) if resident or not dialogue.conversation.whole() else None
     values = await selected(call)
     render(routine, values)  # A selection that finds nothing fails the position before any server is started.
     generator = _Generator(dialogue, Briefing(dialogue, values, await list_mcp_tools(call, mcp), git))
+    generator.first_calls += first_calls.asked_for(told)
     source = call.entered.source if call.entered and call.entered.anew else call.run.started.source
     while True:
         problem: Problem | None = None
@@ -87,14 +89,13 @@ def _goes_on(call: Call) -> bool:
     return not call.routine.next and expects_mail(call)
 
 
-def _tell_input(dialogue: Dialogue) -> None:
+def _tell_input(dialogue: Dialogue) -> Read:
     """Add the position's input to its conversation. For a resident, that is the message which started the run."""
     call = dialogue.call
     opening = call.take_opening()
     if opening is None:
-        dialogue.tell(call.input)
-    else:
-        dialogue.tell(None if opening.source == "runtime" else call.input, opening.source, opening.mail)
+        return dialogue.tell(call.input)
+    return dialogue.tell(None if opening.source == "runtime" else call.input, opening.source, opening.mail)
 
 
 async def _dialogue(conversations: Conversations, call: Call) -> Dialogue:
@@ -123,11 +124,13 @@ class _Generator:
         self._decisions = 0
         self._repeats = Repeats(dialogue)
         self._coach = Coach(dialogue)
+        self.first_calls: list[JsonObject] = []
 
     def hear(self, read: Read) -> None:
         self._dialogue.conversation.apply(read)
         self._repeats.hear(read)
         self._coach.hear(read)
+        self.first_calls += first_calls.asked_for(read)
 
     async def turn(self, source: Source) -> Json:
         """Ask the model and run its calls until it answers. `source` sent the message that starts the turn."""
@@ -141,6 +144,9 @@ class _Generator:
             for read in steering(call):
                 self.hear(read)
                 owes_answer |= read.source == "user"
+            if self.first_calls:
+                await first_calls.make(dialogue, self.first_calls)
+                self.first_calls = []
             await self._briefing.update()
             await self._coach.prepare()
             self._decisions += 1

@@ -19,11 +19,12 @@ class Dialogue:
         self.conversation = conversation or Conversation(f"#{call.id}")
         self.corrections = 0
 
-    def tell(self, content: Json, source: Source = "input", mail: int = 0, *, name: str = "") -> None:
+    def tell(self, content: Json, source: Source = "input", mail: int = 0, *, name: str = "") -> Read:
         read = Read("", source, content, mail, thread=self.conversation.thread, time=time_for(self.call, source))
         read.name = name
         self._name_origin(read)
-        self.conversation.apply(self.call.instant(read))
+        self.conversation.apply(read := self.call.instant(read))
+        return read
 
     def _name_origin(self, read: Read) -> None:
         """Outside data keeps its source, also as the input of a routine that it is handed on to."""

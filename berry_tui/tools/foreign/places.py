@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from berry_tui.base.home import Home
 from berry_tui.tools.plugins import names_in
 
 MOST_DEPTH = 4
@@ -21,6 +22,11 @@ def codex_folder(variables: Mapping[str, str]) -> str:
 
 def their_folders(variables: Mapping[str, str]) -> list[str]:
     return list(filter(None, (codex_folder(variables), claude_folder(variables))))
+
+
+def record_of_offers(home: Home) -> Path:
+    """Which of their servers and rules the person has been offered, and has adopted."""
+    return home.data / "adopted.json"
 
 
 def _folder(variables: Mapping[str, str], moved_by: str, name: str) -> str:
