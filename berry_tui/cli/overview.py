@@ -24,6 +24,8 @@ GROUPS = {
         "schema": "Print the frontmatter's JSON Schema, for editors",
     },
     "Look and manage": {
+        "status": "Show how each session is, with those that need you first",
+        "usage": "Show what has been spent, by day and agent",
         "sessions": "List, search, rename, move or delete sessions",
         "diff": "Print what a session has changed in files",
         "undo": "Take those changes back",

@@ -20,6 +20,8 @@ from berry_tui.cli.tables import local_time, print_json, print_standing, print_t
 from berry_tui.host.listing import sessions_now
 from berry_tui.host.old_source import mark_sessions
 from berry_tui.protocol.commands import Delete, Move, Rename
+from berry_tui.protocol.overview import SessionInfo
+from berry_tui.protocol.standing import state_words
 from berry_tui.store.search import search
 
 LISTED = 30
@@ -58,14 +60,16 @@ async def _list(options: Namespace) -> None:
     if options.json:
         print_json(found)
     elif found:
-        rows = (
-            (info.id, info.status + ", old source" * info.old_source, local_time(info.updated), info.agent, info.title)
-            for info in found
-        )
+        rows = ((info.id, _state(info), local_time(info.updated), info.agent, info.title) for info in found)
         print_table(("ID", "STATE", "CHANGED", "AGENT", "TITLE"), rows)
         print_standing(home, (info.id for info in found if info.old_source))
     else:
         print("There are no sessions yet. Run 'berry' to start one.")
+
+
+def _state(info: SessionInfo) -> str:
+    marks = {"interrupted": info.interrupted, "unread": info.unread, "old source": info.old_source}
+    return ", ".join([state_words(info.state), *(mark for mark, applies in marks.items() if applies)])
 
 
 async def _search(options: Namespace) -> None:

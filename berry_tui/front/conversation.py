@@ -9,8 +9,8 @@ from berry_tui.base.text import one_line
 from berry_tui.front.front_end import AS_MESSAGE, FrontEnd, Option
 from berry_tui.front.wording import ago, count, dollars
 from berry_tui.protocol import commands, entries
-from berry_tui.protocol.content import subject_line
 from berry_tui.protocol.frames import Page, Progress
+from berry_tui.protocol.gist import STOPPED_BY_HAND
 
 FOUND_LINES = 20
 """/find lists this many, where the conversation cannot be scrolled to them."""
@@ -82,9 +82,21 @@ def _lines_with(text: str, entry: entries.Entry) -> list[str]:
 
 async def list_runs(front: FrontEnd) -> list[Option]:
     front.require_stored()
-    runs, going, now = await front.request(commands.ListRuns(front.session)), front.follower.state.runs, time.time()
-    notes = {run.call: "● open" if run.call in going else ago(now - run.at) for run in runs}
-    return [Option(f"/runs {run.call}", run.name, subject_line(run.input), notes[run.call]) for run in runs]
+    runs, state, now = await front.request(commands.ListRuns(front.session)), front.follower.state, time.time()
+
+    def option(run: commands.RunInfo) -> Option:
+        row = Option(f"/runs {run.call}", run.name, run.input, ago(now - run.at))
+        if run.call in state.runs:
+            failed = state.is_main(run.call) and state.failed and not state.gist.excused
+            return row._replace(note="✗ failed · open" if failed else "● open", urgent=failed)
+        if run.error and run.error.code in STOPPED_BY_HAND:
+            return row._replace(note=f"■ stopped · {row.note}")
+        if run.error:
+            reason = " · ".join(filter(None, (one_line(run.input, 40), run.error.message)))
+            return row._replace(description=reason, note=f"✗ failed · {row.note}", urgent=True)
+        return row
+
+    return list(map(option, runs))
 
 
 async def show_run(front: FrontEnd, call: str) -> None:

@@ -15,10 +15,12 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.front.changes import confirm, split_answer
 from berry_tui.front.front_end import AS_MESSAGE, Choices, FrontEnd, Option
-from berry_tui.front.wording import ago, count, short_path
+from berry_tui.front.wording import ago, dollars, host_path, moment, short_path
 from berry_tui.protocol import commands
 from berry_tui.protocol.frames import Waiting
+from berry_tui.protocol.overview import SessionInfo
 from berry_tui.protocol.review import Selection
+from berry_tui.protocol.standing import MARKS, state_words
 
 LISTED_SESSIONS = 20
 """How many sessions, and how many messages that were found, a list without a filter shows."""
@@ -38,27 +40,25 @@ async def open_session(front: FrontEnd, session: str) -> None:
     await front.open(session)
 
 
-def session_option(info: commands.SessionInfo, current: str, place: str, now: float) -> Option:
+def session_option(info: SessionInfo, current: str, place: str, now: float) -> Option:
     """A session as a row, whose value is its id. `place` is its folder, where that is another."""
-    if info.requests:
-        state = f"? {count(info.requests, 'request')}"
-    elif info.status == "interrupted":
-        state = "◌ interrupted"
-    elif info.status == "waiting":
-        state = "◷ waiting"
-    elif info.status == "working":
-        state = "● working"
-    else:
-        state = "this one" if info.id == current else ago(now - info.updated)
-    return Option(info.id, info.title or info.id, f"{info.agent}  {place}", state, urgent=bool(info.requests))
+    facts = [
+        f"{MARKS[info.state]} {state_words(info.state)}",
+        "this one" if info.id == current else "unread" if info.unread else ago(now - info.since),
+        f"{dollars(info.cost_today)} today" if info.cost_today else "",
+        f"next {moment(info.next)}" if info.next else "",
+    ]
+    about = "  ".join(filter(None, (info.agent, place, one_line(info.doing, 80))))
+    note = " · ".join(filter(None, facts))
+    return Option(info.id, info.title or info.id, about, note, urgent=info.state in ("needs_you", "failed"))
 
 
 async def find_sessions(front: FrontEnd, words: str) -> None:
     async def load(_: FrontEnd) -> list[Option]:
-        here, now = front.follower.state.settings.folder, time.time()
+        here, now, client = front.follower.state.settings.folder, time.time(), front.follower.client
         options = [
-            session_option(info, front.session, "" if info.folder == here else short_path(info.folder), now)
-            for info in await front.request(commands.ListSessions())
+            session_option(info, front.session, "" if info.folder == here else host_path(client, info.folder), now)
+            for info in sorted((await front.request(commands.AwaitRows())).rows, key=lambda info: info.place(now))
             if all(word in f"{info.id} {info.title}".casefold() for word in words.casefold().split())
         ][:LISTED_SESSIONS]
         hits = await front.request(commands.Search(words, LISTED_SESSIONS)) if words else []

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from berry_tui.base.text import one_line
+from berry_tui.protocol.client import Client
 
 
 def count(number: float, noun: str) -> str:
@@ -47,3 +48,8 @@ def dollars(cost: float) -> str:
 def short_path(folder: str) -> str:
     path, home = Path(folder), Path.home()
     return one_line(str("~" / path.relative_to(home) if path.is_relative_to(home) else path))
+
+
+def host_path(client: Client, path: str) -> str:
+    """A path on the host's machine. Only this machine's home is known, so another's paths stay whole."""
+    return one_line(path) if client.machine else short_path(path)

@@ -5,7 +5,7 @@ import textwrap
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.front.front_end import FrontEnd
-from berry_tui.front.wording import count, short_path
+from berry_tui.front.wording import count, host_path
 from berry_tui.protocol import commands
 
 BAR_CELLS = 20
@@ -69,5 +69,5 @@ async def context(front: FrontEnd, _: str) -> None:
     for label, tokens in rows.items():
         bar = ("█" * round(BAR_CELLS * tokens / whole)).ljust(BAR_CELLS, "░")
         lines.append(f"{bar} {label}: {tokens:,} ({tokens / whole:.0%})")
-    lines += [f"It follows {short_path(file)}" for file in use.files]
+    lines += [f"It follows {host_path(front.follower.client, file)}" for file in use.files]
     front.show("Context", [*lines, "/compact summarises the conversation."])

@@ -24,9 +24,11 @@ from berry_tui.host.disk_retry import DiskRetry
 from berry_tui.host.inbox import Inboxes
 from berry_tui.host.listing import sessions_now
 from berry_tui.host.old_source import mark_schedules
+from berry_tui.host.overview import Overview
 from berry_tui.host.ownership import Owned, OwnedElsewhere
 from berry_tui.host.phone.pairing import read_pairing
 from berry_tui.host.reading_commands import new_session_id, read
+from berry_tui.host.recaps import come_back, look_away, refocus
 from berry_tui.host.residents import deliver, start_resident
 from berry_tui.host.scheduler import Scheduler
 from berry_tui.host.scheduler_link import SchedulerLink
@@ -66,6 +68,7 @@ class Host:
         self._database = services.database
         self._database.on_failure = self._storage_failed
         self._owned = Owned(services, lambda: self.on_change(), self._heard)
+        self._overview = Overview(services, self._owned)
         self._inboxes = Inboxes(self._database, self.peers, notifies=services.hosted)
         # Only the background host fires schedules, unless the time is not the real one.
         fires = services.hosted or not isinstance(services.clock, SystemClock)
@@ -189,7 +192,8 @@ class Host:
         database = self._database
         match command:
             case commands.Focus():
-                return self._inboxes.presence_changed()
+                self._inboxes.presence_changed()
+                return await refocus(self.services, peer, self.peers)
             case commands.Open():
                 async with peer.turn:
                     return await self._open(peer, command)
@@ -197,7 +201,13 @@ class Host:
                 return await self._in_session(peer, command)
             case commands.ReadingCommand():
                 command.session = await self._find(command.session)
+                if isinstance(command, commands.Peek):
+                    return await self._overview.glance(command)
                 return await read(self.services, command)
+            case commands.AwaitRows():
+                return await self._overview.changes(command)
+            case commands.ListOldSource():
+                return await self._overview.on_old_source()
             case commands.ListSessions():
                 return await sessions_now(self.services.home, database, folder=command.folder, limit=command.limit)
             case commands.Search():
@@ -242,7 +252,7 @@ class Host:
             # A command may record an event and wake nothing, and clients then need to hear `Stalled` again.
             held.callback(session.activity.announce_if_quiet)
             result = await carry_out(self.services, session, command, peer.is_person)
-            if isinstance(command, commands.Answer) and peer.session is session:
+            if isinstance(command, commands.Answer) and (peer.session is session or peer.watches_inbox):
                 # Whoever answers in a window waits to see the run go on. `berry answer` has no window.
                 await restore_stopped(session)
             if isinstance(command, commands.Answer) and account_of(result[0].call):
@@ -357,6 +367,7 @@ class Host:
             session.journal.notice(self._database.warning)
             self._database.warning = ""
         await watch(session, peer, command.after)
+        await come_back(self.services, session, peer, tells_after=0 if command.chat and not command.again else None)
         if session.agent.ready and not session.agent.ready.problem:
             peer.send(session.agent.ready)
         if command.chat:
@@ -371,6 +382,7 @@ class Host:
             for listener in peer.listeners:
                 session.journal.listeners.remove(listener)
             peer.session, peer.listeners, peer.following = None, [], ""
+            look_away(session, self.peers)
             # With no client, a background session's questions wait for one.
             session.audience.attended |= self.services.hosted
             session.audience.watchers -= 1

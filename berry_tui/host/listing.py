@@ -2,9 +2,9 @@
 
 from berry_tui.base.home import Home
 from berry_tui.base.locks import FileLock
-from berry_tui.protocol.commands import SessionInfo
+from berry_tui.protocol.overview import SessionInfo
 from berry_tui.store.database import Database
-from berry_tui.store.listing import list_sessions
+from berry_tui.store.listing import list_sessions, unfinished_sessions
 
 
 def session_lock(home: Home, session: str) -> FileLock:
@@ -13,7 +13,6 @@ def session_lock(home: Home, session: str) -> FileLock:
 
 async def sessions_now(home: Home, database: Database, *, folder: str, limit: int) -> list[SessionInfo]:
     await database.flush()
-    found = await list_sessions(database, folder=folder, limit=limit)
-    for info in found:
-        info.live = bool(info.runs and session_lock(home, info.id).holder())
-    return found
+    # Locks are looked at first. A session whose work ends meanwhile is then not taken for one that was cut off.
+    owners = {one: bool(session_lock(home, one).holder()) for one in await unfinished_sessions(database)}
+    return await list_sessions(database, folder=folder, limit=limit, owners=owners)

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from functools import cache, partial
 
 from berry_tui.base.home import Home
-from berry_tui.protocol.commands import ScheduleInfo, SessionInfo
+from berry_tui.protocol.commands import ScheduleInfo
+from berry_tui.protocol.overview import SessionInfo
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
 

@@ -5,9 +5,8 @@ import os
 from collections import deque
 from typing import Any
 
-from msgspec.structs import replace
-
-from berry_tui.base.failure import Failure
+from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.text import one_line
 from berry_tui.base.values import JsonObject
 from berry_tui.host.export import as_json, as_markdown
 from berry_tui.host.ownership import lock_session
@@ -42,8 +41,7 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
         case commands.Older():
             return await history.page(command.before)
         case commands.ListRuns():
-            runs = history.newest_first(LISTED, "kind = 'runstarted'")
-            return [replace(run, input=subject_line(getattr(run, run.BULK))) async for run in runs]
+            return await _runs(history)
         case commands.ListMessages() if info := await session_info(database, command.session):
             messages = history.newest_first(LISTED, PERSONS_MESSAGE)
             return [commands.Hit(info, one.seq, typed_text(getattr(one, one.BULK))) async for one in messages]
@@ -59,6 +57,19 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
         case commands.ListChanges() | commands.ReadDiff() | commands.PreviewUndo():
             return await _review(services, history, command)
     return []
+
+
+async def _runs(history: History) -> list[commands.RunInfo]:
+    runs = {
+        run.call: commands.RunInfo(run.call, run.name, subject_line(run.input), run.at)
+        async for run in history.newest_first(LISTED, "kind = 'runstarted'")
+        if isinstance(run, events.RunStarted)
+    }
+    failed = f"kind = 'ended' AND {field('error')} NOT NULL AND {field('call')} NOT GLOB '*.*'"
+    async for ended in history.since(min(map(int, runs), default=0), failed):
+        if isinstance(ended, events.Ended) and ended.error and ended.call in runs:
+            runs[ended.call].error = Problem(ended.error.code, one_line(ended.error.message))
+    return list(runs.values())
 
 
 async def _review(

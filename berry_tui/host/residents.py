@@ -15,16 +15,19 @@ async def start_resident(owned: Owned, peer: Peer, command: StartResident) -> No
     name, text = command.name, command.text
     session = await owned.hold(name, create=True)
     try:
+        if command.job and session.state.seq:
+            return
         _check_free(name, session.state.seq)
         session.setup.configure(command.settings)
         session.setup.open_with(peer.environment)
         session.setup.refresh()
-        linked = session.builds.current(command.settings.agent)
+        linked = session.builds.current(session.agent.name)
         await prepare(linked, session.setup, session.mcp)
         if text is not None:
             check_input(linked.entry, as_input(linked.entry, text))
         _check_free(name, session.state.seq)
-        session.journal.record(Titled(name), synced=True)
+        if not command.job:
+            session.journal.record(Titled(name), synced=True)
         if text is not None:
             session.agent.post(Posted(text, "user"))
         await session.journal.flush()

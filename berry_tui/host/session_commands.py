@@ -73,6 +73,10 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
             await runs.cancel(command.call)
         case commands.Background():
             return await session.processes.send_to_background(command.call)
+        case commands.Halt() | commands.Revive():
+            from berry_tui.runtime.commands.halting import halt, revive
+
+            return await (halt if isinstance(command, commands.Halt) else revive)(session)
         case commands.Retry():
             await session.agent.retry()
         case commands.Dismiss():

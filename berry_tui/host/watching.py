@@ -43,6 +43,7 @@ class Peer:
         self.watches_inbox = False
         self._branch: asyncio.Task[None] | None = None
         self._focused = True
+        self._covered = False
         self._last_used = 0.0
         self.turn = asyncio.Lock()
         """Its commands reach their sessions in the order sent, and none overtakes an `Open`."""
@@ -52,9 +53,14 @@ class Peer:
         """Until when the person counts as being at this client. A terminal keeps the focus when they walk away."""
         return self._last_used + PRESENT_SECONDS if self._focused and self.is_person and self.session else 0
 
+    @property
+    def reading(self) -> bool:
+        """The person has this client's session in view."""
+        return self.is_person and self._focused and not self._covered
+
     def note_use(self, command: commands.Command[Any]) -> None:
         if isinstance(command, commands.Focus):
-            self._focused = command.focused
+            self._focused, self._covered = command.focused, command.covered
         opens = isinstance(command, commands.Open) and command.attended and not command.again
         if opens or isinstance(command, _BY_HAND):
             self._last_used = time.time()

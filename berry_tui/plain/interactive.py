@@ -9,6 +9,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable
 from berry_tui.front.shell_lines import Written
 from berry_tui.front.table import available
+from berry_tui.front.titles import terminal_title
 from berry_tui.front.wording import count
 from berry_tui.plain.lines import Lines
 from berry_tui.plain.output import to_stdout
@@ -25,7 +26,7 @@ class InteractiveChat:
     def __init__(self, client: Client) -> None:
         self._printer = Printer(self._say, self._say, history=True)
         self._printer.columns = lambda: shutil.get_terminal_size().columns
-        self._follower = Follower(client, self._frame)
+        self._follower = Follower(client, self._frame, self._entitle)
         self._lines = Lines(self._follower, self._say, typed=True)
         self._lines.own = {**self._lines.own, "/copy": self._copy}
         self._prompt = LinePrompt(self._prompt_text, sys.stdout, commands=list(available(self._lines)))
@@ -47,6 +48,9 @@ class InteractiveChat:
                 f"Come back with: {self._follower.client.program} chat --plain --resume {self._follower.state.id}"
             )
         return 0
+
+    def _entitle(self) -> None:
+        self._prompt.entitle(terminal_title(self._follower.state))
 
     def _say(self, text: str) -> None:
         self._prompt.print_above(text)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 
 from berry_tui.base.text import printable
+from berry_tui.front.recap import recap_lines
 from berry_tui.protocol import entries, events
-from berry_tui.protocol.frames import AnyFrame, Progress, Ready
+from berry_tui.protocol.frames import AnyFrame, Progress, Ready, Recap
 from berry_tui.protocol.narration import Narrator, request_lines, rest_of
 
 Write = Callable[[str], None]
@@ -65,6 +66,9 @@ class Printer(Narrator[_PrintedReply]):
         super().frame(frame)
         if isinstance(frame, Progress):
             self._progress(frame)
+        elif isinstance(frame, Recap):
+            for mark, line in recap_lines(frame):
+                self.tell_note(line, mark)
 
     def forget_session(self) -> None:
         super().forget_session()

@@ -29,6 +29,7 @@ from berry_tui.plain.keyboard import LineKeyboard
 class LinePrompt:
     def __init__(self, label: Callable[[], str], stream: TextIO, *, commands: Sequence[str] = ()) -> None:
         """`label` gives what stands before the line. A prompt with `commands` takes shell lines too."""
+        self._title = ""
         self.on_change: Callable[[], None] = lambda: None
         self._label = label
         self._stream = stream
@@ -96,6 +97,14 @@ class LinePrompt:
         if self._echo and self.is_live:
             self._echo.show(self._shown_label() + self._line.text.replace("\n", "⏎"))
 
+    def entitle(self, title: str) -> None:
+        """Set the terminal's title. An empty one gives the terminal its own back."""
+        if title != self._title and not self._echo and not in_background():
+            self._title = title
+            with suppress(OSError):
+                self._session.output.write_raw(f"\x1b]2;{title}\x07")
+                self._session.output.flush()
+
     def copy(self, text: str) -> None:
         """Have the terminal put text on the clipboard."""
         if self._echo:
@@ -110,6 +119,7 @@ class LinePrompt:
         def restore() -> None:
             if not in_background():
                 self.keyboard.restore_mode()
+                self.entitle("")
                 with suppress(OSError):
                     self._session.output.enable_autowrap()
                     self._session.output.disable_bracketed_paste()

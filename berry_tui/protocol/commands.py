@@ -7,40 +7,25 @@ from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct, field
 
+from berry_tui.base.failure import Problem
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.protocol.events import Answered, Ended, Requested, RunStarted
+from berry_tui.protocol.events import Answered, Ended, Requested
 from berry_tui.protocol.frames import Page
+from berry_tui.protocol.overview import Changes, Cursor, Glance, SessionInfo
 from berry_tui.protocol.review import FileDiff, Review, Selection, UndoPlan
 from berry_tui.protocol.values import Allowance, Mode, Schedule, Settings
 
 Result = TypeVar("Result")
 
 
-class SessionInfo(Struct, omit_defaults=True):
-    id: str
-    title: str
-    agent: str
-    folder: str
-    updated: float
-    busy: bool = False
-    runs: int = 0
-    """Runs that have not ended."""
-    requests: int = 0
-    live: bool = False
-    """A process owns it."""
-    waiting: str = ""
-    """Why some of its work waits, such as an outage."""
-    old_source: bool = False
-    """Its resident, or one of its schedules, runs source that has been edited since."""
-
-    @property
-    def status(self) -> Literal["needs you", "waiting", "working", "interrupted", "idle"]:
-        if self.requests:
-            return "needs you"
-        if self.waiting and self.live:
-            return "waiting"
-        return "idle" if not self.runs else "working" if self.live else "interrupted"
+class RunInfo(Struct, omit_defaults=True):
+    call: str
+    name: str
+    input: str
+    """A line that tells it from the others."""
+    at: float
+    error: Problem | None = None
 
 
 class Hit(Struct):
@@ -253,6 +238,17 @@ class Background(SessionCommand[str]):
     """Without one, it is the command that the turn waits for."""
 
 
+class Halt(SessionCommand[str]):
+    """End all of a session's work, pause its schedules, and put aside its failure or its question in prose.
+
+    It gives what to tell the person.
+    """
+
+
+class Revive(SessionCommand[str]):
+    """`Restart`, and start again whatever has failed or was halted. It gives what to tell the person."""
+
+
 class Retry(SessionCommand[None]):
     """Ask again after a turn that failed, or start on messages that could not be started on."""
 
@@ -394,8 +390,15 @@ class Older(ReadingCommand[Page]):
     """A call whose own transcript is wanted, as in `Follow`."""
 
 
-class ListRuns(ReadingCommand[list[RunStarted]]):
-    """The session's latest runs, newest first. Each `input` is only a line that tells it from the others."""
+class ListRuns(ReadingCommand[list[RunInfo]]):
+    """The session's latest runs, newest first."""
+
+
+class Peek(ReadingCommand[Glance]):
+    """Look at the end of a session without opening it. It stays unread."""
+
+    with_files: bool = False
+    """Work out which files have changed, for its recap."""
 
 
 class LastResult(ReadingCommand[Ended | None]):
@@ -507,6 +510,18 @@ class WatchBranch(Command[None]):
     folder: str
 
 
+class AwaitRows(Command[Changes]):
+    """The overview's rows. With the last answer's `cursor`, it waits until some change, and gives only those."""
+
+    cursor: Cursor | None = None
+    first: int = 0
+    """Without a cursor: give only so many, to fill a screen quickly."""
+
+
+class ListOldSource(Command[list[str]]):
+    """The ids of the sessions whose resident or schedule runs source that has been edited since."""
+
+
 class AwaitChange(Command[None]):
     """Answered when what `ListSessions` says of a session next changes."""
 
@@ -515,6 +530,8 @@ class Focus(Command[None]):
     """Say whether the client's terminal has the focus. A client says it again by itself after a reconnection."""
 
     focused: bool
+    covered: bool = False
+    """Something else is shown in the place of its session."""
 
 
 class StartResident(Command[None]):
@@ -523,6 +540,8 @@ class StartResident(Command[None]):
     name: str
     settings: Settings
     text: str | None = None
+    job: bool = False
+    """The name is random. So the text gives the title, and sending this again adds nothing."""
 
 
 class Wake(Command[None]):

@@ -138,10 +138,29 @@ class Traced(Frame):
     lines: list[JsonObject]
 
 
+class Recap(Frame):
+    """What has happened since the person last had the session in view. It is sent when they come back to it."""
+
+    after: int
+    """The last event that they could have seen, or 0 if they have never looked."""
+    at: float
+    runs: int = 0
+    failures: int = 0
+    cost: float = 0
+    fault: str = ""
+    """The last of the failures."""
+    changes: str = ""
+    """Such as "3 files (+10 −2)"."""
+    files: list[str] = []
+    """The first few of those."""
+
+
 class Link(Frame):
     """Made by the client: it lost the host and is reaching it again or, with a `problem`, has given up."""
 
     problem: Problem | None = None
 
 
-AnyFrame = Snapshot | Update | Delta | Printed | Ready | Progress | Stalled | Followed | Inbox | Traced | Branch | Link
+AnyFrame = (
+    Snapshot | Update | Delta | Printed | Ready | Progress | Stalled | Followed | Inbox | Traced | Branch | Recap | Link
+)

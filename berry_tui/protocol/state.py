@@ -15,6 +15,7 @@ from berry_tui.base.values import Json, as_text
 from berry_tui.protocol import events
 from berry_tui.protocol.content import telling_line
 from berry_tui.protocol.events import Purpose, Source, parent_of, run_of
+from berry_tui.protocol.gist import HEARD_UNSHOWN, Gist
 from berry_tui.protocol.values import Allowance, Schedule, Settings
 from berry_tui.protocol.work import Budget, Mail, OpenRun, Stream, Work, used
 
@@ -70,6 +71,7 @@ class SessionState(Struct, omit_defaults=True):
     told_of_delay: bool = False
     unpriced: list[str] = []
     """The models of unknown price that it has used."""
+    gist: Gist = field(default_factory=Gist)
 
     @property
     def main_run(self) -> OpenRun | None:
@@ -105,6 +107,9 @@ class SessionState(Struct, omit_defaults=True):
 
     def apply(self, event: events.Event) -> None:
         self.seq = event.seq
+        if event.shown or type(event) in HEARD_UNSHOWN:
+            starts_main = isinstance(event, events.RunStarted) and event.purpose.is_main
+            self.gist.hear(event, of_main_run=starts_main or self.is_main(run_of(getattr(event, "call", ""))))
         if handler := _HANDLERS.get(type(event)):
             handler(self, event)
 
@@ -209,6 +214,8 @@ class SessionState(Struct, omit_defaults=True):
             work.allowance = caller.allowance
         if not event.routine and event.name != SLEEP:
             self._spend(event.call, "steps", 1)
+        elif event.name == SLEEP and isinstance(event.input, int | float) and 0 < event.input < 1e9:
+            work.until = event.at + event.input
 
     def _ended(self, event: events.Ended) -> None:
         work = self.work.pop(event.call, None)
@@ -295,7 +302,8 @@ class SessionState(Struct, omit_defaults=True):
 
     def _scheduled(self, event: events.Scheduled) -> None:
         if event.schedule.status == "deleted":
-            self.schedules.pop(event.schedule.id, None)
+            before = self.schedules.pop(event.schedule.id, event.schedule)
+            self.gist.alarm |= event.schedule.failures > before.failures
         else:
             self.schedules[event.schedule.id] = event.schedule
 

@@ -56,6 +56,8 @@ class Work(Struct, omit_defaults=True):
     """A task's own name."""
     copy: str = ""
     """The name of the copy of the folder that the task works in."""
+    until: float = 0
+    """When a sleep ends."""
 
 
 class OpenRun(Struct, omit_defaults=True):

@@ -43,6 +43,7 @@ class _Batch:
         self.tables: dict[str, list[tuple[str, list[Row]]]] = {}
         self.checks: list[tuple[Check, asyncio.Future[None]]] = []
         self.removals: set[Removal] = set()
+        self.closing: list[Callable[[], None]] = []
         self.committed: list[Callable[[], None]] = []
         self.waiters: list[asyncio.Future[None]] = []
         self.size = 0
@@ -73,6 +74,7 @@ class Database:
         self._reads = 0
         self._synced = False
         self._due = asyncio.Event()
+        self._commit_done: asyncio.Event | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
         self._writer = self._loop.create_task(self._write_forever())
@@ -168,6 +170,15 @@ class Database:
         """A token for the transaction that the next change will join. Compare it with `is`."""
         return self._batch
 
+    def before_commit(self, callback: Callable[[], None]) -> None:
+        """`callback` may queue the last changes of the transaction that the next change will join."""
+        self._batch.closing.append(callback)
+
+    def next_commit(self) -> asyncio.Event:
+        """It is set once this process has next committed something."""
+        self._commit_done = self._commit_done or asyncio.Event()
+        return self._commit_done
+
     def after_commit(self, callback: Callable[[], None]) -> None:
         self._batch.committed.append(callback)
 
@@ -242,14 +253,12 @@ class Database:
     async def _write_forever(self) -> None:
         while await self._due.wait():
             self._due.clear()
-            if self._timer:
-                self._timer.cancel()
-                self._timer = None
             if self.failure or not (self._batch.size or self._batch.checks):
+                self._stop_timer()
                 continue
             batch = self._writing = self._batch
-            self._batch = _Batch()
             try:
+                self._take_batch()
                 await self._commit(batch)
             except Exception as error:  # noqa: BLE001 - With no writer, everything would wait for ever.
                 with suppress(sqlite3.Error):
@@ -257,6 +266,9 @@ class Database:
                 self._fail(batch, self._failure_from(error))
             else:
                 self._writing = None
+                if self._commit_done:
+                    self._commit_done.set()
+                    self._commit_done = None
                 for callback in batch.committed:
                     try:
                         callback()
@@ -265,6 +277,21 @@ class Database:
                 for waiter in batch.waiters:
                     if not waiter.done():
                         waiter.set_result(None)
+
+    def _take_batch(self) -> _Batch:
+        batch = self._batch
+        try:
+            for callback in batch.closing:
+                callback()
+        finally:
+            self._batch = _Batch()
+            self._stop_timer()
+        return batch
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
 
     def _stopped(self, _: object) -> None:
         """A loop that shuts down cancels the writer too, maybe before `close`. Nothing may wait for it then."""
@@ -285,7 +312,7 @@ class Database:
             except Exception as error:  # noqa: BLE001 - It belongs to the caller, and must not stop the writer.
                 if not done.done():
                     done.set_exception(error)
-            last, self._batch = self._batch, _Batch()
+            last = self._take_batch()
             self._batch.checks = last.checks
             batch.removals |= last.removals
             batch.committed += last.committed

@@ -17,6 +17,7 @@ from berry_tui.store.history import History
 from berry_tui.store.migrating import backups_of
 from berry_tui.store.records import session_scope
 from berry_tui.store.search import SEARCHED, unindex
+from berry_tui.store.session_rows import DISOWN_COSTS
 
 SLICE_EVENTS = 1000
 _SLICE_PAGES = 200
@@ -24,7 +25,7 @@ _SLICE_BYTES = 1 << 22
 _SMALL_TABLES = (
     *deliveries.TABLES,
     *("builds", "partials", "checkpoints", "requests", "schedules"),
-    *("quiet_occurrences", "last_commands", "environments"),
+    *("quiet_occurrences", "last_commands", "environments", "costs"),
 )
 """Those with a `session` column that one transaction empties."""
 _LAST_EVENTS = "SELECT min(seq) FROM (SELECT seq FROM events WHERE session = ? ORDER BY seq DESC LIMIT ?)"
@@ -50,6 +51,8 @@ async def discard(database: Database, session: str) -> None:
         # A backup lacks the tables of later formats.
         tables = {name for (name,) in await database.read("SELECT name FROM sqlite_master")}
         database.write("discarded", "INSERT OR IGNORE INTO discarded VALUES (?)", (session,))
+        if "costs" in tables:
+            database.write("costs", DISOWN_COSTS, (session,))
         for table in tables.intersection(_SMALL_TABLES):
             database.write(table, f"DELETE FROM {table} WHERE session = ?", (session,))
         database.write("state", "DELETE FROM state WHERE scope = ?", (session_scope(session),))

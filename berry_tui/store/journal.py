@@ -15,6 +15,7 @@ from berry_tui.protocol.state import SessionState
 from berry_tui.store import pruning, rows
 from berry_tui.store.database import Database
 from berry_tui.store.occurrences import Occurrence, Occurrences
+from berry_tui.store.standings import Listing
 from berry_tui.store.views import update_views
 
 REMEMBERED_DIGESTS = 256
@@ -42,8 +43,8 @@ class Journal:
         self.database = database
         self.state = state
         self.listeners: list[Callable[[AnyFrame], None]] = []
+        self.listing = Listing(database, state, now, hosted=hosted)
         self._now = now
-        self._hosted = hosted
         self._checkpoint = state.seq
         self._occurrences = Occurrences(state)
         self._ends_until_checkpoint = 0
@@ -88,7 +89,8 @@ class Journal:
             database.after_commit(partial(database.unsaved_keys.committed, key))
         if (prunable or self._occurrences.open) and (ended := self._occurrences.apply(event, run, before)):
             self._occurrence_ended(ended)
-        update_views(database, state, event, listed=was != _listed(state), hosted=self._hosted)
+        update_views(database, state, event, listed=was != _listed(state))
+        self.listing.hear(event)
         if synced or event.shown:
             database.hurry(synced=synced)
         if self._saved and isinstance(event, events.Asked | events.Replied) and event.call in self._saved:

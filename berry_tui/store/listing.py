@@ -1,17 +1,31 @@
 """Lists and lookups across sessions: the sessions themselves, their requests and their schedules."""
 
-from typing import NamedTuple
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import msgspec
 
 from berry_tui.base.failure import Failure
-from berry_tui.protocol.commands import ScheduleInfo, SessionInfo
+from berry_tui.protocol.commands import ScheduleInfo
 from berry_tui.protocol.events import Requested
-from berry_tui.protocol.frames import Waiting
+from berry_tui.protocol.frames import Recap, Waiting
+from berry_tui.protocol.overview import SessionInfo
 from berry_tui.protocol.values import Schedule, Trigger
 from berry_tui.store.database import Database, Row
+from berry_tui.store.session_rows import PERIOD_SECONDS
+from berry_tui.store.usage import midnight
 
-_INFO = "SELECT id, title, agent, folder, updated, busy, runs, requests, waiting FROM sessions"
+_INFO = """
+    SELECT id, title, agent, folder, updated, busy, runs, requests, waiting,
+        state, doing, next, scheduled, since, news > seen, needs_owner, hosted,
+        (SELECT total(dollars) FROM costs WHERE session = sessions.id AND period >= ?)
+    FROM sessions
+"""
+_FIRST = """
+    SELECT id FROM sessions
+    ORDER BY requests OR runs OR scheduled OR needs_owner DESC, news > seen DESC, since DESC LIMIT ?
+"""
 _REQUEST = msgspec.json.Decoder(Requested)
 _SCHEDULE = msgspec.json.Decoder(Schedule)
 INBOX_SIZE = 500
@@ -34,18 +48,76 @@ class Standing(NamedTuple):
         return ours == theirs
 
 
-async def list_sessions(database: Database, *, folder: str, limit: int) -> list[SessionInfo]:
-    rows = await database.read(f"{_INFO} WHERE ? IN ('', folder) ORDER BY updated DESC LIMIT ?", folder, limit)
-    return list(map(_info, rows))
+Owners = Mapping[str, bool]
+"""For sessions with unfinished work, whether a process owns each. One that is left out counts as owned."""
+
+
+async def list_sessions(
+    database: Database, *, folder: str, limit: int, owners: Owners | None = None
+) -> list[SessionInfo]:
+    condition = "WHERE ? IN ('', folder) ORDER BY updated DESC LIMIT ?"
+    return await _infos(database, time.time(), owners or {}, condition, folder, limit)
+
+
+async def first_sessions(database: Database, limit: int, now: float, owners: Owners) -> list[SessionInfo]:
+    """Roughly those that the overview shows first, in no order. A negative limit gives all."""
+    if limit < 0:
+        return await _infos(database, now, owners, "")
+    return await _infos(database, now, owners, f"WHERE id IN ({_FIRST})", limit)
+
+
+async def changed_sessions(
+    database: Database, stamp: int, others: list[str], now: float, owners: Owners
+) -> list[SessionInfo]:
+    """Those whose rows have changed since `stamp`, and `others`."""
+    condition = "WHERE id IN (SELECT id FROM sessions WHERE stamp > ? UNION SELECT value FROM json_each(?))"
+    return await _infos(database, now, owners, condition, stamp, msgspec.json.encode(others).decode())
+
+
+async def standing_sessions(database: Database) -> list[SessionInfo]:
+    """Those with an open run or a schedule."""
+    return await _infos(database, time.time(), {}, "WHERE runs OR scheduled")
 
 
 async def session_info(database: Database, session: str) -> SessionInfo | None:
-    return next(map(_info, await database.read(f"{_INFO} WHERE id = ?", session)), None)
+    return next(iter(await _infos(database, time.time(), {}, "WHERE id = ?", session)), None)
 
 
-def _info(row: Row) -> SessionInfo:
-    session, title, agent, folder, updated, busy, runs, requests, waiting = row
-    return SessionInfo(session, title, agent, folder, updated, bool(busy), runs, requests, waiting=waiting)
+async def _infos(database: Database, now: float, owners: Owners, condition: str, *values: Any) -> list[SessionInfo]:
+    rows = await database.read(f"{_INFO} {condition}", midnight(now) // PERIOD_SECONDS, *values)
+    return [_info(row, owners.get(row[0], True)) for row in rows]
+
+
+def _info(row: Row, owned: bool) -> SessionInfo:
+    session, title, agent, folder, updated, busy, runs, requests, waiting = row[:9]
+    info = SessionInfo(session, title, agent, folder, updated, bool(busy), runs, requests, owned and runs > 0, waiting)
+    info.state, info.doing, info.next, scheduled, info.since, unread, needs_owner, hosted, info.cost_today = row[9:]
+    info.scheduled, info.unread, info.since = bool(scheduled), bool(unread), info.since or updated
+    # What the background host was only waiting for is as a schedule is: it goes on with the next host.
+    if needs_owner and not owned and not (hosted and info.state == "waiting"):
+        way_on = "It goes on when the host starts" if hosted else f"'berry resume {session}' goes on with it"
+        info.state, info.interrupted, info.doing = "failed", True, f"It was interrupted. {way_on}"
+    return info
+
+
+async def unfinished_sessions(database: Database) -> list[str]:
+    return [session for (session,) in await database.read("SELECT id FROM sessions WHERE runs OR needs_owner")]
+
+
+async def last_change(database: Database) -> tuple[int, int]:
+    """The highest stamp, and the number of sessions. One of them changes with any row."""
+    query = "SELECT (SELECT coalesce(max(stamp), 0) FROM sessions), (SELECT count(*) FROM sessions)"
+    ((stamp, total),) = await database.read(query)
+    return stamp, total
+
+
+async def missed(database: Database, session: str) -> Recap | None:
+    """What the person has not seen of a session, if that is anything."""
+    query = """
+        SELECT seen, seen_at, missed_runs, missed_failures, missed_cost FROM sessions
+        WHERE id = ? AND (news > seen OR missed_runs OR missed_failures OR missed_cost)
+    """
+    return next((Recap(*row) for row in await database.read(query, session)), None)
 
 
 async def open_requests(database: Database, limit: int = INBOX_SIZE) -> list[Waiting]:

@@ -12,8 +12,9 @@ from pathlib import Path
 import msgspec
 
 from berry_tui.base.failure import Failure
+from berry_tui.protocol.events import Forked, Replied
 from berry_tui.protocol.state import SessionState
-from berry_tui.store import rows
+from berry_tui.store import rows, session_rows
 from berry_tui.store.failures import is_full_disk
 from berry_tui.store.schema import MIGRATIONS
 
@@ -122,19 +123,31 @@ def _sync(path: Path) -> None:
 
 def _apply(connection: sqlite3.Connection, version: int) -> None:
     connection.executescript(f"BEGIN IMMEDIATE; {''.join(MIGRATIONS[version:])} PRAGMA user_version={len(MIGRATIONS)}")
-    _renew_checkpoints(connection)
+    _fold_again(connection)
     connection.commit()
 
 
-def _renew_checkpoints(connection: sqlite3.Connection) -> None:
-    """An earlier version's checkpoints lack whatever the state has gained since. Long sessions get new ones."""
+def _fold_again(connection: sqlite3.Connection) -> None:
+    """Fill in each session's row and spending, and count it as read. Long sessions get new checkpoints.
+
+    An earlier version's checkpoints lack whatever the state has gained since.
+    """
     connection.execute("DELETE FROM checkpoints")
-    long = "SELECT id FROM sessions WHERE (SELECT max(seq) FROM events WHERE session = sessions.id) > ?"
     journal = f"SELECT {rows.EVENT_COLUMNS}, value FROM {rows.WITH_VALUES} WHERE session = ? ORDER BY seq"
-    for (session,) in connection.execute(long, (LONG_SESSION_EVENTS,)).fetchall():
-        state = SessionState(session)
+    for session, updated, hosted in connection.execute("SELECT id, updated, hosted FROM sessions").fetchall():
+        state, costs = SessionState(session), []
         # A session that is damaged, or whose state is too large to store, must not keep the others from opening.
         with suppress(msgspec.DecodeError, LookupError, ValueError, sqlite3.DataError):
             for row in connection.execute(journal, (session,)):
-                state.apply(rows.decode(*row))
-            connection.execute(rows.SAVE_CHECKPOINT, (session, state.seq, msgspec.json.encode(state)))
+                state.apply(event := rows.decode(*row))
+                if isinstance(event, Replied) and (cost := session_rows.spent(state, event)):
+                    costs.append(cost)
+                elif isinstance(event, Forked):  # What came before was spent by its origin.
+                    costs.clear()
+            connection.executemany(session_rows.SPEND, costs)
+            connection.execute(
+                session_rows.LIST, (session, updated, *session_rows.folded(state, hosted=hosted), 0, 0, 0, 0)
+            )
+            connection.execute(session_rows.SEEN, (state.seq, updated, 0, session))
+            if state.seq > LONG_SESSION_EVENTS:
+                connection.execute(rows.SAVE_CHECKPOINT, (session, state.seq, msgspec.json.encode(state)))

@@ -139,6 +139,34 @@ MIGRATIONS: list[str] = [
     -- Why some of the session's work waits, if it does.
     ALTER TABLE sessions ADD COLUMN waiting TEXT NOT NULL DEFAULT '';
 
+    -- The session's `Standing` and `Gist`. `news` is unread while it is above `seen`, the last event that the person
+    -- had in view, and the `missed` columns count from there. `stamp` grows with each change of any row.
+    ALTER TABLE sessions ADD COLUMN state TEXT NOT NULL DEFAULT 'done';
+    ALTER TABLE sessions ADD COLUMN doing TEXT NOT NULL DEFAULT '';
+    ALTER TABLE sessions ADD COLUMN next REAL;
+    ALTER TABLE sessions ADD COLUMN needs_owner INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sessions ADD COLUMN scheduled INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sessions ADD COLUMN since REAL NOT NULL DEFAULT 0;
+    ALTER TABLE sessions ADD COLUMN news INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sessions ADD COLUMN seen INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sessions ADD COLUMN seen_at REAL NOT NULL DEFAULT 0;
+    ALTER TABLE sessions ADD COLUMN missed_runs INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sessions ADD COLUMN missed_failures INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sessions ADD COLUMN missed_cost REAL NOT NULL DEFAULT 0;
+    ALTER TABLE sessions ADD COLUMN stamp INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX sessions_by_stamp ON sessions (stamp);
+    CREATE INDEX sessions_unfinished ON sessions (id) WHERE runs OR needs_owner;
+
+    -- What models have cost, by the quarter of an hour since the epoch. That of deleted sessions has no `session`.
+    CREATE TABLE costs (
+        session TEXT NOT NULL,
+        period INTEGER NOT NULL,
+        agent TEXT NOT NULL,
+        dollars REAL NOT NULL,
+        tokens INTEGER NOT NULL,
+        PRIMARY KEY (session, period, agent)
+    ) WITHOUT ROWID;
+
     -- What triggers keep, by their queues. A delivery that has been handled stays without its input if it has a key.
     CREATE TABLE deliveries (
         id INTEGER PRIMARY KEY,

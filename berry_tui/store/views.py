@@ -1,4 +1,4 @@
-"""The tables that change with the journal, in the same transaction: sessions, requests, schedules and search."""
+"""The tables that change with the journal, in the same transaction: requests, schedules and search."""
 
 import msgspec
 
@@ -8,7 +8,6 @@ from berry_tui.store.database import Database
 from berry_tui.store.deliveries import Queue
 from berry_tui.store.search import index
 
-_LIST = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _OPEN_REQUEST = "INSERT OR REPLACE INTO requests VALUES (?, ?, ?)"
 _CLOSE_REQUEST = "DELETE FROM requests WHERE session = ? AND call = ?"
 # Replacing takes the claim from any other session's schedule, which then never fires again.
@@ -16,7 +15,7 @@ _ADD_SCHEDULE = "INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?)"
 _CHANGE_SCHEDULE = "UPDATE schedules SET due = ?, body = ? WHERE id = ?"
 _DROP_SCHEDULE = "DELETE FROM schedules WHERE id = ?"
 
-_LISTED = {
+_URGENT = {
     events.Configured,
     events.Titled,
     events.Posted,
@@ -28,15 +27,10 @@ _LISTED = {
 }
 
 
-def update_views(database: Database, state: SessionState, event: events.Event, *, listed: bool, hosted: bool) -> None:
+def update_views(database: Database, state: SessionState, event: events.Event, *, listed: bool) -> None:
     """`listed` says that the event changed whether the session is busy or waits, or its number of runs."""
     index(database, state.id, event)
-    if listed or type(event) in _LISTED:
-        to_restore = any(run.hosted for run in state.runs.values()) or (hosted and not state.runs and bool(state.mail))
-        names = state.id, state.title, state.agent or state.settings.agent, state.settings.folder
-        activity = state.busy, len(state.runs), len(state.requests), to_restore, state.spoken
-        waiting = next((delay.problem.message for delay in state.delays.values() if delay.problem), "")
-        database.write("sessions", _LIST, (*names, event.at, *activity, waiting))
+    if listed or type(event) in _URGENT:
         database.hurry()
     if isinstance(event, events.Requested):
         database.write("requests", _OPEN_REQUEST, (state.id, event.call, msgspec.json.encode(event)))

@@ -7,7 +7,8 @@ from rich.text import Text
 from textual.message import Message
 
 from berry_tui.base.text import one_line
-from berry_tui.front.wording import count, dollars, short_path
+from berry_tui.front.wording import count, dollars, host_path
+from berry_tui.protocol.client import Client
 from berry_tui.tui.body import Body
 from berry_tui.tui.lines import Hint, Lines, clickable, clipped, spread, wrapped
 from berry_tui.tui.shared import Shared
@@ -51,7 +52,10 @@ class Header(Lines):
     def _place(self, room: int) -> Text:
         """The folder, by its last name alone if its path is long, and the branch."""
         session, palette = self.session, self.palette
-        folder, branch = _shown_folder(session.state.settings.folder, room // 3), one_line(session.branch)
+        folder, branch = (
+            _shown_folder(session.client, session.state.settings.folder, room // 3),
+            one_line(session.branch),
+        )
         if machine := session.client.machine:
             folder = f"{one_line(machine.name)}:{folder}"
         place = clipped(Text.assemble((folder, palette.text)), max(room // 2, room - len(branch)))
@@ -89,8 +93,8 @@ class Header(Lines):
 
 
 @lru_cache(4)
-def _shown_folder(folder: str, most: int) -> str:
-    path = short_path(folder) if folder else ""
+def _shown_folder(client: Client, folder: str, most: int) -> str:
+    path = host_path(client, folder) if folder else ""
     return path if len(path) <= most else path.rpartition("/")[2]
 
 

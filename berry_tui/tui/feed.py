@@ -53,6 +53,8 @@ class FrameFeed:
                 self._outbox.follow_session()
                 if self.alerts:
                     self.alerts.heard(frame.events)
+            case frames.Recap():
+                self._body.transcript.show_recap(frame)
             case frames.Printed():
                 self._body.transcript.show_tail(frame.call, frame.tail)
             case frames.Inbox() if self.alerts:

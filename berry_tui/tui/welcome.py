@@ -5,7 +5,7 @@ from rich.text import Text
 
 from berry_tui import __version__
 from berry_tui.base.text import one_line
-from berry_tui.front.wording import short_path
+from berry_tui.front.wording import host_path
 from berry_tui.tui.lines import clipped, wrapped
 from berry_tui.tui.session import ShownSession
 from berry_tui.tui.themes import Palette
@@ -19,7 +19,8 @@ def welcome(session: ShownSession, palette: Palette, console: Console, width: in
         Text.assemble((" ● ● ●", palette.primary), ("    Berry ", palette.strong), (__version__, palette.muted)),
         Text.assemble(("  ● ●", palette.primary), ("     Agents that stay.", palette.text)),
         Text.assemble(
-            ("   ●", palette.secondary), (f"      {short_path(session.state.settings.folder)}", palette.muted)
+            ("   ●", palette.secondary),
+            (f"      {host_path(session.client, session.state.settings.folder)}", palette.muted),
         ),
         Text(),
     ]

@@ -100,7 +100,7 @@ async def test_the_last_ten_stay_whole_and_the_rest_are_a_count_and_a_cost(berry
     assert sum(isinstance(event, Scheduled) for event in journal) == 1 + 2 + 2 * KEPT
 
     runs = await berry.do(commands.ListRuns)
-    assert [run.call for run in runs if run.schedule] == [run.call for run in started[:14:-1]]
+    assert [run.call for run in runs if run.name == started[0].name] == [run.call for run in started[:14:-1]]
     assert await berry.do(commands.Trace, started[0].call) == []
     assert (await berry.do(commands.Trace, started[-1].call))[-1]["event"] == "end"
     exported = json.loads(run_command("export", berry.session, "--json").stdout)["events"]

@@ -63,7 +63,7 @@ async def test_only_a_new_request_that_is_not_in_view_rings(played, host, writte
         await screen.until(lambda: "\x1b]9;Berry: watcher needs you: New?\x07" in written)
         assert written.count("\a") == 1
         host.tell(Titled("Tea\x07\x1b[2J"))
-        await screen.until(lambda: written[-1] == "\x1b]2;(2) Tea · Berry\x07")
+        await screen.until(lambda: written[-1] == "\x1b]2;✓ done · Tea · Berry\x07")
 
 
 @pytest.mark.parametrize(("seconds", "focused", "rings"), [(60, False, 1), (2, False, 0), (60, True, 0)])

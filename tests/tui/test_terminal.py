@@ -68,7 +68,7 @@ def test_the_title_is_set_and_restored_and_a_child_inherits_no_frame_rate(termin
         window.wait_for(" · Tea")
         window.send("!echo rate ${TEXTUAL_FPS:-$((6*7))}" + ENTER)
         window.wait_for("rate 42")
-        window.wait_until(lambda: "\x1b]2;Tea · Berry\x07" in window.output)
+        window.wait_until(lambda: "\x1b]2;✓ done · Tea · Berry\x07" in window.output)
         window.send(control("d"))
         assert window.wait_for_exit() == 0
         assert (

@@ -73,7 +73,7 @@ async def test_a_wait_outlasts_a_restart_and_keeps_to_the_providers_time(berry, 
     await berry.send("Go")
     await berry.until(lambda: berry.state.delays)
     (listed,) = await berry.follower.client.request(commands.ListSessions())
-    assert listed.status == "waiting" and "Slow down" in listed.waiting
+    assert listed.state == "waiting" and "Slow down" in listed.waiting
     began = clock.now()
     await berry.crash()
     await berry.open()

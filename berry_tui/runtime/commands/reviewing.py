@@ -12,7 +12,7 @@ from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line, well_formed
 from berry_tui.protocol.content import subject_line, typed_text
 from berry_tui.protocol.events import Acting, Event, Started
-from berry_tui.protocol.review import FileDiff, Review, Selection, TaskChanges, TurnChanges, UndoPlan
+from berry_tui.protocol.review import FileChange, FileDiff, Review, Selection, TaskChanges, TurnChanges, UndoPlan
 from berry_tui.protocol.state import SessionState
 from berry_tui.store import rows
 from berry_tui.store.history import History, field
@@ -84,6 +84,9 @@ class Reviewer:
         is_one = len(turns) == 1 and len(self._starts) == 1
         whole = turns[0].files if is_one else diffs.file_changes(self.present, self._standing)
         return Review(whole, turns, bool(self.last_undo))
+
+    def files_since(self, seq: int) -> list[FileChange]:
+        return diffs.file_changes(self.present, self._selected(Selection(since=seq)))
 
     def diffs(self, selection: Selection) -> list[FileDiff]:
         found = diffs.listed(revert_all(self.present, self._selected(selection)))

@@ -30,7 +30,7 @@ FAILURES_IN_A_ROW = 5
 STOPPED = "schedule_failed"
 """The code of the note that a schedule has ended without doing its work. The person is notified of it."""
 CHANGES = {
-    "pause": ({"active", "paused"}, "paused"),
+    "pause": ({"active", "paused", "failed"}, "paused"),
     "resume": ({"active", "paused", "failed"}, "active"),
     "delete": ({"active", "paused", "failed", "done"}, "deleted"),
 }

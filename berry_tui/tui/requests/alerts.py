@@ -12,6 +12,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
+from berry_tui.front.titles import terminal_title
 from berry_tui.protocol.events import Event, Noted
 from berry_tui.protocol.frames import Waiting
 from berry_tui.tui.internals import write_to_terminal
@@ -68,10 +69,7 @@ class Alerts:
             self._alert({_cause(session.id, happened[-1]): _News(f"{agent} {outcome}", session.state.title)})
 
     def entitle(self) -> None:
-        session = self._session
-        waiting = len(session.state.requests) + len(session.waiting_elsewhere)
-        mark = f"({waiting}) " if waiting else "● " if session.state.busy else ""
-        title = mark + " · ".join(filter(None, (one_line(session.state.title, 60), "Berry")))
+        title = terminal_title(self._session.state)
         if title != self._title:
             self._title = title
             write_to_terminal(self._app, f"\x1b]2;{title}\x07")

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from berry_tui.base.text import one_line
-from berry_tui.front.wording import short_path
+from berry_tui.front.wording import host_path
 from berry_tui.protocol.events import Requested
 from berry_tui.protocol.frames import Waiting
 from berry_tui.protocol.values import Choice
@@ -25,7 +25,9 @@ def open_requests(session: ShownSession) -> dict[str, Requested]:
         asker = f"{one_line(one.request.asker, 20)} in “{one_line(one.title or one.session, 24)}”"
         requests.append(replace(one.request, call=queued_as(one), asker=asker))
     if session.asks_trust:
-        prompt = f"Trust {short_path(state.settings.folder)}? It brings these, which are off until you do."
+        prompt = (
+            f"Trust {host_path(session.client, state.settings.folder)}? It brings these, which are off until you do."
+        )
         choices = Choice("no", "Not now", "/trust asks again"), Choice("yes", "Trust this folder")
         requests.append(Requested(TRUST, "Berry", prompt, "permission", "\n".join(ready.untrusted), choices=choices))
     if ready.form is not None and not state.busy:

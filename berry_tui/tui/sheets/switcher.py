@@ -12,7 +12,8 @@ from berry_tui.base.text import one_line
 from berry_tui.front.front_end import Option
 from berry_tui.front.sessions import session_option
 from berry_tui.front.wording import short_path
-from berry_tui.protocol.commands import AwaitChange, Delete, ListSessions, Rename, Search, SessionInfo
+from berry_tui.protocol.commands import AwaitChange, Delete, ListSessions, Rename, Search
+from berry_tui.protocol.overview import SessionInfo
 from berry_tui.tui.lines import Hint, clipped
 from berry_tui.tui.sheets.picker import Picker
 from berry_tui.tui.sheets.sheet import Sheets, edited

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 MARGIN: Spans = (("  ", ""),)
 BAR: Spans = (*MARGIN, ("│ ", "faint"))
-MARK_ROLES = {"✓": "success", "✗": "error", "↻": "warning"}
+MARK_ROLES = {"✓": "success", "✗": "error", "↻": "warning", "◆": "secondary"}
 
 Kind = Literal[
     "prose", "verbatim", "line", "label", "rule", "gap", "edge", "opening", "closing", "head", "cells", "diff"

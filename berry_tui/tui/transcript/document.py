@@ -43,6 +43,8 @@ class Document:
         self.items: list[Item] = []
         self.first = 0
         """The number of the oldest item. It goes below zero as older ones load."""
+        self._left_off = 0
+        """The last event that the person had seen before they came back."""
         self._awaited: dict[str, Item] = {}
         self._unbegun: dict[str, Item] = {}
         """Calls whose beginning is on a page that has not loaded."""
@@ -140,6 +142,23 @@ class Document:
         self._unbegun |= older._unbegun
         self.items[:0] = older.items
         self.first -= len(older.items)
+        if self._left_off:
+            self.mark_left_off(self._left_off)
+
+    def mark_left_off(self, seq: int) -> None:
+        """Draws a line before what came after this event, once something from before that has loaded too."""
+        self._left_off = seq
+        first = next((item for item in self.items if item.seq > seq and item.blocks), None)
+        for item in self.items:
+            if item.is_first_missed != (is_first := item is first and self.items[0].first_seq <= seq):
+                item.set_first_missed(is_first)
+
+    def add_notices(self, notices: Iterable[Notice]) -> None:
+        """Adds lines that no event stands for."""
+        for notice in notices:
+            item = Item(notice, self.unfolded)
+            item.first_seq = item.seq = self.items[-1].seq if self.items else 0
+            self.items.append(item)
 
     def forget_oldest(self, keep: int) -> int | None:
         """Drops all but about `keep` items. Gives the `seq` to ask for older pages before, to get them back."""

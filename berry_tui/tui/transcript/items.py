@@ -15,6 +15,7 @@ from berry_tui.tui.transcript.markdown import Markdown
 from berry_tui.tui.transcript.rows import Spans
 
 _PREVIEW = 200
+_LEFT_OFF = (Block("rule", "── You left off here ", role="secondary"), Block("gap"))
 _CHANGED = re.compile(r"(Changed [\d,]+ \w+)(?: \((\+[\d,]+)( −[\d,]+)\))?(.*)( · /diff · /undo)")
 
 
@@ -52,7 +53,18 @@ class Streamed:
 
 
 class Item:
-    __slots__ = ("_blocks", "_streams", "answers", "entry", "first_seq", "queued", "seq", "tail", "unfolded")
+    __slots__ = (
+        "_blocks",
+        "_streams",
+        "answers",
+        "entry",
+        "first_seq",
+        "is_first_missed",
+        "queued",
+        "seq",
+        "tail",
+        "unfolded",
+    )
 
     def __init__(self, entry: Entry, unfolded: bool) -> None:
         self.entry = entry
@@ -62,6 +74,8 @@ class Item:
         """The `seq` of its latest event."""
         self.tail = ""
         self.queued = False
+        self.is_first_missed = False
+        """The person left off just before it."""
         self.answers: tuple[Answered, ...] = ()
         """What the person answered when this call asked."""
         self._blocks: list[Block] | None = None
@@ -76,6 +90,8 @@ class Item:
             else:
                 self._blocks = self._reply(entry) if isinstance(entry, Reply) else _blocks_of(entry, self.unfolded)
             self._blocks += last_lines(self.tail)
+            if self.is_first_missed:
+                self._blocks = [*_LEFT_OFF, *self._blocks]
         return self._blocks
 
     @property
@@ -88,6 +104,9 @@ class Item:
     def set_unfolded(self, unfolded: bool) -> None:
         if unfolded != self.unfolded and isinstance(self.entry, Reply | ToolUse | Notice | Output):
             self.unfolded, self._blocks = unfolded, None
+
+    def set_first_missed(self, is_first: bool) -> None:
+        self.is_first_missed, self._blocks = is_first, None
 
     def start(self) -> None:
         self.queued, self._blocks = False, None

@@ -58,7 +58,7 @@ def _single(block: Block, room: int) -> Row:
         case "label":
             return Row(_label(block, room))
         case "rule":
-            return Row(lead=(("─" * room, "faint"),))
+            return Row(lead=((block.text.ljust(room, "─")[:room], block.role or "faint"),))
         case "opening" if block.text:
             return Row(
                 lead=with_role(clipped(((f" {block.text} ", "muted"),), room), "panel"), tail="", fill=block.fill

@@ -14,8 +14,9 @@ from textual.strip import Strip
 from textual.timer import Timer
 
 from berry_tui.base.text import printable
+from berry_tui.protocol.entries import Notice
 from berry_tui.protocol.events import Event
-from berry_tui.protocol.frames import Page
+from berry_tui.protocol.frames import Page, Recap
 from berry_tui.protocol.work import Stream
 from berry_tui.tui.internals import Painter
 from berry_tui.tui.transcript import code, inline, marks
@@ -128,6 +129,13 @@ class Transcript(ScrollView, can_focus=False):
     def add_delta(self, call: str, text: str, reasoning: str) -> None:
         if self._viewport.document.add_delta(call, text, reasoning) and self._frame is None:
             self._frame = asyncio.get_running_loop().call_later(self._next_frame_at - monotonic(), self._draw)
+
+    def show_recap(self, recap: Recap) -> None:
+        from berry_tui.front.recap import recap_lines
+
+        self._viewport.document.mark_left_off(recap.after)
+        self._viewport.document.add_notices(Notice(line, mark) for mark, line in recap_lines(recap))
+        self._draw()
 
     def show_tail(self, call: str, tail: str) -> None:
         if self._viewport.document.show_tail(call, tail):
