@@ -1,4 +1,4 @@
-"""Every test gets a home of its own, and an environment from which no real model can be found."""
+"""Every test gets a home of its own, and an environment from which no real model, keyring or browser can be found."""
 
 import os
 import shutil
@@ -44,6 +44,8 @@ def home(request, tmp_path, monkeypatch):
     monkeypatch.setenv("BERRY_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("BERRY_LOCAL_SERVERS", "")
     monkeypatch.setenv("BERRY_NOTIFY", "")
+    monkeypatch.setenv("BROWSER", "")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     home = Home.find()
     if "systemctl" not in request.fixturenames:
         # Or the first schedule would ask this machine's own service manager whether Berry starts at login.

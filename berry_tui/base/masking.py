@@ -42,6 +42,12 @@ def remember_key(key: str) -> bool:
     return key in _keys
 
 
+def forget_key(key: str) -> None:
+    """For a key that has long expired."""
+    global _keys
+    _keys = {one: spelt for one, spelt in _keys.items() if one != key}
+
+
 def masked(value: Json) -> Json:
     """`value` with a mask in place of each key. Without a key in it, it is the same object."""
     if not _keys or value is None:

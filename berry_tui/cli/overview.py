@@ -34,6 +34,7 @@ GROUPS = {
         "schedules": "List, pause, resume or delete schedules and triggers",
         "state": "Show the State that agents keep",
         "models": "List the models, or choose one",
+        "mcp": "Add or list MCP servers, or sign in to one",
         "trust": "Let this folder's agents, MCP servers and rules take effect",
         "doctor": "Check the set-up, and say how to fix it",
         "completion": "Print the completion script for bash, zsh or fish",

@@ -50,7 +50,7 @@ async def mcp(front: FrontEnd, name: str) -> None:
         elif server.tools:
             lines += _wrapped(", ".join(server.tools))
     problems = [line for problem in found.problems for line in _wrapped(problem)]
-    none = ["There are no MCP servers. Add one to:", one_line(found.file, 500)]
+    none = ["There are no MCP servers. Add one with 'berry mcp add', or to:", one_line(found.file, 500)]
     front.show("MCP servers", [*(lines or none), *problems])
 
 

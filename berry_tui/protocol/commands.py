@@ -62,7 +62,7 @@ class Snippet(Struct):
 
 class ServerInfo(Struct):
     name: str
-    status: Literal["running", "ready", "starting", "failed", "left out", "not trusted", "denied"]
+    status: Literal["running", "ready", "starting", "failed", "needs a sign-in", "left out", "not trusted", "denied"]
     """One that is `ready` starts when it is called."""
     detail: str = ""
     tools: dict[str, str] = {}

@@ -421,6 +421,8 @@ class Requested(Event):
     expires_at: float | None = None
     ordinary: bool = False
     """For a permission: it neither leaves the sandbox nor concerns a guarded path, so a phone may allow it."""
+    secret: bool = False
+    """Only the asker gets the answer. The journal holds that there was one."""
 
 
 class Answered(Event):

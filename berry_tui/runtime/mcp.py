@@ -1,7 +1,8 @@
 """The MCP servers that a scope can reach: those of its folder, its person, their plugins and their editor."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Awaitable, Callable, Container, Iterable
 from contextlib import suppress
+from functools import partial
 from operator import is_
 from pathlib import Path
 
@@ -9,9 +10,11 @@ from msgspec.structs import replace
 
 from berry_tui.base.environment import MISSING_SECRET
 from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.home import Home
 from berry_tui.base.text import nearest
 from berry_tui.base.values import JsonObject
 from berry_tui.protocol.values import EditorServers
+from berry_tui.runtime.access.trust import Workspace
 from berry_tui.runtime.editor_servers import editor_entries
 from berry_tui.runtime.linking import MCP_PREFIX, matches
 from berry_tui.runtime.setup import Setup
@@ -31,6 +34,14 @@ _NOT_BROUGHT = (
 )
 
 
+Attempt = Callable[[Server, bool, Callable[[], Awaitable[Listing]]], Awaitable[Listing]]
+"""Gets a server's listing, and may have the person sign in for it. The flag says that an agent names the server."""
+
+
+def _plainly(server: Server, wanted: bool, listing: Callable[[], Awaitable[Listing]]) -> Awaitable[Listing]:
+    return listing()
+
+
 def split_name(name: str) -> tuple[str, str]:
     """The server and the tool in `mcp.SERVER.TOOL`."""
     server, _, tool = name.removeprefix(MCP_PREFIX).partition(".")
@@ -47,6 +58,22 @@ def _left_out(server: str, listing: Listing, patterns: list[str]) -> str:
     ]
     more = f"; and {len(reasons) - TOLD_REASONS:,} more" * (len(reasons) > TOLD_REASONS)
     return f"Left out of the MCP server {server}: {'; '.join(reasons[:TOLD_REASONS])}{more}." if reasons else ""
+
+
+def declared_servers(
+    home: Home, workspace: Workspace, folder: Path
+) -> tuple[dict[str, tuple[Entry, Path | None]], list[str]]:
+    """Each entry in the files, with the plugin that brings it, and what is wrong in them."""
+    found: dict[str, tuple[Entry, Path | None]] = {}
+    problems: list[str] = []
+    for plugin in (*plugins(home), None):
+        declared = declared_in((plugin or home.settings) / "mcp.json")
+        found |= {name: (entry, plugin) for name, entry in declared.entries.items()}
+        problems += declared.problems
+    for name, entry in workspace.servers.items():
+        # The same words start another program in another workspace.
+        found[name] = replace(entry, cwd=entry.cwd or str(folder)), None
+    return found, problems + workspace.problems
 
 
 class McpServers:
@@ -79,18 +106,7 @@ class McpServers:
             server.let_go(self)
 
     def _declared(self, scope: Scope) -> dict[str, tuple[Entry, Path | None]]:
-        """Each entry, with the plugin that brings it."""
-        setup, home = self._setup, self._setup.home
-        found: dict[str, tuple[Entry, Path | None]] = {}
-        self.problems = []
-        for plugin in (*plugins(home), None):
-            entries, problems = declared_in((plugin or home.settings) / "mcp.json")
-            found |= {name: (entry, plugin) for name, entry in entries.items()}
-            self.problems += problems
-        self.problems += setup.workspace.problems
-        for name, entry in setup.workspace.servers.items():
-            # The same words start another program in another workspace.
-            found[name] = replace(entry, cwd=entry.cwd or str(scope.folder)), None
+        found, self.problems = declared_servers(self._setup.home, self._setup.workspace, scope.folder)
         return found
 
     def _from_editor(self, scope: Scope, taken: Container[str]) -> dict[str, tuple[Entry, Path | None]]:
@@ -114,7 +130,11 @@ class McpServers:
         """Have the keys in the entries masked, whether or not their servers are ever used."""
         for entry, _ in self._declared(scope).values():
             with suppress(Failure):
-                expanded(entry, {**scope.environment.variables, "PLUGIN_ROOT": "/", "PLUGIN_DATA": "/"})
+                entry = expanded(entry, {**scope.environment.variables, "PLUGIN_ROOT": "/", "PLUGIN_DATA": "/"})
+                if entry.may_sign_in:
+                    from berry_tui.tools.mcp.tokens import TokenStore
+
+                    TokenStore(self._setup.home, entry.url).mask()
 
     def _find(self, scope: Scope) -> dict[str, Server]:
         servers, folder, self.unusable, self._awaited = {}, scope.folder, {}, set()
@@ -166,7 +186,7 @@ class McpServers:
             if named & {name, "*"} and not denied_outright(deny, f"{MCP_PREFIX}{name}.*")
         }
 
-    async def listings(self, scope: Scope, patterns: list[str]) -> dict[str, Listing]:
+    async def listings(self, scope: Scope, patterns: list[str], attempt: Attempt = _plainly) -> dict[str, Listing]:
         """Of the servers that work. The person is told of each other one, once."""
         listings = {}
         servers = self._reached(scope, patterns)
@@ -174,7 +194,9 @@ class McpServers:
         for name, server in servers.items():
             try:
                 wanted = any(split_name(pattern)[0] == name for pattern in patterns)
-                listings[name] = await server.listed(lambda: scope.environment.for_children, wanted=wanted)
+                listings[name] = await attempt(
+                    server, wanted, partial(server.listed, lambda: scope.environment.for_children, wanted=wanted)
+                )
             except Failure as failure:
                 self._notice(failure.message)
             else:
@@ -196,10 +218,10 @@ class McpServers:
         if not chat and (names := ", ".join(self._setup.workspace.waiting_servers)):
             self._notice(f"This folder's MCP servers are left out ({names}). See 'berry trust --show'.")
 
-    async def tools(self, scope: Scope, patterns: list[str]) -> JsonObject:
+    async def tools(self, scope: Scope, patterns: list[str], attempt: Attempt = _plainly) -> JsonObject:
         """The description and input of each tool that the patterns match and no rule denies."""
         deny = scope.policy.deny
-        listings = await self.listings(scope, patterns)
+        listings = await self.listings(scope, patterns, attempt)
         tools = {
             f"{MCP_PREFIX}{server}.{name}": one for server in listings for name, one in listings[server].tools.items()
         }

@@ -19,11 +19,12 @@ from berry_tui.base.home import Home, shipped
 from berry_tui.base.kept import read_kept, stamp
 from berry_tui.base.masking import masked
 from berry_tui.base.text import spelled_out
+from berry_tui.base.values import to_json
 from berry_tui.language.build import digest
 from berry_tui.language.functions import FILE
 from berry_tui.language.manifest import Manifest
 from berry_tui.language.trees import Shelf
-from berry_tui.tools.mcp.entries import Entry, declared_in
+from berry_tui.tools.mcp.entries import Entry, OAuth, declared_in
 
 SERVER_FILES = (".mcp.json", ".berry/mcp.json")
 
@@ -119,7 +120,8 @@ def _parse_settings(text: str) -> _Settings:
 def _about(name: str, entry: Entry) -> str:
     if not entry.command:
         headers = "".join(f", sending {header}: {value}" for header, value in entry.headers.items())
-        return f"Connect to the MCP server {name} at {entry.url}{headers}"
+        client = f", signing in with {to_json(entry.oauth)}" if isinstance(entry.oauth, OAuth) else ""
+        return f"Connect to the MCP server {name} at {entry.url}{headers}{client}"
     variables = "".join(f"{variable}={shlex.quote(str(value))} " for variable, value in entry.env.items())
     where = f" in {entry.cwd}" if entry.cwd else ""
     return f"Start the MCP server {name}{where}: {variables}{shlex.join(map(str, (entry.command, *entry.args)))}"

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
@@ -14,6 +15,7 @@ from berry_tui.protocol.values import Choice
 from berry_tui.runtime.builtin.define import STRING, Builtin, builtin, part_of
 from berry_tui.runtime.builtin.functions import FUNCTION_TOOL
 from berry_tui.runtime.builtin.looking import LOOK
+from berry_tui.runtime.builtin.mcp_sign_in import with_sign_in
 from berry_tui.runtime.builtin.planning import PLAN_TOOL
 from berry_tui.runtime.kinds.offering import LIST_TOOL
 from berry_tui.runtime.linking import FUNCTION_PREFIX, MCP_PREFIX
@@ -65,6 +67,11 @@ async def _access(step: ToolStep, input: Json) -> Access:
 
 
 async def _call(step: ToolStep, input: Json) -> Json:
+    server = part_of(step, McpServers).server(step.scope, split_name(step.started.name)[0])
+    return await with_sign_in(step, server, True, partial(_send_to_any_connection, step, input))
+
+
+async def _send_to_any_connection(step: ToolStep, input: Json) -> Json:
     try:
         return await _send(step, input)
     except Failure as failure:
@@ -144,7 +151,7 @@ async def _may_list(step: ToolStep, patterns: Json) -> Access:
 
 
 async def _list(step: ToolStep, patterns: Json) -> Json:
-    return await part_of(step, McpServers).tools(step.scope, patterns)
+    return await part_of(step, McpServers).tools(step.scope, patterns, partial(with_sign_in, step))
 
 
 _ARGUMENTS: JsonObject = {"type": ["object", "null"]}

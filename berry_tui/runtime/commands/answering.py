@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.text import one_line
@@ -36,7 +37,8 @@ async def answer(session: Session, spending: Spending, command: Answer) -> tuple
             value = with_defaults(request.schema, value)
         check_answer(request, value, typed=command.typed)
         answered.status, answered.value, answered.label = "answered", value, _label(request, value)
-    session.journal.record(answered, synced=True)
+    hidden = request.secret and not command.decline
+    session.journal.record(replace(answered, value="", label="(not stored)") if hidden else answered, synced=True)
     run = run_of(request.call)
     root, account = session.runs.root_of(run), account_of(request.call)
     if not (account or request.call == budget_request(run)):

@@ -5,6 +5,7 @@ from berry_tui.protocol.commands import ServerInfo, ServerList
 from berry_tui.runtime.linking import MCP_PREFIX
 from berry_tui.runtime.mcp import EVERY_SERVER
 from berry_tui.runtime.session import Session
+from berry_tui.tools.mcp.listing import SIGN_IN
 from berry_tui.tools.mcp.servers import Server
 from berry_tui.tools.rules import denied_outright
 from berry_tui.tools.scope import Scope
@@ -28,8 +29,13 @@ async def _info(server: Server, scope: Scope) -> ServerInfo:
     try:
         listing = await server.listed(lambda: scope.environment.for_children, wanted=False)
     except Failure as failure:
+        if failure.code == SIGN_IN:
+            return ServerInfo(server.name, "needs a sign-in", failure.message)
         return ServerInfo(server.name, "starting" if server.busy else "failed", failure.message)
     tools = {name: one.description for name, one in listing.tools.items() if not denied_outright(deny, prefix + name)}
-    info = ServerInfo(server.name, "ready", server.problem, tools, len(listing.prompts), len(listing.resources))
+    resources = len(listing.resources) + len(listing.templates)
+    info = ServerInfo(server.name, "ready", server.problem, tools, len(listing.prompts), resources)
     info.status = "running" if server.running else "failed" if server.problem else "ready"
+    if server.wants_sign_in:
+        info.status = "needs a sign-in"
     return info

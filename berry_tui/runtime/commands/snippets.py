@@ -9,7 +9,7 @@ from berry_tui.protocol.commands import Snippet
 from berry_tui.runtime.mcp import EVERY_SERVER
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.talking import first_calls
-from berry_tui.tools.mcp.listing import McpPrompt
+from berry_tui.tools.mcp.listing import McpPrompt, McpResource, McpTemplate
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.skill_files import find_skills
 from berry_tui.tools.skills import Skill, skill_text
@@ -28,10 +28,9 @@ async def list_snippets(session: Session) -> list[Snippet]:
         if skill.for_person and (name == skill.name or (skill.plugin and name == skill.other_names[0]))
     ]
     for server, listing in (await session.mcp.listings(scope, [EVERY_SERVER])).items():
-        for name, prompt in listing.prompts.items():
-            snippets.append(Snippet(f"{server}:{name}", prompt.description, tuple(prompt.arguments)))
-        resources = (pair for pair in listing.resources.items() if pair[0] not in listing.prompts)
-        snippets += [Snippet(f"{server}:{name}", resource.description) for name, resource in resources]
+        for name, one in listing.snippets.items():
+            arguments = () if isinstance(one, McpResource) else tuple(one.arguments)
+            snippets.append(Snippet(f"{server}:{name}", one.description, arguments))
     return snippets
 
 
@@ -44,11 +43,15 @@ async def expand(session: Session, name: str, text: str) -> Json:
     if short and (server := session.mcp.servers(scope).get(server_name)):
         connection = await server.connected(lambda: scope.environment.for_children)
         assert server.listing
-        if prompt := server.listing.prompts.get(short):
-            content = await connection.prompt(prompt.name, _arguments(name, prompt, text))
-            return content if prompt.arguments else _followed_by(content, text)
-        if resource := server.listing.resources.get(short):
-            return _followed_by(await connection.resource(resource.uri), text)
+        match server.listing.snippets.get(short):
+            case McpPrompt() as prompt:
+                content = await connection.prompt(prompt.name, _arguments(name, prompt, text))
+                return content if prompt.arguments else _followed_by(content, text)
+            case McpResource() as resource:
+                return _followed_by(await connection.resource(resource.uri), text)
+            case McpTemplate() as template:
+                values, rest = _template_arguments(name, template, text)
+                return _followed_by(await connection.template(template, values), rest)
     raise Failure("no_snippet", f"There is no skill, prompt or resource called {one_line(name, 80)!r}.")
 
 
@@ -77,11 +80,34 @@ def _arguments(name: str, prompt: McpPrompt, text: str) -> dict[str, str]:
             values[open_names[0]] = word[0].strip() if word[1] else value
         elif prompt.arguments:
             raise Failure("usage", f"/{name} takes only {', '.join(prompt.arguments)}. Put quotes around spaces.")
-    if missing := [argument for argument, required in prompt.arguments.items() if required and argument not in values]:
-        raise Failure(
-            "usage", f"/{name} needs {', '.join(missing)}. Write /{name} {' '.join(prompt.arguments).upper()}"
-        )
+    _require(name, prompt.arguments, values)
     return values
+
+
+def _template_arguments(name: str, template: McpTemplate, text: str) -> tuple[dict[str, str], str]:
+    """A template's arguments, and the message that follows them. An optional one is given only as NAME=VALUE."""
+    values: dict[str, str] = {}
+    rest = ""
+    for word in _WORD.finditer(text):
+        value = word[3] or word[2]
+        if word[1] in template.arguments:
+            values[word[1]] = value
+        elif missing := _missing(template.arguments, values):
+            values[missing[0]] = word[0].strip() if word[1] else value
+        else:
+            rest = text[word.start() :].strip()
+            break
+    _require(name, template.arguments, values)
+    return values, rest
+
+
+def _missing(arguments: dict[str, bool], values: dict[str, str]) -> list[str]:
+    return [argument for argument, required in arguments.items() if required and argument not in values]
+
+
+def _require(name: str, arguments: dict[str, bool], values: dict[str, str]) -> None:
+    if missing := _missing(arguments, values):
+        raise Failure("usage", f"/{name} needs {', '.join(missing)}. Write /{name} {' '.join(arguments).upper()}")
 
 
 def _followed_by(content: Json, text: str) -> Json:

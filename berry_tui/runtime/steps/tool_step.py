@@ -65,6 +65,8 @@ class Workbench:
     """The person's shell lines that hold a key, by run. The journal has them masked."""
     writers: dict[str, dict[str, Callable[[], None]]] = field(default_factory=dict)
     """For each thing that tools are changing, the calls in line for it and what wakes each."""
+    signing_in: dict[str, list[Callable[[], None]]] = field(default_factory=dict)
+    """For each MCP server whose sign-in card is open, what wakes the other calls that wait for it."""
 
 
 class ToolStep(Invocation):

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import httpx2
 from mcp import Client, MCPError, types
 from mcp.client import Transport
+from mcp.client.oauth import AuthorizationRequiredError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
@@ -21,9 +22,10 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.tools.mcp import results
+from berry_tui.tools.mcp import offers, results
+from berry_tui.tools.mcp.account import Account
 from berry_tui.tools.mcp.entries import Entry
-from berry_tui.tools.mcp.listing import FORGOTTEN, Caller, Listing, Question
+from berry_tui.tools.mcp.listing import FORGOTTEN, SIGN_IN, Caller, Listing, McpTemplate, Question
 from berry_tui.tools.mcp.lists import Lists
 from berry_tui.tools.mcp.messages import pass_unread, unread
 from berry_tui.tools.mcp.process import ErrorLog, running
@@ -44,18 +46,26 @@ for _name in ("mcp", "client", "httpx2"):
     logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
 
 
+def _first(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 class McpClient:
     def __init__(
         self,
         name: str,
         entry: Entry,
         home: Home,
+        account: Account | None,
         on_listing: Callable[[Listing], None],
         on_call_end: Callable[[], None],
     ) -> None:
         self._name = name
         self._entry = entry
         self._home = home
+        self._account = account
         self._lists = Lists(on_listing, self._reason)
         self._on_call_end = on_call_end
         self._client: Client | None = None
@@ -69,6 +79,8 @@ class McpClient:
         self._ending = asyncio.Event()
         self._callers: dict[Caller, asyncio.Future[None]] = {}
         """The callers that have a call in flight, each with a future that is done when the call is."""
+        self._accepted: set[Caller] = set()
+        """Those of them whose call the server has taken, so that it may not be sent again after a sign-in."""
 
     @property
     def alive(self) -> bool:
@@ -98,6 +110,8 @@ class McpClient:
                     if not limit.expired():
                         limit.reschedule(asyncio.get_running_loop().time() + CLOSE_SECONDS)
         except Exception as error:
+            if refusal := await self._refusal_of(error):
+                raise refusal from error
             raise Failure("timeout" if limit.expired() else "mcp_error", self._reason(error)) from error
 
     def _sdk_client(self, stack: AsyncExitStack, folder: Path, environment: Mapping[str, str]) -> Client:
@@ -119,6 +133,8 @@ class McpClient:
         # A call may rightly take hours; the run's deadline and the person bound it.
         timeout = httpx2.Timeout(START_SECONDS, read=SSE_SILENCE_SECONDS if entry.type == "sse" else None)
         http = http_client(entry, environment, self._home, timeout)
+        if self._account:
+            http.auth = self._account.auth()
         if entry.type == "sse":
             return sse_client(entry.url, httpx_client_factory=lambda headers=None, timeout=None, auth=None: http)
         stack.push_async_callback(http.aclose)
@@ -130,14 +146,19 @@ class McpClient:
         if request.method == "POST":
             lost = response.status_code in (400, 404) and "mcp-session-id" in request.headers
             self._forgotten = lost and len(self._callers) == 1 and b'"tools/call"' in request.content
+            if response.is_success and (caller := _calling.get()) in self._callers and caller:
+                self._accepted.add(caller)
             fix = _FIXES.get(response.status_code, "Try again later." if response.is_server_error else "Check its url.")
             self._refusal = f"it answered with HTTP status {response.status_code}. {fix}" * response.is_error
 
+    async def _refusal_of(self, error: BaseException) -> Failure | None:
+        return await self._account.refusal(_first(error)) if self._account else None
+
     def _reason(self, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, Failure):
+        if isinstance(error := _first(error), Failure):
             return error.message
+        if isinstance(error, AuthorizationRequiredError):
+            return self._refusal or f"it answered with HTTP status 401. {_FIXES[401]}"
         if isinstance(error, TimeoutError):
             reason = f"it did not answer within {START_SECONDS} seconds"
         elif isinstance(error, ValidationError):
@@ -172,6 +193,7 @@ class McpClient:
             return unread(await self._request(send, lost="outcome_unknown"))
         finally:
             _calling.reset(token)
+            self._accepted.discard(caller)
             self._callers.pop(caller).set_result(None)
             self._on_call_end()
 
@@ -180,6 +202,9 @@ class McpClient:
 
     async def resource(self, uri: str) -> Json:
         return await self._look_up(lambda client: client.read_resource(uri), results.resource_content)
+
+    async def template(self, template: McpTemplate, arguments: dict[str, str]) -> Json:
+        return await self.resource(offers.uri_of(template, arguments))
 
     async def _look_up(
         self, send: Callable[[Client], Awaitable[types.Result]], read: Callable[[JsonObject], Json]
@@ -202,10 +227,13 @@ class McpClient:
             raise Failure(lost, f"The MCP server {self._name} {what}: {self._reason(error)}") from error
         except Exception as error:
             self._in_doubt |= bool(self._refusal)
-            raise Failure(
-                FORGOTTEN if self._forgotten else "mcp_error",
-                f"The MCP server {self._name} failed: {self._reason(error)}",
-            ) from error
+            code = FORGOTTEN if self._forgotten else "mcp_error"
+            failure = await self._refusal_of(error) or Failure(code, self._reason(error))
+            if failure.code != SIGN_IN:
+                raise Failure(failure.code, f"The MCP server {self._name} failed: {failure.message}") from error
+            if _calling.get() in self._accepted:
+                raise Failure(lost, f"The call was cut off, and may have taken effect. {failure.message}") from error
+            raise failure from error
         finally:
             self._requests -= 1
             if self._in_doubt and not self._requests:

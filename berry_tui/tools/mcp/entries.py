@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from berry_tui.base.environment import Environment
@@ -29,6 +29,39 @@ _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
 _EXAMPLE = '{"mcpServers": {"NAME": {"command": "…"}}}'
 
 
+class OAuth(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """How to sign in to a server that does not let Berry register itself. Most need none of this."""
+
+    client_id: str = ""
+    client_secret: str = ""
+    private_key: str = ""
+    signing_algorithm: str = "RS256"
+    client_metadata_url: str = ""
+    issuer: str = ""
+    scopes: str | tuple[str, ...] = ()
+    callback_port: Annotated[int, Meta(ge=0, le=65535)] = 0
+    grant_type: Literal["authorization_code", "client_credentials"] = "authorization_code"
+
+    def __post_init__(self) -> None:
+        if self.unattended and not (self.client_id and self.issuer and (self.client_secret or self.private_key)):
+            raise ValueError('client_credentials needs "issuer", "clientId", and "clientSecret" or "privateKey"')
+
+    @property
+    def unattended(self) -> bool:
+        """The client signs in as itself, without the person."""
+        return self.grant_type == "client_credentials"
+
+    @property
+    def scope_list(self) -> list[str]:
+        return (self.scopes if isinstance(self.scopes, str) else " ".join(self.scopes)).split()
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """The fields in which `${NAME}` is filled in."""
+        names = "client_id", "client_secret", "private_key", "client_metadata_url", "issuer"
+        return {name: getattr(self, name) for name in names}
+
+
 class Entry(Struct, frozen=True, omit_defaults=True):
     """One server as it is declared. Keys that only other clients know are passed over."""
 
@@ -40,6 +73,13 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     headers: dict[str, str] = {}
     type: str = ""
     disabled: bool = False
+    oauth: OAuth | bool | None = None
+
+    @property
+    def may_sign_in(self) -> bool:
+        """Not if the entry brings credentials of its own, which a token would replace."""
+        has_own = "authorization" in map(str.lower, self.headers) or re.match(r"[^/]*//[^/?#]*@", self.url)
+        return bool(self.url) and self.oauth is not False and not has_own
 
 
 class EditorEntry(Entry, frozen=True):
@@ -54,13 +94,13 @@ class Declared(NamedTuple):
 
 def declared_in(file: Path) -> Declared:
     try:
-        entries, problems = read_kept(file, _parse) or Declared({}, [])
+        entries, problems = read_kept(file, parse_servers) or Declared({}, [])
     except Failure as failure:
         return Declared({}, [f"{failure.message} Until then its MCP servers are left out."])
     return Declared(entries, [f"{file}: {problem}" for problem in problems])
 
 
-def _parse(text: str) -> Declared:
+def parse_servers(text: str) -> Declared:
     if len(text) > MOST_CHARACTERS:
         raise ValueError(f"it is longer than {MOST_CHARACTERS:,} characters. Keep only the servers in it")
     try:
@@ -74,11 +114,15 @@ def _parse(text: str) -> Declared:
     return entries_of(document["mcpServers"].items())
 
 
+def server_name(written: str) -> str:
+    """A server's name is one part of its tools' names, and of rules."""
+    return _FOREIGN.sub("_", written)[:64] or "_"
+
+
 def entries_of(servers: Iterable[tuple[str, Json]], kind: type[Entry] = Entry) -> Declared:
     declared = Declared({}, [])
     for written, value in servers:
-        # A server's name is one part of its tools' names, and of rules.
-        name = _FOREIGN.sub("_", written)[:64] or "_"
+        name = server_name(written)
         try:
             if name in declared.entries:
                 raise ValueError(f"another is called {name} too. Rename one")
@@ -127,8 +171,15 @@ def expanded(entry: Entry, variables: Mapping[str, str]) -> Entry:
             _noted(name, variables.get(name) or default or "")
         return filled(text, variables)
 
+    if isinstance(oauth := entry.oauth, OAuth):
+        texts: JsonObject = {name: _noted(name, fill(text)) for name, text in oauth.texts.items()}
+        try:
+            oauth = replace(oauth, **texts)
+        except ValueError as error:
+            raise Failure("config", f"{error}, and one is empty. Set it and open the session anew.") from None
     return replace(
         entry,
+        oauth=oauth,
         command=fill(entry.command),
         args=tuple(map(fill, entry.args)),
         env={name: _noted(name, fill(value)) for name, value in entry.env.items()},
@@ -150,6 +201,7 @@ def require_secrets(entry: Entry, environment: Environment) -> None:
     """Fail if a `${NAME}` that the entry uses, or its proxy, is a missing secret. `entry` is as it was declared."""
     if not isinstance(entry, EditorEntry):
         texts = (entry.command, *entry.args, *entry.env.values(), entry.cwd, entry.url, *entry.headers.values())
+        texts += tuple(entry.oauth.texts.values()) if isinstance(entry.oauth, OAuth) else ()
         environment.require(one.name for text in texts for one in placeholders(as_text(text)))
     if entry.url:
         require_proxy(filled(entry.url, environment.variables), environment)

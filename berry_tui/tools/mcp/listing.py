@@ -9,7 +9,10 @@ from berry_tui.base.values import JsonObject
 FORGOTTEN = "mcp_forgotten"
 """The code of a call that was not run because its server has restarted. It is safe to send again."""
 
-Kind = Literal["tools", "prompts", "resources"]
+SIGN_IN = "sign_in_required"
+"""The code of a request that was turned away until the person signs in. It is safe to send again."""
+
+Kind = Literal["tools", "prompts", "resources", "templates"]
 
 
 class McpTool(Struct, frozen=True):
@@ -33,6 +36,15 @@ class McpResource(Struct, frozen=True):
     description: str
 
 
+class McpTemplate(Struct, frozen=True):
+    """Resources whose address is made from arguments."""
+
+    uri_template: str
+    description: str
+    arguments: dict[str, bool]
+    """Whether each is required."""
+
+
 class LeftOut(Struct, frozen=True):
     """Something that a server has, and that Berry cannot offer."""
 
@@ -48,6 +60,14 @@ class Listing(Struct, frozen=True):
     prompts: dict[str, McpPrompt] = {}
     resources: dict[str, McpResource] = {}
     left_out: dict[Kind, list[LeftOut]] = {}
+    templates: dict[str, McpTemplate] = {}
+
+    @property
+    def snippets(self) -> dict[str, McpPrompt | McpResource | McpTemplate]:
+        """All that a /command can send. Of two with one name, a prompt comes first, and then a resource."""
+        found: dict[str, McpPrompt | McpResource | McpTemplate] = {**self.prompts}
+        found |= {name: one for name, one in self.resources.items() if name not in found}
+        return found | {name + "_template" * (name in found): one for name, one in self.templates.items()}
 
     def why_not(self, tool: str) -> str:
         """Why a tool is left out, or "" if the server has none of that name."""

@@ -1,4 +1,4 @@
-"""Keeping a connected server's three lists current. Each is fetched by itself, so none can hold up another."""
+"""Keeping a connected server's lists current. Each is fetched by itself, so none can hold up another."""
 
 import asyncio
 from collections.abc import Callable
@@ -18,10 +18,10 @@ from berry_tui.tools.mcp.messages import refused_tools, unread
 EXTRAS_SECONDS = 3
 """How long a start waits for the prompts and resources once it has the tools. Slower ones join later."""
 
-_CHANGES: dict[type, Kind] = {
-    types.ToolListChangedNotification: "tools",
-    types.PromptListChangedNotification: "prompts",
-    types.ResourceListChangedNotification: "resources",
+_CHANGES: dict[type, tuple[Kind, ...]] = {
+    types.ToolListChangedNotification: ("tools",),
+    types.PromptListChangedNotification: ("prompts",),
+    types.ResourceListChangedNotification: ("resources", "templates"),
 }
 
 
@@ -35,12 +35,13 @@ class Lists:
         self._tasks: list[asyncio.Task[None]] = []
 
     async def heard(self, message: object) -> None:
-        if kind := _CHANGES.get(type(message)):
+        for kind in _CHANGES.get(type(message), ()):
             self._changed[kind].set()
 
     async def start(self, client: Client, renewal_seconds: float) -> None:
         """Fetch the lists, and again whenever the server says that one has changed, until `stop`."""
-        kinds = [kind for kind in get_args(Kind) if getattr(client.server_capabilities, kind)]
+        offered = client.server_capabilities
+        kinds = [kind for kind in get_args(Kind) if getattr(offered, "resources" if kind == "templates" else kind)]
         first = {kind: asyncio.create_task(self._fetch(client, kind)) for kind in kinds}
         self._tasks += first.values()
         if "tools" in first:
@@ -80,6 +81,7 @@ class Lists:
             "tools": partial(offers.tool_of, refused=refused),
             "prompts": offers.prompt_of,
             "resources": offers.resource_of,
+            "templates": offers.template_of,
         }
         found, left_out = offers.read_list(items[: offers.MOST_LISTED], readers[kind])
         reasons = self._listing.left_out | {kind: left_out + failed}
@@ -90,12 +92,17 @@ class Lists:
 
 async def _pages(client: Client, kind: Kind, items: list[Json], refused: set[str]) -> None:
     """Adds each page to `items`, so that a page which fails leaves those before it."""
-    fetch = {"tools": client.list_tools, "prompts": client.list_prompts, "resources": client.list_resources}[kind]
+    fetch = {
+        "tools": client.list_tools,
+        "prompts": client.list_prompts,
+        "resources": client.list_resources,
+        "templates": client.list_resource_templates,
+    }[kind]
     cursors: list[str | None] = [None]
     while max(len(items), len(cursors)) <= offers.MOST_LISTED:
         result = await fetch(cursor=cursors[-1])
         page = unread(result)
-        if not isinstance(listed := page.get(kind) or [], list):
+        if not isinstance(listed := page.get("resourceTemplates" if kind == "templates" else kind) or [], list):
             raise ValueError(f"its {kind} are not a list")
         items += listed
         if isinstance(result, types.ListToolsResult):

@@ -29,6 +29,7 @@ _CONTENTS = {
     "prompts/list": "prompts",
     "prompts/get": "messages",
     "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
     "resources/read": "contents",
 }
 """The requests whose results Berry reads itself, each with the list that the SDK demands of its result."""

@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from typing import TypeVar
 
+from mcp.shared.uri_template import UriTemplate
+
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.language.schemas import check_payload
-from berry_tui.tools.mcp.listing import LeftOut, McpPrompt, McpResource, McpTool
+from berry_tui.tools.mcp.listing import LeftOut, McpPrompt, McpResource, McpTemplate, McpTool
 
 MOST_LISTED = 1000
 LARGEST_TOOL_CHARACTERS = 200_000
@@ -25,12 +27,13 @@ def read_list(items: Iterable[Json], read: Callable[[JsonObject], Item]) -> tupl
     left_out = []
     for number, item in enumerate(items, 1):
         fields = item if isinstance(item, dict) else {}
-        name = _text(fields, "name") or _text(fields, "uri")
+        address = _text(fields, "uri") or _text(fields, "uriTemplate")
+        name = _text(fields, "name") or address
         try:
             if not name:
                 raise ValueError("it has no name")
             # Resources may share a name. Of two tools or prompts that do, only one can be reached.
-            found.setdefault(_text(fields, "uri") or name, (name, read(fields)))
+            found.setdefault(address or name, (name, read(fields)))
         except ValueError as error:
             left_out.append(LeftOut(_safe(name) or f"number {number}", str(error)))
     return _by_safe_name(found.values()), left_out
@@ -79,6 +82,24 @@ def resource_of(resource: JsonObject) -> McpResource:
     if not (uri := _text(resource, "uri")):
         raise ValueError("it has no uri")
     return McpResource(uri, one_line(_text(resource, "description") or uri))
+
+
+def template_of(template: JsonObject) -> McpTemplate:
+    if not (text := _text(template, "uriTemplate")):
+        raise ValueError("it has no uriTemplate")
+    try:
+        variables = UriTemplate.parse(text).variables
+    except ValueError as error:
+        raise ValueError(f"its uriTemplate cannot be used: {one_line(str(error), 200)}") from None
+    arguments = {one.name: one.operator not in ("?", "&") for one in variables}
+    return McpTemplate(text, one_line(_text(template, "description") or text), arguments)
+
+
+def uri_of(template: McpTemplate, values: dict[str, str]) -> str:
+    """An argument that stands for a list takes its items with slashes between them in a path, or else with commas."""
+    parsed = UriTemplate.parse(template.uri_template)
+    marks = {one.name: "/" if one.operator == "/" else "," for one in parsed.variables if one.explode}
+    return parsed.expand({name: text.split(marks[name]) if name in marks else text for name, text in values.items()})
 
 
 def _text(item: JsonObject, key: str) -> str:

@@ -21,11 +21,17 @@ def http_client(entry: Entry, variables: Mapping[str, str], home: Home, timeout:
         if not ((name + value).isascii() and (name + value).isprintable()):
             # The library's own error would repeat the value.
             raise Failure("mcp_error", f"its header {one_line(name, 60)} can hold only printable ASCII. Correct it.")
-    return httpx2.AsyncClient(headers=headers, timeout=timeout, transport=_Transport(variables, home), trust_env=False)
+    transport = _MendingTransport(variables, home)
+    return httpx2.AsyncClient(headers=headers, timeout=timeout, transport=transport, trust_env=False)
+
+
+def plain_client(variables: Mapping[str, str], home: Home) -> httpx2.AsyncClient:
+    """For the requests of a sign-in. They go where the server says, so they have none of the entry's headers."""
+    return httpx2.AsyncClient(transport=_Transport(variables, home), trust_env=False)
 
 
 class _Transport(httpx2.AsyncBaseTransport):
-    """Sends each request by the session's proxy and certificates, and mends the messages that come back."""
+    """Sends each request by the session's proxy and certificates."""
 
     def __init__(self, variables: Mapping[str, str], home: Home) -> None:
         self._variables = variables
@@ -41,17 +47,22 @@ class _Transport(httpx2.AsyncBaseTransport):
             self._routes.setdefault(origin, (route, transport))
         route, transport = self._routes[origin]
         try:
-            response = await transport.handle_async_request(request)
+            return await transport.handle_async_request(request)
         except (httpx2.ReadError, httpx2.ReadTimeout, httpx2.WriteError, httpx2.WriteTimeout, httpx2.ProtocolError):
             raise
         except Exception as error:
             raise httpx2.ConnectError(route.failure(url.netloc.decode(), error).message) from error
-        kept = [pair for pair in response.headers.raw if pair[0].lower() not in _OF_THE_BYTES]
-        return httpx2.Response(response.status_code, headers=kept, stream=_MendedBody(response))
 
     async def aclose(self) -> None:
         for _, transport in self._routes.values():
             await transport.aclose()
+
+
+class _MendingTransport(_Transport):
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        response = await super().handle_async_request(request)
+        kept = [pair for pair in response.headers.raw if pair[0].lower() not in _OF_THE_BYTES]
+        return httpx2.Response(response.status_code, headers=kept, stream=_MendedBody(response))
 
 
 class _MendedBody(httpx2.AsyncByteStream):

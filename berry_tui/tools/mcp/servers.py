@@ -9,6 +9,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 from weakref import WeakSet
 
 import msgspec
@@ -23,9 +24,10 @@ from berry_tui.base.masking import masked
 from berry_tui.base.network import NETWORK_VARIABLES
 from berry_tui.base.values import to_json
 from berry_tui.tools.mcp.entries import EditorEntry, Entry, expanded
-from berry_tui.tools.mcp.listing import Listing
+from berry_tui.tools.mcp.listing import SIGN_IN, Listing
 
 if TYPE_CHECKING:
+    from berry_tui.tools.mcp.account import Account
     from berry_tui.tools.mcp.client import McpClient
 
 PATIENCE_SECONDS = 10
@@ -88,6 +90,35 @@ class Server:
         """Until then, a start that timed out stands for the next, so that one turn does not wait for it twice."""
         self._users: WeakSet[object] = WeakSet()
         self._idle_timer: asyncio.TimerHandle | None = None
+        self._account: Account | None = None
+        self._turned_away = False
+        """Its last start failed for want of a sign-in."""
+        self.sign_in_put_off = False
+        """The person has said "Not now", so only a call or an agent that names it asks again."""
+
+    @property
+    def url(self) -> str:
+        return self._entry.url
+
+    @property
+    def site(self) -> str:
+        """Its host and port. The rest of an address may hold a key."""
+        return urlsplit(self._entry.url).netloc.rpartition("@")[2]
+
+    @property
+    def may_sign_in(self) -> bool:
+        return self._entry.may_sign_in
+
+    @property
+    def wants_sign_in(self) -> bool:
+        return bool(self._account and self._account.wants_sign_in)
+
+    async def account(self, variables: Mapping[str, str]) -> "Account":
+        module = await asyncio.to_thread(importlib.import_module, f"{__package__}.account")
+        if not self._account:
+            self._account = module.Account(self.name, self._entry, self._home, _visible(self._entry, variables))
+        assert self._account
+        return self._account
 
     @property
     def running(self) -> bool:
@@ -124,6 +155,8 @@ class Server:
 
     def look(self, environment: GetVariables) -> None:
         """Start the server to learn what it offers, unless that is known."""
+        if self._turned_away and not self.wants_sign_in:
+            self._turned_away, self.problem, self._retry_at, self._patient_until = False, "", 0, 0
         if self.listing is None and time.monotonic() >= self._retry_at:
             self._start(environment)
 
@@ -140,7 +173,7 @@ class Server:
                 await asyncio.wait_for(self._starting.wait(), self._patient_until - time.monotonic())
         if self.listing is None:
             slow = f"The MCP server {self.name} is slow to start. Its tools are offered once it has."
-            raise Failure("mcp_error", self.problem or slow)
+            raise self._failure(slow)
         return self.listing
 
     async def connected(self, environment: GetVariables) -> "McpClient":
@@ -149,9 +182,12 @@ class Server:
         if self._starting:
             await self._starting.wait()
         if not (self._client and self._client.alive):
-            raise Failure("mcp_error", self.problem or f"The MCP server {self.name} ended as soon as it started.")
+            raise self._failure(f"The MCP server {self.name} ended as soon as it started.")
         self._put_off_stop()
         return self._client
+
+    def _failure(self, otherwise: str) -> Failure:
+        return Failure(SIGN_IN if self._turned_away else "mcp_error", self.problem or otherwise)
 
     def _start(self, environment: GetVariables) -> None:
         if not (self._starting or (self._client and self._client.alive)):
@@ -162,20 +198,26 @@ class Server:
             life.add_done_callback(self._lives.discard)
 
     async def _live(self, environment: Mapping[str, str], starting: asyncio.Event) -> None:
-        def started(problem: str = "") -> None:
+        def started(problem: str = "", *, turned_away: bool = False) -> None:
             if not starting.is_set():
-                self._starting, self.problem = None, problem
+                self._starting, self.problem, self._turned_away = None, problem, turned_away
+                if self._account and not problem:
+                    self._account.wish, self.sign_in_put_off = "", False
                 self._retry_at = time.monotonic() + RETRY_SECONDS
                 starting.set()
                 self._put_off_stop()
 
         try:
             module = await asyncio.to_thread(importlib.import_module, f"{__package__}.client")
-            self._client = client = module.McpClient(self.name, self._entry, self._home, self._keep, self._put_off_stop)
+            account = await self.account(environment) if self.may_sign_in else None
+            client = module.McpClient(self.name, self._entry, self._home, account, self._keep, self._put_off_stop)
+            self._client = client
             await client.live(self.folder, environment, started)
         except Failure as failure:
             if failure.code == "timeout" and not starting.is_set():
                 self._mute_until = time.monotonic() + RETRY_SECONDS
+            if failure.code == SIGN_IN:
+                started(masked(failure.message), turned_away=True)
             started(masked(f"The MCP server {self.name} did not start: {failure.message}"))
         finally:
             started(f"The MCP server {self.name} was stopped.")
