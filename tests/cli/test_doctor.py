@@ -44,7 +44,8 @@ def test_a_sound_set_up_passes_without_a_model_request(server, home, workspace):
         result = run_command("doctor", cwd=workspace)
     finally:
         stop_host(home)
-    names = ["configuration", "home", "terminal", "search", "database", "host", "test", "model", "engine", "agents"]
+    names = ["configuration", "home", "terminal", "search", "sandbox", "database", "host"]
+    names += ["test", "model", "engine", "agents"]
     assert [line.split()[:2] for line in result.stdout.splitlines()] == [["ok", name] for name in names]
     assert (result.returncode, f"process {pid}" in result.stdout, server.requests) == (0, True, [])
 

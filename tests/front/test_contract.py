@@ -80,12 +80,12 @@ def test_the_manual_has_the_table_as_it_is():
 
 
 def test_each_shared_command_is_tried_here():
-    assert set(COMMANDS) - set(re.findall(r'(?:enter|talk)\(f?"(/\w+)', Path(__file__).read_text())) <= set(MISSING)
+    assert set(COMMANDS) - set(re.findall(r'(?:enter|talk)\(f?"(/[\w-]+)', Path(__file__).read_text())) <= set(MISSING)
 
 
 async def test_settings(person, model):
     await person.enter("/mode read-only", "The mode is read-only.")
-    await person.enter("/mode next", "The mode is ask.")
+    await person.enter("/mode next", "The mode is auto.")
     await person.enter("/mode")
     await person.choose("accept-edits", "The mode is accept-edits.")
     await person.enter("/mode yolo", "The modes are")
@@ -216,13 +216,29 @@ async def test_going_back(person, workspace):
     assert (person.draft, (workspace / "made.txt").exists(), person.state.id in seen) == ("write", True, False)
     await person.enter(f"/open {seen[0]}", "Done.")
     await person.enter("/rewind 99999", "no message with the id 99999")
-    await person.enter("/undo")
+    await person.enter("/rewind")
     await person.choose("write", "This is a fork", "made.txt")
     assert (person.draft, (workspace / "made.txt").exists(), person.state.id in seen) == ("write", False, False)
     await person.talk("second", "Heard second.")
     seen.append(person.state.id)
     await person.enter("/fork", "This is a fork", "Heard second.")
     assert person.state.id not in seen
+
+
+async def test_taking_changes_back(person, workspace):
+    await person.talk("write", "Done.")
+    await person.enter("/diff", "made.txt")
+    await person.enter("/undo")
+    await person.choose("Yes")
+    await person.until(lambda: not (workspace / "made.txt").exists())
+    await person.enter("/redo yes")
+    await person.until((workspace / "made.txt").exists)
+
+
+async def test_adding_a_folder(person, tmp_path):
+    (folder := tmp_path / "more").mkdir()
+    await person.enter(f"/add-dir {folder}", "now counts")
+    await person.until(lambda: person.state.settings.added_folders == (str(folder),))
 
 
 async def test_sessions(person):

@@ -13,7 +13,6 @@ from berry_tui.protocol.ssh import Machine
 from tests.support import sshd
 from tests.support.authors import PORTS, code
 from tests.support.hosts import Install, host_pid, stop_host
-from tests.support.processes import eventually
 from tests.support.terminal import ENTER, TAB, Terminal, control
 
 far = sshd.far
@@ -125,7 +124,8 @@ def test_a_link_that_drops_loses_and_doubles_nothing(far, workspace):
         say(window, "first")
         far.link.deaf = True
         window.send("unanswered" + ENTER)
-        eventually(lambda: b"heard unanswered" in far.home.database.with_suffix(".db-wal").read_bytes())
+        stored = [far.home.database.with_suffix(".db-wal"), far.home.database]
+        window.read_until(lambda: any(b"heard unanswered" in file.read_bytes() for file in stored))
         far.link.up = False
         far.link.cut()
         window.wait_for("Lost box")

@@ -234,7 +234,7 @@ async def test_waiting_on_a_process_is_no_loop(berry):
         results = [message["content"] for message in body["messages"] if message["role"] == "tool"]
         if not results:
             return Call("process_start", {"command": "sleep 60"})
-        read = Call("process_read", {"process": json.loads(results[0])["process"], "wait": 0.001})
+        read = Call("process_read", {"process": results[0].split()[2].rstrip("."), "wait": 0.001})
         return read if len(results) < STOPPED_AT + 3 else "Done."
 
     berry.serve(respond)

@@ -125,7 +125,8 @@ class Reviewer:
 
     async def beyond_reach(self, selection: Selection) -> list[str]:
         """Sentences about what the selected steps may have done other than to the files on record."""
-        if selection.path or selection.redo:
+        is_in_the_journal = all(0 <= seq <= self._state.seq for seq in (selection.since, selection.turn))
+        if selection.path or selection.redo or not is_in_the_journal:
             return []
         first, later = max(selection.since, selection.turn), self._history.since(selection.turn + 1, _STARTS_A_TURN)
         end = min([event.seq async for event in later] if selection.turn else (), default=self._state.seq + 1)
