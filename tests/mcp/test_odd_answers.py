@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from berry_tui.base.failure import Failure
@@ -265,6 +265,9 @@ _JSON = st.recursive(
 
 
 @given(_JSON, _JSON)
+@example(None, {"const": None})
+@example(None, {"enum": [1, "text"]})
+@example(None, {"$ref": "#/$defs/it", "$defs": {"it": {"enum": [[]]}}})
 def test_no_item_costs_its_neighbour_or_makes_a_request_that_a_provider_refuses(item, schema):
     items = [item, {"name": "odd", "inputSchema": schema}, {"name": "good", "uri": "good"}]
     for read in (offers.prompt_of, offers.resource_of, partial(offers.tool_of, refused=())):

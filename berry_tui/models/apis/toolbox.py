@@ -58,9 +58,11 @@ class ToolForm(NamedTuple):
 @lru_cache(maxsize=2048)
 def _form(name: str, encoded_schema: bytes, plain_inputs: bool) -> ToolForm:
     schema = wire_json.decode(encoded_schema)
-    takes_object = is_object(schema)
-    root = {"properties": {}} | schema if takes_object else wrapped(schema, "input")
-    parameters, renames = portable(root, plain_inputs=plain_inputs)
+    if takes_object := is_object(schema):
+        parameters, renames = portable({"properties": {}} | schema, plain_inputs=plain_inputs)
+        takes_object = is_object(parameters)  # A `const`, an `enum` or a `$ref` can make it something else.
+    if not takes_object:
+        parameters, renames = portable(wrapped(schema, "input"), plain_inputs=plain_inputs)
     return ToolForm(_plain_name(name), {"properties": {}} | parameters, not takes_object, renames or None)
 
 
