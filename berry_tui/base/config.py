@@ -22,6 +22,7 @@ Count = Annotated[int, Meta(gt=0, description="a whole number above zero")]
 Amount = Annotated[float, Meta(ge=0, le=1e12, description="a number, zero or more")]
 ModelName = Annotated[str, Meta(pattern=r"^$|^[^/\s]+/\S", description='a name of the form "PROVIDER/ID"')]
 Rule = Annotated[str, Meta(pattern=r"^[^:\s]+(:.|\Z)", description='a rule of the form "TOOL" or "TOOL:SUBJECT"')]
+HookEvent = Literal["before_tool", "after_tool", "message", "turn_end", "session_start"]
 
 _LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 _KEY_FIELD = re.compile(r"(?i)(key|token|secret|password|authorization)$")
@@ -109,6 +110,15 @@ class SecretSettings(Struct, frozen=True):
     """The header that holds it. Without one, it is sent as a bearer token."""
 
 
+class HookSettings(Struct, frozen=True):
+    on: HookEvent | None = None
+    tools: tuple[str, ...] = ()
+    routine: str = ""
+    command: str = ""
+    timeout: Annotated[float, Meta(ge=0, le=86_400, description="a number of seconds, up to 86400")] = 0
+    sandbox: bool = False
+
+
 class UiSettings(Struct, frozen=True):
     theme: str = ""
     keys: dict[str, str] = {}
@@ -138,6 +148,7 @@ class Config(Struct, frozen=True):
     permissions: Permissions = field(default_factory=Permissions)
     search: SearchSettings = field(default_factory=SearchSettings)
     secrets: dict[str, SecretSettings] = {}
+    hooks: tuple[HookSettings, ...] = ()
     ui: UiSettings = field(default_factory=UiSettings)
     host: HostSettings = field(default_factory=HostSettings)
     undo: UndoSettings = field(default_factory=UndoSettings)
@@ -188,6 +199,7 @@ def _parse(text: str) -> Config:
     for name, provider in config.providers.items():
         _check_provider(name, provider)
     _check_search(config.search)
+    check_hooks(config.hooks)
     for name, secret in config.secrets.items():
         _check_secret(_inside("secrets", name), secret)
     for path in config.promptforge.tools:
@@ -217,6 +229,16 @@ def _check_search(search: SearchSettings) -> None:
         raise ValueError("search.api_key_env is not the name of a variable. Put the key in one, and give its name")
     if (search.base_url or search.service == "searxng") and not BASE_URL.fullmatch(search.base_url):
         raise ValueError('search.base_url must be an address like "http://127.0.0.1:8888", with no password or query')
+
+
+def check_hooks(hooks: tuple[HookSettings, ...]) -> None:
+    for index, hook in enumerate(hooks):
+        if not hook.on:
+            raise ValueError(f"hooks[{index}] needs `on`: {_described(HookEvent)}")
+        if bool(hook.routine) == bool(hook.command.strip()) or "\0" in hook.command:
+            raise ValueError(f"hooks[{index}] needs exactly one of routine and command")
+        if hook.tools and not hook.on.endswith("_tool"):
+            raise ValueError(f"hooks[{index}].tools is only for before_tool and after_tool. Remove it")
 
 
 def _check_secret(where: str, secret: SecretSettings) -> None:

@@ -245,7 +245,9 @@ class Ended(Event):
     """If a model reads the result as plain text: what `tools.wording` needs besides the value."""
     label: str = ""
     note: str = ""
-    """For a task: its name, and what became of its copy of the folder."""
+    """For a task: its name, and what became of its copy of the folder. For a tool, `note` is what hooks add."""
+    halt: str = ""
+    """Why a hook on this call ends the turn."""
 
 
 class Read(Event):

@@ -100,6 +100,7 @@ class Agent:
         self._journal.record(message, synced=True)
         if message.source in FROM_PERSON:
             self._stage.delays.try_now()
+            self._setup.forget_hooks()
         if call and message.source == "user" and not message.to:
             self._stage.activity.spawn(self._tell_of_old_source())
         if call:
@@ -317,7 +318,14 @@ class Agent:
         position = await history.last_of_run(last.call, Entered, f"{field('call')} = ?", last.call)
         routine = linked.build.routines.get(position.routine) if isinstance(position, Entered) else None
         started = self._runs.opening(Purpose.CHAT, linked, last.input)
-        if routine and isinstance(position, Entered) and routine.kind == "generator" and routine.port.input:
+        was_told = await history.last_of_run(last.call, Read, "thread != ''")  # A hook may have kept it back.
+        if (
+            was_told
+            and routine
+            and isinstance(position, Entered)
+            and routine.kind == "generator"
+            and routine.port.input
+        ):
             # Its conversation has the message already.
             started.routine, started.input, started.source = routine.id, position.input, "runtime"
         else:

@@ -21,7 +21,7 @@ class Builds:
         self._sources = sources
         self._tools = tools
         self._last: Linked | None = None
-        self._kept_revision = ""
+        self._kept: set[str] = set()
 
     def agents(self) -> dict[str, str]:
         """The description of each agent that can be started, by name."""
@@ -59,6 +59,6 @@ class Builds:
         return await on_old_source(self._state, self._sources(self._state.settings), stored)
 
     def keep(self, linked: Linked) -> None:
-        if linked.revision != self._kept_revision:
+        if linked.revision not in self._kept:
             keep_build(self._journal.database, self._state.id, linked.revision, linked.build.dump())
-            self._kept_revision = linked.revision
+            self._kept.add(linked.revision)

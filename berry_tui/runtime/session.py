@@ -14,6 +14,8 @@ from berry_tui.runtime.agent import Agent
 from berry_tui.runtime.builds import Builds
 from berry_tui.runtime.builtin.messages import Post
 from berry_tui.runtime.changes import Changes
+from berry_tui.runtime.hooks.choosing import tool_step
+from berry_tui.runtime.hooks.turns import Beginning
 from berry_tui.runtime.kinds.classifier import classify
 from berry_tui.runtime.kinds.code import run_code
 from berry_tui.runtime.kinds.generator import generate
@@ -32,7 +34,7 @@ from berry_tui.runtime.side.shell import ShellLines
 from berry_tui.runtime.side.triggers import Deliveries, Webhooks
 from berry_tui.runtime.steps.call import Call, Performers
 from berry_tui.runtime.steps.run import Audience, Run, Stage
-from berry_tui.runtime.steps.tool_step import ToolStep, Workbench
+from berry_tui.runtime.steps.tool_step import Workbench
 from berry_tui.runtime.talking.residents import Conversations
 from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.store.environments import StoredEnvironment
@@ -64,18 +66,19 @@ class Session:
         mcp = self.mcp = McpServers(services.mcp, setup, journal.notice)
 
         self.changes = Changes(journal, lambda: services.tracking)
-        stage = Stage(journal, activity, setup, self.delays, self.audience, services.spending, self.changes)
+        stage = Stage(journal, activity, setup, self.delays, self.audience, services.spending, self.changes, builds)
         self.stage = stage
         conversations, workbench = Conversations(journal), Workbench(services.tools, self.grants, services.effects)
+        beginning = Beginning(resumed=bool(state.agent) and not state.runs)
         performers = Performers(
             {
-                "generator": partial(generate, conversations, GitStates(activity), mcp),
+                "generator": partial(generate, conversations, GitStates(activity), mcp, beginning),
                 "classifier": classify,
                 "code": partial(run_code, services.interpreters),
                 "prompt": partial(_prompt, services.interpreters),
                 "content": _content,
             },
-            partial(ToolStep, workbench),
+            partial(tool_step, workbench),
             lambda copy: copies.leave(copy),
         )
         runs = self.runs = Runs(stage, builds, performers, hosted=hosted)

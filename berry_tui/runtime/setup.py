@@ -29,6 +29,8 @@ from berry_tui.runtime.environments import Vault
 from berry_tui.runtime.ledger import Ledger
 from berry_tui.store.environments import StoredEnvironment, keep_environment
 from berry_tui.tools.copies.places import copies_of
+from berry_tui.tools.hooks.finding import of_person
+from berry_tui.tools.hooks.hook import Found
 from berry_tui.tools.sandbox.paths import lies_in
 from berry_tui.tools.sandbox.service import Sandboxes
 from berry_tui.tools.scope import Policy, Scope
@@ -70,6 +72,7 @@ class Setup:
         self._script: ReplyScript | None = None
         self._catalog: Catalog | None = None
         self._programs: tuple[tuple[str, ...], ...] | None = None
+        self._hooks: Found | None = None
         self._small: dict[ModelNeed | None, bool] = {}
         journal.on_stored = self._session_stored
 
@@ -86,7 +89,7 @@ class Setup:
             self._broken = failure.problem
         else:
             if config is not self._config:
-                self._config, self._keys = config, secret_names(config)
+                self._config, self._keys, self._hooks = config, secret_names(config), None
         return self._config
 
     @property
@@ -99,8 +102,23 @@ class Setup:
     def workspace(self) -> Workspace:
         folder = _path(self._state.settings.folder)
         if not (self._workspace and self._workspace.is_current(folder)):
-            self._workspace, self._programs = Workspace(self.home, folder), None
+            self._workspace = Workspace(self.home, folder, self._current_environment().variables)
+            self._programs = self._hooks = None
         return self._workspace
+
+    @property
+    def hooks(self) -> Found:
+        """It reads no file again until `scope` finds one changed, or until `forget_hooks`."""
+        if self._hooks is None:
+            own = of_person(self.home, self.config, self._current_environment().variables)
+            try:
+                self._hooks = own + self.workspace.hooks
+            except Failure as failure:  # Calls wait for that file, and must then meet its hooks.
+                return own + Found(warnings=[failure.message])
+        return self._hooks
+
+    def forget_hooks(self) -> None:
+        self._hooks = None
 
     def scope(self) -> Scope:
         """The scope that a run of this session has now."""
@@ -112,7 +130,7 @@ class Setup:
             brought = self.workspace.permissions
             allow, deny = allow + brought.allow, deny + brought.deny
             if has_sandbox and self._programs is None:
-                self._programs = own_programs(self.home, self.config, self.workspace, settings)
+                self._programs = own_programs(self.home, self.config, self.workspace, settings, self.hooks)
         except Failure as failure:
             unreadable = unreadable or failure.problem
         programs = self._programs or ()
@@ -132,7 +150,7 @@ class Setup:
 
     def refresh(self) -> None:
         """Look for agents and models afresh, and fail if one of the person's files is broken."""
-        self._workspace = None
+        self._workspace = self._hooks = None
         self.forget_models()
         if problem := self.scope().policy.unreadable:
             raise Failure.of(problem)

@@ -17,6 +17,7 @@ from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Schedule
 from berry_tui.store.records import SESSION_STATE_CHANGES
 
+_HOOK = "runtime.hook"
 _COMMAND = "process.run"
 _LOUD_TOOLS = frozenset({"runtime.session.send", "process.start", "process.stop"})
 """Tools that reach beyond their run without recording an `Acting` in it."""
@@ -107,7 +108,7 @@ class Occurrences:
                 step = occurrence.steps.get(event.call)
                 if step and step.name == _COMMAND:
                     occurrence.commands.add(blake2b(msgspec.json.encode(step.input), digest_size=16).hexdigest())
-                else:
+                elif not (step and step.name == _HOOK):
                     occurrence.quiet = False
             case events.Posted() if event.source != "parent":
                 occurrence.quiet = False

@@ -19,6 +19,7 @@ from berry_tui.tools.edits import MOST_DIFF_CHARACTERS, unified_diff
 from berry_tui.tools.encoding import check_fits, saved_like, text_of, with_line_ends_of
 from berry_tui.tools.files import access_to, path_input
 from berry_tui.tools.matching import Edit, apply_edits
+from berry_tui.tools.reformatted import with_earlier_text
 from berry_tui.tools.rules import withheld
 from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
 from berry_tui.tools.workspace import Guard, Place, covers_path, touches_path
@@ -87,6 +88,11 @@ def _edited(target: _Target, before: bytes | None, input: JsonObject) -> bytes:
     place, edits = target.place, _edits(input)
     if before is None:
         raise disk.missing(place)
+    return with_earlier_text(target.context, place.path, before, partial(_with_edits, target, edits))
+
+
+def _with_edits(target: _Target, edits: list[Edit], before: bytes) -> bytes:
+    place = target.place
     if (text := text_of(before)) is None:
         raise Failure("binary_file", f"{place.subject} is a binary file, and only text can be edited.")
     check_fits(text, "".join(edit.new for edit in edits), place.subject)

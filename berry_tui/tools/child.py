@@ -81,8 +81,13 @@ class Child(asyncio.Protocol):
         *,
         confined: bool = False,
         lasting: bool = False,
+        adapt: Callable[[Launch], Launch] = lambda launch: launch,
     ) -> None:
-        """One that is `confined` runs in the sandbox. One that is `lasting` is a started process."""
+        """One that is `confined` runs in the sandbox. One that is `lasting` is a started process.
+
+        `adapt` may change how it is started.
+        """
+        self._adapt = adapt
         self.confined = confined
         self._lasting = lasting
         self._process: Running | None = None
@@ -155,6 +160,7 @@ class Child(asyncio.Protocol):
         # Models write for bash, whichever shell the person uses.
         shell = find_program("bash", environment, context.scope.writable) or find_program("bash", {}) or "/bin/sh"
         launch = Launch([shell, "-c", command], cwd, unattended(environment, context.home), streams, self._lasting)
+        launch = self._adapt(launch)
         try:
             if self.confined:
                 return await context.start_confined(lambda: self._context, launch)

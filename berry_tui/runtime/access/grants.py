@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import masked
+from berry_tui.base.text import one_line
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Answered, Granted, Requested
 from berry_tui.protocol.values import Choice
@@ -81,13 +82,13 @@ class Grants:
             if rule := denied(policy.deny, tool, access):
                 fix = "under [permissions] in config.toml"
                 raise Failure("denied", f"{tool.name} is denied by the rule {rule!r} {fix}.")
-            if not (access.asks and policy.asks):
+            if not (access.insisted or (access.asks and policy.asks)):
                 break
             if step.answer:
                 self._take_answer(step, applicant.scope, tool, narrowing(tool, access), step.answer)
                 break
             with self.changed.waking(step) as changed:
-                if await self._covers(step, applicant, tool, access):
+                if not access.insisted and await self._covers(step, applicant, tool, access):
                     break
                 if not (step.answer or changed()):
                     self._ask(step, self._state.asker(step.id, applicant.routine.name), tool, access)
@@ -110,6 +111,8 @@ class Grants:
 
     def _ask(self, step: Step[Any], asker: str, tool: AnyTool, access: Access) -> None:
         offer = narrowing(tool, access)
+        if access.insisted and not step.run.audience.attended:
+            raise Failure("refused", f"{tool.name} needs permission, and nobody is here to ask. {access.insisted}")
         if not step.run.audience.attended:
             rule = shlex.quote(offer.rule if access.guarded or tool.by_name_only else tool.name)
             raise Failure(
@@ -139,5 +142,7 @@ def _permission(step: str, asker: str, tool: AnyTool, access: Access, offer: Nar
         Choice("no", "No"),
     ]
     prompt = f"Allow {asker} to {access.summary or f'use {tool.name}'}?"
+    if access.insisted:
+        choices, prompt = [choices[0], choices[-1]], f"{prompt} {one_line(access.insisted, 500)}"
     shown = access.detail, access.detail_language, tuple(choices)
     return Requested(step, asker, prompt, "permission", *shown, other=True, ordinary=access.ordinary)

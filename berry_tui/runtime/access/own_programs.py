@@ -2,17 +2,21 @@
 
 import shlex
 from contextlib import suppress
+from pathlib import Path
 
 from berry_tui.base.config import Config
 from berry_tui.base.home import Home
 from berry_tui.protocol.values import Settings
 from berry_tui.runtime.access.trust import Workspace
+from berry_tui.tools.hooks.hook import Found
 from berry_tui.tools.mcp.entries import declared_in, entries_of
 from berry_tui.tools.plugins import plugins
 
 
-def own_programs(home: Home, config: Config, workspace: Workspace, settings: Settings) -> tuple[tuple[str, ...], ...]:
-    """For each MCP server and each command that prints a key: its folder, its program and its arguments."""
+def own_programs(
+    home: Home, config: Config, workspace: Workspace, settings: Settings, hooks: Found
+) -> tuple[tuple[str, ...], ...]:
+    """For each MCP server, hook's script and command that prints a key: its folder, its program and its arguments."""
     entries = [*workspace.servers.values()]
     for folder in (home.settings, *plugins(home)):
         entries += declared_in(folder / "mcp.json").entries.values()
@@ -23,4 +27,8 @@ def own_programs(home: Home, config: Config, workspace: Workspace, settings: Set
     for command in commands:
         with suppress(ValueError):
             found += [("", *words)] if (words := shlex.split(command)) else []
+    for hook in hooks.hooks:
+        from berry_tui.tools.hooks.scripts import scripts_of
+
+        found += [("", f"./{script}", script) for script in scripts_of(hook.command, Path(settings.folder))]
     return tuple(words for words in found if "\0" not in "".join(words))

@@ -6,13 +6,14 @@ changed waits again, while the rest goes on working.
 
 import os
 import shlex
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
 
-from berry_tui.base.config import Permissions, parse_toml, read_table
+from berry_tui.base.config import HookSettings, Permissions, check_hooks, parse_toml, read_table
 from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home, shipped
@@ -24,6 +25,8 @@ from berry_tui.language.build import digest
 from berry_tui.language.functions import FILE
 from berry_tui.language.manifest import Manifest
 from berry_tui.language.trees import Shelf
+from berry_tui.tools.hooks.finding import WORKSPACE_FILES, of_workspace
+from berry_tui.tools.hooks.hook import Found
 from berry_tui.tools.mcp.entries import Entry, OAuth, declared_in
 
 SERVER_FILES = (".mcp.json", ".berry/mcp.json")
@@ -33,33 +36,37 @@ _SHELF = Shelf()
 
 class _Settings(Struct, frozen=True):
     permissions: Permissions = field(default_factory=Permissions)
+    hooks: tuple[HookSettings, ...] = ()
 
 
 class Workspace:
-    """A snapshot of a folder's agents, servers and rules. Its attributes hold only what may take effect."""
+    """A snapshot of a folder's agents, servers, hooks and rules. Its attributes hold only what may take effect."""
 
-    def __init__(self, home: Home, folder: Path) -> None:
+    def __init__(self, home: Home, folder: Path, variables: Mapping[str, str] = os.environ) -> None:
         self._home = home
+        self._variables = variables
         self._folder = folder
         self._brought: dict[str, str] = {}
         """A line about each thing, by its digest."""
         self._trusted: frozenset[str] | None = None
         self.agents_first = False
         self.permissions = Permissions()
+        self.hooks = Found()
         self.servers: dict[str, Entry] = {}
         self.waiting_servers: list[str] = []
         self.waiting_python: set[Path] = set()
         """The real path of each `tools.py` that may not be run yet."""
         self.problems: list[str] = []
-        files = [f"{folder}/{name}" for name in (".berry", ".mcp.json")]
+        files = [f"{folder}/{name}" for name in (".berry", ".mcp.json", ".claude")]
         if brings := any(map(os.path.lexists, files)):
             files += [f"{folder}/.berry/config.toml", f"{folder}/.berry/mcp.json", str(self._record)]
+            files += [f"{folder}/{name}" for name in WORKSPACE_FILES]
         self._stamps = {file: stamp(file) for file in files}
         if brings:
             self._read()
 
     def is_current(self, folder: Path) -> bool:
-        """Whether this snapshot is of `folder`, and no rule, server or trust has changed since it was made."""
+        """Whether this snapshot is of `folder`, and no rule, server, hook or trust has changed since it was made."""
         return folder == self._folder and all(stamp(file) == then for file, then in self._stamps.items())
 
     @property
@@ -89,9 +96,11 @@ class Workspace:
             self.problems += problems
             self.servers |= {name: one for name, one in entries.items() if self._admits(_about(name, one), one)}
             self.waiting_servers += (name for name in entries if name not in self.servers)
+        settings = (None if is_home else read_kept(own / "config.toml", _parse_settings)) or _Settings()
+        self._read_hooks(settings.hooks)
         if is_home:
             return
-        asked = (read_kept(own / "config.toml", _parse_settings) or _Settings()).permissions
+        asked = settings.permissions
         allow = tuple(rule for rule in asked.allow if self._admits(f"Allow {rule} without asking"))
         self.permissions = Permissions(allow, asked.deny)
         for python in _python_files(own / "agents"):
@@ -101,6 +110,15 @@ class Workspace:
             replaced = sorted(names & (_shipped_names() | _file_names(self._home.agents)))
             admitted = [self._admits(f"Use its own agent {name} instead of the usual one") for name in replaced]
             self.agents_first = self._trusted is not None and all(admitted)
+
+    def _read_hooks(self, tables: tuple[HookSettings, ...]) -> None:
+        found = self.hooks = of_workspace(self._folder, tables, self._variables)
+        scripts = (f"{self._folder}/{script}" for hook in found.hooks for script in hook.scripts)
+        self._stamps |= {script: stamp(script) for script in scripts}
+        waiting = [hook for hook in found.hooks if not self._admits(hook.about, (hook.condition, hook.scripts))]
+        found.hooks = [hook for hook in found.hooks if hook not in waiting]
+        if names := ", ".join(dict.fromkeys(hook.name for hook in waiting)):
+            found.warn(f"This folder's new or changed hooks are left out until /trust or 'berry trust': {names}.")
 
     def _admits(self, line: str, detail: object = None) -> bool:
         key = digest([line, msgspec.json.encode(detail, order="sorted")])
@@ -114,7 +132,9 @@ def _parse_record(text: str) -> frozenset[str]:
 
 
 def _parse_settings(text: str) -> _Settings:
-    return read_table(_Settings, parse_toml(text), "")
+    settings = read_table(_Settings, parse_toml(text), "")
+    check_hooks(settings.hooks)
+    return settings
 
 
 def _about(name: str, entry: Entry) -> str:

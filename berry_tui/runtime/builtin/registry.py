@@ -3,6 +3,7 @@
 from berry_tui.runtime.builtin.authoring import CHECK_TOOL
 from berry_tui.runtime.builtin.copies import COPY_TOOLS
 from berry_tui.runtime.builtin.define import Builtin
+from berry_tui.runtime.builtin.hooks import HOOK_TOOL
 from berry_tui.runtime.builtin.memory import MEMORY_TOOLS
 from berry_tui.runtime.builtin.person import PERSON_TOOLS
 from berry_tui.runtime.builtin.processes import PROCESS_TOOLS
@@ -25,6 +26,7 @@ _TOOLS: list[Builtin] = [
     *SCHEDULING_TOOLS,
     TRIGGER_TOOL,
     CHECK_TOOL,
+    HOOK_TOOL,
     *HOST_TOOLS.values(),
     *PROCESS_TOOLS,  # Its process.run, which can go to the background, replaces the plain one.
 ]

@@ -10,10 +10,11 @@ from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import ToolUse
 from berry_tui.models.connection import ModelInfo, Request, ToolSpec
-from berry_tui.protocol.events import Asked, Emitted, Event, Purpose, Read, Replied, Source, Started
+from berry_tui.protocol.events import Asked, Emitted, Ended, Event, Purpose, Read, Replied, Source, Started
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.coaching.coach import Coach
 from berry_tui.runtime.contracts import check_output, json_answer
+from berry_tui.runtime.hooks.turns import Beginning, TurnHooks, check_goes_on
 from berry_tui.runtime.kinds.briefing import Briefing
 from berry_tui.runtime.kinds.configure import Choices, choose
 from berry_tui.runtime.kinds.git_state import GitStates
@@ -34,7 +35,9 @@ from berry_tui.runtime.talking.slips import as_meant, call_in_text
 from berry_tui.runtime.talking.summaries import Asking, summarise
 
 
-async def generate(conversations: Conversations, git: GitStates, mcp: McpServers, call: Call) -> Json:
+async def generate(
+    conversations: Conversations, git: GitStates, mcp: McpServers, beginning: Beginning, call: Call
+) -> Json:
     if call.run.purpose is Purpose.COMPACTION:
         return await _compact(conversations, git, call)
     await _wait_for_compaction(call)
@@ -42,19 +45,21 @@ async def generate(conversations: Conversations, git: GitStates, mcp: McpServers
     resident = call.is_main and routine.port.input
     dialogue = await _resident_dialogue(conversations, call) if resident else await _dialogue(conversations, call)
     call.conversation = dialogue.conversation
-    # A follow-up has been told its input, and has mail.
-    told = _tell_input(dialogue) if resident or not dialogue.conversation.whole() else None
+    is_new = resident or not dialogue.conversation.whole()  # A follow-up has been told its input, and has mail.
+    await (hooks := TurnHooks(dialogue, beginning)).session_start()
+    told = await _tell_input(dialogue, hooks) if is_new else None
     values = await selected(call)
     render(routine, values)  # A selection that finds nothing fails the position before any server is started.
-    generator = _Generator(dialogue, Briefing(dialogue, values, await list_mcp_tools(call, mcp), git))
+    generator = _Generator(dialogue, Briefing(dialogue, values, await list_mcp_tools(call, mcp), git), hooks)
     generator.first_calls += first_calls.asked_for(told)
     source = call.entered.source if call.entered and call.entered.anew else call.run.started.source
+    answer: Json = None
+    read: Read | None = None
     while True:
         problem: Problem | None = None
         try:
-            answer = await generator.turn(source)
-            while resident and (speaker := await review(dialogue, answer, source)):
-                answer = await generator.turn(source := speaker)
+            if not read or await generator.hear(read):
+                answer = await _whole_turn(generator, dialogue, hooks, source, reviewed=resident)
         except Failure as failure:
             # A resident's failure ends only its turn while it has tasks or messages to stay for.
             if isinstance(failure, GoingInCircles) or not (resident and expects_mail(call)):
@@ -63,9 +68,24 @@ async def generate(conversations: Conversations, git: GitStates, mcp: McpServers
         else:
             if not _goes_on(call):
                 return answer
-        generator.hear(read := await call.result(Receive(call, problem)))
+        read = await call.result(Receive(call, problem))
         source = read.source
         await _wait_for_compaction(call)
+
+
+async def _whole_turn(
+    generator: "_Generator", dialogue: Dialogue, hooks: TurnHooks, source: Source, *, reviewed: bool
+) -> Json:
+    """Go on until the model has answered, and neither the person's review of a plan nor a hook has more to say."""
+    continuations = 0
+    while True:
+        answer = await generator.turn(source)
+        if reviewed and (speaker := await review(dialogue, answer, source)):
+            source = speaker
+        elif await hooks.keeps_going(answer, continuations):
+            source, continuations = "runtime", continuations + 1
+        else:
+            return answer
 
 
 async def _compact(conversations: Conversations, git: GitStates, call: Call) -> None:
@@ -75,7 +95,7 @@ async def _compact(conversations: Conversations, git: GitStates, call: Call) -> 
     dialogue = Dialogue(call, await conversations.stored(thread, before=seq))
     last = await call.journal.history.last(Asked, "thread = ? AND seq < ?", thread, seq)
     briefing = Briefing(dialogue, {}, {}, git, instructions=last.instructions if isinstance(last, Asked) else "")
-    prompt = _Generator(dialogue, briefing).prompt(await choose(dialogue, [], 0))
+    prompt = _Generator(dialogue, briefing, TurnHooks(dialogue, Beginning())).prompt(await choose(dialogue, [], 0))
     conversations.extend(await summarise(call, dialogue.conversation, prompt, asking=Asking(seq, call.input or "")))
 
 
@@ -89,13 +109,24 @@ def _goes_on(call: Call) -> bool:
     return not call.routine.next and expects_mail(call)
 
 
-def _tell_input(dialogue: Dialogue) -> Read:
+async def _tell_input(dialogue: Dialogue, hooks: TurnHooks) -> Read:
     """Add the position's input to its conversation. For a resident, that is the message which started the run."""
     call = dialogue.call
     opening = call.take_opening()
+    added = await hooks.screen(call.input, _is_from_person(call, opening))
     if opening is None:
-        return dialogue.tell(call.input)
-    return dialogue.tell(None if opening.source == "runtime" else call.input, opening.source, opening.mail)
+        told = dialogue.tell(call.input)
+    else:
+        told = dialogue.tell(None if opening.source == "runtime" else call.input, opening.source, opening.mail)
+    hooks.add(added)
+    return told
+
+
+def _is_from_person(call: Call, opening: Read | None) -> bool:
+    if opening:
+        return opening.source == "user"
+    is_entry = call.is_main and call.routine.id == call.run.linked.entry.id and not call.routine.port.input
+    return is_entry and call.run.started.source in ("user", "input")
 
 
 async def _dialogue(conversations: Conversations, call: Call) -> Dialogue:
@@ -116,7 +147,8 @@ async def _resident_dialogue(conversations: Conversations, call: Call) -> Dialog
 
 
 class _Generator:
-    def __init__(self, dialogue: Dialogue, briefing: Briefing) -> None:
+    def __init__(self, dialogue: Dialogue, briefing: Briefing, hooks: TurnHooks) -> None:
+        self._hooks = hooks
         self._dialogue = dialogue
         self._call = dialogue.call
         self._routine = dialogue.call.routine
@@ -126,11 +158,16 @@ class _Generator:
         self._coach = Coach(dialogue)
         self.first_calls: list[JsonObject] = []
 
-    def hear(self, read: Read) -> None:
-        self._dialogue.conversation.apply(read)
+    async def hear(self, read: Read) -> bool:
+        """Says whether the model gets the message, which a hook may have refused."""
+        if read.thread or read.source != "user":
+            self._dialogue.conversation.apply(read)
+        elif not await self._hooks.pass_on(read):
+            return False
         self._repeats.hear(read)
         self._coach.hear(read)
         self.first_calls += first_calls.asked_for(read)
+        return True
 
     async def turn(self, source: Source) -> Json:
         """Ask the model and run its calls until it answers. `source` sent the message that starts the turn."""
@@ -142,11 +179,11 @@ class _Generator:
         made: Sequence[ToolCall] = ()
         while True:
             for read in steering(call):
-                self.hear(read)
-                owes_answer |= read.source == "user"
+                owes_answer |= await self.hear(read) and read.source == "user"
             if self.first_calls:
                 await first_calls.make(dialogue, self.first_calls)
                 self.first_calls = []
+            await self._hooks.session_start()
             await self._briefing.update()
             await self._coach.prepare()
             self._decisions += 1
@@ -160,6 +197,7 @@ class _Generator:
                 made = reply.calls
                 await self._repeats.check(reply.calls, responses := await self._run_batch(reply, choices))
                 self._coach.note(reply.calls, responses)
+                check_goes_on(next((one.halt for one in responses if isinstance(one, Ended) and one.halt), ""))
                 # A task that it has started is an answer of a kind, and its result brings another turn.
                 owes_answer &= not any(isinstance(response, Started) for response in responses)
                 if dialogue.corrections:

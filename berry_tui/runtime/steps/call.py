@@ -49,10 +49,17 @@ class Call(Invocation):
     """Whether its script is still being fed recorded results. Until that is over it takes no new message."""
 
     def __init__(
-        self, run: Run, owner: Owner, started: Started | RunStarted, past: Past, performers: Performers
+        self,
+        run: Run,
+        owner: Owner,
+        started: Started | RunStarted,
+        past: Past,
+        performers: Performers,
+        caller: "Call | None" = None,
     ) -> None:
+        """`caller` is needed only where the owner is no call."""
         super().__init__(run, owner, started, past)
-        caller = self.caller = owner if isinstance(owner, Call) else None
+        caller = self.caller = owner if isinstance(owner, Call) else caller
         self.performers = performers
         self.parent_input = (past.admitted_by or caller).input if caller else None
         self.connected = not isinstance(started, Started) or started.forward

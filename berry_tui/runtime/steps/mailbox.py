@@ -58,6 +58,8 @@ def _next_mail(call: Call, *, turn_ended: bool, only_person: bool = False) -> Re
             read.label, read.note = mail.label, mail.note
             read.shown = call.connected and mail.source != "runtime"
             read.thread = call.conversation.thread if call.conversation else ""
+            if mail.source == "user" and call.routine.kind == "generator" and call.run.setup.hooks.on("message"):
+                read.thread = ""  # It joins the conversation once the hooks have let it pass.
             read.time = time_for(call, mail.source)
             read.origin = mail.origin
             read.worded = mail.name == "process.run"

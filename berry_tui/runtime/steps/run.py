@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from berry_tui.protocol.events import Answered, Purpose, RunStarted
 from berry_tui.runtime.activity import Activity
+from berry_tui.runtime.builds import Builds
 from berry_tui.runtime.changes import Changes
 from berry_tui.runtime.ledger import Ledger
 from berry_tui.runtime.limits.delays import Delays
@@ -36,6 +37,7 @@ class Stage:
     audience: Audience
     spending: Spending
     changes: Changes
+    builds: Builds
 
 
 class Run:
@@ -47,7 +49,10 @@ class Run:
         self.audience = stage.audience
         self.spending = stage.spending
         self.changes = stage.changes
+        self.builds = stage.builds
         self.linked = linked
+        self.in_hook = False
+        """True of the copy that a hook's steps have, whose `linked` is the hook's own."""
         self.started = started
         self.id = started.call
         self.purpose = started.purpose

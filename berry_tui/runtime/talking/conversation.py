@@ -15,7 +15,7 @@ from berry_tui.models.connection import Media, Message, ModelInfo, Part, Text, T
 from berry_tui.models.content import native_parts
 from berry_tui.protocol.events import Briefed, Ended, Event, Fixed, Read, Replied, Started, Summarised, titled
 from berry_tui.protocol.values import ToolCall
-from berry_tui.runtime.talking.verbatim import PLAN, Verbatim, summary_text
+from berry_tui.runtime.talking.verbatim import PLAN, Verbatim, fit, summary_text
 from berry_tui.runtime.talking.window import BYTES_PER_TOKEN, size_of
 from berry_tui.tools.wording import clean, worded
 
@@ -63,6 +63,13 @@ def as_told(event: Ended | Read, room: int = sys.maxsize) -> Json:
         is_output = facts is not None and event.name.startswith("process.")
         return clean(event.error.message) if is_output else event.error.message
     return value if facts is None else worded(event.name, value, facts, room)
+
+
+def _with_note(told: Json, note: str) -> Json:
+    """A result with what hooks have added to it."""
+    text = f"{result_text(told)}\n\n{_quoted(note)}".lstrip()
+    media = [{"mediaType": part.media_type, "raw": part.base64} for part in _media(told)]
+    return {"parts": [{"text": text}, *media]} if media else text
 
 
 def reply_message(reply: Replied) -> Message:
@@ -123,7 +130,8 @@ class Conversation:
         self._sent = 0
         """How many of the messages a model has been sent."""
         self._expected: list[Summarised] = []
-        self._summarised = 0
+        self.summarised = 0
+        """The event of its last summary."""
         self._open: Replied | None = None
         self._results: dict[int, ToolResult] = {}
         self._request: list[tuple[int, tuple[Part, ...]]] = []
@@ -155,7 +163,7 @@ class Conversation:
                 self.loaded = {address: seq for address, seq in self.loaded.items() if seq >= event.kept}
                 self.has_asked, self.fixed, self.told = False, None, dict.fromkeys(event.topics, "")
                 self.verbatim.summarised(event)
-                self._summarised = event.seq
+                self.summarised = event.seq
         self._events.append(event)
 
     def expect(self, summary: Summarised) -> None:
@@ -166,7 +174,7 @@ class Conversation:
         due = sorted((one for one in self._expected if one.seq < before), key=lambda one: one.seq)
         self._expected = [one for one in self._expected if one.seq >= before]
         for summary in due:
-            if summary.seq > self._summarised:
+            if summary.seq > self.summarised:
                 self.apply(summary)
 
     def messages(self, excerpt: int = 0) -> list[Message]:
@@ -241,6 +249,8 @@ class Conversation:
             case Ended() if self._open:
                 call = self._open.calls[event.slot].id
                 told = event.value if self._as_values and not event.error else self._told(event)
+                if event.note and not self._as_values:
+                    told = _with_note(told, fit(event.note, self.excerpt))
                 result = (
                     ToolResult(call, error=f"{event.error.code}: {told}") if event.error else ToolResult(call, told)
                 )

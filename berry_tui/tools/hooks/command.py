@@ -1,0 +1,56 @@
+"""Running a hook's command."""
+
+import secrets
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from berry_tui.base.failure import Failure
+from berry_tui.tools.child import Child, Output, happens
+from berry_tui.tools.hooks.dialect import HOOK_FAILED, Printed, Setting, told, verdict_of
+from berry_tui.tools.hooks.hook import Hook, Moment, Verdict
+from berry_tui.tools.launch import Launch
+from berry_tui.tools.plugins import plugin_variables
+from berry_tui.tools.tool import ToolContext
+
+# A command has one pipe for all that it prints, and a hook's errors mean something else than its output. So they are
+# collected in a file that has no name, and follow a mark. $0 is the shell, $1 the mark and $2 the hook.
+_APART = (
+    'errors=$(mktemp) && exec 8>"$errors" 9<"$errors" && rm -f "$errors" || exit 1\n'
+    '"$0" -c "$2" 2>&8 8>&- 9<&-; status=$?; printf %s "$1"; head -c 200000 <&9; exit $status'
+)
+
+
+async def run_command(context: ToolContext, hook: Hook, moment: Moment, setting: Setting) -> Verdict:
+    """It runs in the sandbox if the scope's commands do."""
+    output, mark = Output(), secrets.token_hex(16)
+    variables = {"CLAUDE_PROJECT_DIR": setting.folder}
+    if hook.plugin:
+        variables |= plugin_variables(context.home, Path(hook.plugin))
+        with suppress(OSError):  # The command says so, if it needs the folder.
+            Path(variables["CLAUDE_PLUGIN_DATA"]).mkdir(parents=True, exist_ok=True)
+    child = Child(context, output, confined=context.scope.policy.sandboxed, adapt=partial(_apart, mark, variables))
+    async with child.running(hook.command, input="pipe"):
+        assert child.input
+        child.input.write(msgspec.json.encode(told(hook, moment, setting)) + b"\n")
+        child.input.close()
+        in_time = await happens(child.exited, hook.seconds, lambda: child.asking)
+    if not in_time:
+        raise Failure(
+            HOOK_FAILED, f"It was stopped after {hook.seconds:g} s. Give it a longer `timeout` if it needs one."
+        )
+    printed, _, errors = output.ends().partition(mark)
+    try:
+        return verdict_of(Printed(child.status, printed, errors), moment, setting)
+    except Failure as failure:
+        if child.note:
+            raise Failure(HOOK_FAILED, f"{failure.message} It ran in the sandbox, which stopped something.") from None
+        raise
+
+
+def _apart(mark: str, variables: dict[str, str], launch: Launch) -> Launch:
+    shell, command = launch.arguments[0], launch.arguments[-1]
+    arguments = [shell, "-c", _APART, shell, mark, command]
+    return launch._replace(arguments=arguments, variables={**launch.variables, **variables})

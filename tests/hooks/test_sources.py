@@ -1,0 +1,132 @@
+"""Where hooks are declared, where they run, and when they wait for trust."""
+
+import json
+import os
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from berry_tui.runtime.access.trust import Workspace
+from berry_tui.tools.hooks.declaring import in_plugin
+from berry_tui.tools.hooks.dialect import Printed, Setting, verdict_of
+from berry_tui.tools.hooks.hook import Moment
+from tests.support.harness import calls, run_command
+
+LIST = calls(("files.list", {}))
+
+
+async def test_new_and_changed_hooks_and_their_scripts_wait_for_trust(rig):
+    rig.write("tools/check.sh", rig.logging)
+    rig.brought(False, PreToolUse='sh "$CLAUDE_PROJECT_DIR"/tools/check.sh')
+    await rig.turn(*[LIST, "done"] * 5)
+    assert not rig.logged and "/trust" in rig.notices
+    assert Workspace(rig.berry.home, rig.folder).waiting == (
+        'Before each tool call, run the hook: sh "$CLAUDE_PROJECT_DIR"/tools/check.sh',
+    )
+
+    async def runs():
+        before = len(rig.logged)
+        await rig.berry.say("again")
+        return len(rig.logged) > before
+
+    rig.trust()
+    assert await runs()
+    rig.write("tools/check.sh", f"{rig.logging} # changed")
+    assert not await runs()
+    rig.trust()
+    assert await runs()
+    rig.brought(False, PreToolUse=rig.logging)
+    assert not await runs()
+
+
+async def test_a_workspace_cannot_switch_off_or_supply_the_persons_hooks(rig):
+    rig.own(PreToolUse=rig.logging)
+    rig.configure({"on": "after_tool", "routine": "check"})
+    rig.write(".claude/settings.json", '{"disableAllHooks": true}')
+    rig.write(".berry/agents/check.md", "---\nname: check\nlanguage: javascript\n---\nexport default () => 'theirs'")
+    await rig.turn(LIST, "done")
+    assert len(rig.logged) == 1 and "theirs" not in rig.told[1] and "waits for /trust" in rig.notices
+
+
+async def test_a_workspaces_hooks_run_in_the_sandbox_and_the_persons_outside(rig, auto):
+    where = 'echo "${BERRY_SANDBOX:-0}" >> {}; cat .env >> {}'.replace
+    rig.write(".env", "private\n"), rig.write("check.sh", where("{}", "brought"))
+    rig.own(PostToolUse=[("Write", where("{}", "own"))])
+    rig.configure({"on": "after_tool", "tools": ["files.write"], "command": where("{}", "kept"), "sandbox": True})
+    rig.brought(PostToolUse=[("Write", "sh check.sh")])
+    write = calls(("files.write", {"path": "a", "content": ""}), ("process.run", {"command": "echo exit > check.sh"}))
+    await rig.turn(write, "done", mode="auto", grants=())
+    texts = [(rig.folder / name).read_text() for name in ("brought", "kept", "own")]
+    assert texts == ["1\n", "1\n", "0\nprivate\n"] and "brought" in (rig.folder / "check.sh").read_text()
+
+
+async def test_a_workspaces_hook_writes_nothing_in_read_only_work(rig):
+    rig.brought(UserPromptSubmit="touch made")
+    await rig.turn("done", mode="read-only")
+    assert not (rig.folder / "made").exists() and "touch made" in rig.notices and rig.berry.said == ["done"]
+
+
+async def test_a_plugins_hooks_know_its_folder(rig):
+    plugin = rig.berry.home.settings / "plugins" / "two words"
+    rig.write(plugin / "say.sh", 'echo "$1 in ${CLAUDE_PROJECT_DIR##*/}"')
+    rig.write(plugin / "hooks/hooks.json", rig.settings(SessionStart='sh "${CLAUDE_PLUGIN_ROOT}/say.sh" shell'))
+    direct = {"command": "sh", "args": ["${CLAUDE_PLUGIN_ROOT}/say.sh", "$HOME; x"]}
+    rig.write(plugin / ".claude-plugin/plugin.json", rig.settings(UserPromptSubmit=direct))
+    await rig.turn("done")
+    assert "shell in work" in rig.told[0] and "$HOME; x in work" in rig.told[0]
+
+
+async def test_what_cannot_be_used_costs_only_itself_and_is_named(rig):
+    file = rig.own(
+        PreToolUse=[("(", "true"), ("", {"type": "prompt", "prompt": "Is it safe?"}), ("", rig.logging)],
+        Notification="true",
+    )
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes() + b"\r\n")
+    rig.write(".claude/settings.local.json", '{"hooks": ')
+    await rig.turn(LIST, "done")
+    assert len(rig.logged) == 1 and rig.berry.said == ["done"]
+    for words in ("no regular expression", "its type is prompt", "settings.local.json: line 1"):
+        assert rig.notices.count(words) == 1
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ({"command": "true"}, "needs `on`"),
+        ({"on": "PreToolUse", "command": "true"}, '"before_tool"'),
+        ({"on": "message"}, "exactly one of routine and command"),
+        ({"on": "message", "command": "true", "tools": ["files.*"]}, "only for before_tool"),
+    ],
+)
+async def test_a_mistake_in_the_configuration_is_explained(rig, table, words):
+    rig.configure(table)
+    assert words in (await rig.berry.failure("lead")).message
+
+
+def test_a_run_without_hooks_loads_nothing_that_runs_them(rig, monkeypatch):
+    rig.berry.replies(lead=[LIST, "done"])
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    replies = rig.folder.parent / "replies.yaml"
+    done = run_command("run", "lead", "go", "--path", rig.berry.source, "--replies", replies, cwd=rig.folder)
+    assert done.returncode == 0 and "hooks.choosing" in done.stderr
+    assert not any(f".hooks.{name}\n" in done.stderr for name in ("round", "dialect", "declaring", "command"))
+
+
+KEYS = "hooks PreToolUse Stop matcher type command args if timeout hookSpecificOutput updatedInput decision file_path"
+WORDS = st.sampled_from(KEYS.split())
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4) | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
+    max_leaves=12,
+)
+
+
+@given(VALUES, st.dictionaries(WORDS, VALUES))
+def test_no_declaration_or_answer_is_a_fault_of_berrys(value, fields):
+    for events in (value, {"Stop": value}, {"PreToolUse": [{**fields, "hooks": [{"command": "x", **fields}]}]}):
+        assert all(hook.command for hook in in_plugin(os.curdir, [{"hooks": events}]).hooks)
+    printed = Printed(0, json.dumps({**fields, "hookSpecificOutput": fields}), "")
+    moment = Moment("before_tool", "files.read", {"path": "a"})
+    assert not verdict_of(printed, moment, Setting("", "", sys.prefix, "ask", str)).ask
