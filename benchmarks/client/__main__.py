@@ -18,11 +18,11 @@ FEWEST_STARTS = 5
 NOT_PEERS = ("berry", "textual")
 TARGETS = (
     ("CPU for the stream, s", "stream.cpu_s", 0.5),
-    ("Delta to screen, p95, ms", "stream.marker_p95_ms", 1),
-    ("Key echo during a stream, p95, ms", "typing.key_p95_ms", 0.5),
-    ("The same answer at once, s", "burst.shown_s", 1),
-    ("Start to a live prompt, s", "start.echo_s", 1.5),
-    ("Start to first reply, s", "start.reply_s", 1),
+    ("Delta to screen, p95, ms", "stream.marker_p95_ms", 0.5),
+    ("Key echo during a stream, p95, ms", "typing.key_p95_ms", 0.25),
+    ("The same answer at once, s", "burst.shown_s", 0.33),
+    ("Start to a live prompt, s", "start.echo_s", 1),
+    ("Start to first reply, s", "start.reply_s", 0.75),
     ("Resume a long chat, s", "long.resume_s", 1),
     ("Memory at rest, MiB", "idle.memory_mib", 0.67),
 )

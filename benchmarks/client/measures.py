@@ -17,6 +17,8 @@ from benchmarks.terminal import PATIENCE_SECONDS, Terminal
 
 MEASURES = ("start", "idle", "stream", "burst", "typing", "long", "reopen")
 KEYS = 50
+PAUSE_SECONDS = 0.15
+"""Before each Enter, for every client, since Codex takes a quicker one for part of a paste."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,6 @@ class Client:
     """Opens the last chat. Without it, this is no chat client, and only its start is measured."""
     detach: str = ""
     """The key that quits and leaves a background process, for a client that has one."""
-    pause: float = 0.03
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     """By their paths in the home."""
@@ -162,7 +163,7 @@ class Bench:
         return Answer(number, markdown(number, self._sizes.deltas * 4), rate)
 
     def _ask(self, terminal: Terminal, answer: Answer) -> Answer:
-        terminal.submit(self._model.add(answer).prompt, self._client.pause)
+        terminal.submit(self._model.add(answer).prompt, PAUSE_SECONDS)
         terminal.wait(lambda: answer.began)
         return answer
 

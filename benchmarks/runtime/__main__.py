@@ -16,7 +16,8 @@ BERRIES = {"berry-api": "Python API", "berry-run": "command"}
 RIVALS = ("langgraph", "langgraph-deltas", "dbos")
 CONTENDERS = [*BERRIES, *RIVALS, "floor"]
 TARGETS = (
-    ("Durable code step, ms", "code.wall_ms", 0.5),
+    ("Code step with a commit each, ms", "commit.wall_ms", 0.5),
+    ("Code step, Berry sharing commits, ms", "code.wall_ms", 0.5),
     ("Model step, CPU ms", "loop.cpu_ms", 0.5),
     ("Parallel calls of 100 ms, ms", "fan.wall_ms", 0.5),
     ("Process start to first reply, ms", "cold.wall_ms", 0.5),

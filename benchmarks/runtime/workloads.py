@@ -19,7 +19,7 @@ from benchmarks.prose import prose
 from benchmarks.results import Figures, Unfinished
 from benchmarks.runtime.serving import DATABASE
 
-WORKLOADS = ("code", "loop", "fan", "chat", "cold")
+WORKLOADS = ("commit", "code", "loop", "fan", "chat", "cold")
 PEER_PYTHON = PEERS / "runtimes/bin/python"
 WARM_UP = 2
 KILOBYTE = 1024
@@ -31,11 +31,15 @@ class Bench:
         self._chance = random.Random(2)
         self._text = prose(self._chance, KILOBYTE)
 
-    def code(self) -> Figures:
-        """2,000 durable steps, each of which changes a payload of 1 KB."""
+    def commit(self) -> Figures:
+        """`code`, with each step synced to the disk before the next. The peers always do that; Berry writes State."""
+        return self.code("commit" if self._contender.startswith("berry") else "count")
+
+    def code(self, entry: str = "count") -> Figures:
+        """2,000 steps, each of which changes a payload of 1 KB. Berry's share their commits."""
         steps = self._scaled(2000)
         inputs = [{"steps": size, "text": self._text} for size in (WARM_UP, steps)]
-        return self._repeated("count", self._model.url(), inputs, {"verdict": "done"}, steps)
+        return self._repeated(entry, self._model.url(), inputs, {"verdict": "done"}, steps)
 
     def loop(self) -> Figures:
         """500 model requests, by a generator and a classifier in turn."""
