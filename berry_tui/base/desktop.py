@@ -5,7 +5,6 @@ import shutil
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from html import escape
 
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, to_json
@@ -19,6 +18,8 @@ def _command(title: str, body: str, environment: Mapping[str, str]) -> list[str]
         return [environment["BERRY_NOTIFY"], title, body]
     if sys.platform == "darwin":
         return ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), "--", title, body]
+    from html import escape
+
     return ["notify-send", "--app-name=Berry", "--", title, escape(body, quote=False)]
 
 

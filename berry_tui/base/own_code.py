@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 from berry_tui import LOADED_AT, LOADED_FOLDER_INODE
 
@@ -72,9 +73,7 @@ def is_starting() -> bool:
 
 
 def _read() -> Installed:
-    from hashlib import sha256
-
-    digest, files, folders = sha256(), {}, {}
+    digest, files, folders = 0, {}, {}
     for path, is_folder in _walk(str(FOLDER)):
         if is_folder:
             folders[path] = _stamp(path)
@@ -82,8 +81,9 @@ def _read() -> Installed:
         files[path] = _stamp(path)
         with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib doubles the time.
             content = file.read()
-            digest.update(b"%s\0%d\0%s" % (os.fsencode(path.removeprefix(str(FOLDER))), len(content), content))
-    return Installed(digest.hexdigest()[:16], files, folders)
+            name = os.fsencode(path.removeprefix(str(FOLDER)))
+            digest = crc32(b"%s\0%d\0%s" % (name, len(content), content), digest)  # hashlib would load OpenSSL.
+    return Installed(f"{digest:08x}", files, folders)
 
 
 def _walk(folder: str) -> Iterator[tuple[str, bool]]:

@@ -13,6 +13,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
@@ -82,9 +83,18 @@ def full_screen(client: Callable[[], "Client"], home: Home, command: "Open", *, 
     from berry_tui.tui.first_prompt import FirstPrompt
 
     with FirstPrompt() as prompt:
+        _load_asyncio_without_tls()
         from berry_tui.tui.launch import run_chat
 
         return run_chat(client(), command, home, prompt, pick_session=pick_session)
+
+
+def _load_asyncio_without_tls() -> None:
+    """The screen talks only to its host, and OpenSSL would be a tenth of its memory. asyncio works without it."""
+    if "ssl" not in sys.modules:
+        sys.modules["ssl"] = None  # type: ignore[assignment]
+        import_module("asyncio")
+        del sys.modules["ssl"]
 
 
 def line_mode(client: "Client", command: "Open") -> int:

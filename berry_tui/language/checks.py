@@ -26,7 +26,8 @@ def _line_in_file(first_line: int, line: re.Match[str]) -> str:
 
 
 class Checked:
-    def __init__(self, file: SourceFile, checkers: Mapping[str, Checker]) -> None:
+    def __init__(self, file: SourceFile, checkers: Mapping[str, Checker], *, is_shipped: bool) -> None:
+        """The schemas and code of a file that comes with Berry are checked by its tests, so no start loads those."""
         self.errors = list(file.errors)
         self.warnings: list[Note] = []
         self._file = file
@@ -37,9 +38,9 @@ class Checked:
             self._check_kind()
             self._check_model()
             self._check_tools()
-            self._check_schemas()
+            self._check_schemas(is_shipped)
             self._check_next()
-            self._check_body(checkers)
+            self._check_body({} if is_shipped else checkers)
         del self._file  # Findings are cached under a weak reference to their file.
 
     def _error(self, place: Place, text: str) -> None:
@@ -107,11 +108,11 @@ class Checked:
         except Failure as failure:
             self._error(place, failure.message)
 
-    def _check_schemas(self) -> None:
+    def _check_schemas(self, is_shipped: bool) -> None:
         for key in ("input", "output"):
             if key in self._file.header:
                 schema = with_addresses(self._file.header[key], lambda name: f"berry://{name}")
-                faults = schema_faults(schema)
+                faults = [] if is_shipped else schema_faults(schema)
                 for place, text in faults:
                     self._error((key, *place), text)
                 if not faults:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.home import shipped
 from berry_tui.base.text import nearest, one_line
 from berry_tui.language.build import Build, revision_of
 from berry_tui.language.checks import Checked
@@ -132,7 +133,8 @@ class Sources:
 
     def _check(self, file: SourceFile) -> Checked:
         if file not in self._findings:
-            self._findings[file] = Checked(file, self._checkers)
+            is_shipped = file.path.startswith(f"{shipped('agents')}/")
+            self._findings[file] = Checked(file, self._checkers, is_shipped=is_shipped)
         return self._findings[file]
 
     def _from_name(self, name: str) -> tuple[Resolver, str]:

@@ -2,6 +2,7 @@ import io
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 
@@ -76,8 +77,9 @@ def test_the_cases_of_all_shipped_agents_pass(capsys):
     assert all(f"{name}.test.yaml" in printed for name in (*PATTERNS, "choose_pattern"))
 
 
-def test_the_shipped_agents_build_without_warnings(capsys):
-    assert dispatch(["build", str(AGENTS)]) == 0
+def test_the_shipped_agents_build_without_warnings(capsys, tmp_path):
+    """As a copy, since Berry takes its own files' schemas and code to be sound."""
+    assert dispatch(["build", str(shutil.copytree(AGENTS, tmp_path / "copy"))]) == 0
     assert capsys.readouterr().err == ""
 
 

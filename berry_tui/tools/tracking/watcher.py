@@ -34,7 +34,7 @@ class Watcher:
         self._descriptor = -1
         self._watches: dict[int, _Watch] = {}
         self._numbers: dict[str, int] = {}
-        if sys.platform == "linux" and root and not _is_shared(root):
+        if sys.platform == "linux" and root and (root == "/" or not _is_shared(root)):
             self._libc = ctypes.CDLL(None, use_errno=True)
             self._descriptor = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
 
