@@ -17,11 +17,10 @@ from berry_tui.models.providers.presets import HOSTED, LOCAL
 from berry_tui.runtime.access.trust import Workspace
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.linking import MCP_PREFIX
-from berry_tui.runtime.mcp import EVERY_SERVER, split_name
+from berry_tui.runtime.mcp import EVERY_SERVER, declared_servers, split_name
 from berry_tui.runtime.services import open_sources
 from berry_tui.scripts.checkers import CHECKERS
 from berry_tui.tools.mcp.entries import declared_in
-from berry_tui.tools.plugins import plugins
 
 
 def reviewing_sources(home: Home, workspace: Path, folders: Sequence[Path]) -> Sources:
@@ -86,10 +85,8 @@ class _Computer:
 
     @cached_property
     def _servers(self) -> set[str]:
-        files = [folder / "mcp.json" for folder in (*plugins(self._home), self._home.settings)]
-        names = {name for file in files for name in declared_in(file).entries}
         try:
             own = Workspace(self._home, self._workspace)
         except Failure:
-            return names
-        return {*names, *own.servers, *own.waiting_servers}
+            return set(declared_in(self._home.settings / "mcp.json").entries)
+        return {*declared_servers(self._home, own, self._workspace)[0], *own.waiting_servers}

@@ -18,3 +18,5 @@ class ModelNeed(Struct, frozen=True, omit_defaults=True):
     structured_output: bool = False
     tools: bool = False
     """The routine offers tools, so the connection must be able to call them."""
+    prefer: str = ""
+    """Part of a model's name, such as `haiku`. If none of the person's models has it, their current one serves."""

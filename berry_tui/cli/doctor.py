@@ -23,6 +23,7 @@ from berry_tui.base.config import Config, load_config
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import printable
+from berry_tui.cli.brought import survey
 from berry_tui.cli.host_control import HostReport, look_at_host
 from berry_tui.cli.options import workspace
 from berry_tui.cli.sandbox_check import check_sandbox
@@ -75,6 +76,7 @@ async def _examine(home: Home) -> list[Finding]:
     if triggers := _active_triggers(home):
         findings.append(await _check("triggers", partial(_triggers, home, host, triggers)))
     findings += await _models(home, load_config(home) if configuration.status == "ok" else None)
+    findings += _brought(home)
     folders = (folder for folder in routine_folders(home, Settings(workspace())) if folder.is_dir())
     return findings + [await _check("agents", partial(_agents, folder)) for folder in folders]
 
@@ -85,6 +87,17 @@ async def _check(name: str, check: Callable[[], str | Awaitable[str]]) -> Findin
         return Finding(name, "ok", result if isinstance(result, str) else await result)
     except Failure as failure:
         return Finding(name, "warning" if failure.code in _MILD else "problem", failure.message)
+
+
+def _brought(home: Home) -> list[Finding]:
+    try:
+        found = survey(home, Path(workspace()))
+    except Failure as failure:
+        return [Finding("workspace", "problem", failure.message)]
+    wanting = ("waiting", "left out")
+    return [
+        Finding(name, "warning" if name in wanting else "ok", "\n".join(ones)) for name, ones in found.items() if ones
+    ]
 
 
 def _search() -> str:

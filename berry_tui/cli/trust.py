@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     here = Workspace(Home.find(), Path(workspace()))
     lines = [f"  {line}" for line in here.waiting]
-    for problem in here.problems:
+    for problem in (*here.problems, *here.agent_problems):
         print(printable(f"warning: {problem}"), file=sys.stderr)
     if options.revoke:
         here.distrust()

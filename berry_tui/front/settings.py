@@ -135,6 +135,14 @@ async def _offer_to_allow(front: FrontEnd, rule: str) -> None:
     await front.offer(Choices("Allow this rule?", ways))
 
 
+async def adopt(front: FrontEnd, word: str) -> None:
+    if word and word not in TRUST_WORDS:
+        raise Failure("usage", "Write /adopt to see what is on offer, and /adopt yes or /adopt no to decide.")
+    if word:
+        front.require_typed("'berry adopt'")
+    front.show("From your other agents", await front.request(commands.Adopt(front.session, TRUST_WORDS.get(word))))
+
+
 async def trust(front: FrontEnd, word: str) -> None:
     if word in TRUST_WORDS:
         if trusted := TRUST_WORDS[word]:

@@ -114,6 +114,8 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
             await permissions.revoke(session, command.grant)
         case commands.Trust():
             permissions.set_trust(session, command.trusted)
+        case commands.Adopt():
+            return permissions.adopt(session, command.adopt)
         case commands.Compact():
             session.setup.refresh()
             await session.compaction.start(session.agent.name, command.wishes)

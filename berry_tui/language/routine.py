@@ -119,6 +119,12 @@ class Routine(Struct, frozen=True, omit_defaults=True):
     prompt: Prompt | None = None
     functions: dict[str, Function] = {}
     """Those of its tools that are Python functions, by their names as tools."""
+    found: bool = False
+    """It is a worker that was found on this computer, and that no source names."""
+    only: tuple[str, ...] = ()
+    """Rules that its calls must keep to. A tool that none of them names is not narrowed."""
+    without: tuple[str, ...] = ()
+    """Rules that deny it tools which its patterns would match."""
 
     @property
     def selections(self) -> list[Selection]:

@@ -55,6 +55,8 @@ class Catalog:
             if missed := shortfalls(need, self._script.info_for(need)):
                 raise _unmet({self._script.info.name: missed}, "Change $model in the replies.")
             return self._script
+        if need.prefer and (preferred := await self._preferred(need)):
+            return preferred
         refused: dict[str, list[str]] = {}
         for name in self._candidates(need):
             try:
@@ -107,6 +109,15 @@ class Catalog:
         if not self._script and (settings := self._config.providers.get(provider)) and settings.api_key_cmd:
             found = await self._backends.providers.named(provider, self._config, self._environment)
             await found.endpoint.key.learn()
+
+    async def _preferred(self, need: ModelNeed) -> Connection | None:
+        choices = self._config.models
+        for name in (self._current, choices.default, *choices.pool):
+            if name and need.prefer in name.lower():
+                with suppress(Failure):  # Nothing has been sent to it, and the person's current model is next.
+                    if not shortfalls(need, (connection := await self._connect(name)).info):
+                        return connection
+        return None
 
     def _candidates(self, need: ModelNeed) -> list[str]:
         choices = self._config.models

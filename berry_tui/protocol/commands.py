@@ -313,6 +313,12 @@ class Trust(SessionCommand[None]):
     trusted: bool = True
 
 
+class Adopt(SessionCommand[list[str]]):
+    """Use other clients' MCP servers and deny rules, or stop that. With None it only gives the lines about them."""
+
+    adopt: bool | None = None
+
+
 class Compact(SessionCommand[None]):
     """Summarise the agent's conversation now."""
 

@@ -364,10 +364,14 @@ class Fixed(Event):
     sources: JsonObject = {}
     hidden: tuple[str, ...] = ()
     """The tools that are not offered, since they are not set up."""
+    searched: tuple[str, ...] = ()
+    """The tools that are found by search, since there are too many to list."""
 
     @classmethod
-    def of(cls, workspace: JsonObject, listed: JsonObject, hidden: tuple[str, ...] = ()) -> "Fixed":
-        return cls("", {"workspace": workspace, "listed": listed}, hidden)
+    def of(
+        cls, workspace: JsonObject, listed: JsonObject, hidden: tuple[str, ...] = (), searched: tuple[str, ...] = ()
+    ) -> "Fixed":
+        return cls("", {"workspace": workspace, "listed": listed}, hidden, searched)
 
     @property
     def workspace(self) -> JsonObject:

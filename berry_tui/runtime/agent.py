@@ -37,6 +37,7 @@ from berry_tui.runtime.talking.conversation import content_parts
 from berry_tui.runtime.talking.residents import Conversations
 from berry_tui.runtime.talking.window import check_fits
 from berry_tui.store.history import field
+from berry_tui.tools.foreign.places import may_have_offers
 
 DEFAULT_AGENT = "assistant"
 AGENT_WITHOUT_TOOLS = "chat"
@@ -58,6 +59,7 @@ class Agent:
         self, stage: Stage, runs: Runs, builds: Builds, mcp: McpServers, conversations: Conversations, *, hosted: bool
     ) -> None:
         self.ready: Ready | None = None
+        self.offer: str | None = None
         self._stage = stage
         self._journal = stage.journal
         self._state = stage.journal.state
@@ -270,11 +272,23 @@ class Agent:
             ready.model, ready.context = info.name, info.context or 0
             chosen = not (need.provider or setup.script)
             self._model = (await setup.select()).info.name if chosen else ""
-        ready.untrusted = setup.workspace.waiting
+        ready.untrusted, ready.why = setup.workspace.waiting, f"{why} {self._offer()}".strip()
         self._announce(ready)
         if not self._waiting() and (names := linked.mcp_names):
             self._mcp.look(setup.scope(), names)  # While the person types.
         return linked
+
+    def _offer(self) -> str:
+        """Words about other clients' servers and rules. Only one session ever has them."""
+        audience, scope = self._stage.audience, self._setup.scope()
+        if self.offer is None and audience.attended and audience.watchers and not audience.gives_up:
+            self.offer = ""
+            if may_have_offers(scope.folder, scope.environment.variables):
+                from berry_tui.tools.foreign.offers import offer_once
+
+                with suppress(Failure):  # It is offered when that can be recorded.
+                    self.offer = offer_once(self._setup.home, scope.folder, scope.environment.variables)
+        return self.offer or ""
 
     def _announce(self, ready: Ready) -> None:
         if ready != self.ready or ready.problem:

@@ -10,6 +10,7 @@ from berry_tui.protocol.events import Fixed
 from berry_tui.runtime.builtin.workspace import read_workspace
 from berry_tui.runtime.kinds.briefing import Prefix, hidden_tools
 from berry_tui.runtime.kinds.offering import selects_workspace
+from berry_tui.runtime.kinds.searching import left_to_search
 from berry_tui.runtime.linking import MCP_PREFIX, Linked
 from berry_tui.runtime.mcp import McpServers
 from berry_tui.runtime.steps.run import Stage
@@ -24,7 +25,8 @@ async def first_sources(stage: Stage, mcp: McpServers, linked: Linked, routine: 
         workspace = await read_workspace(setup, scope, routine, stage.activity.now(), stage.journal.notice)
     patterns = [use.name for use in routine.tools if use.name.startswith(MCP_PREFIX)]
     listed = await mcp.tools(scope, patterns) if patterns else {}
-    return Fixed.of(workspace, listed, hidden_tools(linked, routine, setup, workspace))
+    searched = await left_to_search(setup, linked, routine, listed)
+    return Fixed.of(workspace, listed, hidden_tools(linked, routine, setup, workspace), searched)
 
 
 async def read_ahead(stage: Stage, mcp: McpServers, linked: Linked, model: ReadsAhead) -> None:

@@ -78,5 +78,5 @@ class Linked:
     @property
     def mcp_names(self) -> list[str]:
         """The MCP tools that its routines declare."""
-        names = (use.name for routine in self.build.routines.values() for use in routine.tools)
+        names = (use.name for routine in self.build.routines.values() if not routine.found for use in routine.tools)
         return [name for name in names if name.startswith(MCP_PREFIX) and name not in self.tools]

@@ -64,15 +64,16 @@ def declared_servers(
     home: Home, workspace: Workspace, folder: Path
 ) -> tuple[dict[str, tuple[Entry, Path | None]], list[str]]:
     """Each entry in the files, with the plugin that brings it, and what is wrong in them."""
-    found: dict[str, tuple[Entry, Path | None]] = {}
-    problems: list[str] = []
-    for plugin in (*plugins(home), None):
-        declared = declared_in((plugin or home.settings) / "mcp.json")
-        found |= {name: (entry, plugin) for name, entry in declared.entries.items()}
-        problems += declared.problems
-    for name, entry in workspace.servers.items():
-        # The same words start another program in another workspace.
-        found[name] = replace(entry, cwd=entry.cwd or str(folder)), None
+    own, problems = declared_in(home.settings / "mcp.json")
+    # The same words start another program in another workspace.
+    brought = {name: replace(entry, cwd=entry.cwd or str(folder)) for name, entry in workspace.servers.items()}
+    entries = workspace.adopted_servers | own | brought
+    found: dict[str, tuple[Entry, Path | None]] = {name: (entry, None) for name, entry in entries.items()}
+    if plugins(home):
+        from berry_tui.tools.foreign.servers import plugins_servers
+
+        of_plugins = plugins_servers(home, folder, entries, problems.append)
+        found |= {name: (one.entry, one.plugin) for name, one in of_plugins.items()}
     return found, problems + workspace.problems
 
 

@@ -21,6 +21,8 @@ async def prepare(linked: Linked, setup: Setup, mcp: McpServers, *, restored: bo
     if named := [name for name in linked.mcp_names if not name.endswith("*")]:
         mcp.look(scope, named)  # Side by side, or each silent server would cost a minute of its own.
     for routine in linked.build.routines.values():
+        if routine.found:  # It does without a tool or a model that is not there, and so keeps nothing from starting.
+            continue
         of_tools = await _tool_problems(routine, linked, scope, mcp, restored=restored)
         problems += [f"{routine.file}: {problem}" for problem in of_tools]
         try:

@@ -12,6 +12,13 @@ from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Settings
 
 NO_SOURCE = "no_source"
+ADDED = "+"
+"""In a revision, it stands between the digest of the source and that of the workers that were found."""
+
+
+def of_source(revision: str) -> str:
+    """Empty for a found worker that runs alone."""
+    return revision.partition(ADDED)[0]
 
 
 def is_same(settings: Settings, one: Routine, other: Routine) -> bool:
@@ -37,8 +44,8 @@ async def on_old_source(state: SessionState, sources: Sources, stored: Callable[
     """The ids of a session's schedules, and of its resident's open run, whose source has been edited since."""
     revisions = {one.id: one.revision for one in state.schedules.values() if one.revision and one.status != "done"}
     revisions |= {run.id: run.revision for run in state.runs.values() if run.purpose is Purpose.CHAT}
-    current = set()
+    current = {""}
     for revision in set(revisions.values()):
         with suppress(Failure):  # A source that no longer builds has been edited too.
             current.add(current_source(sources, state.settings, await stored(revision)).revision)
-    return {work for work, revision in revisions.items() if revision not in current}
+    return {work for work, revision in revisions.items() if of_source(revision) not in current}

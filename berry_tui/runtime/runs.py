@@ -13,6 +13,7 @@ from berry_tui.runtime.builds import Builds
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.recovery.abandon import stop_leftovers
 from berry_tui.runtime.recovery.past import Past, PastReader
+from berry_tui.runtime.revisions import of_source
 from berry_tui.runtime.steps.call import Performers
 from berry_tui.runtime.steps.root import RootCall
 from berry_tui.runtime.steps.run import Run, Stage
@@ -80,7 +81,8 @@ class Runs:
 
     def launch(self, linked: Linked, started: RunStarted) -> str:
         state, journal = self._state, self._journal
-        if started.purpose.is_main and state.agent == started.name and state.revision != linked.revision:
+        is_edited = of_source(state.revision) != of_source(linked.revision)
+        if started.purpose.is_main and state.agent == started.name and is_edited:
             journal.record(Noted(f"The source of {started.name} has changed; this run takes the new one.", shown=True))
         if not state.title:
             journal.record(Titled(started.name))

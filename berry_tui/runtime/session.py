@@ -36,6 +36,7 @@ from berry_tui.runtime.steps.call import Call, Performers
 from berry_tui.runtime.steps.run import Audience, Run, Stage
 from berry_tui.runtime.steps.tool_step import Workbench
 from berry_tui.runtime.talking.residents import Conversations
+from berry_tui.runtime.workers import FoundWorkers
 from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.store.environments import StoredEnvironment
 
@@ -62,7 +63,7 @@ class Session:
         self.delays = Delays(journal, activity, setup.forget_models)
         self.audience = Audience()
         self.grants = Grants(journal)
-        builds = self.builds = Builds(journal, services.sources, services.tools)
+        builds = self.builds = Builds(journal, services.sources, services.tools, FoundWorkers(setup, journal.notice))
         mcp = self.mcp = McpServers(services.mcp, setup, journal.notice)
 
         self.changes = Changes(journal, lambda: services.tracking)

@@ -120,7 +120,7 @@ async def command_access(context: ToolContext, input: JsonObject, summary: str =
     if "\0" in command:
         raise Failure("invalid_input", "That cannot be a command: it holds a null byte.")
     confined = is_confined(scope, input)
-    if confined and not (input.get("cwd") or scope.policy.deny):
+    if confined and not (input.get("cwd") or scope.policy.deny or scope.policy.only):
         return Access(False, command, parts=())
     place = Guard.of(context).find(input.get("cwd", "."))
     if not place.guards_reading:
@@ -144,7 +144,8 @@ def _judged(guard: Guard, command: str, place: Place, summary: str, *, confined:
         scope = replace(scope, folder=place.path)
     variables = programs.known_variables(scope.environment.for_children, scope.folder) | {"HOME": guard.user_folder}
     commands = list(programs.likely_commands(command_text, variables, scope.folder))
-    parts, remark = ((), "") if confined else judging.judge(command_text, variables, guard, place.path)
+    needs_no_parts = confined and not scope.policy.only
+    parts, remark = ((), "") if needs_no_parts else judging.judge(command_text, variables, guard, place.path)
     summary = f"{summary} ({remark})" if remark else summary
     aliases = (*map(" ".join, commands), *[command] * (subject != command))
     access = Access(True, subject, False, summary, command, "bash", aliases, parts=parts, names_guarded=bool(remark))

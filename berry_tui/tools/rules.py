@@ -94,6 +94,14 @@ def allows(context: ToolContext, rules: Iterable[str], tool: AnyTool, access: Ac
     return any(_reaches(context, tool, access, subject) for subject in allowing(rules, tool, access))
 
 
+def check_kept_to(context: ToolContext, tool: AnyTool, access: Access) -> None:
+    """Refuse a call that goes past what its routine is narrowed to."""
+    rules = [rule for rule, _ in _rules_for(context.scope.policy.only, tool.name)]
+    if rules and not allows(context, rules, tool, access):
+        subjects = ", ".join(rule.partition(":")[2].removeprefix(EXACTLY) for rule in rules)
+        raise Failure("denied", f"This agent's file lets it use {tool.name} only for: {subjects}.")
+
+
 def _reaches(context: ToolContext, tool: AnyTool, access: Access, subject: str) -> bool:
     """A grant for an ordinary folder stops at a guarded place inside it, such as Berry's home."""
     if not (access.guarded and tool.name.startswith("files.")) or subject.removeprefix(EXACTLY) == access.subject:

@@ -22,6 +22,8 @@ class Policy:
     """The sandbox has passed its probes, and the agent may use it. Without that, `auto` asks as `ask` does."""
     programs: tuple[tuple[str, ...], ...] = ()
     """What Berry itself runs outside the sandbox: for each a folder, a program and its arguments."""
+    only: tuple[str, ...] = ()
+    """A tool that any of these rules names may do only what they cover. They grant nothing."""
 
     @property
     def sandboxed(self) -> bool:
@@ -58,6 +60,9 @@ class Scope:
 
     def read_only(self) -> "Scope":
         return self.in_mode("read-only")
+
+    def kept_to(self, only: tuple[str, ...], deny: tuple[str, ...]) -> "Scope":
+        return replace(self, policy=replace(self.policy, only=only, deny=self.policy.deny + deny))
 
     def without_sandbox(self) -> "Scope":
         return replace(self, policy=replace(self.policy, has_sandbox=False))

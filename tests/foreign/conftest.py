@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.harness import js
+from tests.support.mcp_servers import Mock
 
 
 @pytest.fixture(autouse=True)
@@ -15,3 +16,9 @@ def person(berry, tmp_path, monkeypatch):
         use=js("return await tools['runtime.skills.load'](input)", "runtime.skills.load"),
     )
     return folder
+
+
+@pytest.fixture
+def entry(tmp_path):
+    """That of an MCP server with a few tools."""
+    return Mock(tmp_path / "starts").entry

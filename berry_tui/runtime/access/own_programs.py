@@ -17,9 +17,12 @@ def own_programs(
     home: Home, config: Config, workspace: Workspace, settings: Settings, hooks: Found
 ) -> tuple[tuple[str, ...], ...]:
     """For each MCP server, hook's script and command that prints a key: its folder, its program and its arguments."""
-    entries = [*workspace.servers.values()]
-    for folder in (home.settings, *plugins(home)):
-        entries += declared_in(folder / "mcp.json").entries.values()
+    entries = [*workspace.servers.values(), *workspace.adopted_servers.values()]
+    entries += declared_in(home.settings / "mcp.json").entries.values()
+    for plugin in plugins(home):
+        from berry_tui.tools.foreign.servers import servers_of
+
+        entries += servers_of(plugin, Path(settings.folder)).entries.values()
     if settings.editor_servers:
         entries += entries_of(settings.editor_servers.entries.items()).entries.values()
     found = [(entry.cwd, entry.command, *map(str, entry.args)) for entry in entries if entry.command]

@@ -9,11 +9,13 @@ import shlex
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct, field
 
 from berry_tui.base.config import HookSettings, Permissions, check_hooks, parse_toml, read_table
+from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home, shipped
@@ -25,9 +27,16 @@ from berry_tui.language.build import digest
 from berry_tui.language.functions import FILE
 from berry_tui.language.manifest import Manifest
 from berry_tui.language.trees import Shelf
+from berry_tui.tools.foreign.places import claude_folder, record_of_offers
+from berry_tui.tools.guidance import check_links, project_folders
 from berry_tui.tools.hooks.finding import WORKSPACE_FILES, of_workspace
 from berry_tui.tools.hooks.hook import Found
 from berry_tui.tools.mcp.entries import Entry, OAuth, declared_in
+from berry_tui.tools.scope import Scope
+from berry_tui.tools.workspace import Guard
+
+if TYPE_CHECKING:
+    from berry_tui.tools.foreign.agents import FoundAgent
 
 SERVER_FILES = (".mcp.json", ".berry/mcp.json")
 
@@ -53,17 +62,28 @@ class Workspace:
         self.permissions = Permissions()
         self.hooks = Found()
         self.servers: dict[str, Entry] = {}
+        self.adopted_servers: dict[str, Entry] = {}
+        """Those that the person has given to other clients, and has chosen to use here too."""
+        self.agents: list[FoundAgent] = []
+        """Those of its `.claude/agents` that are trusted."""
+        self.agent_problems: list[str] = []
         self.waiting_servers: list[str] = []
         self.waiting_python: set[Path] = set()
         """The real path of each `tools.py` that may not be run yet."""
         self.problems: list[str] = []
         files = [f"{folder}/{name}" for name in (".berry", ".mcp.json", ".claude")]
-        if brings := any(map(os.path.lexists, files)):
+        project = project_folders(folder)
+        agents = [place for one in project if os.path.lexists(place := one / ".claude/agents")]
+        if brings := bool(agents) or any(map(os.path.lexists, files)):
             files += [f"{folder}/.berry/config.toml", f"{folder}/.berry/mcp.json", str(self._record)]
             files += [f"{folder}/{name}" for name in WORKSPACE_FILES]
-        self._stamps = {file: stamp(file) for file in files}
+        self._stamps = {file: stamp(file) for file in (*files, str(record_of_offers(home)))}
         if brings:
             self._read()
+        for place in agents:
+            self._read_agents(place, project[0])
+        if os.path.lexists(record_of_offers(home)):
+            self._read_adopted()
 
     def is_current(self, folder: Path) -> bool:
         """Whether this snapshot is of `folder`, and no rule, server, hook or trust has changed since it was made."""
@@ -94,7 +114,7 @@ class Workspace:
         for file in SERVER_FILES[: 1 if is_home else None]:
             entries, problems = declared_in(self._folder / file)
             self.problems += problems
-            self.servers |= {name: one for name, one in entries.items() if self._admits(_about(name, one), one)}
+            self.servers |= {name: one for name, one in entries.items() if self._admits(about_server(name, one), one)}
             self.waiting_servers += (name for name in entries if name not in self.servers)
         settings = (None if is_home else read_kept(own / "config.toml", _parse_settings)) or _Settings()
         self._read_hooks(settings.hooks)
@@ -120,6 +140,23 @@ class Workspace:
         if names := ", ".join(dict.fromkeys(hook.name for hook in waiting)):
             found.warn(f"This folder's new or changed hooks are left out until /trust or 'berry trust': {names}.")
 
+    def _read_agents(self, place: Path, root: Path) -> None:
+        from berry_tui.tools.foreign.agents import agents_in
+
+        if os.path.realpath(place.parent) == os.path.realpath(claude_folder(self._variables) or "/"):
+            return  # These are the person's own.
+        guard = Guard(Scope(self._folder, Environment(dict(self._variables))), self._home)
+        for agent in agents_in(place, self.agent_problems.append, lambda file: check_links(file, root, guard)):
+            if self._admits(f"Use its agent {agent.name} as a worker, with {agent.tools_in_words}"):
+                self.agents.append(agent)
+
+    def _read_adopted(self) -> None:
+        from berry_tui.tools.foreign.offers import adopted_servers, read_record
+
+        record, asked = read_record(self._home), self.permissions
+        self.permissions = Permissions(asked.allow, asked.deny + record.deny(self._folder))
+        self.adopted_servers = adopted_servers(record, self._folder, self._variables)
+
     def _admits(self, line: str, detail: object = None) -> bool:
         key = digest([line, msgspec.json.encode(detail, order="sorted")])
         # Never shortened: the person must see all that they agree to.
@@ -137,7 +174,7 @@ def _parse_settings(text: str) -> _Settings:
     return settings
 
 
-def _about(name: str, entry: Entry) -> str:
+def about_server(name: str, entry: Entry) -> str:
     if not entry.command:
         headers = "".join(f", sending {header}: {value}" for header, value in entry.headers.items())
         client = f", signing in with {to_json(entry.oauth)}" if isinstance(entry.oauth, OAuth) else ""

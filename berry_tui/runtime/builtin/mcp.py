@@ -17,6 +17,7 @@ from berry_tui.runtime.builtin.functions import FUNCTION_TOOL
 from berry_tui.runtime.builtin.looking import LOOK
 from berry_tui.runtime.builtin.mcp_sign_in import with_sign_in
 from berry_tui.runtime.builtin.planning import PLAN_TOOL
+from berry_tui.runtime.builtin.tool_search import TOOL_SEARCH
 from berry_tui.runtime.kinds.offering import LIST_TOOL
 from berry_tui.runtime.linking import FUNCTION_PREFIX, MCP_PREFIX
 from berry_tui.runtime.mcp import McpServers, split_name
@@ -32,7 +33,7 @@ class WithMcp(dict[str, Builtin]):
 
     def __init__(self, tools: Mapping[str, Builtin]) -> None:
         super().__init__(tools)
-        self.update({tool.name: tool for tool in (_LIST, LOOK, PLAN_TOOL)})  # Only the runtime calls these.
+        self.update({tool.name: tool for tool in (_LIST, LOOK, PLAN_TOOL, TOOL_SEARCH)})  # No routine can list these.
 
     def __missing__(self, name: str) -> Builtin:
         if name.startswith(FUNCTION_PREFIX):

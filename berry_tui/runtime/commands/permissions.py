@@ -58,6 +58,18 @@ def _require_changeable(grant: Grant) -> None:
         raise Failure("usage", "Rules under [permissions] in config.toml can be changed only there.")
 
 
+def adopt(session: Session, adopted: bool | None) -> list[str]:
+    from berry_tui.tools.foreign.offers import review
+
+    scope = session.setup.scope()
+    lines = review(session.setup.home, scope.folder, scope.environment.variables, adopted)
+    if adopted is not None and session.agent.ready:
+        session.agent.offer = ""
+        session.agent.get_ready()
+    session.grants.changed.send()
+    return lines
+
+
 def set_trust(session: Session, trusted: bool) -> None:
     session.setup.refresh()
     shown, workspace = session.agent.ready, session.setup.workspace

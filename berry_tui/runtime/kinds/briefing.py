@@ -16,6 +16,7 @@ from berry_tui.runtime.coaching.tools import for_small_model
 from berry_tui.runtime.kinds.facts import facts
 from berry_tui.runtime.kinds.git_state import GitStates
 from berry_tui.runtime.kinds.offering import not_set_up, specs_of
+from berry_tui.runtime.kinds.searching import SEARCH, left_to_search, search_tools
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.setup import Setup
 from berry_tui.runtime.talking.conversation import Conversation
@@ -40,6 +41,9 @@ class Prefix:
         self._for_small = self.instructions
         if instructions is None and routine.small and routine.small.body is not None:
             self._for_small = render(replace(routine, body=routine.small.body), values).rstrip()
+        self.searched = frozenset(fixed.searched)
+        """The tools that are not listed, and that the model finds by search."""
+        self.unlisted = self.searched.union(fixed.hidden)
         self._linked = linked
         self._routine = routine
 
@@ -48,13 +52,17 @@ class Prefix:
         offered = [use for use in self.tools if not use.address or use.address in conversation.loaded]
         if conversation.has_excerpts and not any(use.name == LOAD for use in offered):
             offered.append(ToolUse(LOAD))
-        return offered
+        return offered + [ToolUse(SEARCH.name)] * bool(self.searched)
 
     def for_request(self, info: ModelInfo, conversation: Conversation) -> tuple[str, list[ToolSpec]]:
         """The instructions and the tools, as a model is sent them."""
-        shown = (use for use in self.offered(conversation) if use.name not in self.fixed.hidden)
+        shown = (use for use in self.offered(conversation) if use.name not in self.unlisted and use.name != SEARCH.name)
         tools = [self.tools.get(use) or self._linked.spec(use) for use in shown]
-        return (self._for_small, for_small_model(self._routine, tools)) if info.small else (self.instructions, tools)
+        searched = [tool for tool in self.tools.values() if tool.name in self.searched]
+        if info.small:
+            tools, searched = (for_small_model(self._routine, ones) for ones in (tools, searched))
+        tools += search_tools([tool.name for tool in searched])
+        return self._for_small if info.small else self.instructions, tools
 
 
 def hidden_tools(linked: Linked, routine: Routine, setup: Setup, workspace: JsonObject) -> tuple[str, ...]:
@@ -107,7 +115,7 @@ class Briefing:
         conversation.catch_up()
         everything, self._looked = not self._looked, True
         if everything:
-            self._fix()
+            await self._fix()
         found = await facts(call, conversation, self._read.workspace, self._git, everything=everything)
         if everything:
             found["tools"] = self._lost_tools()
@@ -123,7 +131,7 @@ class Briefing:
             return f"These tools no longer work, so do not call them: {one_line(', '.join(lost), 2000)}"
         return "All your tools work again." * bool(self._conversation.told.get("tools"))
 
-    def _fix(self) -> None:
+    async def _fix(self) -> None:
         call, conversation, read = self._call, self._conversation, self._read
         before = conversation.fixed or Fixed("")
         workspace, listed = read.workspace, read.listed
@@ -132,8 +140,10 @@ class Briefing:
         hidden = hidden_tools(call.run.linked, call.routine, call.run.setup, workspace)
         if conversation.has_asked:
             hidden = tuple(name for name in hidden if name in before.hidden)
-        if (workspace, listed, hidden) != (before.workspace, before.listed, before.hidden):
-            fixed = Fixed.of(workspace, listed, hidden)
+        asked_with = before if conversation.has_asked else None
+        searched = await left_to_search(call.run.setup, call.run.linked, call.routine, listed, asked_with)
+        if (workspace, listed, hidden, searched) != (before.workspace, before.listed, before.hidden, before.searched):
+            fixed = Fixed.of(workspace, listed, hidden, searched)
             fixed.thread = conversation.thread
             conversation.apply(call.instant(fixed))
 

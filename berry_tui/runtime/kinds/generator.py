@@ -20,6 +20,7 @@ from berry_tui.runtime.kinds.configure import Choices, choose
 from berry_tui.runtime.kinds.git_state import GitStates
 from berry_tui.runtime.kinds.offering import list_mcp_tools
 from berry_tui.runtime.kinds.planning import review
+from berry_tui.runtime.kinds.searching import as_called
 from berry_tui.runtime.kinds.selections import selected
 from berry_tui.runtime.mcp import McpServers
 from berry_tui.runtime.steps.call import Call
@@ -277,6 +278,7 @@ class _Generator:
         hidden = {name.replace(".", "_"): name for name in self._briefing.prefix.fixed.hidden}
         for index, given in enumerate(reply.calls):
             asked = replace(given, name=hidden[given.name]) if given.name in hidden else given
+            asked = as_called(asked, self._briefing.prefix.searched)
             refusal = self._refusal(asked, reply, offered, choices)
             if not refusal and len(reply.calls) == 1 and self._coach.leaves_text_out(asked):
                 asked, refusal = await self._coach.completed(asked, choices.need)
@@ -304,7 +306,7 @@ class _Generator:
             return Failure("invalid_input", f"{asked.name} was not run: {fault}")
         if asked.name not in offered:
             deferred = next((use for use in self._tools if use.name == asked.name), None)
-            shown = ", ".join(name for name in offered if name not in self._briefing.prefix.fixed.hidden)
+            shown = ", ".join(name for name in offered if name not in self._briefing.prefix.unlisted)
             hint = f"Load {deferred.address} first." if deferred else f"There are: {shown or 'none'}."
             return Failure("unknown_tool", f"There is no tool {asked.name} to call. {hint}")
         if choices.allowed is not None and asked.name not in choices.allowed:

@@ -31,6 +31,7 @@ from berry_tui.runtime.steps.invocation import Invocation
 from berry_tui.runtime.steps.recording import StorageQuestion, is_recorded, outgrown_size, recording
 from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Step
 from berry_tui.tools.launch import Launch, Running
+from berry_tui.tools.rules import check_kept_to
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import Access, Tool, ToolContext
 from berry_tui.tools.wording import WORDED
@@ -220,6 +221,7 @@ class ToolStep(Invocation):
         tool = self.tool
         check_mode(self.scope, tool)
         access = await tool.access(self, self.started.input) if tool.access else _GRANTED
+        check_kept_to(self, tool, access)
         if tool.writes and tool.name in EDITS and self.scope.policy.sandboxed and not access.guarded:
             paths = tool.writes(self, self.started.input)
             if why := await self.run.setup.sandboxing.sandboxes.why_guarded(self.scope, paths):
@@ -227,7 +229,9 @@ class ToolStep(Invocation):
         return access
 
     def _scope_now(self) -> Scope:
-        scope = self.caller.scope()
+        scope, routine = self.caller.scope(), self.routine
+        if routine.only or routine.without:
+            scope = scope.kept_to(routine.only, routine.without)
         return scope.read_only() if self.started.read_only else scope
 
     async def _prove_sandbox(self) -> None:
@@ -374,6 +378,8 @@ class _FurtherAccess(Step[Event]):
     async def act(self) -> None:
         call = self._call
         await call.renew_scope(self)
+        if not self._access.judged_as:
+            check_kept_to(call, call.tool, self._access)
         self.waited = await call.workbench.grants.authorize(self, call, call.tool, self._access)
 
     def failed(self, problem: Problem) -> None:

@@ -35,7 +35,7 @@ def _value(key: str, written: str, line: int) -> Json:
         try:
             return _yaml(f"key: {written}", line)["key"]
         except (ValueError, TypeError):
-            if quoted and text.count(text[0]) == 1:
+            if key in ("name", "description") and quoted and text.count(text[0]) == 1:
                 raise ValueError(f"line {line}: the quotes around {key} are never closed. Close them") from None
     if block:
         return text[block.end() :]

@@ -29,6 +29,17 @@ def record_of_offers(home: Home) -> Path:
     return home.data / "adopted.json"
 
 
+def may_have_offers(folder: Path, variables: Mapping[str, str]) -> bool:
+    """False for a person who has never used another client, without reading anything."""
+    places = (
+        *their_folders(variables),
+        f"{variables.get('HOME')}/.claude.json",
+        f"{folder}/.claude",
+        f"{folder}/.codex",
+    )
+    return any(map(os.path.lexists, places))
+
+
 def _folder(variables: Mapping[str, str], moved_by: str, name: str) -> str:
     folder = variables.get(moved_by) or (variables.get("HOME") and f"{variables['HOME']}/{name}") or ""
     return os.path.normpath(folder) if folder.startswith("/") else ""
