@@ -208,3 +208,20 @@ async def test_a_circle_of_several_calls_ends_in_an_answer(berry, small, workspa
     server = small(*circle, *circle, circle[0], says("I found nothing."))
     await berry.run("assistant", "Find x")
     assert [choices(body) == ["answer"] for body in server.requests] == [False] * 5 + [True]
+
+
+@pytest.mark.parametrize(
+    ("text", "may_answer"), [("Add B to a.py and print it in b.py", False), ("Add B to a.py, but leave b.py", True)]
+)
+async def test_a_second_file_that_the_request_names_is_not_forgotten(berry, small, workspace, text, may_answer):
+    (workspace / "a.py").write_text("A = 1\n")
+    (workspace / "b.py").write_text("print()\n")
+    server = small(edit("a.py"), block("A = 1\nB = 2\n"), says("Done."))
+    await berry.run("assistant", text, grants=("*",))
+    assert ("answer" in choices(server.requests[-1])) == may_answer
+
+
+async def test_it_is_told_when_its_command_has_left_a_file_empty(berry, small):
+    server = small(calls("process_run", command="true > out.txt"), says("Done."))
+    await berry.run("assistant", "Save the result", grants=("*",))
+    assert last(server.requests[-1]).endswith("out.txt is empty.")

@@ -22,6 +22,7 @@ _QUESTION = re.compile(
 )
 _TEST = re.compile(r"(?:^|/)(?:tests?/|test_|tests?\.)|[._](?:test|spec)\.\w+$")
 _FAILING = re.compile(r"\b(?:fail\w*|pass(?:es|ing)?|green)\b", re.IGNORECASE)
+_SPARING = re.compile(r"\b(?:not|don.t|without|leave|keep|only|like|as in|for|so that|from)\b", re.IGNORECASE)
 _COMMON = frozenset(
     {
         *("about", "also", "change", "code", "does", "each", "every", "file", "files", "find", "from", "have"),
@@ -74,6 +75,11 @@ def is_test(path: str) -> bool:
 
 def speaks_of_failure(request: str) -> bool:
     return bool(_FAILING.search(request))
+
+
+def spares(request: str) -> bool:
+    """Whether it may name a file only as one to leave alone, or to go by."""
+    return bool(_SPARING.search(request))
 
 
 def pattern_of(term: str) -> str:

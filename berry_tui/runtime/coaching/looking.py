@@ -58,6 +58,8 @@ async def inspect(context: ToolContext, path: str, terms: dict[str, int]) -> Jso
     faults, paths = [], []
     if (text := await _text(context, path)) and (fault := await asyncio.to_thread(syntax_fault, path, text)):
         faults, paths = [f"{path} does not parse: {fault}"], [path]
+    elif text is not None and not text.strip():
+        faults, paths = [f"{path} is empty."], [path]
     for term, before in terms.items():
         if 0 < len(left := await _matches(context, pattern_of(term))) < before:
             lines = (f"{match['path']}: {match['text'].strip()}" for match in left[:MOST_LINES])

@@ -1,13 +1,15 @@
 """How far a small model has come with one request, and what it may do next. Nothing here touches the disk."""
 
+import re
 import shlex
 from collections import Counter
+from pathlib import PurePath
 
 from berry_tui.base.values import JsonObject, as_text, to_json
 from berry_tui.models.connection import Expected
 from berry_tui.protocol.events import Ended
 from berry_tui.protocol.values import ToolCall
-from berry_tui.runtime.coaching.clues import is_test, speaks_of_failure
+from berry_tui.runtime.coaching.clues import is_test, spares, speaks_of_failure
 from berry_tui.runtime.talking.conversation import as_told
 
 CHANGES = ("files.edit", "files.write")
@@ -18,6 +20,7 @@ MOST_WRITINGS = 4
 """After so many for one request, a failed command is no longer a reason to write a file again."""
 
 _FILE_TOOLS = ("files.read", "files.search", *CHANGES)
+_REDIRECTED = re.compile(r"> *(\w[\w./-]*)$")
 
 
 class Progress:
@@ -68,6 +71,9 @@ class Progress:
         elif call.name == "process.run" and isinstance(ended.value, dict):
             self._has_run, self._failure = True, None
             output = as_text(as_told(ended))[-BACKGROUND_CHARACTERS:] if ended.value.get("exit") else ""
+            if not output and (target := _REDIRECTED.search(as_text(call.input.get("command")))):
+                self.changed = target[1]
+                self._written.add(self.changed)
             # A missing program is no reason to change the code again.
             if output and (not self.files or any(path.rpartition("/")[2] in output for path in self.files)):
                 self._failure = as_text(call.input.get("command")), output
@@ -103,7 +109,9 @@ class Progress:
             self.shunned.update(CHANGES)
             return f"To check the change, run {check}"
         if left := [path for path in self.named if path not in self._written and not is_test(path)]:
-            return f"{left[0]} has not been changed. If the request asks for a change in it, edit it. If not, answer."
+            is_alike = PurePath(left[0]).suffix == PurePath(self.changed).suffix
+            if is_alike and not (speaks_of_failure(self.request) or spares(self.request)) and self._holds_to(left[:1]):
+                return f"The request also names {left[0]}. Make its change there now."
         return "That file is as it should be now. Call answer, unless the request asks for more."
 
     def _holds_to(self, things: list[str]) -> bool:

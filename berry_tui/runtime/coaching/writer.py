@@ -58,7 +58,6 @@ async def written(call: Call, need: ModelNeed, asked: ToolCall, brief: Brief) ->
     path = asked.input["path"]
     before = await _read(call, path, may_be_new=asked.name == "files.write")
     head, part, tail = _split(path, before or "", brief.request)
-    dialogue = Dialogue(call, Conversation(thread := f"#{call.next_id()}"))
     message = _asking(path, None if before is None else part, brief, is_whole=not (head or tail))
 
     def request(info: ModelInfo) -> Request:
@@ -72,13 +71,16 @@ async def written(call: Call, need: ModelNeed, asked: ToolCall, brief: Brief) ->
             max_output_tokens=len(part) // 2 + NEW_TOKENS,
         )
 
+    fault = ""
     for _ in range(TRIES):
-        dialogue.conversation.apply(call.instant(Read("", "input", message, thread=thread)))
+        # Each try starts afresh, since a model that sees its last reply gives it again.
+        dialogue = Dialogue(call, Conversation(thread := f"#{call.next_id()}"))
+        told = f"{message}\n\nAn earlier try was no good. {fault}" if fault else message
+        dialogue.conversation.apply(call.instant(Read("", "input", told, thread=thread)))
         new = text_in((await dialogue.ask(Prompt(need, request))).text, path, part)
         after = head + (new or "") + tail
         if not (fault := _fault(path, before or "", None if new is None else after, brief.request)):
             break
-        message = f"{fault} Write it again, in full, in one code block."
     else:
         raise NotWritten("not_written", f"{path} stays as it was. {fault}")
     if not before:
