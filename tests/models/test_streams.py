@@ -51,6 +51,19 @@ async def test_what_comes_during_a_rest_is_read_after_it(server, client):
         assert batch.index(b"second") < batch.index(b"third")
 
 
+async def test_a_response_that_has_just_ended_can_rest(client):
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nwhole")
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as quick:
+        url = f"http://127.0.0.1:{quick.sockets[0].getsockname()[1]}/"
+        async with client.stream("GET", url) as response:
+            await response.extensions["rest"](0.01)
+            assert await response.aread() == b"whole"
+
+
 async def test_a_silent_server_is_given_up_and_hung_up_on(client, monkeypatch):
     monkeypatch.setattr(curl, "SILENCE_SECONDS", 0.2)
     hung_up = asyncio.Event()

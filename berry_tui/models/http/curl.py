@@ -62,10 +62,10 @@ class _Transfer(httpx.AsyncByteStream):
     async def rest(self, seconds: float) -> None:
         """Stop reading for a while. Data gathers in the socket meanwhile, and does not wake the event loop."""
         if not self._transfer.done():
-            self._curl.pause(pycurl.PAUSE_RECV)
+            self._pause(pycurl.PAUSE_RECV)
             await self._wait(seconds)
         if not self._transfer.done():
-            self._curl.pause(pycurl.PAUSE_CONT)
+            self._pause(pycurl.PAUSE_CONT)
 
     def close(self) -> None:
         if not self._transfer.done():
@@ -76,6 +76,14 @@ class _Transfer(httpx.AsyncByteStream):
     async def aclose(self) -> None:
         self.close()
         self._curl.close()
+
+    def _pause(self, directions: int) -> None:
+        try:
+            self._curl.pause(directions)
+        except pycurl.error as error:
+            # libcurl refuses a transfer that has ended, and its future hears of the end a turn of the loop later.
+            if error.args[0] != pycurl.E_BAD_FUNCTION_ARGUMENT:
+                raise httpx.ReadError(str(error)) from error
 
     async def _wait(self, seconds: float) -> None:
         loop = asyncio.get_running_loop()
