@@ -62,6 +62,8 @@ def main() -> None:
     orders = json.loads(sys.stdin.buffer.readline())
     leftovers: list[Path] = []
     exit_with_parent(lambda: _remove(leftovers))
+    # OpenMP's threads spin far longer by default. On a busy computer they then take the cores from each other.
+    os.environ["GOMP_SPINCOUNT"] = "1000"
     # Before a download too: gigabytes are of no use without the engine.
     if fault := _engine_fault():
         report({"error": fault, "engine": True})
