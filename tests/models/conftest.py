@@ -115,3 +115,15 @@ def tiny_in_the_hub_cache():
             try_to_load_from_cache(TINY.repository, name) or hf_hub_download(TINY.repository, name)
     except Exception as error:  # noqa: BLE001
         pytest.skip(f"{TINY.repository} cannot be downloaded: {error}")
+
+
+@pytest.fixture
+def tiny_in_the_home(home, cache):
+    """The tiny model's file, which is made once and kept in pytest's cache."""
+    from berry_tui.models.engine.download import download
+
+    kept, reports = cache.mkdir("models") / TINY.file, []
+    download({"name": TINY.name, "path": kept}, reports.append, [])
+    if not kept.exists():
+        pytest.skip(f"{TINY.repository} cannot be downloaded: {reports[-1]['error']}")
+    (home.folder("models") / TINY.file).symlink_to(kept)

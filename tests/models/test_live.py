@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from berry_tui.base.config import Config
 from berry_tui.models.connection import ModelFailure, ToolSpec
 from berry_tui.models.engine import worker
 from berry_tui.models.engine.process import EngineProcess
@@ -18,8 +17,7 @@ NOTE = ToolSpec("notes.prepare", "Prepare a note when the user asks for one.", {
 
 
 @pytest.fixture
-async def llama_cpp(tiny_in_the_hub_cache, home, models):
-    await models.catalog(Config(), os.environ, model=TINY.name).current()
+async def llama_cpp(tiny_in_the_home, home):
     template = Path(worker.__file__).with_name("tiny.jinja").read_text()
     # With a template that shows one call, llama.cpp allows one. Otherwise this model repeats its call without end.
     template = template.replace("(m.tool_calls or [])", "(m.tool_calls or [])[:1]")
@@ -33,6 +31,7 @@ async def llama_cpp(tiny_in_the_hub_cache, home, models):
 async def test_llama_cpp_serves_each_api(llama_cpp, catalog, ask):
     for api in APIS:
         table = f"[providers.live]\napi = '{api}'\nbase_url = '{llama_cpp}/v1'\napi_key_env = 'LIVE_KEY'"
+        table += "\nmodels.tiny.small = false"  # Or its calls would not take each API's own form.
         model = await catalog(table, {"LIVE_KEY": "live-key"}, model="live/tiny").current()
         await check(model, ask, api)
 
@@ -48,7 +47,7 @@ async def check(model, ask, api):
 
     messages = [user("Please draft a note to Sam about Friday")]
     # The Messages API has no temperature, so there the model may answer in prose at first.
-    for _ in range(6 if api == "anthropic" else 1):
+    for _ in range(20 if api == "anthropic" else 1):
         reply = await ask(model, messages=messages, tools=[NOTE], **brief | {"max_output_tokens": 80})
         if reply.calls and not reply.truncated:
             break

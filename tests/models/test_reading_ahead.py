@@ -52,8 +52,8 @@ def test_the_files_are_bounded(workspace, model, monkeypatch):
 
 
 @pytest.mark.timeout(900)
-async def test_the_real_engine_reads_them_once(tiny_in_the_hub_cache, berry, home, monkeypatch):
-    monkeypatch.setattr("tests.support.harness.PATIENCE_SECONDS", 600)
+async def test_the_real_engine_reads_them_once(tiny_in_the_home, berry, home, monkeypatch):
+    monkeypatch.setattr("tests.support.harness.PATIENCE_SECONDS", 120)
     berry.routines(talk={"port": PORTS, "body": "Be kind and brief. " * 25, "model": {"max_output_tokens": 2}})
     folder = home.folder("prompts")
 
@@ -64,7 +64,7 @@ async def test_the_real_engine_reads_them_once(tiny_in_the_hub_cache, berry, hom
         return tokens
 
     await berry.chat("talk", model=TINY.name)
-    await until(lambda: list(folder.glob("*-*-*")), 600)
+    await until(lambda: list(folder.glob("*-*-*")), 120)
     [file] = folder.iterdir()
     written = file.stat()
     assert (written.st_mode & 0o777, await cached_tokens() > 100) == (0o600, True)
