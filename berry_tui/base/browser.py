@@ -22,6 +22,8 @@ def _commands(variables: Mapping[str, str]) -> list[str]:
 
 def open_in_browser(address: str, variables: Mapping[str, str]) -> bool:
     """Whether a browser was started. BROWSER names another program, or is empty for none."""
+    if not address.startswith(("https://", "http://")):
+        return False  # The system would hand any other kind to some other program.
     nowhere = subprocess.DEVNULL
     for command in _commands(variables):
         with suppress(ValueError, OSError):

@@ -122,7 +122,7 @@ async def _list(home: Home, folder: Path, as_json: bool) -> None:
 async def _row(home: Home, server: Server) -> JsonObject:
     entry, status = server.declared, "ready" if server.listing else "not tried yet"
     if server.may_sign_in:
-        status = "no sign-in"
+        status = "not signed in"
         if TokenStore(home, server.url).file.exists():
             status = await (await server.account(os.environ)).status() or status
     where = re.sub(r"(?<=//)[^/]*@|[?#].*", "", entry.url) or shlex.join(map(str, (entry.command, *entry.args)))

@@ -429,6 +429,8 @@ class Requested(Event):
     """For a permission: it neither leaves the sandbox nor concerns a guarded path, so a phone may allow it."""
     secret: bool = False
     """Only the asker gets the answer. The journal holds that there was one."""
+    link: str = ""
+    """An address in the prompt that the person is to open. A front end that wraps it offers to open and copy it."""
 
 
 class Answered(Event):

@@ -1,9 +1,9 @@
 """Tries Berry against the protocol's own server and its conformance suite. It is not part of the default run.
 
-    nice python -m tests.live.mcp_servers [--cache FOLDER] [TRIAL ...]
+    nice python -m tests.live.mcp_servers [--cache FOLDER] [--only TEXT] [TRIAL ...]
 
 It needs Linux and micromamba. It installs Node and the packages into the cache, and then runs each trial in a scratch
-home, in a network namespace that has only loopback. Scenarios that need OAuth are not run.
+home, in a network namespace that has only loopback.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
+import httpx
 from mcp import Client, StdioServerParameters
 
 from benchmarks.isolation import isolate
@@ -28,6 +29,7 @@ from tests.support.harness import Berry
 from tests.support.mcp_servers import listening, write_servers
 from tests.support.model_apis import tool_names
 from tests.support.model_server import Call, ModelServer
+from tests.support.oauth_server import address_in
 
 PACKAGES = {
     "everything": "server-everything@2026.8.31",
@@ -63,6 +65,8 @@ PROMPTS = {
 
 def least_answer(request):
     """Only the required fields are filled in, so any default must come from Berry."""
+    if request.secret:
+        return httpx.get(address_in(request.prompt)).headers["location"]  # Where a browser would end.
     if not (schema := request.schema):
         return "yes"
     usual = {"boolean": True, "string": "x"}
@@ -128,7 +132,7 @@ async def try_everything(home, program):
     return f"{len(TOOLS)} tools, {len(prompts)} prompts and {len(resources)} resources; left out: {', '.join(tasks)}"
 
 
-def everything(packages, scratch):
+def everything(packages, scratch, only):
     programs = packages / "node_modules/.bin"
     program = programs / "mcp-server-everything"
     for transport, kind, path in (("stdio", "", ""), ("streamableHttp", "http", "mcp"), ("sse", "sse", "sse")):
@@ -140,10 +144,10 @@ def everything(packages, scratch):
     return True
 
 
-def conformance(packages, scratch):
+def conformance(packages, scratch, only):
     suite = ["node", packages / "node_modules/@modelcontextprotocol/conformance/dist/index.js"]
     listed = subprocess.run([*suite, "list", "--client"], capture_output=True, text=True, check=True).stdout
-    scenarios = [name for name in re.findall(r"^  - (\S+)", listed, re.MULTILINE) if not name.startswith("auth/")]
+    scenarios = [name for name in re.findall(r"^  - (\S+)", listed, re.MULTILINE) if only in name]
     client, good = shlex.join([sys.executable, "-m", __spec__.name, "--client"]), bool(scenarios)
     for name in scenarios:
         command = [*suite, "client", "--command", client, "--scenario", name]
@@ -157,9 +161,23 @@ def conformance(packages, scratch):
     return good
 
 
+def oauth_entry(url, scenario, given):
+    """What a person would put under "oauth", having been given these credentials."""
+    names = {"client_id": "clientId", "client_secret": "clientSecret", "issuer": "issuer"}
+    names |= {"private_key_pem": "privateKey", "signing_algorithm": "signingAlgorithm"}
+    oauth = {key: given[name] for name, key in names.items() if name in given}
+    if "cimd" in scenario:
+        oauth["clientMetadataUrl"] = "https://conformance-test.local/client-metadata.json"
+    if "client-credentials" in scenario:
+        about = httpx.get(url.replace("/mcp", "/.well-known/oauth-protected-resource/mcp")).json()
+        oauth |= {"grantType": "client_credentials", "issuer": about["authorization_servers"][0]}
+    return oauth or None
+
+
 def be_the_client(url):
     """What the suite starts for each scenario."""
-    wanted = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT") or "{}").get("toolCalls")
+    given = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT") or "{}")
+    wanted, oauth = given.get("toolCalls"), oauth_entry(url, os.environ["MCP_CONFORMANCE_SCENARIO"], given)
 
     def calls_for(tools):
         if wanted:
@@ -170,7 +188,7 @@ def be_the_client(url):
 
     with tempfile.TemporaryDirectory() as scratch:
         home = Home.at(Path(scratch, "berry"))
-        write_servers(home.settings / "mcp.json", s={"url": url})
+        write_servers(home.settings / "mcp.json", s={"url": url, "oauth": oauth})
         asyncio.run(run_assistant(home, calls_for))
 
 
@@ -189,6 +207,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("trials", nargs="*", metavar="TRIAL", help=f"by default all of: {', '.join(PACKAGES)}")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "live-cache"))
+    parser.add_argument("--only", default="", metavar="TEXT", help="run the scenarios with this in their names")
     parser.add_argument("--client", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.client:
@@ -204,7 +223,9 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             os.environ.clear()
             os.environ.update(PATH=path, HOME=scratch, LANG="C.UTF-8", BERRY_LOCAL_SERVERS="", BERRY_NOTIFY="")
-            if not (everything if name == "everything" else conformance)(cache / PACKAGES[name], Path(scratch)):
+            os.environ.update(BROWSER="", PYTHON_KEYRING_BACKEND="keyring.backends.fail.Keyring")
+            trial = everything if name == "everything" else conformance
+            if not trial(cache / PACKAGES[name], Path(scratch), options.only):
                 failed.append(name)
     return f"These failed: {', '.join(failed)}" if failed else None
 

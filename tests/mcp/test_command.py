@@ -63,7 +63,7 @@ def test_add_list_and_remove(mcp, home, workspace):
     }
     assert (home.settings / "mcp.json").stat().st_mode & 0o777 == 0o600
     rows = {row["name"]: row for row in json.loads(mcp("list", "--json")[1])}
-    assert (rows["far"]["server"], rows["far"]["status"]) == ("https://example.com/sse", "no sign-in")
+    assert (rows["far"]["server"], rows["far"]["status"]) == ("https://example.com/sse", "not signed in")
     assert "trust" in rows["ours"]["status"]
     assert [mcp("remove", name)[0] for name in ("ours", "disk", "disk")] == [0, 0, 2]
     assert list(declared_in(home.settings / "mcp.json").entries) == ["far"]

@@ -34,11 +34,11 @@ async def with_sign_in(step: ToolStep, server: Server, wanted: bool, send: Calla
 
     A server that is not `wanted` by name holds up only a person who is watching, and only until they put it off.
     """
-    for _ in range(MOST_SIGN_INS):
+    for signed_in in range(MOST_SIGN_INS):
         try:
             return await send()
         except Failure as failure:
-            if failure.code != SIGN_IN or not _may_ask(step, server, wanted):
+            if failure.code != SIGN_IN or not (signed_in or _may_ask(step, server, wanted)):
                 raise
             server.sign_in_put_off = True  # Also if it fails, or the person interrupts it.
             if not await _sign_in(step, server):
@@ -102,7 +102,8 @@ async def _in_browser(step: ToolStep, server: Server) -> None:
                 await asyncio.wait([attempt.ended], timeout=LOOK_SECONDS)
 
         while server.wants_sign_in and not attempt.ended.done():
-            request = Requested(step.id, "Berry", mistake + _directions(server, attempt.address, opened), secret=True)
+            prompt = mistake + _directions(server, attempt.address, opened)
+            request = Requested(step.id, "Berry", prompt, secret=True, link=attempt.address)
             if answer := await _ask(step, request, over):
                 if answer.status != "answered":
                     return
@@ -116,10 +117,12 @@ async def _in_browser(step: ToolStep, server: Server) -> None:
 
 
 def _directions(server: Server, address: str, opened: bool) -> str:
-    start = "Your browser has opened this address" if opened else "Open this address in a browser"
+    """The address is last, since a small screen may not have room for it."""
+    start = "Your browser has opened the address below" if opened else "Open the address below in a browser"
     return (
-        f"{start}, to sign in to `{server.name}`:\n\n<{one_line(address, 8000)}>\n\n"
-        "A browser on another computer ends on a page that does not load. Paste that page's address here."
+        f"{start}, to sign in to `{server.name}`. "
+        "A browser on another computer ends on a page that does not load. Paste that page's address here.\n\n"
+        f"<{one_line(address, 8000)}>"
     )
 
 
