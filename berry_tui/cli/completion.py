@@ -11,6 +11,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import argcomplete
@@ -79,7 +80,15 @@ def _sessions(**_: Any) -> Offers:
     return {}
 
 
+def _servers(**_: Any) -> Offers:
+    from berry_tui.tools.mcp.entries import declared_in
+
+    files = Home.find().settings / "mcp.json", Path(".mcp.json"), Path(".berry/mcp.json")
+    return {name: "" for file in files for name in declared_in(file).entries}
+
+
 _BY_NAME: dict[str, Callable[..., Offers]] = {
+    "mcp_server": _servers,
     **dict.fromkeys(("agent", "entry"), _agents),
     **dict.fromkeys(("session", "resume", "record"), _sessions),
 }

@@ -38,7 +38,7 @@ from berry_tui.tools.mcp.tokens import TokenStore
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", default="list", choices=["list", "add", "remove", "login", "logout"])
-    parser.add_argument("server", nargs="?", default="", metavar="NAME")
+    parser.add_argument("mcp_server", nargs="?", default="", metavar="NAME")
     parser.add_argument("target", nargs="*", metavar="URL|COMMAND", help="for add; put -- before a command")
     parser.add_argument("--json", action="store_true", help="for list: print JSON")
     parser.add_argument("--no-browser", action="store_true", help="for login: only print the address")
@@ -59,7 +59,7 @@ def run(options: Namespace) -> int:
     if options.action == "list":
         asyncio.run(_list(home, folder, options.json))
         return 0
-    if not options.server:
+    if not options.mcp_server:
         raise Failure("usage", f"Name the server: berry mcp {options.action} NAME. 'berry mcp list' shows them.")
     if options.target and options.action != "add":
         raise Failure("usage", f"'berry mcp {options.action}' takes one name.")
@@ -69,12 +69,12 @@ def run(options: Namespace) -> int:
         case "add":
             _add(home, folder, options)
         case "remove":
-            _remove(home, folder, options.server, options.scope)
+            _remove(home, folder, options.mcp_server, options.scope)
         case "login":
-            server = _server(home, folder, options.server)
+            server = _server(home, folder, options.mcp_server)
             return asyncio.run(mcp_login.log_in(server, options.scopes.split(), browser=not options.no_browser))
         case "logout":
-            asyncio.run(mcp_login.log_out(_server(home, folder, options.server)))
+            asyncio.run(mcp_login.log_out(_server(home, folder, options.mcp_server)))
     return 0
 
 
@@ -131,7 +131,7 @@ async def _row(home: Home, server: Server) -> JsonObject:
 
 
 def _add(home: Home, folder: Path, options: Namespace) -> None:
-    if (name := options.server) != server_name(name):
+    if (name := options.mcp_server) != server_name(name):
         usage = "Write: berry mcp add NAME URL"
         raise Failure("usage", f"A server's name has up to 64 letters, digits, - and _, unlike {name[:80]!r}. {usage}")
     entry = _entry(options)
@@ -153,7 +153,7 @@ def _file(home: Home, folder: Path, scope: str | None) -> Path:
 def _entry(options: Namespace) -> JsonObject:
     words = [options.url] * bool(options.url) + options.target
     if not words:
-        name = options.server
+        name = options.mcp_server
         raise Failure("usage", f"Say where it is: berry mcp add {name} URL, or berry mcp add {name} -- COMMAND")
     client = {"clientId": options.client_id, "clientSecret": options.client_secret}
     client |= {"callbackPort": options.callback_port, "scopes": options.scopes}

@@ -27,6 +27,7 @@ async def log_in(server: Server, scopes: list[str], *, browser: bool) -> int:
         why = "its entry brings its own credentials, or has turned it off" if server.url else "it is a program"
         raise Failure("usage", f"The MCP server {server.name} has no sign-in: {why}.")
     account = await server.account(os.environ)
+    attempt = None
     try:
         if not account.unattended:
             async with signing_in(account, scopes) as attempt:
@@ -45,6 +46,10 @@ async def log_in(server: Server, scopes: list[str], *, browser: bool) -> int:
         return 0
     except Failure as failure:
         print(printable(f"error: {failure.message}"), file=sys.stderr)
+        if not (attempt or account.unattended or account.tokens.file.exists()):
+            with suppress(Failure):
+                await server.connected(lambda: os.environ)
+                print(f"{server.name} works without a sign-in.", file=sys.stderr)
         return FAILED
     finally:
         await asyncio.gather(*server.stop(), return_exceptions=True)

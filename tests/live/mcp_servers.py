@@ -36,7 +36,14 @@ PACKAGES = {
     "conformance": "conformance@0.1.16",
     "conformance-next": "conformance@0.2.0-alpha.12",
 }
-KNOWN_TO_FAIL = {"json-schema-2020-12-preservation": "a model gets schemas in a plain form, with $defs written out"}
+KNOWN_TO_FAIL = {
+    "json-schema-2020-12-preservation": "a model gets schemas in a plain form, with $defs written out",
+    "auth/cross-app-access-complete-flow": "Berry does not sign in to a company's identity provider",
+    "auth/enterprise-managed-authorization": "Berry does not sign in to a company's identity provider",
+    "auth/wif-jwt-bearer": "Berry takes no token from a cloud's workload identity",
+    "auth/dpop": "the MCP package's client has only bearer tokens",
+    "auth/dpop-nonce": "the MCP package's client has only bearer tokens",
+}
 
 TOOLS = {
     "echo": ({"message": "Hello"}, "Echo: Hello"),
@@ -61,6 +68,7 @@ PROMPTS = {
     "resource-prompt": ("Text 1", "Resource 1"),
     "simple-prompt": ("", "simple prompt"),
 }
+TEMPLATES = {"Dynamic_Text_Resource": ("3", "Resource 3"), "Dynamic_Blob_Resource": ("4", "dynamic/blob/4")}
 
 
 def least_answer(request):
@@ -121,15 +129,16 @@ async def try_everything(home, program):
         await berry.open()
         listed = {snippet.name.removeprefix("s:") for snippet in await berry.do(commands.ListSnippets)}
         # A tool has added tea.gz, and the server has said so.
-        assert listed - {"tea.gz"} == prompts.keys() | resources.keys(), listed
+        assert listed - {"tea.gz"} == prompts.keys() | resources.keys() | TEMPLATES.keys(), listed
         for name, (typed, words) in (
-            PROMPTS | {name: ("", f"{one.uri}:\n#") for name, one in resources.items()}
+            PROMPTS | TEMPLATES | {name: ("", f"{one.uri}:\n#") for name, one in resources.items()}
         ).items():
             content = await berry.do(commands.ExpandSnippet, f"s:{name}", typed)
             assert words in content, (name, content)
     finally:
         await berry.close()
-    return f"{len(TOOLS)} tools, {len(prompts)} prompts and {len(resources)} resources; left out: {', '.join(tasks)}"
+    counts = f"{len(TOOLS)} tools, {len(prompts)} prompts, {len(resources)} resources and {len(TEMPLATES)} templates"
+    return f"{counts}; left out: {', '.join(tasks)}"
 
 
 def everything(packages, scratch, only):

@@ -3,6 +3,7 @@ import pytest
 from tests.support.harness import js
 from tests.support.mcp_servers import write_servers
 from tests.support.oauth_server import OAuthServer
+from tests.support.sandboxes import auto, bubblewrap  # noqa: F401 - They are fixtures.
 
 
 @pytest.fixture

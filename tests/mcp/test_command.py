@@ -16,6 +16,7 @@ from berry_tui.cli import dispatch
 from berry_tui.tools.mcp.editing import add_server, remove_server
 from berry_tui.tools.mcp.entries import declared_in
 from tests.support.harness import command_line, run_command
+from tests.support.mcp_servers import HttpMock
 from tests.support.oauth_server import address_in
 from tests.support.processes import until
 
@@ -88,6 +89,12 @@ def test_mistakes_name_the_fix_and_change_nothing(mcp, home):
         assert (code, says in said, file.read_text()) == (2, True, before), said
     file.write_text('{"mcpServers": {')
     assert "was not changed: line 1" in mcp("add", "far", "https://example.com")[1]
+
+
+def test_a_login_to_an_open_server_says_that_it_needs_none(mcp):
+    with HttpMock() as server:
+        mcp("add", "far", server.entry["url"])
+        assert "far works without a sign-in" in mcp("login", "far")[1]
 
 
 def test_editing_keeps_the_rest_of_the_file(tmp_path):

@@ -216,6 +216,28 @@ async def test_an_entry_can_do_without_it(berry, guarded, more):
     assert 'Give it a valid token under "headers"' in (await berry.failure("whoami", grants=ALL)).message
 
 
+async def test_a_server_that_turns_a_fresh_sign_in_away_asks_once_more(berry, guarded):
+    berry.replies(talk=["One.", "Two."])
+    await berry.chat("talk")
+    await berry.send("hi")
+    guarded.accepts = False
+    for prompt in ("wants you to sign in", "sign in again"):
+        await berry.answer(guarded.approve(await address(berry, prompt)), "Paste")
+    await berry.turn_end()
+    await berry.say("again")
+    assert (berry.said[-1], len(berry.events(Requested))) == ("Two.", 4)
+
+
+async def test_an_agent_cannot_read_the_tokens(auto, berry, guarded):
+    await sign_in(berry, guarded)
+    (kept,) = (berry.home.data / "sign-ins").glob("*.json")
+    await auto.open()
+    assert "No such file" in (await auto.run(f"cat {kept}"))["output"]
+    with pytest.raises(Failure) as refused:
+        await auto.call("files.read", path=str(kept))
+    assert refused.value.code == "refused"
+
+
 async def test_an_open_server_never_loads_the_keyring(berry, monkeypatch):
     monkeypatch.setitem(sys.modules, "keyring", None)
     with HttpMock() as server:

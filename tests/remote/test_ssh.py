@@ -13,6 +13,8 @@ from berry_tui.protocol.ssh import Machine
 from tests.support import sshd
 from tests.support.authors import PORTS, code
 from tests.support.hosts import Install, host_pid, stop_host
+from tests.support.mcp_servers import write_servers
+from tests.support.oauth_server import OAuthServer, address_in
 from tests.support.terminal import ENTER, TAB, Terminal, control
 
 far = sshd.far
@@ -54,6 +56,27 @@ def test_a_command_runs_there_with_its_words_input_and_exit_code(far, home):
     missing = berry(far, "run", "nothing")
     assert (missing.returncode, missing.stdout, "no agent named" in missing.stderr) == (2, "", True)
     assert not home.database.exists()
+
+
+def test_a_sign_in_uses_the_browser_here_and_keeps_the_tokens_there(far, home, workspace, tmp_path):
+    code("whoami", "return tools['mcp.far.whoami']({})", tools=["mcp.far.*"], port=PORTS, folder=far.folder)
+    opened = tmp_path / "opened"
+    browser = {"BROWSER": f"sh -c 'echo \"$0\" > {opened}.part && mv {opened}.part {opened}'"}
+    words = "--host", far.address, "chat", "whoami", "--path", ".", "--grant", "mcp.*"
+    with OAuthServer() as server, Terminal(*words, cwd=workspace, env=browser) as window:
+        write_servers(far.home.settings / "mcp.json", far={"url": server.url})
+        window.wait_for("Write a message")
+        window.send(f"go{ENTER}")
+        window.wait_for("wants you to sign in")
+        window.send(f"1{ENTER}")
+        window.wait_for("open and copy the address")
+        window.send(ENTER)
+        window.wait_until(opened.exists)
+        window.paste(server.approve(address_in(opened.read_text())))
+        window.send(ENTER)
+        window.wait_for("Signed in to the MCP server far")
+    assert list((far.home.data / "sign-ins").glob("*.json"))
+    assert not (home.data / "sign-ins").exists()
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash", "zsh", "fish"])

@@ -65,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         server, token = self.server, self.headers.get("Authorization", "").removeprefix("Bearer ")
         where = f'resource_metadata="{server.origin}/.well-known/oauth-protected-resource"'
         tool = request["params"]["name"] if request["method"] == "tools/call" else ""
-        if token not in server.access:
+        if token not in server.access or not server.accepts:
             return self.reply(401, {}, WWW_Authenticate=f'Bearer {where}, scope="read"')
         if tool == "write" and "write" not in server.access[token]:
             return self.reply(403, {}, WWW_Authenticate=f'Bearer error="insufficient_scope", scope="write", {where}')
@@ -88,7 +88,7 @@ class OAuthServer(ThreadingHTTPServer):
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.issuer = ""
         """Another authorization server than itself."""
-        self.shows_page = self.registers = True
+        self.shows_page = self.registers = self.accepts = True
         self.secret = None
         self.withheld = set()
         """Scopes that are never given."""

@@ -99,7 +99,8 @@ class Far:
         (keys / "sshd").write_text(
             f"HostKey {keys}/host\nAuthorizedKeysFile {keys}/person.pub\nStrictModes no\nUsePAM no\nPermitUserRC no\n"
             f"KexAlgorithms curve25519-sha256\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
-            f"SetEnv HOME={self.user_folder} BERRY_HOME={self.home.data} BERRY_LOCAL_SERVERS= BERRY_NOTIFY=\n"
+            f"SetEnv HOME={self.user_folder} BERRY_HOME={self.home.data} BERRY_LOCAL_SERVERS= BERRY_NOTIFY= "
+            "PYTHON_KEYRING_BACKEND=keyring.backends.fail.Keyring\n"
         )
         self.authorized = keys / "person.pub"
         self.link = Link(keys / "sshd")
