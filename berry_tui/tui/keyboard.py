@@ -97,6 +97,10 @@ class Keyboard:
             self._parts.card.relay.stop(writing=True)
         composer, part, self._asked = self._composer, self._focused_part, None
         self._notices.key_pressed()
+        card = self._parts.card
+        if card and card.request and card.request.link and text.lstrip().startswith("http://") and not composer.text:
+            part = card  # It is where the browser has ended, which is not for the model.
+            self._focus(card)
         if not part or not part.take_paste(text):
             self._focus(composer)
             in_command = composer.shell or composer.text.startswith("/")

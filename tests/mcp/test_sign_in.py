@@ -200,6 +200,18 @@ async def test_a_client_registered_by_hand_stays_with_its_authorization_server(b
         assert not other.heard
 
 
+async def test_a_wrong_issuer_passes_only_if_the_sign_in_stays_on_the_servers_own_site(berry, guarded):
+    with OAuthServer() as other:
+        guarded.publishes = {"issuer": other.origin, "authorization_endpoint": f"{other.origin}/authorize"}
+        run = await berry.start("whoami", grants=ALL)
+        await berry.answer("yes")
+        with pytest.raises(Failure, match="has a different issuer"):
+            await berry.result(run)
+        assert not other.heard
+    guarded.publishes = {"issuer": f"{guarded.origin}/oauth"}
+    await sign_in(berry, guarded)
+
+
 async def test_a_client_can_sign_in_as_itself(berry, guarded):
     guarded.secret = "the-client-secret-2"
     oauth = {"grantType": "client_credentials", "clientId": "robot", "clientSecret": guarded.secret}

@@ -38,7 +38,8 @@ class _Handler(BaseHTTPRequestHandler):
             names = {"authorization": "authorize", "token": "token", "revocation": "revoke"}
             names |= {"registration": "register"} if server.registers else {}
             endpoints = {f"{name}_endpoint": f"{server.origin}/{path}" for name, path in names.items()}
-            self.reply(200, {"issuer": server.origin, "code_challenge_methods_supported": ["S256"], **endpoints})
+            about = {"issuer": server.origin, "code_challenge_methods_supported": ["S256"], **endpoints}
+            self.reply(200, about | server.publishes)
         elif address.path == "/authorize" and server.shows_page and "Cookie" not in self.headers:
             self.reply(200, "Who are you?")
         elif address.path == "/authorize":
@@ -89,6 +90,8 @@ class OAuthServer(ThreadingHTTPServer):
         self.issuer = ""
         """Another authorization server than itself."""
         self.shows_page = self.registers = self.accepts = True
+        self.publishes = {}
+        """Replaces parts of the authorization server's metadata."""
         self.secret = None
         self.withheld = set()
         """Scopes that are never given."""

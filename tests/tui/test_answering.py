@@ -117,3 +117,24 @@ async def test_a_long_change_shows_changed_lines_and_every_choice_in_a_small_win
         await screen.press("pageup")
         await screen.shows("allowed for the session")
         assert "Allow lead" not in screen.text and (workspace / "a.py").read_text() == text
+
+
+async def test_a_sign_ins_address_is_copied_and_what_comes_back_never_becomes_a_message(played, host):
+    link, back = "https://example.com/authorize?state=1", "http://127.0.0.1:8123/callback?code=2"
+    async with played() as screen:
+        host.tell(asking(1, choices=(), secret=True, link=link))
+        await screen.shows("open and copy the address")
+        await screen.press("enter")
+        await screen.shows("Copied the address")
+        assert screen.chat.clipboard == link
+        await screen.press("escape")
+        await screen.paste(back)
+        await screen.press("enter")
+        await screen.until(lambda: outcome(host) == ([("r.1", back)], []))
+
+        host.tell(Answered("r.1", "answered"), asking(2, choices=(), secret=True, link=link))
+        await screen.shows("Question 2?")
+        await screen.paste(back)
+        host.tell(Answered("r.2", "declined"))
+        await screen.hides("code=2")
+        assert screen.draft == ""

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +15,6 @@ from berry_tui.protocol.values import Choice
 from berry_tui.runtime.builtin.define import STRING, Builtin, builtin, part_of
 from berry_tui.runtime.builtin.functions import FUNCTION_TOOL
 from berry_tui.runtime.builtin.looking import LOOK
-from berry_tui.runtime.builtin.mcp_sign_in import with_sign_in
 from berry_tui.runtime.builtin.planning import PLAN_TOOL
 from berry_tui.runtime.builtin.tool_search import TOOL_SEARCH
 from berry_tui.runtime.kinds.offering import LIST_TOOL
@@ -25,6 +24,7 @@ from berry_tui.runtime.steps.requests import ask
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools.mcp.listing import FORGOTTEN, Question
 from berry_tui.tools.mcp.results import value_for_code, value_for_model
+from berry_tui.tools.mcp.servers import Server
 from berry_tui.tools.tool import Access, Tool
 
 
@@ -67,9 +67,17 @@ async def _access(step: ToolStep, input: Json) -> Access:
     return Access(True, summary=f"use {tool} of the MCP server {server}", detail=detail, detail_language="json")
 
 
+async def _with_sign_in(step: ToolStep, server: Server, wanted: bool, send: Callable[[], Awaitable[Json]]) -> Json:
+    if not server.may_sign_in:
+        return await send()
+    from berry_tui.runtime.builtin.mcp_sign_in import with_sign_in
+
+    return await with_sign_in(step, server, wanted, send)
+
+
 async def _call(step: ToolStep, input: Json) -> Json:
     server = part_of(step, McpServers).server(step.scope, split_name(step.started.name)[0])
-    return await with_sign_in(step, server, True, partial(_send_to_any_connection, step, input))
+    return await _with_sign_in(step, server, True, partial(_send_to_any_connection, step, input))
 
 
 async def _send_to_any_connection(step: ToolStep, input: Json) -> Json:
@@ -152,7 +160,7 @@ async def _may_list(step: ToolStep, patterns: Json) -> Access:
 
 
 async def _list(step: ToolStep, patterns: Json) -> Json:
-    return await part_of(step, McpServers).tools(step.scope, patterns, partial(with_sign_in, step))
+    return await part_of(step, McpServers).tools(step.scope, patterns, partial(_with_sign_in, step))
 
 
 _ARGUMENTS: JsonObject = {"type": ["object", "null"]}

@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from shlex import quote
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client import oauth
@@ -66,6 +68,25 @@ class Steps(oauth.OAuthSteps):
         self.more_scopes = more_scopes
         self.pending: oauth.PendingAuthorization | None = None
 
+    async def discover(self, ctx: oauth.StepContext, /) -> oauth.Discovery:
+        """An older server is its own authorization server, and may publish a wrong name for that.
+
+        The name keeps one site from passing for another, so it may be wrong if the whole sign-in is on that one site.
+        """
+        try:
+            return await super().discover(ctx)
+        except oauth.OAuthError as error:
+            if error.reason != "issuer_mismatch":
+                raise
+            lenient = replace(ctx.settings, skip_issuer_metadata_validation=True)
+            found = await super().discover(replace(ctx, settings=lenient))
+            server = found.authorization_server
+            urls = [ctx.server_url, server.issuer, server.authorization_endpoint, server.token_endpoint]
+            urls += server.registration_endpoint, server.revocation_endpoint
+            if len({urlsplit(url)[:2] for url in urls if url}) > 1:
+                raise
+            return found
+
     async def select_scopes(self, ctx: oauth.StepContext, discovery: oauth.Discovery, /) -> list[str]:
         return list(dict.fromkeys([*await super().select_scopes(ctx, discovery), *self.more_scopes]))
 
@@ -111,7 +132,7 @@ class Account:
                 store=self._store,
                 client_metadata_url=None if bare else self._options.client_metadata_url or None,
                 server_settings=None if bare else self._settings,
-                steps=steps,
+                steps=steps or Steps(),
                 http_client_factory=self.http,
             ).auth(self._entry.url, user_id=_USER)
         except ValueError as error:
@@ -185,10 +206,11 @@ class Account:
             return False
         if error.response and "bearer" in error.response.headers.get("www-authenticate", "").lower():
             return True
-        with suppress(oauth.OAuthError):
+        try:
             # Without published metadata, the SDK gives the protocol's default addresses and nothing else.
             return bool((await self.auth().discover()).authorization_server.model_extra)
-        return False
+        except oauth.OAuthError as fault:
+            return fault.reason == "issuer_mismatch"  # The sign-in then says what is wrong.
 
     def explain(self, error: oauth.OAuthError) -> str:
         cause = error.__cause__

@@ -1,9 +1,11 @@
 """The card above the composer that shows one open request.
 
 A request that appears takes no key from a draft. The card gives up the focus whenever its request goes, and takes it
-again only for the next request of a person who has just answered one here and has pressed no key since.
+again only for the next request of a person who has just answered one here and has pressed no key since, or for the
+link of a sign-in, which the person has asked for.
 """
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -133,9 +135,8 @@ class Card(Part, can_focus=True):
         requests = open_requests(session)
         for call in [call for call, view in self._views.items() if requests.get(call) != view.request]:
             self._drop(call)
-        for call, request in requests.items():
-            if call not in self._views:
-                self._views[call] = RequestView(request)
+        appeared = {call: RequestView(request) for call, request in requests.items() if call not in self._views}
+        self._views |= appeared
         if not self.view and self._views:
             self._show(next(iter(self._views.values())))
         self.display = self.view is not None
@@ -144,7 +145,8 @@ class Card(Part, can_focus=True):
             self._show(wanted)
             self.screen.set_focus(self)
         is_idle = self.app.focused is self._composer and not self._composer.text and not self._is_crowded()
-        if self.view and self.relay.passes_to(self.view) and is_idle:
+        has_new_link = self.request and self.request.link and self.request.call in appeared
+        if self.view and (self.relay.passes_to(self.view) or has_new_link) and is_idle:
             self.screen.set_focus(self)
         self.redraw()
 
@@ -190,7 +192,7 @@ class Card(Part, can_focus=True):
             self.relay.forget_digit()
         if form := self._forms.pop(call, None):
             form.remove()
-        self._composer.restore(view.typed)
+        self._composer.restore("" if view.request.secret else view.typed)
 
     def _show(self, view: RequestView) -> None:
         self.view, request = view, view.request
@@ -219,7 +221,7 @@ class Card(Part, can_focus=True):
         label, view = self.key_label, self.view
         if not view:
             return []
-        hints = [("enter", "answer")]
+        hints = [("enter", "open and copy the address" if view.request.link and not view.written else "answer")]
         if view.request.schema is not None:
             hints = [(label("next"), "next field")]
         elif view.request.multiple and not view.wants_text:
@@ -314,6 +316,16 @@ class Card(Part, can_focus=True):
             self._answer(view.options[view.index].id)
         elif text:
             self._answer(text)
+        elif view.request.link:
+            self._hand_over(view.request.link)
+
+    def _hand_over(self, link: str) -> None:
+        """A terminal cannot select an address that is wrapped in a frame, and the host may be on another computer."""
+        from berry_tui.base.browser import open_in_browser
+
+        self.app.copy_to_clipboard(link)
+        elsewhere = "Copied the address. If it does not paste, 'berry inbox' prints it."
+        self.shared.notices.tell("Opened and copied the address." if open_in_browser(link, os.environ) else elsewhere)
 
     def _answer(self, value: Json, *, decline: bool = False) -> None:
         if not (view := self.view):
@@ -340,7 +352,7 @@ class Card(Part, can_focus=True):
             except Failure:
                 if view.request.call in self._views:
                     view.typed = written
-                else:
+                elif not view.request.secret:
                     self._composer.restore(written)
                 raise
 
