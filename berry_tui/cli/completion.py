@@ -88,7 +88,8 @@ def _servers(**_: Any) -> Offers:
 
 
 _BY_NAME: dict[str, Callable[..., Offers]] = {
-    "mcp_server": _servers,
-    **dict.fromkeys(("agent", "entry"), _agents),
+    "agent": _agents,
+    "entry": _agents,
     **dict.fromkeys(("session", "resume", "record"), _sessions),
+    "mcp_server": _servers,
 }

@@ -68,7 +68,7 @@ PROMPTS = {
     "resource-prompt": ("Text 1", "Resource 1"),
     "simple-prompt": ("", "simple prompt"),
 }
-TEMPLATES = {"Dynamic_Text_Resource": ("3", "Resource 3"), "Dynamic_Blob_Resource": ("4", "dynamic/blob/4")}
+TEMPLATES = {"Dynamic_Text_Resource": ("3", "Resource 3"), "Dynamic_Blob_Resource": ("4", "UmVzb3VyY2UgN")}
 
 
 def least_answer(request):
@@ -134,7 +134,7 @@ async def try_everything(home, program):
             PROMPTS | TEMPLATES | {name: ("", f"{one.uri}:\n#") for name, one in resources.items()}
         ).items():
             content = await berry.do(commands.ExpandSnippet, f"s:{name}", typed)
-            assert words in content, (name, content)
+            assert words in (content if isinstance(content, str) else json.dumps(content)), (name, content)
     finally:
         await berry.close()
     counts = f"{len(TOOLS)} tools, {len(prompts)} prompts, {len(resources)} resources and {len(TEMPLATES)} templates"
