@@ -15,7 +15,7 @@ def test_the_reference_has_every_tool_with_its_inputs(tool):
         line for line in REFERENCE.splitlines() if line.startswith("| ") and f"`{tool.name}`" in line.split("|")[1]
     ]
     given = row.split("|")[2]
-    assert [name for name in tool.input["properties"] if name not in given] == []
+    assert [name for name in tool.input.get("properties", ()) if name not in given] == []
 
 
 def test_knowing_the_tools_imports_nothing_heavy():
