@@ -37,7 +37,8 @@ def denied_outright(rules: Iterable[str], name: str) -> str | None:
 
 def denied(rules: Iterable[str], tool: AnyTool, access: Access) -> str | None:
     """The rule that denies a call."""
-    return denying(rules, tool.name, tool.touches, access)
+    rules, names = tuple(rules), filter(None, (tool.name, access.denied_as))
+    return next(filter(None, (denying(rules, name, tool.touches, access) for name in names)), None)
 
 
 def denying(rules: Iterable[str], name: str, touches: _Touches, access: Access) -> str | None:

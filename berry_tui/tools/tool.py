@@ -100,6 +100,8 @@ class Access:
     """The `permission` that rules and answers are about, in place of the tool that is called."""
     names_guarded: bool = field(default=False, repr=False)
     """For a shell line: it names a guarded or denied path."""
+    denied_as: str = field(default="", repr=False)
+    """Another tool that does the same, and whose deny rules therefore hold too."""
     insisted: str = field(default="", repr=False)
     """Why the person is asked about this call whatever is granted."""
 

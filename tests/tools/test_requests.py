@@ -220,3 +220,19 @@ def test_a_wrong_table_is_explained_without_its_values(home, table, said):
     with pytest.raises(Failure, match=said) as caught:
         load_config(home)
     assert TOKEN not in caught.value.message
+
+
+@pytest.mark.parametrize("rule", ["web.fetch", "web.fetch:127.0.0.1"])
+async def test_what_may_not_be_fetched_is_not_read_by_a_request(berry, home, api, rule):
+    home.config_file.write_text(f'[permissions]\ndeny = ["{rule}"]')
+    for method in ("GET", "head", "OPTIONS"):
+        assert f"denied by the rule '{rule}'" in (await refusal(berry, api.url, method)).message
+    await request(berry, api.url, "POST")
+    assert [seen.method for seen in api.seen] == ["POST"]
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+async def test_no_redirect_leads_a_request_to_read_what_may_not_be_fetched(berry, home, api, other, method):
+    home.config_file.write_text(f'[permissions]\ndeny = ["web.fetch:{other.url.split("/")[2]}"]')
+    api.respond = lambda seen: (303, {"Location": other.url}, b"")
+    assert (await refusal(berry, api.url, method)).code == "denied" and api.seen and not other.seen

@@ -5,6 +5,7 @@ A name is looked up only once it is allowed, and only once: the address that was
 
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from ipaddress import ip_address
 
@@ -61,6 +62,8 @@ class Fetch:
         self._context = context
         self._resolve = resolve
         self._allowed = {(first.subject, first.guarded)}
+        self.denied_as = first.denied_as
+        """It holds for each further host and address."""
 
     async def page(self, url: httpx.URL) -> Json:
         first = url
@@ -76,7 +79,7 @@ class Fetch:
 
     async def allow(self, access: Access) -> None:
         if (access.subject, access.guarded) not in self._allowed:
-            await self._context.authorize(access)
+            await self._context.authorize(replace(access, denied_as=self.denied_as))
             self._allowed.add((access.subject, access.guarded))
 
     async def reach(

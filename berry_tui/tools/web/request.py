@@ -95,7 +95,8 @@ def _access(request: _Request, secret: Secret | None, how: str = "send") -> Acce
     if len(body) > SHOWN_CHARACTERS:
         body = f"{body[:SHOWN_CHARACTERS]}\n… and {len(body) - SHOWN_CHARACTERS:,} more characters"
     lines = [f"{request.method} {request.url}", *(f"{name}: {value}" for name, value in request.headers.items())]
-    return replace(access, detail="\n".join([*lines, "", body]).rstrip())
+    denied_as = "web.fetch" if request.method in READING_METHODS else ""
+    return replace(access, detail="\n".join([*lines, "", body]).rstrip(), denied_as=denied_as)
 
 
 def access_for(context: ToolContext, input: JsonObject) -> Access:
@@ -107,14 +108,16 @@ def access_for(context: ToolContext, input: JsonObject) -> Access:
 async def send(context: ToolContext, input: JsonObject, resolve: Resolver) -> Json:
     first = request = _read(input)
     secret = _secret_for(context, input, request.url)
-    exchange = _Exchange(context, Fetch(context, resolve, access_to(request.url)), secret)
+    exchange = _Exchange(context, Fetch(context, resolve, _access(request, secret)), secret)
     page = await exchange.once(request)
     try:
         for _ in range(MOST_REDIRECTS):
             if not page.response.has_redirect_location:
                 break
             request = request.redirected(page.response)
-            await exchange.fetch.allow(_access(request, secret, "follow a redirect with"))
+            access = _access(request, secret, "follow a redirect with")
+            exchange.fetch.denied_as = access.denied_as
+            await exchange.fetch.allow(access)
             page = await exchange.once(request)
         if page.response.has_redirect_location:
             raise Failure("http_error", f"{first.url} redirects more than {MOST_REDIRECTS} times. Try another address.")
