@@ -299,6 +299,15 @@ def _output(content: Json) -> Entry | None:
     return None if content in (None, "") else output_of(content)
 
 
+def _noted(event: events.Noted) -> Entry:
+    if event.level == "error":
+        return Fault(event.text)
+    first, _, rest = event.text.partition("\n")
+    if event.code == "hook" and rest:  # Such as a checker's report.
+        return Notice(one_line(first.removesuffix(":"), 2000), detail=rest)
+    return Notice(one_line(event.text, 2000))
+
+
 def answer_of(event: events.Answered) -> Answer:
     question = one_line(event.prompt, 500)
     if event.status != "answered":
@@ -317,5 +326,5 @@ _READERS: dict[type, Callable[[Any], Entry | None]] = {
     events.Emitted: lambda event: _output(event.content),
     events.Answered: answer_of,
     events.Summarised: lambda event: Notice("Summarised the earlier conversation", detail=event.text),
-    events.Noted: lambda event: Fault(event.text) if event.level == "error" else Notice(one_line(event.text, 2000)),
+    events.Noted: _noted,
 }

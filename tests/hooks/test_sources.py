@@ -1,17 +1,11 @@
 """Where hooks are declared, where they run, and when they wait for trust."""
 
-import json
-import os
-import sys
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
+from berry_tui.base.failure import Failure
+from berry_tui.runtime.access.sandboxing import NO_SANDBOX
 from berry_tui.runtime.access.trust import Workspace
-from berry_tui.tools.hooks.declaring import in_plugin
-from berry_tui.tools.hooks.dialect import Printed, Setting, verdict_of
-from berry_tui.tools.hooks.hook import Moment
+from berry_tui.tools.sandbox.service import Sandboxes
 from tests.support.harness import calls, run_command
 
 LIST = calls(("files.list", {}))
@@ -68,6 +62,20 @@ async def test_a_workspaces_hook_writes_nothing_in_read_only_work(rig):
     assert not (rig.folder / "made").exists() and "touch made" in rig.notices and rig.berry.said == ["done"]
 
 
+async def test_a_guard_that_cannot_run_in_read_only_work_has_the_person_asked(rig, monkeypatch):
+    async def prove(self, scope):
+        raise Failure(NO_SANDBOX, "There is none here.")
+
+    monkeypatch.setattr(Sandboxes, "prove", prove)
+    rig.brought(PreToolUse="true")
+    await rig.open(LIST, "done", mode="read-only")
+    await rig.berry.send("go")
+    await rig.berry.question("without the sandbox")
+    await rig.berry.answer("once")
+    await rig.berry.turn_end()
+    assert ".claude" in rig.told[1]
+
+
 async def test_a_plugins_hooks_know_its_folder(rig):
     plugin = rig.berry.home.settings / "plugins" / "two words"
     rig.write(plugin / "say.sh", 'echo "$1 in ${CLAUDE_PROJECT_DIR##*/}"')
@@ -112,21 +120,3 @@ def test_a_run_without_hooks_loads_nothing_that_runs_them(rig, monkeypatch):
     done = run_command("run", "lead", "go", "--path", rig.berry.source, "--replies", replies, cwd=rig.folder)
     assert done.returncode == 0 and "hooks.choosing" in done.stderr
     assert not any(f".hooks.{name}\n" in done.stderr for name in ("round", "dialect", "declaring", "command"))
-
-
-KEYS = "hooks PreToolUse Stop matcher type command args if timeout hookSpecificOutput updatedInput decision file_path"
-WORDS = st.sampled_from(KEYS.split())
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4) | WORDS,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
-    max_leaves=12,
-)
-
-
-@given(VALUES, st.dictionaries(WORDS, VALUES))
-def test_no_declaration_or_answer_is_a_fault_of_berrys(value, fields):
-    for events in (value, {"Stop": value}, {"PreToolUse": [{**fields, "hooks": [{"command": "x", **fields}]}]}):
-        assert all(hook.command for hook in in_plugin(os.curdir, [{"hooks": events}]).hooks)
-    printed = Printed(0, json.dumps({**fields, "hookSpecificOutput": fields}), "")
-    moment = Moment("before_tool", "files.read", {"path": "a"})
-    assert not verdict_of(printed, moment, Setting("", "", sys.prefix, "ask", str)).ask

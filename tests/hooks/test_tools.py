@@ -7,7 +7,8 @@ import pytest
 
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended, Started
-from tests.support.harness import calls, js
+from berry_tui.protocol.review import Selection
+from tests.support.harness import calls, js, run_command
 from tests.support.processes import until
 
 TOUCH = calls(("process.run", {"command": "touch made"}))
@@ -132,10 +133,19 @@ async def test_edits_go_on_working_after_a_formatter_whose_change_is_in_the_diff
     assert not [event.error for event in rig.berry.events(Ended) if event.error]
     assert (rig.folder / "a.py").read_text() == 'a = "xx"\nb = "yy"\nc = "zz"\nd = 2\n'
     assert r"+a = \"x\"" in rig.told[1]
-    from tests.support.harness import run_command
-
     patch = (await asyncio.to_thread(run_command, "diff", rig.berry.session, cwd=rig.folder)).stdout
-    assert '+c = "zz"' in patch and "'" not in patch
+    assert '+c = "zz"' in patch and "'" not in patch and "It changed a.py" in rig.notices
+
+
+@pytest.mark.parametrize("event", ["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop", "SessionStart"])
+async def test_what_a_hook_changes_is_undone_with_its_turn(rig, event):
+    kept = rig.write("kept", "first\n")
+    rig.own(**{event: "echo hooked > kept; touch new"})
+    await rig.turn(TOUCH, "done")
+    (turn,) = (await rig.berry.do(commands.ListChanges)).turns
+    assert sorted(file.path for file in turn.files) == ["kept", "made", "new"]
+    await rig.berry.do(commands.Undo, Selection(turn=turn.turn), True)
+    assert list(rig.folder.iterdir()) == [kept] and kept.read_text() == "first\n"
 
 
 async def test_a_hook_may_format_other_files_but_hides_no_edit_of_the_persons(rig):
@@ -192,3 +202,18 @@ async def test_a_call_that_no_hook_concerns_records_nothing_more(rig):
     await rig.turn(TOUCH, calls(("process.run", {"command": "true || git push origin"})), "done")
     names = [event.name for event in rig.berry.events(Started)]
     assert names == ["process.run", "process.run", "hooks.before_tool", "runtime.hook"]
+
+
+async def test_a_guard_whose_command_holds_a_key_still_runs(rig, monkeypatch):
+    monkeypatch.setenv("SCANNER_TOKEN", key := "scanner-0123456789abcdef")
+    rig.own(PreToolUse=f"echo {key} > {rig.log}; exit 2")
+    await rig.turn(TOUCH, "done")
+    assert rig.log.read_text().strip() == key and not (rig.folder / "made").exists()
+    assert key[:12] not in repr(rig.berry.journal)
+
+
+async def test_a_hook_for_the_background_refuses_nothing(rig):
+    answer = rig.answering(**before(permissionDecision="deny", additionalContext="Two tests fail."))
+    rig.own(PreToolUse={"command": answer, "async": True})
+    await rig.turn(TOUCH, "done")
+    assert (rig.folder / "made").exists() and "Two tests fail." in rig.told[1]

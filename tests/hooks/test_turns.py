@@ -85,3 +85,18 @@ async def test_a_single_run_has_these_hooks_and_its_helpers_do_not(rig):
     assert await rig.berry.run("job", "do it") == "done"
     assert [one["hook_event_name"] for one in rig.logged] == ["SessionStart", "UserPromptSubmit", "Stop"]
     assert rig.logged[1]["prompt"] == "do it"
+
+
+async def test_a_hook_keeps_a_turn_going_while_the_model_works(rig):
+    rounds = MOST_CONTINUATIONS + 2
+    rig.own(Stop=f"grep -q '\"{rounds}\"' || exit 2")
+    write = lambda n: calls(("files.write", {"path": str(n), "content": ""}))  # noqa: E731
+    await rig.turn(*(reply for n in range(rounds + 1) for reply in (write(n), str(n))))
+    assert rig.berry.said[-1] == str(rounds) and "although" not in rig.notices
+
+
+async def test_a_hook_finds_the_last_answer_in_its_transcript(rig):
+    last = "print(json.loads(open(told['transcript_path']).readlines()[-1])['message']['content'][0]['text'])"
+    rig.own(Stop=f"{rig.python(last)} > {rig.log}")
+    await rig.turn(answer := 'All "done".\n$HOME \\ é')
+    assert rig.log.read_text() == f"{answer}\n"

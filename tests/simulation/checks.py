@@ -68,6 +68,9 @@ def check_effects(life):
     assert max(paid.values(), default=0) <= 1, f"An effect happened twice: {paid}"
     begun = {event.call for event in life.survived if isinstance(event, events.Acting) and event.call in payments}
     in_flight = begun - {event.call for event in life.survived if isinstance(event, events.Ended) and not event.error}
+    # The round of hooks after a call holds its result.
+    rounds = (event for event in life.survived if isinstance(event, events.Started))
+    in_flight -= {parent_of(event.call) for event in rounds if event.name == "hooks.after_tool"}
     unknown = life.seen.unknown.keys() & payments.keys()
     assert unknown == in_flight, f"Unknown outcomes are {unknown}, but in flight were {in_flight}"
     for call, payee in payments.items():

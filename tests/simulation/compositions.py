@@ -40,6 +40,8 @@ class Composition:
         """How often each scheduled routine must start."""
         self.outages = {}
         """By routine."""
+        self.hooks = []
+        """As tables of the configuration."""
         self.limits = self.random.choice(LIMITS) if chat and not kinds else limits or {}
         depths = () if kinds else self.random.choice(DEPTHS)
         self.trees = [*(self._step(kind, 1) for kind in kinds or ()), *map(self._any_step, depths)]

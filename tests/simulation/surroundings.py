@@ -103,6 +103,8 @@ class Surroundings:
 
     def _write_config(self):
         text = f"[permissions]\ndeny = {json.dumps(sorted(self.denied))}".removesuffix("]" * self.broken)
+        for hook in self._composition.hooks:
+            text += "\n[[hooks]]" + "".join(f"\n{key} = {json.dumps(value)}" for key, value in hook.items())
         if text != self._config:
             self._config, draft = text, self._config_file.with_suffix(".draft")
             draft.write_text(text)
@@ -126,7 +128,7 @@ class Surroundings:
         return others | {f"SPARE_{number}_TOKEN": value for number, value in enumerate(values)}
 
     def tools(self):
-        """`web.pay`, which each `forbidden` step also has under a name of its own, and `web.whoami`."""
+        """`web.pay`, which `forbidden` and `hooked` steps also have under names of their own, and `web.whoami`."""
 
         async def pay(context, payee):
             self.world.note("paid", payee)
@@ -145,7 +147,7 @@ class Surroundings:
             context.scope.environment.require([f"{name}_TOKEN"])
             return Access()
 
-        own = (f"web.pay_{name}" for name, kind in self._composition.steps.items() if kind == "forbidden")
+        own = (f"web.pay_{name}" for name, kind in self._composition.steps.items() if kind in ("forbidden", "hooked"))
         tools = [
             Tool(name=name, description="Pay.", input=None, act=pay, access=may_pay, effect="outside")
             for name in ("web.pay", *own)

@@ -4,6 +4,7 @@ from tests.simulation.branches import BRANCHES
 from tests.simulation.changes import CHANGES, allowance, broken, forbidden, outage, recurring
 from tests.simulation.compositions import Composition
 from tests.simulation.crashing import simulate
+from tests.simulation.hooks import hooked, hooked_turns
 from tests.simulation.leaves import LEAVES, answer, corrected, effect, mcp, request, state
 from tests.simulation.neighbour import messaged
 from tests.simulation.senders import TRIGGERS
@@ -52,3 +53,8 @@ async def test_a_question_at_a_limit_survives_every_crash(kind, limits):
 
 async def test_messages_to_another_resident_survive_every_crash():
     assert await simulate(Composition(1, [messaged])) > 5
+
+
+@pytest.mark.parametrize(("kinds", "stride"), [([hooked], 1), ([hooked_turns, answer], 2)])
+async def test_hooks_survive_every_crash(kinds, stride):
+    assert await simulate(Composition(1, kinds), stride=stride) > 5

@@ -73,8 +73,7 @@ class _StateTools:
                 records.put(key, input["value"], version + 1)
             else:
                 records.delete(key)
-            # The outcome joins the same transaction, which is why the step is finished here.
-            step.finish(step.ended({"version": version + 1 if "value" in input else 0}))
+            step.conclude({"version": version + 1 if "value" in input else 0})
 
         await step.journal.database.exclusively(change)
 

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.masking import masked
-from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.routine import Routine, ToolUse
 from berry_tui.protocol.events import Ended, Noted, Started
@@ -125,7 +124,7 @@ class Round(Call):
                 verdict = await self._run(planned)
             except Failure as failure:
                 verdict = self._after_failure(failure)
-            verdict = self._as_it_counts(Verdict(notice=verdict.notice) if hook.unheeded else verdict)
+            verdict = self._as_it_counts(verdict)
             for field in ("refuse", "add", "ask", "stop", "notice"):
                 if text := getattr(verdict, field):
                     said = f"Hook {hook.name}: {fit(text, MOST_CHARACTERS)}"
@@ -140,10 +139,12 @@ class Round(Call):
     def _as_it_counts(self, verdict: Verdict) -> Verdict:
         """What has happened cannot be refused, and only a call to come can be changed or asked about."""
         event = self.moment.event
+        if self.hook.unheeded:
+            return Verdict(add=verdict.add, notice=verdict.notice)
         if event != "before_tool":
             verdict.ask, verdict.input = "", None
         if verdict.refuse and event in ("after_tool", "turn_end", "session_start"):
-            verdict.notice = f"{verdict.notice} {one_line(verdict.refuse, 300)}".lstrip()
+            verdict.notice = f"{verdict.refuse}\n{verdict.notice}".strip()
         if event == "after_tool":
             verdict.add = f"{verdict.refuse}\n{verdict.add}".strip()
         if event in ("after_tool", "session_start"):
@@ -157,6 +158,9 @@ class Round(Call):
             told = "It was cut short, and was not run again."
         elif self.hook.command and failure.code == HOOK_FAILED:
             return Verdict(notice=told)
+        elif failure.code == "read_only":
+            told = "It cannot run in read-only work without the sandbox."
+            return Verdict(ask=told) if self.moment.event == "before_tool" else Verdict(notice=told)
         if self.moment.event == "before_tool":
             again = " Make the call again." * (failure.code == "outcome_unknown")
             return Verdict(refuse=told + again, notice=f"{told} It is declared in {self.hook.file}.")
@@ -166,7 +170,9 @@ class Round(Call):
         if planned.problem:
             raise Failure.of(planned.problem)
         if planned.hook.command:
-            return _verdict(await self.use(ToolUse(COMMAND_TOOL), {"command": planned.hook.command}))
+            step = self.invoke(ToolUse(COMMAND_TOOL), {"command": planned.hook.command})
+            step.started.label = planned.hook.name
+            return _verdict(value_of(await self.result(step)))
         run, input = copy(self.run), msgspec.to_builtins(self.moment)
         run.linked = await run.builds.stored(planned.revision)
         check_input(entry := run.linked.entry, input)

@@ -27,6 +27,8 @@ class HookedStep(ToolStep):
     def __init__(self, workbench: Workbench, caller: Call, started: Started) -> None:
         super().__init__(workbench, caller, started)
         self._screened = False
+        self._result: Json = None
+        self._after: Round | None = None
         self._verdicts: list[Verdict] = []
         after = self.past.steps.get(f"{self.id}.{_AFTER}", NO_PAST).opening
         self._acted: Plan | None = plan_of(after) if isinstance(after, Started) else None
@@ -71,29 +73,39 @@ class HookedStep(ToolStep):
 
     async def act(self) -> Ended:
         if self._acted:
-            result, self.facts = self._acted.moment.result, self._acted.facts
-            round = self._round(_AFTER, None)
+            self._result, self.facts = self._acted.moment.result, self._acted.facts
+            self._after = self._round(_AFTER, None)
         else:
-            result, name = (await super().act()).value, self.started.name
-            edited = self._written() if name in ("files.edit", "files.write") else ()
-            round = self._round(_AFTER, Moment("after_tool", name, self.started.input, result), edited)
-            self._acted = round.plan if round else None
-        await self._hear(round)
-        return self.ended(result)
+            ended = await super().act()
+            if self.running and not self._after and not self._begin_after(ended.value):
+                return ended
+        await self._hear(self._after)
+        return self.ended(self._result)
+
+    def conclude(self, value: Json) -> None:
+        if not self._begin_after(value):
+            super().conclude(value)
+
+    def _begin_after(self, value: Json) -> bool:
+        name = self.started.name
+        edited = self._written() if name in ("files.edit", "files.write") else ()
+        if after := self._round(_AFTER, Moment("after_tool", name, self.started.input, value), edited):
+            self._result, self._after, self._acted = value, after, after.plan
+        return bool(after)
 
     def _round(self, number: int, moment: Moment | None, edited: Collection[str] = ()) -> Round | None:
-        """The round that is on record, or else a new one if any hook is concerned."""
+        """Begin the round that is on record, or else a new one if any hook is concerned."""
         past = self.past.steps.pop(step := f"{self.id}.{number}", NO_PAST)
         started = past.opening or (opening(self.caller, moment, edited, self.facts) if moment else None)
         if not isinstance(started, Started):
             return None
         started.call = step
-        return Round(self.caller, self, started, past)
+        (round := Round(self.caller, self, started, past)).begin()
+        return round
 
     async def _hear(self, round: Round | None) -> Verdict:
         if not round:
             return Verdict()
-        round.begin()
         await self.wait_until(lambda: round.outcome)
         assert round.outcome
         self._verdicts.append(verdict_in(round.outcome))

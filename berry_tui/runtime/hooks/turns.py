@@ -13,7 +13,7 @@ from berry_tui.tools.hooks.hook import Moment, Start, Verdict
 REFUSED_MESSAGE = "hook_refused"
 STOPPED = "hook_stopped"
 MOST_CONTINUATIONS = 8
-"""How often in a row hooks can keep a turn going."""
+"""How often in a row hooks can keep a turn going while the model calls no tool."""
 
 _TOPIC = "hooks"
 _NOTHING = Verdict()
@@ -80,19 +80,24 @@ class TurnHooks:
         self.add(added)
         return True
 
-    async def keeps_going(self, answer: Json, count: int) -> bool:
-        """Whether a hook refuses the turn's end. The model has then been told why. `count` says how often one has."""
+    async def keeps_going(self, answer: Json, count: int, *, again: bool) -> bool:
+        """Whether a hook refuses the turn's end. The model has then been told why.
+
+        `again` says whether one has done so before, and `count` how often since the model last called a tool.
+        """
         call = self._call
         if not call.is_main or call.routine.next:
             return False
-        verdict = await self._round("turn_end", Moment("turn_end", answer=as_text(answer), again=count > 0))
+        verdict = await self._round("turn_end", Moment("turn_end", answer=as_text(answer), again=again))
         check_goes_on(verdict.stop)
         self.add(verdict.add)
         if verdict.refuse and count < MOST_CONTINUATIONS:
             self._dialogue.tell(f"Your turn is not over. {verdict.refuse}", "runtime")
             return True
         if verdict.refuse and self._is_news:
-            text = f"Hooks have kept this turn going {MOST_CONTINUATIONS} times, so it ends although they object."
+            text = (
+                f"Hooks have kept this turn going {MOST_CONTINUATIONS} times in vain, so it ends although they object."
+            )
             call.journal.record(Noted(text, code="hook", shown=True))
         return False
 

@@ -78,13 +78,15 @@ async def _whole_turn(
     generator: "_Generator", dialogue: Dialogue, hooks: TurnHooks, source: Source, *, reviewed: bool
 ) -> Json:
     """Go on until the model has answered, and neither the person's review of a plan nor a hook has more to say."""
-    continuations = 0
+    continuations, again = 0, False
     while True:
+        batches = generator.batches
         answer = await generator.turn(source)
+        continuations *= generator.batches == batches
         if reviewed and (speaker := await review(dialogue, answer, source)):
             source = speaker
-        elif await hooks.keeps_going(answer, continuations):
-            source, continuations = "runtime", continuations + 1
+        elif await hooks.keeps_going(answer, continuations, again=again):
+            source, continuations, again = "runtime", continuations + 1, True
         else:
             return answer
 
@@ -155,6 +157,8 @@ class _Generator:
         self._routine = dialogue.call.routine
         self._briefing = briefing
         self._decisions = 0
+        self.batches = 0
+        """How many of the model's replies have called tools."""
         self._repeats = Repeats(dialogue)
         self._coach = Coach(dialogue)
         self.first_calls: list[JsonObject] = []
@@ -195,7 +199,7 @@ class _Generator:
             reply = await dialogue.ask(prompt, partial(self._make_room, prompt))
             self._coach.progress.replied(with_calls=bool(reply.calls))
             if reply.calls:
-                made = reply.calls
+                made, self.batches = reply.calls, self.batches + 1
                 await self._repeats.check(reply.calls, responses := await self._run_batch(reply, choices))
                 self._coach.note(reply.calls, responses)
                 check_goes_on(next((one.halt for one in responses if isinstance(one, Ended) and one.halt), ""))

@@ -279,6 +279,10 @@ class ToolStep(Invocation):
         check_payload(value)
         return self.ended(value)
 
+    def conclude(self, value: Json) -> None:
+        """Put the result on record now, in the same transaction as the tool's change. What it returns is ignored."""
+        self.finish(self.ended(value))
+
     async def _act_outside(self, tool: Tool["ToolStep"]) -> Json:
         input = self._as_typed()
         async with self.workbench.effects.one():

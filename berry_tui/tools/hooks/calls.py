@@ -125,7 +125,7 @@ def meets(condition: str, seen: Seen) -> bool:
     if seen.names[0] == "Bash":
         words = re.findall(r"[^\s;&|()`]+", seen.input["command"])
         pattern = re.sub(r"[: ]\*$", "*", pattern) if pattern.endswith("*") else f"{pattern}*"
-        return any(fnmatchcase(" ".join(words[at:]), pattern) for at in range(len(words)))
+        return fnmatchcase(" " + " ".join(words), f"* {pattern}")
     if path := seen.input.get("file_path"):
         return fnmatchcase(path, "*/" + re.sub(r"^[.~]?/+|\*\*/", lambda found: "*" * ("*" in found[0]), pattern))
     return True

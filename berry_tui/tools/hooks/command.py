@@ -9,7 +9,7 @@ import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.tools.child import Child, Output, happens
-from berry_tui.tools.hooks.dialect import HOOK_FAILED, Printed, Setting, told, verdict_of
+from berry_tui.tools.hooks.dialect import HOOK_FAILED, Printed, Setting, told, transcript_line, verdict_of
 from berry_tui.tools.hooks.hook import Hook, Moment, Verdict
 from berry_tui.tools.launch import Launch
 from berry_tui.tools.plugins import plugin_variables
@@ -21,6 +21,11 @@ _APART = (
     'errors=$(mktemp) && exec 8>"$errors" 9<"$errors" && rm -f "$errors" || exit 1\n'
     '"$0" -c "$2" 2>&8 8>&- 9<&-; status=$?; printf %s "$1"; head -c 200000 <&9; exit $status'
 )
+# The first line of the input goes into another such file, which is the hook's transcript.
+_TRANSCRIPT = (
+    'said=$(mktemp) && exec 6>"$said" 7<"$said" && rm -f "$said" && IFS= read -r said || exit 1\n'
+    'printf "%s\\n" "$said" >&6; exec 6>&-\n'
+)
 
 
 async def run_command(context: ToolContext, hook: Hook, moment: Moment, setting: Setting) -> Verdict:
@@ -31,10 +36,14 @@ async def run_command(context: ToolContext, hook: Hook, moment: Moment, setting:
         variables |= plugin_variables(context.home, Path(hook.plugin))
         with suppress(OSError):  # The command says so, if it needs the folder.
             Path(variables["CLAUDE_PLUGIN_DATA"]).mkdir(parents=True, exist_ok=True)
-    child = Child(context, output, confined=context.scope.policy.sandboxed, adapt=partial(_apart, mark, variables))
+    script, lines = _APART, [told(hook, moment, setting)]
+    if moment.event == "turn_end":
+        script, lines = _TRANSCRIPT + script, [transcript_line(moment), lines[0] | {"transcript_path": "/dev/fd/7"}]
+    adapt = partial(_wrapped, script, mark, variables)
+    child = Child(context, output, confined=context.scope.policy.sandboxed, adapt=adapt)
     async with child.running(hook.command, input="pipe"):
         assert child.input
-        child.input.write(msgspec.json.encode(told(hook, moment, setting)) + b"\n")
+        child.input.write(msgspec.json.Encoder().encode_lines(lines))
         child.input.close()
         in_time = await happens(child.exited, hook.seconds, lambda: child.asking)
     if not in_time:
@@ -50,7 +59,7 @@ async def run_command(context: ToolContext, hook: Hook, moment: Moment, setting:
         raise
 
 
-def _apart(mark: str, variables: dict[str, str], launch: Launch) -> Launch:
+def _wrapped(script: str, mark: str, variables: dict[str, str], launch: Launch) -> Launch:
     shell, command = launch.arguments[0], launch.arguments[-1]
-    arguments = [shell, "-c", _APART, shell, mark, command]
+    arguments = [shell, "-c", script, shell, mark, command]
     return launch._replace(arguments=arguments, variables={**launch.variables, **variables})

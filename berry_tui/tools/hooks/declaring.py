@@ -104,7 +104,7 @@ def _hook(on: HookEvent, group: Json, handler: Json, file: Path, plugin: Path | 
         matcher="" if on in ("message", "turn_end") else _matcher(group.get("matcher") or ""),
         condition=well_formed(condition),
         timeout=min(timeout, LONGEST_TIMEOUT_SECONDS),
-        unheeded=handler.get("async") is True,
+        unheeded=handler.get("async") is True and not handler.get("asyncRewake"),
         plugin=str(plugin or ""),
     )
 

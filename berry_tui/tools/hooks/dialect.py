@@ -80,6 +80,11 @@ def told(hook: Hook, moment: Moment, setting: Setting) -> JsonObject:
     return fields
 
 
+def transcript_line(moment: Moment) -> JsonObject:
+    """The answer that ends a turn, as Claude Code's transcript would hold it."""
+    return {"type": "assistant", "message": {"role": "assistant", "content": [{"type": "text", "text": moment.answer}]}}
+
+
 def verdict_of(printed: Printed, moment: Moment, setting: Setting) -> Verdict:
     """Raises for a command that has failed, which refuses nothing."""
     try:

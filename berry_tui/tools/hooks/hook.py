@@ -1,5 +1,6 @@
 """A hook, what it is told, and what it answers."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -15,6 +16,8 @@ MOST_CHARACTERS = 20_000
 
 Start = Literal["new", "summary", "resumed"]
 
+_SCRIPT = re.compile(r"(?:[\w.-]+ +){0,3}[\"']?[\w${}~.-]*[\"']?(?:/[\w.-]+)*/([\w.-]+)(?:[\"' ]|$)")
+"""A command that starts with a path, perhaps after its interpreter."""
 _WHEN: dict[HookEvent, str] = {
     "before_tool": "Before {}",
     "after_tool": "After {}",
@@ -37,7 +40,7 @@ class Hook(Struct, frozen=True, omit_defaults=True):
     """These two narrow a command as Claude Code's `matcher` and `if` do."""
     timeout: float = 0
     unheeded: bool = False
-    """Its answer does not count."""
+    """It can only add text, since it was written to run in the background."""
     confined: bool = False
     """The command runs where the agent's commands do, and not as the person."""
     plugin: str = ""
@@ -51,7 +54,9 @@ class Hook(Struct, frozen=True, omit_defaults=True):
 
     @property
     def name(self) -> str:
-        return self.routine or f"`{one_line(self.command, 60)}`"
+        """Short, so that a line has room for what the hook says."""
+        script = _SCRIPT.match(self.command)
+        return self.routine or (script[1] if script else f"`{one_line(self.command, 24)}`")
 
     @property
     def about(self) -> str:
