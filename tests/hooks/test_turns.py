@@ -4,6 +4,7 @@ from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended, Summarised
 from berry_tui.runtime.hooks.turns import MOST_CONTINUATIONS
 from tests.support.harness import PORTS, calls, js, task
+from tests.support.processes import until
 
 NO_PASSWORDS = "grep -q 'hunter[2]' && { echo 'That holds a password.' >&2; exit 2; }; echo 'Ticket 7 is open.'"
 
@@ -32,6 +33,15 @@ async def test_a_refused_message_never_reaches_the_model(rig):
     await rig.berry.say("hello")
     (told,) = rig.told
     assert "hunter2" not in told and told.index("Ticket 7") < told.index("hello")
+
+
+async def test_a_crash_lets_no_message_past_its_hook(rig):
+    rig.own(UserPromptSubmit=f"touch {rig.log}; sleep 60")
+    await rig.open("never said")
+    await rig.berry.send("go")
+    await until(rig.log.exists)
+    await rig.berry.restart()
+    assert "Send it again" in (await rig.berry.event(Ended, name="lead")).error.message and not rig.told
 
 
 async def test_messages_that_come_during_work_are_screened_and_the_work_goes_on(rig):

@@ -30,6 +30,8 @@ from berry_tui.tools.workspace import Guard
 COMMAND_TOOL = "runtime.hook"
 ROUND = "hooks."
 """A round's name is this and its event."""
+_AGAIN = {"before_tool": " Make the call again.", "message": " Send it again."}
+"""For each event that a hook guards, what to do if a crash has cut the hook short."""
 
 
 class _Planned(Struct, frozen=True, omit_defaults=True):
@@ -152,7 +154,7 @@ class Round(Call):
         return verdict
 
     def _after_failure(self, failure: Failure) -> Verdict:
-        """A guard that gave no answer refuses the call. A command that fails does not, as in its own format."""
+        """A guard that gave no answer refuses. A command that fails does not, as in its own format."""
         told = failure.message
         if failure.code == "outcome_unknown":
             told = "It was cut short, and was not run again."
@@ -161,8 +163,8 @@ class Round(Call):
         elif failure.code == "read_only":
             told = "It cannot run in read-only work without the sandbox."
             return Verdict(ask=told) if self.moment.event == "before_tool" else Verdict(notice=told)
-        if self.moment.event == "before_tool":
-            again = " Make the call again." * (failure.code == "outcome_unknown")
+        if self.moment.event in _AGAIN:
+            again = _AGAIN[self.moment.event] * (failure.code == "outcome_unknown")
             return Verdict(refuse=told + again, notice=f"{told} It is declared in {self.hook.file}.")
         return Verdict(add=told * (self.moment.event == "after_tool"), notice=told)
 
