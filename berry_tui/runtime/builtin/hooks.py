@@ -1,7 +1,7 @@
 """The step with which the runtime runs a hook's command. No routine can call it."""
 
-from berry_tui.base.values import Json
-from berry_tui.runtime.builtin.define import Builtin
+from berry_tui.base.values import Json, fields
+from berry_tui.runtime.builtin.define import STRING, Builtin
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools.process_group import stop_leftover
 from berry_tui.tools.tool import Access, Tool
@@ -22,7 +22,7 @@ async def _act(step: ToolStep, input: Json) -> Json:
 HOOK_TOOL: Builtin = Tool(
     name="runtime.hook",
     description="Run a hook's command.",
-    input={"type": "object"},
+    input=fields(["command"], command=STRING),
     act=_act,
     effect="outside",
     access=_access,
