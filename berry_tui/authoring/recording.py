@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 import yaml
@@ -13,6 +13,7 @@ import yaml
 from berry_tui.authoring.cases import SUFFIX, Case, parse_cases, read_cases, routines_folder
 from berry_tui.authoring.recorder import Recorder
 from berry_tui.authoring.rehearsal import rehearse
+from berry_tui.base.config import HookEvent
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.limits import DEFAULT_LIMITS
@@ -20,6 +21,7 @@ from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine
 from berry_tui.protocol import events
+from berry_tui.runtime.hooks.round import ROUND
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.listing import find_session
@@ -27,6 +29,7 @@ from berry_tui.store.records import kept_build
 
 LONGEST_PATH = 200
 
+_ROUNDS = {ROUND + event for event in get_args(HookEvent)}
 _ENTERING = (events.Purpose.OCCURRENCE, events.Purpose.BUTTON)
 
 
@@ -86,9 +89,14 @@ async def _one_run(history: History, run: str, session: str) -> events.RunStarte
 
 async def _events(history: History, first: events.RunStarted, *, alone: bool) -> list[events.AnyEvent]:
     """What has happened since a run began or, `alone`, what that run did and the messages that it took."""
-    found, taken = [], {first.mail}
+    found, taken, hooks = [], {first.mail}, set()
     async for event in history.since(first.mail or first.seq):
-        run = events.run_of(getattr(event, "call", "")) or first.call
+        call = getattr(event, "call", "")
+        is_round = isinstance(event, events.Started) and event.name in _ROUNDS
+        if is_round or call in hooks or events.parent_of(call) in hooks:
+            hooks.add(call)  # A case is played without hooks.
+            continue
+        run = events.run_of(call) or first.call
         if run == first.call or (not alone and int(run) > first.seq):
             found.append(event)
             taken.add(getattr(event, "mail", 0))

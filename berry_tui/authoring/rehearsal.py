@@ -114,6 +114,7 @@ class _Rehearsal:
         settings = Settings(str(self._workspace), entry, paths, model, (*GRANTED, *case.grants), case.limits)
         await self._follower.open(commands.Open(settings, SESSION, create=True, chat=False, attended=False))
         session = self._session = next(peer.session for peer in host.peers if peer.session)
+        session.setup.has_hooks = False
         if not self._live:
             session.setup.use_script(self._replies)
         database = host.services.database

@@ -73,6 +73,8 @@ class Setup:
         self._catalog: Catalog | None = None
         self._programs: tuple[tuple[str, ...], ...] | None = None
         self._hooks: Found | None = None
+        self.has_hooks = True
+        """False for a test case, which must give the same result for everyone."""
         self._small: dict[ModelNeed | None, bool] = {}
         journal.on_stored = self._session_stored
 
@@ -109,6 +111,8 @@ class Setup:
     @property
     def hooks(self) -> Found:
         """It reads no file again until `scope` finds one changed, or until `forget_hooks`."""
+        if not self.has_hooks:
+            return Found()
         if self._hooks is None:
             own = of_person(self.home, self.config, self._current_environment().variables)
             try:

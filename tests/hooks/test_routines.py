@@ -1,9 +1,11 @@
 """A routine as a hook."""
 
+import asyncio
+
 import pytest
 
 from berry_tui.protocol.events import Ended
-from tests.support.harness import calls, js
+from tests.support.harness import calls, js, run_command
 
 WRITE = calls(("files.write", {"path": "a.txt", "content": "text"}))
 
@@ -68,3 +70,15 @@ async def test_routines_hear_of_a_turns_points(rig):
         'Hook echo: {"event":"message","message":"go"}',
         'Hook echo: {"event":"turn_end","answer":"done"}',
     ]
+
+
+async def test_a_case_is_recorded_and_played_without_hooks(rig):
+    rig.own(PreToolUse=rig.logging)
+    rig.configure({"on": "after_tool", "routine": "remark"})
+    rig.berry.routines(job=js("return (await tools['files.list']({})).entries.length", "files.list"), remark={})
+    rig.berry.replies(remark=["Terse."])
+    await rig.berry.run("job")
+    arguments = "test", "--record", rig.berry.session, "--path", rig.berry.source
+    done = await asyncio.to_thread(run_command, *arguments, cwd=rig.folder)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "remark" not in (rig.berry.source / "job.test.yaml").read_text() and len(rig.logged) == 1
