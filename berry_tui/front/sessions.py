@@ -13,14 +13,17 @@ from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
+from berry_tui.base.values import Json
 from berry_tui.front.changes import confirm, split_answer
 from berry_tui.front.front_end import AS_MESSAGE, Choices, FrontEnd, Option
 from berry_tui.front.wording import ago, dollars, host_path, moment, short_path
 from berry_tui.protocol import commands
+from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import Waiting
 from berry_tui.protocol.overview import SessionInfo
 from berry_tui.protocol.review import Selection
 from berry_tui.protocol.standing import MARKS, state_words
+from berry_tui.protocol.values import Settings
 
 LISTED_SESSIONS = 20
 """How many sessions, and how many messages that were found, a list without a filter shows."""
@@ -31,9 +34,33 @@ _IN_A_FORK = "This is a fork; the original is in /sessions."
 _EXPORT_SUFFIXES = {"": "md", "md": "md", "markdown": "md", "json": "json"}
 
 
+def _settings_like(follower: Follower, agent: str) -> Settings:
+    """For a new session beside this one. It has the grants of the command line, and none that were given since."""
+    settings = follower.state.settings
+    return replace(settings.after_plan(), agent=agent or settings.agent, grants=follower.opening.settings.grants)
+
+
 async def new(front: FrontEnd, agent: str) -> None:
-    settings, grants = front.follower.state.settings, front.follower.opening.settings.grants
-    await front.open("", replace(settings.after_plan(), agent=agent or settings.agent, grants=grants))
+    await front.open("", _settings_like(front.follower, agent))
+
+
+def job_command(follower: Follower, agent: str, message: Json, key: str) -> commands.StartResident:
+    """Starts a session that works on a message in the background. The message's random key gives its id."""
+    return commands.StartResident(key[:8], _settings_like(follower, agent), message, job=True)
+
+
+async def start_job(front: FrontEnd, text: str) -> None:
+    front.require_own_session()
+    await front.request(command := job_command(front.follower, "", text, os.urandom(4).hex()))
+    front.say(f"Started {command.name}. /sessions shows how it goes.")
+
+
+async def stop(front: FrontEnd, session: str) -> None:
+    if session:
+        front.require_own_session()
+    else:
+        front.require_stored()
+    front.say(await front.request(commands.Halt(session or front.session)))
 
 
 async def open_session(front: FrontEnd, session: str) -> None:

@@ -32,10 +32,14 @@ async def _help(front: FrontEnd, _: str) -> None:
 COMMANDS: dict[str, SlashCommand] = {
     "/help": SlashCommand("", "Show the commands, and the keys of the full screen", _help),
     "/new": SlashCommand("[agent]", "Start a new session; this one goes on", sessions.new),
-    "/sessions": SlashCommand("[words]", "List or search sessions, and go to one", sessions.find_sessions),
+    "/sessions": SlashCommand(
+        "[words]", "Show how every session is, search them, and go to one", sessions.find_sessions
+    ),
     "/inbox": SlashCommand(
         "", "Answer what waits in any session", choices=Choices("Inbox", sessions.list_inbox, sessions.EMPTY_INBOX)
     ),
+    "/job": SlashCommand("text", "Start a job in a session of its own, and stay here", sessions.start_job),
+    "/stop": SlashCommand("[id]", "Stop all of a session's work, and pause its schedules", sessions.stop),
     "/model": SlashCommand(
         "[name]", "Change the model", settings.choose_model, Choices("Choose a model", settings.list_models), slow=True
     ),
@@ -123,8 +127,8 @@ COMMANDS: dict[str, SlashCommand] = {
     ),
 }
 
-ALIASES = {"/clear": "/new", "/resume": "/sessions", "/exit": "/quit", "/cost": "/usage"}
-"""What other clients call them. A skill of such a name comes first."""
+ALIASES = {"/clear": "/new", "/resume": "/sessions", "/overview": "/sessions", "/exit": "/quit", "/cost": "/usage"}
+"""Other names that people try. A skill of such a name comes first."""
 
 
 def available(front: FrontEnd) -> dict[str, SlashCommand]:

@@ -221,9 +221,6 @@ class Host:
                 return self._inboxes.changed()
             case commands.WatchBranch():
                 return peer.watch_branch(command.folder if peer in self.peers else "")
-            case commands.AwaitChange():
-                await self._inboxes.stirred.wait()
-                return await database.flush()
             case commands.StartResident():
                 return await start_resident(self._owned, peer, command)
             case commands.Wake():

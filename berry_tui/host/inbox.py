@@ -14,14 +14,10 @@ from berry_tui.host.watching import Peer
 from berry_tui.protocol.commands import Answer
 from berry_tui.protocol.events import (
     Answered,
-    Delayed,
     Ended,
     Event,
     Noted,
-    Read,
     Requested,
-    RunStarted,
-    Titled,
     TurnEnded,
     parent_of,
     titled,
@@ -48,8 +44,6 @@ class Inboxes:
         self._database = database
         self._peers = peers
         self._notifies = notifies
-        self.stirred = asyncio.Event()
-        """Set for an instant when a session's place in a list of them may have changed."""
         self.phone: Phone | None = None
         self._stale = False
         self._sending: asyncio.Task[None] | None = None
@@ -61,8 +55,6 @@ class Inboxes:
     def heard(self, session: Session, event: Event) -> None:
         if isinstance(event, Requested | Answered):
             self.changed()
-        elif isinstance(event, RunStarted | Read | TurnEnded | Titled | Ended | Delayed):
-            self._stir()
         if not (self._notifies and isinstance(event, Requested | Noted | Ended | TurnEnded)):
             return
         unwatched = not any(peer.session is session and peer.is_person for peer in self._peers)
@@ -95,7 +87,6 @@ class Inboxes:
         return None
 
     def changed(self) -> None:
-        self._stir()
         self._stale = True
         if self.phone:
             self.phone.stir()
@@ -131,10 +122,6 @@ class Inboxes:
         for task in (self._sending, *self._notifying.values()):
             if task:
                 task.cancel()
-
-    def _stir(self) -> None:
-        self.stirred.set()
-        self.stirred.clear()
 
     async def _send(self) -> None:
         try:

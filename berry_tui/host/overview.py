@@ -25,6 +25,7 @@ LOOK_SECONDS = 1
 commits and their deaths.
 """
 LONGEST_WAIT_SECONDS = 60
+GATHER_SECONDS = 0.1
 
 
 class Overview:
@@ -35,7 +36,7 @@ class Overview:
         await self._database.flush()
         known, deadline = command.cursor, time.monotonic() + LONGEST_WAIT_SECONDS
         while True:
-            committed, log_state = self._database.next_commit(), self._log_state()
+            committed, log_state, looked = self._database.next_commit(), self._log_state(), time.monotonic()
             cursor = await self._cursor()
             if cursor != known or time.monotonic() > deadline:
                 break
@@ -45,6 +46,8 @@ class Overview:
                         await committed.wait()
                 if self._changed_outside(cursor, log_state):
                     break
+            # Streams commit all the time, and change no row.
+            await asyncio.sleep(looked + GATHER_SECONDS - time.monotonic())
         now, whole = self._services.clock.now(), known is None or known.day != cursor.day
         if known is None or whole:
             rows = await listing.first_sessions(self._database, command.first or -1, now, cursor.owners)

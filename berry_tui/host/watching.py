@@ -62,6 +62,7 @@ class Peer:
         if isinstance(command, commands.Focus):
             self._focused, self._covered = command.focused, command.covered
         opens = isinstance(command, commands.Open) and command.attended and not command.again
+        self._covered &= not opens
         if opens or isinstance(command, _BY_HAND):
             self._last_used = time.time()
 

@@ -528,10 +528,6 @@ class ListOldSource(Command[list[str]]):
     """The ids of the sessions whose resident or schedule runs source that has been edited since."""
 
 
-class AwaitChange(Command[None]):
-    """Answered when what `ListSessions` says of a session next changes."""
-
-
 class Focus(Command[None]):
     """Say whether the client's terminal has the focus. A client says it again by itself after a reconnection."""
 
@@ -545,7 +541,8 @@ class StartResident(Command[None]):
 
     name: str
     settings: Settings
-    text: str | None = None
+    text: Json = None
+    """Its first message."""
     job: bool = False
     """The name is random. So the text gives the title, and sending this again adds nothing."""
 

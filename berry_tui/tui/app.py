@@ -79,6 +79,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
             self.driver_class = partial(LoopDriver, prompt=prompt, bound=self.keyboard.bound)  # type: ignore[assignment]
         self._pick_session = pick_session
         self._opened = opened
+        self._was_covered = False
 
     @cached_property
     def _commands(self) -> "ScreenCommands":
@@ -93,6 +94,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
             use_theme=self._use_theme,
             copy=self._copy,
             leave=self.exit,
+            open_overview=parts.open_overview,
         )
 
     def compose(self) -> ComposeResult:
@@ -103,7 +105,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         if self.preferences.problems:
             self.notices.tell("\n".join(self.preferences.problems), error=True)
         if self._pick_session:
-            self.command("/sessions")
+            self.parts.open_overview()
         # After the keys typed at the first prompt, whose Enter must not send a kept draft that nobody has seen.
         self.call_later(self._begin)
 
@@ -161,11 +163,18 @@ class ChatApp(App[Failure], inherit_bindings=False):
     def watch_app_focus(self, focused: bool) -> None:
         self.notices.set_watched(focused)
         if self.session.id or not focused:  # The host takes a new window to have the focus.
-            self.jobs.spawn(lambda: self.session.request(Focus(focused)))
+            self.jobs.spawn(self._tell_focus)
+
+    async def _tell_focus(self) -> None:
+        await self.session.request(Focus(self.app_focus, covered=bool(self.parts.overview)))
 
     def redraw(self) -> None:
         if self.screen_stack and self.parts.composer.is_attached:
             self.parts.redraw()
+            if self._was_covered != bool(self.parts.overview):
+                self._was_covered = not self._was_covered
+                # After a switch of session, or the one that is being left would count as read.
+                self.call_later(self.jobs.after_earlier, self._tell_focus)
             if self._feed.alerts:
                 self._feed.alerts.entitle()
 
@@ -199,7 +208,7 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self.redraw()
 
     def on_header_inbox_wanted(self) -> None:
-        self.command("/inbox")
+        self.parts.open_overview()
 
     def on_menu_command_chosen(self) -> None:
         self.keyboard.submit()

@@ -35,7 +35,7 @@ class Header(Lines):
         facts = [Text.assemble((model, palette.muted)), self._meter(width)]
         facts.append(Text.assemble((dollars(state.cost) if state.cost else "", palette.muted)))
         if waiting := len(session.waiting_elsewhere):
-            facts.append(clickable(Text.assemble((f"? {waiting} in inbox", palette.warning)), "inbox"))
+            facts.append(clickable(Text.assemble((f"? {waiting} elsewhere", palette.warning)), "inbox"))
         facts = [fact for fact in facts if fact]
         spare = width - left.cell_len - sum(fact.cell_len + 3 for fact in facts) - 4
         place = self._place(max(spare, width * 2 // 5))

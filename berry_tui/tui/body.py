@@ -68,6 +68,8 @@ class Body(Part):
         self.transcript = Transcript(paged=True)
         self._composer = composer
         self.tab = "chat"
+        self.zoomed = False
+        """The surfaces have the whole of a wide window."""
         self.work: WorkPane | None = None
         self.surfaces: SurfacePane | None = None
         self.task_view: TaskView | None = None
@@ -163,12 +165,18 @@ class Body(Part):
 
     @property
     def tabbed(self) -> bool:
-        return self.app.size.width < TABS_UNDER_COLUMNS and len(self.tabs()) > 1
+        return (self.zoomed or self.app.size.width < TABS_UNDER_COLUMNS) and len(self.tabs()) > 1
+
+    @property
+    def can_zoom(self) -> bool:
+        return self.app.size.width >= TABS_UNDER_COLUMNS and "surfaces" in self.tabs()
+
+    def zoom(self) -> None:
+        self.zoomed, self.tab = True, "surfaces"
 
     @property
     def side_width(self) -> int:
-        width = self.app.size.width
-        return min(60, max(40, width // 3)) if width >= TABS_UNDER_COLUMNS and len(self.tabs()) > 1 else 0
+        return min(60, max(40, self.app.size.width // 3)) if len(self.tabs()) > 1 and not self.tabbed else 0
 
     @property
     def moving(self) -> bool:
@@ -225,6 +233,7 @@ class Body(Part):
         return self._side
 
     def _arrange(self, side: Side) -> None:
+        self.zoomed &= self.tab == "surfaces" and self.can_zoom
         tabbed, panes = self.tabbed, self.panes()
         if self.tab not in panes or not tabbed:
             self.tab = "chat"

@@ -12,13 +12,11 @@ from berry_tui.front.front_end import Choices, FrontEnd, Option
 from berry_tui.front.settings import GRANT_CHANGES, TRUST_WORDS
 from berry_tui.tui.body import Body
 from berry_tui.tui.keys import FIXED_KEYS, KEYS
-from berry_tui.tui.requests.inbox import InboxList
 from berry_tui.tui.requests.queue import TRUST
 from berry_tui.tui.sheets.finder import Finder
 from berry_tui.tui.sheets.grants import GrantList
 from berry_tui.tui.sheets.picker import Picker
 from berry_tui.tui.sheets.sheet import Sheets
-from berry_tui.tui.sheets.switcher import Switcher
 from berry_tui.tui.sheets.themes import change_theme
 from berry_tui.tui.writing.composer import Composer
 from berry_tui.tui.writing.outbox import Outbox
@@ -43,17 +41,19 @@ class ScreenCommands(FrontEnd):
         use_theme: Callable[[Theme], None],
         copy: Callable[[str], None],
         leave: Callable[[], None],
+        open_overview: Callable[[str], None],
     ) -> None:
         super().__init__(sheets.shared.session, typed=True)
         self._shared, self._sheets, self._body, self._composer, self._outbox = (
             sheets.shared, sheets, body, composer, outbox
         )  # fmt: skip
         self._use_theme, self._copy_text, self._leave = use_theme, copy, leave
+        self._open_overview = open_overview
         self.lend_terminal = lambda: composer.app.suspend()
         self.own = {
             "/help": self._help,
-            "/sessions": self._sessions,
-            "/inbox": self._inbox,
+            "/sessions": self._overview,
+            "/inbox": self._overview,
             "/permissions": self._permissions,
             "/trust": self._trust,
             "/runs": self._runs,
@@ -142,14 +142,8 @@ class ScreenCommands(FrontEnd):
         picker.fill([*(Option("", key, meaning) for key, meaning in keys.items()), *command_options()])
         return True
 
-    def _sessions(self, words: str) -> bool:
-        switcher = Switcher(self._sheets, self._outbox, self._body.transcript.reveal)
-        self._sheets.open(switcher)
-        switcher.set_query(words)
-        return True
-
-    def _inbox(self, _: str) -> bool:
-        self._sheets.open(InboxList(self._sheets, self._outbox.open))
+    def _overview(self, words: str) -> bool:
+        self._open_overview(words)
         return True
 
     def _permissions(self, rule: str) -> bool:

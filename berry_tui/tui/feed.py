@@ -72,7 +72,7 @@ class FrameFeed:
         before, self._session_id = self._session_id, session.id
         switched = before not in ("", session.id)
         if switched:
-            session.snippets, session.visiting, self._why, self._needed_model = [], None, "", False
+            session.snippets, self._why, self._needed_model = [], "", False
             self._shared.notices.clear()
         if switched or not snapshot.state.seq:  # An empty one follows a deletion.
             self._body.close_reader()

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _COMMAND = re.compile(r"/[a-z][\w.-]*(:\S+)?(\s|$)")
 _LONGEST_DROP = 8192
+_TERMINAL_KEYS = ("ctrl+z", "ctrl+l")
 
 
 class RunCommand(Protocol):
@@ -59,6 +60,13 @@ class Keyboard:
 
     async def press(self, event: events.Key) -> None:
         card, action = self._parts.card, self._shared.preferences.keymap.actions.get(event.key, "")
+        if (overview := self._parts.overview) and action != "quit" and (action or event.key not in _TERMINAL_KEYS):
+            self._notices.key_pressed()
+            try:
+                await overview.take_key(event, action)
+            finally:
+                self._shared.redraw()
+            return
         if card and card.relay.takes(event, action, card.view if card.entered else None):
             self._shared.redraw()
             return
@@ -74,6 +82,8 @@ class Keyboard:
             suspend(self._composer.app)
         elif event.key == "ctrl+l" and not action:
             self._composer.screen.refresh(layout=True)
+        elif overview:
+            self._act(action)
         elif part and await part.take_key(event, action):
             self._shared.redraw()
         elif not part and await self._compose(event, action):
@@ -95,7 +105,7 @@ class Keyboard:
     def paste(self, text: str) -> None:
         if self._parts.card:
             self._parts.card.relay.stop(writing=True)
-        composer, part, self._asked = self._composer, self._focused_part, None
+        composer, part, self._asked = self._composer, self._parts.overview or self._focused_part, None
         self._notices.key_pressed()
         card = self._parts.card
         if card and card.request and card.request.link and text.lstrip().startswith("http://") and not composer.text:
@@ -147,8 +157,9 @@ class Keyboard:
         parts, label = self._parts, self._shared.preferences.keymap.label
         if self._quitting:
             return [(label("clear"), "again to quit")]
-        if part := self._focused_part:
-            return part.hints()
+        if part := parts.overview or self._focused_part:
+            widens = not parts.overview and self._body.can_zoom and parts.composer.app.focused is self._body.surfaces
+            return [*part.hints(), *[(label("tabs"), "shrink" if self._body.zoomed else "full screen")] * widens]
         if parts.menu and parts.menu.matches:
             return parts.menu.hints()
         if self._going_back:
@@ -182,17 +193,17 @@ class Keyboard:
         if session.state.failed and not session.state.busy:
             hints.append(("/retry", "ask again"))
         if session.waiting_elsewhere:
-            hints.append((label("inbox"), "inbox"))
+            hints.append((label("inbox"), "what needs you"))
         if session.context_share >= NEARLY_FULL:
             hints.append(("/compact", "free context"))
         if self._body.tabbed:
-            hints.append((label("tabs"), "next tab"))
+            hints.append((label("tabs"), "shrink" if self._body.zoomed else "next tab"))
         elif self._body.side_width and not hints:
-            hints.append((label("next"), "side pane"))
+            hints += [(label("next"), "side pane"), *[(label("tabs"), "full screen")] * self._body.can_zoom]
         hints += [("/", "commands"), ("@", "files"), ("?", "keys")]
         if session.stored:
             hints.append((label("details"), "details"))
-        return [*hints, (label("sessions"), "sessions"), (label("quit"), "quit")]
+        return [*hints, (label("sessions"), "overview"), (label("quit"), "quit")]
 
     def _focus(self, widget: Widget) -> None:
         self._composer.screen.set_focus(widget)
@@ -232,6 +243,8 @@ class Keyboard:
                 self._back()
             case "next" | "previous":
                 self._move_focus(1 if action == "next" else -1)
+            case "tabs" if body.can_zoom:
+                self._zoom()
             case "tabs" if body.tabbed:
                 tabs = list(body.tabs())
                 body.show_tab(tabs[(tabs.index(body.tab) + 1) % len(tabs)])
@@ -259,12 +272,23 @@ class Keyboard:
                 self._command("/mode next")
             case "decline" if body.task_view and not self._focused_part:
                 body.task_view.cancel()
-            case "find" | "sessions" | "inbox" | "help" | "quit":
+            case "sessions" | "inbox":
+                self._parts.open_overview()
+            case "find" | "help" | "quit":
                 self._command(f"/{action}")
             case "clear" if self._focused_part:
                 self._back()
             case "clear":
                 self._clear()
+
+    def _zoom(self) -> None:
+        body = self._body
+        if body.zoomed:
+            self._focus(self._composer)
+            body.show_tab("chat")
+        elif body.surfaces:
+            body.zoom()
+            self._focus(body.surfaces)
 
     def _edit_outside(self) -> None:
         from berry_tui.tui.writing.external_editor import edited_outside

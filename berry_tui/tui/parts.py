@@ -19,6 +19,7 @@ from berry_tui.tui.writing.composer import Composer
 from berry_tui.tui.writing.outbox import Outbox
 
 if TYPE_CHECKING:
+    from berry_tui.tui.overview.view import Overview
     from berry_tui.tui.requests.card import Card
     from berry_tui.tui.writing.menu import Menu
 
@@ -37,6 +38,9 @@ class Parts:
         self._header, self._hints = Header(shared, self.body), Hints(shared, hints)
         self.card: Card | None = None
         self.menu: Menu | None = None
+        self.overview: Overview | None = None
+        self._covered: list[Widget] = []
+        """What the overview has taken the place of."""
         self.ticker: Timer | None = None
         """It runs only while something on the screen moves."""
         self._too_small: TooSmall | None = None
@@ -50,19 +54,55 @@ class Parts:
         width, height = self.composer.app.size
         return width < MIN_COLUMNS or height < MIN_ROWS
 
+    def open_overview(self, words: str = "") -> None:
+        from berry_tui.tui.overview.view import Overview
+
+        self.sheets.close()
+        if not self.overview:
+            self.overview = Overview(self._shared, self.outbox, self.body.transcript.reveal, self.close_overview)
+            self.composer.screen.mount(self.overview, before=self._hints)
+        self.overview.search(words)
+        self._shared.redraw()
+
+    def close_overview(self) -> None:
+        if overview := self.overview:
+            overview.release_draft()
+            self.overview, overview.display = None, False
+            overview.remove()
+            while self._covered:
+                self._covered.pop().display = True
+            self.composer.screen.set_focus(self.composer)
+            self._shared.redraw()
+
     def redraw(self) -> None:
         """Bring everything but the transcript up to date."""
+        if self.cramped and not self._too_small:
+            self._too_small = TooSmall(self._shared)
+            self.composer.screen.mount(self._too_small)
+        if self._too_small:
+            self._too_small.display = self.cramped
+            self._too_small.redraw()
+        if self.overview:
+            self._redraw_overview(self.overview)
+        else:
+            self._redraw_chat()
+        self._hints.redraw()
+        self._keep_time()
+
+    def _redraw_overview(self, overview: "Overview") -> None:
+        for part in self.composer.screen.children:
+            if part.display and part not in (overview, self._hints, self._too_small):
+                part.display = False
+                self._covered.append(part)
+        overview.redraw()
+
+    def _redraw_chat(self) -> None:
         app, screen = self.composer.app, self.composer.screen
         if not self.card and self._shared.session.has_questions:
             from berry_tui.tui.requests.card import Card
 
             self.card = Card(self._shared, self.composer, self.outbox.send, self._spare_rows, self._is_crowded)
             screen.mount(self.card, after=self.status)
-        if self.cramped and not self._too_small:
-            self._too_small = TooSmall(self._shared)
-            screen.mount(self._too_small)
-        if self._too_small:
-            self._too_small.display = self.cramped
         self.body.update()
         self.status.redraw()
         if self.card:
@@ -70,11 +110,11 @@ class Parts:
         in_view = app.focused and all(node.display for node in app.focused.ancestors_with_self)
         if app.app_focus and (self.cramped or not in_view):
             screen.set_focus(self.composer)
-        for part in (self._header, self.sheets.current, self.menu, self._hints, self._too_small):
+        self.composer.display = not self.body.zoomed or app.focused is self.composer or bool(self.composer.text)
+        for part in (self._header, self.sheets.current, self.menu):
             if part:
                 part.redraw()
         self._entitle_composer()
-        self._keep_time()
 
     def draft_changed(self) -> None:
         draft = self.composer.text
@@ -114,7 +154,7 @@ class Parts:
         )
 
     def _keep_time(self) -> None:
-        moving = self.status.moving or self.body.moving
+        moving = not self.overview and (self.status.moving or self.body.moving)
         if moving and not self.ticker:
             self.ticker = self.composer.app.set_interval(TICK_SECONDS, self._tick)
         elif self.ticker and not moving:

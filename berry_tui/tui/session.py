@@ -20,8 +20,6 @@ class ShownSession(Follower):
         self.attached = asyncio.Event()
         """Set once the first session has opened."""
         self.snippets: list[Snippet] = []
-        self.visiting: Waiting | None = None
-        """Another session's request, which the person chose to answer here."""
         self.wanted_request = ""
         """The request that the person asked to be taken to."""
         self.trust_put_off = False
@@ -65,4 +63,4 @@ class ShownSession(Follower):
 
     @property
     def has_questions(self) -> bool:
-        return bool(self.state.requests or self.visiting or self.asks_trust) or self.readiness.form is not None
+        return bool(self.state.requests or self.asks_trust) or self.readiness.form is not None

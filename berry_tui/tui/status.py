@@ -34,34 +34,43 @@ class StatusLines(Lines):
     def draw(self) -> list[Text]:
         self.moving = False
         # The line of the turn stays when it is empty, so that a turn's start and end do not move the conversation.
-        return [*self._problems(), *self._progress(), *self._waiting(), *self._turn()] or [Text()]
+        return [*self._problems(), *self.progress_lines(), *self._waiting(), *self._turn()] or [Text()]
+
+    def link_lines(self) -> list[Text]:
+        if not (link := self.session.link):
+            return []
+        if link.problem:
+            is_told = link.problem.message in self.shared.notices.text
+            return [] if is_told else self._message("✗", link.problem.message, self.palette.error)
+        lost = machine.name if (machine := self.session.client.machine) else "the background host"
+        return self._message("◌", f"Lost {lost}. Reaching it again…", self.palette.warning)
+
+    def notice_lines(self) -> list[Text]:
+        notices, palette = self.shared.notices, self.palette
+        mark, style = ("✗", palette.error) if notices.is_error else ("·", palette.muted)
+        return self._message(mark, notices.text, style) if notices.text else []
 
     def _problems(self) -> list[Text]:
-        session, palette, notices = self.session, self.palette, self.shared.notices
-        problem = session.link.problem if session.link else session.readiness.problem
+        session, palette, problem = self.session, self.palette, self.session.readiness.problem
         lines: list[Text] = []
-        if session.link and not problem:
-            lost = machine.name if (machine := session.client.machine) else "the background host"
-            lines = self._message("◌", f"Lost {lost}. Reaching it again…", palette.warning)
+        if session.link:
+            lines = self.link_lines()
         elif session.owner:
             message = f"Read-only: process {session.owner} is running this session. /new starts another."
             lines = self._message("◌", message, palette.warning)
         elif problem and problem.code == "no_model":
             if not self._has_sheet() and not session.progress.label:
                 lines = self._message("!", "There is no model yet. /model lists them.", palette.warning)
-        elif problem and problem.message not in notices.text:
+        elif problem and problem.message not in self.shared.notices.text:
             lines = self._message("✗", problem.message, palette.error)
-        if notices.text:
-            mark, style = ("✗", palette.error) if notices.is_error else ("·", palette.muted)
-            lines += self._message(mark, notices.text, style)
-        return lines
+        return lines + self.notice_lines()
 
     def _message(self, mark: str, text: str, style: Style) -> list[Text]:
         width, height = self.app.size
         lines = wrapped(self.app.console, text, width - 5, max(2, height // 4))
         return [Text.assemble((f"  {' ' if index else mark} {line}", style)) for index, line in enumerate(lines)]
 
-    def _progress(self) -> list[Text]:
+    def progress_lines(self) -> list[Text]:
         progress, palette, width = self.session.progress, self.palette, self.app.size.width
         if not progress.label:
             return []

@@ -1,11 +1,13 @@
-"""Make the manual's pictures from the running app. In the repository's root: python -m docs.pictures.make"""
+"""Make the manual's pictures from the running app. In the repository's root: python -m docs.pictures.make [NAME…]"""
 
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import unicodedata
 from collections import defaultdict
+from contextlib import contextmanager
 from html import escape
 from itertools import groupby
 from pathlib import Path
@@ -13,8 +15,9 @@ from pathlib import Path
 from berry_tui.base.home import Home
 from tests.support.harness import run_command
 from tests.support.hosts import stop_host
+from tests.support.model_server import Call, HttpError, ModelServer
 from tests.support.processes import eventually
-from tests.support.terminal import ENTER, TAB, Terminal
+from tests.support.terminal import ENTER, TAB, Terminal, control
 
 COLUMNS, ROWS, WIDE, HIGH, MARGIN = 110, 30, 9, 19, 12
 ARMS = {"LEFT": (-1, 0), "RIGHT": (1, 0), "UP": (0, -1), "DOWN": (0, 1)}
@@ -72,10 +75,11 @@ def save(terminal, name):
     terminal.wait_until(lambda: terminal.output.rfind("\x1b[?2026h") <= terminal.output.rfind("\x1b[?2026l"))
     assert tempfile.gettempdir() not in terminal.text
     shapes, lines, ground = [], defaultdict(str), terminal.screen.buffer[0][0].bg
-    for y in range(ROWS):
-        cells = [terminal.screen.buffer[y][x] for x in range(COLUMNS)]
+    columns, rows = terminal.screen.columns, terminal.screen.lines
+    for y in range(rows):
+        cells = [terminal.screen.buffer[y][x] for x in range(columns)]
         cells = [cell._replace(fg=cell.bg, bg=cell.fg) if cell.reverse else cell for cell in cells]
-        for colour, run in groupby(range(COLUMNS), lambda x, cells=cells: cells[x].bg):
+        for colour, run in groupby(range(columns), lambda x, cells=cells: cells[x].bg):
             if colour != ground:
                 shapes.append(box((run := list(run))[0], y, len(run), 1, colour))
         for x, cell in enumerate(cells):
@@ -85,10 +89,10 @@ def save(terminal, name):
                 shapes.append(glyph(x, y, cell))
     # One path for each colour, or the joints would show when the picture is scaled.
     shapes += [f'<path d="{path}" stroke="#{colour}"/>' for colour, path in lines.items()]
-    size = f'width="{COLUMNS * WIDE + 2 * MARGIN}" height="{ROWS * HIGH + 2 * MARGIN}"'
+    size = f'width="{columns * WIDE + 2 * MARGIN}" height="{rows * HIGH + 2 * MARGIN}"'
     Path(__file__).with_name(name).write_text(
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} '
-        f'viewBox="0 0 {COLUMNS * WIDE + 2 * MARGIN} {ROWS * HIGH + 2 * MARGIN}">'
+        f'viewBox="0 0 {columns * WIDE + 2 * MARGIN} {rows * HIGH + 2 * MARGIN}">'
         "<style>g rect{shape-rendering:crispEdges}path{fill:none;stroke-width:1.4}"
         'text{font:15px "DejaVu Sans Mono",Menlo,Consolas,monospace;text-anchor:middle}'
         "[font-weight]{font-weight:bold}[font-style]{font-style:italic}</style>"
@@ -111,20 +115,22 @@ def tour(folder):
         save(terminal, "tour.svg")
 
 
-def watcher(folder):
-    def git(*arguments):
+def touch(folder, *names):
+    for name in names:
+        with (folder / name).open("a") as file:
+            file.write("A line.\n")
+
+
+def make_repository(folder):
+    touch(folder, "basket.py", "prices.py", "README.md")
+    for arguments in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]):
         identity = ["-c", "user.name=berry", "-c", "user.email=berry@example.com"]
         subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
-    def touch(*names):
-        for name in names:
-            with (folder / name).open("a") as file:
-                file.write("A line.\n")
 
-    touch("basket.py", "prices.py", "README.md")
-    for arguments in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]):
-        git(*arguments)
-    touch("notes.txt")
+def watcher(folder):
+    make_repository(folder)
+    touch(folder, "notes.txt")
     with Terminal("chat", "watcher", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
         terminal.wait_for("Watches a command")
         terminal.send(f"git status --short every 30s{ENTER}")
@@ -132,7 +138,7 @@ def watcher(folder):
         terminal.send(f"{TAB}2")
         terminal.wait_for("Watching git")
     (folder / "notes.txt").rename(folder / "CHANGELOG.md")
-    touch("basket.py", "prices.py")
+    touch(folder, "basket.py", "prices.py")
     eventually(lambda: "needs you" in run_command("sessions").stdout, 60)
     with Terminal("--continue", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
         for text in ("shop main", "Check now", "prices.py", "tab to answer", "ctrl+d quit"):
@@ -177,9 +183,77 @@ def review(folder):
         save(terminal, "review.svg")
 
 
+@contextmanager
+def agents_at_work(shop):
+    """Berry's own agents in three folders. Only the model's replies are scripted."""
+    blog, api = shop.with_name("blog"), shop.with_name("api")
+    jobs = {
+        "Explain the retry logic": (api, ["It tries three times, and doubles the wait after each failure."]),
+        "Fix the rounding of totals": (
+            shop,
+            [
+                Call(
+                    "files_write",
+                    {"path": "money.py", "content": "def cents(amount):\n    return round(amount * 100)\n"},
+                ),
+                "Totals are now added up in cents, so nothing is rounded twice.",
+            ],
+        ),
+        "Translate the launch post": (blog, [Call("files_read", {"path": "launch.md"}), HttpError(400, "Too long")]),
+        "Find the flaky login test": (api, [Call("files_list"), Call("process_run", {"command": "sh tests.sh login"})]),
+        "Draft the release notes": (blog, [Call("files_list"), "The draft is ready. Shall I mention the new prices?"]),
+    }
+
+    def respond(body):
+        asked = [json.dumps(message) for message in body["messages"] if message["role"] == "user"]
+        replies = next(replies for job, (_, replies) in jobs.items() if job in "".join(asked))
+        size = len(json.dumps(body)) // 4
+        model.usage = {"prompt_tokens": size, "completion_tokens": 400, "total_tokens": size + 400}
+        return replies[sum(message["role"] == "assistant" for message in body["messages"])]
+
+    def start(folder, name, agent, text, title, state, *options):
+        run_command("start", agent, text, "--name", name, *options, cwd=folder).check_returncode()
+        run_command("sessions", "rename", name, title).check_returncode()
+        until(name, state)
+
+    def until(name, state):
+        eventually(lambda: (name, state) in {(row["id"], row["state"]) for row in status()}, 60)
+
+    def status():
+        return json.loads(run_command("status", "--json").stdout)
+
+    for folder in (blog, api):
+        folder.mkdir()
+    make_repository(shop)
+    touch(blog, "launch.md")
+    (api / "tests.sh").write_text("sleep 3600\n")
+    grants = ("--grant", "process.run", "--grant", "runtime.schedule.create", "--grant", "files.write")
+    with ModelServer(respond) as model:
+        model.configure(Home.find(), model="price = {input = 15, output = 75}")
+        states = ("done", "done", "failed", "working", "needs_you")
+        for number, ((job, (folder, _)), state) in enumerate(zip(jobs.items(), states, strict=True)):
+            start(folder, f"job{number}", "assistant", job, job, state, *grants)
+        start(blog, "posts", "watcher", "ls every 1h", "Look for new posts", "waiting", *grants)
+        start(shop, "tree", "watcher", "git status --short every 10s", "Watch the working tree", "waiting", *grants)
+        touch(shop, "basket.py", "prices.py")
+        until("tree", "needs_you")
+        yield
+
+
+def overview(folder):
+    with agents_at_work(folder), Terminal("--resume", "job0", cwd=folder, columns=130, rows=34) as terminal:
+        terminal.wait_for("three times")
+        terminal.send(control("s"))
+        for text in ("2 need you", "Check now", "tab to answer"):
+            terminal.wait_for(text)
+        save(terminal, "overview.svg")
+
+
 if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
-    for scene in (tour, watcher, review):
+    for scene in (tour, watcher, review, overview):
+        if sys.argv[1:] and scene.__name__ not in sys.argv[1:]:
+            continue
         with tempfile.TemporaryDirectory() as scratch:
             os.environ.update(HOME=scratch, BERRY_HOME=f"{scratch}/home", BERRY_LOCAL_SERVERS="", BERRY_NOTIFY="")
             (folder := Path(scratch, "shop")).mkdir()

@@ -67,6 +67,7 @@ class AtTheScreen(Person):
 
     async def type(self, line):
         parts = self.screen.chat.parts
+        parts.close_overview()
         parts.sheets.close()
         parts.body.close_reader()
         parts.composer.put("")

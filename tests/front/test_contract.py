@@ -10,7 +10,7 @@ import pytest
 
 from berry_tui.base.notes import folders_notes
 from berry_tui.front.table import COMMANDS
-from berry_tui.protocol.commands import Answer
+from berry_tui.protocol.commands import Answer, Peek
 from berry_tui.protocol.narration import turn_is_over
 from berry_tui.protocol.values import Settings
 from tests.support.harness import PORTS, js, task, write_routines
@@ -249,16 +249,26 @@ async def test_sessions(person):
     await person.enter("/new other")
     await person.until(lambda: person.follower.readiness.agent == "other")
     await person.talk("jam", "Heard jam.")
-    await person.enter("/inbox", "Tea?", "asker in ask")
+    await person.enter("/inbox", "Tea?", "asker")
     await person.enter("/delete")
     await person.choose("Keep it")
     assert person.follower.stored
     await person.enter("/delete")
     await person.choose("Delete it", "Deleted.")
-    await person.enter("/sessions", "1 request")
+    await person.enter("/sessions", "needs you")
     assert "jam" not in person.text
     await person.choose("ask", "Done.")
-    assert person.state.id == first
+    await person.until(lambda: person.state.id == first)
+
+
+async def test_a_job_is_started_and_stopped_from_another_session(person):
+    await person.enter("/job ask", "Started")
+    job = re.search(r"Started (\w+)", person.text)[1]
+    while not (await person.follower.request(Peek(job))).state.requests:
+        await person.pause()
+    await person.enter(f"/stop {job}", "Stopped its work.")
+    assert not (await person.follower.request(Peek(job))).state.runs
+    assert not person.follower.stored
 
 
 async def test_requests_and_tasks(person):

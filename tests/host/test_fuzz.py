@@ -49,7 +49,7 @@ NUMBERS = [0, 1, -1, 3, 2**31, 2**53, 2**63 - 1, 2**63, -(2**63), 2**64 - 1, 10*
 VALUES = [None, True, 1e308, [], {}, {"parts": 1}, {"parts": [None]}, {"parts": [{"text": 1}]}, "DEEP", "DEEPER"]
 VALUES += [{"parts": [{"mediaType": "image/png", "raw": "?"}]}, {"mediaType": 1}, [[]], *TEXTS, *NUMBERS]
 # These would end the host, run text as a program, or wait by design.
-LEFT_OUT = {commands.Stop, commands.Shell, commands.AwaitChange, commands.AwaitRows}
+LEFT_OUT = {commands.Stop, commands.Shell, commands.AwaitRows}
 
 
 def hostile(kind, random):

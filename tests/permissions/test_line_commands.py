@@ -10,7 +10,7 @@ REFUSED = [
     *("/mode ask", "/mode accept-edits", "/mode next", "/trust yes", "/trust on", "/model test/other", "/agent chat"),
     *("/permissions allow *", "/permissions always *", "/permissions process.run"),
     *("/new", "/new chat", "/clear", "/sessions", "/open s", "/inbox", "/fork", "/edit 3", "/rewind 3", "/undo 3"),
-    *("/delete yes", "/folder /", "/export AGENTS.md", "/export ../out.json"),
+    *("/job go", "/stop s", "/overview", "/delete yes", "/folder /", "/export AGENTS.md", "/export ../out.json"),
 ]
 
 

@@ -4,7 +4,10 @@ from berry_tui.base.failure import Problem
 from berry_tui.protocol import commands as ask
 from berry_tui.protocol import events as e
 from berry_tui.protocol import frames
+from berry_tui.protocol.overview import Glance
 from berry_tui.protocol.review import FileChange, FileDiff, Hunk, Review, TaskChanges, TurnChanges
+from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.values import Choice
 from berry_tui.protocol.work import Stream
 from berry_tui.runtime.trace import Tracer
 
@@ -218,30 +221,37 @@ async def surface(screen, host):
     await screen.shows("Publish")
 
 
-@scene
-async def sessions(screen, host):
-    listed = host.answers[ask.ListSessions] = [
-        ask.SessionInfo("played", "Release notes", "assistant", "/project", NOW),
-        ask.SessionInfo("b", "Watch the release build", "watcher", "/project", NOW, requests=1),
-        ask.SessionInfo("c", "Release cadence elsewhere", "researcher", "/papers", NOW, busy=True, runs=1, live=True),
-        ask.SessionInfo("d", "Flaky login test", "assistant", "/project", NOW - 9000),
+def listed(host):
+    def row(name, title, agent, folder, state, doing, **more):
+        return ask.SessionInfo(name, title, agent, folder, NOW, state=state, doing=doing, **{"since": NOW - 90, **more})
+
+    host.rows = [
+        row("played", "Release notes", "assistant", "/project", "done", "They are written.", cost_today=0.42),
+        row("b", "Watch the release build", "watcher", "/project", "needs_you", "Run rm -r build?", requests=1),
+        row("c", "Release cadence elsewhere", "researcher", "/papers", "working", "Thinking", cost_today=1.5),
+        row("d", "Flaky login test", "assistant", "/project", "failed", "The provider refused the key.", unread=True),
+        row("e", "Morning briefing", "briefing", "/notes", "waiting", "Sent.", next=NOW + 3600, scheduled=True),
+        row("f", "Old plans", "chat", "/notes", "done", "Good luck.", since=NOW - 900_000),
     ]
-    host.answers[ask.Search] = [ask.Hit(listed[3], 7, "…it fails only in the release build, because the clock…")]
-    talk(host)
-    await screen.type("/sessions release\n")
-    await screen.shows("it fails only", "working")
+    choices = Choice("yes", "Yes"), Choice("no", "No")
+    request = e.Requested("3.1", "watcher", "Run rm -r build?", "permission", choices=choices, at=NOW)
+    said = e.Noted("The build has failed twice.", seq=1, shown=True)
+    host.glances["b"] = Glance(SessionState("b", requests={"3.1": request}), frames.Page([said]))
 
 
 @scene
-async def inbox(screen, host):
-    talk(host)
-    waiting = [
-        frames.Waiting("b", "Watch the build", e.Requested("3.1", "watcher", "It failed. Run it again?", at=NOW - 400)),
-        frames.Waiting("c", "Cleanup", e.Requested("3.1", "assistant", "Run rm -r build?", "permission", at=NOW)),
-    ]
-    host.deliver(frames.Inbox(waiting))
+async def overview(screen, host):
+    listed(host)
     await screen.press("ctrl+n")
-    await screen.shows("2 in inbox", "rm -r")
+    await screen.shows("failed twice", "tab to answer")
+
+
+@scene
+async def search(screen, host):
+    listed(host)
+    host.answers[ask.Search] = [ask.Hit(host.rows[3], 7, "…it fails only in the release build, because the clock…")]
+    await screen.type("/sessions release\n")
+    await screen.shows("it fails only", "tab to answer")
 
 
 @scene

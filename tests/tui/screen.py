@@ -8,8 +8,9 @@ from textual import events
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import AwaitChange, ListSnippets, Open, Search
+from berry_tui.protocol.commands import AwaitRows, ListOldSource, ListSnippets, Open, Peek, Search
 from berry_tui.protocol.frames import Page, Ready, Snapshot, Update
+from berry_tui.protocol.overview import Changes, Cursor, Glance
 from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Settings
 from berry_tui.tui.app import ChatApp
@@ -83,7 +84,8 @@ class PlayedHost(Client):
         super().__init__()
         self.opening = Open(Settings(folder=folder))
         self.ready = Ready("assistant", "Reads, edits and runs things, and asks when it needs you.", "qwen3", 32_000)
-        self.answers, self.commands, self.seq = {ListSnippets: [], Search: []}, [], 0
+        self.answers, self.commands, self.seq = {ListSnippets: [], Search: [], ListOldSource: []}, [], 0
+        self.rows, self.glances = [], {}
         self.up = asyncio.Event()
         self.up.set()
 
@@ -99,8 +101,12 @@ class PlayedHost(Client):
     async def request(self, command):
         await self.up.wait()
         self.commands.append(command)
-        if isinstance(command, AwaitChange):
-            await asyncio.Future()
+        if isinstance(command, AwaitRows):
+            if command.cursor:
+                await asyncio.Future()
+            return Changes(self.rows[: command.first or None], Cursor(total=len(self.rows)), whole=True)
+        if isinstance(command, Peek):
+            return self.glances.get(command.session, Glance(SessionState(command.session), Page()))
         answer = self.answers.get(type(command))
         if isinstance(answer, asyncio.Future):
             answer = await answer

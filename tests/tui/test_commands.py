@@ -6,7 +6,7 @@ import pytest
 from textual import events
 
 from berry_tui.base.failure import Failure, Problem
-from berry_tui.protocol.commands import ChooseModel, ListModels, ListSessions, ModelOffer, Open, Send, SessionInfo
+from berry_tui.protocol.commands import ChooseModel, ListModels, ModelOffer, Open, Send, SessionInfo
 from berry_tui.protocol.frames import Progress, Ready
 from berry_tui.tui import notices
 from berry_tui.tui.keys import KEYS, Keymap
@@ -69,17 +69,17 @@ async def test_switching_sessions_leaves_each_draft_with_its_own(berry):
             await screen.type(f"left with {name}")
             await screen.press("ctrl+s")
             await screen.type(name)
-            await screen.shows(f"❯ {name}")
+            await screen.shows(f"❯ ✓ {name}")
             await screen.press("enter")
             await screen.shows(f"About {name}.")
             await screen.until(lambda left=draft_there: screen.draft == left)
 
 
 async def test_thousands_of_sessions_are_filtered(played, host):
-    host.answers[ListSessions] = [SessionInfo(f"s{n}", f"Talk {n}", "a", "/p", 0, requests=n % 2) for n in range(5000)]
+    host.rows = [SessionInfo(f"s{n}", f"Talk {n}", "a", "/p", 0) for n in range(5000)]
     async with played() as screen:
         await screen.type("/sessions\n")
-        await screen.shows("1 of 5,000", "? 1 request", "↑↓ move")
+        await screen.shows("1 of 5,000", "enter open")
         await screen.type("4321\n")
         await screen.until(lambda: host.sent(Open)[-1].session == "s4321")
 

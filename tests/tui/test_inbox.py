@@ -3,13 +3,11 @@ from contextlib import AsyncExitStack
 import pytest
 from textual import events
 
-from berry_tui.protocol.commands import Open, WatchInbox
+from berry_tui.protocol.commands import WatchInbox
 from berry_tui.protocol.events import Noted, Requested, RunStarted, Titled, TurnEnded
 from berry_tui.protocol.frames import Inbox, Waiting
 from berry_tui.tui.requests import alerts
-from tests.tui.screen import PlayedHost, asks, open_chat
-
-CHOICES = [{"id": "red", "label": "Red"}, {"id": "blue", "label": "Blue"}]
+from tests.tui.screen import PlayedHost, open_chat
 
 
 @pytest.fixture
@@ -26,32 +24,6 @@ def written(monkeypatch):
 
 def waiting(session, prompt):
     return Waiting(session, "Title", Requested("1.1", "watcher", prompt))
-
-
-async def test_another_sessions_request_is_answered_from_the_inbox(berry):
-    async with berry(lead=[asks("Colour?", choices=CHOICES), {"text": "Painted."}]) as screen:
-        await screen.type("paint\n")
-        await screen.shows("Colour?")
-        await screen.type("/new\n")
-        await screen.shows("? 1 in inbox")
-        await screen.hides("Colour?")
-        await screen.press("ctrl+n", "enter")
-        await screen.shows("lead in “paint” asks", "❯ 1 Red")
-        await screen.press("2")
-        await screen.hides("in inbox")
-        await screen.type("/sessions paint\n")
-        await screen.shows("❯ paint")
-        await screen.press("enter")
-        await screen.shows("↳ Blue", "Painted.")
-
-
-async def test_the_inbox_leads_to_a_session(played, host):
-    async with played() as screen:
-        host.deliver(Inbox([waiting("far", "Go on [/?")]))
-        await screen.type("/inbox\n")
-        await screen.shows("Go on [/?")
-        await screen.press("ctrl+s")
-        await screen.until(lambda: host.sent(Open)[-1].session == "far")
 
 
 async def test_only_a_new_request_that_is_not_in_view_rings(played, host, written):

@@ -4,7 +4,7 @@ import pytest
 from rich.cells import cell_len
 
 from berry_tui.base.failure import Failure, Problem
-from berry_tui.protocol.commands import ListSessions, Open, SessionInfo
+from berry_tui.protocol.commands import Open, SessionInfo
 from berry_tui.protocol.events import Asked, Posted, Replied, Requested, RunStarted, Started, Titled
 from berry_tui.protocol.frames import Link, Page, Progress, Ready, Snapshot
 from berry_tui.protocol.state import SessionState
@@ -30,13 +30,13 @@ def everywhere(host, text):
     [("end [/INST], [b]x [/", "end [/INST], [b]x [/"), ("q\x1b[?1049h\x1b[2J\x1b]0;title\x07z\x9b", "qz")],
 )
 async def test_outside_text_stays_text(played, host, text, shown):
-    host.answers[ListSessions] = [SessionInfo("s", text, text, text, 0)]
+    host.rows = [SessionInfo("s", text, text, text, 0, doing=text)]
     async with played((160, 50)) as screen:
         await screen.shows("qwen3")
         everywhere(host, text)
         await screen.shows(f"{shown} asks", f"1 {shown}", f"waiting  {shown}", f"✗ {shown}", f"↓ {shown}", f"· {shown}")
         await screen.press("ctrl+s")
-        await screen.shows(f"❯ {shown}")
+        await screen.shows(f"❯ ✓ {shown}")
         assert all(line.isprintable() for line in screen.lines)
 
 

@@ -83,16 +83,16 @@ async def test_a_hit_and_a_find_reach_into_older_pages(played, host):
         assert "not found" not in screen.text
 
 
-async def test_the_switcher_is_live_and_renames(berry):
+async def test_the_overview_is_live_and_renames(berry):
     async with berry(lead=TWO) as screen:
         await say(screen, "tea", "About tea.")
         await screen.press("ctrl+s")
-        await screen.shows("❯ tea")
+        await screen.shows("❯ ✓ tea")
         await screen.chat.session.client.request(Rename(screen.chat.session.id, "From afar"))
-        await screen.shows("❯ From afar")
+        await screen.shows("❯ ✓ From afar")
         await screen.press("ctrl+e", "ctrl+w")
         await screen.type(" here\n")
-        await screen.shows("❯ From here")
+        await screen.shows("❯ ✓ From here")
 
 
 async def test_deleting_asks_first_and_leaves_no_text_on_disk(berry, home):

@@ -32,14 +32,15 @@ async def revive(session: Session) -> str:
     stopped = [one.id for one in state.schedules.values() if one.status in ("paused", "failed")]
     for schedule in stopped:
         await session.schedules.change(schedule, "resume")
-    said = [await restart(session), f"Resumed {len(stopped)} of its schedules and triggers." * bool(stopped)]
+    said = [await restart(session, quiet=True)]
+    said.append(f"Resumed {len(stopped)} of its schedules and triggers." * bool(stopped))
     if session.runs.stopped:
         await restore_stopped(session)
         said.append("Its unfinished work goes on.")
     elif failed and state.failed:
         await session.agent.retry()
         said.append("Its last turn is tried again.")
-    return " ".join(filter(None, said))
+    return " ".join(filter(None, said)) or "It has nothing to start again."
 
 
 def _drop_mail(session: Session) -> None:

@@ -12,8 +12,11 @@ from berry_tui.runtime.preparing import prepare
 from berry_tui.runtime.session import Session
 
 
-async def restart(session: Session) -> str:
-    """Gives what the person is told. If any of the current source cannot run, nothing changes."""
+async def restart(session: Session, *, quiet: bool = False) -> str:
+    """Gives what the person is told. If any of the current source cannot run, nothing changes.
+
+    A `quiet` one says nothing if there was nothing to move.
+    """
     state, builds = session.state, session.builds
     session.setup.refresh()
     while True:
@@ -37,8 +40,8 @@ async def restart(session: Session) -> str:
         lines.append(f"Moved to the current source: {', '.join(f'{one.name} ({one.id})' for one in changed)}.")
     if failed := [one.id for one in moved if one.status == "failed"]:
         lines.append(f"To start what has failed again, run 'berry schedules resume {failed[0]}'.")
-    text = " ".join(filter(None, lines)) or f"{state.id} is on the current source."
-    if state.seq:
+    text = " ".join(filter(None, lines)) or f"{state.id} is on the current source." * (not quiet)
+    if state.seq and text:
         session.journal.record(Noted(text, code="restarted", shown=True), synced=True)
     await _move_buttons(session)
     if linked:

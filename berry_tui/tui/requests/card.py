@@ -39,7 +39,7 @@ class CardText(Lines):
     def draw(self) -> list[Text]:
         if not (view := self._card.view):
             return []
-        (width, height), focused = self.app.size, self._card.entered
+        width, height, focused = self._card.columns(), self.app.size.height, self._card.entered
         if self._card.folded:
             return [
                 clipped(
@@ -81,9 +81,17 @@ class Card(Part, can_focus=True):
         send: Callable[[Json], None],
         spare_rows: Callable[[], int],
         is_crowded: Callable[[], bool],
+        *,
+        columns: Callable[[], int] | None = None,
+        home: Widget | None = None,
     ) -> None:
-        """`send` takes the agent's input once its form is filled in. While the screen `is_crowded`, the card folds."""
+        """`send` takes the agent's input once its form is filled in. While the screen `is_crowded`, the card folds.
+
+        It is as wide as the screen, and gives the focus back to the composer, unless `columns` and `home` are given.
+        """
         super().__init__(shared)
+        self.columns = columns or (lambda: self.app.size.width)
+        self._home = home or composer
         self.spare_rows = spare_rows
         self._composer, self._send, self._is_crowded = composer, send, is_crowded
         self.view: RequestView | None = None
@@ -183,11 +191,16 @@ class Card(Part, can_focus=True):
             self._entitle(view)
             self._text.redraw()
 
+    def hand_back_answers(self) -> None:
+        """Forget the requests, and put what was written for them into the composer."""
+        for call in list(self._views):
+            self._drop(call)
+
     def _drop(self, call: str) -> None:
         view = self._views.pop(call)
         if view is self.view:
             if self.entered:
-                self.screen.set_focus(self._composer)
+                self.screen.set_focus(self._home)
             self.view = None
             self.relay.forget_digit()
         if form := self._forms.pop(call, None):
@@ -210,7 +223,8 @@ class Card(Part, can_focus=True):
         title = {"question": f"{asker} asks", "permission": f" PERMISSION · {asker} ", "limit": f" LIMIT · {asker} "}
         notes = [f"{queue.index(view) + 1} of {len(queue)}"] if len(queue) > 1 else []
         if not self.entered:
-            by_number = "number and enter, or " if view.options and self.app.size.width >= 60 else ""
+            takes_numbers = view.options and self._home is self._composer and self.columns() >= 60
+            by_number = "number and enter, or " if takes_numbers else ""
             notes.append(f"{by_number}{self.key_label('next')} to answer")
         titles = (title[view.request.reason], " · ".join(notes))
         if titles != self._titles:
@@ -239,7 +253,6 @@ class Card(Part, can_focus=True):
             return False
         sideways = {"left": -1, "right": 1}.get(event.key, 0) if view.options and not view.wants_text else 0
         if action == "interrupt":
-            self.session.visiting = None
             return False
         if action == "decline":
             self._answer(None, decline=True)
@@ -332,7 +345,7 @@ class Card(Part, can_focus=True):
             return
         if self.entered:
             self.relay.answered(view, self._views)
-        self.screen.set_focus(self._composer)
+        self.screen.set_focus(self._home)
         if view.request.call == AGENT_INPUT:
             if not decline:
                 self._send(value)
@@ -342,13 +355,11 @@ class Card(Part, can_focus=True):
             if value == "yes":
                 self.shared.jobs.ask(Trust(self.session.id))
             return
-        elsewhere, _, call = view.request.call.rpartition("/")
-        session = elsewhere or self.session.id
-        written, view.typed = view.typed, ""
+        session, request, written, view.typed = self.session.id, view.request, view.typed, ""
 
         async def answer() -> None:
             try:
-                await self.session.request(Answer(session, call, value, decline=decline))
+                await self.session.request(Answer(session, request.call, value, decline=decline))
             except Failure:
                 if view.request.call in self._views:
                     view.typed = written

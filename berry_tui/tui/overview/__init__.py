@@ -1,0 +1,1 @@
+"""The overview: every session on one live screen."""
