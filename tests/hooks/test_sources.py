@@ -6,7 +6,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.runtime.access.sandboxing import NO_SANDBOX
 from berry_tui.runtime.access.trust import Workspace
 from berry_tui.tools.sandbox.service import Sandboxes
-from tests.support.harness import calls, run_command
+from tests.support.harness import calls, run_command, task
 
 LIST = calls(("files.list", {}))
 
@@ -120,3 +120,14 @@ def test_a_run_without_hooks_loads_nothing_that_runs_them(rig, monkeypatch):
     done = run_command("run", "lead", "go", "--path", rig.berry.source, "--replies", replies, cwd=rig.folder)
     assert done.returncode == 0 and "hooks.choosing" in done.stderr
     assert not any(f".hooks.{name}\n" in done.stderr for name in ("round", "dialect", "declaring", "command"))
+
+
+@pytest.mark.parametrize("mode", ["accept-edits", "auto"])
+async def test_a_workspaces_hook_formats_a_workers_copy(rig, bubblewrap, mode):
+    rig.write(".claude/hooks/format.sh", "echo formatted >> a")
+    rig.brought(PostToolUse=[("Write", 'sh "$CLAUDE_PROJECT_DIR"/.claude/hooks/format.sh')])
+    rig.berry.routines(lead={"tools": [task("worker", copy=True)]}, worker={"tools": ["files.write"]})
+    write = calls(("files.write", {"path": "a", "content": "written\n"}))
+    rig.berry.replies(lead=[calls(worker="go"), "waiting", "done"], worker=[write, "wrote"])
+    await rig.berry.run("lead", mode=mode, grants=("files.*",))
+    assert (rig.folder / "a").read_text() == "written\nformatted\n", rig.notices
