@@ -13,6 +13,7 @@ MARKS = {
     "classifier": ("◆", "magenta"),
     "code": ("■", "blue"),
     "prompt": ("◈", "bright_blue"),
+    "acp": ("◎", "green"),
     "content": ("≡", "yellow"),
     "tool": ("○", "cyan"),
 }
@@ -22,6 +23,7 @@ _SHAPES = {
     "code": "[[{}]]",
     "content": ">{}]",
     "prompt": "([{}])",
+    "acp": "(({}))",
     "tool": "[/{}/]",
 }
 

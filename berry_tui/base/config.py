@@ -13,6 +13,7 @@ from berry_tui.base.limits import COST_PER_DAY, DEFAULT_LIMITS, Limits
 from berry_tui.base.text import nearest, one_line
 
 MAX_KEY_PARTS = 64
+AGENT_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
 BASE_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?")
 PROVIDER_URL = BASE_URL.pattern + r"(\?(?i:(?!.*(key|token|secret|password|auth|sig|code)[\w-]*=))[\w.~%&=+:-]+)?"
 """A provider's address may have a query, such as Azure's `?api-version=`, but not one that holds a key."""
@@ -119,6 +120,24 @@ class HookSettings(Struct, frozen=True):
     sandbox: bool = False
 
 
+class AgentSettings(Struct, frozen=True):
+    """Another agent, which speaks ACP. Text in place of the table is its `command`."""
+
+    command: str = ""
+    description: str = ""
+    env: dict[str, str] = {}
+    auth: str = ""
+    """One of its own ways to sign in."""
+    mode: str = ""
+    """One of its own modes."""
+
+    @property
+    def words(self) -> list[str]:
+        import shlex
+
+        return shlex.split(self.command)
+
+
 class UiSettings(Struct, frozen=True):
     theme: str = ""
     keys: dict[str, str] = {}
@@ -149,6 +168,7 @@ class Config(Struct, frozen=True):
     search: SearchSettings = field(default_factory=SearchSettings)
     secrets: dict[str, SecretSettings] = {}
     hooks: tuple[HookSettings, ...] = ()
+    agents: dict[str, AgentSettings] = {}
     ui: UiSettings = field(default_factory=UiSettings)
     host: HostSettings = field(default_factory=HostSettings)
     undo: UndoSettings = field(default_factory=UndoSettings)
@@ -202,6 +222,8 @@ def _parse(text: str) -> Config:
     check_hooks(config.hooks)
     for name, secret in config.secrets.items():
         _check_secret(_inside("secrets", name), secret)
+    for name, agent in config.agents.items():
+        _check_agent(name, agent)
     for path in config.promptforge.tools:
         if not re.fullmatch(r"[^/\s]+/[^/\s]+/[^/\s]+", path):
             raise ValueError(f'{_inside("promptforge.tools", path)} is no tool path. Write it like "acme/notes/find"')
@@ -254,7 +276,23 @@ def _check_secret(where: str, secret: SecretSettings) -> None:
             raise ValueError(f"{where}.hosts[{index}] must be a host with no scheme or path, like {examples}")
 
 
+def _check_agent(name: str, agent: AgentSettings) -> None:
+    where = _inside("agents", name)
+    if not re.fullmatch(AGENT_NAME, name):
+        raise ValueError(f"{where} needs another name: up to 40 ASCII letters, digits, _ and -")
+    try:
+        words = agent.words
+    except ValueError:
+        raise ValueError(f"{where} has an open quote or a last backslash in its command. Close or remove it") from None
+    if not (words and words[0]):
+        raise ValueError(f'{where} needs the command that starts it as an ACP agent, like "opencode acp"')
+    if re.match(r"\w+=", words[0]):
+        raise ValueError(f'{where} is run without a shell. Put its variables in env, like env = {{NAME = "value"}}')
+
+
 def _read(kind: Any, value: object, where: str) -> object:
+    if kind is AgentSettings and not isinstance(value, dict):
+        return AgentSettings(cast(str, _read(str, value, where)))
     if type(None) in get_args(kind):
         kind = get_args(kind)[0]
     is_struct = isinstance(kind, type) and issubclass(kind, Struct)

@@ -20,6 +20,7 @@ from msgspec import Struct
 
 from berry_tui.base import login_service
 from berry_tui.base.config import Config, load_config
+from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import printable
@@ -35,6 +36,8 @@ from berry_tui.protocol.values import Settings
 from berry_tui.runtime.services import routine_folders
 from berry_tui.store.failures import storage_failure
 from berry_tui.store.schema import MIGRATIONS
+from berry_tui.tools.acp.declared import command_of
+from berry_tui.tools.scope import Scope
 
 _MILD = ("warning", "no_model", "engine")
 """The codes of failures that are only warnings, since Berry can still be used."""
@@ -76,6 +79,8 @@ async def _examine(home: Home) -> list[Finding]:
     if triggers := _active_triggers(home):
         findings.append(await _check("triggers", partial(_triggers, home, host, triggers)))
     findings += await _models(home, load_config(home) if configuration.status == "ok" else None)
+    for name in load_config(home).agents if configuration.status == "ok" else ():
+        findings.append(await _check(f"agent {name}", partial(_other_agent, home, name)))
     findings += _brought(home)
     folders = (folder for folder in routine_folders(home, Settings(workspace())) if folder.is_dir())
     return findings + [await _check("agents", partial(_agents, folder)) for folder in folders]
@@ -98,6 +103,11 @@ def _brought(home: Home) -> list[Finding]:
     return [
         Finding(name, "warning" if name in wanting else "ok", "\n".join(ones)) for name, ones in found.items() if ones
     ]
+
+
+def _other_agent(home: Home, name: str) -> str:
+    scope = Scope(Path(workspace()), Environment(os.environ))
+    return f"{command_of(name, load_config(home).agents[name], scope)[0]} is there. It was not started."
 
 
 def _search() -> str:

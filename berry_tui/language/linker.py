@@ -12,6 +12,7 @@ from berry_tui.language.build import digest
 from berry_tui.language.instructions import READERS, Form, selection_of
 from berry_tui.language.limits import MAX_INSTRUCTION_CHARACTERS
 from berry_tui.language.notes import Note, build_failure
+from berry_tui.language.other_agents import names_other_agent
 from berry_tui.language.paths import LITERAL
 from berry_tui.language.pinned import Text
 from berry_tui.language.promptforge.linking import prompt_routine
@@ -170,7 +171,8 @@ class Linker:
             copy = "$" if options.get("copy") is True else options.get("copy") or ""
             tools.append(ToolUse(name, target, is_async, output, address, optional, read_only, label, copy))
         loads = self._references[id] or any(
-            tool.address or not (tool.routine or tool.name.startswith("runtime.")) for tool in tools
+            tool.address or not (tool.routine or tool.name.startswith("runtime.") or names_other_agent(tool.name))
+            for tool in tools
         )
         if unit.file.kind == "generator" and loads and all(tool.name != LOAD for tool in tools):
             tools.append(ToolUse(LOAD))

@@ -14,6 +14,7 @@ from berry_tui.language.checks import Checked
 from berry_tui.language.frontmatter import is_reserved
 from berry_tui.language.functions import FILE, Functions, read_functions
 from berry_tui.language.notes import Note, suggest
+from berry_tui.language.other_agents import names_other_agent
 from berry_tui.language.pinned import Library, Text, library_file, missing_library, stored_library, with_ids
 from berry_tui.language.promptforge.linking import Slots
 from berry_tui.language.routine import LOAD, Function, Kind, Routine
@@ -182,6 +183,8 @@ class Resolver:
             if use.role == "tool" or (use.role, name) == ("next", LOAD):
                 return None
             return f"'{name}' is a host tool, where a routine is needed; list it in tools and call it"
+        if id is None and use.role == "tool" and names_other_agent(name):
+            return None
         if id := id or self.misplaced([tree], name):
             unit.targets[name] = id
             return _misuse(use, self.kind(id))

@@ -9,7 +9,7 @@ from berry_tui.base.needs import ModelNeed
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.promptforge.prompt import Prompt
 
-Kind = Literal["generator", "classifier", "code", "prompt", "content"]
+Kind = Literal["generator", "classifier", "code", "prompt", "content", "acp"]
 
 LOAD = "load"
 """The host tool that reads an address. As a target of `next` it stands where a routine's id would."""

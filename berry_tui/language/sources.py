@@ -16,6 +16,7 @@ from berry_tui.language.checks import Checker as Checker
 from berry_tui.language.linker import Linker
 from berry_tui.language.manifest import EXTENSION, MANIFEST
 from berry_tui.language.notes import as_lines, build_failure, suggest
+from berry_tui.language.other_agents import ACP_PREFIX, with_other_agents
 from berry_tui.language.pinned import Library
 from berry_tui.language.resolver import Resolver
 from berry_tui.language.source_file import SourceFile
@@ -27,6 +28,7 @@ class _Kept(NamedTuple):
     stamps: Stamps
     host_answers: dict[str, bool]
     tool_paths: Mapping[str, str] | None
+    other_agents: Mapping[str, str]
 
 
 class Sources:
@@ -40,6 +42,7 @@ class Sources:
         checkers: Mapping[str, Checker],
         host_tools: Collection[str],
         tool_paths: Callable[[], Mapping[str, str]] = dict,
+        other_agents: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         self.folders = tuple(folders)
         self.libraries = libraries
@@ -48,6 +51,7 @@ class Sources:
         self._checkers = checkers
         self._host_tools = host_tools
         self._tool_paths = tool_paths
+        self._other_agents = other_agents
         self._shelf = Shelf()
         self._findings: WeakKeyDictionary[SourceFile, Checked] = WeakKeyDictionary()
         self._builds: dict[str | Path, _Kept] = {}
@@ -88,6 +92,8 @@ class Sources:
                 for file in files:
                     if file.name and file.kind != "content":
                         found.setdefault(file.name, str(file.header.get("description", "")).strip())
+            for name, about in self._other_agents().items():
+                found.setdefault(ACP_PREFIX + name, about or f"{name}, another agent, under its own rules.")
             return sorted(found.items())
 
     def scopes(self) -> list[str]:
@@ -97,10 +103,11 @@ class Sources:
 
     def _cached(self, key: str | Path, start: Callable[[], tuple[Resolver, str]]) -> Build:
         with self._lock:
-            kept = self._builds.get(key)
+            kept, others = self._builds.get(key), self._other_agents()
             if (
                 kept
                 and unchanged(kept.stamps)
+                and kept.other_agents == others
                 and all((name in self._host_tools) == answer for name, answer in kept.host_answers.items())
                 and (kept.tool_paths is None or kept.tool_paths == self._tool_paths())
             ):
@@ -110,11 +117,11 @@ class Sources:
             if self.review:
                 resolver.finish()
                 self.review(resolver)
-            routines = Linker(resolver).routines
+            routines = with_other_agents(Linker(resolver).routines, entry, others, resolver.host_answers)
             build = Build(routines, entry, revision_of(routines, entry), as_lines(resolver.warnings))
             if kept and (kept.build.revision, kept.build) == (build.revision, build):
                 build = kept.build
-            self._builds[key] = _Kept(build, self._shelf.stamps, resolver.host_answers, resolver.mapped)
+            self._builds[key] = _Kept(build, self._shelf.stamps, resolver.host_answers, resolver.mapped, others)
             return build
 
     def _trees(self, first: Sequence[Tree] = ()) -> list[Tree]:
@@ -153,6 +160,8 @@ class Sources:
                 return resolver, id
         if id := resolver.misplaced(resolver.trees, name):
             return resolver, id
+        if name.startswith(ACP_PREFIX) and name.removeprefix(ACP_PREFIX) in self._other_agents():
+            return resolver, name
         if resolver.errors:
             raise build_failure(resolver.errors)
         raise Failure("usage", reason or self._no_agent(name))

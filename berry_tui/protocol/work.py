@@ -8,6 +8,9 @@ from berry_tui.base.values import Json
 from berry_tui.protocol.events import Purpose, Source
 from berry_tui.protocol.values import Allowance
 
+AGENT_TURN = "runtime.acp.turn"
+"""The step that is one turn of another agent."""
+
 
 def used(spent: Limits, limit: str) -> float:
     """How much counts against a limit. Tokens of unknown price count against `cost`, at a fixed rate."""

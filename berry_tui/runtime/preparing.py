@@ -1,6 +1,7 @@
 """The check, before any inference, that a build can run with this session's models, tools and rules."""
 
 from berry_tui.base.failure import PASSING, Failure
+from berry_tui.language.other_agents import ACP_PREFIX, not_declared
 from berry_tui.language.routine import Routine
 from berry_tui.language.tool_hints import no_host_tool
 from berry_tui.runtime.kinds.promptforge.roles import unmet_requirements
@@ -26,7 +27,9 @@ async def prepare(linked: Linked, setup: Setup, mcp: McpServers, *, restored: bo
         of_tools = await _tool_problems(routine, linked, scope, mcp, restored=restored)
         problems += [f"{routine.file}: {problem}" for problem in of_tools]
         try:
-            if routine.prompt:
+            if routine.kind == "acp":
+                problems += _undeclared(routine, linked, setup) * (not restored)
+            elif routine.prompt:
                 problems += await unmet_requirements(routine, setup)
             elif routine.model:
                 (await setup.select(routine.model)).info.check_effort(routine.name, routine.effort)
@@ -36,6 +39,13 @@ async def prepare(linked: Linked, setup: Setup, mcp: McpServers, *, restored: bo
             problems.append(f"{routine.file}: {routine.name} cannot run. {failure.message}")
     if problems:
         raise Failure("prepare", "\n".join(problems))
+
+
+def _undeclared(agent: Routine, linked: Linked, setup: Setup) -> list[str]:
+    uses = (use for routine in linked.build.routines.values() for use in routine.tools if use.routine == agent.id)
+    if (name := agent.name.removeprefix(ACP_PREFIX)) in setup.config.agents or all(use.optional for use in uses):
+        return []
+    return [not_declared(name, setup.config.agents)]
 
 
 async def check_restored(linked: Linked, setup: Setup, mcp: McpServers) -> None:

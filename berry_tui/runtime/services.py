@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from berry_tui.base.config import load_config
+from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home, shipped
 from berry_tui.language.sources import Sources
 from berry_tui.models.pool import Models
@@ -46,7 +48,21 @@ def open_sources(home: Home, folders: tuple[Path, ...], tools: Mapping[str, AnyT
         checkers=CHECKERS,
         host_tools=tools,
         tool_paths=lambda: load_config(home).promptforge.tools,
+        other_agents=_OtherAgents(home),
     )
+
+
+class _OtherAgents:
+    """Gives each declared agent's description. While the configuration is broken, the last good ones hold."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._last: dict[str, str] = {}
+
+    def __call__(self) -> dict[str, str]:
+        with suppress(Failure):
+            self._last = {name: agent.description for name, agent in load_config(self._home).agents.items()}
+        return self._last
 
 
 async def _nothing() -> None:

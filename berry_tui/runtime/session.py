@@ -51,6 +51,12 @@ async def _prompt(interpreters: Interpreters, call: Call) -> Json:
     return await run_prompt(interpreters, call)
 
 
+async def _other_agent(workbench: Workbench, call: Call) -> Json:
+    from berry_tui.runtime.other_agents.engagement import engage
+
+    return await engage(workbench, call)
+
+
 class Session:
     def __init__(self, services: Services, state: SessionState, environment: StoredEnvironment | None) -> None:
         hosted = services.hosted
@@ -78,6 +84,7 @@ class Session:
                 "code": partial(run_code, services.interpreters),
                 "prompt": partial(_prompt, services.interpreters),
                 "content": _content,
+                "acp": partial(_other_agent, workbench),
             },
             partial(tool_step, workbench),
             lambda copy: copies.leave(copy),

@@ -49,7 +49,7 @@ class ProcessGroup:
             try:
                 if context:
                     offspring.mark(process.pid, context.home)
-                    await context.note({"group": process.pid, "started": _start_time(process.pid), "mark": mark})
+                    await context.note(note_of(process.pid, mark))
             except BaseException:
                 _signal(process.pid, signal.SIGKILL)
                 await process.wait()
@@ -78,14 +78,23 @@ def _take_terminal() -> None:
     fcntl.ioctl(1, termios.TIOCSCTTY, 0)
 
 
+def note_of(leader: int, mark: str) -> JsonObject:
+    """What it takes to know a process group again after a crash."""
+    return {"group": leader, "started": _start_time(leader), "mark": mark}
+
+
+def is_led_as_noted(note: JsonObject) -> bool:
+    return bool(started := _start_time(note["group"])) and abs(started - note["started"]) < _START_SLACK_SECONDS
+
+
 def stop_leftover(note: JsonObject) -> None:
     """Kill the process group that a crash has left behind.
 
     Its number may be another group's by now, so its leader's start time or a member's mark must prove it Berry's.
     """
     group = note["group"]
-    if started := _start_time(group):
-        ours = abs(started - note["started"]) < _START_SLACK_SECONDS
+    if _start_time(group):
+        ours = is_led_as_noted(note)
     else:
         ours = any(_is_marked(process, note["mark"]) for process in _members(group))
     if ours:

@@ -104,11 +104,13 @@ class Access:
     """Another tool that does the same, and whose deny rules therefore hold too."""
     insisted: str = field(default="", repr=False)
     """Why the person is asked about this call whatever is granted."""
+    unconfined: bool = field(default=False, repr=False)
+    """It is another agent's, which no sandbox of Berry's holds."""
 
     @property
     def ordinary(self) -> bool:
         """It neither leaves the sandbox nor concerns a guarded path."""
-        leaves = self.judged_as is not None and self.judged_as.name == OUTSIDE_PERMISSION
+        leaves = self.unconfined or (self.judged_as is not None and self.judged_as.name == OUTSIDE_PERMISSION)
         return not (self.guarded or self.names_guarded or leaves) and (not self.second or self.second.ordinary)
 
 

@@ -163,6 +163,7 @@ class ResponsesStream(_Stream):
         self.close()
         read, written, cached = self.counts()
         usage = {"input_tokens": read, "output_tokens": written, "input_tokens_details": {"cached_tokens": cached}}
+        usage["total_tokens"] = read + written
         if reason in ("stop", "tool_calls"):
             self.event("completed", response=self.response("completed", usage=usage))
         elif reason == "error":

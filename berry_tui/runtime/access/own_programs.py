@@ -16,7 +16,7 @@ from berry_tui.tools.plugins import plugins
 def own_programs(
     home: Home, config: Config, workspace: Workspace, settings: Settings, hooks: Found
 ) -> tuple[tuple[str, ...], ...]:
-    """For each MCP server, hook's script and command that prints a key: its folder, its program and its arguments."""
+    """For each MCP server, other agent, hook's script and key command: its folder, its program and its arguments."""
     entries = [*workspace.servers.values(), *workspace.adopted_servers.values()]
     entries += declared_in(home.settings / "mcp.json").entries.values()
     for plugin in plugins(home):
@@ -27,7 +27,7 @@ def own_programs(
         entries += entries_of(settings.editor_servers.entries.items()).entries.values()
     found = [(entry.cwd, entry.command, *map(str, entry.args)) for entry in entries if entry.command]
     commands = [one.api_key_cmd for one in config.providers.values()] + [one.cmd for one in config.secrets.values()]
-    for command in commands:
+    for command in (*commands, *(one.command for one in config.agents.values())):
         with suppress(ValueError):
             found += [("", *words)] if (words := shlex.split(command)) else []
     for hook in hooks.hooks:

@@ -12,6 +12,7 @@ from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.schemas import contract
 from berry_tui.protocol.events import Purpose, Requested
 from berry_tui.protocol.values import Choice
+from berry_tui.protocol.work import AGENT_TURN
 from berry_tui.runtime.builtin.define import STRING, Builtin, builtin, part_of
 from berry_tui.runtime.builtin.functions import FUNCTION_TOOL
 from berry_tui.runtime.builtin.looking import LOOK
@@ -38,6 +39,10 @@ class WithMcp(dict[str, Builtin]):
     def __missing__(self, name: str) -> Builtin:
         if name.startswith(FUNCTION_PREFIX):
             return FUNCTION_TOOL
+        if name == AGENT_TURN:
+            from berry_tui.runtime.other_agents.turn_tool import TURN_TOOL
+
+            return TURN_TOOL
         if not name.startswith(MCP_PREFIX):
             raise KeyError(name)
         description = "Tools of an MCP server. From now on they are offered with their inputs."

@@ -15,6 +15,8 @@ from berry_tui.runtime.steps.tool_step import ToolStep
 
 LISTED_TASKS = 20
 
+_TALKERS = ("generator", "acp")
+
 
 def _own_tasks(step: ToolStep) -> list[Work]:
     return [step.journal.state.work[task] for task in step.caller.tasks if task != step.id]
@@ -38,7 +40,7 @@ async def _earlier(step: ToolStep, called: str = "") -> list[Started]:
     """The caller's named tasks that can take a follow-up, newest first. An agent's are those of all its runs."""
     caller, history, routines = step.caller, step.journal.history, step.run.linked.build.routines
     callees = {use.name: routines.get(use.routine) for use in step.routine.tools if use.label}
-    takers = {name for name, callee in callees.items() if callee and callee.kind == "generator" and callee.port.input}
+    takers = {name for name, callee in callees.items() if callee and callee.kind in _TALKERS and callee.port.input}
     if not takers:
         return []
     await step.journal.flush()

@@ -89,6 +89,10 @@ def steering(call: Call) -> Iterator[Read]:
         yield call.instant(read)
 
 
+def has_steering(call: Call, *, queued_too: bool = False) -> bool:
+    return _next_mail(call, turn_ended=queued_too) is not None
+
+
 def expects_mail(call: Call) -> bool:
     if call.peek_past():
         return _recorded_mail(call) is not None

@@ -11,6 +11,7 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.text import one_line
 from berry_tui.protocol.events import Event, Purpose, Requested, titled
 from berry_tui.protocol.values import Choice
+from berry_tui.protocol.work import AGENT_TURN
 from berry_tui.runtime.steps.call import Call
 from berry_tui.runtime.steps.invocation import Invocation
 from berry_tui.runtime.steps.requests import ask
@@ -21,7 +22,7 @@ from berry_tui.tools.tool import AnyTool
 if TYPE_CHECKING:
     from berry_tui.tools.tracking.records import Cause
 
-_CHANGE_ANY_FILE = ("process.", "mcp.", "files.")
+_CHANGE_ANY_FILE = ("process.", "mcp.", "files.", AGENT_TURN)
 """Of the tools with an outside effect, those that may change files which they do not name."""
 _CHOICES = (
     Choice("forget", "Forget the oldest changes", "They can no longer be undone"),

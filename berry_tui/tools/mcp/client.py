@@ -22,13 +22,14 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
+from berry_tui.tools.guarded.error_log import ErrorLog
 from berry_tui.tools.mcp import offers, results
 from berry_tui.tools.mcp.account import Account
 from berry_tui.tools.mcp.entries import Entry
 from berry_tui.tools.mcp.listing import FORGOTTEN, SIGN_IN, Caller, Listing, McpTemplate, Question
 from berry_tui.tools.mcp.lists import Lists
 from berry_tui.tools.mcp.messages import pass_unread, unread
-from berry_tui.tools.mcp.process import ErrorLog, running
+from berry_tui.tools.mcp.process import running
 from berry_tui.tools.mcp.remote import http_client
 
 START_SECONDS = 60

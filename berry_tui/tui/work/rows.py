@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 from berry_tui.front.wording import clock, count, dollars
 from berry_tui.protocol.events import parent_of
 from berry_tui.protocol.state import SLEEP, SessionState
-from berry_tui.protocol.work import Work
+from berry_tui.protocol.work import AGENT_TURN, Work
 
 Activity = Literal["working", "asking", "unknown", "schedule", "ended"]
-_WAITS = ("runtime.user.request", SLEEP)
+_WITHOUT_ROW = ("runtime.user.request", SLEEP, AGENT_TURN)
 
 
 class WorkRow(NamedTuple):
@@ -42,7 +42,7 @@ def work_rows(state: SessionState) -> list[WorkRow]:
     """Effects of unknown outcome, each task and side run with its calls, and schedules. The turn has no row."""
     children: dict[str, list[str]] = defaultdict(list)
     for call, work in state.work.items():
-        if work.name not in _WAITS:
+        if work.name not in _WITHOUT_ROW:
             owner = next(state.lineage(parent_of(call)), None)
             # A run that is one call to a host tool, such as a process, needs one row.
             if not owner or owner.position or work.position or work.task or parent_of(owner.id):

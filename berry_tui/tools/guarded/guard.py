@@ -1,4 +1,4 @@
-"""A program that runs one MCP server, and ends all that the server has started once it or the host has gone.
+"""A program that runs one server, of MCP or ACP, and ends all that it has started once it or the host has gone.
 
 Its arguments are a file descriptor and a number of bytes. The descriptor is a pipe that only the host holds open, so
 it closes however the host ends, even by kill -9. That many bytes of standard input are JSON: the server's command, its

@@ -1,0 +1,1 @@
+"""Berry as the client of another agent, over the Agent Client Protocol."""
