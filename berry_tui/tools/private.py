@@ -12,10 +12,12 @@ from contextlib import suppress
 from berry_tui.base.home import Home
 
 _SECRET_NAME = re.compile(
-    r"\.env(rc)?|\.env\.(?!(example|sample|template|dist)$).*|.+\.(env|pem|key|p12|pfx|jks|keystore|ppk|kdbx)"
+    r"[.#]?(\.env(rc)?|\.(env[._-]|dev\.vars)(?!(.*[._-])?(example|sample|template|dist)$).*"
+    r"|.+\.(env|pem|key|p12|pfx|jks|keystore|ppk|kdbx)"
     r"|id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub$).*|\.?credentials\.(json|toml|ya?ml)|\.?secrets\.(json|toml|ya?ml)"
     r"|\.\w+[_-]history|.+\.tfstate(\.backup)?|\.claude\.json.*"
-    r"|\.berry-\w+\.tmp",  # What a crash leaves of an edit, perhaps to a secret file.
+    r"|\.berry-\w+\.tmp)"  # What a crash leaves of an edit, perhaps to a secret file.
+    r"(~|#|\.(bak|backup|old|orig|save|sw[op]))?",  # An editor's or a person's spare copy.
     re.DOTALL,
 )
 _IN_USER_FOLDER = (

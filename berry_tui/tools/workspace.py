@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.names import as_typed, meant
+from berry_tui.base.secrets import secret_parts
 from berry_tui.base.text import well_formed
 from berry_tui.tools.copies.places import tail_of
 from berry_tui.tools.private import PrivatePlaces, has_secret_name
@@ -158,7 +159,7 @@ class Guard:
         root = self.workspace if inside else next((one for one in self.scope.added if path.is_relative_to(one)), None)
         # A link called `.env` or `.git` is one, whatever its target is called.
         names = f"{path.relative_to(root) if root else path}/{near.name if near.is_absolute() else near}"
-        private = self._private.holds(str(path)) or self._private.holds(str(spelt))
+        private = self._private.holds(str(path)) or self._private.holds(str(spelt)) or _holds_git_login(str(path))
         secret = private or has_secret_name(names)
         reading = writing = ""
         if not root:
@@ -180,11 +181,20 @@ class Guard:
         whole, subject = f"{folder.path}/{path}", well_formed(f"{folder.subject}/{path}".removeprefix("./"))
         original = self._original(whole)
         secret = has_secret_name(path if folder.secret else subject)
-        secret = secret or (not folder.secret and self._private.holds(original))
+        secret = secret or (not folder.secret and (self._private.holds(original) or _holds_git_login(original)))
         if self._map and not folder.guards_reading:
             secret = not self._map.is_own(whole) and (secret or self._map.reach(original) == "hidden")
         guard = "may hold secrets" * secret
         return Place(Path(whole), subject, guard, guard, (whole, *(f"{one}/{path}" for one in folder.aliases)), secret)
+
+
+def _holds_git_login(path: str) -> bool:
+    """Whether it is a repository's configuration with a credential, as a token in a remote's address is."""
+    if not (path.endswith(("/config", "/config.worktree")) and ".git/" in path):
+        return False
+    from berry_tui.tools.sandbox.repositories import text_of
+
+    return bool(secret_parts("", text_of(path)))
 
 
 def covers_path(rule: str, subject: str) -> bool:

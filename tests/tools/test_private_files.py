@@ -18,8 +18,10 @@ PRIVATE = [
     *("backup/.config/gh/hosts.yml", "dotfiles/doctl/config.yaml", "moved/gh/hosts.yml", "clusters/prod"),
     *("data/drafts/a", "data/logs/host.log", "settings/config.toml", "settings/plugins/a/mcp.json"),
     *(".local/share/berry/berry.db", ".config/berry/config.toml"),
+    *(".env~", "#.env#", ".env-prod", ".env_local", ".dev.vars", ".dev.vars.staging", "a.key.bak", ".secrets.yml.swp"),
 ]
 ORDINARY = [".config/nvim/init.lua", ".cargo/config.toml", "settings/agents/a.md", "settings/skills/a/SKILL.md", "gh/a"]
+ORDINARY += [".env.local.example", ".env-sample", ".dev.vars.example", ".environment", "notes.md~"]
 
 
 def plant(folder, *names, content="needle\n"):
@@ -54,6 +56,21 @@ async def test_every_tool_agrees_on_what_is_private(session):
 async def test_a_search_of_a_home_folder_finds_nothing_private(session):
     assert (await session.call("files.search", pattern="needle", files_only=True))["files"] == sorted(ORDINARY)
     assert not [name for name in (await session.call("files.search"))["files"] if name.startswith("data/")]
+
+
+@pytest.mark.parametrize("path", [".git/config", ".git/modules/a/config", "bare.git/config"])
+async def test_a_repositorys_configuration_is_private_while_it_holds_a_login(session, workspace, path):
+    for setting, is_private in [
+        ("url = git@example.com:a/b.git", False),
+        ("url = https://me:swordfish@example.com/a", True),
+        ("extraheader = AUTHORIZATION: basic eHh4eHh4eHh4eHh4eHg=", True),
+    ]:
+        plant(workspace, path, content=f"[remote]\n\t{setting}\n")
+        verdicts = {
+            await session.allowed([], "files.read", path=path),
+            bool((await session.call("files.search", path=path.partition("/")[0], pattern="="))["matches"]),
+        }
+        assert verdicts == {not is_private}, setting
 
 
 async def test_a_workspace_inside_a_credential_store_is_guarded(session, workspace):

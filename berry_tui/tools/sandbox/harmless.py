@@ -11,14 +11,14 @@ _NPM_SETTING = re.compile(r"(?!.*(?:auth|token|pass|secret|key|cert)[\w-]*\s*=)(
 
 
 def is_harmless(path: str) -> bool:
-    """A `.pem` that holds only certificates, a `.npmrc` that holds only settings, or a venv called `.env`."""
+    """A `.pem` that holds only certificates, a `.npmrc` that holds only settings, or a venv named like `.env`."""
     if path.endswith(".pem"):
         rest, count = _CERTIFICATE.subn("", text_of(path))
         return bool(count) and "PRIVATE KEY" not in rest and not _lines(rest)
     if path.endswith("/.npmrc"):
         text = text_of(path)
         return bool(text) and not secret_parts("", text) and all(map(is_npm_setting, _lines(text)))
-    return path.endswith("/.env") and os.path.isfile(f"{path}/pyvenv.cfg")
+    return os.path.basename(path).startswith(".env") and os.path.isfile(f"{path}/pyvenv.cfg")
 
 
 def is_npm_setting(line: str) -> bool:
