@@ -130,12 +130,20 @@ async def test_no_socket_of_the_persons_can_be_reached_and_its_own_can(auto, tmp
         with closing(socket.socket(socket.AF_UNIX)) as server:
             server.bind(name.replace("@", "\0"))
             server.listen()
-            assert (await auto.run(f"{connect} {name}"))["exit"]
+            assert (result := await auto.run(f"{connect} {name}"))["exit"]
+            assert name != "here.sock" or "here.sock is hidden: it is a socket" in result["note"]
     serve = (
         "import socket,time; s=socket.socket(1); s.bind('own.sock'); s.listen(); print('up', flush=1); time.sleep(99)"
     )
     await auto.start(f'python3 -c "{serve}"', "up")
     await auto.output(f"{connect} own.sock && rm here.sock")
+
+
+async def test_a_stash_that_fails_without_a_word_is_explained(auto):
+    start = "git init -q && echo 1 > a && git add a && git -c user.name=a -c user.email=a@b commit -qm a"
+    await auto.output(f"{start} && echo 2 > a")
+    assert "`git stash` has changed nothing" in (await auto.run("git stash; cat a"))["note"]
+    assert "note" not in await auto.run("git stash list; echo git stash; git diff --quiet")
 
 
 async def test_scratch_and_toolchains_are_the_same_for_commands_and_file_tools(auto, monkeypatch):

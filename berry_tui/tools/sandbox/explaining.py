@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from berry_tui.base.text import one_line
-from berry_tui.tools.sandbox.covers import Covers
+from berry_tui.tools.sandbox.covers import SOCKET, Covers
 from berry_tui.tools.sandbox.map import Map
 from berry_tui.tools.sandbox.paths import above, lies_in, real_path
 from berry_tui.tools.workspace import with_user_folder
@@ -29,6 +29,8 @@ _NO_NETWORK = re.compile(
 )
 _NO_CONNECTION = re.compile(r"connection refused|ECONNREFUSED|n.t connect", re.IGNORECASE)
 _NO_ROOT = re.compile(r"^sudo: ", re.MULTILINE)
+_STASH = re.compile(r"(?:^|[;&|(])\s*git(?: -[Cc] \S+)* stash\b(?! (?:list|show))", re.MULTILINE)
+_STASHED = re.compile(r"Saved working directory|No local changes to save")
 _WORD = re.compile(r"""[^\s'"`‘’“”:;,=()<>|&\[\]]+""")
 _MOST_WORDS = 200
 
@@ -100,7 +102,7 @@ def _about_paths(ending: Ending, read_only: bool) -> Iterator[str]:
         elif guarded and (unwritable or busy or refused or quiet):
             yield f"{_short(guarded, ending)} is read-only: it {covers.read_only[guarded]}."
         elif path in covers.pinned and (busy or refused):
-            yield f"{_short(path, ending)} cannot be moved or removed: it holds something secret or guarded."
+            yield f"{_short(path, ending)} cannot be moved or removed: something in it is hidden or read-only."
         elif map.reach(path) == "hidden" and _is_outside(path, map):
             yield f"{_short(path, ending)} is outside the workspace, so commands can neither see nor write it."
         else:
@@ -137,6 +139,12 @@ def _about_the_rest(ending: Ending) -> Iterator[str]:
             "The only way to the network is the HTTP proxy in $HTTPS_PROXY, and this program did not use it. "
             "Give it that proxy, or use an https:// address."
         )
+    if _NO_CONNECTION.search(output):
+        for path in _paths_in([ending.line], ending):
+            if ending.covers.hidden.get(path) == SOCKET:
+                yield f"{_short(path, ending)} is hidden: it {SOCKET}."
+    if _STASH.search(ending.line) and not _STASHED.search(ending.output):  # Git prints no error for this.
+        yield ".git is read-only, so `git stash` has changed nothing."
     if _NO_ROOT.search(output):
         yield "Nothing in it can run as root."
     if ending.status or _NO_CONNECTION.search(output):
