@@ -8,6 +8,7 @@ from urllib.parse import quote_plus, urlsplit
 import pytest
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.paused import set_paused
 from berry_tui.host.triggers import intake, triggers, webhooks
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Noted, RunStarted
@@ -117,6 +118,26 @@ async def test_failures_stop_it_and_the_rest_wait(berry, create):
     assert not berry.said
     await berry.do(commands.ChangeSchedule, made["id"], "resume")
     assert await bodies(berry, 2) == [5, 6]
+
+
+@pytest.mark.parametrize("busy", [False, True])
+async def test_what_comes_in_a_pause_gets_a_fix_that_is_made_in_it(berry, create, home, busy):
+    berry.routines(handle=ASKING)
+    url = (await create(**HOOK))["url"]
+    if busy:
+        await post(url, "begun")
+        await berry.question()
+    set_paused(home, True)
+    assert await post(url, "first") == await post(url, "second") == 202
+    if busy:
+        await berry.answer("yes")
+        await berry.until(lambda: berry.state.delays)
+    await berry.host.triggers.current()
+    berry.routines(handle=js("await context.emit({body: 'fixed ' + input.body})", port={"output": True}))
+    await berry.do(commands.Restart)
+    set_paused(home, False)
+    await berry.follower.client.request(commands.Wake())
+    assert await bodies(berry, 2 + busy) == ["begun"] * busy + ["fixed first", "fixed second"]
 
 
 async def test_making_it_again_keeps_its_address_its_keys_and_what_waits(berry, create):

@@ -15,11 +15,14 @@ from berry_tui.store.listing import Standing
 
 
 class Pumps:
-    def __init__(self, database: Database, owned: Owned, triggers: Mapping[str, Standing]) -> None:
+    def __init__(
+        self, database: Database, owned: Owned, triggers: Mapping[str, Standing], is_paused: Callable[[], bool]
+    ) -> None:
         self.on_idle: Callable[[str], None] = lambda queue: None
         self._database = database
         self._owned = owned
         self._triggers = triggers
+        self._is_paused = is_paused
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._stirred: set[str] = set()
         self._hurried = asyncio.Event()
@@ -53,11 +56,13 @@ class Pumps:
 
     async def _pump(self, queue: str, standing: Standing) -> None:
         while queue in self._stirred:
+            while self._is_paused():
+                await self._hurried.wait()
             self._stirred.discard(queue)
             try:
                 await self._work_off(standing)
             except Exception as error:  # noqa: BLE001 - The deliveries stay, and are tried again.
-                passing = isinstance(error, Failure) and error.code in ("owned", "port_limit")
+                passing = isinstance(error, Failure) and error.code in ("owned", "port_limit", "paused")
                 if not passing:
                     report(f"The deliveries of trigger {standing.schedule.id} wait", error)
                 self._stirred.add(queue)
@@ -70,7 +75,7 @@ class Pumps:
         schedule, queue = standing.schedule, Queue(self._database, standing.trigger.queue, standing.session)
         async with self._owned.holding(standing.session) as home:
             if not schedule.session:
-                return await home.deliveries.run_all(schedule, queue)
+                return await home.deliveries.run_all(schedule, queue, self._is_paused)
             try:
                 target = await self._owned.hold(schedule.session)
             except Failure as failure:

@@ -11,6 +11,7 @@ from berry_tui.base.config import load_config
 from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.key_variables import secret_names
+from berry_tui.base.paused import is_paused
 from berry_tui.host.ownership import Owned
 from berry_tui.host.scheduler import report
 from berry_tui.host.triggers.intake import Intake
@@ -44,7 +45,7 @@ class Triggers:
         self._services = services
         self._database = services.database
         self._owned = owned
-        self._pumps = Pumps(services.database, owned, self.standing)
+        self._pumps = Pumps(services.database, owned, self.standing, lambda: is_paused(services.home))
         self.intake = Intake(services.database, services.clock.now, self._pumps.stir)
         self._server: WebhookServer | None = None
         self._port = 0

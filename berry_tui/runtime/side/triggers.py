@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import masked
+from berry_tui.base.paused import PAUSED
 from berry_tui.base.text import one_line
 from berry_tui.base.values import as_text
 from berry_tui.protocol.events import Noted, Posted
@@ -42,7 +43,7 @@ class Deliveries:
         now = self._journal.state.schedules.get(trigger.id)
         return now if now and (now.version, now.status) == (trigger.version, "active") else None
 
-    async def run_all(self, trigger: Schedule, queue: Queue) -> None:
+    async def run_all(self, trigger: Schedule, queue: Queue, is_paused: Callable[[], bool]) -> None:
         """Run the entry for each delivery, one at a time. It returns once the last run has ended."""
         await self._until_free(trigger)
         linked = None
@@ -56,6 +57,8 @@ class Deliveries:
             for delivery in deliveries:
                 if not (now := self.standing(trigger)):
                     return None
+                if is_paused():  # A run that began now would keep the old source through a restart.
+                    raise Failure("paused", PAUSED)
                 self._schedules.launch(now, linked, masked(delivery.input))
                 queue.take(delivery)
                 await self._until_free(trigger)
