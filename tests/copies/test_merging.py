@@ -92,6 +92,12 @@ async def test_a_merge_never_writes_through_a_link_that_has_taken_a_folders_plac
     assert team.tree(outside) == {"f": "base"}
 
 
+async def test_a_project_in_which_a_venv_was_made_is_copied(team):
+    team.write({"api/pyvenv.cfg": "", "api/main.py": "one\n"})
+    await team.do("echo two >> api/main.py")
+    assert team.tree()["api/main.py"] == "one\ntwo\n"
+
+
 async def test_what_both_have_built_is_no_conflict(team):
     commit(team.folder, "Start", {".gitignore": "*.log\n*.o\n"})
     message = await team.do("echo mine | tee test.log a.o > code", meanwhile={"test.log": "theirs"})

@@ -245,6 +245,13 @@ async def test_rebuilt_folders_are_named_and_not_stored(job, workspace, home):
     assert (tree(workspace).keys(), holders(home.data, "a-package")) == (before.keys(), [])
 
 
+async def test_a_project_in_which_a_venv_was_made_is_still_kept(job, workspace):
+    before = plant(workspace, {"api/pyvenv.cfg": "", "api/main.py": "mine", "api/data/a": "mine"})
+    await job.sh("rm -r api")
+    await job.undo()
+    assert tree(workspace) == before
+
+
 async def test_landmarks_follow_the_folder(either_way, job, berry, workspace, monkeypatch):
     plant(workspace, {"a/.env": "", "a/sub/.git/HEAD": "", "node_modules/p/.npmrc": "", "node_modules/p/ca.pem": ""})
     tracking = berry.host.services.tracking

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from berry_tui.tools.private import has_secret_name
+from berry_tui.tools.tracking.landmarks import holds_project
 
 Redirect = Callable[[str], str]
 """Gives a text with the copy's path wherever it had the folder's."""
@@ -32,7 +33,11 @@ def redirecting(source: Path, target: Path) -> Redirect:
 def is_rebuilt(entry: os.DirEntry[str]) -> bool:
     if entry.name in _MADE_AGAIN:
         return True
-    return entry.is_dir(follow_symlinks=False) and any(os.path.lexists(f"{entry.path}/{mark}") for mark in _MARKS)
+    marks = {mark for mark in _MARKS if entry.is_dir(follow_symlinks=False) and os.path.lexists(f"{entry.path}/{mark}")}
+    if marks == {"pyvenv.cfg"} or "CACHEDIR.TAG" in marks:
+        with suppress(OSError):
+            return not holds_project(os.listdir(entry))  # noqa: PTH208
+    return bool(marks)
 
 
 def borrow(source: Path, target: Path, redirect: Redirect) -> None:

@@ -15,6 +15,7 @@ from berry_tui.tools.tracking.landmarks import (
     MARKS_OF_REBUILT,
     IsSecret,
     Landmarks,
+    holds_project,
     sample_rebuilt,
     sample_repository,
 )
@@ -167,7 +168,8 @@ class Index:
         except OSError:
             self._unreachable.add(path)
             return version if path in self._names else replace(version, unkept="unreadable")
-        if judged and (name == "node_modules" or names & MARKS_OF_REBUILT) and not self._still_has_files(path):
+        is_rebuilt = name == "node_modules" or (names & MARKS_OF_REBUILT and not holds_project(names))
+        if judged and is_rebuilt and not self._still_has_files(path):
             self._leave(path)
             digest, self._inner[path] = sample_rebuilt(whole, watch_whole)
             return replace(version, unkept="rebuilt", digest=digest)

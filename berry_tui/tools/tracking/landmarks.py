@@ -2,8 +2,9 @@
 # ruff: noqa: PTH208
 
 import os
+import re
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ MARKS_OF_REBUILT = frozenset({"pyvenv.cfg", "CACHEDIR.TAG"})
 SAMPLED_ENTRIES = 2000
 """How much of a rebuilt folder is looked at."""
 
+_OF_A_PROJECT = re.compile(
+    r".+\.py|pyproject\.toml|requirements.*\.txt|package\.json|Cargo\.toml|go\.mod|CMakeLists\.txt"
+)
 _IN_PACKAGES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore")
 """Packages bring such files, like their list of trusted certificates, and fail without them."""
 
@@ -34,6 +38,11 @@ class Landmarks(NamedTuple):
     sockets: frozenset[str] = frozenset()
     """With pipes and devices."""
     rebuilt: frozenset[str] = frozenset()
+
+
+def holds_project(names: Iterable[str]) -> bool:
+    """Whether a folder with these entries has source in it, whatever mark a `python -m venv .` has left there."""
+    return any(map(_OF_A_PROJECT.fullmatch, names))
 
 
 def secrecy(home: Home, folder: str, variables: Mapping[str, str]) -> IsSecret:
