@@ -103,4 +103,4 @@ async def confirm(front: FrontEnd, line: str, title: str, plan: UndoPlan) -> Non
             Option(f"{line} sure {plan.id}", "Yes, but keep what may be my own changes"),
             Option(f"{line} yes {plan.id}", "Yes, all of it"),
         ]
-    await front.confirm(f"{title}?", plan.lines(most=LISTED_FILES), [*options, Option("", "No")])
+    await front.confirm(f"{title}?", plan.lines(most=LISTED_FILES, warn_first=True), [*options, Option("", "No")])

@@ -73,7 +73,11 @@ class FrontEnd(ABC):
         """Offer a choice about something that `lines` describe."""
 
         async def load(_: FrontEnd) -> list[Option]:
-            return [*options, *(Option("", f"  {line}") for line in lines)]
+            from textwrap import wrap
+
+            # A row is cut at the window's edge, and a sentence's warning is at its end.
+            rows = (row for line in lines for row in wrap(line, 72, break_on_hyphens=False))
+            return [*options, *(Option("", row) for row in rows)]
 
         await self.offer(Choices(title, load))
 

@@ -58,6 +58,8 @@ class Hunk(Struct, frozen=True):
     new_start: int
     lines: list[str]
     """Each starts with " ", "-" or "+", and has its line end, if any. They are not printable yet."""
+    exact: bool = True
+    """Otherwise the lines differ from the file's, in which a key is masked or bytes are not UTF-8."""
 
 
 class FileDiff(Struct, frozen=True, omit_defaults=True):
@@ -125,13 +127,16 @@ class UndoPlan(Struct, frozen=True):
         """Some of what it would take back may be the person's own work."""
         return any(action.unsure and action.verb != "leave" for action in self.actions)
 
-    def lines(self, *, done: bool = False, most: int | None = None) -> list[str]:
-        """What needs the person's attention comes last, and is never left out for `most`."""
+    def lines(self, *, done: bool = False, most: int | None = None, warn_first: bool = False) -> list[str]:
+        """What needs the person's attention comes last, or else first, and is never left out for `most`."""
         plain = [one for one in self.actions if not one.is_notable]
         others = sorted((one for one in self.actions if one.is_notable), key=lambda one: one.verb)
         lines = [one.line(done=done) for one in plain[:most]]
         lines += [f"… and {len(plain) - len(lines):,} more."] * (len(plain) > len(lines))
-        return [*lines, *(one.line(done=done) for one in others), *self.notes]
+        if warn_first:
+            others.sort(key=lambda one: (not one.final, not one.unsure))
+        warnings = [*(one.line(done=done) for one in others), *self.notes]
+        return warnings + lines if warn_first else lines + warnings
 
 
 def shown_path(path: str) -> str:

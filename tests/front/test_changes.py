@@ -40,6 +40,13 @@ async def test_a_turns_changes_are_told_shown_undone_and_redone(person, workspac
     assert tree(workspace) == before
 
 
+async def test_what_an_undo_leaves_is_in_sight_among_many_files(person, workspace):
+    plant(workspace, {"a.txt": "one\n", **{f"b.txt/{number}": "" for number in range(30)}})
+    await person.talk("Move it", "Changed 61 files")
+    (workspace / "c.txt/9").write_text("mine")
+    await person.enter("/undo", "Leave c.txt/9 alone", "Restore a.txt.")
+
+
 async def test_a_rewind_asks_about_what_may_be_the_persons_and_can_be_redone(person, workspace, monkeypatch):
     monkeypatch.setattr("berry_tui.tools.tracking.records.SURE_SECONDS", 0)
     plant(workspace, {"a.txt": "one\n", "b.txt": "b\n"})

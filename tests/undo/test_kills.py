@@ -87,6 +87,22 @@ def test_kills_lose_nothing(request, workspace, tmp_path, seed):
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
+async def test_the_patch_changes_kinds_and_passes_over_text_that_it_would_garble(berry, job, workspace, tmp_path):
+    plant(workspace, {"file": "1\n2\n", "grows": "x\n", "shrinks/in": "y\n"})
+    (workspace / "link").symlink_to("file")
+    shutil.copytree(workspace, copy := tmp_path / "copy", symlinks=True)
+    await job.sh(
+        "sed -i s/1/3/ link; ln -sf link file; rm -r grows shrinks; mkdir grows; echo z | tee shrinks grows/in"
+    )
+    await job.sh(r"printf 'caf\351\n' > latin")
+    await berry.stop()
+    patch = subprocess.run(command_line("diff", berry.session), capture_output=True, check=True).stdout
+    subprocess.run(["git", "apply"], input=patch, cwd=copy, check=True)
+    (workspace / "latin").unlink()
+    assert tree(copy) == tree(workspace) and b"# +caf" in patch
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
 async def test_the_diff_is_a_patch_and_the_undo_first_shows_its_plan(berry, job, workspace, tmp_path):
     before = plant(workspace, {"a": "1\n2\n3", "gone": "x\r\n", "sp ace": "", "run": "x\n"})
     shutil.copytree(workspace, copy := tmp_path / "copy")

@@ -128,5 +128,6 @@ def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[Hunk, list[Edit
             position = edit.end
         parts.append((" ", old[position : position + CONTEXT_LINES]))
         lines = [sign + masked(line.decode(errors="replace")) for sign, part in parts for line in part]
-        yield Hunk(digest_of(ascii((start, lines)).encode())[:12], start + 1, start + shift + 1, lines), edits
+        exact = [line[1:].encode() for line in lines] == [line for _, part in parts for line in part]
+        yield Hunk(digest_of(ascii((start, lines)).encode())[:12], start + 1, start + shift + 1, lines, exact), edits
         shift += sum(len(edit.lines) - (edit.end - edit.start) for edit in edits)
