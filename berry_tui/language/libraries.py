@@ -86,6 +86,8 @@ def _store(
 @contextmanager
 def _fetched(source: str) -> Iterator[Path]:
     if not GIT_URL.match(source):
+        if Path(source).is_file():
+            raise Failure("usage", f"{one_line(source)} is a file. Give the folder that has the plugin.json.")
         if not Path(source).is_dir():
             raise Failure("usage", f"{one_line(source)} is neither a folder nor a git URL. Check its spelling.")
         yield Path(source)
