@@ -432,6 +432,11 @@ class Requested(Event):
     link: str = ""
     """An address in the prompt that the person is to open. A front end that wraps it offers to open and copy it."""
 
+    def closed(self, status: Literal["declined", "withdrawn"], *, shown: bool = False) -> "Answered":
+        """A secret request leaves nothing for a transcript: no prompt, and no entry."""
+        prompt = "" if self.secret else self.prompt
+        return Answered(self.call, status, asker=self.asker, prompt=prompt, shown=shown and not self.secret)
+
 
 class Answered(Event):
     """A request was closed. It is `withdrawn` when its asker ended first."""

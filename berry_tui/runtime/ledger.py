@@ -58,7 +58,7 @@ class Ledger(Journal):
     def withdraw(self, request_id: str) -> None:
         """Close a request that is no longer wanted, if it is open."""
         if request := self.state.requests.get(request_id):
-            self.record(events.Answered(request_id, "withdrawn", asker=request.asker, prompt=request.prompt))
+            self.record(request.closed("withdrawn"))
 
     def withdraw_all(self, prefix: str, but: str = "") -> None:
         """Close the requests whose ids start with `prefix`."""

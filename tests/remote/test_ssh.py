@@ -75,6 +75,7 @@ def test_a_sign_in_uses_the_browser_here_and_keeps_the_tokens_there(far, home, w
         window.paste(server.approve(address_in(opened.read_text())))
         window.send(ENTER)
         window.wait_for("Signed in to the MCP server far")
+        window.wait_for_no("/authorize")
     assert list((far.home.data / "sign-ins").glob("*.json"))
     assert not (home.data / "sign-ins").exists()
 

@@ -29,7 +29,7 @@ _STOPPED = Problem("cancelled", "Stopped at the run's limit.")
 
 async def answer(session: Session, spending: Spending, command: Answer) -> tuple[Requested, Answered]:
     request = _addressed(session, command)
-    answered = Answered(request.call, "declined", asker=request.asker, prompt=request.prompt, shown=not request.secret)
+    answered = request.closed("declined", shown=True)
     if not command.decline:
         value = read_typed(request, as_text(command.value)) if command.typed else command.value
         if request.schema is not None:

@@ -69,7 +69,7 @@ class Document:
             if isinstance(event, Requested | Answered) and (item := self._awaited.get(event.call)):
                 item.update(asked_about(item.entry, event))
                 changed = True
-                if isinstance(event, Answered) and isinstance(item.entry, ToolUse):
+                if isinstance(event, Answered) and event.prompt and isinstance(item.entry, ToolUse):
                     item.answers += (event,)
                     item.seq = event.seq
                     continue
