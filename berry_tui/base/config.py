@@ -117,7 +117,8 @@ class HookSettings(Struct, frozen=True):
     routine: str = ""
     command: str = ""
     timeout: Annotated[float, Meta(ge=0, le=86_400, description="a number of seconds, up to 86400")] = 0
-    sandbox: bool = False
+    sandbox: bool | None = None
+    """Left out, it is true for a command that runs the project's code."""
 
 
 class AgentSettings(Struct, frozen=True):

@@ -1,10 +1,14 @@
 """Where hooks are declared, where they run, and when they wait for trust."""
 
+import os
+
 import pytest
 
+from berry_tui.base.config import Config, HookSettings
 from berry_tui.base.failure import Failure
 from berry_tui.runtime.access.sandboxing import NO_SANDBOX
 from berry_tui.runtime.access.trust import Workspace
+from berry_tui.tools.hooks.finding import of_person
 from berry_tui.tools.sandbox.service import Sandboxes
 from tests.support.harness import calls, run_command, task
 
@@ -54,6 +58,30 @@ async def test_a_workspaces_hooks_run_in_the_sandbox_and_the_persons_outside(rig
     await rig.turn(write, "done", mode="auto", grants=())
     texts = [(rig.folder / name).read_text() for name in ("brought", "kept", "own")]
     assert texts == ["1\n", "1\n", "0\nprivate\n"] and "brought" in (rig.folder / "check.sh").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "confined"),
+    [
+        ("npm run lint", True),
+        ("jq -r .tool_input.file_path | xargs npx prettier --write", True),
+        ("python3 -m black .", True),
+        ('"$CLAUDE_PROJECT_DIR"/scripts/check', True),
+        ("sh check.sh", True),
+        ("ruff format -q .", False),
+        ("notify-send Done", False),
+        ("python3 -c 'import sys; print(sys.version)'", True),  # It imports from the workspace first.
+        ("bash -c 'notify-send Done'", False),
+        ("bash -c ./check", True),
+        ("uv run ~/.claude/hooks/log.py", False),
+        ("bun ${CLAUDE_PLUGIN_ROOT}/hook.ts", False),
+    ],
+)
+def test_the_persons_hook_is_confined_if_it_runs_what_an_agent_can_write(rig, home, command, confined):
+    rig.own(Stop=command)
+    tables = tuple(HookSettings("turn_end", command=command, sandbox=choice) for choice in (None, False))
+    found = of_person(home, Config(hooks=tables), os.environ)
+    assert [hook.confined for hook in found.hooks] == [confined, False, confined]
 
 
 async def test_a_workspaces_hook_writes_nothing_in_read_only_work(rig):

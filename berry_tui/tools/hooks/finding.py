@@ -17,10 +17,10 @@ WORKSPACE_FILES = (".claude/settings.json", ".claude/settings.local.json")
 
 def of_person(home: Home, config: Config, variables: Mapping[str, str]) -> Found:
     """Those in `config.toml`, in their settings for Claude Code, and in their plugins."""
-    found = _of_tables(config.hooks, home.config_file)
-    if folder := claude_folder(variables):
-        found += _of_settings([Path(folder, "settings.json")])
-    return sum(map(of_plugin, plugins(home)), found)
+    folder = claude_folder(variables)
+    found = sum(map(of_plugin, plugins(home)), _of_settings([Path(folder, "settings.json")] if folder else []))
+    found.hooks = [replace(one, confined=_runs_the_project(one.command)) for one in found.hooks]
+    return _of_tables(config.hooks, home.config_file) + found
 
 
 def of_plugin(root: Path) -> Found:
@@ -44,13 +44,20 @@ def of_workspace(folder: Path, tables: Iterable[HookSettings], variables: Mappin
 
 
 def _of_tables(tables: Iterable[HookSettings], file: Path) -> Found:
-    return Found(
-        [
-            Hook(one.on, str(file), one.routine, one.command, one.tools, timeout=one.timeout, confined=one.sandbox)
-            for one in tables
-            if one.on
-        ]
-    )
+    hooks = []
+    for one in tables:
+        if one.on:
+            confined = _runs_the_project(one.command) if one.sandbox is None else one.sandbox
+            hooks.append(
+                Hook(one.on, str(file), one.routine, one.command, one.tools, timeout=one.timeout, confined=confined)
+            )
+    return Found(hooks)
+
+
+def _runs_the_project(command: str) -> bool:
+    from berry_tui.tools.hooks.scripts import runs_the_project
+
+    return runs_the_project(command)
 
 
 def _of_settings(files: list[Path]) -> Found:

@@ -1,4 +1,4 @@
-"""The scripts in a workspace that a hook's command runs. A change to one waits for trust."""
+"""What a hook's command runs of the workspace. A changed script waits for trust, and runs in the sandbox."""
 
 import os
 import re
@@ -9,6 +9,25 @@ from pathlib import Path
 from berry_tui.tools.shell import programs
 
 _INTERPRETER = re.compile(r"source|\.|(?:ba|z|da|k|fi)?sh|python[\d.]*|node|deno|bun|tsx|ts-node|ruby|perl|php|lua")
+_READS_THE_PROJECT = re.compile(
+    r"np[mx]|pnp[mx]|yarn|bunx?|deno|make|just|task|cargo|go|gradle|mvn|dotnet|bundle|rake|mix|composer|pre-commit"
+    r"|uv|poetry|pdm|hatch|pipenv|pixi|tox|nox|pytest|mypy|pylint|eslint|prettier|jest|vitest|rubocop"
+)
+"""Each runs code that the project holds, or that its settings name."""
+_OWN_FILE = re.compile(r"(?<![\w/])~/|\$\{?(?:HOME|CLAUDE_PLUGIN_ROOT)\b")
+_ANY_WORKSPACE = Path("/any/workspace")
+
+
+def runs_the_project(command: str) -> bool:
+    """Whether it would run what an agent can write. One that needs a file of the person's cannot be in the sandbox."""
+    if _OWN_FILE.search(command):
+        return False
+    for words in programs.likely_commands(command, {}, _ANY_WORKSPACE):
+        for program, *arguments in programs.invocations(words):
+            name = programs.name_of(program)
+            if _READS_THE_PROJECT.fullmatch(name) or (name.startswith("python") and {"-m", "-c"} & {*arguments}):
+                return True
+    return bool(scripts_of(command, _ANY_WORKSPACE))
 
 
 def scripts_of(command: str, folder: Path) -> list[str]:
@@ -17,7 +36,7 @@ def scripts_of(command: str, folder: Path) -> list[str]:
     for words in programs.likely_commands(command, variables, folder):
         for program, *arguments in programs.invocations(words):
             named += [program] if "/" in program or "." in program else []
-            if _INTERPRETER.fullmatch(programs.name_of(program)) and "-m" not in arguments:
+            if _INTERPRETER.fullmatch(programs.name_of(program)) and not {"-m", "-c"} & {*arguments}:
                 named += [word for word in arguments if word[:1] != "-" and word != "run"][:1]
     paths = (os.path.relpath(folder / name, folder) for name in named if "\0" not in name)
     return sorted({path for path in paths if _is_own(folder, path)})
