@@ -228,30 +228,6 @@ async def test_a_timer_reaches_an_idle_session_and_skips_a_busy_one(berry):
     assert berry.said == [["timer", "ping"]] * 2
 
 
-@pytest.mark.parametrize("restarted", [False, True])
-async def test_a_timer_with_one_start_waits_for_a_busy_session(berry, restarted):
-    resident = """
-        const message = await context.receive();
-        if (message.source == 'timer') return context.emit(message.content);
-        await tools['runtime.schedule.create']({session: 'current', input: 'The eggs are done', after: 60});
-        await tools['runtime.user.request']({prompt: 'Busy'});
-    """
-    berry.routines(agent=js(resident, "runtime.schedule.create", "runtime.user.request", port=PORTS))
-    await berry.chat("agent", grants=("runtime.schedule.create",))
-    await berry.send("set")
-    await berry.question()
-    for _ in range(3):
-        await set_clock(berry, 60)
-    if restarted:
-        await berry.restart()
-    assert berry.said == []
-    await berry.answer("done")
-    await berry.turn_end()
-    await tick(berry, 60, 1)
-    assert berry.said == ["The eggs are done"]
-    assert not [note for note in berry.events(Noted) if "Skipped" in note.text]
-
-
 async def test_next_moves_only_the_next_start(berry):
     moving = """
         const next = tools['runtime.schedule.next'], {version, now, unresolved} = await next({});

@@ -175,16 +175,14 @@ class Schedules:
         """Send a due timer's message. It commits with the schedule's next start, also across two sessions.
 
         While the target's turn waits for something to pass, the schedule stays due, and fires once afterwards.
-        So does one with no later start while the target is busy, since skipping would lose its message.
         """
         turn_waits = any(not call or target.is_main(call) for call in target.delays)
         if turn_waits or not (due := self._due(schedule_id)):
             return
         due = advanced(due, self._now())
-        if target.busy and due.next is None:
-            return
-        if target.busy and not due.skipping:
-            self._journal.record(Noted(f"Skipped {due.name}: the session was busy.", code="skipped", shown=True))
+        if target.busy and not (due.skipping and due.next):
+            code = "skipped" if due.next else STOPPED
+            self._journal.record(Noted(f"Skipped {due.name}: the session was busy.", code=code, shown=True))
         elif not target.busy:
             try:
                 post(Posted(due.input, "timer", schedule=due.id, allowance=allowance_of(due)))
