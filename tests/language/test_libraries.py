@@ -151,6 +151,7 @@ def test_refused_sources_change_nothing(folder, library, make_folder):
     broken.manifest(exports=["absent"])
     for source, alias, message in [
         ("--version", None, "neither a folder nor a git URL"),
+        (broken.path / "plugin.json", None, "is a file"),
         ((folder.path / "absent").as_uri(), None, "Cannot clone"),
         (folder.path, None, "cannot import itself"),
         (make_folder("empty").path, None, "not a library"),
