@@ -139,6 +139,20 @@ async def test_no_socket_of_the_persons_can_be_reached_and_its_own_can(auto, tmp
     await auto.output(f"{connect} own.sock && rm here.sock")
 
 
+async def test_git_grep_passes_over_a_tracked_secret(auto):
+    commit(auto.folder, "Start", {".env": f"KEY={SECRET}\n", "a": "KEY\n"})
+    assert await auto.output("git grep KEY; git status --short") == "a:KEY"
+
+
+async def test_a_file_that_berry_cannot_read_cannot_be_removed(auto, monkeypatch):
+    auto.write({"closed": "mine"})
+    (auto.folder / "closed").chmod(0)
+    access = os.access  # Root can read anything.
+    monkeypatch.setattr(os, "access", lambda path, *rest: not str(path).endswith("/closed") and access(path, *rest))
+    assert "closed is read-only" in (await auto.run("rm -f closed"))["note"]
+    assert (auto.folder / "closed").exists()
+
+
 async def test_a_stash_that_fails_without_a_word_is_explained(auto):
     start = "git init -q && echo 1 > a && git add a && git -c user.name=a -c user.email=a@b commit -qm a"
     await auto.output(f"{start} && echo 2 > a")

@@ -14,7 +14,7 @@ from berry_tui.tools.tracking.landmarks import Landmarks
 from berry_tui.tools.workspace import PROTECTED
 
 SECRET, SOCKET, DENIED = "may hold secrets", "is a socket or pipe that leads outside", "is denied by a rule"
-GUARDED, TOO_LARGE = "controls what Git or Berry runs", "is too large for Berry to put back"
+GUARDED, TOO_LARGE = "controls what Git or Berry runs", "is too large for Berry to put back, or unreadable"
 
 
 @dataclass

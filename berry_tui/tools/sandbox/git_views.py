@@ -73,8 +73,10 @@ class GitViews:
         tracked = (await git(Path(folder), "ls-files", "-z", environment=variables)).data.split(b"\0")[:-1]
         if marked := [name for name in tracked if unseen(f"{folder}/{os.fsdecode(name)}")]:
             shutil.copy2(path, view := self._new_view(path))
-            arguments = ("update-index", "--no-split-index", "--assume-unchanged", "-z", "--stdin")
-            given = {"GIT_INDEX_FILE": view}
-            await git(Path(folder), *arguments, environment=variables, input=b"\0".join(marked), variables=given)
+            given, names = {"GIT_INDEX_FILE": view}, b"\0".join(marked)
+            # With only the first, `git grep` prints the index's copy. A sparse checkout clears the second.
+            for mark in ("--assume-unchanged", "--skip-worktree"):
+                arguments = ("update-index", "--no-split-index", mark, "-z", "--stdin")
+                await git(Path(folder), *arguments, environment=variables, input=names, variables=given)
         self._known[path] = source, view
         return view

@@ -28,6 +28,8 @@ MOST_BYTES = 1 << 30
 MOST_HOME_ENTRIES = 5000
 MOST_HOME_BYTES = 64 << 20
 
+_USER = os.getuid()
+
 
 class Bounds(NamedTuple):
     entries: int
@@ -151,6 +153,9 @@ class Index:
                 self._leave(path)
                 if old and old.unkept == "large" and old.identity == version.identity:
                     version = replace(version, unkept="large")
+                # One that was kept before it lost its permissions can still be put back.
+                if version.has_content and (not old or old.unkept) and not _can_read(whole, status):
+                    version = replace(version, unkept="unreadable")
                 if status.st_nlink > 1 and stat.S_ISREG(status.st_mode):
                     self._linked.setdefault(version.inode, set()).add(path)
             if version != old or (version.has_content and not version.touched):
@@ -247,6 +252,11 @@ class Index:
             self._put(path, replace(self.entries[path], unkept="large"))
             if (excess := excess - sizes[path]) <= 0:
                 return
+
+
+def _can_read(path: str, status: os.stat_result) -> bool:
+    is_plain = status.st_uid == _USER and status.st_mode & stat.S_IRUSR
+    return bool(is_plain) or stat.S_ISLNK(status.st_mode) or os.access(path, os.R_OK)
 
 
 def _inode(path: str) -> int:
