@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.answer_model import AnswerModel
-from benchmarks.features import answers, review, sessions, work
+from benchmarks.features import answers, overview, review, sessions, work
 from benchmarks.features.case import Case
 from benchmarks.isolation import isolate
 from benchmarks.load_model import LoadModel
@@ -15,7 +15,7 @@ from benchmarks.results import Results, Unfinished, Verdict, number, print_table
 from benchmarks.rig import Rig
 from berry_tui.base.failure import Failure
 
-CASES = [*answers.CASES, *sessions.CASES, *work.CASES, *review.CASES]
+CASES = [*answers.CASES, *sessions.CASES, *overview.CASES, *work.CASES, *review.CASES]
 SMALLEST = 20
 
 

@@ -30,6 +30,7 @@ _STORED_FORMAT = (
     "store/rows",
     "store/journal",
     "store/views",
+    "store/session_rows",
     "store/search",
 )
 _MESSAGES_IN_A_SESSION = 1000

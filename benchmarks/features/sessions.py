@@ -13,7 +13,7 @@ from benchmarks.terminal import Terminal
 from berry_tui.protocol.commands import Fork, Hit, Search, Status
 from berry_tui.protocol.socket_client import SocketClient
 
-PAGE_UP, SWITCH = "\x1b[5~", "\x13"
+PAGE_UP = "\x1b[5~"
 IDLE_SECONDS = 5
 SESSION = session_id(0)
 
@@ -64,18 +64,6 @@ def _earliest_reply(terminal: Terminal) -> int:
     return int(min(word for word in terminal.seen if word > numbered(0) and word[0] == "z")[2:].replace("n", ""))
 
 
-def switcher(rig: Rig, sessions: int) -> Figures:
-    """Open it, then find the oldest session by its title."""
-    fixtures.install(rig.home, fixtures.many_chats, sessions)
-    terminal = rig.chat()
-    began = terminal.send(SWITCH)
-    opened = terminal.when_shown(numbered(sessions - 1)) - began
-    terminal.seen.clear()
-    began = terminal.send("Topic 000001")
-    found = terminal.when_shown(numbered(1)) - began
-    return rig.figures(opened) | {"filter_ms": 1000 * found}
-
-
 def list_sessions(rig: Rig, sessions: int) -> Figures:
     fixtures.install(rig.home, fixtures.many_chats, sessions)
     return rig.command("sessions", "--limit", str(sessions), "--json", prints=SESSION)
@@ -100,7 +88,7 @@ def delete(rig: Rig, messages: int) -> Figures:
 
 
 def search(rig: Rig, messages: int) -> Figures:
-    """The first search for each kind of word, as the switcher asks it. `time_ms` is the whole command."""
+    """The first search for each kind of word, as the overview asks it. `time_ms` is the whole command."""
     fixtures.install(rig.home, fixtures.many_messages, messages)
     words = vocabulary()
     figures = rig.command("sessions", "search", RARE_WORD, prints=RARE_WORD)
@@ -147,7 +135,6 @@ CASES = [
     Case("open", open_chat, (20, 100_000), growth={"time_ms": 1.2}, fewest_runs=5),
     Case("resize", resize, _LONG),
     Case("page-up", page_up, _LONG),
-    Case("switcher", switcher, (5000, 50_000)),
     Case("list", list_sessions, (5000, 50_000)),
     Case("export", export, _LONG),
     Case("fork", fork, _LONG),

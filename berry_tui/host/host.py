@@ -206,8 +206,6 @@ class Host:
                 return await read(self.services, command)
             case commands.AwaitRows():
                 return await self._overview.changes(command)
-            case commands.ListOldSource():
-                return await self._overview.on_old_source()
             case commands.ListSessions():
                 return await sessions_now(self.services.home, database, folder=command.folder, limit=command.limit)
             case commands.Search():

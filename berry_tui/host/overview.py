@@ -80,12 +80,6 @@ class Overview:
         except OSError:
             return 0
 
-    async def on_old_source(self) -> list[str]:
-        marked = await mark_sessions(
-            self._services.home, self._database, await listing.standing_sessions(self._database)
-        )
-        return [info.id for info in marked if info.old_source]
-
     async def glance(self, command: Peek) -> Glance:
         history, session = History(self._database, command.session), self._owned.sessions.get(command.session)
         whole = session.state if session else await history.state()
@@ -98,6 +92,9 @@ class Overview:
         state.surfaces, state.schedules = dict(whole.surfaces), dict(whole.schedules)
         await self._database.flush()
         page, recap = await history.page(state.seq + 1), await listing.missed(self._database, command.session)
-        if recap and command.with_files:
+        glance = Glance(state, page, recap)
+        if command.thorough and recap:
             await add_details(self._services, state, recap)
-        return Glance(state, page, recap)
+        if command.thorough and (info := await listing.session_info(self._database, command.session)):
+            glance.old_source = (await mark_sessions(self._services.home, self._database, [info]))[0].old_source
+        return glance

@@ -403,8 +403,8 @@ class ListRuns(ReadingCommand[list[RunInfo]]):
 class Peek(ReadingCommand[Glance]):
     """Look at the end of a session without opening it. It stays unread."""
 
-    with_files: bool = False
-    """Work out which files have changed, for its recap."""
+    thorough: bool = False
+    """Also work out which files have changed, for its recap, and whether its source has been edited."""
 
 
 class LastResult(ReadingCommand[Ended | None]):
@@ -522,10 +522,6 @@ class AwaitRows(Command[Changes]):
     cursor: Cursor | None = None
     first: int = 0
     """Without a cursor: give only so many, to fill a screen quickly."""
-
-
-class ListOldSource(Command[list[str]]):
-    """The ids of the sessions whose resident or schedule runs source that has been edited since."""
 
 
 class Focus(Command[None]):

@@ -78,3 +78,4 @@ class Glance(Struct, omit_defaults=True):
     """Without its work and its mail."""
     page: Page
     recap: Recap | None = None
+    old_source: bool = False

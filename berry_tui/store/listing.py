@@ -74,11 +74,6 @@ async def changed_sessions(
     return await _infos(database, now, owners, condition, stamp, msgspec.json.encode(others).decode())
 
 
-async def standing_sessions(database: Database) -> list[SessionInfo]:
-    """Those with an open run or a schedule."""
-    return await _infos(database, time.time(), {}, "WHERE runs OR scheduled")
-
-
 async def session_info(database: Database, session: str) -> SessionInfo | None:
     return next(iter(await _infos(database, time.time(), {}, "WHERE id = ?", session)), None)
 

@@ -199,7 +199,10 @@ def agents_at_work(shop):
                 "Totals are now added up in cents, so nothing is rounded twice.",
             ],
         ),
-        "Translate the launch post": (blog, [Call("files_read", {"path": "launch.md"}), HttpError(400, "Too long")]),
+        "Translate the launch post": (
+            blog,
+            [Call("files_read", {"path": "launch.md"}), HttpError(400, "Invalid image")],
+        ),
         "Find the flaky login test": (api, [Call("files_list"), Call("process_run", {"command": "sh tests.sh login"})]),
         "Draft the release notes": (blog, [Call("files_list"), "The draft is ready. Shall I mention the new prices?"]),
     }
@@ -209,7 +212,7 @@ def agents_at_work(shop):
         replies = next(replies for job, (_, replies) in jobs.items() if job in "".join(asked))
         size = len(json.dumps(body)) // 4
         model.usage = {"prompt_tokens": size, "completion_tokens": 400, "total_tokens": size + 400}
-        return replies[sum(message["role"] == "assistant" for message in body["messages"])]
+        return replies[min(len(replies) - 1, sum(message["role"] == "assistant" for message in body["messages"]))]
 
     def start(folder, name, agent, text, title, state, *options):
         run_command("start", agent, text, "--name", name, *options, cwd=folder).check_returncode()
@@ -230,10 +233,12 @@ def agents_at_work(shop):
     grants = ("--grant", "process.run", "--grant", "runtime.schedule.create", "--grant", "files.write")
     with ModelServer(respond) as model:
         model.configure(Home.find(), model="price = {input = 15, output = 75}")
+        config = Home.find().config_file
+        config.write_text(config.read_text().replace("test", "gateway"))
         states = ("done", "done", "failed", "working", "needs_you")
         for number, ((job, (folder, _)), state) in enumerate(zip(jobs.items(), states, strict=True)):
             start(folder, f"job{number}", "assistant", job, job, state, *grants)
-        start(blog, "posts", "watcher", "ls every 1h", "Look for new posts", "waiting", *grants)
+        start(blog, "posts", "watcher", "ls every 90s", "Look for new posts", "waiting", *grants)
         start(shop, "tree", "watcher", "git status --short every 10s", "Watch the working tree", "waiting", *grants)
         touch(shop, "basket.py", "prices.py")
         until("tree", "needs_you")
@@ -241,7 +246,7 @@ def agents_at_work(shop):
 
 
 def overview(folder):
-    with agents_at_work(folder), Terminal("--resume", "job0", cwd=folder, columns=130, rows=34) as terminal:
+    with agents_at_work(folder), Terminal("--resume", "job0", cwd=folder, columns=130, rows=30) as terminal:
         terminal.wait_for("three times")
         terminal.send(control("s"))
         for text in ("2 need you", "Check now", "tab to answer"):

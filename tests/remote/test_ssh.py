@@ -101,6 +101,20 @@ def test_an_address_of_another_form_is_refused(address):
     assert (done.returncode, "Write ssh://NAME" in done.stderr) == (2, True)
 
 
+def test_the_overview_names_the_machine_and_outlasts_its_host(far, workspace):
+    with chat(far, workspace) as window:
+        say(window, "first")
+        window.send(control("s"))
+        window.wait_for(f"Overview · {Machine.at(far.address).name}")
+        window.wait_for("❯ ✓ first")
+        window.send("+second" + ENTER)
+        window.wait_for("❯ ✓ second")
+        assert berry(far, "host", "stop").returncode == 0
+        window.send(TAB + "third" + ENTER)
+        window.wait_for("heard third")
+    assert [row["doing"] for row in json.loads(berry(far, "status", "--json").stdout)] == ["heard third", "heard first"]
+
+
 def test_the_chat_is_drawn_here_and_works_on_the_folder_there(far, workspace, home, monkeypatch):
     (far.user_folder / ".bashrc").write_text("echo Noise")
     (far.user_folder / ".profile").write_text("export FAR_TOKEN=far-secret-value-123456 ONLY_THERE=far")

@@ -8,7 +8,7 @@ from textual import events
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.client import Client
-from berry_tui.protocol.commands import AwaitRows, ListOldSource, ListSnippets, Open, Peek, Search
+from berry_tui.protocol.commands import AwaitRows, ListSnippets, Open, Peek, Search
 from berry_tui.protocol.frames import Page, Ready, Snapshot, Update
 from berry_tui.protocol.overview import Changes, Cursor, Glance
 from berry_tui.protocol.state import SessionState
@@ -84,7 +84,7 @@ class PlayedHost(Client):
         super().__init__()
         self.opening = Open(Settings(folder=folder))
         self.ready = Ready("assistant", "Reads, edits and runs things, and asks when it needs you.", "qwen3", 32_000)
-        self.answers, self.commands, self.seq = {ListSnippets: [], Search: [], ListOldSource: []}, [], 0
+        self.answers, self.commands, self.seq = {ListSnippets: [], Search: []}, [], 0
         self.rows, self.glances = [], {}
         self.up = asyncio.Event()
         self.up.set()

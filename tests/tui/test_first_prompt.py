@@ -92,9 +92,9 @@ def test_a_lone_escape_is_a_key(window, gate):
     gate.write_text("")
     window.wait_for("● lead")
     window.send(control("s"))
-    window.wait_for("There are none yet.")
+    window.wait_for("There are no sessions yet.")
     window.send(ESCAPE)
-    window.wait_for_no("There are none yet.")
+    window.wait_for_no("There are no sessions yet.")
 
 
 def test_a_chat_that_cannot_load_leaves_the_terminal_as_it_was(window, gate):

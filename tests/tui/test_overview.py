@@ -104,6 +104,18 @@ async def test_a_job_is_started_without_leaving(berry, workspace, size):
         assert (info.folder, info.agent, screen.chat.session.id) == (str(workspace), "lead", own)
 
 
+async def test_edited_source_is_pointed_out_and_a_restart_moves_to_it(berry, tmp_path):
+    async with berry(lead=[asks("Name?")]) as screen:
+        await leave_running(screen, "tea", "Name?")
+        with (tmp_path / "agents/lead.md").open("a") as source:
+            source.write("Be brief.\n")
+        await screen.press("ctrl+s")
+        await screen.shows("Its source has been edited")
+        await screen.press("ctrl+r", "ctrl+r")
+        await screen.shows("Restarted lead")
+        await screen.hides("Its source has been edited")
+
+
 async def test_a_draft_stays_with_the_session_that_it_was_written_for(berry):
     async with berry(lead=[{**asks("Name?"), "when": "tea"}, {"text": "Jam.", "when": "jam"}]) as screen:
         await leave_running(screen, "tea", "Name?")

@@ -63,7 +63,7 @@ def test_the_title_is_set_and_restored_and_a_child_inherits_no_frame_rate(termin
     with terminal() as window:
         window.wait_for("● lead")
         window.send(control("s"))
-        window.wait_for("There are none yet.")
+        window.wait_for("There are no sessions yet.")
         window.send(control("c") + "/rename Tea" + ENTER)
         window.wait_for(" · Tea")
         window.send("!echo rate ${TEXTUAL_FPS:-$((6*7))}" + ENTER)

@@ -12,7 +12,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.front.front_end import Option
 from berry_tui.front.wording import host_path
-from berry_tui.protocol.commands import AgentInfo, Command, ListAgents, ListOldSource, Peek, Result
+from berry_tui.protocol.commands import AgentInfo, Command, ListAgents, Peek, Result
 from berry_tui.protocol.frames import Page
 from berry_tui.protocol.overview import Glance, SessionInfo
 from berry_tui.protocol.standing import MARKS, state_words
@@ -82,21 +82,16 @@ class Detail(Part):
         self._title = Drawn(shared, self._title_lines)
         self._stale = asyncio.Event()
         self._drawn_from: object = None
-        self._on_old_source: list[str] = []
+        self._on_old_source = False
 
     def compose(self) -> ComposeResult:
         yield from (self._title, self.transcript, self.side, self.card, self.composer)
 
     def on_mount(self) -> None:
         self.keep_doing(self._keep_current)
-        self.keep_doing(self.look_at_sources)
 
     def on_unmount(self) -> None:
         self.writer.release()
-
-    async def look_at_sources(self) -> None:
-        self._on_old_source = await self.session.request(ListOldSource())
-        self.shared.redraw()
 
     @property
     def has_surfaces(self) -> bool:
@@ -138,6 +133,7 @@ class Detail(Part):
 
     def _turn_to(self, place: str) -> None:
         self._glimpsed.state, self.zoomed, self._drawn_from = SessionState(""), False, None
+        self._on_old_source = False
         self.card.hand_back_answers()
         self.writer.address(place)
         self.transcript.load(Page(), {})
@@ -151,7 +147,7 @@ class Detail(Part):
             if not (info := self.info):
                 continue
             try:
-                glance = await self.session.request(Peek(info.id, with_files=info.state != "working"))
+                glance = await self.session.request(Peek(info.id, thorough=info.state != "working"))
             except Failure as failure:
                 self.transcript.set_welcome([Text(failure.message)])
                 continue
@@ -167,7 +163,7 @@ class Detail(Part):
         for name, surface in state.surfaces.items():
             if surface == before.surfaces.get(name):  # The pane draws a surface again unless it is the same object.
                 state.surfaces[name] = before.surfaces[name]
-        self._glimpsed.state = state
+        self._glimpsed.state, self._on_old_source = state, glance.old_source
         drawn_from = glance.page.events[-1:], state.streams, glance.recap
         if drawn_from != self._drawn_from and self.transcript.is_following:
             self._drawn_from = drawn_from
@@ -216,7 +212,7 @@ class Detail(Part):
         lines = [self._heading(left, right)]
         if info.interrupted:
             lines.append(Text.assemble((f" It was interrupted. {self.key_label('run')} goes on with it.", colour)))
-        elif info.id in self._on_old_source:
+        elif self._on_old_source:
             advice = f" Its source has been edited. {self.key_label('run')} moves it to the new one."
             lines.append(Text.assemble((advice, palette.warning)))
         return lines

@@ -16,6 +16,8 @@ FOUND = -1
 """The group of the messages that a search has found."""
 _LEAST_REST_SECONDS, _MOST_REST_SECONDS = 0.1, 1.0
 _REST_SECONDS_A_ROW = 0.05
+_TYPING_SECONDS = 0.08
+"""Messages are searched once the typing has paused for this long."""
 
 
 class Entry(NamedTuple):
@@ -39,6 +41,8 @@ class Rows:
         """All sessions have come, and not only the first screenful."""
         self._known: dict[str, Entry] = {}
         self._places: dict[str, tuple[int, bool, bool, float]] = {}
+        self._texts: dict[str, str] = {}
+        """What a search looks at, for each session."""
         self._order: list[str] = []
         self._hits: list[Hit] = []
 
@@ -64,7 +68,8 @@ class Rows:
 
     async def search_messages(self) -> None:
         query = self.query
-        hits = await self._client.request(Search(query))
+        await asyncio.sleep(_TYPING_SECONDS)
+        hits = await self._client.request(Search(query)) if query == self.query else []
         if query == self.query:
             self._hits = hits
             self._list(self.selected)
@@ -78,12 +83,13 @@ class Rows:
     def _take(self, changes: Changes) -> None:
         now = time.time()
         if changes.whole:
-            self._known, self._places, self._order = {}, {}, []
+            self._known, self._places, self._texts, self._order = {}, {}, {}, []
         for info in changes.rows:
             if info.id not in self._known:
                 self._order.append(info.id)
             place = self._places[info.id] = info.place(now)
             self._known[info.id] = Entry(info, place[0])
+            self._texts[info.id] = _searched(info)
         self._order.sort(key=self._places.__getitem__)
         self.cursor, self.is_whole = changes.cursor, len(self._known) == changes.cursor.total
         self.counts = Counter(entry.group for entry in self._known.values())
@@ -93,11 +99,10 @@ class Rows:
 
     def _list(self, kept: Entry | None) -> None:
         """The selection stays with `kept` wherever that has moved, or else in its place."""
-        entries = list(map(self._known.__getitem__, self._order))
-        if words := self.query.casefold().split():
-            texts = ((entry, _searched(entry.info)) for entry in entries)
-            entries = [entry for entry, text in texts if all(word in text for word in words)]
-        known = self._known
+        sessions, known = self._order, self._known
+        for word in self.query.casefold().split():
+            sessions = [session for session in sessions if word in self._texts[session]]
+        entries = list(map(known.__getitem__, sessions))
         entries += [Entry(known[hit.session.id].info, FOUND, hit) for hit in self._hits if hit.session.id in known]
         self.entries, place = entries, max(0, min(self.index, len(entries) - 1))
         if kept:

@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from berry_tui.tui.requests.view import RequestView
 
 RENAME_KEY, STOP_KEY, JOB_KEY = "ctrl+e", "ctrl+k", "+"
-_FIRST_PAINT_SECONDS = 0.03
-"""The first rows are painted before the other sessions and the selected one are loaded."""
 
 Change = Literal["stop", "restart", "delete"]
 _QUESTIONS: dict[Change, str] = {
@@ -78,7 +76,10 @@ class Overview(Part):
 
     async def _load(self) -> None:
         await self._rows.load_first()
-        await asyncio.sleep(_FIRST_PAINT_SECONDS)
+        # The first rows are painted before the selected session and the other rows are loaded.
+        painted = asyncio.Event()
+        self.table.call_after_refresh(painted.set)
+        await painted.wait()
         await self._with_detail()
         await self._rows.follow()
 
@@ -346,8 +347,6 @@ class Overview(Part):
                 self.shared.notices.tell("Deleted.")
             else:
                 self.shared.notices.tell(await self.session.request((Halt if change == "stop" else Revive)(info.id)))
-                if self._detail:
-                    await self._detail.look_at_sources()
 
         if change == "delete" and self._detail:
             self._detail.composer.put("")
