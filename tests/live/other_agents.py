@@ -75,7 +75,7 @@ class Models:
         return {
             "delegate": Call(f"acp_{self.agent.name}", {"task": TASK, "name": "greeting"}),
             "follow up": Call("runtime_task_send", {"call": "greeting", "content": FOLLOW_UP}),
-        }.get(last_said(body), "It has reported.")
+        }.get(last_said(body).splitlines()[-1], "It has reported.")
 
     def other(self, body):
         if not body.get("tools"):
