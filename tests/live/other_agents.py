@@ -119,6 +119,8 @@ async def drive(home, models):
         assert "under its own rules" in start and "edit greeting.txt" in edit
         assert reports()[0].value == "I have changed the greeting." and file.read_text() == "Goodbye\n"
 
+        assert not any(one.unsure for one in (await chat.do(ListChanges)).files)
+
         await chat.do(Send, "follow up")
         await chat.wait(lambda: chat.state.requests)
         await allow_until(chat, lambda: True)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from berry_tui.base.config import AgentSettings, load_config, read_table
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.commands import Answer, ListChanges, Send
-from berry_tui.protocol.events import Ended
+from berry_tui.protocol.events import Ended, Started
 from tests.support.harness import js, write_routines
 from tests.support.hosts import stop_host
 from tests.support.processes import is_gone, until
@@ -51,6 +51,18 @@ async def test_a_session_that_cannot_be_loaded_leaves_the_outcome_unknown(berry,
     with pytest.raises(Failure, match="The task was not sent again") as caught:
         await berry.result(await berry.resume())
     assert caught.value.code == "outcome_unknown" and other.prompts == ["Pay the bill"]
+
+
+async def test_a_message_from_before_a_crash_is_not_sent_again_either(berry, other):
+    first = [{"say": "One."}, {"write": "a.txt", "text": "a"}, {"until": "never"}]
+    other.script(first, [{"say": "Two."}, {"run": "true"}, {"until": "never"}], [{"say": "Done."}])
+    await berry.start("top", "First", grants=START)
+    await berry.event(Ended, name="edit")
+    await berry.send("Second", to=berry.events(Started, name="acp.other")[0].call)
+    await berry.event(Ended, name="execute")
+    assert await berry.result(await berry.resume()) == "Done."
+    assert ["First" in one for one in other.prompts] == [True, False, False]
+    assert ["Second" in one for one in other.prompts] == [False, True, False]
 
 
 async def test_its_card_from_before_a_crash_is_withdrawn(berry, other, workspace):

@@ -1,6 +1,8 @@
+import asyncio
+
 import pytest
 
-from berry_tui.protocol.commands import Cancel, Interrupt, ListChanges, ReadDiff, Undo
+from berry_tui.protocol.commands import Cancel, Interrupt, ListChanges, PreviewUndo, ReadDiff, Undo
 from berry_tui.protocol.events import Ended, Requested, Started
 from berry_tui.protocol.frames import Printed
 from berry_tui.protocol.review import Selection
@@ -26,7 +28,10 @@ def top(berry, workspace):
 
 async def test_the_assistant_gives_it_a_job_whose_changes_can_be_read_and_undone(berry, other, workspace):
     command = {"run": "echo made > b.txt"}
-    other.script([{"say": "Looking."}, EDIT | {"ask": True}, command, {"say": "Fixed "}, {"say": "it."}])
+    other.script(
+        [{"say": "Looking."}, EDIT | {"ask": True}, command, {"say": "Fixed "}, {"say": "it."}],
+        first_status="in_progress",
+    )
     berry.replies(assistant=[JOB, "Started.", "It is done."])
     await berry.chat("assistant")
     await berry.say("Have the other agent fix it")
@@ -36,15 +41,32 @@ async def test_the_assistant_gives_it_a_job_whose_changes_can_be_read_and_undone
     await berry.answer("once")
     edit = await berry.question("edit a.txt")
     assert edit.prompt == "Allow acp.other fix to edit a.txt?" and "-old\n+new\n" in edit.detail
-    assert [row.activity for row in work_rows(berry.state)] == ["asking"]
+    assert [row.activity for row in work_rows(berry.state)] == ["asking", "asking"]
     await berry.answer("once", "edit a.txt")
     await berry.until(lambda: not berry.state.runs)
     assert "Fixed it." in berry.told("assistant")[-1] and "Looking" not in berry.told("assistant")[-1]
     assert other.prompts == ["Fix a.txt"] and other.answers == ["allow_once"] and is_gone(other.processes[0])
     assert [file.path for file in (await berry.do(ListChanges)).files] == ["a.txt", "b.txt"]
     assert "+new" in repr(await berry.do(ReadDiff, Selection()))
+    assert "whatever acp.other did outside the workspace" in (await berry.do(PreviewUndo, Selection())).notes[0]
     await berry.do(Undo, Selection(), True)
     assert {path.name: path.read_text() for path in workspace.iterdir()} == {"a.txt": "old\n"}
+
+
+async def test_undo_is_sure_of_the_edits_that_it_reports_and_keeps_the_persons(berry, other, workspace, monkeypatch):
+    monkeypatch.setattr("berry_tui.tools.tracking.records.SURE_SECONDS", 0)
+    (workspace / "shared.txt").write_text("old\n")
+    other.script([EDIT, {"write": "shared.txt", "text": "mine and its\n", "ask": True}])
+    run = await berry.start("top", grants=START)
+    await berry.question()
+    await asyncio.sleep(0.2)  # The times of files are coarse.
+    for name in ("shared.txt", "mine.txt"):
+        (workspace / name).write_text("mine\n")
+    await berry.answer("once")
+    await berry.result(run)
+    await berry.do(Undo, Selection(), False)
+    left = {path.name: path.read_text() for path in workspace.iterdir()}
+    assert left == {"a.txt": "old\n", "shared.txt": "mine and its\n", "mine.txt": "mine\n"}
 
 
 async def test_the_assistant_is_offered_an_agent_from_the_message_after_its_declaration(berry, other):

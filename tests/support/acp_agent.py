@@ -1,7 +1,7 @@
 """An agent that speaks ACP and follows a script: `python acp_agent.py FOLDER`. It needs only the standard library.
 
 FOLDER/script.json has `turns`, a list of steps for each prompt that any of its processes gets, and optionally `loads`,
-`sign_in`, `forgets` and `stays_pending`. Each message that it gets is added to FOLDER/heard.jsonl. A step is one of:
+`sign_in`, `forgets`, `first_status` and `stays_pending`. FOLDER/heard.jsonl logs what it gets. A step is one of:
 
     {"say": TEXT, "id"?: ID}  {"write": PATH, "text": TEXT, "ask"?: true}  {"run": COMMAND, "ask"?: true}
     {"until": FILE}  {"exit": LAST WORDS}  {"raw": LINE}  {"stop": REASON}
@@ -46,7 +46,7 @@ def act(session, step):
         about = {"title": f"Edit {step['write']}", "kind": "edit", "content": [diff]}
     else:
         about = {"title": "Run it", "kind": "execute", "rawInput": {"command": ["sh", "-c", step["run"]]}}
-    update(session, "tool_call", **call, **about, status="pending")
+    update(session, "tool_call", **call, **about, status=SCRIPT.get("first_status", "pending"))
     if step.get("ask"):
         request = {"sessionId": session, "toolCall": call, "options": OPTIONS}
         send(id=next(numbers), method="session/request_permission", params=request)

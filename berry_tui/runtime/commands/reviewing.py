@@ -14,6 +14,7 @@ from berry_tui.protocol.content import subject_line, typed_text
 from berry_tui.protocol.events import Acting, Event, Started
 from berry_tui.protocol.review import FileChange, FileDiff, Review, Selection, TaskChanges, TurnChanges, UndoPlan
 from berry_tui.protocol.state import SessionState
+from berry_tui.protocol.work import AGENT_TURN
 from berry_tui.store import rows
 from berry_tui.store.history import History, field
 from berry_tui.tools.tracking import diffs, planning, released
@@ -26,7 +27,9 @@ NAMED_EFFECTS = 5
 
 _STARTS_A_TURN = f"topic IN ('{rows.PERSONS_RUN}', '{rows.PERSONS_READ}', '{rows.OTHER_MAIN_RUN}')"
 _NAME = field("name")
-_REACHES_OUT = f"kind = 'started' AND ({_NAME} GLOB 'mcp.*' OR {_NAME} IN ('process.run', 'process.start'))"
+_REACHES_OUT = (
+    f"kind = 'started' AND ({_NAME} GLOB 'mcp.*' OR {_NAME} IN ('process.run', 'process.start', '{AGENT_TURN}'))"
+)
 
 Item = TypeVar("Item")
 
@@ -140,6 +143,8 @@ class Reviewer:
             elif isinstance(event, Acting) and (step := started.get(event.call)):
                 if step.name.startswith("mcp."):
                     named[step.name] = None
+                elif step.name == AGENT_TURN:
+                    named[event.note["agent"]] = None
                 elif step.input.get("outside"):
                     named[f"`{one_line(masked(step.input['command']), 60)}`"] = None
                 elif "group" in event.note:  # A command in the sandbox has no process group of its own to note.

@@ -9,6 +9,7 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.text import one_line, well_formed
 from berry_tui.protocol.events import Emitted, Posted, Started
 from berry_tui.runtime.other_agents.engagement import Doing
+from berry_tui.runtime.other_agents.own_edits import OwnEdits
 from berry_tui.runtime.steps.mailbox import has_steering
 from berry_tui.runtime.steps.step import CANCELLED
 from berry_tui.runtime.steps.tool_step import REPORTED_CHARACTERS, ToolStep
@@ -38,6 +39,7 @@ class Turn:
         self._open: set[Action] = set()
         """Announced, and neither over nor refused."""
         self._doing: dict[Action, Doing] = {}
+        self._edits = OwnEdits(step)
         self._refusals: list[str] = []
         self._asking: set[asyncio.Task[object] | None] = set()
         self._one_question = asyncio.Lock()
@@ -61,6 +63,7 @@ class Turn:
         self._has_begun = True
         if action not in self._doing:
             self._open.add(action)
+        self._edits.look(action, may_have_begun=True)
         if action.status != "pending":
             self._show(action)
         else:
@@ -72,6 +75,7 @@ class Turn:
                 self._doing[action].end(error=Problem("failed", output or "It failed."))
             else:
                 self._doing[action].end(output or None)
+                self._edits.record(action)
             self.make_way()
 
     def _show_pending(self) -> None:
@@ -114,6 +118,7 @@ class Turn:
                 if self.interrupted or not self._step.running:
                     return False
                 await self._authorize(action, lasting)
+                self._edits.look(action, may_have_begun=False)
                 asyncio.get_running_loop().call_later(PENDING_SECONDS, self._show_pending)
                 return True
         except Failure as failure:

@@ -112,7 +112,7 @@ async def _turn(step: ToolStep, input: Json) -> Json:
         from berry_tui.runtime.other_agents.turn import Turn
 
         with footprint(step.run, step.started, step.scope):
-            note = {"session": agent.session, "program": agent.program.note}
+            note = {"agent": step.routine.name, "session": agent.session, "program": agent.program.note}
             step.journal.record(Acting(step.id, note, thread=engagement.thread), synced=True)
             await step.journal.flush()
             turn = Turn(step, agent)

@@ -17,6 +17,8 @@ class Invocation(Step[Ended]):
     """How long it waited for its turn and for the person's permission. That is left out of its duration."""
     earlier: Sequence["Invocation"] = ()
     """If a model made it: the calls before it in the same reply."""
+    words: set[str]
+    """While its changes to files are being recorded: the `Watch.words` that say which of them it has meant."""
 
     def __init__(self, run: Run, owner: Owner, started: Started | RunStarted, past: Past) -> None:
         super().__init__(run, owner, started.call, past)

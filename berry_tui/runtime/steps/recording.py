@@ -62,7 +62,8 @@ def recording(
     cause = _cause(step, caller, "edit" if paths else "process" if run.purpose is Purpose.PROCESS else "command")
     session = "" if run.purpose is Purpose.SHELL_LINE else step.journal.state.id
     command = step.started.input.get("command") if isinstance(step.started.input, dict) else None
-    watch = Watch(session, changes.folder, cause, words=words_of(command if isinstance(command, str) else ""))
+    step.words = set(words_of(command if isinstance(command, str) else ""))
+    watch = Watch(session, changes.folder, cause, words=step.words)
     tracking, variables = changes.tracking(), scope.environment.variables
     if paths:
         watching = tracking.watching_only(watch, paths, variables)

@@ -4,7 +4,7 @@
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -57,8 +57,8 @@ class Watch(Struct, array_like=True, eq=False):
     cause: Cause
     cut_short: bool = False
     """Its end was not seen, so the person may have worked since."""
-    words: frozenset[str] = frozenset()
-    """Those of its command. They are not stored."""
+    words: Set[str] = frozenset()
+    """Those of its command. The step may change them as it goes. They are not stored."""
 
     def named(self, whole: str) -> str:
         """An absolute path as a `Change` has it."""

@@ -49,6 +49,9 @@ def work_rows(state: SessionState) -> list[WorkRow]:
                 children[owner.id if owner else ""].append(call)
     streams = {parent_of(call): call for call in state.streams}
     asking = {work.id for call in state.requests for work in state.lineage(call)}
+    for call in state.requests:
+        if (step := state.work.get(call.partition("-")[0])) and step.name == AGENT_TURN:
+            asking.update(children[parent_of(call)])  # Another agent's actions stand beside its turn, and wait with it.
     rows = [WorkRow(call, "", "unknown") for call in state.unknown]
 
     def add(call: str, branch: str, indent: str) -> bool:
