@@ -157,7 +157,7 @@ async def _rewind(services: Services, session: Session, command: commands.Rewind
     lines = await rewinding.stop_since(session, command.before, older_tasks=command.undo)
     if command.undo:
         done = await undo(session, Selection(since=command.before), unsure=command.unsure)
-        lines += done.lines(done=True, most=TOLD_LINES)
+        lines += done.lines(done=True, most=TOLD_LINES, warn_first=True)
         if done.acts:
             await asyncio.to_thread(services.tracking.copy_undo, session.id, copy)
     return commands.Rewound(copy, lines)

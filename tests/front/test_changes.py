@@ -45,6 +45,9 @@ async def test_what_an_undo_leaves_is_in_sight_among_many_files(person, workspac
     await person.talk("Move it", "Changed 61 files")
     (workspace / "c.txt/9").write_text("mine")
     await person.enter("/undo", "Leave c.txt/9 alone", "Restore a.txt.")
+    await person.choose("No")
+    await person.enter("/rewind")
+    await person.choose("Move it", "Left c.txt/9 alone")
 
 
 async def test_a_rewind_asks_about_what_may_be_the_persons_and_can_be_redone(person, workspace, monkeypatch):
