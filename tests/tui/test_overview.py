@@ -3,6 +3,7 @@ import random
 
 import pytest
 from rich.cells import cell_len
+from textual import events
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
@@ -98,6 +99,10 @@ async def test_a_job_is_started_without_leaving(berry, workspace, size):
         await screen.shows("There are no sessions yet")
         await screen.type("+count @notes.txt")
         await screen.shows("new job for lead", "❯ lead")
+        for change in (events.AppBlur(), events.AppFocus()):
+            screen.chat.post_message(change)
+            await screen.pilot.pause()
+            screen.chat.redraw()
         await screen.press("enter")
         await screen.shows("❯ ✓ count", "Counted.")
         (info,) = (await rows(screen)).values()

@@ -136,6 +136,7 @@ class Detail(Part):
         self._on_old_source = False
         self.card.hand_back_answers()
         self.writer.address(place)
+        self.transcript.set_welcome([])
         self.transcript.load(Page(), {})
 
     async def _keep_current(self) -> None:

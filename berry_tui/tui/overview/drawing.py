@@ -20,7 +20,9 @@ from berry_tui.tui.themes import Palette
 UNREAD = "•"
 STATES = list(MARKS)
 """By the numbers of their groups."""
-_WIDEST = {"agent": 12, "folder": 20, "cost": 9, "when": 16}
+_LONGEST_PATH = 16
+"""A longer folder is shown by its last name."""
+_NARROWEST_WITH_PLACE = 70
 
 
 class Cells(NamedTuple):
@@ -42,7 +44,7 @@ def state_style(state: State, palette: Palette) -> Style:
 def cells_of(entry: Entry, client: Client, *, roomy: bool) -> Cells:
     info = entry.info
     folder = host_path(client, info.folder)
-    if not roomy or cell_len(folder) > _WIDEST["folder"]:
+    if not roomy or cell_len(folder) > _LONGEST_PATH:
         folder = folder.rpartition("/")[2] or folder
     if info.next:
         when = f"{'next ' if roomy else '→'}{moment(info.next)}"
@@ -55,9 +57,8 @@ def cells_of(entry: Entry, client: Client, *, roomy: bool) -> Cells:
 
 def column_widths(rows: Sequence[Cells], width: int, *, roomy: bool) -> dict[str, int]:
     """A column is as wide as its longest text, within its share. An empty one takes no room."""
-    most = {**_WIDEST, "title": width // 4}
-    if not roomy:
-        most |= {"agent": width // 8, "folder": width // 8} if width >= 70 else {"agent": 0, "folder": 0, "when": 0}
+    share = width // 5 if roomy else width // 8 * (width >= _NARROWEST_WITH_PLACE)
+    most = {"title": max(width * 3 // 10, 14), "agent": share, "folder": share, "cost": width // 5}
     longest = {name: max(cell_len(getattr(row, name)) for row in rows) for name in most}
     longest["title"] += 1 + len(UNREAD)
     return {name: min(limit, longest[name]) for name, limit in most.items()}
@@ -80,19 +81,22 @@ def row_lines(
 
     def column(name: str, style: Style) -> list[tuple[str, Style]]:
         text, room = getattr(cells, name), widths[name]
-        text = text.rjust(room) if name in ("cost", "when") else text
+        text = text.rjust(room) if name == "cost" else text
         return [(f"{' ' * (1 + roomy)}{_fitted(text, room)}", style)] if room else []
 
     place = [*column("agent", palette.secondary), *column("folder", palette.muted)]
-    figures = [*column("cost", palette.text), *column("when", palette.muted)]
-    doing = colour if is_urgent else palette.muted
-    room = width - 5 - sum(cell_len(text) for text, _ in (*place, *figures))
+    cost, edge = column("cost", palette.text), (" ", palette.muted)
+    room = width - 5 - sum(cell_len(text) for text, _ in (*place, *cost))
+
+    def doing(room: int) -> list[tuple[str, Style]]:
+        when = f"  {cells.when}" if cells.when and room > 2 * len(cells.when) else ""
+        said = _fitted(cells.doing, room - cell_len(when))
+        return [(said, colour if is_urgent else palette.muted), (when, palette.text if info.next else palette.muted)]
+
     if roomy:
-        first = [*lead, *title(room), *place, *figures, (" ", palette.muted)]
-        parts = [first, [(f"    {_fitted(cells.doing, width - 5)} ", doing)]]
+        parts = [[*lead, *title(room), *place, *cost, edge], [("    ", palette.muted), *doing(width - 5), edge]]
     else:
-        said = (f"  {_fitted(cells.doing, room - widths['title'] - 2)}", doing)
-        parts = [[*lead, *title(widths["title"]), *place, said, *figures, (" ", palette.muted)]]
+        parts = [[*lead, *title(widths["title"]), *place, edge, *doing(room - widths["title"] - 1), *cost, edge]]
     lines = [Text.assemble(*line) for line in parts]
     for line in lines if selected else ():
         line.stylize(palette.selected)

@@ -111,6 +111,8 @@ class Overview(Part):
     def redraw(self) -> None:
         (columns, height), detail, selected = self.app.size, self._detail, self._rows.selected
         if detail:
+            if detail.agents is not None and self.app.focused is self.table:
+                detail.end_job()
             before = detail.info
             detail.show(selected.info if selected else None)
             if before and not (detail.info and detail.info.id == before.id):
@@ -133,7 +135,8 @@ class Overview(Part):
             detail.fit(*size, beside=beside)
         self.table.display = not (detail and detail.zoomed)
         focused = self.app.focused
-        if not (focused and self in focused.ancestors and all(node.display for node in focused.ancestors_with_self)):
+        in_view = focused and self in focused.ancestors and all(node.display for node in focused.ancestors_with_self)
+        if self.app.app_focus and not in_view:  # Nothing has the focus while the terminal does not.
             self._focus(self.table)
         self.table.redraw()
         self._top.redraw()
@@ -244,8 +247,8 @@ class Overview(Part):
             self._renaming, self._new_title = selected.info, one_line(selected.info.title)
         elif selected and (change := self._change_of(event, action)):
             info = selected.info
-            has_work = info.state in ("working", "waiting") or info.requests or info.scheduled
-            if change == "delete" or (has_work and (change == "stop" or info.state != "failed")):
+            has_work = info.state in ("working", "waiting") or info.runs or info.requests or info.scheduled
+            if change == "delete" or (has_work and not (change == "restart" and info.interrupted)):
                 self._confirming = change, info
             else:
                 self._carry_out(change, info)
@@ -288,8 +291,6 @@ class Overview(Part):
             detail.writer.save()
 
     def _back_to_table(self, detail: "Detail") -> None:
-        if detail.agents is not None:
-            detail.end_job()
         detail.zoomed = False
         self._focus(self.table)
 
