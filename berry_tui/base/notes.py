@@ -20,7 +20,7 @@ from berry_tui.base.text import one_line
 MOST_CHARACTERS = 10_000
 """An agent adds no note to a file beyond this. The person may."""
 
-_SOURCE = re.compile(r" \(from [^\n]*, \d{4}-\d\d-\d\d\)$")
+_SOURCE = re.compile(r" \(from (?:(?! \(from ).)*, \d{4}-\d\d-\d\d\)$")
 
 
 def persons_notes(home: Home) -> Path:

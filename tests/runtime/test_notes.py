@@ -173,3 +173,11 @@ async def test_search_finds_only_this_folders_other_sessions(berry, model, elsew
     assert found.index("SQLite") < found.index("long?") and found.count("person: Is the queue long?") == 1
     for query in ("zebra", "", "((("):
         assert "No earlier session" in await berry.run("find", query)
+
+
+def test_notes_that_differ_only_in_their_brackets_are_both_kept(home, file):
+    texts = ["Take prices (from the API) daily", "Take prices (from the CSV) weekly"]
+    for text in texts:
+        notes.change_notes(home, file, f"- {text} (from a conversation in session a, 2027-01-04)", "")
+    assert list(map(notes.words_of, file.read_text().splitlines())) == texts
+    assert "weekly" in notes.note_with(file, texts[1])
