@@ -118,6 +118,17 @@ async def test_caches_and_builds_are_left_out_and_a_large_file_is_borrowed(team,
     assert "changed no file" in (await team.finish())["note"]
 
 
+async def test_sources_that_were_built_in_place_are_copied_and_merged(team):
+    sources = {"lib/CMakeLists.txt": "", "lib/a.c": "old"}
+    team.write(sources | {"lib/CMakeCache.txt": "the folder's"})
+    await team.do("echo new > lib/a.c; test -e lib/CMakeCache.txt || cp -r lib more; touch {lib,more}/CMakeCache.txt")
+    assert {path: text for path, text in team.tree().items() if text} == {
+        "lib/a.c": "new\n",
+        "more/a.c": "new\n",
+        "lib/CMakeCache.txt": "the folder's",
+    }
+
+
 async def test_a_folder_that_is_too_large_is_refused_and_leaves_nothing(team, monkeypatch, home):
     monkeypatch.setattr(making, "MOST_ENTRIES", 2)
     team.write(dict.fromkeys("abc", ""))

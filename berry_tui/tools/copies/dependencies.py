@@ -13,7 +13,7 @@ from berry_tui.tools.tracking.landmarks import holds_project
 Redirect = Callable[[str], str]
 """Gives a text with the copy's path wherever it had the folder's."""
 
-_MADE_AGAIN = frozenset({"__pycache__", "node_modules", ".coverage", ".DS_Store"})
+_MADE_AGAIN = frozenset({"__pycache__", "node_modules", ".coverage", ".DS_Store", "CMakeCache.txt"})
 _MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", "CMakeCache.txt", "meson-info")
 """A folder with one of these in it is made by a tool. The last two would build the original's sources."""
 _POINTERS = ("*.pth", "*.egg-link", "__editable__*.py", "_editable_impl_*.py", "_*_editable.py", "_virtualenv.py")
@@ -34,6 +34,8 @@ def is_rebuilt(entry: os.DirEntry[str]) -> bool:
     if entry.name in _MADE_AGAIN:
         return True
     marks = {mark for mark in _MARKS if entry.is_dir(follow_symlinks=False) and os.path.lexists(f"{entry.path}/{mark}")}
+    if marks == {"CMakeCache.txt"}:  # `cmake .` builds among the sources.
+        return not os.path.lexists(f"{entry.path}/CMakeLists.txt")
     if marks == {"pyvenv.cfg"} or "CACHEDIR.TAG" in marks:
         with suppress(OSError):
             return not holds_project(os.listdir(entry))  # noqa: PTH208
