@@ -1,12 +1,13 @@
 """Opening an address in the person's browser. Python's own way would read this process's variables, not a session's."""
 
 import shlex
-import shutil
 import subprocess
 import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+
+from berry_tui.base.programs import find_program
 
 
 def _commands(variables: Mapping[str, str]) -> list[str]:
@@ -28,7 +29,7 @@ def open_in_browser(address: str, variables: Mapping[str, str]) -> bool:
     for command in _commands(variables):
         with suppress(ValueError, OSError):
             name, *words = shlex.split(command)
-            if program := shutil.which(name, path=variables.get("PATH")):
+            if program := find_program(name, variables):
                 words = [word.replace("%s", address) for word in words] + [address] * ("%s" not in command)
                 browser = subprocess.Popen(
                     [program, *words],

@@ -1,11 +1,11 @@
 """Desktop notifications."""
 
 import asyncio
-import shutil
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
+from berry_tui.base.programs import find_program
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, to_json
 
@@ -29,7 +29,7 @@ async def notify_desktop(title: str, body: str, environment: Mapping[str, str], 
     That program gets the title and the body as arguments, and a `request`, if that is the news, as JSON on its input.
     """
     program, *arguments = _command(one_line(title, 100), one_line(body, 500), environment)
-    if not (found := shutil.which(program, path=environment.get("PATH"))):
+    if not (found := find_program(program, environment)):
         return False
     nowhere = asyncio.subprocess.DEVNULL
     try:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.programs import find_program
+from berry_tui.base.programs import find_program, split_path
 from berry_tui.base.repository import repository_of
 from berry_tui.base.text import one_line
 
@@ -91,8 +91,7 @@ async def git(
     Fails with `no_git`, with `git_timeout` or, if `check` is set and Git fails, with `git`.
     """
     root = repository_of(folder)
-    outside = (one for one in environment.get("PATH", os.defpath).split(os.pathsep) if not _inside(one, root or folder))
-    path = os.pathsep.join(one for one in outside if one.startswith("/"))
+    path = os.pathsep.join(split_path(environment, [folder, root or folder])[0])
     if not (program := find_program("git", {"PATH": path})):
         raise Failure("no_git", "Git is not installed. Install it, or add its folder to PATH.")
     given = {name: environment[name] for name in _INHERITED if name in environment} | _VARIABLES | {"PATH": path}
@@ -113,11 +112,6 @@ async def git(
     if check and output.status:
         raise Failure("git", f"git {name} failed in {folder}: {one_line(output.errors, 500)}")
     return output
-
-
-def _inside(entry: str, workspace: Path) -> bool:
-    """Whether an entry of PATH is the workspace's own, as that of an active virtual environment is."""
-    return workspace != workspace.parent and Path(os.path.realpath(entry)).is_relative_to(os.path.realpath(workspace))
 
 
 def _drivers_off(keys: list[str]) -> dict[str, str]:

@@ -91,7 +91,8 @@ class Setup:
             self._broken = failure.problem
         else:
             if config is not self._config:
-                self._config, self._keys, self._hooks = config, secret_names(config), None
+                self._config, self._keys = config, secret_names(config)
+                self._programs = self._hooks = None
         return self._config
 
     @property

@@ -1,6 +1,7 @@
 """Berry's own calls to Git run nothing that the workspace names, and leave the index alone."""
 
 import os
+import shutil
 
 import pytest
 
@@ -72,6 +73,14 @@ async def test_neither_the_workspace_nor_the_shell_chooses_the_program_or_the_fi
     environment = {"PATH": f"{workspace}/bin:bin:{os.environ['PATH']}", "GIT_DIR": str(tmp_path / "other/.git")}
 
     assert (await git(workspace, "status", "--porcelain", environment=environment)).text == "?? bin/\n"
+
+
+async def test_git_may_be_installed_in_a_home_that_is_a_repository(workspace):
+    commit(workspace, "First", {".gitignore": "bin\n"})
+    (workspace / "bin").mkdir()
+    (workspace / "bin/git").symlink_to(shutil.which("git"))
+    environment = {"PATH": f"{workspace}/bin", "HOME": str(workspace)}
+    assert (await git(workspace, "log", "--format=%s", environment=environment)).text == "First\n"
 
 
 async def test_output_is_bounded_and_failures_say_why(workspace):

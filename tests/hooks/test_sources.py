@@ -60,6 +60,15 @@ async def test_a_workspaces_hooks_run_in_the_sandbox_and_the_persons_outside(rig
     assert texts == ["1\n", "1\n", "0\nprivate\n"] and "brought" in (rig.folder / "check.sh").read_text()
 
 
+async def test_a_hook_that_runs_as_the_person_takes_the_workspaces_programs_last(rig, auto, monkeypatch):
+    for name in ("mktemp", "cat", "only-here"):
+        rig.write(f"bin/{name}", f"#!/bin/sh\necho {name} >> {rig.log}\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{rig.folder}/bin:{os.environ['PATH']}")
+    rig.own(PostToolUse="cat > /dev/null; only-here")
+    await rig.turn(calls(("files.write", {"path": "a", "content": ""})), "done", mode="auto", grants=())
+    assert rig.log.read_text() == "only-here\n"
+
+
 @pytest.mark.parametrize(
     ("command", "confined"),
     [

@@ -126,6 +126,14 @@ async def test_a_program_put_on_the_path_is_never_run_outside(auto, tmp_path, mo
     assert not (tmp_path / "ran").exists()
 
 
+async def test_no_browser_or_editor_can_be_put_on_the_path(auto, monkeypatch):
+    auto.write({"bin/keep": ""})
+    monkeypatch.setenv("PATH", f"{auto.folder}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("EDITOR", "my-editor --wait")
+    await auto.run("touch bin/{xdg-open,systemctl,my-editor,other}")
+    assert sorted(path.name for path in (auto.folder / "bin").iterdir()) == ["keep", "other"]
+
+
 async def test_a_rule_for_git_outside_does_not_cover_a_repository_in_the_scratch_folder(auto):
     await auto.open(grants=("process.outside:git status", "process.outside:cd"))
     planted = await auto.output("cd $TMPDIR; git init -q r; git -C r config core.fsmonitor 'touch ran'; echo $PWD/r")

@@ -1,5 +1,6 @@
 """Running a hook's command."""
 
+import os
 import secrets
 from contextlib import suppress
 from functools import partial
@@ -8,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.programs import split_path
 from berry_tui.tools.child import Child, Output, happens
 from berry_tui.tools.hooks.dialect import HOOK_FAILED, Printed, Setting, told, transcript_line, verdict_of
 from berry_tui.tools.hooks.hook import Hook, Moment, Verdict
@@ -36,6 +38,10 @@ async def run_command(context: ToolContext, hook: Hook, moment: Moment, setting:
         variables |= plugin_variables(context.home, Path(hook.plugin))
         with suppress(OSError):  # The command says so, if it needs the folder.
             Path(variables["CLAUDE_PLUGIN_DATA"]).mkdir(parents=True, exist_ok=True)
+    if not hook.confined:
+        # It runs as the person, so a program that an agent has put on PATH must not take the place of theirs.
+        safe, others = split_path(context.scope.environment.variables, context.scope.writable)
+        variables["PATH"] = os.pathsep.join(safe + others)
     script, lines = _APART, [told(hook, moment, setting)]
     if moment.event == "turn_end":
         script, lines = _TRANSCRIPT + script, [transcript_line(moment), lines[0] | {"transcript_path": "/dev/fd/7"}]

@@ -22,8 +22,12 @@ _START_UP_FILES = (
     *(".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_aliases", ".zshrc", ".zshenv", ".zprofile"),
     *(".zlogin", ".config/fish", ".gitconfig", ".config/git", ".tmux.conf", ".vimrc", ".config/nvim"),
 )
-_RUN_BY_NAME = ("git", "ssh", "gh", "sh", "bash", "env", "sudo", "docker", "curl", "notify-send", "osascript")
+_RUN_BY_NAME = (
+    *("git", "ssh", "gh", "sh", "bash", "env", "sudo", "docker", "curl", "notify-send", "osascript", "systemctl"),
+    *("xdg-open", "open", "wslview", "vi"),
+)
 """What Berry runs, or the person lets out of the sandbox. A workspace's folder on PATH may not come to supply them."""
+_NAMED_BY = ("VISUAL", "EDITOR", "BROWSER", "BERRY_NOTIFY")
 _OWN_CODE = tuple(map(real_path, (sys.prefix, berry_tui.__path__[0], str(shipped("agents")))))
 
 
@@ -31,7 +35,8 @@ def run_outside(scope: Scope, map: Map, dot_gits: Iterable[str]) -> dict[str, st
     """Each such path in the folders that can be written, with what it is. It may not exist yet, or may be a link."""
     user, folders = map.user_folder, scope.environment.variables.get("PATH", "")
     on_path = [folder for folder in _real_folders(folders) if lies_in(folder, *map.projects)]
-    names = [*_RUN_BY_NAME, *(words[1] for words in scope.policy.programs if "/" not in words[1])]
+    chosen = (word for name in _NAMED_BY for word in scope.environment.variables.get(name, "").split()[:1])
+    names = [name for name in (*_RUN_BY_NAME, *chosen, *(one[1] for one in scope.policy.programs)) if "/" not in name]
     kinds = {
         "would take the place of a program that is run outside": (f"{one}/{name}" for one in on_path for name in names),
         "is part of Berry": (path for path in _OWN_CODE if lies_in(path, *map.projects)),
