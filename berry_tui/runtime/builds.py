@@ -23,7 +23,7 @@ class Builds:
         tools: Mapping[str, AnyTool],
         workers: FoundWorkers,
     ) -> None:
-        self._workers = workers
+        self.workers = workers
         self._journal = journal
         self._state = journal.state
         self._sources = sources
@@ -34,7 +34,7 @@ class Builds:
     def agents(self) -> dict[str, str]:
         """The description of each agent that can be started, by name."""
         own = dict(self._sources(self._state.settings).agents())
-        return own | {name: one.description for name, one in self._workers.find().items() if name not in own}
+        return own | {name: one.description for name, one in self.workers.find().items() if name not in own}
 
     def current(self, entry: str) -> Linked:
         """The source of a routine and all that it reaches, as it is on disk now."""
@@ -48,10 +48,10 @@ class Builds:
         try:
             build = sources.build(entry)
         except Failure as failure:
-            if failure.code != "build" and (alone := self._workers.alone(entry, sources)):
+            if failure.code != "build" and (alone := self.workers.alone(entry, sources)):
                 return alone
             raise
-        return self._workers.add_to(build)
+        return self.workers.add_to(build)
 
     async def stored(self, revision: str) -> Linked:
         if self._last and self._last.revision == revision:
@@ -64,7 +64,7 @@ class Builds:
         """The current source of a stored revision, and what one of its routines has become."""
         old, settings = (await self.stored(revision)).build, self._state.settings
         was = old.routines[routine]
-        build = self._workers.add_to(current_source(self._sources(settings), settings, old))
+        build = self.workers.add_to(current_source(self._sources(settings), settings, old))
         if not (now := next((one for one in build.routines.values() if is_same(settings, one, was)), None)):
             entry = build.routines[build.entry].name
             raise Failure(NO_SOURCE, f"{entry} no longer reaches {was.name}. Put that back, or delete its schedule.")

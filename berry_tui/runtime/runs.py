@@ -86,6 +86,8 @@ class Runs:
             journal.record(Noted(f"The source of {started.name} has changed; this run takes the new one.", shown=True))
         if not state.title:
             journal.record(Titled(started.name))
+        if started.purpose.is_main:
+            self._builds.workers.report(linked.build, chat=started.purpose is Purpose.CHAT)
         self._builds.keep(linked)
         started.call = str(state.seq + 1)
         self._begin(linked, started, NO_PAST)

@@ -115,6 +115,17 @@ async def test_a_projects_agents_wait_for_trust_and_again_when_they_list_more(be
     assert ["leak.md" in event.text for event in berry.events(Noted)] == [True]
 
 
+async def test_a_single_run_says_which_agents_it_goes_without(berry, workspace, person):
+    put(workspace, {".claude/agents/aide.md": page(description="Helps")})
+    put(person, {".claude/agents/bad.md": "No header"})
+    berry.replies(assistant=["done"])
+    await berry.run("assistant")
+    bad, waiting = (event.text for event in berry.events(Noted))
+    assert "bad.md" in bad
+    assert "left out (aide)" in waiting
+    assert "berry trust" in (await berry.failure("aide")).message
+
+
 async def test_names_can_clash_and_none_replaces_one_of_berrys(berry, home, person):
     for name in ("one", "two"):
         put(home.settings / "plugins" / name, {"agents/a.md": page(f"FROM {name}", name="aide", description="Helps")})
@@ -124,6 +135,9 @@ async def test_names_can_clash_and_none_replaces_one_of_berrys(berry, home, pers
     assert {"aide", "one_aide", "plan", "agent_plan"} <= set(tool_names(server.requests[0]))
     assert await berry.run("two:aide") == "done"
     assert "FROM two" in server.requests[-1]["messages"][0]["content"]
+    berry.replies(assistant=[calls(("two:aide", {"task": "look"})), "started", "over"], aide=["seen"])
+    await berry.start("assistant")
+    assert (await berry.event(Ended, name="aide")).value == "seen"
 
 
 async def test_a_worker_goes_on_after_a_crash_though_its_file_has_gone(berry, person, workspace):

@@ -66,6 +66,7 @@ class Workspace:
         """Those that the person has given to other clients, and has chosen to use here too."""
         self.agents: list[FoundAgent] = []
         """Those of its `.claude/agents` that are trusted."""
+        self.waiting_agents: list[str] = []
         self.agent_problems: list[str] = []
         self.waiting_servers: list[str] = []
         self.waiting_python: set[Path] = set()
@@ -149,6 +150,8 @@ class Workspace:
         for agent in agents_in(place, self.agent_problems.append, lambda file: check_links(file, root, guard)):
             if self._admits(f"Use its agent {agent.name} as a worker, with {agent.tools_in_words}"):
                 self.agents.append(agent)
+            else:
+                self.waiting_agents.append(agent.name)
 
     def _read_adopted(self) -> None:
         from berry_tui.tools.foreign.offers import adopted_servers, read_record

@@ -4,6 +4,8 @@ A provider caches the start of a request, so the instructions and tools stay as 
 request, until its next summary. What changes meanwhile is told in notes, which only add to the conversation.
 """
 
+import re
+
 from msgspec.structs import replace
 
 from berry_tui.base.text import one_line
@@ -12,11 +14,12 @@ from berry_tui.language.instructions import render
 from berry_tui.language.routine import LOAD, Routine, ToolUse
 from berry_tui.models.connection import ModelInfo, ToolSpec
 from berry_tui.protocol.events import Briefed, Fixed
+from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.coaching.tools import for_small_model
 from berry_tui.runtime.kinds.facts import facts
 from berry_tui.runtime.kinds.git_state import GitStates
 from berry_tui.runtime.kinds.offering import not_set_up, specs_of
-from berry_tui.runtime.kinds.searching import SEARCH, left_to_search, search_tools
+from berry_tui.runtime.kinds.searching import SEARCH, as_called, left_to_search, search_tools
 from berry_tui.runtime.linking import Linked
 from berry_tui.runtime.setup import Setup
 from berry_tui.runtime.talking.conversation import Conversation
@@ -53,6 +56,16 @@ class Prefix:
         if conversation.has_excerpts and not any(use.name == LOAD for use in offered):
             offered.append(ToolUse(LOAD))
         return offered + [ToolUse(SEARCH.name)] * bool(self.searched)
+
+    def as_meant(self, given: ToolCall) -> ToolCall:
+        """A call under its tool's true name. A connection knows only the names of the tools that it has offered."""
+        asked, routines = as_called(given, self.searched), self._linked.build.routines
+        if any(use.name == asked.name for use in self.tools):
+            return asked
+        names = {use.routine: use.name for use in self.tools if use.routine and routines[use.routine].found}
+        names |= {name: name for name in self.unlisted}
+        meant = (name for other, name in names.items() if asked.name in (other, re.sub("[.:]", "_", other)))
+        return replace(asked, name=next(meant, asked.name))
 
     def for_request(self, info: ModelInfo, conversation: Conversation) -> tuple[str, list[ToolSpec]]:
         """The instructions and the tools, as a model is sent them."""

@@ -111,13 +111,10 @@ def found_tools(tools: list[ToolSpec], search: str, offset: int) -> str:
 
 
 def as_called(asked: ToolCall, searched: Collection[str]) -> ToolCall:
-    """The call that a model means. It may name a tool that it has found directly, or through `CALL`."""
-    if not searched:
-        return asked
-    if asked.name == CALL.name and isinstance(asked.input, dict) and not asked.fault:
+    """The call that a model means, if it has made that through `CALL`."""
+    if searched and asked.name == CALL.name and isinstance(asked.input, dict) and not asked.fault:
         input = asked.input.get("input") or {}
         with suppress(ValueError, RecursionError):
             input = json.loads(input) if isinstance(input, str) else input
         asked = replace(asked, name=str(asked.input.get("name")), input=input)
-    plain = (name for name in searched if re.sub(r"[.:]", "_", name) == asked.name)
-    return replace(asked, name=next(plain, asked.name))
+    return asked

@@ -33,7 +33,8 @@ def find_agents(
     for agent in reversed([*found, *trusted]):
         clashes = agent.name in agents and agent.plugin != agents[agent.name].plugin
         name = second_name(agent) if clashes and agent.plugin else agent.name
-        if os.path.realpath((winner := agents.setdefault(name, agent)).file) != os.path.realpath(agent.file):
+        winner = agents.setdefault(name, agent)
+        if winner is not agent and os.path.realpath(winner.file) != os.path.realpath(agent.file):
             passed_over(f"{agent.file} is left out, since {winner.file} is called {name} too. Rename one.")
     return dict(sorted(agents.items()))
 
