@@ -1,5 +1,7 @@
 """The check, before any inference, that a build can run with this session's models, tools and rules."""
 
+from dataclasses import replace
+
 from berry_tui.base.failure import PASSING, Failure
 from berry_tui.language.other_agents import ACP_PREFIX, not_declared
 from berry_tui.language.routine import Routine
@@ -19,6 +21,10 @@ async def prepare(linked: Linked, setup: Setup, mcp: McpServers, *, restored: bo
     the restart.
     """
     problems, scope = [], setup.scope()
+    if not scope.policy.unreadable and (adopted := setup.workspace.adopted_rules):
+        # Where these rules come from, an agent does without a denied tool.
+        deny = tuple(rule for rule in scope.policy.deny if rule not in adopted)
+        scope = replace(scope, policy=replace(scope.policy, deny=deny))
     if named := [name for name in linked.mcp_names if not name.endswith("*")]:
         mcp.look(scope, named)  # Side by side, or each silent server would cost a minute of its own.
     for routine in linked.build.routines.values():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from berry_tui.protocol.commands import Adopt, ListServers
 from berry_tui.tools.foreign.offers import offers
 from tests.support.harness import js, run_command
+from tests.support.model_apis import tool_names
 from tests.support.written import put
 
 
@@ -60,6 +61,15 @@ async def test_an_adopted_rule_denies_even_once_its_file_is_broken(berry, worksp
     put(workspace, {".claude/settings.json": "{"})
     assert (await berry.failure("act", denied, grants=(tool,))).code == "denied"
     assert await berry.run("act", allowed, grants=(tool,)) == 1
+
+
+async def test_the_assistant_does_without_a_tool_that_an_adopted_rule_denies(berry, person):
+    put(person, {".claude/settings.json": {"permissions": {"deny": ["Grep", "AskUserQuestion", "WebFetch"]}}})
+    server = berry.serve()
+    await berry.open()
+    await berry.do(Adopt, True)
+    assert await berry.run("assistant") == "ok"
+    assert not {"files_search", "runtime_user_request", "web_fetch"} & set(tool_names(server.requests[0]))
 
 
 def test_the_command_shows_adopts_and_revokes(workspace, person):

@@ -64,6 +64,8 @@ class Workspace:
         self.servers: dict[str, Entry] = {}
         self.adopted_servers: dict[str, Entry] = {}
         """Those that the person has given to other clients, and has chosen to use here too."""
+        self.adopted_rules: tuple[str, ...] = ()
+        """The same for deny rules. `permissions` has them too."""
         self.agents: list[FoundAgent] = []
         """Those of its `.claude/agents` that are trusted."""
         self.waiting_agents: list[str] = []
@@ -157,7 +159,8 @@ class Workspace:
         from berry_tui.tools.foreign.offers import adopted_servers, read_record
 
         record, asked = read_record(self._home), self.permissions
-        self.permissions = Permissions(asked.allow, asked.deny + record.deny(self._folder))
+        self.adopted_rules = record.deny(self._folder)
+        self.permissions = Permissions(asked.allow, asked.deny + self.adopted_rules)
         self.adopted_servers = adopted_servers(record, self._folder, self._variables)
 
     def _admits(self, line: str, detail: object = None) -> bool:

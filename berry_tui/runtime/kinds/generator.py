@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from msgspec.structs import replace
-
 from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.instructions import render
@@ -20,7 +18,6 @@ from berry_tui.runtime.kinds.configure import Choices, choose
 from berry_tui.runtime.kinds.git_state import GitStates
 from berry_tui.runtime.kinds.offering import list_mcp_tools
 from berry_tui.runtime.kinds.planning import review
-from berry_tui.runtime.kinds.searching import as_called
 from berry_tui.runtime.kinds.selections import selected
 from berry_tui.runtime.mcp import McpServers
 from berry_tui.runtime.steps.call import Call
@@ -278,11 +275,8 @@ class _Generator:
     async def _run_batch(self, reply: Replied, choices: Choices) -> list[Event]:
         offered = {use.name: use for use in self._offered()}
         steps: list[Invocation] = []
-        # A connection knows the true names only of the tools that it has offered.
-        hidden = {name.replace(".", "_"): name for name in self._briefing.prefix.fixed.hidden}
         for index, given in enumerate(reply.calls):
-            asked = replace(given, name=hidden[given.name]) if given.name in hidden else given
-            asked = as_called(asked, self._briefing.prefix.searched)
+            asked = self._briefing.prefix.as_meant(given)
             refusal = self._refusal(asked, reply, offered, choices)
             if not refusal and len(reply.calls) == 1 and self._coach.leaves_text_out(asked):
                 asked, refusal = await self._coach.completed(asked, choices.need)
