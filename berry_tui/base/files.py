@@ -1,4 +1,4 @@
-"""Writing a file so that a crash, or another writer, never leaves half of it."""
+"""Writing a file so that a crash, or another writer, never leaves half of it, and removing a folder."""
 
 import errno
 import os
@@ -34,6 +34,19 @@ def rewrite_file(path: Path, content: bytes) -> None:
             draft.replace(path)
             return None
     return _overwrite(path, draft)
+
+
+def remove_folder(folder: Path | str) -> None:
+    """Delete all that can be, also read-only folders such as those of Go's modules. No link is followed."""
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, folders, _ in os.walk(folder) if not Path(folder).is_symlink() else ():
+        for inner in (Path(parent, name) for name in folders):
+            with suppress(OSError):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _draft_for(path: Path, content: bytes, mode: int) -> Path:

@@ -13,11 +13,6 @@ def repository_of(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if os.path.lexists(f"{above}/.git")), None)
 
 
-def git_folder(root: Path) -> Path:
-    """Where a repository keeps its `HEAD` and index. In a linked worktree or a submodule, `.git` is a file."""
-    return root / (_first_line(root / ".git").removeprefix("gitdir: ") or ".git")
-
-
 def git_folder_of(folder: Path) -> Path | None:
     """Where Git keeps the state of this checkout. In a linked worktree or a submodule, `.git` is a file that says."""
     root = repository_of(folder)

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 from berry_tui.base.descriptors import check_descriptors
 from berry_tui.base.failure import Failure
+from berry_tui.base.files import remove_folder
 from berry_tui.base.home import Home
 from berry_tui.base.locks import FileLock
 from berry_tui.host.listing import session_lock
@@ -19,7 +20,7 @@ from berry_tui.store.erasing import discard, discarded, erase
 from berry_tui.store.failures import storage_failure
 from berry_tui.store.history import History
 from berry_tui.store.listing import no_session
-from berry_tui.tools.copies.places import copies_of, remove
+from berry_tui.tools.copies.places import copies_of
 
 _SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -120,7 +121,7 @@ class Owned:
             for draft in self._services.home.folder("drafts").glob(f"{session.id}@*"):
                 draft.unlink(missing_ok=True)
             await asyncio.to_thread(self._services.tracking.store.forget, session.id)
-            await asyncio.to_thread(remove, copies_of(self._services.home, session.id))
+            await asyncio.to_thread(remove_folder, copies_of(self._services.home, session.id))
             await discard(self._database, session.id)
             await erase(self._database, session.id)
 

@@ -65,6 +65,11 @@ class Ledger(Journal):
         for request_id in [one for one in self.state.requests if one.startswith(prefix) and one != but]:
             self.withdraw(request_id)
 
+    def withdraw_mail(self) -> None:
+        """Take back the messages that wait for the session's agent."""
+        for mail in [mail for mail in self.state.mail.values() if not mail.to]:
+            self.record(events.Withdrawn(mail.id))
+
     def close(self) -> None:
         self.closed = True
         super().close()

@@ -14,6 +14,7 @@ from berry_tui.base.failure import Failure, Problem
 from berry_tui.base.home import Home
 from berry_tui.base.key_variables import secret_names
 from berry_tui.base.needs import ModelNeed
+from berry_tui.base.paths import lies_in
 from berry_tui.language.routine import Routine
 from berry_tui.models.catalog import Catalog
 from berry_tui.models.connection import Connection
@@ -31,7 +32,6 @@ from berry_tui.store.environments import StoredEnvironment, keep_environment
 from berry_tui.tools.copies.places import copies_of
 from berry_tui.tools.hooks.finding import of_person
 from berry_tui.tools.hooks.hook import Found
-from berry_tui.tools.sandbox.paths import lies_in
 from berry_tui.tools.sandbox.service import Sandboxes
 from berry_tui.tools.scope import Policy, Scope
 from berry_tui.tools.workspace import Guard

@@ -1,6 +1,6 @@
 """Stopping all that a session does, and starting it again."""
 
-from berry_tui.protocol.events import Dismissed, Withdrawn
+from berry_tui.protocol.events import Dismissed
 from berry_tui.runtime.commands.restarting import restart
 from berry_tui.runtime.commands.starting import restore_stopped
 from berry_tui.runtime.session import Session
@@ -14,10 +14,10 @@ async def halt(session: Session) -> str:
         await session.schedules.change(schedule, "pause")
     had_work = bool(state.runs or state.mail)
     # The end of a run can post a message, and a message that waits would start another.
-    _drop_mail(session)
+    session.journal.withdraw_mail()
     while state.runs:
         await session.runs.cancel(next(iter(state.runs)))
-        _drop_mail(session)
+        session.journal.withdraw_mail()
     await session.activity.unwound()
     if state.seq:
         session.journal.record(Dismissed(""))
@@ -41,8 +41,3 @@ async def revive(session: Session) -> str:
         await session.agent.retry()
         said.append("Its last turn is tried again.")
     return " ".join(filter(None, said)) or "It has nothing to start again."
-
-
-def _drop_mail(session: Session) -> None:
-    for mail in [mail for mail in session.state.mail.values() if not mail.to]:
-        session.journal.record(Withdrawn(mail.id))

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import masked
+from berry_tui.base.paths import lies_in
 from berry_tui.base.text import one_line, well_formed
 from berry_tui.protocol.content import subject_line, typed_text
 from berry_tui.protocol.events import Acting, Event, Started
@@ -18,7 +19,6 @@ from berry_tui.protocol.work import AGENT_TURN
 from berry_tui.store import rows
 from berry_tui.store.history import History, field
 from berry_tui.tools.tracking import diffs, planning, released
-from berry_tui.tools.tracking.index import is_within
 from berry_tui.tools.tracking.records import Change, with_whole_moves
 from berry_tui.tools.tracking.reverting import revert, revert_all
 from berry_tui.tools.tracking.service import Tracking
@@ -106,7 +106,7 @@ class Reviewer:
             if change.cause.seq >= selection.since
             and selection.task in ("", change.cause.task)
             and (not selection.turn or selection.turn == self._turn_of(change))
-            and (not path or is_within(well_formed(change.path), path))
+            and (not path or lies_in(well_formed(change.path), path))
         ]
 
     def plan(self, selection: Selection, *, unsure: bool) -> tuple[list[planning.Task], list[str]]:

@@ -1,7 +1,7 @@
 """Taking work back: stopping what has been going on since one of the person's messages."""
 
 from berry_tui.base.text import one_line
-from berry_tui.protocol.events import Interrupted, Purpose, Scheduled, Started, Withdrawn, parent_of, run_of
+from berry_tui.protocol.events import Interrupted, Purpose, Scheduled, Started, parent_of, run_of
 from berry_tui.runtime.session import Session
 from berry_tui.store.history import field
 
@@ -46,10 +46,10 @@ async def stop_since(session: Session, since: int, *, older_tasks: bool) -> list
         if not state.held:  # Or the end of a task would wake the agent, which might start it again.
             session.journal.record(Interrupted())
     # The end of a run can post a message, and a message that waits would start another.
-    _drop_mail(session)
+    session.journal.withdraw_mail()
     while stopping := taken_back():
         await session.runs.cancel(stopping[0])
-        _drop_mail(session)
+        session.journal.withdraw_mail()
     await session.activity.unwound()
     return lines
 
@@ -65,8 +65,3 @@ async def _tasks_before(session: Session, since: int) -> list[str]:
     started = session.journal.history.since(since, f"kind = 'started' AND {field('task')}")
     newer = {event.call async for event in started if isinstance(event, Started)}
     return [task for task in tasks if task not in newer and task in session.state.work]
-
-
-def _drop_mail(session: Session) -> None:
-    for mail in [mail for mail in session.state.mail.values() if not mail.to]:
-        session.journal.record(Withdrawn(mail.id))

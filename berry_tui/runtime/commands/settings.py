@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.notes import move_notes
+from berry_tui.base.paths import lies_in
 from berry_tui.protocol.events import Configured, Noted
 from berry_tui.protocol.frames import Page, Snapshot
 from berry_tui.protocol.state import SessionState
@@ -87,7 +88,7 @@ def move(session: Session, folder: str) -> None:
         return
 
     def moved(path: str) -> str:
-        return new + path[len(settings.folder) :] if f"{path}/".startswith(f"{settings.folder}/") else path
+        return new + path[len(settings.folder) :] if lies_in(path, settings.folder) else path
 
     files = {
         "paths": tuple(map(moved, settings.paths)),

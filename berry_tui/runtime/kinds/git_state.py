@@ -9,7 +9,7 @@ from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.git import git
-from berry_tui.base.repository import branch_of, git_folder, repository_of
+from berry_tui.base.repository import branch_of, git_folder_of, repository_of
 from berry_tui.base.text import one_line
 from berry_tui.runtime.activity import Activity
 from berry_tui.tools.rules import denies
@@ -76,7 +76,7 @@ class GitStates:
 
 def _large(root: Path) -> bool:
     with suppress(OSError):
-        return (git_folder(root) / "index").stat().st_size > LARGE_INDEX_BYTES
+        return Path(git_folder_of(root) or root, "index").stat().st_size > LARGE_INDEX_BYTES
     return False
 
 

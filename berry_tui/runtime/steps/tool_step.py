@@ -8,7 +8,7 @@ from functools import partial
 from hashlib import blake2b
 from os import fsencode
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from berry_tui.base.config import Config
 from berry_tui.base.environment import MISSING_SECRET
@@ -36,9 +36,6 @@ from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import Access, Tool, ToolContext
 from berry_tui.tools.wording import WORDED
 from berry_tui.tools.workspace import Guard
-
-if TYPE_CHECKING:
-    from berry_tui.tools.tracking.landmarks import Landmarks
 
 REPORT_SECONDS = 0.1
 REPORTED_LINES = 10
@@ -136,9 +133,6 @@ class ToolStep(Invocation):
         self.last_note = note
         self.journal.record(Acting(self.id, note), synced=True)
         await self.journal.flush()
-
-    async def landmarks(self, folder: Path) -> "Landmarks":
-        return await asyncio.to_thread(self.run.changes.tracking().landmarks, folder, self.scope.environment.variables)
 
     def report(self, tail: str) -> None:
         self._tail = tail

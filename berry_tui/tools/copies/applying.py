@@ -10,10 +10,10 @@ from pathlib import Path
 
 import msgspec
 
-from berry_tui.base.files import replace_file, rewrite_file
+from berry_tui.base.files import remove_folder, replace_file, rewrite_file
 from berry_tui.tools import disk
 from berry_tui.tools.copies.base import Content, content_at
-from berry_tui.tools.copies.places import Copy, remove
+from berry_tui.tools.copies.places import Copy
 from berry_tui.tools.copies.planning import Change
 
 _Record = tuple[bytes, list[tuple[bytes, Content | None, str]]]
@@ -62,7 +62,7 @@ def roll_back(copy: Copy) -> None:
 def put(path: Path, content: Content | None) -> None:
     is_folder = path.is_dir() and not path.is_symlink()
     if is_folder and not (content and content.kind == "folder"):
-        remove(path / "__pycache__")
+        remove_folder(path / "__pycache__")
         path.rmdir()
     elif not is_folder and (path.is_symlink() or not (content and content.kind == "file")):
         path.unlink(missing_ok=True)

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.files import remove_folder
 from berry_tui.tools import disk
 from berry_tui.tools.copies import applying
 from berry_tui.tools.copies.base import Base, Content, Entry, stamp_of
 from berry_tui.tools.copies.dependencies import borrow, is_rebuilt, redirecting
-from berry_tui.tools.copies.places import Copy, remove
+from berry_tui.tools.copies.places import Copy
 from berry_tui.tools.copies.planning import Plan, plan_merge
 from berry_tui.tools.copies.repositories import borrow_repository
 from berry_tui.tools.rules import withheld
@@ -62,7 +63,7 @@ def make(guard: Guard, copy: Copy, stopped: threading.Event) -> Made:
     except OSError as error:
         raise Failure("file_error", f"Cannot copy {error.filename or source}: {error.strerror}. {_INSTEAD}") from error
     finally:
-        remove(new.root)
+        remove_folder(new.root)
     return Made(sum(entry.kind == "file" for entry in base.entries.values()), copier.links, carried)
 
 

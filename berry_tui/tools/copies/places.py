@@ -2,11 +2,11 @@
 
 import os
 import re
-import shutil
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from berry_tui.base.files import remove_folder
 from berry_tui.base.home import Home
 from berry_tui.base.repository import repository_of
 
@@ -64,15 +64,4 @@ class Copy(NamedTuple):
 
 def remove_discarded(copies: Path) -> None:
     for folder in copies.glob(f"{_DISCARDED}*"):
-        remove(folder)
-
-
-def remove(folder: Path) -> None:
-    """Delete a folder, also if parts of it are read-only. No link is followed."""
-    shutil.rmtree(folder, ignore_errors=True)
-    for parent, folders, _ in os.walk(folder):
-        for inner in (Path(parent, name) for name in folders):
-            with suppress(OSError):
-                if not inner.is_symlink():
-                    inner.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+        remove_folder(folder)

@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
+from berry_tui.base.paths import lies_in, real_path
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import lies_in, real_path
 from berry_tui.tools.sandbox.repositories import stores_of, text_of
 
 _SECTION = re.compile(r'\[(\w+)(?: "[^"\\\n]*")?\]')

@@ -16,13 +16,13 @@ from berry_tui.base import offspring
 from berry_tui.base.descriptors import own_limit
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.paths import lies_in, outermost
 from berry_tui.base.text import one_line
 from berry_tui.tools.launch import Launch
 from berry_tui.tools.sandbox import keeper, syscalls
 from berry_tui.tools.sandbox.covers import Covers
 from berry_tui.tools.sandbox.map import Map
 from berry_tui.tools.sandbox.obstacles import NO_SANDBOX
-from berry_tui.tools.sandbox.paths import lies_in, outermost
 from berry_tui.tools.sandbox.sockets import readable
 from berry_tui.tools.tool import ToolContext
 

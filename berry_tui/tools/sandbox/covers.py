@@ -5,9 +5,9 @@ import stat
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from berry_tui.base.paths import above, lies_in, outermost, real_path
 from berry_tui.tools.sandbox.harmless import is_harmless
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import above, lies_in, outermost, real_path
 from berry_tui.tools.sandbox.run_outside import run_outside
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tracking.landmarks import Landmarks

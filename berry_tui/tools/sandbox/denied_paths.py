@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase, translate
 from itertools import islice
 
+from berry_tui.base.paths import lies_in, real_path
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import lies_in, real_path
 from berry_tui.tools.workspace import with_user_folder
 
 _MOST_MATCHES = 1000

@@ -10,10 +10,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from berry_tui.base.paths import above, lies_in, real_path
 from berry_tui.base.text import one_line
 from berry_tui.tools.sandbox.covers import SOCKET, Covers
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import above, lies_in, real_path
 from berry_tui.tools.workspace import with_user_folder
 
 MOST_REASONS = 6

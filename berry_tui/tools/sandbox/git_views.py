@@ -12,11 +12,11 @@ from pathlib import Path
 from berry_tui.base.failure import Failure
 from berry_tui.base.git import git
 from berry_tui.base.kept import stamp
+from berry_tui.base.paths import above, lies_in
 from berry_tui.base.repository import repository_of
 from berry_tui.base.secrets import secret_parts
 from berry_tui.tools.sandbox.covers import Covers
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import above, lies_in
 from berry_tui.tools.sandbox.repositories import stores_of, text_of
 from berry_tui.tools.sandbox.settings_copies import without_credentials
 from berry_tui.tools.scope import Scope

@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Literal
 
 from berry_tui.base.home import Home
+from berry_tui.base.paths import above, lies_in, links_to, outermost
 from berry_tui.base.repository import repository_of
 from berry_tui.tools.foreign.places import their_folders
 from berry_tui.tools.private import PrivatePlaces, has_secret_name, user_folder
 from berry_tui.tools.sandbox.own_folders import OwnFolders
-from berry_tui.tools.sandbox.paths import above, lies_in, links_to, outermost
 from berry_tui.tools.sandbox.repositories import stores_outside
 from berry_tui.tools.sandbox.toolchains import SYSTEM, private_in_etc, toolchains
 from berry_tui.tools.scope import Scope

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.paths import lies_in
 from berry_tui.base.programs import find_program
 from berry_tui.tools.private import user_folder
-from berry_tui.tools.sandbox.paths import lies_in
 from berry_tui.tools.scope import Scope
 
 NO_SANDBOX = "no_sandbox"

@@ -4,7 +4,6 @@ The person's own caches are never written, since what is in them is later run ou
 """
 
 import os
-import shutil
 import stat
 import time
 from contextlib import suppress
@@ -12,6 +11,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
+from berry_tui.base.files import remove_folder
 from berry_tui.base.home import Home
 
 UNUSED_DAYS = 30
@@ -67,11 +67,7 @@ class OwnFolders(NamedTuple):
 
     def remove(self) -> None:
         for folder in (self.temporary, self.lasting):
-            for inner, folders, _ in os.walk(folder):  # Go's modules are in read-only folders.
-                for path in (f"{inner}/{name}" for name in folders if not os.path.islink(f"{inner}/{name}")):
-                    with suppress(OSError):
-                        os.chmod(path, 0o700)
-            shutil.rmtree(folder, ignore_errors=True)
+            remove_folder(folder)
 
     def remove_unused_siblings(self) -> None:
         for lasting in Path(self.lasting).parent.iterdir():

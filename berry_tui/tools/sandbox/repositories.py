@@ -8,8 +8,8 @@ from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.kept import read_kept
+from berry_tui.base.paths import lies_in, real_path
 from berry_tui.base.repository import repository_of
-from berry_tui.tools.sandbox.paths import lies_in, real_path
 
 _SETTING = re.compile(r'^\s*(?:\[[^]\n]*\]\s*)?([\w-]+)\s*=\s*"?(.*?)"?\s*$', re.MULTILINE)
 _NAMES_A_PROGRAM = ("fsmonitor", "clean", "smudge", "process", "driver", "textconv", "command", "sshcommand", "helper")

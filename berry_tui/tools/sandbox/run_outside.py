@@ -12,9 +12,9 @@ from pathlib import Path
 
 import berry_tui
 from berry_tui.base.home import shipped
+from berry_tui.base.paths import lies_in, real_path
 from berry_tui.base.programs import find_program
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.paths import lies_in, real_path
 from berry_tui.tools.sandbox.repositories import obeyed_by_git
 from berry_tui.tools.scope import Scope
 

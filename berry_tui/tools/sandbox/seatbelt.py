@@ -11,12 +11,12 @@ import subprocess
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
+from berry_tui.base.paths import above
 from berry_tui.tools.launch import Launch
 from berry_tui.tools.process_group import ProcessGroup
 from berry_tui.tools.sandbox.covers import Covers
 from berry_tui.tools.sandbox.map import Map
 from berry_tui.tools.sandbox.obstacles import SEATBELT
-from berry_tui.tools.sandbox.paths import above
 from berry_tui.tools.tool import ToolContext
 
 _SERVICES = (

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.paths import lies_in
 from berry_tui.tools.launch import Launch, Running
-from berry_tui.tools.sandbox.paths import lies_in
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import ToolContext
 

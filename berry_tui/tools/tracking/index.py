@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from berry_tui.base.paths import lies_in
 from berry_tui.tools.tracking.landmarks import (
     MARKS_OF_REBUILT,
     IsSecret,
@@ -39,7 +40,7 @@ class Bounds(NamedTuple):
 
     @classmethod
     def of(cls, root: str, user_folder: str) -> "Bounds":
-        is_home = f"{os.path.realpath(user_folder)}/".startswith(f"{root.rstrip('/')}/")
+        is_home = lies_in(os.path.realpath(user_folder), root)
         return cls(MOST_HOME_ENTRIES, MOST_HOME_BYTES) if is_home else cls(MOST_ENTRIES, MOST_BYTES)
 
 
@@ -49,10 +50,6 @@ def joined(folder: str, name: str) -> str:
 
 def parent(path: str) -> str:
     return path.rpartition("/")[0]
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or not folder or path.startswith(f"{folder.rstrip('/')}/")
 
 
 class Index:
@@ -179,7 +176,7 @@ class Index:
             digest, self._inner[path] = sample_rebuilt(whole, watch_whole)
             return replace(version, unkept="rebuilt", digest=digest)
         self._inner.pop(path, None)
-        if self._only and not is_within(path, self._only):
+        if self._only and not lies_in(path, self._only):
             names &= {self._only[len(path) :].lstrip("/").partition("/")[0]}
         old = self.entries.get(path)
         if judged and path not in self._names:

@@ -11,9 +11,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from berry_tui.base.paths import lies_in
 from berry_tui.base.text import well_formed
 from berry_tui.protocol.review import UndoAction, UndoPlan, shown_path
-from berry_tui.tools.tracking.index import is_within
 from berry_tui.tools.tracking.present import Present
 from berry_tui.tools.tracking.records import Change
 from berry_tui.tools.tracking.reverting import WHY_UNKEPT, Reverted, by_path
@@ -75,7 +75,7 @@ def _with_moves(present: Present, tasks: list[Task]) -> list[Task]:
         if holds_same(there, task.target) and not (source.moved or (source.target and source.target.kind == "folder")):
             task.source, source.moved, source.now = source, True, there
     folders = [task.whole for task in tasks if task.moved and task.now and task.now.kind == "folder"]
-    return [task for task in tasks if task.moved or not any(is_within(task.whole, folder) for folder in folders)]
+    return [task for task in tasks if task.moved or not lies_in(task.whole, *folders)]
 
 
 def _opened(present: Present, task: Task) -> list[Task]:

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.tools.tracking.index import Bounds, Index, is_within, joined
+from berry_tui.base.paths import lies_in, outermost
+from berry_tui.tools.tracking.index import Bounds, Index, joined
 from berry_tui.tools.tracking.landmarks import Landmarks, secrecy
 from berry_tui.tools.tracking.present import Present
 from berry_tui.tools.tracking.records import Watch
@@ -59,7 +60,7 @@ class Tracking:
     def watching(self, watch: Watch, folders: Iterable[Path], variables: Variables) -> Iterator[None]:
         """Record all that changes in these folders during the block."""
         with ExitStack() as stack:
-            self._close_crashed(roots := _outermost(map(os.path.realpath, folders)), variables)
+            self._close_crashed(roots := outermost(map(os.path.realpath, folders)), variables)
             for root in roots:
                 snapshot = stack.enter_context(self._workspace(root, variables))
                 if watch.session or snapshot.watches:  # The person's own command need only be told from others.
@@ -70,8 +71,8 @@ class Tracking:
     def watching_only(self, watch: Watch, paths: Iterable[str], variables: Variables) -> Iterator[None]:
         """Record what changes at these real paths during the block, wherever they are."""
         with ExitStack() as stack:
-            roots = {path: _first_missing(path) for path in _outermost(paths)}
-            ways = {str(one) for path, root in roots.items() for one in Path(path).parents if is_within(str(one), root)}
+            roots = {path: _first_missing(path) for path in outermost(paths)}
+            ways = {str(one) for path, root in roots.items() for one in Path(path).parents if lies_in(str(one), root)}
             self._close_crashed(list(roots), variables)
             stack.enter_context(self.claiming(ways, list(roots)))
             for path, root in roots.items():
@@ -109,7 +110,7 @@ class Tracking:
         """Or what the next step changes here would later be put down to a step that a crash has cut short."""
         own = {snapshot.id for snapshot in list(self._workspaces.values())}
         for number, root, only in self._in_use("1"):
-            if number not in own and any(is_within(path, root) or is_within(root, path) for path in paths):
+            if number not in own and any(lies_in(path, root) or lies_in(root, path) for path in paths):
                 self._recover(number, root, only, variables, True)
 
     def _in_use(self, condition: str, *parameters: str) -> list[tuple[int, str, str | None]]:
@@ -236,7 +237,7 @@ class Tracking:
                 _catch_up(snapshot, False)
 
     def _is_claimed(self, path: str) -> bool:
-        return any(path in paths or any(is_within(path, tree) for tree in trees) for paths, trees in self._claims[:])
+        return any(path in paths or lies_in(path, *trees) for paths, trees in self._claims[:])
 
 
 def _catch_up(snapshot: Snapshot, for_good: bool) -> None:
@@ -251,14 +252,6 @@ def _close(snapshot: Snapshot) -> None:
     with snapshot.turn:
         snapshot.release()
         snapshot.index.close()
-
-
-def _outermost(paths: Iterable[str]) -> list[str]:
-    kept: list[str] = []
-    for path in sorted(set(paths), key=lambda path: path.split("/")):
-        if not (kept and is_within(path, kept[-1])):
-            kept.append(path)
-    return kept
 
 
 def _first_missing(path: str) -> str:

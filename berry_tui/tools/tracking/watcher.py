@@ -11,6 +11,8 @@ import struct
 import sys
 from typing import NamedTuple
 
+from berry_tui.base.paths import lies_in
+
 _MODIFIED, _ATTRIBUTES, _CLOSED_AFTER_WRITING = 0x2, 0x4, 0x8
 _NAMED_OR_UNNAMED = 0x40 | 0x80 | 0x100 | 0x200
 _UNMOUNTED, _OVERFLOW, _WATCH_ENDED = 0x2000, 0x4000, 0x8000
@@ -93,8 +95,6 @@ class Watcher:
 def _is_shared(root: str) -> bool:
     import psutil
 
-    mounts = [
-        one for one in psutil.disk_partitions(all=True) if f"{root}/".startswith(f"{one.mountpoint.rstrip('/')}/")
-    ]
+    mounts = [one for one in psutil.disk_partitions(all=True) if lies_in(root, one.mountpoint)]
     nearest = max(reversed(mounts), key=lambda one: len(one.mountpoint), default=None)
     return bool(nearest and nearest.fstype.startswith(_SHARED_FILE_SYSTEMS))

@@ -1,4 +1,6 @@
-"""Absolute paths as plain text. They are compared for every command, where `pathlib` would be too slow."""
+"""Paths as plain text. They are compared for every command and every file, where `pathlib` would be too slow."""
+
+# ruff: noqa: PTH100, PTH115
 
 import os
 from collections.abc import Iterable, Iterator
@@ -26,7 +28,7 @@ def above(path: str) -> Iterator[str]:
 def outermost(paths: Iterable[str]) -> list[str]:
     """Those that are not inside another of them."""
     given = set(paths)
-    return sorted(path for path in given if given.isdisjoint(above(path)))
+    return ["/"] if "/" in given else sorted(path for path in given if given.isdisjoint(above(path)))
 
 
 def links_to(path: str) -> dict[str, str]:
