@@ -75,7 +75,6 @@ class Changes:
 
     def _untold_files(self, since: int) -> list[FileChange]:
         from berry_tui.tools.tracking.diffs import file_changes
-        from berry_tui.tools.tracking.records import is_bytecode
 
         tracking, session = self.tracking(), self._journal.state.id
         tracking.catch_up(session, os.environ, for_good=True)
@@ -85,5 +84,4 @@ class Changes:
             tracking.store.mark_told(session, changes[-1].id)
         # What changes while an older process runs is as likely the person's own work.
         changes = [one for one in changes if one.cause.source != "process" or one.cause.origin > since]
-        changes = [one for one in changes if not is_bytecode(one.path)]
         return file_changes(tracking.present(Path(self.folder), os.environ), changes)

@@ -11,7 +11,7 @@ from berry_tui.base.text import well_formed
 from berry_tui.protocol.review import FileChange, FileDiff, Hunk
 from berry_tui.tools.tracking.merging import Edit, applied, edits_between, is_binary, lines_of
 from berry_tui.tools.tracking.present import Present
-from berry_tui.tools.tracking.records import Change
+from berry_tui.tools.tracking.records import Change, is_bytecode
 from berry_tui.tools.tracking.reverting import WHY_UNKEPT, Reverted, revert_all
 from berry_tui.tools.tracking.versions import Version, digest_of, holds_same
 
@@ -30,7 +30,7 @@ def file_changes(present: Present, changes: Sequence[Change]) -> list[FileChange
 
 def listed(found: Sequence[Reverted]) -> list[Reverted]:
     """Those worth a row: no folder that only came or went with its files, and no work of Git's or a build's."""
-    standing = [one for one in found if not (one.is_void or _is_background(*sides(one)))]
+    standing = [one for one in found if not (one.is_void or is_bytecode(one.path) or _is_background(*sides(one)))]
     folders = {one.path.rpartition("/")[0] for one in standing}
     folders |= {str(above) for folder in folders for above in PurePosixPath(folder).parents}
 

@@ -15,7 +15,7 @@ from berry_tui.base.paths import lies_in
 from berry_tui.base.text import well_formed
 from berry_tui.protocol.review import UndoAction, UndoPlan, shown_path
 from berry_tui.tools.tracking.present import Present
-from berry_tui.tools.tracking.records import Change
+from berry_tui.tools.tracking.records import Change, is_bytecode
 from berry_tui.tools.tracking.reverting import WHY_UNKEPT, Reverted, by_path
 from berry_tui.tools.tracking.versions import MOST_FILE_BYTES, Version, digest_of, holds_same, same
 
@@ -188,7 +188,7 @@ def described(tasks: Sequence[Task], spared: Sequence[str] = (), notes: Sequence
             remarks.append(f"Commits, branches and what is staged in {shown_path(path)} stay as they are.")
         elif task.refusal:
             actions.append(UndoAction(path, "leave", task.refusal))
-        elif not task.acts or (task.moved and not target):
+        elif not task.acts or (task.moved and not target) or is_bytecode(one.path):
             continue
         elif task.source:
             actions.append(UndoAction(path, "move", f"from {shown_path(well_formed(task.source.reverted.path))}"))
