@@ -29,7 +29,7 @@ GRANT_SCOPES = {
     "session": "allowed for this session",
     "always": "always allowed for this agent here",
     "configuration": "allowed by config.toml",
-    "denied": "denied by config.toml",
+    "denied": "denied by config.toml or /adopt",
 }
 GRANT_CHANGES = ("allow", "always", "revoke")
 TRUST_WORDS = {"yes": True, "on": True, "no": False, "off": False}

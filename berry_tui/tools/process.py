@@ -157,7 +157,7 @@ def _judged(guard: Guard, command: str, place: Place, summary: str, *, confined:
 
 def check_not_denied(scope: Scope, access: Access) -> None:
     if rule := denying(scope.policy.deny, RUN_TOOL.name, mentions_command, access):
-        raise Failure("denied", f"That command is denied by the rule {rule!r} under [permissions] in config.toml.")
+        raise Failure("denied", f"That command is denied by the rule {rule!r} from config.toml or /adopt.")
 
 
 def covers_command(prefix: str, command: str) -> bool:

@@ -80,8 +80,7 @@ class Grants:
             policy, tool = applicant.scope.policy, access.judged_as or called
             check_mode(applicant.scope, tool)
             if rule := denied(policy.deny, tool, access):
-                fix = "under [permissions] in config.toml"
-                raise Failure("denied", f"{tool.name} is denied by the rule {rule!r} {fix}.")
+                raise Failure("denied", f"{tool.name} is denied by the rule {rule!r} from config.toml or /adopt.")
             if not (access.insisted or (access.asks and policy.asks)):
                 break
             if step.answer:

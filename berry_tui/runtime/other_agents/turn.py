@@ -146,11 +146,11 @@ class Turn:
         """What a rule keeps from Berry's own tools is not put to the person for another agent either."""
         step, run = self._step, self._step.workbench.tools["process.run"]
         if place := next((place for place in places if denies_any_use(guard, place)), None):
-            raise Failure("denied", f"A rule under [permissions] in config.toml denies {place.subject}.")
+            raise Failure("denied", f"A rule from config.toml or /adopt denies {place.subject}.")
         if action.command and run.access:
             rules = [rule for rule in step.scope.policy.deny if ":" in rule]
             if rule := denied(rules, run, await run.access(step, {"command": action.command})):
-                raise Failure("denied", f"It is denied by the rule {rule!r} under [permissions] in config.toml.")
+                raise Failure("denied", f"It is denied by the rule {rule!r} from config.toml or /adopt.")
 
     def close(self) -> None:
         """End what the agent has left open."""
