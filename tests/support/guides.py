@@ -19,6 +19,7 @@ from markdown_it import MarkdownIt
 GUIDES = Path(__file__).parents[2] / "docs" / "guides"
 LISTING = re.compile(r"berry (inbox|schedules|sessions|status)")
 """Commands that only look. A reader runs one again until the background work shows."""
+AS_IN_A_TERMINAL = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
 
 
 def follow(name, folder):
@@ -42,9 +43,9 @@ def _run_until_shown(command, shown, folder):
     deadline = time.monotonic() + (30 if LISTING.fullmatch(command) else 0)
     while True:
         done = subprocess.run(
-            ["bash", "-c", command], cwd=folder, env=environment, input="", capture_output=True, text=True, timeout=60
+            ["bash", "-c", command], cwd=folder, env=environment, input="", text=True, timeout=60, **AS_IN_A_TERMINAL
         )
-        output = done.stdout + done.stderr
+        output = done.stdout
         if done.returncode == 0 and _shows(output, shown):
             return output
         assert time.monotonic() < deadline, f"$ {command}\nexits with {done.returncode}, and prints:\n{output}"
