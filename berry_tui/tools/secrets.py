@@ -83,7 +83,6 @@ class Secret:
         async with printed.turn:
             if asked - printed.ran >= self._pause:  # Those who waited for one run share it.
                 try:
-                    # Not in the workspace, where an agent could put a file that the command runs.
                     printed.value = await printed_key(f"{self._where}.cmd", command, variables, self._home.settings)
                 except Failure as failure:
                     printed.failure = failure

@@ -17,6 +17,15 @@ async def test_a_key_command_runs_in_each_sessions_own_environment(server, home,
     assert [one["authorization"] for one in server.headers] == ["Bearer key-prod", "Bearer key-test", "Bearer key-prod"]
 
 
+async def test_a_key_command_runs_no_file_of_the_working_folder(server, home, catalog, ask, workspace, monkeypatch):
+    server.configure(home, provider="api_key_cmd = 'sh key.sh'")
+    (workspace / "key.sh").write_text("echo planted")
+    (home.settings / "key.sh").write_text("echo own")
+    monkeypatch.chdir(workspace)
+    await ask(await catalog().current())
+    assert server.headers[-1]["authorization"] == "Bearer own"
+
+
 async def test_each_session_has_its_own_address(server, catalog, ask):
     with ModelServer(lambda body: "other") as other:
         for place, text in ((server, "ok"), (other, "other"), (server, "ok")):

@@ -50,10 +50,11 @@ def key_from_variable(provider: str, names: tuple[str, ...], environment: Enviro
 class CommandKey(Key):
     """Runs `api_key_cmd` in one environment: once, and again after a refusal, since such keys often expire."""
 
-    def __init__(self, provider: str, command: str, environment: Mapping[str, str]) -> None:
+    def __init__(self, provider: str, command: str, environment: Mapping[str, str], folder: Path) -> None:
         self._source = f"providers.{provider}.api_key_cmd"
         super().__init__("", f"Check that {self._source} prints a valid key")
         self._command = command
+        self._folder = folder
         self._environment = dict(environment)
         self.identity = (command, frozenset(self._environment.items()))
         self._running = asyncio.Lock()
@@ -80,11 +81,14 @@ class CommandKey(Key):
 
     async def _run(self) -> str:
         self._has_run = True
-        return await printed_key(self._source, self._command, self._environment)
+        return await printed_key(self._source, self._command, self._environment, self._folder)
 
 
-async def printed_key(source: str, command: str, environment: Mapping[str, str], folder: Path | None = None) -> str:
-    """The first line that a command prints. `source` is the place of the command in the configuration."""
+async def printed_key(source: str, command: str, environment: Mapping[str, str], folder: Path) -> str:
+    """The first line that a command prints. `source` is the place of the command in the configuration.
+
+    `folder` must not be a workspace, where an agent could put a file that the command runs.
+    """
 
     def failure(what: str) -> Failure:
         return Failure("missing_key", f"{source} {what}. Run it in a shell, and see that it prints the key.")

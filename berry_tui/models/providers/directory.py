@@ -49,7 +49,7 @@ class Providers:
         headers = headers_of(name, dict(preset.headers) | settings.headers, preset.headers_variable, environment)
         if settings.api_key_cmd:
             environment.require(re.findall(r"\w+", settings.api_key_cmd))
-            key: Key = CommandKey(name, settings.api_key_cmd, values)
+            key: Key = CommandKey(name, settings.api_key_cmd, values, self._home.settings)
         elif not settings.api_key_env and KEY_HEADERS & headers.keys():
             key = Key("", "Check the key in its headers")
         elif variables := (settings.api_key_env,) if settings.api_key_env else preset.key_variables:
