@@ -5,7 +5,7 @@ import re
 import warnings
 from typing import NamedTuple
 
-from berry_tui.base.values import Json, JsonObject, fields
+from berry_tui.base.values import Json, JsonObject, fields, to_json
 from berry_tui.language.frontmatter import NAME, is_reserved
 from berry_tui.language.limits import MAX_FILE_BYTES
 from berry_tui.language.notes import Note
@@ -48,7 +48,12 @@ def read_functions(path: str, shown: str) -> Functions:
                 name, function = _function(node, mark, shown)
                 if name in found.by_name:
                     raise ValueError(f"there is another tool named '{name}'; rename one")
+                to_json(function)
                 found.by_name[name] = function
+            except UnicodeError:
+                found.errors.append(Note(path, node.lineno, "an escape in it is half a character; remove it"))
+            except RecursionError:
+                found.errors.append(Note(path, node.lineno, "a type is nested too deeply; simplify it"))
             except ValueError as error:
                 found.errors.append(Note(path, node.lineno, str(error)))
     return found
