@@ -71,7 +71,7 @@ async def _tool_problems(
     for name in (use.name for use in routine.tools if not use.routine and use.name != EVERY_SERVER):
         if rule := denied_outright(deny, name):
             if not (restored or name in optional):
-                problems.append(f"{name} is denied by {rule!r} under [permissions] in config.toml; drop one of them.")
+                problems.append(f"{name} is denied by {rule!r} from config.toml or /adopt; drop one of them.")
         elif name in tools:
             continue
         elif not name.startswith(MCP_PREFIX):
