@@ -51,12 +51,10 @@ def follow_busy(rig: Rig, busy: int) -> Figures:
     _, before = _percents(rig, terminal)
     terminal.send(OVERVIEW)
     terminal.wait(lambda: f"{busy} working" in terminal.text())
-    time.sleep(1)
     chat, host = _percents(rig, terminal)
     if terminal.last_output < time.monotonic() - 3:
         raise Unfinished(f"the overview has stopped following:\n{terminal.text()}")
     terminal.send(OVERVIEW)
-    time.sleep(1)
     added = host - (before + _percents(rig, terminal)[1]) / 2
     return {"cpu_pct": chat + max(0, added), "chat_cpu_pct": chat, "host_cpu_pct": host}
 
@@ -74,6 +72,7 @@ def _percents(rig: Rig, terminal: Terminal) -> list[float]:
     """Of a core: what the chat uses, and what the host does."""
     host = rig.as_client(lambda client: client.request(Status())).pid
     processes = [psutil.Process(terminal.process.pid), psutil.Process(host)]
+    time.sleep(1)  # The host looks at its schedules when that client leaves.
     for process in processes:
         process.cpu_percent()
     time.sleep(WATCHED_SECONDS)

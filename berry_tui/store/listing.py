@@ -92,6 +92,7 @@ def _info(row: Row, owned: bool) -> SessionInfo:
     if needs_owner and not owned and not (hosted and info.state == "waiting"):
         way_on = "It goes on when the host starts" if hosted else f"'berry resume {session}' goes on with it"
         info.state, info.interrupted, info.doing = "failed", True, f"It was interrupted. {way_on}"
+        info.next = info.next if info.scheduled else None
     return info
 
 

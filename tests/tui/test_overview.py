@@ -1,5 +1,6 @@
 import asyncio
 import random
+import subprocess
 
 import pytest
 from rich.cells import cell_len
@@ -8,6 +9,8 @@ from textual import events
 from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
 from berry_tui.protocol.overview import SessionInfo
+from tests.support.authors import code
+from tests.support.harness import command_line
 from tests.tui.scenes import listed
 from tests.tui.screen import SLOW, asks, call
 
@@ -107,6 +110,21 @@ async def test_a_job_is_started_without_leaving(berry, workspace, size):
         await screen.shows("❯ ✓ count", "Counted.")
         (info,) = (await rows(screen)).values()
         assert (info.folder, info.agent, screen.chat.session.id) == (str(workspace), "lead", own)
+
+
+async def test_a_killed_run_has_failed_and_goes_on_from_the_overview(berry, workspace):
+    code("nap", "await context.sleep(3600)", folder=workspace)
+    with subprocess.Popen(command_line("run", "nap.md", "--session", "nap"), cwd=workspace) as process:
+        async with berry() as screen:
+            try:
+                await screen.press("ctrl+s")
+                await screen.shows("❯ ◷ nap", "Sleeping")
+            finally:
+                process.kill()
+            await screen.shows("❯ ✗ nap", "It was interrupted")
+            assert (await rows(screen))["nap"].next is None
+            await screen.press("ctrl+r")
+            await screen.shows("❯ ◷ nap", "Its unfinished work goes on.")
 
 
 async def test_edited_source_is_pointed_out_and_a_restart_moves_to_it(berry, tmp_path):
