@@ -56,7 +56,7 @@ def standing_of(state: SessionState) -> Standing:
 
 def _fault(state: SessionState, schedules: list[Schedule]) -> str:
     gist, start = state.gist, state.delays.get("")
-    if start and start.problem and start.problem.code == "build":
+    if start and start.problem and start.problem.code in ("build", "usage"):  # Its agent is broken, or gone.
         return start.problem.message
     failed_turn = state.failed and not (gist.excused or state.busy)
     failed_schedule = any(one.status == "failed" or (one.failures and not one.running) for one in schedules)

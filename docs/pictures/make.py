@@ -141,7 +141,7 @@ def watcher(folder):
     touch(folder, "basket.py", "prices.py")
     eventually(lambda: "needs you" in run_command("sessions").stdout, 60)
     with Terminal("--continue", cwd=folder, columns=COLUMNS, rows=ROWS) as terminal:
-        for text in ("shop main", "Check now", "prices.py", "tab to answer", "ctrl+d quit"):
+        for text in ("shop main", "Check now", "prices.py", "tab to answer", "ctrl+s overview"):
             terminal.wait_for(text)
         save(terminal, "watcher.svg")
 

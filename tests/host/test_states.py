@@ -109,6 +109,19 @@ async def test_a_failure_is_marked_in_the_runs_and_ends_with_the_next_turn_or_a_
     assert (await row(rig)).state == "done"
 
 
+@pytest.mark.parametrize("source", [None, "---\nname: [\n---\n"])
+async def test_a_message_for_an_agent_that_is_gone_or_broken_has_failed(rig, source):
+    rig.clock = ManualClock()
+    create = "await tools.runtime.schedule.create({session: 'current', interval: 60, input: 'again'})"
+    rig.routines(lead=js(create, "runtime.schedule.create", port=PORTS))
+    await rig.chat("lead", grants=("runtime.schedule.create",))
+    await rig.say("hi")
+    file = rig.source / "lead.md"
+    file.write_text(source) if source else file.unlink()
+    await rig.pass_time_until(lambda: "" in rig.state.delays)
+    assert "lead" in (await row(rig, holds=lambda info: info.state == "failed")).doing
+
+
 async def test_the_persons_own_stop_is_no_failure(rig):
     rig.replies(lead=[SLOW, SLOW])
     await rig.chat("lead")

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Literal
 
 from rich.text import Text
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from berry_tui.tui.requests.view import RequestView
 
 RENAME_KEY, STOP_KEY, JOB_KEY = "ctrl+e", "ctrl+k", "+"
+_HOLD_SECONDS = 0.08
+"""How long the chat stays on the screen while the first rows have not come."""
 
 Change = Literal["stop", "restart", "delete"]
 _QUESTIONS: dict[Change, str] = {
@@ -75,7 +78,11 @@ class Overview(Part):
         self.keep_doing(self._load)
 
     async def _load(self) -> None:
-        await self._rows.load_first()
+        with ExitStack() as held:
+            # An empty frame would take as long to paint as the rows take to come.
+            held.enter_context(self.app.batch_update())
+            held.callback(asyncio.get_running_loop().call_later(_HOLD_SECONDS, held.close).cancel)
+            await self._rows.load_first()
         # The first rows are painted before the selected session and the other rows are loaded.
         painted = asyncio.Event()
         self.table.call_after_refresh(painted.set)
