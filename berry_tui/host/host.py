@@ -7,10 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
-
-from msgspec.structs import replace
 
 from berry_tui import __version__
 from berry_tui.base.config import Config, load_config
@@ -19,41 +16,39 @@ from berry_tui.base.home import Home
 from berry_tui.base.key_variables import secret_names
 from berry_tui.base.offspring import started_by_berry
 from berry_tui.base.paused import is_paused
+from berry_tui.host.attaching import Attachments
 from berry_tui.host.checking import check_command, check_sender
 from berry_tui.host.disk_retry import DiskRetry
 from berry_tui.host.inbox import Inboxes
 from berry_tui.host.listing import sessions_now
 from berry_tui.host.old_source import mark_schedules
 from berry_tui.host.overview import Overview
-from berry_tui.host.ownership import Owned, OwnedElsewhere
+from berry_tui.host.ownership import Owned
 from berry_tui.host.phone.pairing import read_pairing
-from berry_tui.host.reading_commands import new_session_id, read
-from berry_tui.host.recaps import come_back, look_away, refocus
+from berry_tui.host.reading_commands import read
+from berry_tui.host.recaps import refocus
 from berry_tui.host.residents import deliver, start_resident
 from berry_tui.host.scheduler import Scheduler
 from berry_tui.host.scheduler_link import SchedulerLink
 from berry_tui.host.session_commands import carry_out, learn_keys_for
-from berry_tui.host.taking_over import take_over_session
 from berry_tui.host.triggers.triggers import Triggers
 from berry_tui.host.upgrading import hand_over_old_database
-from berry_tui.host.watching import Peer, follow, page_of, trace, trace_to_file, watch
+from berry_tui.host.watching import Peer, follow
 from berry_tui.models.pool import Models
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Configured, Event, Scheduled
-from berry_tui.protocol.frames import Inbox, Ready, Snapshot, Stalled, Traced
+from berry_tui.protocol.frames import Inbox, Ready
 from berry_tui.runtime.builtin.define import Builtin
 from berry_tui.runtime.builtin.mcp import WithMcp
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.clock import Clock, SystemClock
 from berry_tui.runtime.commands.starting import restore_stopped
-from berry_tui.runtime.editor_servers import take_editor_servers
 from berry_tui.runtime.limits.allowance import account_of
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
 from berry_tui.scripts.interpreters import Interpreters
 from berry_tui.store.database import Database
-from berry_tui.store.history import History
-from berry_tui.store.listing import find_session, hosted_sessions, latest_chat, list_schedules, open_requests
+from berry_tui.store.listing import hosted_sessions, list_schedules, open_requests
 from berry_tui.store.search import search
 
 log = logging.getLogger(__name__)
@@ -77,6 +72,7 @@ class Host:
         self._scheduler = Scheduler(self._database, services.clock, self._owned, paused) if fires else None
         self.triggers = Triggers(services, self._owned) if fires else None
         self._link = SchedulerLink(services.home, self._database)
+        self._attachments = Attachments(services, self._owned, self.peers, None if fires else self._link)
         if not fires:
             services.reach_scheduler = self._link.reach
             services.serve_webhooks = self._link.serve_webhooks
@@ -173,7 +169,7 @@ class Host:
     def leave(self, peer: Peer) -> None:
         self.peers.discard(peer)
         peer.watch_branch("")
-        self._detach(peer)
+        self._attachments.detach(peer)
         self._inboxes.presence_changed()
         self._look_at_schedules()
         self.on_change()
@@ -196,11 +192,11 @@ class Host:
                 return await refocus(self.services, peer, self.peers)
             case commands.Open():
                 async with peer.turn:
-                    return await self._open(peer, command)
+                    return await self._attachments.open(peer, command)
             case commands.SessionCommand():
                 return await self._in_session(peer, command)
             case commands.ReadingCommand():
-                command.session = await self._find(command.session)
+                command.session = await self._attachments.find(command.session)
                 if isinstance(command, commands.Peek):
                     return await self._overview.glance(command)
                 return await read(self.services, command)
@@ -235,7 +231,9 @@ class Host:
         with ExitStack() as held:
             async with peer.turn:
                 known = command.session in self._owned.sessions
-                session = await self._owned.hold(command.session if known else await self._find(command.session))
+                session = await self._owned.hold(
+                    command.session if known else await self._attachments.find(command.session)
+                )
                 held.callback(self._owned.let_go, session)
                 await learn_keys_for(session, command)
                 if (key := getattr(command, "key", "")) and await session.journal.history.has_key(key):
@@ -268,11 +266,9 @@ class Host:
                 await self.triggers.current()
             else:
                 self._link.triggers_changed(session.state.schedules.values())
-            await asyncio.gather(*(self._reopen(peer, chat=True) for peer in self.peers if peer.session is session))
-
-    async def _find(self, start: str) -> str:
-        await self._database.flush()
-        return start if start in self._owned.sessions else await find_session(self._database, start)
+            await asyncio.gather(
+                *(self._attachments.reopen(peer, chat=True) for peer in self.peers if peer.session is session)
+            )
 
     def _heard(self, session: Session, event: Event) -> None:
         self._inboxes.heard(session, event)
@@ -308,90 +304,6 @@ class Host:
             with suppress(Failure):  # It has been closed meanwhile.
                 await session.schedules.drop_replaced()
 
-    async def _open(self, peer: Peer, command: commands.Open) -> str:
-        session_id = await self._choose(command)
-        try:
-            session = await self._owned.hold(session_id, create=command.create or not command.session)
-        except OwnedElsewhere as owned:
-            if not owned.pid:
-                raise  # A snapshot with no owner would say that the session can be written.
-            history = History(self._database, session_id)
-            state = await history.state()
-            self._detach(peer)
-            peer.send(Snapshot(state, await page_of(history, state.seq, command.after), owned.pid))
-            return session_id
-        try:
-            vault, held = self.services.vault, self.services.mcp.from_editors
-            if peer.is_person or command.servers:
-                command = replace(command, settings=take_editor_servers(command, session.state.settings, vault, held))
-            take_over_session(session, peer, command)
-            if command.servers:
-                session.delays.try_now()  # A call may have waited for one of them since a restart.
-        except BaseException:
-            self._owned.let_go(session)
-            raise
-        self._detach(peer)
-        if peer in self.peers:
-            # Held once more, since the client may leave halfway.
-            async with self._owned.holding(session_id):
-                await self._attach(peer, session, command)
-        else:
-            self._owned.let_go(session)
-        return session_id
-
-    async def _choose(self, command: commands.Open) -> str:
-        if command.session:
-            return command.session if command.create else await self._find(command.session)
-        latest = await latest_chat(self._database, command.settings.folder) if command.latest else None
-        return latest or new_session_id()
-
-    async def _attach(self, peer: Peer, session: Session, command: commands.Open) -> None:
-        peer.session = session
-        audience = session.audience
-        audience.watchers += 1
-        if peer.is_person or audience.watchers == 1:
-            audience.attended, audience.gives_up = command.attended, command.gives_up
-        if command.trace:
-            await trace_to_file(session, peer, Path(command.trace))
-        if command.sends_trace:
-            await trace(session, peer, lambda lines: peer.send(Traced(lines)), command.after)
-        await session.schedules.drop_replaced()
-        if not self._scheduler and any(one.status == "active" for one in session.state.schedules.values()):
-            self._link.wake()
-        if self._database.warning and session.state.seq:
-            session.journal.notice(self._database.warning)
-            self._database.warning = ""
-        await watch(session, peer, command.after)
-        await come_back(self.services, session, peer, tells_after=0 if command.chat and not command.again else None)
-        if session.agent.ready and not session.agent.ready.problem:
-            peer.send(session.agent.ready)
-        if command.chat:
-            session.agent.get_ready()
-            with suppress(Failure):  # Getting ready says what is wrong.
-                session.mcp.learn_keys(session.setup.scope())
-        elif session.runs and session.activity.quiet:
-            peer.send(Stalled(session.state.seq))
-
-    def _detach(self, peer: Peer) -> None:
-        if session := peer.session:
-            for listener in peer.listeners:
-                session.journal.listeners.remove(listener)
-            peer.session, peer.listeners, peer.following = None, [], ""
-            look_away(session, self.peers)
-            # With no client, a background session's questions wait for one.
-            session.audience.attended |= self.services.hosted
-            session.audience.watchers -= 1
-            session.audience.gives_up = False
-            self._owned.let_go(session)
-
-    async def _reopen(self, peer: Peer, *, chat: bool) -> None:
-        """Show a client afresh the session that was dropped under it, unless it has moved on."""
-        async with peer.turn:
-            if (session := peer.session) and session.journal.closed:
-                opening = commands.Open(session.state.settings, session.id, create=True, chat=chat, again=True)
-                opening.attended = session.audience.attended
-                await self._open(peer, opening)
-
     def _storage_failed(self, failure: Failure) -> None:
         """Memory has run ahead of the disk, so all work stops and each client is shown what the disk holds."""
         log.error("%s", failure.message)
@@ -403,7 +315,7 @@ class Host:
 
         async def tell(peer: Peer) -> None:
             try:
-                await self._reopen(peer, chat=False)
+                await self._attachments.reopen(peer, chat=False)
             finally:
                 peer.send(Ready(problem=failure.problem))
 
