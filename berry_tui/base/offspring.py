@@ -46,7 +46,7 @@ def mark(pid: int, home: Home) -> None:
 def started_by_berry(pid: int, home: Home) -> bool:
     """Whether a process descends from a command or an MCP server that was started for this home.
 
-    A process that has ended cannot be told from one that does, and counts as one.
+    A process that has ended can no longer be examined, so it counts as started by Berry.
     """
     if pid <= 0:  # The system gives no id for a process outside this one's namespace, where no child can be.
         return False

@@ -12,7 +12,7 @@ from berry_tui.store.history import History
 from berry_tui.store.listing import missed
 
 BRIEF_ABSENCE_SECONDS = 120
-"""Whoever only looks at another window for less than this gets no recap."""
+"""A person who comes back from another window sooner than this gets no recap."""
 NAMED_FILES = 5
 
 

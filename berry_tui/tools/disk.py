@@ -71,6 +71,12 @@ def content_of(place: Place) -> bytes | None:
     return content
 
 
+def small_content(path: Path) -> bytes | None:
+    """The bytes of an ordinary file that is small enough to be changed. A link gives None."""
+    is_ordinary = path.is_file() and not path.is_symlink()
+    return path.read_bytes() if is_ordinary and path.stat().st_size <= MOST_FILE_BYTES else None
+
+
 def check_size(place: Place, content: bytes) -> None:
     if len(content) > MOST_FILE_BYTES:
         raise too_large(place.subject)

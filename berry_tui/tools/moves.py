@@ -90,7 +90,7 @@ def _survey(guard: Guard, job: _Job, input: JsonObject, seen: str) -> list[Path]
         raise Failure("invalid_input", f"Cannot move {source.subject} to itself, or into itself.")
     if target and os.path.lexists(target.path) and not _differs_in_case(source.path, target.path):
         raise Failure("conflict", f"{target.subject} exists already. Choose another name, or delete that first.")
-    if not target and (content := _content(source)) is not None:
+    if not target and (content := disk.small_content(source.path)) is not None:
         check_unchanged(source, content, seen)
         disk.check_writable(source.path)
     inside = list(islice(_under(source.path), MOST_FILES + 1))
@@ -113,13 +113,6 @@ def _survey(guard: Guard, job: _Job, input: JsonObject, seen: str) -> list[Path]
     return inside
 
 
-def _content(place: Place) -> bytes | None:
-    """The bytes of an ordinary file that is small enough to be changed."""
-    path = place.path
-    is_ordinary = path.is_file() and not path.is_symlink()
-    return path.read_bytes() if is_ordinary and path.stat().st_size <= disk.MOST_FILE_BYTES else None
-
-
 def _stamp(job: _Job, inside: list[Path]) -> str:
     """Stands for what the person is shown: the places and, for a deletion, the state of all that would be lost."""
     stats = [] if job.target else [(path, path.lstat()) for path in (job.source.path, *inside)]
@@ -136,7 +129,11 @@ def _detail(guard: Guard, job: _Job, inside: list[Path]) -> tuple[str, str]:
     if files := _files(inside):
         names = [well_formed(str(path.relative_to(source.path.parent))) for path in files[:_LISTED_FILES]]
         return "\n".join(names + [f"… and {len(files) - len(names):,} more"] * (len(files) > len(names))), ""
-    if not (job.target or withheld(guard, source)) and (content := _content(source)) and b"\0" not in content:
+    if (
+        not (job.target or withheld(guard, source))
+        and (content := disk.small_content(source.path))
+        and b"\0" not in content
+    ):
         return file_diff(source, content, None), "diff"
     return "", ""
 

@@ -78,8 +78,7 @@ async def noticing_changes(context: ToolContext, edited: Collection[str]) -> Asy
 
 def _content(path: Path) -> bytes | None:
     with suppress(OSError):
-        if path.is_file() and path.stat().st_size <= disk.MOST_FILE_BYTES:
-            return path.read_bytes()
+        return disk.small_content(path)
     return None
 
 

@@ -71,7 +71,7 @@ class Part(NamedTuple):
     least: str | None
     """The first words that a rule must name at least, since they reach a guarded path. None if no words are enough."""
     exactly: str | None
-    """Its text, if it does here what it would do on a line of its own."""
+    """Its text as written, for a rule that names it exactly. None if the rest of the line could change its meaning."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +149,7 @@ class Tool(Generic[Context]):
     confinable: bool = False
     """It can do its work in the sandbox, and so also in read-only work."""
     by_name_only: bool = False
-    """No glob allows it."""
+    """Only a rule that spells out its name allows it, and no glob does."""
     recover: Callable[[JsonObject], None] | None = None
     """Cleans up after a crash, given the call's last note."""
 

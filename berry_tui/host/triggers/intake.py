@@ -25,7 +25,7 @@ class _Room:
     refilled: float = field(default_factory=time.monotonic)
     count: int = 0
     size: int = 0
-    """These two only fall. The queue is counted afresh when either runs out."""
+    """How many more deliveries and bytes fit. Both only go down, and the queue is counted afresh when one runs out."""
     tidied: float = 0
 
     def take_token(self) -> bool:

@@ -56,7 +56,7 @@ class Triggers:
         self._reading: asyncio.Task[None] | None = None
         self._retry: asyncio.TimerHandle | None = None
         self._told: set[str] = set()
-        """The sessions that know that their webhooks turn calls away, and "" once the log has a fault."""
+        """The sessions that were told that their webhooks fail. It holds "" once a fault has been logged."""
         self.wake()
 
     @property

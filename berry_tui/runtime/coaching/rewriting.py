@@ -3,7 +3,9 @@
 import re
 from difflib import SequenceMatcher
 
+from berry_tui.base import text as base_text
 from berry_tui.runtime.coaching.clues import pattern_of
+from berry_tui.tools.edits import shared_start
 
 WHOLE_CHARACTERS = 2400
 """Of a longer file, only a passage is written again."""
@@ -23,8 +25,7 @@ def is_markdown(path: str) -> bool:
 
 
 def fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"
+    return base_text.fenced(text.rstrip())
 
 
 def passage(lines: list[str], terms: list[str], words: list[str]) -> range | None:
@@ -95,9 +96,8 @@ def lost(before: str, after: str, request: str) -> list[str]:
 def as_edit(before: str, after: str) -> tuple[str, str]:
     """The `old` and `new` of an edit: the lines that differ, with as many around them as make `old` unique."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
-    most = min(len(old), len(new))
-    head = next((at for at in range(most) if old[at] != new[at]), most)
-    tail = next((at for at in range(most - head) if old[-1 - at] != new[-1 - at]), most - head)
+    head = shared_start(old, new)
+    tail = shared_start(old[head:][::-1], new[head:][::-1])
     while head or tail:
         piece = "".join(old[head : len(old) - tail])
         if piece.strip() and before.find(piece) == before.rfind(piece):

@@ -16,7 +16,7 @@ def tool_step(workbench: Workbench, caller: Call, started: Started) -> ToolStep:
 
 
 def _is_agents(caller: Call, started: Started) -> bool:
-    """As against the person's own shell line, and Berry's own steps."""
+    """Whether the agent makes the call. The person's shell lines and Berry's own steps have no hooks."""
     if caller.run.purpose in (Purpose.SHELL_LINE, Purpose.PROCESS) or started.name == MERGE:
         return False
     return bool(started.thread) or not started.name.startswith("runtime.")

@@ -28,7 +28,7 @@ def _round_of(step: ToolStep) -> Round:
 
 
 def _as_declared(step: ToolStep) -> Hook:
-    """The round's own copy has its keys masked, and may be from before a restart."""
+    """The hook as its file declares it now. The round's copy has its keys masked, and may be out of date."""
     planned = _round_of(step).hook
     for hook in step.run.setup.hooks.hooks:
         if hook == planned or masked(msgspec.to_builtins(hook)) == msgspec.to_builtins(planned):

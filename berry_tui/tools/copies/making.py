@@ -31,7 +31,7 @@ _INSTEAD = "Start the task without a copy."
 class Made(NamedTuple):
     files: int
     links: set[str]
-    """What is only a link to the original, by its path from the repository's root."""
+    """The paths that were linked to the original instead of copied, from the repository's root."""
     carried: Plan | None
     """How the changes in a kept copy were carried over."""
 

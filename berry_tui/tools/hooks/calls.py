@@ -41,7 +41,7 @@ _EDITING = ("Edit", "Write", "MultiEdit")
 
 class Seen(NamedTuple):
     names: tuple[str, ...]
-    """The first that a matcher takes is the one that its command is told."""
+    """Claude Code's names for the tool. A hook is told the first one that its matcher accepts."""
     input: Json
 
 

@@ -125,7 +125,7 @@ class Account:
         return plain_client(self._variables, self._home)
 
     def auth(self, steps: Steps | None = None, *, bare: bool = False) -> oauth.UserAuth:
-        """It never asks the person: a request that needs them fails. A `bare` one knows nothing of the entry."""
+        """Authorizes requests, and fails if that needs the person. `bare` ignores the entry's `oauth`."""
         try:
             return oauth.OAuthApp(
                 "Berry",

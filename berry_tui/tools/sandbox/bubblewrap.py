@@ -29,7 +29,7 @@ from berry_tui.tools.tool import ToolContext
 _KEEPER = "import sys; sys.path.append(sys.argv.pop(1)); from berry_tui.tools.sandbox.keeper import main; main()"
 _ISOLATION = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
 _MOST_REQUESTS = 32
-"""At once, so that the keeper's socket is never full."""
+"""How many requests may wait for the keeper at once. More could fill its socket."""
 _KILLED = 128 + signal.SIGKILL
 
 

@@ -45,7 +45,7 @@ class GitViews:
         return {path: view for path, view in found.items() if view}
 
     def _new_view(self, path: str) -> str:
-        """A name for it. The last one is removed, though a command that is running keeps what it has."""
+        """A path for a file's next view. The last view is removed, but a running command keeps its mount of it."""
         if old := self._known.pop(path, (None, ""))[1]:
             Path(old).unlink(missing_ok=True)
         return f"{self._map.own.views}/{os.urandom(8).hex()}"

@@ -114,7 +114,7 @@ class Index:
         return list(self._like[pattern])
 
     def landmarks(self) -> Landmarks:
-        """While they stay the same, so does the object."""
+        """The places that need care. The same object is returned until they change."""
 
         def unkept(*reasons: Unkept) -> set[str]:
             return {path for path in self._notable if self.entries[path].unkept in reasons}

@@ -107,7 +107,7 @@ class Tracking:
                 self._recover(number, root, only, variables, for_good)
 
     def _close_crashed(self, paths: Sequence[str], variables: Variables) -> None:
-        """Or what the next step changes here would later be put down to a step that a crash has cut short."""
+        """Finish the records of steps that a crash cut short here, so that no later change is put down to them."""
         own = {snapshot.id for snapshot in list(self._workspaces.values())}
         for number, root, only in self._in_use("1"):
             if number not in own and any(lies_in(path, root) or lies_in(root, path) for path in paths):

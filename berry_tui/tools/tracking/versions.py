@@ -44,7 +44,7 @@ class Version(Struct, frozen=True, array_like=True, gc=False):
 
 
 def version_of(status: os.stat_result, unkept: Unkept = "") -> Version:
-    """It has no digest yet."""
+    """The version that a file's status describes. Its content is not read, so it has no digest."""
     mode, touched = status.st_mode, status.st_ctime_ns
     if stat.S_ISDIR(mode):
         return Version("folder", stat.S_IMODE(mode), unkept, "", status.st_ino)
