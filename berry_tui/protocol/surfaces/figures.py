@@ -31,6 +31,12 @@ class Grid:
     def cells(self, index: int) -> list[str]:
         return [one_line(text_of(value), 1000) for value in self._values(self.rows[index])]
 
+    def texts(self, column: int) -> set[str]:
+        """All the different texts in a column. They are not printable yet."""
+        key = self.keys[column]
+        values = (row.get(key) if isinstance(row, dict) else self._values(row)[column] for row in self.rows)
+        return set(map(text_of, values))
+
     def line(self, cells: list[str], widths: list[int], first: int = 0) -> str:
         """The cells from column `first` on, each aligned in its column."""
         paddings = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=False))

@@ -1,11 +1,12 @@
 """Draws tables, progress bars, charts and diffs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 
 from rich.cells import cell_len
 
+from berry_tui.base.text import one_line
 from berry_tui.protocol.surfaces.figures import Grid, Series, fraction, progress, series, sparkline
 from berry_tui.protocol.surfaces.functions import short_number
 from berry_tui.protocol.surfaces.tree import Node
@@ -15,6 +16,7 @@ from berry_tui.tui.surfaces.flex import GAP, folded, share
 from berry_tui.tui.transcript.rows import cells, text_of, with_role
 
 _SAMPLE = 100
+"""About this many rows decide how much room words get. Numbers are measured in every row."""
 _MOST_FOLDS = 4
 """The lines that one row of a table may take."""
 _NARROWEST_COLUMN = 8
@@ -35,10 +37,11 @@ def table(node: Node, width: int) -> Block:
     grid.narrow(_MOST_FOLDS * max(width // 3, 1))
     sampled = {*range(0, count, count // _SAMPLE + 1), *range(max(count - 10, 0), count)}
     samples = list(zip(grid.headings, *map(grid.cells, sampled), strict=True))
-    most = [max(map(cell_len, cells)) for cells in samples]
+    figures = [_widest_figure({heading, *grid.texts(column)}) for column, heading in enumerate(grid.headings)]
+    most = [max(figure, *map(cell_len, cells)) for cells, figure in zip(samples, figures, strict=True)]
     least = most
     if sum(most) + GAP * (len(most) - 1) > width:
-        least = [_least_width(cells, wanted) for cells, wanted in zip(samples, most, strict=True)]
+        least = [max(min(wanted, _NARROWEST_COLUMN), figure) for wanted, figure in zip(most, figures, strict=True)]
     while len(least) > _MOST_FOLDS * (across := folded(least, width)):
         least = least[:-1]
     grid.narrow(shown := len(least))
@@ -63,9 +66,13 @@ def table(node: Node, width: int) -> Block:
     return stack(parts)
 
 
-def _least_width(cells: Sequence[str], wanted: int) -> int:
-    figures = (cell_len(cell) for cell in cells if len(cell) <= _LONGEST_FIGURE and _FIGURE.fullmatch(cell))
-    return max(min(wanted, _NARROWEST_COLUMN), *figures, 0)
+def _widest_figure(texts: Iterable[str]) -> int:
+    widest = 0
+    for text in texts:
+        may_be_wider = len(text) > widest or not text.isascii()
+        if may_be_wider and len(text) <= _LONGEST_FIGURE and _FIGURE.fullmatch(text.strip()):
+            widest = max(widest, cell_len(one_line(text)))
+    return widest
 
 
 def progress_bar(node: Node, width: int) -> Block:
@@ -103,8 +110,7 @@ def chart(node: Node, width: int) -> Block:
 def _bars(points: Series, width: int) -> Block:
     count = len(points.values)
     sampled = range(0, count, count // _SAMPLE + 1)
-    ends = (min(points.values), max(points.values), *(points.values[index] for index in sampled))
-    room = width - max(len(short_number(value)) for value in ends) - 3
+    room = width - max(len(short_number(value)) for value in set(points.values)) - 3
     if room < 2:
         return _listed(points, width)
     label_width = min(max(cell_len(points.label(index)) for index in sampled), width // 3, room - 1)

@@ -169,6 +169,22 @@ def test_a_table_folds_before_it_cuts_a_number():
     ]
 
 
+@pytest.mark.parametrize("width", [24, 40])
+@pytest.mark.parametrize("wide", [-1234567890123.25, "€1,204,500,000.75", "2027-03-04 05:06:07"])
+def test_a_wide_number_is_whole_in_any_row_of_a_long_table(wide, width):
+    rows = [["Thessaloniki harbour office", 7] for _ in range(1000)]
+    rows[501][1] = wide
+    for form in (rows, [{"depot": depot, "stock": stock} for depot, stock in rows]):
+        assert str(wide) in "\n".join(shown(nest("Table", columns=["depot", "stock"], rows=form), width))
+
+
+def test_a_wide_number_is_whole_beside_any_bar_of_a_long_chart():
+    values = [1000] * 1000
+    values[0], values[501] = 1, 999.25
+    line = shown(nest("Chart", variant="bar", values=values), 40)[501]
+    assert line.endswith(" 999.25") and cell_len(line) <= 40
+
+
 @pytest.mark.parametrize("width", [40, 120])
 @pytest.mark.parametrize(("align", "lean"), [("start", 0), ("center", 1), ("end", 2)])
 def test_alignment_is_applied_once_however_containers_nest(align, lean, width):
