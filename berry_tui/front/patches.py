@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from berry_tui.protocol.review import FileChange, FileDiff, Hunk, shown_path
+from berry_tui.protocol.review import FileChange, FileDiff, Hunk
 
-_SIGNS = {"added": "A", "removed": "D", "changed": "M"}
+_SIGNS = {"added": "A", "removed": "D", "changed": "M", "renamed": "R"}
 
 
 def file_line(file: FileChange) -> str:
     counts = f"+{file.added:,} −{file.removed:,}" * bool(file.added or file.removed)
     remarks = ", ".join(filter(None, (file.note, "may be your own change" * file.unsure)))
-    name = shown_path(file.path) + "/" * (file.kind == "folder")
+    name = file.name + "/" * (file.kind == "folder")
     return "  ".join(filter(None, (f"{_SIGNS[file.status]} {name}", counts, remarks and f"({remarks})")))
 
 
@@ -24,8 +24,16 @@ def patch(diffs: Sequence[FileDiff], *, ids: bool = False) -> Iterator[str]:
         is_whole = bool(diff.hunks) or (file.kind != "folder" and (not file.note or file.note.startswith("mode")))
         if file.note or file.unsure or not (is_whole and exact):
             yield f"# {file_line(file)}\n"
+        if file.former_path:
+            yield from _rename_patch(file.former_path.lstrip("/"), file.path.lstrip("/"))
+            continue
         for part in _parts(diff) if is_whole else ():
             yield from ("# " * (not exact) + line for line in _file_patch(part, ids))
+
+
+def _rename_patch(old: str, new: str) -> Iterator[str]:
+    yield f"diff --git {_quoted(f'a/{old}')} {_quoted(f'b/{new}')}\n"
+    yield from ("similarity index 100%\n", f"rename from {_quoted(old)}\n", f"rename to {_quoted(new)}\n")
 
 
 def _parts(diff: FileDiff) -> list[FileDiff]:

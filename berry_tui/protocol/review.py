@@ -32,7 +32,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     since: int = 0
     """Only the steps from this event on."""
     path: str = ""
-    """A file or a folder, as `FileChange.path` names it."""
+    """A file or a folder, as `FileChange.path` names it. Either name of a renamed file selects both."""
     hunk: str = ""
     """The id of a hunk that was read with the same selection."""
     redo: bool = False
@@ -42,7 +42,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
 class FileChange(Struct, frozen=True, omit_defaults=True):
     path: str
     """Relative to the session's folder, if it is inside."""
-    status: Literal["added", "removed", "changed"]
+    status: Literal["added", "removed", "changed", "renamed"]
     kind: Literal["file", "link", "folder"] = "file"
     added: int = 0
     removed: int = 0
@@ -50,6 +50,13 @@ class FileChange(Struct, frozen=True, omit_defaults=True):
     """What the counts do not say, such as "binary" or "mode 644 → 755"."""
     unsure: bool = False
     """It changed while a step was going on, but the person may have done it."""
+    former_path: str = ""
+    """Where a renamed file was. It holds what it held there."""
+
+    @property
+    def name(self) -> str:
+        """Its path for the person to read, after the former one if it was renamed."""
+        return " → ".join(map(shown_path, filter(None, (self.former_path, self.path))))
 
 
 class Hunk(Struct, frozen=True):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.events import Noted
-from berry_tui.protocol.review import CHANGED, FileChange, shown_path, summary
+from berry_tui.protocol.review import CHANGED, FileChange, summary
 from berry_tui.runtime.ledger import Ledger
 from berry_tui.tools.disk import to_its_end
 
@@ -68,7 +68,7 @@ class Changes:
         self._told = state.seq
         with suppress(Failure):  # The step that could not be recorded has said why.
             if (files := await asyncio.to_thread(self._untold_files, since)) and not self._journal.closed:
-                names = ", ".join(shown_path(file.path) for file in files[:NAMED_FILES])
+                names = ", ".join(file.name for file in files[:NAMED_FILES])
                 names += f" and {len(files) - NAMED_FILES:,} more" * (len(files) > NAMED_FILES)
                 ways = "/diff · /undo" if state.chat else f"berry diff {state.id} · berry undo {state.id}"
                 self._journal.record(Noted(f"Changed {summary(files)}: {names} · {ways}", code=CHANGED, shown=True))

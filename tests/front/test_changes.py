@@ -22,12 +22,12 @@ def settings(workspace, tmp_path):
 async def test_a_turns_changes_are_told_shown_undone_and_redone(person, workspace):
     before = plant(workspace, {"a.txt": "one\n", "b.txt": "b\n"})
     await person.enter("/undo", "has changed no files")
-    await person.talk("Move it", "Changed 3 files (+2 −1): a.txt, b.txt, c.txt · /diff · /undo")
+    await person.talk("Move it", "Changed 2 files (+1 −0): a.txt, b.txt → c.txt · /diff · /undo")
     first = tree(workspace)
     await person.talk("Add one", "Changed 1 file (+1 −0): d.txt")
     second = tree(workspace)
     if person.kind != "screen":
-        await person.enter("/diff", "Move it", "M a.txt  +1 −0", "+two", "Add one")
+        await person.enter("/diff", "Move it", "M a.txt  +1 −0", "R b.txt → c.txt", "+two", "Add one")
     await person.enter("/undo", "Undo “Add one”?", "Remove d.txt.", "whatever commands did outside the workspace")
     assert tree(workspace) == second
     await person.choose("Yes", "Removed d.txt.")
@@ -42,7 +42,7 @@ async def test_a_turns_changes_are_told_shown_undone_and_redone(person, workspac
 
 async def test_what_an_undo_leaves_is_in_sight_among_many_files(person, workspace):
     plant(workspace, {"a.txt": "one\n", **{f"b.txt/{number}": "" for number in range(30)}})
-    await person.talk("Move it", "Changed 61 files")
+    await person.talk("Move it", "Changed 31 files")
     (workspace / "c.txt/9").write_text("mine")
     await person.enter("/undo", "Leave c.txt/9 alone", "Restore a.txt.")
     await person.choose("No")
@@ -53,7 +53,7 @@ async def test_what_an_undo_leaves_is_in_sight_among_many_files(person, workspac
 async def test_a_rewind_asks_about_what_may_be_the_persons_and_can_be_redone(person, workspace, monkeypatch):
     monkeypatch.setattr("berry_tui.tools.tracking.records.SURE_SECONDS", 0)
     plant(workspace, {"a.txt": "one\n", "b.txt": "b\n"})
-    await person.talk("Move it", "Changed 3 files")
+    await person.talk("Move it", "Changed 2 files")
     changed = tree(workspace)
     await person.enter("/rewind")
     await person.choose("Move it", "Restore a.txt, this change may be your own.")

@@ -20,6 +20,7 @@ from berry_tui.store import rows
 from berry_tui.store.history import History, field
 from berry_tui.tools.tracking import diffs, planning, released
 from berry_tui.tools.tracking.records import Change, with_whole_moves
+from berry_tui.tools.tracking.renames import with_other_names
 from berry_tui.tools.tracking.reverting import revert, revert_all
 from berry_tui.tools.tracking.service import Tracking
 
@@ -92,22 +93,25 @@ class Reviewer:
         return diffs.file_changes(self.present, self._selected(Selection(since=seq)))
 
     def diffs(self, selection: Selection) -> list[FileDiff]:
-        found = diffs.listed(revert_all(self.present, self._selected(selection)))
-        return [diffs.file_diff(self.present, one) for one in found]
+        return diffs.file_diffs(self.present, self._selected(selection))
 
     def _selected(self, selection: Selection) -> list[Change]:
         if selection.redo:
             return self._undone
         path = os.path.normpath(selection.path).removeprefix(f"{self.present.folder}/")
         path = "" if path in (".", self.present.folder) else path
-        return [
+        changes = [
             change
             for change in self._standing
             if change.cause.seq >= selection.since
             and selection.task in ("", change.cause.task)
             and (not selection.turn or selection.turn == self._turn_of(change))
-            and (not path or lies_in(well_formed(change.path), path))
         ]
+        if not path:
+            return changes
+        named = {change.path for change in changes if lies_in(well_formed(change.path), path)}
+        paths = with_other_names(self.present, named, changes)
+        return [change for change in changes if change.path in paths]
 
     def plan(self, selection: Selection, *, unsure: bool) -> tuple[list[planning.Task], list[str]]:
         """What to do and, without `unsure`, the paths where changes stay because they may be the person's."""

@@ -12,6 +12,7 @@ from berry_tui.protocol.review import FileChange, FileDiff, Hunk
 from berry_tui.tools.tracking.merging import Edit, applied, edits_between, is_binary, lines_of
 from berry_tui.tools.tracking.present import Present
 from berry_tui.tools.tracking.records import Change, is_bytecode
+from berry_tui.tools.tracking.renames import with_renames
 from berry_tui.tools.tracking.reverting import WHY_UNKEPT, Reverted, revert_all
 from berry_tui.tools.tracking.versions import Version, digest_of, holds_same
 
@@ -25,7 +26,18 @@ _counts: dict[tuple[str, str], tuple[int, int]] = {}
 
 
 def file_changes(present: Present, changes: Sequence[Change]) -> list[FileChange]:
-    return [_file_change(present, one) for one in listed(revert_all(present, changes))]
+    found = with_renames(listed(revert_all(present, changes)))
+    return [_renamed(former, one) if former else _file_change(present, one) for former, one in found]
+
+
+def file_diffs(present: Present, changes: Sequence[Change]) -> list[FileDiff]:
+    found = with_renames(listed(revert_all(present, changes)))
+    return [FileDiff(_renamed(former, one)) if former else _file_diff(present, one) for former, one in found]
+
+
+def _renamed(former: Reverted, one: Reverted) -> FileChange:
+    kind, unsure = one.now.kind if one.now else "file", former.unsure or one.unsure
+    return FileChange(well_formed(one.path), "renamed", kind, unsure=unsure, former_path=well_formed(former.path))
 
 
 def listed(found: Sequence[Reverted]) -> list[Reverted]:
@@ -73,7 +85,7 @@ def _file_change(present: Present, one: Reverted) -> FileChange:
     return FileChange(well_formed(one.path), status, last.kind if last else "file", *counts or (0, 0), note, one.unsure)
 
 
-def file_diff(present: Present, one: Reverted) -> FileDiff:
+def _file_diff(present: Present, one: Reverted) -> FileDiff:
     old, new = sides(one)
     texts = _texts(present, old, new)
     hunks = [] if isinstance(texts, str) else [hunk for hunk, _ in _hunks(*texts)]

@@ -8,11 +8,16 @@ from msgspec.structs import replace
 
 from berry_tui.base.text import one_line
 from berry_tui.front.wording import count
-from berry_tui.protocol.review import FileChange, Review, Selection, shown_path
+from berry_tui.protocol.review import FileChange, Review, Selection
 from berry_tui.tui.diffs.diff import counts
 from berry_tui.tui.transcript.rows import Row, Spans, cells, offset_at, spread
 
-_STATUS = {"added": ("A ", "added"), "removed": ("D ", "removed"), "changed": ("M ", "secondary")}
+_STATUS = {
+    "added": ("A ", "added"),
+    "removed": ("D ", "removed"),
+    "changed": ("M ", "secondary"),
+    "renamed": ("R ", "secondary"),
+}
 
 
 class Node(NamedTuple):
@@ -63,7 +68,8 @@ class Tree:
         found = [
             index
             for index, (turn, task, path) in enumerate(node.key for node in self.nodes)
-            if path and f"{path}/".startswith(folder) and wanted.turn in (0, turn) and wanted.task in ("", task)
+            if path and wanted.turn in (0, turn) and wanted.task in ("", task)
+            if any(f"{name}/".startswith(folder) for name in (path, self.nodes[index].files[0].former_path))
         ]
         with_lines = (index for index in found[:5] if (file := self.nodes[index].files[0]).added or file.removed)
         self.index = next(with_lines, found[0] if found else self.index)
@@ -148,7 +154,7 @@ def file_line(file: FileChange, width: int, *, with_note: bool = False) -> Spans
     facts = (*((f"{note[: width // 2]}{'  ' * bool(facts)}", "muted") for note in notes), *facts, (" ", ""))
     if file.unsure:
         facts = (("may be yours  " if with_note else "? ", "warning"), *facts)
-    path = shown_path(file.path)
+    path = file.name
     room = max(4, width - sum(cells(text) for text, _ in facts) - 4)
     if cells(path) > room:
         path = "…" + path[offset_at(path, cells(path) - room)[1] :]
