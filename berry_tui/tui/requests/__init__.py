@@ -1,1 +1,1 @@
-"""What needs the person: the card, the inbox, and calling them back."""
+"""What needs the person: the card, and calling them back."""
