@@ -32,8 +32,10 @@ def run(options: Namespace) -> int:
     name = Path(settings.agent).name.removesuffix(".md") if options.name is None else options.name
     if options.trace:
         raise Failure("usage", f"A resident outlasts this command. To see what it has done, run 'berry trace {name}'.")
-    asyncio.run(SocketClient(Home.find()).request_once(StartResident(name, settings, options.text)))
+    why_it_asks = asyncio.run(SocketClient(Home.find()).request_once(StartResident(name, settings, options.text)))
     print(f"Started {name}. Write to it with 'berry send {name} TEXT', or open it with 'berry --resume {name}'.")
+    if why_it_asks:
+        print(why_it_asks)
     if is_paused(Home.find()):
         print(PAUSED)
     return 0

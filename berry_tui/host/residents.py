@@ -10,13 +10,13 @@ from berry_tui.runtime.contracts import as_input, check_input
 from berry_tui.runtime.preparing import prepare
 
 
-async def start_resident(owned: Owned, peer: Peer, command: StartResident) -> None:
+async def start_resident(owned: Owned, peer: Peer, command: StartResident) -> str:
     """Nothing is stored unless the agent can run. With no first message, nothing runs until one comes."""
     name, text = command.name, command.text
     session = await owned.hold(name, create=True)
     try:
         if command.job and session.state.seq:
-            return
+            return ""
         _check_free(name, session.state.seq)
         session.setup.configure(command.settings)
         session.setup.open_with(peer.environment)
@@ -25,12 +25,16 @@ async def start_resident(owned: Owned, peer: Peer, command: StartResident) -> No
         await prepare(linked, session.setup, session.mcp)
         if text is not None:
             check_input(linked.entry, as_input(linked.entry, text))
+        why_it_asks, setup = "", session.setup
+        if command.settings.mode == "auto" and not command.job:  # Now, since whoever starts it is about to leave.
+            why_it_asks = await setup.sandboxing.settle(setup.scope(), untrusted=setup.is_untrusted(linked.entry))
         _check_free(name, session.state.seq)
         if not command.job:
             session.journal.record(Titled(name), synced=True)
         if text is not None:
             session.agent.post(Posted(text, "user"))
         await session.journal.flush()
+        return why_it_asks
     finally:
         owned.let_go(session)
 

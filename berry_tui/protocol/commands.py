@@ -532,8 +532,8 @@ class Focus(Command[None]):
     """Something else is shown in the place of its session."""
 
 
-class StartResident(Command[None]):
-    """Store a session whose id is `name`, for the background host to run. `text` is a first message."""
+class StartResident(Command[str]):
+    """Store a session whose id is `name`, for the background host to run. Gives why it is not in `auto` as asked."""
 
     name: str
     settings: Settings

@@ -34,6 +34,13 @@ def test_a_resident_is_started_written_to_changed_and_paused(shell, home, monkey
     assert shell.lines("log", 2) == ["old tom one", "new tom two"]
 
 
+def test_a_start_in_auto_says_at_once_that_there_is_no_sandbox(shell, workspace, monkeypatch):
+    monkeypatch.setenv("HOME", str(workspace))
+    shell.routines(ear=listener("old"))
+    assert "The mode is ask, since there is no sandbox" in shell("start", "ear", "--mode", "auto")
+    assert "sandbox" not in shell("start", "ear", "--name", "other")
+
+
 def test_a_resident_that_cannot_run_is_not_stored(shell):
     shell.routines(ear=listener("old"), odd=js("return 1", "web.nothing"))
     for words, error in ((["odd"], "web.nothing"), (["nobody"], "nobody"), (["ear", "--name", "a/b"], "letters")):

@@ -47,6 +47,13 @@ class Sandboxing:
             if untrusted:
                 self.fall_back(UNTRUSTED)
 
+    async def settle(self, scope: Scope, *, untrusted: bool) -> str:
+        """Leave `auto` unless the sandbox works. Gives why it was left, if the session is not stored yet."""
+        self.look(scope, untrusted=untrusted)
+        if not untrusted and (why := await self.prove(scope)):
+            self.fall_back(why)
+        return self._untold
+
     async def prove(self, scope: Scope) -> str:
         """Open and try the scope's sandbox, unless that has been done. Gives why there is none, or ""."""
         if scope.real_folder in self._verdicts:

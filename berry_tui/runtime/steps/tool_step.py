@@ -233,9 +233,7 @@ class ToolStep(Invocation):
         scope, setup = self.scope, self.run.setup
         relies = self.tool.confinable or self.started.name.startswith("files.")
         if relies and scope.policy.mode in ("auto", "read-only") and not scope.policy.has_sandbox:
-            setup.sandboxing.look(scope, untrusted=(untrusted := setup.is_untrusted(self.run.linked.entry)))
-            if not untrusted and (why := await setup.sandboxing.prove(scope)):
-                setup.sandboxing.fall_back(why)
+            await setup.sandboxing.settle(scope, untrusted=setup.is_untrusted(self.run.linked.entry))
             self.scope = self._scope_now()
 
     async def renew_scope(self, waiter: Step[Any]) -> None:
