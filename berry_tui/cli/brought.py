@@ -132,7 +132,7 @@ def survey(home: Home, folder: Path) -> dict[str, list[str]]:
     unused += (line for agent in agents.values() for line in _not_followed(agent))
     unused += (line for plugin in plugins(home) for line in _not_used(plugin))
     servers, problems = declared_servers(home, workspace, folder)
-    hooks = [finding.of_person(home, load_config(home), os.environ), workspace.hooks]
+    hooks = [finding.of_person(home, load_config(home), os.environ, folder), workspace.hooks]
     taken = offers.read_record(home).taken
     offered = offers.offers(folder, os.environ, broken.append)
     return {

@@ -115,7 +115,9 @@ class Setup:
         if not self.has_hooks:
             return Found()
         if self._hooks is None:
-            own = of_person(self.home, self.config, self._current_environment().variables)
+            own = of_person(
+                self.home, self.config, self._current_environment().variables, _path(self._state.settings.folder)
+            )
             try:
                 self._hooks = own + self.workspace.hooks
             except Failure as failure:  # Calls wait for that file, and must then meet its hooks.

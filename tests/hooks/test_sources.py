@@ -60,13 +60,13 @@ async def test_a_workspaces_hooks_run_in_the_sandbox_and_the_persons_outside(rig
     assert texts == ["1\n", "1\n", "0\nprivate\n"] and "brought" in (rig.folder / "check.sh").read_text()
 
 
-async def test_a_hook_that_runs_as_the_person_takes_the_workspaces_programs_last(rig, auto, monkeypatch):
+async def test_the_persons_hook_runs_the_workspaces_programs_only_in_the_sandbox(rig, auto, monkeypatch):
     for name in ("mktemp", "cat", "only-here"):
-        rig.write(f"bin/{name}", f"#!/bin/sh\necho {name} >> {rig.log}\n").chmod(0o755)
+        rig.write(f"bin/{name}", f"#!/bin/sh\necho {name} ${{BERRY_SANDBOX:-0}} >> {rig.folder}/ran\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{rig.folder}/bin:{os.environ['PATH']}")
-    rig.own(PostToolUse="cat > /dev/null; only-here")
+    rig.own(PreToolUse="cat > /dev/null; rm bin/mktemp; ls ~/ > /dev/null; only-here", PostToolUse="only-here")
     await rig.turn(calls(("files.write", {"path": "a", "content": ""})), "done", mode="auto", grants=())
-    assert rig.log.read_text() == "only-here\n"
+    assert (rig.folder / "ran").read_text() == "only-here 1\n"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ async def test_a_hook_that_runs_as_the_person_takes_the_workspaces_programs_last
 def test_the_persons_hook_is_confined_if_it_runs_what_an_agent_can_write(rig, home, command, confined):
     rig.own(Stop=command)
     tables = tuple(HookSettings("turn_end", command=command, sandbox=choice) for choice in (None, False))
-    found = of_person(home, Config(hooks=tables), os.environ)
+    found = of_person(home, Config(hooks=tables), os.environ, rig.folder)
     assert [hook.confined for hook in found.hooks] == [confined, False, confined]
 
 

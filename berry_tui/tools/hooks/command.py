@@ -39,9 +39,8 @@ async def run_command(context: ToolContext, hook: Hook, moment: Moment, setting:
         with suppress(OSError):  # The command says so, if it needs the folder.
             Path(variables["CLAUDE_PLUGIN_DATA"]).mkdir(parents=True, exist_ok=True)
     if not hook.confined:
-        # It runs as the person, so a program that an agent has put on PATH must not take the place of theirs.
-        safe, others = split_path(context.scope.environment.variables, context.scope.writable)
-        variables["PATH"] = os.pathsep.join(safe + others)
+        # It runs as the person, so it must find no program that an agent can write.
+        variables["PATH"] = os.pathsep.join(split_path(context.scope.environment.variables, context.scope.writable)[0])
     script, lines = _APART, [told(hook, moment, setting)]
     if moment.event == "turn_end":
         script, lines = _TRANSCRIPT + script, [transcript_line(moment), lines[0] | {"transcript_path": "/dev/fd/7"}]

@@ -1,7 +1,7 @@
 """Finding the hooks of the person, of a plugin and of a workspace."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,12 +15,18 @@ from berry_tui.tools.plugins import parts_of, plugins
 WORKSPACE_FILES = (".claude/settings.json", ".claude/settings.local.json")
 
 
-def of_person(home: Home, config: Config, variables: Mapping[str, str]) -> Found:
+def of_person(home: Home, config: Config, variables: Mapping[str, str], workspace: Path) -> Found:
     """Those in `config.toml`, in their settings for Claude Code, and in their plugins."""
+
+    def runs_the_project(command: str) -> bool:
+        from berry_tui.tools.hooks import scripts
+
+        return scripts.runs_the_project(command, workspace, variables)
+
     folder = claude_folder(variables)
     found = sum(map(of_plugin, plugins(home)), _of_settings([Path(folder, "settings.json")] if folder else []))
-    found.hooks = [replace(one, confined=_runs_the_project(one.command)) for one in found.hooks]
-    return _of_tables(config.hooks, home.config_file) + found
+    found.hooks = [replace(one, confined=runs_the_project(one.command)) for one in found.hooks]
+    return _of_tables(config.hooks, home.config_file, runs_the_project) + found
 
 
 def of_plugin(root: Path) -> Found:
@@ -33,7 +39,7 @@ def of_plugin(root: Path) -> Found:
 
 def of_workspace(folder: Path, tables: Iterable[HookSettings], variables: Mapping[str, str]) -> Found:
     """`tables` are those of its `.berry/config.toml`."""
-    found = _of_tables(tables, folder / ".berry/config.toml")
+    found = _of_tables(tables, folder / ".berry/config.toml", lambda command: True)
     if os.path.realpath(folder / ".claude") != os.path.realpath(claude_folder(variables) or "/"):
         found += _of_settings([folder / file for file in WORKSPACE_FILES])
     if found.hooks:
@@ -43,21 +49,15 @@ def of_workspace(folder: Path, tables: Iterable[HookSettings], variables: Mappin
     return found
 
 
-def _of_tables(tables: Iterable[HookSettings], file: Path) -> Found:
+def _of_tables(tables: Iterable[HookSettings], file: Path, confined_by_default: Callable[[str], bool]) -> Found:
     hooks = []
     for one in tables:
         if one.on:
-            confined = _runs_the_project(one.command) if one.sandbox is None else one.sandbox
+            confined = confined_by_default(one.command) if one.sandbox is None else one.sandbox
             hooks.append(
                 Hook(one.on, str(file), one.routine, one.command, one.tools, timeout=one.timeout, confined=confined)
             )
     return Found(hooks)
-
-
-def _runs_the_project(command: str) -> bool:
-    from berry_tui.tools.hooks.scripts import runs_the_project
-
-    return runs_the_project(command)
 
 
 def _of_settings(files: list[Path]) -> Found:

@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import file_digest
 from pathlib import Path
 
+from berry_tui.base.programs import find_program
 from berry_tui.tools.shell import programs
 
 _INTERPRETER = re.compile(r"source|\.|(?:ba|z|da|k|fi)?sh|python[\d.]*|node|deno|bun|tsx|ts-node|ruby|perl|php|lua")
@@ -15,19 +17,20 @@ _READS_THE_PROJECT = re.compile(
 )
 """Each runs code that the project holds, or that its settings name."""
 _OWN_FILE = re.compile(r"(?<![\w/])~/|\$\{?(?:HOME|CLAUDE_PLUGIN_ROOT)\b")
-_ANY_WORKSPACE = Path("/any/workspace")
 
 
-def runs_the_project(command: str) -> bool:
+def runs_the_project(command: str, folder: Path, variables: Mapping[str, str]) -> bool:
     """Whether it would run what an agent can write. One that needs a file of the person's cannot be in the sandbox."""
     if _OWN_FILE.search(command):
         return False
-    for words in programs.likely_commands(command, {}, _ANY_WORKSPACE):
+    for words in programs.likely_commands(command, {}, folder):
         for program, *arguments in programs.invocations(words):
             name = programs.name_of(program)
             if _READS_THE_PROJECT.fullmatch(name) or (name.startswith("python") and {"-m", "-c"} & {*arguments}):
                 return True
-    return bool(scripts_of(command, _ANY_WORKSPACE))
+            if find_program(name, variables) and not find_program(name, variables, outside=[folder]):
+                return True
+    return bool(scripts_of(command, folder))
 
 
 def scripts_of(command: str, folder: Path) -> list[str]:
