@@ -13,7 +13,7 @@ from berry_tui.host.ownership import lock_session
 from berry_tui.host.watching import page_of_call
 from berry_tui.language.build import Build
 from berry_tui.protocol import commands, events
-from berry_tui.protocol.content import subject_line, typed_text
+from berry_tui.protocol.content import OBSCURED, subject_line, typed_text
 from berry_tui.protocol.events import run_of
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.trace import Tracer
@@ -61,7 +61,7 @@ async def read(services: Services, command: commands.ReadingCommand[Any]) -> Any
 
 async def _runs(history: History) -> list[commands.RunInfo]:
     runs = {
-        run.call: commands.RunInfo(run.call, run.name, subject_line(run.input), run.at)
+        run.call: commands.RunInfo(run.call, run.name, OBSCURED if run.obscured else subject_line(run.input), run.at)
         async for run in history.newest_first(LISTED, "kind = 'runstarted'")
         if isinstance(run, events.RunStarted)
     }

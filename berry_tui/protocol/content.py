@@ -5,6 +5,9 @@ import msgspec
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, to_json
 
+OBSCURED = "********"
+"""Stands for what the person typed into a field that hides its text."""
+
 _TELLING_FIELDS = ("command", "pattern", "query", "path", "url", "prompt", "task")
 
 

@@ -145,6 +145,8 @@ class RunStarted(Event):
     """For an action: the one tool of `routine` that the run calls, instead of entering it."""
     label: str = ""
     """For an action: what its button said."""
+    obscured: bool = False
+    """For an action: its input may hold the text of an obscured field, so no list shows that, or its calls' inputs."""
     key: str = ""
     schedule: str = ""
     allowance: Allowance | None = None

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from berry_tui.base.limits import Limits
 from berry_tui.base.values import Json, as_text
 from berry_tui.protocol import events
-from berry_tui.protocol.content import telling_line
+from berry_tui.protocol.content import OBSCURED, telling_line
 from berry_tui.protocol.events import Purpose, Source, parent_of, run_of
 from berry_tui.protocol.gist import HEARD_UNSHOWN, Gist
 from berry_tui.protocol.values import Allowance, Schedule, Settings
@@ -189,7 +189,8 @@ class SessionState(Struct, omit_defaults=True):
         elif event.mail:
             budget.ceilings = {name: min(most, self.unspent.get(name, most)) for name, most in event.limits.items()}
         self.runs[event.call] = OpenRun(event.call, event.purpose, event.revision, budget, event.hosted)
-        work = self.work[event.call] = Work(event.call, event.name, event.at, subject=telling_line(event.input))
+        subject = OBSCURED if event.obscured else telling_line(event.input)
+        work = self.work[event.call] = Work(event.call, event.name, event.at, subject=subject)
         work.allowance = event.allowance or (Allowance() if event.purpose is Purpose.OCCURRENCE else None)
         self._take(work, event.mail)
         self._remember(event.key)
@@ -206,9 +207,9 @@ class SessionState(Struct, omit_defaults=True):
         self._spend(event.call, "steps", 1)
 
     def _started(self, event: events.Started) -> None:
-        work = self.work[event.call] = Work(
-            event.call, event.name, event.at, task=event.task, subject=telling_line(event.input)
-        )
+        run = self.work.get(events.run_of(event.call))
+        subject = OBSCURED if run and run.subject == OBSCURED else telling_line(event.input)
+        work = self.work[event.call] = Work(event.call, event.name, event.at, task=event.task, subject=subject)
         work.label, work.copy = event.label, event.copy
         if caller := self.work.get(parent_of(event.call)):
             work.allowance = caller.allowance

@@ -22,7 +22,7 @@ from berry_tui.host.triggers.calls import input_of
 from berry_tui.language.functions import read_functions
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.coaching.rewriting import fenced, text_in
-from berry_tui.runtime.commands.form_defaults import with_defaults
+from berry_tui.runtime.commands.form_answers import with_defaults
 from berry_tui.tools.foreign.imports import mentions
 from berry_tui.tools.foreign.templates import as_typed
 from berry_tui.tools.foreign.tool_names import deny_rules

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from berry_tui.base.failure import Failure
-from berry_tui.runtime.commands.form_defaults import with_defaults
+from berry_tui.runtime.commands.form_answers import with_defaults
 from tests.support.harness import js, run_command
 from tests.support.mcp_servers import Mock, write_servers
 

@@ -45,6 +45,8 @@ class Pressed(Struct, frozen=True):
     context: JsonObject
     label: str
     """The press as the person would say it: the event's `userMessage`, or else the button's label."""
+    obscured: bool = False
+    """An obscured field had text in it, which `context` may hold."""
 
 
 def publish(previous: Published | None, input: JsonObject, *, tools: Collection[str]) -> Published:
@@ -109,7 +111,9 @@ def press(surface: Published, *, version: int, component: str, data: Json, scope
     if button.faults:
         raise Failure("stale_action", f"Cannot press {quoted(label)} yet. {' '.join(button.faults)}")
     said = one_line(text_of(event.get("userMessage")))
-    return Pressed(surface.actions[event["name"]], event["name"], event["context"], said or label)
+    fields = (node.properties for node in tree.root.walk())
+    obscured = any(field.get("variant") == "obscured" and field.get("value") for field in fields)
+    return Pressed(surface.actions[event["name"]], event["name"], event["context"], said or label, obscured)
 
 
 def _invalid(problems: list[str]) -> Failure:

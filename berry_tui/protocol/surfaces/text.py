@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
+from berry_tui.protocol.content import OBSCURED
 from berry_tui.protocol.events import Published
 from berry_tui.protocol.surfaces import inputs, pointer
 from berry_tui.protocol.surfaces.catalog import MEDIA
@@ -237,7 +238,7 @@ def _input(node: Node) -> str:
         case _:
             text = inputs.field_text(node, value).replace("\n", " ⏎ ")
             if text and properties.get("variant") == "obscured":
-                text = "********"
+                text = OBSCURED
             hint = inputs.date_form(node) if node.kind == "DateTimeInput" else properties.get("placeholder", "")
             shown = text or (f"<{hint}>" if hint else "____")
     return _joined(label if not label or label.endswith((":", "?")) else f"{label}:", shown)

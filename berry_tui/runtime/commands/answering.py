@@ -12,7 +12,7 @@ from berry_tui.base.values import Json, as_text
 from berry_tui.language.schemas import check_payload, contract
 from berry_tui.protocol.commands import Answer
 from berry_tui.protocol.events import Answered, Renewed, Requested, run_of
-from berry_tui.runtime.commands.form_defaults import with_defaults
+from berry_tui.runtime.commands.form_answers import with_defaults, without_passwords
 from berry_tui.runtime.limits.allowance import account_of
 from berry_tui.runtime.limits.budget import budget_request
 from berry_tui.runtime.session import Session
@@ -147,5 +147,5 @@ def check_answer(request: Requested, value: Json, *, typed: bool = False) -> Non
 def _label(request: Requested, value: Json) -> str:
     labels = {choice.id: choice.label for choice in request.choices}
     if not labels:
-        return as_text(value)
+        return as_text(value if request.schema is None else without_passwords(request.schema, value))
     return ", ".join(labels.get(one, one) for one in (value if request.multiple else [value]))

@@ -82,9 +82,7 @@ class Reviewer:
                 if task and (files := diffs.file_changes(self.present, own))
             ]
             if files := diffs.file_changes(self.present, changes):
-                start = self._turns.get(turn)
-                content = getattr(start, start.BULK) if start else ""
-                turns.append(TurnChanges(turn, one_line(typed_text(content) or subject_line(content)), files, tasks))
+                turns.append(TurnChanges(turn, _message_line(self._turns.get(turn)), files, tasks))
         is_one = len(turns) == 1 and len(self._starts) == 1
         whole = turns[0].files if is_one else diffs.file_changes(self.present, self._standing)
         return Review(whole, turns, bool(self.last_undo))
@@ -156,6 +154,14 @@ class Reviewer:
         calls = [*list(named)[-NAMED_EFFECTS:], *["other calls"] * (len(named) > NAMED_EFFECTS)]
         calls = ["commands", *calls] if unconfined else calls
         return [f"Not taken back: whatever {', '.join(calls)} did outside the workspace."] * bool(calls)
+
+
+def _message_line(start: Event | None) -> str:
+    """What began a turn. A press goes by its button's label, since its context may hold an obscured field's text."""
+    content = getattr(start, start.BULK) if start else ""
+    if getattr(start, "source", "") == "action" and isinstance(content, dict):
+        content = content.get("label")
+    return one_line(typed_text(content) or subject_line(content))
 
 
 def _grouped(changes: Sequence[Change], key: Callable[[Change], Item]) -> dict[Item, list[Change]]:

@@ -81,7 +81,7 @@ async def press(session: Session, command: commands.Press) -> None:
         linked = await session.builds.stored(surface.revision)
         started = session.runs.opening(Purpose.BUTTON, linked, pressed.context)
         started.name, started.routine, started.tool = tool, surface.routine, tool
-        started.key, started.shown, started.label = command.key, True, pressed.label
+        started.key, started.shown, started.label, started.obscured = command.key, True, pressed.label, pressed.obscured
         if command.key not in session.state.keys:
             session.runs.launch(linked, started)
     else:

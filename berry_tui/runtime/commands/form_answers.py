@@ -1,8 +1,9 @@
-"""Filling in the fields that an answer to a form leaves out. The host does it, so it is the same in every front end."""
+"""Filling in a form's defaults, and hiding its passwords. The host does both, so they are alike in every front end."""
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.schemas import contract
+from berry_tui.protocol.content import OBSCURED
 from berry_tui.protocol.surfaces import pointer
 
 MOST_DEPTH = 8
@@ -12,12 +13,17 @@ MOST_PARTS = 5000
 
 def with_defaults(schema: JsonObject, answer: Json) -> Json:
     """The answer with the `default` of each field that it lacks. No default ever makes a good answer bad."""
-    filled = _Filler(schema).fill(schema, answer, MOST_DEPTH)
+    filled = _Form(schema).fill(schema, answer, MOST_DEPTH)
     spoiled = contract(schema).violation(filled) and not contract(schema).violation(answer)
     return answer if spoiled else filled
 
 
-class _Filler:
+def without_passwords(schema: JsonObject, answer: Json) -> Json:
+    """The answer as a transcript may show it."""
+    return _Form(schema).hide(schema, answer, MOST_DEPTH)
+
+
+class _Form:
     def __init__(self, root: JsonObject) -> None:
         self._root = root
         self._definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}
@@ -38,6 +44,16 @@ class _Filler:
             elif name in schema["required"] and (group := self.fill(field, {}, depth - 1)):
                 filled[name] = group
         return filled
+
+    def hide(self, schema: Json, value: Json, depth: int) -> Json:
+        schema = self._whole(schema, depth)
+        if schema.get("format") == "password" or schema.get("writeOnly") is True:
+            return OBSCURED
+        if depth and isinstance(value, list):
+            return [self.hide(schema.get("items"), item, depth - 1) for item in value]
+        if depth and isinstance(value, dict):
+            return {name: self.hide(schema["properties"].get(name), part, depth - 1) for name, part in value.items()}
+        return value
 
     def _whole(self, schema: Json, depth: int) -> JsonObject:
         """A schema merged with what it refers to, with its `allOf`, and with its one option other than null."""
