@@ -48,6 +48,8 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
     journal, runs = session.journal, session.runs
     match command:
         case commands.Send():
+            if not session.audience.watchers:
+                await session.setup.go_on_with_script()
             session.agent.post(_message(command, person))
         case commands.Deliver():
             message = Posted(command.content, "session" if person else "command", key=command.key, queued=True)

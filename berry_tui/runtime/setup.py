@@ -20,7 +20,7 @@ from berry_tui.models.catalog import Catalog
 from berry_tui.models.connection import Connection
 from berry_tui.models.pool import Models
 from berry_tui.models.scripted import ReplyScript
-from berry_tui.protocol.events import Configured
+from berry_tui.protocol.events import Configured, Replied
 from berry_tui.protocol.frames import Progress
 from berry_tui.protocol.values import Mode, Settings
 from berry_tui.runtime.access.own_programs import own_programs
@@ -252,6 +252,17 @@ class Setup:
         if self._script is None and (replies := self._state.settings.replies):
             self._script = ReplyScript.load(Path(replies))
         return self._script
+
+    async def go_on_with_script(self) -> None:
+        """Before a message to a chat that was put away: the replies that it has had from this file stay used."""
+        if self._script or not (self._state.chat and (replies := self._state.settings.replies)):
+            return
+        with suppress(Failure, OSError):  # The turn says what is wrong with the file.
+            written, script = Path(replies).stat().st_mtime, ReplyScript.load(Path(replies))
+            async for event in self._journal.history.since(1, "kind = 'replied'"):
+                if isinstance(event, Replied) and event.at > written:
+                    script.skip(event.opaque)
+            self._script = self._script or script
 
     def use_script(self, script: ReplyScript) -> None:
         self._script, self._catalog = script, None
