@@ -36,7 +36,7 @@ This passes through {server}, which can read it and keeps it for 12 hours by def
   the command or the diff that a permission is about;
   why something failed, the start of a long job's result, and agents' notifications.
 Secrets that Berry knows are masked. Whoever knows the topic can read all this and answer for you, so do not share it.
-The phone is told when something has needed you for {after:g} seconds and no terminal has the focus.
+The phone is told when something has needed you for {after} and no terminal has the focus.
 'berry phone off' ends that, and pairing again makes a new topic."""
 
 
@@ -105,7 +105,8 @@ def _server(text: str) -> str:
 
 
 def _show(pairing: Pairing, as_json: bool) -> None:
-    passes = _WHAT_PASSES.format(server=pairing.server, after=pairing.after_seconds)
+    wait = f"{pairing.after_seconds:g} second{'s' * (pairing.after_seconds != 1)}"
+    passes = _WHAT_PASSES.format(server=pairing.server, after=wait)
     if as_json:
         print(passes, file=sys.stderr)
         print_json({**msgspec.structs.asdict(pairing), "url": pairing.url})

@@ -11,12 +11,14 @@ from berry_tui.base.home import Home
 from berry_tui.base.values import Json, as_text
 from berry_tui.host.phone.pairing import read_pairing
 from berry_tui.host.watching import Peer
-from berry_tui.protocol.commands import Answer
+from berry_tui.protocol.commands import Answer, Send
 from berry_tui.protocol.events import (
     Answered,
+    Dismissed,
     Ended,
     Event,
     Noted,
+    Posted,
     Requested,
     TurnEnded,
     parent_of,
@@ -55,6 +57,8 @@ class Inboxes:
     def heard(self, session: Session, event: Event) -> None:
         if isinstance(event, Requested | Answered):
             self.changed()
+        elif self.phone and _concerns_a_question_in_prose(session, event):
+            self.phone.stir()
         if not (self._notifies and isinstance(event, Requested | Noted | Ended | TurnEnded)):
             return
         unwatched = not any(peer.session is session and peer.is_person for peer in self._peers)
@@ -81,9 +85,10 @@ class Inboxes:
             case Ended(error=Problem() as error) if unwatched and error.code not in _THE_PERSONS_DOING:
                 agent_failed = "." not in event.call and state.failed and event.name == state.agent
                 if agent_failed or (event.task and state.is_main(parent_of(event.call))):
-                    return f"{titled(event.name, event.label)} has failed", error.message
+                    return f"{titled(event.name, event.label)} has failed · {state.title}", error.message
             case TurnEnded(failed=True) if unwatched:
-                return f"{state.agent} has failed", f"See what happened with: berry --resume {state.id}"
+                title = f"{state.agent} has failed · {state.title}"
+                return title, f"See what happened with: berry --resume {state.id}"
         return None
 
     def changed(self) -> None:
@@ -97,7 +102,9 @@ class Inboxes:
         if self.phone:
             self.phone.stir()
 
-    def pair(self, home: Home, answer: Callable[[Answer], Awaitable[object]], on_idle: Callable[[], None]) -> None:
+    def pair(
+        self, home: Home, answer: Callable[[Answer | Send], Awaitable[object]], on_idle: Callable[[], None]
+    ) -> None:
         """Follow the home's pairing as it is on disk now."""
         pairing = read_pairing(home) if self._notifies else None
         if self.phone and self.phone.pairing == pairing:
@@ -143,6 +150,12 @@ class Inboxes:
         if title not in self._notifying and len(self._notifying) < MOST_AT_ONCE:
             variables = session.setup.scope().environment.for_children
             self._notifying[title] = asyncio.create_task(notify_desktop(title, body, variables, request))
+
+
+def _concerns_a_question_in_prose(session: Session, event: Event) -> bool:
+    if isinstance(event, Ended | TurnEnded):
+        return session.state.gist.asks and not session.state.busy
+    return isinstance(event, Dismissed) or (isinstance(event, Posted) and event.source == "user")
 
 
 def _good_news(session: Session, event: Event, phone: "Phone") -> tuple[str, str] | None:

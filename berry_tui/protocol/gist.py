@@ -95,7 +95,9 @@ class Gist(Struct, omit_defaults=True):
         if text and not text.isspace() and (may_ask or not self.asks):
             question = closing_question(text) if may_ask else ""
             self.said, self.asks = one_line(question or _MARKS.sub("", text[:_READ_CHARACTERS])), bool(question)
-        if text:
+        if text and self.asks and not may_ask:
+            self.news = event.seq
+        elif text:
             self._tell(event)
 
     def _tell(self, event: events.Event) -> None:

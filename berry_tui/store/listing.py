@@ -122,6 +122,16 @@ async def open_requests(database: Database, limit: int = INBOX_SIZE) -> list[Wai
     return [Waiting(session, title, database.decode(body, _REQUEST)) for session, title, body in rows]
 
 
+async def unread_questions(database: Database, since: float, limit: int) -> list[Waiting]:
+    """Replies that ended on a question, newest first. Each is given as a request that no call has made."""
+    query = """
+        SELECT id, title, agent, doing, since FROM sessions
+        WHERE state = 'needs_you' AND NOT requests AND news > seen AND since > ? ORDER BY since DESC LIMIT ?
+    """
+    rows = await database.read(query, since, limit)
+    return [Waiting(id, title, Requested("", agent, question, at=at)) for id, title, agent, question, at in rows]
+
+
 async def list_schedules(database: Database) -> list[ScheduleInfo]:
     rows = await database.read("SELECT session, body FROM schedules ORDER BY due")
     return [ScheduleInfo(home, database.decode(body, _SCHEDULE)) for home, body in rows]

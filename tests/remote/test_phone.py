@@ -115,6 +115,20 @@ def test_text_answers_the_question_whose_code_it_quotes(cli, phone):
     eventually(lambda: "release/2 ✓" in transcript(cli).partition("got ")[2])
 
 
+def test_a_reply_that_ends_on_a_question_is_told_and_takes_one_message(cli, phone):
+    Path("replies.json").write_text(json.dumps({"chat": [{"text": "It builds. Shall I push?"}, {"text": "Pushed."}]}))
+    cli("start", "chat", "Build it", "--name", "builder", "--replies", "replies.json")
+    asked = phone.wait_for("Shall I push?")
+    assert asked["title"] == "chat needs you · builder"
+    for words in ("yes, to main", "and to every other branch"):
+        phone.write(f"{code_of(asked)} {words}")
+    phone.wait_for("quotes no open question")
+    eventually(lambda: "Pushed." in transcript(cli))
+    assert "yes, to main" in transcript(cli) and "every other" not in transcript(cli)
+    cli("send", "builder", "One more")
+    phone.wait_for("chat has failed · builder")
+
+
 def test_a_permission_can_be_allowed_once_and_in_writing_only_refused(cli, phone):
     leave_with(cli, "files.write", {"path": "made.txt", "content": "A line\n"})
     asked = phone.wait_for("+A line")

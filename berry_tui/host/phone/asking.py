@@ -10,7 +10,7 @@ from berry_tui.base.masking import MASK
 from berry_tui.base.text import one_line, spelled_out
 from berry_tui.base.values import JsonObject, to_json
 from berry_tui.host.phone.pairing import Pairing
-from berry_tui.protocol.commands import Answer
+from berry_tui.protocol.commands import Answer, Send
 from berry_tui.protocol.events import Requested
 from berry_tui.protocol.frames import Waiting
 from berry_tui.protocol.values import Choice
@@ -85,11 +85,18 @@ def pressed(waiting: Waiting, button: str) -> Answer:
     return Answer(waiting.session, value=[choices[button]] if request.multiple else choices[button], asked=request.seq)
 
 
-def written(waiting: Waiting, text: str) -> Answer:
+def is_prose(waiting: Waiting) -> bool:
+    """Whether it is a question that a reply ended on. Its answer is a message."""
+    return not waiting.request.call
+
+
+def written(waiting: Waiting, text: str) -> Answer | Send:
     if waiting.request.reason == "permission" and not re.match(r"no\b", text, re.IGNORECASE):
         raise Failure("usage", "In writing, a permission can only be refused. Begin with 'no', or use its button.")
     if not text:
         raise Failure("usage", "Write your answer after the code.")
+    if is_prose(waiting):
+        return Send(waiting.session, content=text, key=f"phone {waiting.request.at}")
     return Answer(waiting.session, value=text, typed=True, asked=waiting.request.seq)
 
 

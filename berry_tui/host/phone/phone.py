@@ -21,10 +21,10 @@ from berry_tui.host.phone import asking
 from berry_tui.host.phone.asking import GOOD_SECONDS, Ticket
 from berry_tui.host.phone.ntfy import Message, Ntfy
 from berry_tui.host.phone.pairing import Pairing
-from berry_tui.protocol.commands import Answer
+from berry_tui.protocol.commands import Answer, Send
 from berry_tui.protocol.frames import Waiting
 from berry_tui.store.database import Database
-from berry_tui.store.listing import open_requests
+from berry_tui.store.listing import open_requests, unread_questions
 
 MOST_ASKED = 5
 """At once. A hundred tasks that ask are told of as these are answered."""
@@ -54,7 +54,7 @@ class Phone:
         home: Home,
         database: Database,
         *,
-        answer: Callable[[Answer], Awaitable[object]],
+        answer: Callable[[Answer | Send], Awaitable[object]],
         present_until: Callable[[], float],
         on_idle: Callable[[], None],
     ) -> None:
@@ -128,7 +128,7 @@ class Phone:
             due = max(waiting.request.at + self.pairing.after_seconds, present_until)
             if key not in record.tickets and due > now:
                 times.append(due)
-            elif key not in record.tickets and sum(one.is_good_at(now) for one in record.tickets.values()) < MOST_ASKED:
+            elif key not in record.tickets and self._has_room(waiting, requests, now):
                 record.tickets[key] = Ticket.new(now)
         if closed or len(record.tickets) > before:
             self._save()
@@ -138,6 +138,13 @@ class Phone:
         self._listen(bool(ends))
         await self._send(requests, closed)
         return min(times, default=None)
+
+    def _has_room(self, waiting: Waiting, requests: dict[str, Waiting], now: float) -> bool:
+        """Questions in prose hold up no work, so they take no request's place."""
+        if asking.is_prose(waiting):
+            return waiting.request.at > now - GOOD_SECONDS
+        tickets = self._record.tickets.items()
+        return sum(one.is_good_at(now) and not asking.is_prose(requests[key]) for key, one in tickets) < MOST_ASKED
 
     async def _send(self, requests: dict[str, Waiting], closed: list[Ticket]) -> None:
         record = self._record
@@ -160,6 +167,8 @@ class Phone:
     async def _open_requests(self) -> dict[str, Waiting]:
         await self._database.flush()
         now, found = time.time(), await open_requests(self._database)
+        # One is told within a period, answered within the next, and heard within the third.
+        found += await unread_questions(self._database, now - 3 * GOOD_SECONDS, MOST_ASKED)
         return {one.key: one for one in found if not one.request.expires_at or one.request.expires_at > now}
 
     def _listen(self, wanted: bool) -> None:
