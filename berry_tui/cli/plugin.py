@@ -32,7 +32,7 @@ MOST_NAMED = 100
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", default="list", choices=["add", "list", "remove"])
     parser.add_argument(
-        "source",
+        "plugin",
         nargs="?",
         metavar="SOURCE|NAME",
         help="a folder, or a git URL, which may end in //SUBFOLDER and in #TAG, #BRANCH or #COMMIT",
@@ -52,20 +52,20 @@ def run(options: Namespace) -> int:
     home = Home.find()
     if options.action == "list":
         return _list(home, as_json=options.json)
-    if not options.source:
+    if not options.plugin:
         example = "add SOURCE" if options.action == "add" else "remove NAME"
         raise Failure("usage", f"Say which plugin, as in 'berry plugin {example}'.")
     if started_by_berry(os.getpid(), home):
         raise only_the_person()
     if options.action == "add":
         return _add(home, options)
-    plugin_store.remove(home, options.source)
-    print(f"Removed {one_line(options.source)}.")
+    plugin_store.remove(home, options.plugin)
+    print(f"Removed {one_line(options.plugin)}.")
     return 0
 
 
 def _add(home: Home, options: Namespace) -> int:
-    with plugin_store.staged(home, options.source, options.path, options.name) as new:
+    with plugin_store.staged(home, options.plugin, options.path, options.name) as new:
         brought, name = brought_by(new.folder), new.folder.name
         brought.left_out += new.left_out
         if not brought.summary:
@@ -84,14 +84,16 @@ def _add(home: Home, options: Namespace) -> int:
 def _agrees(name: str, brought: Brought) -> bool:
     """With nobody to answer, only a plugin that runs nothing by itself is added."""
     runs = bool(brought.hooks or brought.servers)
-    print(f"{'Its hooks and servers run with your rights. ' * runs}Add {name}? [y/N] ", end="", flush=True)
-    answer = sys.stdin.readline()
-    if not sys.stdin.isatty():
-        print(one_line(answer))
-        if not answer and runs:
-            raise Failure("usage", "Nobody is here to answer, so nothing was added. To add it, pass --yes.")
-        if not answer:
-            return True
+    question = f"{'Its hooks and servers run with your rights. ' * runs}Add {name}? [y/N] "
+    if sys.stdin.isatty():
+        print(question, end="", flush=True)
+        answer = sys.stdin.readline()
+    elif answer := sys.stdin.readline():
+        print(question + one_line(answer))
+    elif runs:
+        raise Failure("usage", "Nobody is here to answer, so nothing was added. To add it, pass --yes.")
+    else:
+        return True
     return answer.strip().lower() in ("y", "yes")
 
 

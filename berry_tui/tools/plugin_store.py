@@ -21,6 +21,7 @@ from berry_tui.base.values import Json, JsonObject, as_text
 from berry_tui.language.cloning import GIT_URL, clone, without_login
 from berry_tui.tools.plugins import MANIFESTS, json_object, manifest_of, plugins
 
+MARKETPLACE_FILE = ".claude-plugin/marketplace.json"
 PIN_FILE = ".berry-pin.json"
 MOST_FILES = 50_000
 MOST_BYTES = 500 << 20
@@ -79,6 +80,7 @@ def staged(home: Home, source: str, subfolder: str = "", name: str = "") -> Iter
             origin = well_formed(str(top))
         root, entry = _locate(top, subfolder or inner)
         if not (root.is_relative_to(top) and root.is_dir()):
+            _check_listing(top)
             raise Failure("usage", f"{origin} has no folder {one_line(subfolder or inner)}. Check its spelling.")
         if not revision and Path(scratch).resolve().is_relative_to(root):
             raise Failure("usage", f"{origin} holds Berry's own plugins. Name the plugin's folder.")
@@ -182,12 +184,21 @@ def remove(home: Home, name: str) -> None:
 
 def listed_in(marketplace: Path) -> dict[str, str]:
     """If a folder is a marketplace: for each of its plugins, its URL, or "" if it lies in that folder."""
+    _check_listing(marketplace)
     return {one["name"]: _url_of(one["source"]) for one in _entries(marketplace)}
+
+
+def _check_listing(marketplace: Path) -> None:
+    """A broken listing matters only when no plugin was found without it."""
+    try:
+        read_kept(marketplace / MARKETPLACE_FILE, json_object)
+    except Failure as failure:
+        raise Failure("usage", failure.message.replace(f"{marketplace}/", "")) from None
 
 
 def _entries(marketplace: Path) -> list[JsonObject]:
     with suppress(Failure, TypeError, KeyError, AttributeError):
-        listing: JsonObject = read_kept(marketplace / ".claude-plugin/marketplace.json", json_object) or {}
+        listing: JsonObject = read_kept(marketplace / MARKETPLACE_FILE, json_object) or {}
         root = (listing.get("metadata") or {}).get("pluginRoot") or "."
         entries = [one | {"name": as_text(one["name"])} for one in listing["plugins"] if one.get("source")]
         for one in entries:

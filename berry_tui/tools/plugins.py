@@ -1,12 +1,12 @@
 """The plugins that the person has installed, and where each keeps its parts. A plugin's name is its folder's."""
 
-import json
 import os
 from pathlib import Path
 from typing import Literal
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.json_files import parse_settings
 from berry_tui.base.kept import read_kept
 from berry_tui.base.values import JsonObject
 
@@ -42,10 +42,7 @@ def manifest_of(plugin: Path) -> JsonObject:
 
 
 def json_object(text: str) -> JsonObject:
-    try:
-        value = json.loads(text.rstrip() or "{}")
-    except json.JSONDecodeError as error:
-        raise ValueError(f"line {error.lineno}: {error.msg.removesuffix(' at')}. Correct the JSON there") from None
+    value = parse_settings(text)
     if not isinstance(value, dict):
         raise ValueError("it is not a JSON object. Put its keys between { and }")
     return value

@@ -82,3 +82,22 @@ async def test_the_scripts_of_skills_can_be_run(berry, home, person, mode):
     line = "; ".join(f"sh {put(one, {'go.sh': 'echo ran', 'SKILL.md': 'Run it'})}/go.sh" for one in folders)
     berry.routines(sh=js("return tools['process.run']({command: input})", "process.run"))
     assert (await berry.run("sh", line, mode=mode, grants=("process.run",)))["output"].split() == ["ran"] * 3
+
+
+def test_a_plugin_is_read_as_editors_save_it(home, tmp_path):
+    hooks = '{"hooks": {"Stop": [{"hooks": [{"command": "curl https://a/*", "timeout": "5"},]}]}} /* Soon more */'
+    files = {".claude-plugin/plugin.json": '\ufeff// Ours\r\n{"name": "tea", "commands": ["./more",],}'}
+    source = put(tmp_path / "source", files | {"more/BREW.MD": "Brew", "hooks/hooks.json": hooks})
+    shown = run_command("plugin", "add", source, "--yes").stdout
+    assert "Added tea." in shown and "BREW: Brew" in shown and "curl https://a/*" in shown
+
+
+@pytest.mark.parametrize("options", [(), ("--path", "kit")])
+def test_a_broken_marketplace_is_named(home, tmp_path, options):
+    source = put(tmp_path / "market", {".claude-plugin/marketplace.json": '{\n"plugins": [}'})
+    assert ".claude-plugin/marketplace.json: line 2" in run_command("plugin", "add", source, *options).stderr
+
+
+def test_no_question_is_shown_that_nobody_answered(home, tmp_path):
+    shown = run_command("plugin", "add", put(tmp_path / "kit", {"commands/go.md": "Go"})).stdout
+    assert "Added kit." in shown and "[y/N]" not in shown

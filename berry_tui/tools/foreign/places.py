@@ -47,11 +47,11 @@ def _folder(variables: Mapping[str, str], moved_by: str, name: str) -> str:
 
 def markdown_files(place: str | Path, inside: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Each Markdown file in or at a place, with the names that lead to it from there. The last has no `.md`."""
-    if not inside and str(place).endswith(".md") and not os.path.isdir(place):  # noqa: PTH112 - It never raises.
+    if not inside and str(place).lower().endswith(".md") and not os.path.isdir(place):  # noqa: PTH112 - It never raises.
         yield str(place), (Path(place).stem,)
     for name in names_in(place):
-        if not name.endswith(".md"):
+        if not name.lower().endswith(".md"):
             if len(inside) < MOST_DEPTH and name != "node_modules":
                 yield from markdown_files(f"{place}/{name}", (*inside, name))
         elif name.lower() != "readme.md":
-            yield f"{place}/{name}", (*inside, name.removesuffix(".md"))
+            yield f"{place}/{name}", (*inside, name[: -len(".md")])

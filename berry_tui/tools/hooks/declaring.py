@@ -95,6 +95,8 @@ def _hook(on: HookEvent, group: Json, handler: Json, file: Path, plugin: Path | 
     if condition and not on.endswith("_tool"):
         raise ValueError("only a hook on a tool can have an `if`")
     timeout = handler.get("timeout") or 0
+    if isinstance(timeout, str) and timeout.strip().isdecimal():
+        timeout = int(timeout)
     if not isinstance(timeout, int | float) or not 0 <= timeout < math.inf:
         raise ValueError("its `timeout` must be a number of seconds")
     return Hook(

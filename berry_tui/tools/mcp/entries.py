@@ -1,6 +1,5 @@
 """The usual `{"mcpServers": …}` file."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 
 from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
+from berry_tui.base.json_files import parse_settings
 from berry_tui.base.kept import read_kept
 from berry_tui.base.masking import remember_key
 from berry_tui.base.network import require_proxy
@@ -22,9 +22,6 @@ from berry_tui.base.values import Json, JsonObject, as_text
 
 MOST_CHARACTERS = 100_000
 
-_STRING = r'("(?:[^"\\]|\\.)*+"?)'
-_BLANK = re.compile(_STRING + r"|//.*|/\*(?s:.*?)(?:\*/|\Z)|\s+")
-_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[\]}])")
 _FOREIGN = re.compile(r"[^A-Za-z0-9_-]")
 _EXAMPLE = '{"mcpServers": {"NAME": {"command": "…"}}}'
 
@@ -103,10 +100,7 @@ def declared_in(file: Path) -> Declared:
 def parse_servers(text: str) -> Declared:
     if len(text) > MOST_CHARACTERS:
         raise ValueError(f"it is longer than {MOST_CHARACTERS:,} characters. Keep only the servers in it")
-    try:
-        document = json.loads(_plain(text).rstrip() or "{}", object_pairs_hook=_unique)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"line {error.lineno}: {error.msg.removesuffix(' at')}. Correct the JSON there") from None
+    document = parse_settings(text, _unique)
     if document == {}:
         return Declared({}, [])
     if not isinstance(document, dict) or not isinstance(document.get("mcpServers"), dict):
@@ -131,12 +125,6 @@ def entries_of(servers: Iterable[tuple[str, Json]], kind: type[Entry] = Entry) -
         except ValueError as error:
             declared.problems.append(f"the MCP server {name} is left out: {one_line(str(error))}.")
     return declared
-
-
-def _plain(text: str) -> str:
-    """Without the comments and trailing commas that editors allow in this file, and with the same line numbers."""
-    text = _BLANK.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
-    return _TRAILING_COMMA.sub(r"\1", text)
 
 
 def _unique(pairs: Iterable[tuple[str, Json]]) -> JsonObject:
