@@ -7,7 +7,7 @@ examples:
 """
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -38,11 +38,15 @@ def run(options: Namespace) -> int:
 def complete() -> None:
     """Answer the shell's script, which has put the line into variables, and exit."""
     words = os.environ.get("COMP_LINE", "")[: int(os.environ.get("COMP_POINT", "0"))].split(" ")
-    first = next(filter(None, words[1:]), "")
+    words = [*filter(None, words[1:-1]), *words[1:][-1:]]
     parser = ArgumentParser("berry")
+    if words and words[0].partition("=")[0] == "--host":
+        words = words[1 if "=" in words[0] else 2 :] or words
+    first = words[0] if words else ""
     if first.startswith("-"):
         _add_command(parser, "chat")
     else:
+        parser.add_argument("--host", help=SUPPRESS)
         commands = parser.add_subparsers()
         for name, summary in COMMANDS.items():
             command = commands.add_parser(name, help=summary)
@@ -87,9 +91,18 @@ def _servers(**_: Any) -> Offers:
     return {name: "" for file in files for name in declared_in(file).entries}
 
 
+def _plugins(parsed_args: Namespace, **rest: Any) -> Offers:
+    from berry_tui.tools.plugins import plugins
+
+    if parsed_args.action == "remove":
+        return {plugin.name: "" for plugin in plugins(Home.find())}
+    return dict.fromkeys(DirectoriesCompleter()(**rest), "")
+
+
 _BY_NAME: dict[str, Callable[..., Offers]] = {
     "agent": _agents,
     "entry": _agents,
     **dict.fromkeys(("session", "resume", "record"), _sessions),
     "mcp_server": _servers,
+    "plugin": _plugins,
 }

@@ -20,7 +20,8 @@ SET_UP = {
 
 
 @pytest.fixture
-def variables(cli, tmp_path):
+def variables(cli, tmp_path, home):
+    (home.settings / "plugins/reviewing").mkdir(parents=True)
     code("gardener", "return 1", folder=".berry/agents")
     assert cli("run", "gardener", "--session", "nightly-report").code == 0
     return {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
@@ -33,6 +34,9 @@ LINES = {
     "berry --mode read": "berry --mode read-only",
     "berry trace nigh": "berry trace nightly-report",
     "berry --resume nigh": "berry --resume nightly-report",
+    "berry --host ssh://box sched": "berry --host ssh://box schedules",
+    "berry --host=ssh://box run x --js": "berry --host=ssh://box run x --json",
+    "berry plugin remove rev": "berry plugin remove reviewing",
     "berry build .be": "berry build .berry",
 }
 
