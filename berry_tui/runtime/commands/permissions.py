@@ -55,7 +55,9 @@ async def revoke(session: Session, grant: Grant) -> None:
 
 def _require_changeable(grant: Grant) -> None:
     if grant.scope not in ("session", "always"):
-        raise Failure("usage", "Rules under [permissions] in config.toml can be changed only there.")
+        raise Failure(
+            "usage", "That rule is changed where it comes from: under [permissions] in config.toml, or by /adopt."
+        )
 
 
 def adopt(session: Session, adopted: bool | None) -> list[str]:
