@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
@@ -99,6 +100,12 @@ class FrontEnd(ABC):
         """Go to another session, or to a new one with these settings."""
         self.require_own_session()
         await self.follower.switch(session, settings)
+
+    def path_on_host(self, typed_path: str) -> Path:
+        """A whole path on the session's machine. Links are left in it, since only that machine can follow them."""
+        if (machine := self.follower.client.machine) and typed_path.startswith("~"):
+            raise Failure("usage", f"Write the folder's whole path on {machine.name}, without ~.")
+        return Path(self.follower.state.settings.folder, os.path.expanduser(typed_path))  # noqa: PTH111
 
     def require_typed(self, instead: str) -> None:
         if not self.typed:

@@ -28,7 +28,7 @@ from berry_tui.protocol.values import Settings
 LISTED_SESSIONS = 20
 """How many sessions, and how many messages that were found, a list without a filter shows."""
 
-EMPTY_INBOX = "Nothing is waiting for you."
+EMPTY_INBOX = "Nothing needs you."
 
 _IN_A_FORK = "This is a fork; the original is in /sessions."
 _EXPORT_SUFFIXES = {"": "md", "md": "md", "markdown": "md", "json": "json"}
@@ -67,7 +67,7 @@ async def open_session(front: FrontEnd, session: str) -> None:
     await front.open(session)
 
 
-def session_option(info: SessionInfo, current: str, place: str, now: float) -> Option:
+def _session_option(info: SessionInfo, current: str, place: str, now: float) -> Option:
     """A session as a row, whose value is its id. `place` is its folder, where that is another."""
     facts = [
         f"{MARKS[info.state]} {state_words(info.state)}",
@@ -84,7 +84,7 @@ async def find_sessions(front: FrontEnd, words: str) -> None:
     async def load(_: FrontEnd) -> list[Option]:
         here, now, client = front.follower.state.settings.folder, time.time(), front.follower.client
         options = [
-            session_option(info, front.session, "" if info.folder == here else host_path(client, info.folder), now)
+            _session_option(info, front.session, "" if info.folder == here else host_path(client, info.folder), now)
             for info in sorted((await front.request(commands.AwaitRows())).rows, key=lambda info: info.place(now))
             if all(word in f"{info.id} {info.title}".casefold() for word in words.casefold().split())
         ][:LISTED_SESSIONS]
@@ -96,7 +96,7 @@ async def find_sessions(front: FrontEnd, words: str) -> None:
     await front.offer(Choices("Sessions", load, "No session matches." if words else "There are none yet."))
 
 
-def waiting_option(waiting: Waiting, current: str) -> Option:
+def _waiting_option(waiting: Waiting, current: str) -> Option:
     """A request of the inbox as a row, which leads to its session."""
     request = waiting.request
     place = "this session" if waiting.session == current else waiting.title or waiting.session
@@ -111,7 +111,7 @@ async def list_inbox(front: FrontEnd) -> list[Option]:
     await front.request(commands.WatchInbox(once=True))
     while follower.inbox is before and not follower.link:
         await follower.next_change()
-    return [waiting_option(one, front.session) for one in follower.inbox]
+    return [_waiting_option(one, front.session) for one in follower.inbox]
 
 
 async def fork(front: FrontEnd, _: str) -> None:
@@ -152,15 +152,11 @@ async def rewind(front: FrontEnd, argument: str) -> None:
 
 async def move(front: FrontEnd, folder: str) -> None:
     front.require_typed(f"'berry sessions move {front.session} FOLDER'")
-    elsewhere = front.follower.client.machine
-    if elsewhere and folder.startswith("~"):
-        raise Failure("usage", f"Write the folder's whole path on {elsewhere.name}, without ~.")
-    given = os.path.expanduser(folder)  # noqa: PTH111
-    path = os.path.normpath(Path(front.follower.state.settings.folder, given))
-    if not (elsewhere or Path(path).is_dir()):
+    path = os.path.normpath(front.path_on_host(folder))
+    if not (front.follower.client.machine or Path(path).is_dir()):
         # A terminal that is in a folder follows it when it is renamed, so `.` is then the new place.
         with suppress(OSError):
-            path = str(Path(given).resolve(strict=True))
+            path = str(Path(folder).resolve(strict=True))
     await front.request(commands.Move(front.session, path), mends=True)
 
 

@@ -1,7 +1,6 @@
 """The commands that choose who answers and what they may do."""
 
 import os
-from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
@@ -101,7 +100,7 @@ async def add_folder(front: FrontEnd, words: str) -> None:
     if not (remove := words.startswith("--remove ")):
         front.require_typed("--add-dir")
     given = words.removeprefix("--remove ").strip().strip("'\"")
-    path = os.path.realpath(Path(settings.folder, os.path.expanduser(given)))  # noqa: PTH111
+    path = (os.path.normpath if front.follower.client.machine else os.path.realpath)(front.path_on_host(given))
     await front.request(commands.AddFolder(front.session, path, remove))
     front.say(f"{one_line(path)} {'no longer' if remove else 'now'} counts as part of the workspace.")
 

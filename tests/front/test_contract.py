@@ -12,6 +12,7 @@ from berry_tui.base.notes import folders_notes
 from berry_tui.front.table import COMMANDS
 from berry_tui.protocol.commands import Answer, Peek
 from berry_tui.protocol.narration import turn_is_over
+from berry_tui.protocol.ssh import Machine
 from berry_tui.protocol.values import Settings
 from tests.support.harness import PORTS, js, task, write_routines
 from tests.support.mcp_servers import HttpMock, write_servers
@@ -240,6 +241,12 @@ async def test_adding_a_folder(person, tmp_path):
     (folder := tmp_path / "more").mkdir()
     await person.enter(f"/add-dir {folder}", "now counts")
     await person.until(lambda: person.state.settings.added_folders == (str(folder),))
+
+
+async def test_a_folder_on_another_machine_is_not_taken_from_this_home(person):
+    person.follower.client.machine = Machine.at("ssh://box")
+    for command in ("/add-dir", "/folder"):
+        await person.enter(f"{command} ~/more", "whole path on box")
 
 
 async def test_sessions(person):

@@ -150,7 +150,7 @@ class Detail(Part):
             try:
                 glance = await self.session.request(Peek(info.id, thorough=info.state != "working"))
             except Failure as failure:
-                self.transcript.set_welcome([Text(failure.message)])
+                self.transcript.set_welcome([Text(one_line(failure.message, 1000))])
                 continue
             if self.info and self.info.id == info.id:
                 self._take(glance)

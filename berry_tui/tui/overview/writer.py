@@ -7,7 +7,7 @@ from berry_tui.base.values import Json
 from berry_tui.front.front_end import AS_MESSAGE
 from berry_tui.front.sessions import job_command
 from berry_tui.front.shell_lines import joined
-from berry_tui.front.table import COMMANDS
+from berry_tui.front.table import ALIASES, COMMANDS
 from berry_tui.protocol.commands import Send, Shell
 from berry_tui.protocol.overview import SessionInfo
 from berry_tui.tui.shared import Shared
@@ -82,7 +82,7 @@ class Writer:
         text, shell = self.composer.written
         if not self._file or text.strip() == ("!" if shell else ""):
             return
-        if text.startswith("/") and text.split()[0] in COMMANDS:
+        if text.startswith("/") and text.split()[0] in (*COMMANDS, *ALIASES):
             raise Failure("usage", f"Open the session to use {text.split()[0]}. {AS_MESSAGE}")
         # A refusal may have been a lost answer. With the same key, sending the message again cannot double it.
         key = self._refused.key if self._refused and self._refused.content == text.strip() else new_key()
