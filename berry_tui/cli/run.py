@@ -7,19 +7,17 @@ examples:
   berry run deploy --session nightly --grant process.run
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 
 import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.text import well_formed
 from berry_tui.cli.options import add_run_options, entry_name, opening
 from berry_tui.cli.reaching import client_for, run_in_foreground
+from berry_tui.front.piped_text import piped_text
 from berry_tui.language.limits import MAX_PAYLOAD_DEPTH
-from berry_tui.plain.piped import checked_input
 from berry_tui.plain.single_run import SingleRun
 from berry_tui.protocol.commands import Open, Resume, Start
 
@@ -57,7 +55,7 @@ def see_through(command: Open, start: Start | Resume, options: Namespace) -> int
 def _start(options: Namespace) -> Start:
     entry = entry_name(options.entry)
     if options.input is None:
-        text = "\n\n".join(filter(None, (options.text, _piped_text())))
+        text = "\n\n".join(filter(None, (options.text, piped_text())))
         return Start("", entry, {}, text or None)
     if options.text is not None:
         raise Failure("usage", "Give TEXT or --input, not both.")
@@ -67,8 +65,3 @@ def _start(options: Namespace) -> Start:
         raise Failure("too_large", f"--input nests more than {MAX_PAYLOAD_DEPTH} levels. Flatten it.") from error
     except msgspec.DecodeError as error:
         raise Failure("usage", f"--input is not JSON: {error}. For plain text, leave out --input.") from error
-
-
-def _piped_text() -> str:
-    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
-    return checked_input(data.decode("utf-8-sig", "replace"), len(data))

@@ -8,17 +8,16 @@ examples:
 
 import asyncio
 import os
-import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.text import one_line, well_formed
 from berry_tui.base.values import Json
 from berry_tui.cli.options import session_id
+from berry_tui.front.piped_text import piped_text
 from berry_tui.protocol.commands import Send
 from berry_tui.protocol.socket_client import SocketClient
 
@@ -50,10 +49,7 @@ def _not_empty(text: str) -> str:
 
 
 def _piped() -> str:
-    piped = b"" if not sys.stdin or sys.stdin.isatty() else sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
-    if len(piped) > MAX_PAYLOAD_BYTES:
-        raise Failure("usage", f"The message is over {MAX_PAYLOAD_BYTES >> 20} MiB. Send less.")
-    if not (text := piped.decode("utf-8-sig", "replace").replace("\r\n", "\n")).strip():
+    if not (text := piped_text()).strip():
         raise Failure("usage", "There is nothing to send. Give TEXT, or pipe it in.")
     return text
 

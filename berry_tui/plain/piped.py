@@ -1,7 +1,6 @@
 """Line mode with no terminal: each line of input is taken when the agent is ready for it."""
 
 import asyncio
-import re
 import sys
 import threading
 from collections.abc import AsyncIterator
@@ -10,6 +9,7 @@ from berry_tui.base.exit_codes import FAILED, WAITING
 from berry_tui.base.failure import Failure
 from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.text import one_line, printable
+from berry_tui.front.piped_text import checked_input
 from berry_tui.plain.lines import Lines
 from berry_tui.plain.output import to_stderr, to_stdout
 from berry_tui.plain.printer import Printer, untrusted_lines
@@ -78,13 +78,3 @@ async def _input_lines() -> AsyncIterator[str]:
     while line := await lines.get():
         yield checked_input(line, len(line))
         wanted.release()
-
-
-def checked_input(text: str, size: int) -> str:
-    if size > MAX_PAYLOAD_BYTES:
-        raise Failure(
-            "too_large", f"The piped input is over {MAX_PAYLOAD_BYTES >> 20} MiB. Pass a part, or a file's path."
-        )
-    if text.startswith("\ufffd\ufffd") and "\0" in text:
-        raise Failure("usage", "The piped input is not UTF-8 text. Convert it first, as with 'iconv -f UTF-16'.")
-    return re.sub("\r\n?", "\n", text).rstrip("\n")
