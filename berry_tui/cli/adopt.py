@@ -11,10 +11,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from berry_tui.base.home import Home
-from berry_tui.base.offspring import started_by_berry
 from berry_tui.base.text import printable
 from berry_tui.cli.options import workspace
-from berry_tui.host.checking import only_the_person
+from berry_tui.host.checking import require_person
 from berry_tui.tools.foreign.offers import review
 
 
@@ -26,8 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     home = Home.find()
-    if not options.show and started_by_berry(os.getpid(), home):
-        raise only_the_person()
+    if not options.show:
+        require_person(home)
     lines = review(home, Path(workspace()), os.environ, None if options.show else not options.revoke)
     print(printable("\n".join(lines)))
     return 0

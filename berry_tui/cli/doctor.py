@@ -26,7 +26,7 @@ from berry_tui.base.home import Home
 from berry_tui.base.text import printable
 from berry_tui.cli.brought import survey
 from berry_tui.cli.host_control import HostReport, look_at_host
-from berry_tui.cli.options import workspace
+from berry_tui.cli.options import add_json, workspace
 from berry_tui.cli.sandbox_check import check_sandbox
 from berry_tui.cli.sources import sources_for
 from berry_tui.cli.tables import local_time, print_json
@@ -50,7 +50,7 @@ class Finding(Struct):
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true")
+    add_json(parser)
 
 
 def run(options: Namespace) -> int:
@@ -150,7 +150,7 @@ def _host(host: HostReport | None) -> str:
     if not host:
         return "It is not running; the chat starts it."
     if host.advice:
-        raise Failure("host" if host.state in ("silent", "failing") else "warning", host.advice)
+        raise Failure("host" if host.is_stuck else "warning", host.advice)
     return f"It is running as process {host.pid}."
 
 
@@ -163,14 +163,20 @@ def _next_starts(home: Home) -> list[float]:
         return []
 
 
+def _while_stalled(host: HostReport | None) -> str:
+    """The end of a sentence about what does not happen without a host. It is empty if the host works."""
+    if not host:
+        return "while the host is stopped. Run 'berry host start'."
+    return "until the host works again." if host.is_stuck else ""
+
+
 def _schedules(home: Home, host: HostReport | None, starts: list[float]) -> str:
     overdue, at = starts[0] < time.time(), local_time(starts[0])
-    stalled = not host or host.state in ("silent", "failing")
+    stalled = _while_stalled(host)
     lines = []
     if stalled:
         due = f"A schedule is overdue since {at}" if overdue else f"A schedule is due at {at}"
-        fix = "until the host works again." if host else "while the host is stopped. Run 'berry host start'."
-        lines.append(f"{due}, and nothing fires {fix}")
+        lines.append(f"{due}, and nothing fires {stalled}")
     if not login_service.is_installed(home):
         lines.append(login_service.reboot_advice())
     elif not login_service.starts_this_install(home):
@@ -191,9 +197,8 @@ def _active_triggers(home: Home) -> int:
 
 
 def _triggers(home: Home, host: HostReport | None, count: int) -> str:
-    if not host or host.state in ("silent", "failing"):
-        fix = "until the host works again." if host else "while the host is stopped. Run 'berry host start'."
-        raise Failure("host", f"No webhook is answered and no file is watched {fix}")
+    if stalled := _while_stalled(host):
+        raise Failure("host", f"No webhook is answered and no file is watched {stalled}")
     if not login_service.is_installed(home):
         raise Failure("warning", login_service.reboot_advice())
     return f"{count} active. The host starts at login."

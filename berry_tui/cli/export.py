@@ -15,7 +15,7 @@ from contextlib import suppress
 
 from berry_tui.base.home import Home
 from berry_tui.base.text import printable
-from berry_tui.cli.options import session_id
+from berry_tui.cli.options import add_json, session_id
 from berry_tui.cli.reaching import open_database
 from berry_tui.host.export import as_json, as_markdown
 from berry_tui.store.history import History
@@ -24,7 +24,7 @@ from berry_tui.store.listing import find_session
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("session", type=session_id, metavar="ID")
-    parser.add_argument("--json", action="store_true")
+    add_json(parser)
 
 
 def run(options: Namespace) -> int:

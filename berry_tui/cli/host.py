@@ -17,6 +17,7 @@ from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock, host_log
 from berry_tui.base.text import printable
 from berry_tui.cli.host_control import HostReport, look_at_host, stop_host
+from berry_tui.cli.options import add_json
 from berry_tui.cli.tables import local_time, print_json
 from berry_tui.protocol.commands import Status
 from berry_tui.protocol.socket_client import SocketClient
@@ -26,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "action", nargs="?", choices=["status", "start", "stop", "serve", "install", "uninstall"], default="status"
     )
-    parser.add_argument("--json", action="store_true")
+    add_json(parser)
 
 
 def run(options: Namespace) -> int:
@@ -50,7 +51,7 @@ def run(options: Namespace) -> int:
         print_json(report)
     else:
         print(printable(_describe(home, report)) if report else "The host is not running.")
-    return int(not report or report.state in ("silent", "failing"))
+    return int(not report or report.is_stuck)
 
 
 def _describe(home: Home, report: HostReport) -> str:

@@ -39,6 +39,10 @@ class HostReport(Struct):
     advice: str = ""
     """What is wrong, and what to do."""
 
+    @property
+    def is_stuck(self) -> bool:
+        return self.state in ("silent", "failing")
+
 
 async def look_at_host(home: Home) -> HostReport | None:
     """The state of the host, or None if there is none. It waits only briefly, and changes nothing."""

@@ -11,6 +11,7 @@ from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
+from berry_tui.cli.options import add_json
 from berry_tui.cli.reaching import open_database
 from berry_tui.cli.tables import print_json
 from berry_tui.protocol.frames import Waiting
@@ -19,7 +20,7 @@ from berry_tui.store.listing import open_requests
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true")
+    add_json(parser)
 
 
 def run(options: Namespace) -> int:

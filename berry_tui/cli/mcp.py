@@ -21,13 +21,12 @@ from urllib.parse import urlsplit
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.masking import masked
-from berry_tui.base.offspring import started_by_berry
 from berry_tui.base.text import nearest, one_line, printable
 from berry_tui.base.values import JsonObject
 from berry_tui.cli import mcp_login
 from berry_tui.cli.options import workspace
 from berry_tui.cli.tables import print_json, print_table
-from berry_tui.host.checking import only_the_person
+from berry_tui.host.checking import require_person
 from berry_tui.runtime.access.trust import Workspace
 from berry_tui.runtime.mcp import declared_servers
 from berry_tui.tools.mcp.editing import add_server, remove_server
@@ -63,8 +62,7 @@ def run(options: Namespace) -> int:
         raise Failure("usage", f"Name the server: berry mcp {options.action} NAME. 'berry mcp list' shows them.")
     if options.target and options.action != "add":
         raise Failure("usage", f"'berry mcp {options.action}' takes one name.")
-    if started_by_berry(os.getpid(), home):
-        raise only_the_person()
+    require_person(home)
     match options.action:
         case "add":
             _add(home, folder, options)

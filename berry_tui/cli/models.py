@@ -17,7 +17,9 @@ from berry_tui.base.config import load_config
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
+from berry_tui.cli.options import add_json
 from berry_tui.cli.tables import print_json, print_table
+from berry_tui.front.wording import size
 from berry_tui.models.listed import Listed
 from berry_tui.models.pool import Models
 from berry_tui.models.remembered import usual_model
@@ -25,7 +27,7 @@ from berry_tui.models.remembered import usual_model
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="WORD", help="only the models whose names have these, or: use NAME")
-    parser.add_argument("--json", action="store_true")
+    add_json(parser)
 
 
 def run(options: Namespace) -> int:
@@ -79,6 +81,6 @@ def _show(models: list[Listed], usual: str, as_json: bool) -> None:
 
 
 def _row(model: Listed, usual: str) -> tuple[str, ...]:
-    download = f"{model.download_bytes / 1e9:.1f} GB to download. " if model.download_bytes else ""
+    download = f"{size(model.download_bytes)} to download. " if model.download_bytes else ""
     note = ("Chosen. " if model.name == usual else "") + download + model.note
     return (model.name, model.context_text, model.price_text, ", ".join(model.abilities), note)

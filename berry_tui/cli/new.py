@@ -1,4 +1,4 @@
-"""Start an agent from a template or a shipped agent, with cases that pass. Nothing is overwritten.
+"""Write a new agent from a template or a shipped agent, with cases that pass. Nothing is overwritten.
 
 templates:
   resident     an agent to chat with (the default)

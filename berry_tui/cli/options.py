@@ -46,6 +46,10 @@ def folder(text: str) -> Path:
     return user_path(text).resolve()
 
 
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, for a program to read")
+
+
 def add_paths(parser: ArgumentParser) -> None:
     parser.add_argument("--path", type=folder, action="append", default=[], metavar="DIR", help="routines; repeatable")
 
@@ -59,16 +63,16 @@ def add_run_options(parser: ArgumentParser) -> None:
         type=well_formed,
         action="append",
         default=[],
-        metavar="TOOL",
+        metavar="RULE",
         help="allow a tool without asking, such as 'files.*' or 'process.run:git status'; repeatable",
     )
     add("--mode", choices=("read-only", "ask", "accept-edits", "auto"), default="", help="what runs without asking")
     add("--add-dir", type=folder, action="append", default=[], metavar="DIR", help="work there too; repeatable")
-    add("--max-calls", dest="calls", type=count, metavar="N", help="model calls that a run may make")
+    add("--max-calls", dest="calls", type=count, metavar="N", help="model requests that a run may make")
     add("--max-steps", dest="steps", type=count, metavar="N", help="positions and tool calls that a run may take")
     add("--concurrency", type=count, metavar="N", help="model requests at once")
     add("--deadline", type=seconds, metavar="SECONDS", help="active time that a run may take")
-    add("--replies", type=Path, metavar="FILE", help="answer from a script instead of a model")
+    add("--replies", type=Path, metavar="FILE", help="scripted replies, in place of a model")
     add("--trace", type=Path, metavar="FILE", help="append what happens, as JSON lines")
 
 

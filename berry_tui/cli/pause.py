@@ -6,11 +6,9 @@ examples:
 """
 
 import asyncio
-import os
 from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.home import Home
-from berry_tui.base.offspring import started_by_berry
 from berry_tui.base.paused import PAUSED, is_paused, set_paused
 
 
@@ -26,12 +24,11 @@ def run(options: Namespace) -> int:
     elif not is_paused(home):
         print("Unattended work is not paused.")
     else:
-        from berry_tui.host.checking import only_the_person
+        from berry_tui.host.checking import require_person
         from berry_tui.protocol.commands import Wake
         from berry_tui.protocol.socket_client import SocketClient
 
-        if started_by_berry(os.getpid(), home):
-            raise only_the_person()
+        require_person(home)
         set_paused(home, False)
         asyncio.run(SocketClient(home).request_once(Wake()))
         print("Unattended work goes on.")

@@ -7,7 +7,6 @@ examples:
 """
 
 import asyncio
-import os
 import secrets
 import sys
 from argparse import ArgumentParser, Namespace
@@ -19,11 +18,10 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home
 from berry_tui.base.network import is_this_computer
-from berry_tui.base.offspring import started_by_berry
 from berry_tui.base.text import one_line
-from berry_tui.cli.options import seconds
+from berry_tui.cli.options import add_json, seconds
 from berry_tui.cli.tables import print_json
-from berry_tui.host.checking import only_the_person
+from berry_tui.host.checking import require_person
 from berry_tui.host.phone.ntfy import Ntfy
 from berry_tui.host.phone.pairing import AFTER_SECONDS, SERVER, Pairing, pairing_file, read_pairing
 from berry_tui.protocol.commands import Wake
@@ -44,13 +42,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=["pair", "status", "off"], default="pair")
     parser.add_argument("--server", metavar="URL", help=f"an ntfy server of your own; by default {SERVER}")
     parser.add_argument("--after", type=seconds, metavar="SECONDS", help=f"the wait; by default {AFTER_SECONDS}")
-    parser.add_argument("--json", action="store_true")
+    add_json(parser)
 
 
 def run(options: Namespace) -> int:
     home = Home.find()
-    if started_by_berry(os.getpid(), home):
-        raise only_the_person()
+    require_person(home)
     pairing = read_pairing(home)
     if options.action == "off":
         pairing_file(home).unlink(missing_ok=True)

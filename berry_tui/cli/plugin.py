@@ -10,7 +10,6 @@ examples:
   berry plugin remove reviewing
 """
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -18,11 +17,10 @@ from pathlib import Path
 from berry_tui.base.exit_codes import FAILED
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.offspring import started_by_berry
 from berry_tui.base.text import one_line, printable
 from berry_tui.cli.brought import Brought, brought_by
 from berry_tui.cli.tables import print_json, print_table
-from berry_tui.host.checking import only_the_person
+from berry_tui.host.checking import require_person
 from berry_tui.tools import plugin_store
 from berry_tui.tools.plugins import plugins
 
@@ -55,8 +53,7 @@ def run(options: Namespace) -> int:
     if not options.plugin:
         example = "add SOURCE" if options.action == "add" else "remove NAME"
         raise Failure("usage", f"Say which plugin, as in 'berry plugin {example}'.")
-    if started_by_berry(os.getpid(), home):
-        raise only_the_person()
+    require_person(home)
     if options.action == "add":
         return _add(home, options)
     plugin_store.remove(home, options.plugin)

@@ -13,8 +13,9 @@ from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
 from berry_tui.base.paused import is_paused
 from berry_tui.base.webhook_port import webhook_port, webhook_url
+from berry_tui.cli.options import add_json
 from berry_tui.cli.reaching import command_session, open_database
-from berry_tui.cli.tables import local_time, print_json, print_standing, print_table
+from berry_tui.cli.tables import HOST_STOPPED, local_time, print_json, print_standing, print_table
 from berry_tui.host.old_source import mark_schedules
 from berry_tui.protocol.commands import ChangeSchedule, ScheduleInfo
 from berry_tui.store.deliveries import waiting_counts
@@ -24,7 +25,7 @@ from berry_tui.store.listing import list_schedules
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("change", nargs="?", choices=["pause", "resume", "delete"])
     parser.add_argument("schedule", nargs="?", default="", metavar="ID")
-    parser.add_argument("--json", action="store_true")
+    add_json(parser)
 
 
 def run(options: Namespace) -> int:
@@ -57,7 +58,7 @@ def run(options: Namespace) -> int:
                 print(f"{info.schedule.id} is at {info.url}")
         print_standing(home, (info.session for info in found if info.old_source))
         if not (host_lock(home).holder() or is_paused(home)):
-            print("Nothing fires while the host is stopped. Run 'berry host start'.")
+            print(HOST_STOPPED)
     else:
         print("There are no schedules. An agent makes one with runtime.schedule.create.")
     return 0

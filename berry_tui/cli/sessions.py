@@ -14,7 +14,7 @@ from argparse import ArgumentParser, Namespace
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import well_formed
-from berry_tui.cli.options import count, user_path, workspace
+from berry_tui.cli.options import add_json, count, user_path, workspace
 from berry_tui.cli.reaching import command_session, open_database
 from berry_tui.cli.tables import local_time, print_json, print_standing, print_table
 from berry_tui.host.listing import sessions_now
@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", type=well_formed, metavar="WORD", help="as in the examples")
     parser.add_argument("--here", action="store_true", help="list only those of this folder")
     parser.add_argument("--limit", type=count, metavar="N", help=f"by default {LISTED}; --json lists all sessions")
-    parser.add_argument("--json", action="store_true")
+    add_json(parser)
 
 
 def run(options: Namespace) -> int:

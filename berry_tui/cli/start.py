@@ -1,4 +1,4 @@
-"""Start an agent in the background, under a name. The name is its session's id, so every command takes it.
+"""Start a resident in the background, under a name. The name is its session's id, so every command takes it.
 
 examples:
   berry start reviewer --name rita

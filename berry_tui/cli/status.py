@@ -13,9 +13,9 @@ from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
-from berry_tui.cli.options import count, workspace
+from berry_tui.cli.options import add_json, count, workspace
 from berry_tui.cli.reaching import open_database
-from berry_tui.cli.tables import print_json, print_standing
+from berry_tui.cli.tables import HOST_STOPPED, print_json, print_standing
 from berry_tui.host.listing import sessions_now
 from berry_tui.host.old_source import mark_sessions
 from berry_tui.protocol.overview import SessionInfo
@@ -26,7 +26,7 @@ LISTED = 30
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--here", action="store_true", help="only those of this folder")
     parser.add_argument("--limit", type=count, metavar="N", help=f"by default {LISTED}; --json lists all sessions")
-    parser.add_argument("--json", action="store_true")
+    add_json(parser)
 
 
 def run(options: Namespace) -> int:
@@ -45,7 +45,7 @@ def run(options: Namespace) -> int:
             print(f"… and {more:,} more. --limit lists them.")
         print_standing(home, (info.id for info in found if info.old_source))
         if any(info.scheduled for info in found) and not host_lock(home).holder():
-            print("Nothing fires while the host is stopped. Run 'berry host start'.")
+            print(HOST_STOPPED)
     else:
         print("There are no sessions yet. Run 'berry' to start one.")
     return 0

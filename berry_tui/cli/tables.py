@@ -9,6 +9,8 @@ from berry_tui.base.home import Home
 from berry_tui.base.paused import PAUSED, is_paused
 from berry_tui.base.text import one_line
 
+HOST_STOPPED = "Nothing fires while the host is stopped. Run 'berry host start'."
+
 
 def print_json(value: object) -> None:
     import json

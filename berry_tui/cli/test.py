@@ -28,7 +28,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home, shipped
 from berry_tui.base.text import one_line, printable, well_formed
 from berry_tui.base.values import JsonObject
-from berry_tui.cli.options import add_paths, count, session_id
+from berry_tui.cli.options import add_json, add_paths, count, session_id
 from berry_tui.cli.reaching import open_database
 from berry_tui.cli.sources import authors_folder
 from berry_tui.cli.tables import print_json
@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--repeat", type=count, default=1, metavar="N", help="run each case this often, and report pass rates")
     add("--model", type=well_formed, default="", metavar="PROVIDER/ID", help="the model for --live")
     add("--grant", action="append", default=[], metavar="RULE", help="let cases that list this rule use the real tool")
-    add("--json", action="store_true")
+    add_json(parser)
     add("--record", type=session_id, metavar="SESSION", help="save what a session did as a case")
     add("--run", type=count, metavar="N", help="the one run that --record takes, as 'berry trace' numbers it")
     add("--to", type=Path, metavar="FILE", help="the file that --record adds to; by default one beside the routine")

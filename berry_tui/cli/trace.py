@@ -13,8 +13,9 @@ from functools import partial
 import msgspec
 
 from berry_tui.base.home import Home
-from berry_tui.base.text import one_line, printable, well_formed
+from berry_tui.base.text import one_line, printable
 from berry_tui.base.values import as_text
+from berry_tui.cli.options import session_id
 from berry_tui.cli.reaching import open_database
 from berry_tui.cli.tables import local_time
 from berry_tui.language.build import Build
@@ -28,7 +29,7 @@ from berry_tui.store.records import kept_build
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("session", type=well_formed, metavar="ID", help="as 'berry sessions' lists it")
+    parser.add_argument("session", type=session_id, metavar="ID", help="as 'berry sessions' lists it")
     parser.add_argument("--json", action="store_true", help="JSON lines, the same as --trace FILE writes")
     parser.add_argument("--all", action="store_true", help="show every step of a long loop")
 

@@ -6,16 +6,14 @@ examples:
   berry trust --revoke
 """
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from berry_tui.base.home import Home
-from berry_tui.base.offspring import started_by_berry
 from berry_tui.base.text import printable
 from berry_tui.cli.options import workspace
-from berry_tui.host.checking import only_the_person
+from berry_tui.host.checking import require_person
 from berry_tui.runtime.access.trust import Workspace
 
 
@@ -35,9 +33,8 @@ def run(options: Namespace) -> int:
         print("This folder is no longer trusted.")
     elif options.show:
         print("\n".join(["With 'berry trust', this folder may:", *lines]) if lines else "Nothing waits for trust.")
-    elif started_by_berry(os.getpid(), Home.find()):
-        raise only_the_person()
     else:
+        require_person(Home.find())
         here.trust()
         print("\n".join(["This folder is trusted." + " It may now:" * bool(lines), *lines]))
     return 0

@@ -13,7 +13,7 @@ from datetime import date
 
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
-from berry_tui.cli.options import count
+from berry_tui.cli.options import add_json, count
 from berry_tui.cli.reaching import open_database
 from berry_tui.cli.tables import print_json
 from berry_tui.front import wording
@@ -26,7 +26,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--days", type=count, default=DAYS, metavar="N", help=f"how far back; by default {DAYS}")
-    parser.add_argument("--json", action="store_true")
+    add_json(parser)
 
 
 def run(options: Namespace) -> int:

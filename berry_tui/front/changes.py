@@ -27,7 +27,10 @@ def selection_of(what: str) -> Selection:
 
 
 def split_answer(argument: str) -> tuple[str, str, str]:
-    """What a command line is about, whether it ends in `yes` or `sure`, and the id of the plan that this agrees to."""
+    """Splits `WHAT [yes|sure [PLAN]]`. `yes` undoes everything, and `sure` keeps what may be the person's own work.
+
+    PLAN is the id of the preview that the person agreed to.
+    """
     found = _ANSWER.fullmatch(argument)
     assert found
     return found[1], found[2] or "", found[3] or ""

@@ -9,8 +9,8 @@ from berry_tui.base.text import one_line
 from berry_tui.front.front_end import AS_MESSAGE, FrontEnd, Option
 from berry_tui.front.wording import ago, count, dollars
 from berry_tui.protocol import commands, entries
+from berry_tui.protocol.events import STOPPED_BY_HAND
 from berry_tui.protocol.frames import Page, Progress
-from berry_tui.protocol.gist import STOPPED_BY_HAND
 
 FOUND_LINES = 20
 """/find lists this many, where the conversation cannot be scrolled to them."""

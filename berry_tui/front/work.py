@@ -3,6 +3,7 @@
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
 from berry_tui.front.front_end import FrontEnd
+from berry_tui.front.wording import count
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import titled
 from berry_tui.protocol.narration import request_lines
@@ -45,7 +46,7 @@ async def list_tasks(front: FrontEnd, _: str) -> None:
     state = front.follower.state
     lines = [
         f"{'  ' * work.id.count('.')}{work.id} {one_line(titled(work.position or work.name, work.label))}, "
-        + ("needs you" if work.id in state.requests else f"{work.spent.get('calls', 0):g} model calls")
+        + ("needs you" if work.id in state.requests else count(work.spent.get("calls", 0), "model request"))
         for work in sorted(state.work.values(), key=lambda work: [int(number) for number in work.id.split(".")])
     ]
     front.show("Work in progress", lines or ["Nothing is running."])

@@ -1,11 +1,14 @@
 """Refusing a command that its sender may not give, or whose values are nothing that Berry could store or look up."""
 
+import os
 import re
 from typing import Any
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.home import Home
 from berry_tui.base.limits import DEFAULT_LIMITS, Limits
 from berry_tui.base.masking import masked
+from berry_tui.base.offspring import started_by_berry
 from berry_tui.base.text import one_line
 from berry_tui.language.schemas import check_payload
 from berry_tui.protocol import commands
@@ -41,6 +44,12 @@ def check_sender(command: commands.Command[Any]) -> None:
     if isinstance(command, commands.SessionCommand | commands.StartResident) and not (
         isinstance(command, _NOT_ONLY_THE_PERSONS) or getattr(command, "change", "") in ("pause", "delete")
     ):
+        raise only_the_person()
+
+
+def require_person(home: Home) -> None:
+    """For a command that acts without the host: refuse it if Berry started this process."""
+    if started_by_berry(os.getpid(), home):
         raise only_the_person()
 
 

@@ -20,7 +20,6 @@ from berry_tui.protocol.content import content_text, has_parts, is_attached, sub
 
 _SHORT_CHARACTERS = 200
 _SUBJECT_CHARACTERS = 48
-_STOPPED = ("cancelled", "interrupted")
 _SENDERS = {
     "timer": ("On schedule", "◷"),
     "session": ("From background work", "↳"),
@@ -255,7 +254,7 @@ def _read(event: events.Read) -> Entry | None:
 
 def _replied(event: events.Replied) -> Entry:
     note = "Cut off at the model's output limit" if event.truncated else ""
-    if event.error and event.error.code in _STOPPED:
+    if event.error and event.error.code in events.STOPPED_BY_HAND:
         note = event.error.code.capitalize()
     elif event.waits:
         return Reply(event.call, ended=True)  # Its `Delayed` speaks for all the tries.
@@ -284,7 +283,7 @@ def _started(event: events.Started) -> Entry:
 def _ended(event: events.Ended) -> Entry | None:
     if event.task:
         return None
-    cancelled = event.error is not None and event.error.code in _STOPPED
+    cancelled = event.error is not None and event.error.code in events.STOPPED_BY_HAND
     if events.parent_of(event.call):
         use = ToolUse(event.call, one_line(event.name), None, event.value, event.error, event.seconds)
         return replace(use, status="cancelled" if cancelled else "failed" if event.error else "done")

@@ -36,6 +36,9 @@ Source = Literal[
 `outside` is data from a trigger or a script, which the message's `origin` names.
 """
 
+STOPPED_BY_HAND = ("cancelled", "interrupted")
+"""The codes of the errors that are no failure."""
+
 RunMode = Literal["chat", "run", "side"]
 
 

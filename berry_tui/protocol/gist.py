@@ -10,9 +10,8 @@ from msgspec import Struct
 from berry_tui.base.text import one_line
 from berry_tui.protocol import events
 from berry_tui.protocol.content import content_text
+from berry_tui.protocol.events import STOPPED_BY_HAND
 
-STOPPED_BY_HAND = ("cancelled", "interrupted")
-"""The codes of the errors that are no failure."""
 HEARD_UNSHOWN = frozenset(
     {events.Posted, events.Interrupted, events.Dismissed, events.Requested, events.Ended, events.TurnEnded}
 )

@@ -181,7 +181,7 @@ class RemoteClient(ChannelClient):
             pause = min(2 * pause, 2 * LONGEST_PAUSE_SECONDS)
 
     def _keeps_stopping(self) -> None:
-        """It may be the link, which comes back."""
+        """Never give up: it may be the link that drops, and not the host."""
 
     def _drop_bridge(self) -> None:
         if self._bridge:

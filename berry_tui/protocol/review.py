@@ -120,7 +120,7 @@ class UndoAction(Struct, frozen=True, omit_defaults=True):
 
 class UndoPlan(Struct, frozen=True):
     id: str
-    """It is another if the undo would do something else."""
+    """A digest of the actions, so it changes whenever the undo would do something else."""
     actions: list[UndoAction]
     notes: list[str]
     """What else cannot be taken back."""

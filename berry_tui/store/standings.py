@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from berry_tui.protocol import events
-from berry_tui.protocol.gist import STOPPED_BY_HAND
+from berry_tui.protocol.events import STOPPED_BY_HAND
 from berry_tui.protocol.state import SessionState
 from berry_tui.store.database import Database
 from berry_tui.store.session_rows import LIST, SEEN, SPEND, folded, spent

@@ -27,7 +27,7 @@ KEYS: dict[str, tuple[str, str]] = {
     "details": ("ctrl+o", "Unfold or fold reasoning and tool calls"),
     "find": ("ctrl+f", "Find in the conversation"),
     "sessions": ("ctrl+s", "Open the overview of all sessions"),
-    "inbox": ("ctrl+n", "Open it too, and there go to the next session that needs you"),
+    "inbox": ("ctrl+n", "Open the overview, and there go to the next session that needs you"),
     "run": ("ctrl+r", "Show the path of the run or task that you are on"),
     "mode": ("ctrl+p", "Go to the next mode: auto, ask, accept-edits, read-only"),
     "help": ("f1", "Show keys and commands; so does ? in an empty composer"),

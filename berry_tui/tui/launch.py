@@ -56,7 +56,7 @@ def farewell(session: "ShownSession", *, has_draft: bool) -> str:
     if not session.stored:
         return f"Your draft is kept. Run {session.client.program} in this folder to go on with it." if has_draft else ""
     if state.requests:
-        lead = "A question is waiting for you. "
+        lead = "A request waits for you. "
     elif state.busy or has_background_work(state):
         lead = "Work goes on in the background. "
     else:

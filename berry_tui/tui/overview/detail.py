@@ -228,7 +228,7 @@ class Detail(Part):
         return [title, *lines, *[Text()] * (rows - len(lines))]
 
     def _heading(self, left: Text, right: Text) -> Text:
-        """Under the list it is a rule too."""
+        """Where this is shown under the list, the heading is drawn as a line that divides the two."""
         if self._is_beside or self.zoomed:
             return Text.assemble(" ", spread(left, right, self._width - 2))
         border = self.palette.border

@@ -19,7 +19,7 @@ from berry_tui.tui.themes import Palette
 
 UNREAD = "•"
 STATES = list(MARKS)
-"""By the numbers of their groups."""
+"""The states in the order of the list. An entry's `group` is an index into this."""
 _LONGEST_PATH = 16
 """A longer folder is shown by its last name."""
 _NARROWEST_WITH_PLACE = 70

@@ -1,4 +1,4 @@
-"""A revert that waits for the person's word, with what it will do."""
+"""A revert that the person has yet to confirm, and the preview of what it will do."""
 
 from berry_tui.base.text import printable
 from berry_tui.front.wording import count

@@ -54,7 +54,7 @@ class Picker(Sheet, Listing):
         self._items: list[tuple[str, Option]] | None = None
         self._matches: list[Option] = []
         self.found: list[Option] = []
-        """What the query gave by other means than the filter. It is listed last."""
+        """Rows that a subclass makes from the query. They are listed last, and are not filtered."""
 
     @property
     def length(self) -> int:
@@ -73,13 +73,6 @@ class Picker(Sheet, Listing):
         first = next((item.value for item in items if item.current), items[0].value if items else "")
         current = first if self._items is None else self.selected
         self._items = [(f"{item.label} {item.description} {item.note}"[:2000].casefold(), item) for item in items]
-        self._stay_on(current)
-
-    def add_found(self, items: list[Option]) -> None:
-        self.found = items
-        self._stay_on(self.selected)
-
-    def _stay_on(self, current: str) -> None:
         self._filter()
         self.index = next((index for index, item in enumerate(self._matches) if item.value == current), 0)
         self.shared.redraw()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from berry_tui.protocol.entries import process_outcome
-from berry_tui.protocol.events import Ended, Event, Purpose, RunStarted, Started
+from berry_tui.protocol.events import STOPPED_BY_HAND, Ended, Event, Purpose, RunStarted, Started
 from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.work import Work
 
@@ -23,7 +23,7 @@ class Done(NamedTuple):
         if error := self.end.error:
             if error.message == self.end.note:
                 return "✗", "not merged"
-            return ("■", error.code) if error.code in ("cancelled", "interrupted") else ("✗", "failed")
+            return ("■", error.code) if error.code in STOPPED_BY_HAND else ("✗", "failed")
         return ("✓", "done") if self.work.task else process_outcome(str(self.end.value))
 
 
