@@ -57,6 +57,8 @@ async def test_an_agent_as_people_write_it_is_a_worker_and_a_bad_one_is_named(be
     ("header", "offered"),
     [
         ({"tools": "[]"}, []),
+        *(({key: "Read"}, ["files_read"]) for key in ("Tools", "allowedTools", " tools")),
+        ({"tools": "Read, Write", "disallowed-tools": "Write"}, ["files_read"]),
         ({"tools": "\n  - Glob\n  - Edit\n  - MultiEdit\n  - Task"}, ["files_list", "files_edit"]),
         ({"tools": "Read, Write, Bash(git diff:*)", "disallowedTools": "Write"}, ["files_read", "process_run"]),
         ({"tools": "mcp__gone__*, mcp__gone__thing, mcp__one__echo"}, ["mcp_one_echo"]),

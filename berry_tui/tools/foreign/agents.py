@@ -75,7 +75,7 @@ def _parse(text: str) -> FoundAgent:
         description=one_line(description.replace("\\n", " "), DESCRIPTION_CHARACTERS),
         prompt=file.body,
         tools=None if [tool.lower() for tool in tools] in _EVERY_TOOL else tuple(tools),
-        disallowed=(*words_of(header.get("disallowedTools")), *words_of(header.get("disallowed-tools"))),
+        disallowed=tuple(words_of(header.get("disallowedTools"))),
         skills=tuple(words_of(header.get("skills"))),
         model=one_line(text_of(header, "model").lower()).removeprefix("inherit").removesuffix("[1m]"),
         read_only=text_of(header, "permissionMode") == "plan",

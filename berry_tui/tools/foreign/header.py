@@ -6,24 +6,35 @@ from berry_tui.base.markdown_file import MarkdownFile
 from berry_tui.base.values import Json, JsonObject, as_text
 from berry_tui.base.yaml_values import YamlFailure, parse_yaml
 
-_KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:(?!//)""", re.MULTILINE)
+_KEY = re.compile(r"""^(?: (?=(?:disallowedT|t)ools:))?["']?([\w-]+)["']?[ \t]*:(?!//)""", re.MULTILINE)
+"""One stray space before a list of tools does not make it a part of the description."""
 _COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)
 _COMMENT_LINE = re.compile(r"(?<=\n)#.*")
 _BLOCK = re.compile(r"[|>][+-]?\d?\s")
 _WORD = re.compile(r"""[^\s,()\[\]"']++(?:\((?:[^()]|\([^()]*+\))*+\)?)?""")
 _PROSE = ("description", "when_to_use", "argument-hint")
+_LIMITING = ("tools", "allowed-tools", "disallowedTools", "permissionMode", "disable-model-invocation")
+"""These take something away, so they hold in any case and with any or no separator between their words."""
+
+
+def _letters(key: str) -> str:
+    return re.sub("[-_]", "", key).lower()
+
+
+def _spelled(key: str) -> str:
+    return next((known for known in _LIMITING if _letters(known) == _letters(key)), key)
 
 
 def read_header(file: MarkdownFile) -> JsonObject:
     """Raises a ValueError for what cannot be made out."""
     if file.head.lstrip().startswith("{") or not (keys := list(_KEY.finditer(file.head))):
         whole = _yaml(file.head, file.head_line)
-        return whole if isinstance(whole, dict) else {}
+        return {_spelled(str(key)): value for key, value in whole.items()} if isinstance(whole, dict) else {}
     header: JsonObject = {}
     line = file.head_line + file.head.count("\n", 0, keys[0].start())
     for key, end in zip(keys, [*(key.start() for key in keys[1:]), len(file.head)], strict=True):
         written = file.head[key.end() : end]
-        header.setdefault(key[1], _value(key[1], written, line))
+        header.setdefault(_spelled(key[1]), _value(key[1], written, line))
         line += written.count("\n")
     return header
 
