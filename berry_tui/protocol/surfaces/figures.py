@@ -35,7 +35,7 @@ class Grid:
         """All the different texts in a column. They are not printable yet."""
         key = self.keys[column]
         values = (row.get(key) if isinstance(row, dict) else self._values(row)[column] for row in self.rows)
-        return set(map(text_of, values))
+        return {value if type(value) is str else text_of(value) for value in values}
 
     def line(self, cells: list[str], widths: list[int], first: int = 0) -> str:
         """The cells from column `first` on, each aligned in its column."""

@@ -67,12 +67,9 @@ def table(node: Node, width: int) -> Block:
 
 
 def _widest_figure(texts: Iterable[str]) -> int:
-    widest = 0
-    for text in texts:
-        may_be_wider = len(text) > widest or not text.isascii()
-        if may_be_wider and len(text) <= _LONGEST_FIGURE and _FIGURE.fullmatch(text.strip()):
-            widest = max(widest, cell_len(one_line(text)))
-    return widest
+    short = (text.strip() for text in texts if len(text) <= _LONGEST_FIGURE)
+    widest_first = sorted(short, key=lambda text: len(text) if text.isascii() else cell_len(text), reverse=True)
+    return cell_len(one_line(next(filter(_FIGURE.fullmatch, widest_first), "")))
 
 
 def progress_bar(node: Node, width: int) -> Block:
