@@ -19,8 +19,8 @@ from berry_tui.protocol.commands import Answer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("session", nargs="?", type=session_id, metavar="SESSION")
-    parser.add_argument("value", type=well_formed, metavar="VALUE")
+    parser.add_argument("session", nargs="?", type=session_id, metavar="SESSION", help="as 'berry sessions' lists it")
+    parser.add_argument("value", type=well_formed, metavar="VALUE", help="a choice, text, or JSON for a form")
     parser.add_argument("--request", type=well_formed, metavar="ID", help="the one request that this answers")
 
 

@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def add_selection(parser: ArgumentParser) -> None:
-    parser.add_argument("session", type=session_id, metavar="SESSION")
+    parser.add_argument("session", type=session_id, metavar="SESSION", help="as 'berry sessions' lists it")
     parser.add_argument("path", nargs="?", type=_given, metavar="PATH", help="from the session's folder")
     parser.add_argument("--turn", type=_turn, default=0, metavar="ID", help="only this turn, or the 'last'")
     parser.add_argument("--task", type=_given, metavar="ID", help="only this task")

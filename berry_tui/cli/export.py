@@ -23,7 +23,7 @@ from berry_tui.store.listing import find_session
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("session", type=session_id, metavar="ID")
+    parser.add_argument("session", type=session_id, metavar="ID", help="as 'berry sessions' lists it")
     add_json(parser)
 
 

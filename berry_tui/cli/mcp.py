@@ -37,7 +37,7 @@ from berry_tui.tools.mcp.tokens import TokenStore
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", default="list", choices=["list", "add", "remove", "login", "logout"])
-    parser.add_argument("mcp_server", nargs="?", default="", metavar="NAME")
+    parser.add_argument("mcp_server", nargs="?", default="", metavar="NAME", help="the server's")
     parser.add_argument("target", nargs="*", metavar="URL|COMMAND", help="for add; put -- before a command")
     parser.add_argument("--json", action="store_true", help="for list: print JSON")
     parser.add_argument("--no-browser", action="store_true", help="for login: only print the address")
@@ -46,8 +46,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     adding.add_argument("-s", "--scope", choices=["user", "project"], help="project: in this folder's .mcp.json")
     adding.add_argument("-t", "--transport", choices=["stdio", "http", "sse"], help="sse: the older HTTP+SSE")
     adding.add_argument("--url", default="", help="the same as giving the URL after the name")
-    adding.add_argument("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'")
-    adding.add_argument("-e", "--env", action="append", default=[], metavar="NAME=VALUE")
+    adding.add_argument("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="for a URL")
+    adding.add_argument("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help="for a command")
     adding.add_argument("--client-id", default="", metavar="ID", help="of a client that you have registered by hand")
     adding.add_argument("--client-secret", default="", metavar="'${NAME}'", help="the variable that holds its secret")
     adding.add_argument("--callback-port", type=int, default=0, metavar="PORT", help="the port that it was given")

@@ -38,7 +38,7 @@ LONGEST_NAME = 100
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("name", metavar="NAME", help="the new agent's")
     origin = parser.add_mutually_exclusive_group()
     origin.add_argument("-t", "--template", choices=list(_FIRST_INPUT), default="resident")
     origin.add_argument("--from", dest="original", metavar="AGENT", help="copy an agent that comes with Berry")

@@ -24,7 +24,7 @@ from berry_tui.store.listing import list_schedules
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("change", nargs="?", choices=["pause", "resume", "delete"])
-    parser.add_argument("schedule", nargs="?", default="", metavar="ID")
+    parser.add_argument("schedule", nargs="?", default="", metavar="ID", help="the schedule or trigger to change")
     add_json(parser)
 
 

@@ -24,7 +24,7 @@ from berry_tui.protocol.socket_client import SocketClient
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("session", type=session_id, metavar="ID")
+    add("session", type=session_id, metavar="ID", help="as 'berry sessions' lists it")
     text = add("text", type=well_formed, metavar="TEXT", help="without it, standard input is sent")
     text.required = False  # With nargs="?", it could not come after an option.
     add("--queue", action="store_true", help="wait for the end of the turn instead of steering it")

@@ -75,7 +75,7 @@ def _detail(changes: Changes, node: Node, width: int, height: int, focused: bool
     heading = (*heading[:-1], ("  " * bool(place) + place.rstrip(), "muted"), (" ", ""))
     cells = [Cell(Row(heading, fill="band" if focused else "panel"), width)]
     if not page or not page.diff.lines:
-        why = "It was renamed, and holds the same." if node.files[0].former_path else "There are no lines to show."
+        why = "Only its name has changed." if node.files[0].former_path else "There are no lines to show."
         return cells + _note(why if page else changes.problem, width)
     rows = page.draw(width - 1, height - 1, focused=focused)
     return cells + [Cell(row, width - 1, f"line {index} {part}") for (index, part), row in rows]

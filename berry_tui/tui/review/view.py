@@ -168,7 +168,7 @@ class ReviewView(Lines, can_focus=True):
         node, page = self._tree.node, self._changes.page
         if not node or (only_hunk and not page):
             return
-        name = one_line(node.selection.path)
+        name = one_line(node.files[0].name) if node.kind == "file" else ""
         if only_hunk and page and page.source.hunks:
             hunk, question = page.source.hunks[page.hunk], f"Revert hunk {page.hunk + 1:,} of {name}?"
             self._preview(Reverting(replace(node.selection, hunk=hunk.id), question, hunk))
