@@ -14,6 +14,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.masking import masked
 from berry_tui.base.text import one_line, spelled_out
+from berry_tui.cli.sources import sources_for
 from berry_tui.front.table import COMMANDS
 from berry_tui.runtime.access.trust import Workspace, about_server
 from berry_tui.runtime.mcp import declared_servers
@@ -24,6 +25,7 @@ from berry_tui.tools.foreign.servers import GIVEN_VARIABLES, servers_of
 from berry_tui.tools.foreign.tool_names import only_rule, translated
 from berry_tui.tools.foreign.workers import find_agents
 from berry_tui.tools.hooks import finding
+from berry_tui.tools.hooks.hook import Hook
 from berry_tui.tools.mcp.entries import Entry
 from berry_tui.tools.plugins import manifest_of, plugins
 from berry_tui.tools.scope import Policy, Scope
@@ -133,6 +135,7 @@ def survey(home: Home, folder: Path) -> dict[str, list[str]]:
     unused += (line for plugin in plugins(home) for line in _not_used(plugin))
     servers, problems = declared_servers(home, workspace, folder)
     hooks = [finding.of_person(home, load_config(home), os.environ, folder), workspace.hooks]
+    broken += _without_routine(hook for found in hooks for hook in found.hooks)
     taken = offers.read_record(home).taken
     offered = offers.offers(folder, os.environ, broken.append)
     return {
@@ -150,6 +153,14 @@ def survey(home: Home, folder: Path) -> dict[str, list[str]]:
             [*broken, *problems, *workspace.agent_problems, *(one for it in hooks for one in it.problems)]
         ),
     }
+
+
+def _without_routine(hooks: Iterable[Hook]) -> Iterator[str]:
+    for hook in (one for one in hooks if one.routine):
+        try:
+            sources_for(()).build(hook.routine)
+        except Failure as failure:
+            yield f"{hook.file}: the hook {one_line(hook.routine)} fails. {failure.message}"
 
 
 def _once(lines: Iterable[str]) -> list[str]:

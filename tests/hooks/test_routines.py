@@ -82,3 +82,8 @@ async def test_a_case_is_recorded_and_played_without_hooks(rig):
     done = await asyncio.to_thread(run_command, *arguments, cwd=rig.folder)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "remark" not in (rig.berry.source / "job.test.yaml").read_text() and len(rig.logged) == 1
+
+
+async def test_the_doctor_names_a_hook_whose_routine_is_missing(rig):
+    rig.configure({"on": "before_tool", "routine": "gaurd"})
+    assert "the hook gaurd fails. There is no agent named" in " ".join(run_command("doctor").stdout.split())
