@@ -67,8 +67,9 @@ def table(node: Node, width: int) -> Block:
 
 
 def _widest_figure(texts: Iterable[str]) -> int:
-    short = (text.strip() for text in texts if len(text) <= _LONGEST_FIGURE)
-    widest_first = sorted(short, key=lambda text: len(text) if text.isascii() else cell_len(text), reverse=True)
+    short = [text.strip() for text in texts if len(text) <= _LONGEST_FIGURE]
+    has_wide_signs = any(cell_len(sign) > 1 for sign in set("".join(short)))
+    widest_first = sorted(short, key=cell_len if has_wide_signs else len, reverse=True)
     return cell_len(one_line(next(filter(_FIGURE.fullmatch, widest_first), "")))
 
 
