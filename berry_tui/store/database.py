@@ -43,7 +43,7 @@ class _Batch:
         self.tables: dict[str, list[tuple[str, list[Row]]]] = {}
         self.checks: list[tuple[Check, asyncio.Future[None]]] = []
         self.removals: set[Removal] = set()
-        self.closing: list[Callable[[], None]] = []
+        self.closing: dict[Callable[[], None], None] = {}
         self.committed: list[Callable[[], None]] = []
         self.waiters: list[asyncio.Future[None]] = []
         self.size = 0
@@ -171,8 +171,8 @@ class Database:
         return self._batch
 
     def before_commit(self, callback: Callable[[], None]) -> None:
-        """`callback` may queue the last changes of the transaction that the next change will join."""
-        self._batch.closing.append(callback)
+        """`callback` may queue the last changes of the transaction that the next change will join. It runs once."""
+        self._batch.closing[callback] = None
 
     def next_commit(self) -> asyncio.Event:
         """It is set once this process has next committed something."""

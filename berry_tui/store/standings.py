@@ -22,18 +22,14 @@ class Listing:
         self.watched = False
         """The person has the session in view, so nothing that happens in it is unread."""
         self._database, self._state, self._now, self._hosted = database, state, now, hosted
-        self._transaction: object = None
         self._written: object = None
-        self._updated = 0.0
+        self._updated: float | None = None
         """The time of the last event, until its row has been worked out."""
         self._seen = state.seq
         self._runs, self._failures, self._cost = 0, 0, 0.0
 
     def hear(self, event: events.Event) -> None:
         self._updated = event.at
-        if self._transaction is not self._database.transaction:
-            self._transaction = self._database.transaction
-            self._database.before_commit(self._write)
         if type(event) is events.Replied and (row := spent(self._state, event)):
             self._database.write("costs", SPEND, row)
             self._cost += row[3]
@@ -43,6 +39,7 @@ class Listing:
             self._failures += event.failed
         elif type(event) is events.Ended and event.error and (event.task or "." not in event.call):
             self._failures += event.error.code not in STOPPED_BY_HAND
+        self._database.before_commit(self._write)
 
     def watch(self, watched: bool) -> None:
         if self.watched and not watched and self._state.seq > self._seen:
@@ -54,7 +51,7 @@ class Listing:
         self._write_seen()
 
     def _write(self) -> None:
-        if not self._updated:
+        if self._updated is None:
             return
         state, missed = self._state, (self._runs, self._failures, self._cost)
         row = folded(state, hosted=self._hosted)
@@ -64,7 +61,7 @@ class Listing:
             self._written, self._runs, self._failures, self._cost = written, 0, 0, 0.0
             if self.watched:
                 self._write_seen()
-        self._updated = 0
+        self._updated = None
 
     def _write_seen(self) -> None:
         self._seen = self._state.seq

@@ -79,3 +79,4 @@ class World:
             remove_later(remove)
 
         database.write, database.remove_later = noting, noting_removal
+        database.before_commit = lambda callback: callback()  # Any boundary may turn out to be a commit.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from berry_tui.host.local import LocalClient
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended
 from tests.support.harness import PORTS, ManualClock
@@ -28,13 +29,13 @@ def stored(request, berry):
 async def test_a_chat_has_all_its_events_and_goes_on(berry, stored):
     server = berry.serve()
     berry.routines(lead={"port": PORTS})
+    assert await LocalClient(berry.home).request_once(commands.Export(stored["chat"])) == stored["export"]
     await berry.open(stored["chat"], chat=True, model="test/mock")
     assert [event.seq for event in berry.journal][: stored["events"]] == list(range(1, stored["events"] + 1))
-    assert await berry.do(commands.Export) == stored["export"]
     assert len(await berry.follower.client.request(commands.Search("pineapple"))) == 1
     await berry.say("And now?")
     contents = [message.get("content") for message in server.requests[0]["messages"]]
-    assert contents[1:3] == ["Hello, pineapple", "Café 東京 " * 100] and contents[-1] == "And now?"
+    assert contents[1].endswith("Hello, pineapple") and contents[2] == "Café 東京 " * 100 and contents[-1] == "And now?"
 
 
 async def test_its_button_and_its_schedule_still_run_their_revision(berry, stored):

@@ -197,7 +197,8 @@ def upgrade(path, left):
     migrating.migrate(path, connection, alone=True)
 
 source = Path(sys.argv[1])
-for steps in range(1, 1000, 3):
+steps = 0
+while steps := steps + 2 + steps // 12:  # Closely while the backup is made, and then ever further apart.
     path = shutil.copytree(source.parent, source.parent.with_name(f"killed{steps}")) / source.name
     if not (child := os.fork()):
         upgrade(path, steps)

@@ -176,7 +176,7 @@ async def test_with_no_terminal_the_person_is_told_once_and_the_work_goes_on(ber
     await until(notifications)
     provider.fault = None
     await berry.open(session)
-    await berry.until(lambda: not berry.state.runs)
+    await berry.pass_time_until(lambda: not berry.state.runs)
     assert len(notifications()) == 1 and "503" in notifications()[0]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -52,6 +53,8 @@ async def fill(berry):
 
 async def main():
     (PLACE / "work").mkdir(parents=True)
+    os.environ.clear()  # A session remembers its variables too.
+    os.environ |= {"HOME": str(PLACE), "PATH": os.defpath}
     berry = Berry(Home.at(PLACE / "home"), PLACE / "work")
     berry.clock = ManualClock()
     try:
