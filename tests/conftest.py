@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -18,6 +19,35 @@ settings.load_profile("berry")
 
 # A shell has its background jobs ignore this, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+SLOW = (
+    # Real models, and other makers' programs.
+    *("models/test_live", "models/test_engine", "models/test_reading_ahead", "mcp/test_reference_servers", "remote/"),
+    # Crashes, kills and upgrades by the hundred.
+    *("simulation/", "faults/", "undo/test_kills", "store/test_upgrading", "store/test_year", "host/test_upgrades"),
+    # Each test starts Berry or a server several times, or waits for a real timeout.
+    *("benchmarks/test_smoke", "acp/", "journeys/", "cli/test_doctor", "cli/test_record", "cli/test_shell_habits"),
+    *("mcp/test_command", "mcp/test_sharing", "mcp/test_faults", "host/test_silent_host", "runtime/test_prefix"),
+    *("residents/test_commands", "triggers/test_commands", "unattended/test_environments", "unattended/test_answers"),
+    *("sandbox/test_default_mode", "sandbox/test_modes", "scripts/test_interpreters", "plain/test_line_mode"),
+)
+"""A run of the whole folder leaves these to `--slow`. One that names a part of it runs all of that part."""
+TESTS = Path(__file__).parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run the slow tests, which a plain run leaves out")
+
+
+def pytest_collection_modifyitems(config, items):
+    if [Path(argument).resolve() for argument in config.args] == [TESTS]:
+        kept, left = [], []
+        for item in items:
+            is_slow = item.path.relative_to(TESTS).as_posix().startswith(SLOW)
+            (kept if is_slow == config.getoption("slow") else left).append(item)
+        config.hook.pytest_deselected(items=left)
+        items[:] = kept
 
 
 def pytest_runtest_setup(item):
