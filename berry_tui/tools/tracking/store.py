@@ -117,7 +117,7 @@ class Store:
         self._home.folder(FOLDER)
         with suppress(OSError):  # If it is there already, closing it would drop SQLite's locks on it.
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
-        connection = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             if not (found := connection.execute("PRAGMA user_version").fetchone()[0]):
                 _create(connection)
