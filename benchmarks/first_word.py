@@ -1,4 +1,4 @@
-"""From starting the chat to a one-word answer of the embedded engine, on a first start and on later ones.
+"""From starting the chat to the first word of the embedded engine, on a first start and on later ones.
 
     python -m benchmarks.first_word MODEL.gguf [--berry COMMAND] [--typing SECONDS]
 
@@ -15,7 +15,9 @@ from benchmarks.places import BERRY, environment
 from benchmarks.processes import ProcessTree
 from benchmarks.terminal import Terminal
 
-QUESTION, ANSWER = "In one word, what is the capital of France?", "Paris"
+QUESTION = "In one word, what is the capital of France?"
+SIGNS = ("Writing", "Paris")
+"""The status shows any reply that has begun, a wrong one too. A right one can be over before that is drawn."""
 PATIENCE_SECONDS = 1800
 
 
@@ -28,11 +30,11 @@ def start(options: argparse.Namespace, home: Path) -> str:
         terminal.when_live("›")
         time.sleep(options.typing)
         sent = terminal.submit(QUESTION)
-        terminal.wait(lambda: ANSWER in terminal.text(), PATIENCE_SECONDS, poll=0.05)
-        shown = time.monotonic()
-        return (
-            f"{shown - began:.1f} s from the start, {shown - sent:.1f} s from Enter, {tree.cpu_seconds():.1f} s of CPU"
-        )
+        terminal.wait(lambda: any(sign in terminal.text() for sign in SIGNS), PATIENCE_SECONDS, poll=0.05)
+        shown, cpu_seconds = time.monotonic(), tree.cpu_seconds()
+        # The next host would take up a turn that was cut off, ahead of the one that is measured.
+        terminal.wait(lambda: "esc to interrupt" not in terminal.text(), PATIENCE_SECONDS, poll=0.05)
+        return f"{shown - began:.1f} s from the start, {shown - sent:.1f} s from Enter, {cpu_seconds:.1f} s of CPU"
     finally:
         terminal.close()
         tree.close()
