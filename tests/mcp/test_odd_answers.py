@@ -138,7 +138,7 @@ async def test_an_odd_result_keeps_what_can_be_read_and_a_broken_one_says_why(be
         "nothing": ('{"jsonrpc": "2.0", "id": ID, "result": null}', "does not follow the protocol: null"),
         "terse": ('{"jsonrpc": "2.0", "id": ID, "error": "No such city"}', "No such city"),
         "cut": ('{"jsonrpc": "2.0", "id": ID, "result": {"content": [', "not JSON"),
-        "deep": ('{"result": ' + "[" * 5000 + "]" * 5000 + ', "jsonrpc": "2.0", "id": ID}', "not JSON"),
+        "deep": ('{"result": ' + "[" * 500_000 + "]" * 500_000 + ', "jsonrpc": "2.0", "id": ID}', "not JSON"),
         "failed": ({"isError": True, "content": [text("No")], "structuredContent": {"why": 1}}, 'No\n\n{"why":1}'),
     }
     answers = {name: answer for name, (answer, _) in (readable | broken).items()}

@@ -1,11 +1,13 @@
 """What the person asked for is neither lost nor misplaced: by a summary, a rewind or a folder that moves."""
 
 import json
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from berry_tui.base.failure import Failure
+from berry_tui.front.front_end import FrontEnd
 from berry_tui.front.sessions import move
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Delayed, Ended, Read, Requested, RunStarted, Summarised
@@ -144,7 +146,7 @@ async def test_a_dot_is_the_terminals_folder_once_the_sessions_has_gone(berry, w
     await berry.open()
     monkeypatch.chdir(moved := workspace.rename(workspace.with_name("moved")))
     front = SimpleNamespace(follower=berry.follower, session=berry.session, request=berry.follower.request)
-    front.require_typed = lambda instead: None
+    front.require_typed, front.path_on_host = lambda instead: None, partial(FrontEnd.path_on_host, front)
     await move(front, ".")
     assert berry.state.settings.folder == str(moved)
 
