@@ -92,7 +92,8 @@ class Person:
 
     def _idle(self):
         state = self._state
-        return not (state.busy or state.mail or state.requests or self._unpressed() or self._unrewound())
+        is_due = state.mail and not state.held  # After an interrupt, mail waits for their next message.
+        return not (state.busy or is_due or state.requests or self._unpressed() or self._unrewound())
 
     def _unpressed(self):
         return [one for one in self._state.surfaces.values() if one.surface not in self._world.noted("pressed")]
