@@ -3,12 +3,12 @@
 import argparse
 import sys
 import tempfile
-import tomllib
 from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.answer_model import AnswerModel
-from benchmarks.client.measures import MEASURES, Bench, Client, Sizes
+from benchmarks.client.clients import read_clients
+from benchmarks.client.measures import MEASURES, Bench, Sizes
 from benchmarks.install import install_clients
 from benchmarks.isolation import isolate
 from benchmarks.places import PEERS, RESULTS
@@ -59,13 +59,13 @@ def parse(names: list[str]) -> argparse.Namespace:
 
 
 def main() -> int:
-    tables = tomllib.loads(Path(__file__).with_name("clients.toml").read_text())
-    options = parse(list(tables))
+    clients = read_clients()
+    options = parse(list(clients))
     if options.install:
         install_clients()
         return 0
     peers = [name for name in options.clients if name not in NOT_PEERS]
-    if missing := [name for name in peers if not Path(tables[name]["command"][0].format(peers=PEERS)).exists()]:
+    if missing := [name for name in peers if not Path(clients[name].command[0].format(peers=PEERS)).exists()]:
         sys.exit(f"Not installed: {', '.join(missing)}. Run with --install first, or choose others with --clients.")
     isolate(required=bool(peers))
     sizes = Sizes(options.deltas, options.rate, options.turns, options.idle_seconds)
@@ -75,7 +75,7 @@ def main() -> int:
         for measure in options.measures:
             runs = max(options.runs, FEWEST_STARTS) if measure in ("start", "reopen") else options.runs
             for name in options.clients * runs:
-                if not (client := Client(**tables[name])).takes(measure):
+                if not (client := clients[name]).takes(measure):
                     continue
                 try:
                     for figures in getattr(Bench(client, model, work / name, sizes), measure)():
