@@ -25,7 +25,7 @@ ModelName = Annotated[str, Meta(pattern=r"^$|^[^/\s]+/\S", description='a name o
 Rule = Annotated[str, Meta(pattern=r"^[^:\s]+(:.|\Z)", description='a rule of the form "TOOL" or "TOOL:SUBJECT"')]
 HookEvent = Literal["before_tool", "after_tool", "message", "turn_end", "session_start"]
 
-_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.|(?!))*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 _KEY_FIELD = re.compile(r"(?i)(key|token|secret|password|authorization)$")
 _VARIABLE = re.compile(r"|[A-Za-z_]\w{0,19}|[A-Z0-9]*_[A-Z0-9_]+", re.ASCII)
 _KEY_ADVICE = (

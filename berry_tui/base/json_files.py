@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from berry_tui.base.values import Json, JsonObject
 
-_STRING = r'("(?:[^"\\]|\\.)*+"?)'
+_STRING = r'("(?:[^"\\]|\\.|(?!))*+"?)'
 _BLANK = re.compile(_STRING + r"|//.*|/\*(?s:.*?)(?:\*/|\Z)|\s+")
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[\]}])")
 

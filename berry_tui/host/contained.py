@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 PERSON = "You"
 _LONGEST_PARSED_CHARACTERS = 50_000
-_CLOSED_FENCE = re.compile(r"^```[^`\n]*\n(?:(?!.*```).*\n)*+```$", re.MULTILINE)
+_CLOSED_FENCE = re.compile(r"^```[^`\n]*\n(?:(?!.*```).*\n|(?!))*+```$", re.MULTILINE)
 _NAMES_PERSON = re.compile(rf"^[^A-Za-z\n]*+{PERSON}[^A-Za-z\n]*$", re.MULTILINE)
 
 

@@ -147,7 +147,7 @@ class Mistakes:
         parameter, declared = re.escape(found[1]), [name for _, name, _ in file.tools]
         suspects = [
             (call, name)
-            for call in re.finditer(rf"(?<![\w$.]){parameter}((?:{_MEMBER.pattern})++)\s*\(", body)
+            for call in re.finditer(rf"(?<![\w$.]){parameter}((?:{_MEMBER.pattern}|(?!))++)\s*\(", body)
             if not _is_declared(name := ".".join(map("".join, _MEMBER.findall(call[1]))), declared)
         ]
         for call, name in suspects[:_MOST_CALLS]:

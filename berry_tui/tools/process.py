@@ -26,7 +26,7 @@ OUTSIDE: JsonObject = {"type": "boolean", "description": "Ask to run it outside 
 CWD: JsonObject = {"type": "string", "maxLength": 4096}
 
 _ERROR_BYTES = 4 << 10
-_SIMPLE_LINE = re.compile(r"""(?:[^;&|<>()`$#\\'"\r\n]|\\[^\r\n]|'[^']*+'|"(?:[^"`$\\]|\\[^\r\n])*+")*+""")
+_SIMPLE_LINE = re.compile(r"""(?:[^;&|<>()`$#\\'"\r\n]|\\[^\r\n]|'[^']*+'|"(?:[^"`$\\]|\\[^\r\n]|(?!))*+"|(?!))*+""")
 
 
 class Foreground:

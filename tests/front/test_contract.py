@@ -85,8 +85,8 @@ def test_each_shared_command_is_tried_here():
 
 
 async def test_settings(person, model):
-    await person.enter("/mode read-only", "The mode is read-only.")
-    await person.enter("/mode next", "The mode is auto.")
+    await person.enter("/mode accept-edits", "The mode is accept-edits.")
+    await person.enter("/mode next", "The mode is read-only.")
     await person.enter("/mode")
     await person.choose("accept-edits", "The mode is accept-edits.")
     await person.enter("/mode yolo", "The modes are")

@@ -30,7 +30,9 @@ _OPENING = '{"tool":"'
 _CALL = re.compile(r'\s*\{\s*"tool"\s*:\s*"([\w-]+)"\s*,\s*"input"\s*:\s*')
 _TEXT = re.compile(r'\{\s*"text"\s*:\s*"')
 # Half of a surrogate pair waits for what follows it.
-_WHOLE_CHARACTERS = re.compile(r'(?:[^"\\]|\\["\\/bfnrt]|\\u(?![dD][89abAB].{2}(?:\\(?:u.{0,3})?)?$)[0-9a-fA-F]{4})*+')
+_WHOLE_CHARACTERS = re.compile(
+    r'(?:[^"\\]|\\["\\/bfnrt]|\\u(?![dD][89abAB].{2}(?:\\(?:u.{0,3})?)?$)[0-9a-fA-F]{4}|(?!))*+'
+)
 
 
 class OneCall:

@@ -11,7 +11,7 @@ _KEY = re.compile(r"""^(?: (?=(?:disallowedT|t)ools:))?["']?([\w-]+)["']?[ \t]*:
 _COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)
 _COMMENT_LINE = re.compile(r"(?<=\n)#.*")
 _BLOCK = re.compile(r"[|>][+-]?\d?\s")
-_WORD = re.compile(r"""[^\s,()\[\]"']++(?:\((?:[^()]|\([^()]*+\))*+\)?)?""")
+_WORD = re.compile(r"""[^\s,()\[\]"']++(?:\((?:[^()]|\([^()]*+\)|(?!))*+\)?)?""")
 _PROSE = ("description", "when_to_use", "argument-hint")
 _LIMITING = ("tools", "allowed-tools", "disallowedTools", "permissionMode", "disable-model-invocation")
 """These take something away, so they hold in any case and with any or no separator between their words."""

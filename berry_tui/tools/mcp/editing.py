@@ -12,7 +12,7 @@ from berry_tui.base.files import replace_file
 from berry_tui.base.values import JsonObject
 from berry_tui.tools.mcp.entries import parse_servers, server_name
 
-_TOKEN = re.compile(r'//.*|/\*(?s:.*?)\*/|("(?:[^"\\]|\\.)*+"|[{}\[\],:]|[\w.+-]+)')
+_TOKEN = re.compile(r'//.*|/\*(?s:.*?)\*/|("(?:[^"\\]|\\.|(?!))*+"|[{}\[\],:]|[\w.+-]+)')
 _BOM = "\ufeff"
 
 

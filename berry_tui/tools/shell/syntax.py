@@ -20,8 +20,8 @@ _MOST_BARS = 256
 """The parser can take quadratic time in the length of a pipeline."""
 
 _BLANKS = r"(?:[ \t]\\\n|[ \t])"
-_PLAIN_COMMAND = re.compile(rf"(?!#){WORD.pattern}(?:{_BLANKS}++(?!#){WORD.pattern})*+")
-_GAP = re.compile(rf"(?:{_BLANKS}|\n)*+")
+_PLAIN_COMMAND = re.compile(rf"(?!#){WORD.pattern}(?:{_BLANKS}++(?!#){WORD.pattern}|(?!))*+")
+_GAP = re.compile(rf"(?:{_BLANKS}|\n|(?!))*+")
 _HARMLESS_REDIRECT = re.compile(r"[12]?>&[12]|(?:[12&]?>>?|<) ?/dev/null")
 _OPERATORS = {"&&", "||", "|", "|&", ";", "&"}
 _SEQUENCES = {"program", "list", "pipeline", "redirected_statement"}

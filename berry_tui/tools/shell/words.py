@@ -15,8 +15,8 @@ _NAMES_IN_A_GUESS = 500
 _LONGEST_GLOB = 4096
 
 _DOLLAR = r"""\$\{\w++\}|\$(?![({\[])"""
-_QUOTED = rf"""\\[^\n]|'[^']*+'|\$'(?:[^'\\]|\\[^\n])*+'|"(?:[^"`$\\]|\\[^\n]|{_DOLLAR})*+\""""
-WORD = re.compile(rf"""(?:{_QUOTED}|(?!\$['"])(?:{_DOLLAR})|[^ \t\r\n\v\f\0;&|<>()`$\\'"])++""")
+_QUOTED = rf"""\\[^\n]|'[^']*+'|\$'(?:[^'\\]|\\[^\n]|(?!))*+'|"(?:[^"`$\\]|\\[^\n]|{_DOLLAR}|(?!))*+\""""
+WORD = re.compile(rf"""(?:{_QUOTED}|(?!\$['"])(?:{_DOLLAR})|[^ \t\r\n\v\f\0;&|<>()`$\\'"]|(?!))++""")
 """A word that runs no command when it is expanded."""
 
 _VARIABLE = r"\$(?:\{\w++\}|[A-Za-z_][A-Za-z0-9_]*+|[0-9@*#?$!-])"
