@@ -9,7 +9,7 @@ from acp import schema
 from msgspec.structs import replace
 
 from berry_tui.acp.markdown import escaped, in_full, verbatim
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.protocol.content import content_text, subject_line

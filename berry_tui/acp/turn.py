@@ -2,7 +2,8 @@
 
 from acp.schema import StopReason
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.protocol import events
 
 

@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable
 from typing import Any, cast
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.host.host import Host
 from berry_tui.host.ownership import OwnedElsewhere
 from berry_tui.host.watching import Peer

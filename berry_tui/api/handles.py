@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from berry_tui.api.attachment import CLOSED, Attachment
 from berry_tui.api.functions import plain
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json, as_text
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import AnyEvent, Emitted, Ended, Noted, Replied, Requested

@@ -7,7 +7,7 @@ from itertools import groupby
 from msgspec import UNSET
 
 from berry_tui.authoring.cases import Expect
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, as_text, to_json
 from berry_tui.protocol import events

@@ -1,6 +1,9 @@
 """The one kind of error that a person, a model or a calling routine is meant to read."""
 
-from msgspec import Struct
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from berry_tui.base.problem import Problem
 
 PASSING = frozenset(
     {
@@ -12,13 +15,6 @@ PASSING = frozenset(
 """The codes of causes that can pass, by themselves or once the person mends them. Work waits for these."""
 
 
-class Problem(Struct, frozen=True):
-    """A failure as data. `message` says what failed, on what, and what to do; `code` is for programs."""
-
-    code: str
-    message: str
-
-
 class Failure(Exception):
     """An expected failure. Front ends show its message, never a traceback."""
 
@@ -28,9 +24,11 @@ class Failure(Exception):
         self.message = message
 
     @classmethod
-    def of(cls, problem: Problem) -> "Failure":
+    def of(cls, problem: "Problem") -> "Failure":
         return cls(problem.code, problem.message)
 
     @property
-    def problem(self) -> Problem:
+    def problem(self) -> "Problem":
+        from berry_tui.base.problem import Problem
+
         return Problem(self.code, self.message)

@@ -49,10 +49,13 @@ def run(options: Namespace) -> int:
     if draws:
         # Start-up makes many objects and no garbage. Collection starts again once the chat is drawn.
         gc.disable()
-    command = opening_of(options)
     if not terminal:
-        return _piped(home, command)
-    command.usual_mode = True
+        return _piped(home, opening_of(options))
+
+    def command() -> "Open":
+        opened = opening_of(options)
+        opened.usual_mode = True
+        return opened
 
     def client() -> "Client":
         from berry_tui.protocol.socket_client import SocketClient
@@ -61,7 +64,7 @@ def run(options: Namespace) -> int:
 
     if draws:
         return full_screen(client, home, command, pick_session=options.resume == PICK)
-    return line_mode(client(), command)
+    return line_mode(client(), command())
 
 
 def opening_of(options: Namespace) -> "Open":
@@ -78,23 +81,26 @@ def no_picker() -> Failure:
     return Failure("usage", "Line mode needs the session's id after --resume. Run 'berry sessions' to list them.")
 
 
-def full_screen(client: Callable[[], "Client"], home: Home, command: "Open", *, pick_session: bool) -> int:
-    """`client` is called once the first prompt is drawn, since it imports much."""
+def full_screen(
+    client: Callable[[], "Client"], home: Home, command: Callable[[], "Open"], *, pick_session: bool
+) -> int:
+    """`client` and `command` are called once the first prompt is drawn, since they import much."""
     from berry_tui.tui.first_prompt import FirstPrompt
 
     with FirstPrompt() as prompt:
-        _load_asyncio_without_tls()
+        prompt.read_during(_load_the_loop)
         from berry_tui.tui.launch import run_chat
 
-        return run_chat(client(), command, home, prompt, pick_session=pick_session)
+        return run_chat(client(), command(), home, prompt, pick_session=pick_session)
 
 
-def _load_asyncio_without_tls() -> None:
-    """The screen talks only to its host, and OpenSSL would be a tenth of its memory. asyncio works without it."""
+def _load_the_loop() -> None:
+    # The screen talks only to its host, and OpenSSL would be a tenth of its memory. asyncio works without it.
     if "ssl" not in sys.modules:
         sys.modules["ssl"] = None  # type: ignore[assignment]
         import_module("asyncio")
         del sys.modules["ssl"]
+    import_module("berry_tui.tui.launch")
 
 
 def line_mode(client: "Client", command: "Open") -> int:

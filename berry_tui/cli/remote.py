@@ -35,7 +35,9 @@ def _chat(machine: Machine, words: list[str]) -> int:
         opening, pick_session = bridge.opening, bridge.greeting.pick_session
         opening.attended = sys.stderr.isatty()
         if can_draw() and not bridge.greeting.plain:
-            return full_screen(lambda: RemoteClient(machine, bridge), Home.find(), opening, pick_session=pick_session)
+            return full_screen(
+                lambda: RemoteClient(machine, bridge), Home.find(), lambda: opening, pick_session=pick_session
+            )
         if pick_session:
             raise no_picker()
         return line_mode(RemoteClient(machine, bridge, catch_up=True), opening)

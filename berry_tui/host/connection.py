@@ -10,8 +10,9 @@ from typing import Any, Protocol
 import msgspec
 
 from berry_tui import __version__
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.masking import key_listeners, known_keys
+from berry_tui.base.problem import Problem
 from berry_tui.host.host import Host
 from berry_tui.host.watching import Peer
 from berry_tui.protocol import commands, events

@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from berry_tui.base.desktop import notify_desktop
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json, as_text
 from berry_tui.host.phone.pairing import read_pairing
 from berry_tui.host.watching import Peer

@@ -5,7 +5,8 @@ import os
 from collections import deque
 from typing import Any
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line
 from berry_tui.base.values import JsonObject
 from berry_tui.host.export import as_json, as_markdown

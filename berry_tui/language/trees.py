@@ -116,6 +116,7 @@ class Shelf:
 
         A prompt's file may be called anything, so with `anywhere` a name that is not in its place opens every file.
         """
+        anywhere = anywhere and not tree.is_shipped  # Berry's own prompts are in their places.
         files = [file for path in tree.paths.get(name.rpartition(".")[2], ()) if (file := self.file(path))]
         return (
             [file for file in files if file.name == name]

@@ -6,7 +6,8 @@ from typing import Literal, Protocol, runtime_checkable
 from msgspec import Struct
 
 from berry_tui.base.config import Price
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.values import ToolCall, Usage

@@ -7,8 +7,8 @@ from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct, field
 
-from berry_tui.base.failure import Problem
 from berry_tui.base.limits import Limits
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.events import Answered, Ended, Requested
 from berry_tui.protocol.frames import Page

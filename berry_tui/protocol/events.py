@@ -11,8 +11,8 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from berry_tui.base.failure import Problem
 from berry_tui.base.limits import Limits
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.protocol.values import Allowance, Choice, Schedule, Settings, ToolCall, Usage
 

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.protocol import events
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Command, Open, Result

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, structs
 
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import JsonObject
 from berry_tui.protocol.events import AnyEvent, Requested
 from berry_tui.protocol.state import SessionState

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Generic, Protocol, TypeVar
 
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line, printable, spelled_out
 from berry_tui.base.values import to_json
 from berry_tui.protocol import entries, events

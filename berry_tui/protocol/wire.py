@@ -17,8 +17,8 @@ from typing import Any, Literal, cast, get_args
 import msgspec
 from msgspec import Struct
 
-from berry_tui.base.failure import Problem
 from berry_tui.base.home import Home
+from berry_tui.base.problem import Problem
 from berry_tui.protocol.commands import Command
 from berry_tui.protocol.frames import Frame
 

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from berry_tui.base.failure import Problem
 from berry_tui.base.limits import TOKENS_PER_DOLLAR, Limits
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json
 from berry_tui.protocol.events import Purpose, Source
 from berry_tui.protocol.values import Allowance

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.masking import masked
 from berry_tui.base.paused import PAUSED, is_paused
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, as_text
 from berry_tui.language.inputs import takes_text

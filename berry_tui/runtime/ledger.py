@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from berry_tui.base.failure import Problem
 from berry_tui.base.masking import masked
+from berry_tui.base.problem import Problem
 from berry_tui.protocol import events
 from berry_tui.protocol.state import SessionState
 from berry_tui.store.database import Database

@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from berry_tui.base.environment import MISSING_SECRET
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import nearest
 from berry_tui.base.values import JsonObject
 from berry_tui.protocol.values import EditorServers

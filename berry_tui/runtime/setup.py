@@ -10,11 +10,12 @@ from msgspec.structs import asdict, replace
 
 from berry_tui.base.config import Config, load_config
 from berry_tui.base.environment import Environment
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.key_variables import secret_names
 from berry_tui.base.needs import ModelNeed
 from berry_tui.base.paths import lies_in
+from berry_tui.base.problem import Problem
 from berry_tui.language.routine import Routine
 from berry_tui.models.catalog import Catalog
 from berry_tui.models.connection import Connection

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import msgspec
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json, to_json
 from berry_tui.scripts.feed import Feed, Step
 from berry_tui.scripts.pool import Pool

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from berry_tui.base.environment import Environment
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.protocol.values import Mode
 
 

@@ -28,7 +28,7 @@ from berry_tui.tui.shared import Jobs, Shared
 if TYPE_CHECKING:
     from berry_tui.tui.commands import ScreenCommands
 
-WARM_AFTER_SECONDS = 0.05
+WARM_AFTER_SECONDS = 0.01
 """The pause before loading what the first reply will need, so that keys typed during start-up are echoed first."""
 COLLECT_AFTER_OBJECTS = 10_000
 """The garbage collector's threshold. At Python's 700, it runs many times while a long list or a surface is built."""

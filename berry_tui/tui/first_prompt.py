@@ -6,7 +6,11 @@ doing exactly what it would have done later.
 
 import os
 import re
+import sys
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from select import select
+from threading import Thread
 
 from berry_tui.base.text import one_line, printable
 from berry_tui.front.fatal_signals import before_fatal_signals
@@ -77,6 +81,16 @@ class FirstPrompt:
             self._typed += os.read(INPUT, _MOST_BYTES)
             if len(self._typed) <= _MOST_BYTES:  # The rest of a long paste can wait for the chat.
                 write(self._frame())
+
+    def read_during(self, loading: Callable[[], None]) -> None:
+        """Show what is typed while `loading` runs in a thread."""
+        sys.setswitchinterval(0.001)  # While a thread loads, each key waits this long for its turn.
+        thread = Thread(target=loading, daemon=True)
+        thread.start()
+        while thread.is_alive():
+            if select([INPUT], [], [], 0)[0]:
+                self.read()
+            thread.join(0.003)
 
     def hand_over(self) -> bytes:
         """All the input so far."""

@@ -1,7 +1,6 @@
 """The way into the full-screen chat."""
 
 import asyncio
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
 
 def run_chat(client: Client, opening: Open, home: Home, prompt: FirstPrompt, *, pick_session: bool = False) -> int:
     """Show the chat until the person quits, and give the exit code. A refused `opening` is raised."""
-    # While Textual loads in a thread, each key and each message of the host waits this long for its turn.
-    sys.setswitchinterval(0.001)
     chat = asyncio.run(_run(client, opening, home, prompt, pick_session))
     if chat.return_value:
         raise chat.return_value

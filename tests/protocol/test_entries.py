@@ -1,6 +1,6 @@
 import pytest
 
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.protocol import events
 from berry_tui.protocol.content import content_text, subject_line
 from berry_tui.protocol.entries import (

@@ -1,6 +1,6 @@
 import pytest
 
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.scripts.script import Advance, Want
 
 

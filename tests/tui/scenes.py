@@ -1,6 +1,6 @@
 """The states of the screen that have snapshots. Each scene plays a host, and presses the keys that lead there."""
 
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.protocol import commands as ask
 from berry_tui.protocol import events as e
 from berry_tui.protocol import frames

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from textual import events
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.protocol.commands import ChooseModel, ListModels, ModelOffer, Open, Send, SessionInfo
 from berry_tui.protocol.frames import Progress, Ready
 from berry_tui.tui import notices

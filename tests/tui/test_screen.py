@@ -3,7 +3,8 @@ import time
 import pytest
 from rich.cells import cell_len
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.protocol.commands import Open, SessionInfo
 from berry_tui.protocol.events import Asked, Posted, Replied, Requested, RunStarted, Started, Titled
 from berry_tui.protocol.frames import Link, Page, Progress, Ready, Snapshot

@@ -1,6 +1,7 @@
 import pytest
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.protocol.commands import Dismiss, Press
 from berry_tui.protocol.events import Dismissed, Ended, RunStarted, Started
 from berry_tui.runtime.talking import repeats

@@ -6,7 +6,8 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, as_text
 from berry_tui.language.schemas import check_payload, contract

@@ -11,8 +11,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.masking import masked
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.routine import Routine, ToolUse
 from berry_tui.protocol.events import Ended, Noted, Started

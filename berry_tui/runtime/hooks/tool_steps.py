@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import structs
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json, as_text
 from berry_tui.protocol.events import Ended, Started
 from berry_tui.runtime.contracts import check_input

@@ -8,7 +8,8 @@ import heapq
 from contextlib import closing
 from typing import Any
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import ToolUse

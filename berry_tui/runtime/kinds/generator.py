@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.instructions import render
 from berry_tui.language.routine import ToolUse

@@ -9,8 +9,8 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from berry_tui.base.failure import Problem
 from berry_tui.base.limits import COST_PER_DAY, DEFAULT_COST_PER_DAY
+from berry_tui.base.problem import Problem
 from berry_tui.protocol.values import Account, Allowance
 from berry_tui.runtime.activity import Waiter
 from berry_tui.runtime.limits.budget import Meter, in_tokens

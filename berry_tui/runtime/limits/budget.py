@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, NoReturn
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.limits import TOKENS_PER_DOLLAR
+from berry_tui.base.problem import Problem
 from berry_tui.protocol.events import Purpose, Renewed
 from berry_tui.protocol.work import Budget, used
 from berry_tui.runtime.activity import Waiter

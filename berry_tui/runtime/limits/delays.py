@@ -12,7 +12,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.protocol.entries import duration_line
 from berry_tui.protocol.events import Delayed, Noted
 from berry_tui.protocol.state import LONG_WAIT

@@ -5,7 +5,8 @@ import os
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line, well_formed
 from berry_tui.protocol.events import Emitted, Posted, Started
 from berry_tui.runtime.other_agents.engagement import Doing

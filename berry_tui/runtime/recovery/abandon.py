@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.protocol.events import Acting, Asked, Ended, Replied, Started
 from berry_tui.runtime.ledger import Ledger
 from berry_tui.runtime.recovery.past import Past

@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.limits import COST_PER_DAY
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Ended, Noted, Posted, Purpose, Scheduled

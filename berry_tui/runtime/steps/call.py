@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from berry_tui.base.failure import PASSING, Failure, Problem
+from berry_tui.base.failure import PASSING, Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json
 from berry_tui.language.paths import follow
 from berry_tui.language.routine import LOAD, Kind, Port, Routine, ToolUse

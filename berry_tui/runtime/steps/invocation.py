@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json
 from berry_tui.protocol.events import Ended, RunStarted, Started
 from berry_tui.runtime.recovery.past import Past

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import Routine
 from berry_tui.protocol.events import Noted, Read, Source, TurnEnded

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from berry_tui.base.environment import Environment
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.protocol.events import Ended
 from berry_tui.runtime.steps.invocation import Invocation
 from berry_tui.runtime.steps.run import Run

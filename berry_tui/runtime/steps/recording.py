@@ -7,7 +7,8 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line
 from berry_tui.protocol.events import Event, Purpose, Requested, titled
 from berry_tui.protocol.values import Choice

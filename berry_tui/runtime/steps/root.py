@@ -1,6 +1,7 @@
 """The call at the root of a run. It takes the message that started the run, or does what a button is bound to."""
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json
 from berry_tui.language.routine import ToolUse
 from berry_tui.protocol.events import Ended, Purpose, Read, RunStarted, Started

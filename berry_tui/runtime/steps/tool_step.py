@@ -12,9 +12,10 @@ from typing import Any, TypeVar, cast
 
 from berry_tui.base.config import Config
 from berry_tui.base.environment import MISSING_SECRET
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.masking import MASK, masked
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import printable
 from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.language.schemas import check_payload

@@ -7,9 +7,10 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from berry_tui.base.failure import PASSING, Problem
+from berry_tui.base.failure import PASSING
 from berry_tui.base.limits import TOKENS_PER_DOLLAR
 from berry_tui.base.needs import ModelNeed
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.models.connection import Connection, Message, ModelFailure, ModelInfo, Request, Text

@@ -1,7 +1,8 @@
 """Learning which model a call would get, where it needs to know that before it makes a request."""
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.needs import ModelNeed
+from berry_tui.base.problem import Problem
 from berry_tui.models.connection import ModelInfo
 from berry_tui.protocol.events import Event, Replied
 from berry_tui.runtime.steps.call import Call

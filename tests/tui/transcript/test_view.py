@@ -2,7 +2,7 @@ import pytest
 from rich.cells import cell_len
 from rich.text import Text
 
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.protocol import events
 from berry_tui.protocol.frames import Page
 from berry_tui.protocol.work import Stream

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from berry_tui.base.failure import Problem
+from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, as_text
 from berry_tui.protocol.events import Ended, Started

@@ -1,8 +1,9 @@
 """Binding a prompt's roles to models, and checking what they require."""
 
 from berry_tui.base.config import Config
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
 from berry_tui.base.needs import ModelNeed
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import JsonObject
 from berry_tui.language.promptforge.prompt import Role
 from berry_tui.language.routine import Routine

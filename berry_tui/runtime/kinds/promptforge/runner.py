@@ -3,7 +3,8 @@
 from collections import defaultdict
 from hashlib import sha256
 
-from berry_tui.base.failure import Failure, Problem
+from berry_tui.base.failure import Failure
+from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json, JsonObject, as_text, to_json
 from berry_tui.language.routine import ToolUse
 from berry_tui.models.connection import ToolSpec
