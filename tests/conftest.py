@@ -36,6 +36,11 @@ SLOW = (
 TESTS = Path(__file__).parent
 
 
+def pytest_xdist_auto_num_workers(config):
+    """One more than there are cores, since many tests wait for a process."""
+    return os.cpu_count() + 1
+
+
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="run the slow tests, which a plain run leaves out")
 
