@@ -17,6 +17,7 @@ RIVALS = ("langgraph", "langgraph-deltas", "dbos")
 CONTENDERS = [*BERRIES, *RIVALS, "floor"]
 TARGETS = (
     ("Code step with a commit each, ms", "commit.wall_ms", 0.5),
+    ("Code step that writes State, ms", "state.wall_ms", 0.5),
     ("Code step, Berry sharing commits, ms", "code.wall_ms", 0.5),
     ("Model step, CPU ms", "loop.cpu_ms", 0.5),
     ("Parallel calls of 100 ms, ms", "fan.wall_ms", 0.5),
@@ -46,7 +47,7 @@ def main() -> int:
     with closing(LoadModel()) as model:
         for workload in options.workloads:
             for name in options.contenders * options.runs:
-                if name == "langgraph-deltas" and workload != "chat":
+                if (name == "langgraph-deltas" and workload != "chat") or (name, workload) == ("berry-run", "commit"):
                     continue
                 try:
                     results.add(workload, name, getattr(Bench(name, model, options.scale), workload)())

@@ -19,7 +19,7 @@ from benchmarks.prose import prose
 from benchmarks.results import Figures, Unfinished
 from benchmarks.runtime.serving import DATABASE
 
-WORKLOADS = ("commit", "code", "loop", "fan", "chat", "cold")
+WORKLOADS = ("commit", "state", "code", "loop", "fan", "chat", "cold")
 PEER_PYTHON = PEERS / "runtimes/bin/python"
 WARM_UP = 2
 KILOBYTE = 1024
@@ -32,8 +32,12 @@ class Bench:
         self._text = prose(self._chance, KILOBYTE)
 
     def commit(self) -> Figures:
-        """`code`, with each step synced to the disk before the next. The peers always do that; Berry writes State."""
-        return self.code("commit" if self._contender.startswith("berry") else "count")
+        """`code`, with each step synced to the disk before the next, as the peers' always are."""
+        return self.code("synced" if self._contender == "berry-api" else "count")
+
+    def state(self) -> Figures:
+        """The same, where each of Berry's steps also writes State. That is how a routine can ask for a sync."""
+        return self.code("keep" if self._contender.startswith("berry") else "count")
 
     def code(self, entry: str = "count") -> Figures:
         """2,000 steps, each of which changes a payload of 1 KB. Berry's share their commits."""

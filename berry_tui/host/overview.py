@@ -1,8 +1,9 @@
 """Answering the overview: which rows have changed, and the end of a session that the client does not have open."""
 
 import asyncio
+import os
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from msgspec.structs import replace
 
@@ -21,8 +22,8 @@ from berry_tui.store.history import History
 from berry_tui.store.usage import midnight
 
 LOOK_SECONDS = 1
-"""Other processes, such as `berry run`, tell the host nothing. While a client waits, it looks this often for their
-commits and their deaths.
+"""Other processes, such as `berry run`, tell the host nothing. While a client waits and one is at work, the host
+looks this often for their commits and their deaths.
 """
 LONGEST_WAIT_SECONDS = 60
 GATHER_SECONDS = 0.1
@@ -44,6 +45,8 @@ class Overview:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(LOOK_SECONDS):
                         await committed.wait()
+                if not committed.is_set():
+                    await self._rest(cursor, log_state, deadline)
                 if self._changed_outside(cursor, log_state):
                     break
             # Streams commit all the time, and change no row.
@@ -55,6 +58,26 @@ class Overview:
             others = [one for one, owned in cursor.owners.items() if known.owners.get(one, owned) != owned]
             rows = await listing.changed_sessions(self._database, known.stamp, others, now, cursor.owners)
         return Changes(rows, cursor, whole)
+
+    async def _rest(self, known: Cursor, log_state: int, deadline: float) -> None:
+        """Sleep until the data folder is written to. While another process has a session, it could die unheard."""
+        if any(owned and session not in self._owned.sessions for session, owned in known.owners.items()):
+            return
+        from berry_tui.tools.tracking.watcher import Watcher
+
+        loop, written = asyncio.get_running_loop(), asyncio.Event()
+        with closing(Watcher("/")) as watcher:
+            watcher.watch(os.path.realpath(self._services.home.data), "", whole=True)
+            if watcher.fileno() < 0 or self._changed_outside(known, log_state):
+                return
+            loop.add_reader(watcher.fileno(), written.set)
+            try:
+                await asyncio.wait_for(written.wait(), deadline - time.monotonic())
+            except TimeoutError:
+                return
+            finally:
+                loop.remove_reader(watcher.fileno())
+        await asyncio.sleep(GATHER_SECONDS)  # A commit is written a moment before it can be read.
 
     async def _cursor(self) -> Cursor:
         stamp, total = await listing.last_change(self._database)

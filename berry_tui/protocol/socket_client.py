@@ -74,8 +74,9 @@ class SocketClient(ChannelClient):
         channel = await self.lend_channel()
         self._has_replaced = False
         self._watch.follow(channel)
-        # After an upgrade it would be too late to learn which code this process runs.
-        asyncio.get_running_loop().call_later(STARTING_SECONDS, loaded_code)
+        # After an upgrade it would be too late to learn which code this process runs. A thread keeps keys waiting less.
+        loop = asyncio.get_running_loop()
+        loop.call_later(STARTING_SECONDS, loop.run_in_executor, None, loaded_code)
         return channel
 
     def _keeps_stopping(self) -> Failure:
