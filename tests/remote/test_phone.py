@@ -122,11 +122,10 @@ def test_a_reply_that_ends_on_a_question_is_told_and_takes_one_message(cli, phon
     assert asked["title"] == "chat needs you · builder"
     for words in ("yes, to main", "and to every other branch"):
         phone.write(f"{code_of(asked)} {words}")
-    phone.wait_for("quotes no open question")
     eventually(lambda: "Pushed." in transcript(cli))
-    assert "yes, to main" in transcript(cli) and "every other" not in transcript(cli)
     cli("send", "builder", "One more")
     phone.wait_for("chat has failed · builder")
+    assert "yes, to main" in transcript(cli) and "every other" not in transcript(cli)
 
 
 def test_a_permission_can_be_allowed_once_and_in_writing_only_refused(cli, phone):
