@@ -37,7 +37,7 @@ async def main():
         while True:
             os.dup(1)
     try:
-        await client.get(sys.argv[1] + "/models")
+        await client.send(sys.argv[1] + "/models", {}, b"").read()
     except Failure as failure:
         print(failure.message)
 

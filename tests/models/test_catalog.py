@@ -188,8 +188,8 @@ def test_heavy_libraries_stay_out_of_the_process():
 import sys
 from berry_tui.base.home import Home
 from berry_tui.models.pool import Backends
-assert not {"httpx", "pycurl"} & sys.modules.keys()
+assert "pycurl" not in sys.modules
 Backends(Home.find()).engines
-assert not {"click", "numpy", "huggingface_hub", "xllamacpp", "rich", "yaml", "genai_prices"} & sys.modules.keys()
+assert not {"httpx", "numpy", "huggingface_hub", "xllamacpp", "rich", "yaml", "genai_prices"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == ""

@@ -1,7 +1,7 @@
 import asyncio
 import threading
+from contextlib import closing
 
-import httpx
 import pytest
 
 from berry_tui.base.home import Home
@@ -26,8 +26,9 @@ def test_only_a_steady_stream_rests(shown, streamed, waited, size, rest):
 
 @pytest.fixture
 async def client(tmp_path):
-    async with httpx.AsyncClient(transport=curl.CurlTransport(Home.at(tmp_path), {})) as client:
-        yield client
+    client = curl.Client(Home.at(tmp_path), {})
+    yield client
+    await client.close()
 
 
 async def test_what_comes_during_a_rest_is_read_after_it(server, client):
@@ -40,14 +41,13 @@ async def test_what_comes_during_a_rest_is_read_after_it(server, client):
         sent.set()
 
     server.respond = respond
-    async with client.stream("POST", f"{server.url}/chat/completions", json={"messages": []}) as response:
-        pieces = response.aiter_raw()
-        while b"first" not in await anext(pieces):
+    with closing(client.send(f"{server.url}/chat/completions", {}, b'{"messages": []}')) as response:
+        while b"first" not in await response.read():
             pass
         resting.set()
-        await response.extensions["rest"](0.01)
+        await response.rest(0.01)
         assert sent.wait(10)
-        batch = await anext(pieces)
+        batch = await response.read()
         assert batch.index(b"second") < batch.index(b"third")
 
 
@@ -59,9 +59,22 @@ async def test_a_response_that_has_just_ended_can_rest(client):
 
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as quick:
         url = f"http://127.0.0.1:{quick.sockets[0].getsockname()[1]}/"
-        async with client.stream("GET", url) as response:
-            await response.extensions["rest"](0.01)
-            assert await response.aread() == b"whole"
+        with closing(client.send(url, {}, b"")) as response:
+            assert await response.read() == b"whole"
+            await response.rest(0.01)
+            assert await response.read() == b""
+
+
+async def test_an_address_with_spaces_and_accents_is_sent_encoded(client):
+    async def echo(reader, writer):
+        line = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r")[0]
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n" + line)
+        writer.close()
+
+    async with await asyncio.start_server(echo, "127.0.0.1", 0) as quick:
+        url = f"http://127.0.0.1:{quick.sockets[0].getsockname()[1]}/mod\u00e8le a%2Fb?v=1"
+        with closing(client.send(url, {}, b"")) as response:
+            assert await response.read() == b"GET /mod%C3%A8le%20a%2Fb?v=1 HTTP/1.1"
 
 
 async def test_a_silent_server_is_given_up_and_hung_up_on(client, monkeypatch):
@@ -75,6 +88,6 @@ async def test_a_silent_server_is_given_up_and_hung_up_on(client, monkeypatch):
 
     async with await asyncio.start_server(listen, "127.0.0.1", 0) as silent:
         url = f"http://127.0.0.1:{silent.sockets[0].getsockname()[1]}/"
-        with pytest.raises(httpx.ReadTimeout, match="silent"):
-            await client.post(url, json={})
+        with pytest.raises(curl.TransferError, match="silent"), closing(client.send(url, {}, b"{}")) as response:
+            await response.read()
         await asyncio.wait_for(hung_up.wait(), 10)

@@ -1,14 +1,15 @@
-"""A transport for httpx, by libcurl on the event loop's own thread.
+"""HTTP for model requests, by libcurl on the event loop's own thread.
 
 A read takes all that has arrived, however many chunks that is, and a response can be left unread for a while. With
 those two, the cost of a stream follows how often it is read and not how many tokens it has.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Mapping
+from functools import lru_cache
+from string import punctuation
+from urllib.parse import quote, urlsplit
 
-import httpx
 import pycurl
 
 from berry_tui import __version__
@@ -23,13 +24,24 @@ SILENCE_SECONDS = 600
 _LARGEST_UPLOAD_BUFFER_BYTES = 256 << 10
 
 
-class _Transfer(httpx.AsyncByteStream):
-    """One request in flight. The status and headers of its response are known once `arrival` has returned."""
+class TransferError(Exception):
+    """The connection broke or fell silent."""
+
+
+class ConnectError(TransferError):
+    """The request was not sent."""
+
+
+class Transfer:
+    """One request in flight. The status and headers of its response are known once `read` has returned."""
+
+    __slots__ = ("_arrived", "_curl", "_multi", "_proxy", "_transfer", "_waiter", "headers", "reason", "status")
 
     def __init__(self, multi: pycurl.AsyncCurlMulti, curl: pycurl.Curl, proxy: str) -> None:
         self.status = 0
-        self.reason = b""
-        self.headers: list[tuple[bytes, bytes]] = []
+        self.reason = ""
+        self.headers: dict[str, str] = {}
+        """By lower-case name."""
         self._multi, self._curl, self._proxy = multi, curl, proxy
         self._arrived: list[bytes] = []
         self._waiter: asyncio.Future[None] | None = None
@@ -38,26 +50,21 @@ class _Transfer(httpx.AsyncByteStream):
         self._transfer = multi.add_handle(curl)
         self._transfer.add_done_callback(self._wake)
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        """Each piece is all that has arrived since the last."""
-        while await self.arrival():
-            data = b"".join(self._arrived)
-            self._arrived.clear()
-            yield data
-
-    async def arrival(self) -> bool:
-        """Wait for more of the body. False at its end."""
+    async def read(self) -> bytes:
+        """All of the body that has arrived since the last read. It waits for some, and is empty at the end."""
         if not (self._arrived or self._transfer.done()):
             await self._wait(SILENCE_SECONDS)
         if self._arrived:
-            return True
+            data = b"".join(self._arrived)
+            self._arrived.clear()
+            return data
         if not self._transfer.done():
-            raise httpx.ReadTimeout(f"it was silent for {SILENCE_SECONDS} seconds")
+            raise TransferError(f"it was silent for {SILENCE_SECONDS} seconds")
         if self._transfer.cancelled():
-            raise httpx.ReadError("Berry is closing")
+            raise TransferError("Berry is closing")
         if error := self._transfer.exception():
             raise self._failure(error.args[1]) from error
-        return False
+        return b""
 
     async def rest(self, seconds: float) -> None:
         """Stop reading for a while. Data gathers in the socket meanwhile, and does not wake the event loop."""
@@ -72,9 +79,6 @@ class _Transfer(httpx.AsyncByteStream):
             self._multi.remove_handle(self._curl)
         elif not self._transfer.cancelled():
             self._transfer.exception()  # Or asyncio logs a failure that came after all that was wanted.
-
-    async def aclose(self) -> None:
-        self.close()
         self._curl.close()
 
     def _pause(self, directions: int) -> None:
@@ -83,7 +87,7 @@ class _Transfer(httpx.AsyncByteStream):
         except pycurl.error as error:
             # libcurl refuses a transfer that has ended, and its future hears of the end a turn of the loop later.
             if error.args[0] != pycurl.E_BAD_FUNCTION_ARGUMENT:
-                raise httpx.ReadError(str(error)) from error
+                raise TransferError(str(error)) from error
 
     async def _wait(self, seconds: float) -> None:
         loop = asyncio.get_running_loop()
@@ -104,25 +108,28 @@ class _Transfer(httpx.AsyncByteStream):
         self._arrived.append(data)
 
     def _take_header(self, data: bytes) -> None:
-        line = data.strip()
-        if line.startswith(b"HTTP/"):
-            status, _, self.reason = line.partition(b" ")[2].partition(b" ")
-            self.status, self.headers = int(status) if status.isdigit() else 0, []
+        line = data.decode(errors="replace").strip()
+        if line.startswith("HTTP/"):
+            status, _, self.reason = line.partition(" ")[2].partition(" ")
+            self.status, self.headers = int(status) if status.isdecimal() else 0, {}
         elif line:
-            name, _, value = line.partition(b":")
-            self.headers.append((name, value.strip()))
+            name, _, value = line.partition(":")
+            self.headers[name.lower()] = value.strip()
 
-    def _failure(self, reason: str) -> httpx.TransportError:
+    def _failure(self, reason: str) -> TransferError:
         if self._proxy:
             reason = reason.replace(self._proxy, "the proxy's address")  # It may hold a password.
         if self._curl.getinfo(pycurl.REQUEST_SIZE) and self._curl.getinfo(pycurl.HTTP_CONNECTCODE) in (0, 200):
-            return httpx.ReadError(reason)
+            return TransferError(reason)
         check_descriptors()
-        return httpx.ConnectError(reason)
+        return ConnectError(reason)
 
 
-class CurlTransport(httpx.AsyncBaseTransport):
-    """Keeps connections for reuse, under one set of proxy and certificate settings."""
+class Client:
+    """Keeps connections for reuse, under one set of proxy and certificate settings.
+
+    It follows no redirect, which would lead to a server that nobody chose.
+    """
 
     def __init__(self, home: Home, settings: Mapping[str, str]) -> None:
         self._home = home
@@ -130,27 +137,23 @@ class CurlTransport(httpx.AsyncBaseTransport):
         self._multi = pycurl.AsyncCurlMulti()
         self._bundle = ""
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        """A POST, or with no body a GET. The response's `rest` extension leaves it unread for some seconds."""
+    def send(self, url: str, headers: Mapping[str, str], body: bytes) -> Transfer:
+        """Start a POST, or with no body a GET. The caller closes the transfer."""
         try:
-            proxy = proxy_for(str(request.url), self._settings) or ""
+            url = _in_ascii(url)
+            proxy = proxy_for(url, self._settings) or ""
+        except ValueError as error:
+            raise ConnectError(f"the address is not valid: {error}") from error
         except Failure as failure:
-            raise httpx.ConnectError(failure.message.rstrip(".")) from None
-        with ExitStack() as unless_answered:
-            curl = unless_answered.enter_context(closing(pycurl.Curl()))
-            self._set_up(curl, request, proxy)
-            transfer = unless_answered.enter_context(closing(_Transfer(self._multi, curl, proxy)))
-            try:
-                await transfer.arrival()
-            except httpx.ConnectError:
-                self._bundle = ""  # The person may mend their certificates before the next try.
-                raise
-            unless_answered.pop_all()
-        extensions = {"reason_phrase": transfer.reason, "rest": transfer.rest}
-        return httpx.Response(transfer.status, headers=transfer.headers, stream=transfer, extensions=extensions)
+            raise ConnectError(failure.message.rstrip(".")) from None
+        curl = pycurl.Curl()
+        self._set_up(curl, url, headers, body, proxy)
+        return Transfer(self._multi, curl, proxy)
 
-    def _set_up(self, curl: pycurl.Curl, request: httpx.Request, proxy: str) -> None:
-        url, body = str(request.url), request.content
+    def forget_certificates(self) -> None:
+        self._bundle = ""
+
+    def _set_up(self, curl: pycurl.Curl, url: str, headers: Mapping[str, str], body: bytes, proxy: str) -> None:
         curl.setopt(pycurl.URL, url.encode())
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
         # Over HTTP/2 a response shares its socket, and so cannot rest in it.
@@ -160,7 +163,7 @@ class CurlTransport(httpx.AsyncBaseTransport):
         curl.setopt(pycurl.TCP_KEEPALIVE, 1)
         curl.setopt(pycurl.USERAGENT, f"berry/{__version__}")
         # An empty Expect keeps a large body from waiting for a 100 Continue.
-        curl.setopt(pycurl.HTTPHEADER, [b"expect:", *(b"%s: %s" % header for header in request.headers.raw)])
+        curl.setopt(pycurl.HTTPHEADER, ["expect:", *(f"{name}: {value}" for name, value in headers.items())])
         # Both are always set, or libcurl would take the process's own variables for the session's.
         curl.setopt(pycurl.PROXY, proxy.encode())
         curl.setopt(pycurl.NOPROXY, b"")
@@ -168,10 +171,10 @@ class CurlTransport(httpx.AsyncBaseTransport):
             curl.setopt(pycurl.POSTFIELDS, body)
             # The buffer is held until the response ends.
             curl.setopt(pycurl.UPLOAD_BUFFERSIZE, min(len(body), _LARGEST_UPLOAD_BUFFER_BYTES))
-        if request.url.scheme == "https" or proxy.startswith("https:"):
+        if url.startswith("https:") or proxy.startswith("https:"):
             self._trust(curl)
 
-    async def aclose(self) -> None:
+    async def close(self) -> None:
         await self._multi.aclose()
 
     def _trust(self, curl: pycurl.Curl) -> None:
@@ -183,23 +186,27 @@ class CurlTransport(httpx.AsyncBaseTransport):
         curl.unsetopt(pycurl.CAPATH)
 
 
+@lru_cache(maxsize=64)
+def _in_ascii(url: str) -> str:
+    parts = urlsplit(url)
+    place = parts.netloc if parts.netloc.isascii() else parts.netloc.encode("idna").decode()
+    return quote(parts._replace(netloc=place).geturl(), safe=punctuation)
+
+
 class Clients:
     """One HTTP client for each set of proxy and certificate variables, so that no session uses another's."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._clients: dict[tuple[str | None, ...], httpx.AsyncClient] = {}
+        self._clients: dict[tuple[str | None, ...], Client] = {}
 
-    def of(self, environment: Mapping[str, str]) -> httpx.AsyncClient:
+    def of(self, environment: Mapping[str, str]) -> Client:
         values = tuple(map(environment.get, NETWORK_VARIABLES))
         if values not in self._clients:
             settings = {name: value for name, value in zip(NETWORK_VARIABLES, values, strict=True) if value}
-            # No redirect is followed: it would lead to a server that nobody chose.
-            self._clients[values] = httpx.AsyncClient(
-                transport=CurlTransport(self._home, settings), trust_env=False, follow_redirects=False
-            )
+            self._clients[values] = Client(self._home, settings)
         return self._clients[values]
 
     async def close(self) -> None:
         while self._clients:
-            await self._clients.popitem()[1].aclose()
+            await self._clients.popitem()[1].close()

@@ -4,10 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Callable, Mapping
-from contextlib import aclosing
-from functools import lru_cache
-
-import httpx
+from contextlib import closing
 
 from berry_tui.base.certificates import UNTRUSTED_FIX
 from berry_tui.base.failure import PASSING, Failure
@@ -16,6 +13,7 @@ from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.models.connection import ModelFailure
 from berry_tui.models.http import wire_json
+from berry_tui.models.http.curl import Client, ConnectError, Transfer, TransferError
 from berry_tui.models.http.errors import IF_IT_LASTS, ServerError, complaint, server_error
 from berry_tui.models.http.keys import Key
 
@@ -33,13 +31,11 @@ BACKLOG_BYTES = 16 << 10
 Take = Callable[[bytes], bool | None]
 """Takes more of a response, and returns true if it wants no more."""
 
-_url = lru_cache(maxsize=64)(httpx.URL)
-
 
 class Endpoint:
     def __init__(
         self,
-        client: httpx.AsyncClient,
+        client: Client,
         title: str,
         base_url: str,
         key: Key,
@@ -90,22 +86,23 @@ class Endpoint:
             path += ("&" if "?" in path else "?") + self._query
         try:
             key = self._sent_key = await self.key.get()
-            headers = self._headers_with(key)
-            request = httpx.Request("POST" if body else "GET", _url(base + path), headers=headers, content=body)
-            async with asyncio.timeout(seconds), aclosing(await self._client.send(request, stream=True)) as response:
-                if not response.is_success:
-                    said = await _error_in(response)
-                    # An API's own refusal is JSON. A firewall, or a gateway with nothing behind it, sends a page.
-                    if body and response.status_code in (403, 404) and isinstance(said, str):
-                        raise self.web_page(f"a {response.status_code} page")
-                    raise self.error(response.status_code, said, response.headers, key)
-                await self._read(response, take, shown)
+            async with asyncio.timeout(seconds):
+                with closing(self._client.send(base + path, self._headers_with(key), body)) as response:
+                    first = await response.read()
+                    if not 200 <= response.status < 300:
+                        said = await _error_in(response, first)
+                        # An API's own refusal is JSON. A firewall, or a gateway with nothing behind it, sends a page.
+                        if body and response.status in (403, 404) and isinstance(said, str):
+                            raise self.web_page(f"a {response.status} page")
+                        raise self.error(response.status, said, response.headers, key)
+                    await self._read(response, first, take, shown)
         except TimeoutError:
             message = f"{self.title} did not answer within {seconds} seconds. {IF_IT_LASTS}."
             raise ModelFailure("timeout", message, retryable=True) from None
-        except (httpx.ConnectError, httpx.InvalidURL) as error:
+        except ConnectError as error:
+            self._client.forget_certificates()  # The person may mend them before the next try.
             raise self._unreachable(self._safe(str(error))) from error
-        except httpx.TransportError as error:
+        except TransferError as error:
             raise self.broken(self._safe(str(error))) from error
         except ModelFailure:
             raise
@@ -142,13 +139,13 @@ class Endpoint:
         named = {self._key_header: key} if self._key_header and not is_token else {"authorization": f"Bearer {key}"}
         return self._headers | named | self._own_headers
 
-    async def _read(self, response: httpx.Response, take: Take, shown: bool) -> None:
+    async def _read(self, response: Transfer, chunk: bytes, take: Take, shown: bool) -> None:
         if response.headers.get("server") == "llama.cpp":
             # It drops some requests that follow a stream on the same connection.
             self._headers["connection"] = "close"
         size, began = 0, time.monotonic()
         asked = began
-        async for chunk in response.aiter_raw():
+        while chunk:
             size, now = size + len(chunk), time.monotonic()
             if size > MAX_RESPONSE_BYTES:
                 raise self.bad_response(f"is larger than {MAX_RESPONSE_BYTES >> 20} MiB")
@@ -157,8 +154,9 @@ class Endpoint:
             if rest := rest_seconds(
                 shown=shown, streamed_seconds=now - began, waited_seconds=now - asked, size=len(chunk)
             ):
-                await response.extensions["rest"](rest)
+                await response.rest(rest)
             asked = time.monotonic()
+            chunk = await response.read()
 
     def _unreachable(self, reason: str) -> ModelFailure:
         what = f"Cannot reach {self.title} at {self.base_url}: {reason}."
@@ -182,13 +180,11 @@ def rest_seconds(*, shown: bool, streamed_seconds: float, waited_seconds: float,
     return rest if waited_seconds < rest <= streamed_seconds and size < BACKLOG_BYTES else 0
 
 
-async def _error_in(response: httpx.Response) -> Json:
-    error = b""
-    async for chunk in response.aiter_raw():
-        error += chunk
-        if len(error) > _MAX_ERROR_BYTES:
-            break
+async def _error_in(response: Transfer, error: bytes) -> Json:
+    """`error` is what has been read of the body."""
+    while len(error) <= _MAX_ERROR_BYTES and (more := await response.read()):
+        error += more
     try:
         return wire_json.decode(error)
     except ValueError:
-        return response.reason_phrase if error.lstrip().startswith(b"<") else error.decode(errors="replace")
+        return response.reason if error.lstrip().startswith(b"<") else error.decode(errors="replace")

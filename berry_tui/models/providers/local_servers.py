@@ -6,10 +6,10 @@ import time
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-import httpx
 from msgspec import structs
 
 from berry_tui.base.failure import Failure
+from berry_tui.models.http.curl import Client
 from berry_tui.models.http.endpoint import Endpoint
 from berry_tui.models.http.keys import Key
 from berry_tui.models.providers import discovery
@@ -22,7 +22,7 @@ _BELIEVED_SECONDS = 10
 class LocalServers:
     """Names each running server by its kind. One of no known kind, or the second of a kind, is named by address."""
 
-    def __init__(self, places: tuple[Preset, ...], client: httpx.AsyncClient) -> None:
+    def __init__(self, places: tuple[Preset, ...], client: Client) -> None:
         self._places = places
         self._client = client
         self._running: dict[str, Preset] = {}
