@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import masked
@@ -17,12 +18,11 @@ MOST_WAITING_BYTES = 256 << 20
 _TIDY_SECONDS = 3600
 
 
-@dataclass
-class _Room:
+class _Room(msgspec.Struct):
     """What a queue can still take."""
 
-    tokens: float = field(default_factory=lambda: MOST_A_SECOND)
-    refilled: float = field(default_factory=time.monotonic)
+    tokens: float = msgspec.field(default_factory=lambda: MOST_A_SECOND)
+    refilled: float = msgspec.field(default_factory=time.monotonic)
     count: int = 0
     size: int = 0
     """How many more deliveries and bytes fit. Both only go down, and the queue is counted afresh when one runs out."""

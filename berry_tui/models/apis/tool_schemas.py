@@ -7,8 +7,9 @@ quoted in the description. The runtime still checks each call against the origin
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from urllib.parse import unquote
+
+import msgspec
 
 from berry_tui.base.values import Json, JsonObject, to_json
 
@@ -41,12 +42,11 @@ _LIST: JsonObject = {"type": "array", "items": {"anyOf": [*_FLAT, {"type": "arra
 _ANY_VALUE = [*_FLAT, _LIST, {"type": "null"}]
 
 
-@dataclass
-class Renames:
+class Renames(msgspec.Struct):
     """The properties that have another name on the wire, at one place in an input and below it."""
 
-    wire_names: dict[str, str] = field(default_factory=dict)
-    inside: dict[str | None, "Renames"] = field(default_factory=dict)
+    wire_names: dict[str, str] = {}
+    inside: dict[str | None, "Renames"] = {}
     """By a property's own name, or by None for a list's items and a map's values."""
 
     def __bool__(self) -> bool:
@@ -76,8 +76,7 @@ def portable(schema: JsonObject, *, plain_inputs: bool = False) -> tuple[JsonObj
     return _Rewriter(schema, renames if plain_inputs else None).rewrite(schema, _Place(renames)), renames
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(msgspec.Struct, frozen=True):
     renames: Renames
     depth: int = 0
     repeats: int = 1

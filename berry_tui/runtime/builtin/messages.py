@@ -1,7 +1,9 @@
 """The tool that sends a message to this session's agent, or to another resident."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
@@ -15,8 +17,7 @@ from berry_tui.store.listing import session_info
 from berry_tui.tools.tool import Access
 
 
-@dataclass(frozen=True, slots=True)
-class Post:
+class Post(msgspec.Struct, frozen=True):
     """How a session reaches the others."""
 
     deliver: Callable[[str, Posted], Awaitable[None]]

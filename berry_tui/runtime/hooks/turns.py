@@ -1,6 +1,6 @@
 """The hooks at the points of a generator's turn: the session's start, a message of the person's, and the turn's end."""
 
-from dataclasses import dataclass
+import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, as_text
@@ -19,8 +19,7 @@ _TOPIC = "hooks"
 _NOTHING = Verdict()
 
 
-@dataclass(slots=True)
-class Beginning:
+class Beginning(msgspec.Struct):
     """What a session remembers of its start."""
 
     resumed: bool = False

@@ -1,7 +1,5 @@
 """A generator's settings for one decision: its declared defaults, as changed by its `configure` routine."""
 
-from dataclasses import dataclass
-
 import msgspec
 
 from berry_tui.base.failure import Failure
@@ -17,8 +15,7 @@ from berry_tui.runtime.talking.lookup import model_for
 PREVIEW_CHARACTERS = 4000
 
 
-@dataclass(slots=True)
-class Choices:
+class Choices(msgspec.Struct):
     need: ModelNeed
     effort: str | None
     max_output_tokens: int | None

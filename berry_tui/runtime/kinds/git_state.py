@@ -4,8 +4,9 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.git import git
@@ -26,12 +27,11 @@ LARGE_INDEX_BYTES = 1 << 19
 MOMENT_SECONDS = 0.03
 
 
-@dataclass(slots=True)
-class _Folder:
-    known: dict[str, str] = field(default_factory=dict)
-    reading: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+class _Folder(msgspec.Struct):
+    known: dict[str, str] = {}
+    reading: dict[str, asyncio.Task[None]] = {}
     """Both are by topic."""
-    slow: set[str] = field(default_factory=set)
+    slow: set[str] = set()
     """The topics that were last waited for in vain. They do not hold up another request."""
 
 

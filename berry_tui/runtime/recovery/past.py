@@ -4,14 +4,13 @@ Only open calls are kept, and of those only the current position, so a loop of a
 constant memory.
 """
 
-from dataclasses import dataclass, field
+import msgspec
 
 from berry_tui.protocol import events
 from berry_tui.protocol.events import Event, parent_of
 
 
-@dataclass(slots=True)
-class Past:
+class Past(msgspec.Struct):
     """What is on record for one step."""
 
     opening: events.Started | events.RunStarted | None = None
@@ -26,7 +25,7 @@ class Past:
     position: events.Entered | None = None
     visited: frozenset[str] = frozenset()
     """The routines that it has entered."""
-    steps: dict[str, "Past"] = field(default_factory=dict)
+    steps: dict[str, "Past"] = {}
     unread: events.RunStarted | events.Entered | None = None
     """For a run: the event with the message that started it, until a position takes that."""
 

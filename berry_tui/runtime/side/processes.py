@@ -6,8 +6,9 @@ process's, so the work pane, cancelling and recovery treat it as they do any oth
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
 from textwrap import indent
+
+import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, printable, well_formed
@@ -37,8 +38,7 @@ _ADOPTS = "adopts "
 _END_OF_INPUT = b"\x04"
 
 
-@dataclass(slots=True)
-class _Process:
+class _Process(msgspec.Struct):
     command: str = ""
     input: Input = "none"
     confined: bool = False
@@ -46,14 +46,14 @@ class _Process:
     child: Child | None = None
     note: str = ""
     """What the sandbox has stopped, once it has ended."""
-    output: Output = field(default_factory=Output)
+    output: Output = msgspec.field(default_factory=Output)
     position: int = 0
     """How much of the output has been read."""
     typed_at: int = 0
     """How much output there was when it was last given input. A prompt from before then is no answer."""
     status: int | None = None
     stopping: bool = False
-    changed: Broadcast = field(default_factory=Broadcast)
+    changed: Broadcast = msgspec.field(default_factory=Broadcast)
 
     def news(self, *, running: bool) -> JsonObject:
         output, self.position = self.output.since(self.position, READ_BYTES), self.output.size

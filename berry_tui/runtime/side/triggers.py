@@ -5,7 +5,8 @@ A delivery leaves its queue in the same commit as the run or the message that it
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+
+import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import masked
@@ -23,8 +24,7 @@ from berry_tui.store.deliveries import Queue
 Post = Callable[[Posted], None]
 
 
-@dataclass(frozen=True, slots=True)
-class Webhooks:
+class Webhooks(msgspec.Struct, frozen=True):
     """How a session reaches whoever serves webhooks. A rehearsal has nobody."""
 
     listen: Callable[[], Awaitable[int]] | None

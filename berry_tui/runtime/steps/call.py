@@ -1,8 +1,9 @@
 """A call: it enters a routine, follows `next`, and owns the steps that it admits on the way."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeVar
+
+import msgspec
 
 from berry_tui.base.failure import PASSING, Failure
 from berry_tui.base.problem import Problem
@@ -29,8 +30,7 @@ Value = TypeVar("Value")
 SEND_TO_TASK = "runtime.task.send"
 
 
-@dataclass(frozen=True, slots=True)
-class Performers:
+class Performers(msgspec.Struct, frozen=True):
     """The functions that do a call's work. They are handed in, since they import this module."""
 
     positions: Mapping[Kind, Callable[["Call"], Awaitable[Json]]]

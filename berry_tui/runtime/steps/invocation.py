@@ -1,7 +1,8 @@
 """A step that calls something by name, and so has a `Started` and an `Ended`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.problem import Problem
@@ -43,8 +44,7 @@ class Invocation(Step[Ended]):
         return self.ended(error=problem)
 
 
-@dataclass(frozen=True, slots=True)
-class Slot:
+class Slot(msgspec.Struct, frozen=True):
     """Where in a model's conversation a call's result belongs."""
 
     thread: str

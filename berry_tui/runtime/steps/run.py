@@ -1,6 +1,6 @@
 """A run: what a root call and all that it owns have in common."""
 
-from dataclasses import dataclass
+import msgspec
 
 from berry_tui.protocol.events import Answered, Purpose, RunStarted
 from berry_tui.runtime.activity import Activity
@@ -14,8 +14,7 @@ from berry_tui.store.spending import Spending
 from berry_tui.tools.scope import Scope
 
 
-@dataclass(slots=True)
-class Audience:
+class Audience(msgspec.Struct):
     """Who is there for a session."""
 
     attended: bool = True
@@ -26,8 +25,7 @@ class Audience:
     """Whether the client is a command, such as `berry run`, that exits when a wait lasts."""
 
 
-@dataclass(frozen=True, slots=True)
-class Stage:
+class Stage(msgspec.Struct, frozen=True):
     """The parts of a session that every run of it stands on."""
 
     journal: Ledger

@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
 from os import fsencode
 from pathlib import Path
 from typing import Any, TypeVar, cast
+
+import msgspec
 
 from berry_tui.base.config import Config
 from berry_tui.base.environment import MISSING_SECRET
@@ -50,21 +52,20 @@ _GRANTED = Access()
 Value = TypeVar("Value")
 
 
-@dataclass(slots=True)
-class Workbench:
+class Workbench(msgspec.Struct):
     """What all the tool calls of one session share."""
 
     tools: Mapping[str, Tool["ToolStep"]]
     grants: Grants
     effects: Effects
-    parts: dict[type, object] = field(default_factory=dict)
+    parts: dict[type, object] = {}
     """The parts of the session that the runtime's own tools work on, by type. See `builtin.define.part_of`."""
-    memory: JsonObject = field(default_factory=dict)
-    typed_lines: dict[str, str] = field(default_factory=dict)
+    memory: JsonObject = {}
+    typed_lines: dict[str, str] = {}
     """The person's shell lines that hold a key, by run. The journal has them masked."""
-    writers: dict[str, dict[str, Callable[[], None]]] = field(default_factory=dict)
+    writers: dict[str, dict[str, Callable[[], None]]] = {}
     """For each thing that tools are changing, the calls in line for it and what wakes each."""
-    signing_in: dict[str, list[Callable[[], None]]] = field(default_factory=dict)
+    signing_in: dict[str, list[Callable[[], None]]] = {}
     """For each MCP server whose sign-in card is open, what wakes the other calls that wait for it."""
 
 

@@ -1,8 +1,9 @@
 """Making room in a conversation: its older messages become a summary, and the newest stay word for word."""
 
 import re
-from dataclasses import dataclass
 from math import ceil
+
+import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
@@ -32,8 +33,7 @@ _TYPED_SKILL = re.compile(r"Use (the skill \S+):\n")
 """How the message of a skill's /command starts."""
 
 
-@dataclass(frozen=True, slots=True)
-class Asking:
+class Asking(msgspec.Struct, frozen=True):
     """The person's /compact."""
 
     seq: int
