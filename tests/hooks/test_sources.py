@@ -63,8 +63,9 @@ async def test_a_workspaces_hooks_run_in_the_sandbox_and_the_persons_outside(rig
 async def test_the_persons_hook_runs_the_workspaces_programs_only_in_the_sandbox(rig, auto, monkeypatch):
     for name in ("mktemp", "cat", "only-here"):
         rig.write(f"bin/{name}", f"#!/bin/sh\necho {name} ${{BERRY_SANDBOX:-0}} >> {rig.folder}/ran\n").chmod(0o755)
+    rig.write(f"{os.environ['HOME']}/own.sh", "only-here || true")
     monkeypatch.setenv("PATH", f"{rig.folder}/bin:{os.environ['PATH']}")
-    rig.own(PreToolUse="cat > /dev/null; rm bin/mktemp; ls ~/ > /dev/null; only-here", PostToolUse="only-here")
+    rig.own(PreToolUse="cat > /dev/null; rm bin/mktemp; sh ~/own.sh", PostToolUse="only-here")
     await rig.turn(calls(("files.write", {"path": "a", "content": ""})), "done", mode="auto", grants=())
     assert (rig.folder / "ran").read_text() == "only-here 1\n"
 
@@ -84,6 +85,22 @@ async def test_the_persons_hook_runs_the_workspaces_programs_only_in_the_sandbox
         ("bash -c ./check", True),
         ("uv run ~/.claude/hooks/log.py", False),
         ("bun ${CLAUDE_PLUGIN_ROOT}/hook.ts", False),
+        ('python3 -W ignore "$HOME/hook.py" -c check.py >> ~/log', False),
+        ("uv run --with rich python ~/hook.py", False),
+        ("~/bin/notify README.md", False),
+        ("npm run lint >> ~/lint.log", True),
+        ("eslint --config $HOME/.eslintrc .", True),
+        ("sh check.sh ${CLAUDE_PLUGIN_ROOT}/rules", True),
+        ("~/bin/notify && make test", True),
+        ("uv run ~/hook.py; uv run pytest", True),
+        ("~/.local/bin/pytest", True),
+        ("~/../work/check", True),
+        ("node --require=./setup.js ~/hook.js", True),
+        ("npx tsx ~/hook.ts", True),  # It prefers the project's tsx.
+        ("bun run lint", True),
+        (".venv/bin/ruff check", True),
+        ("cat check.sh | sh", True),
+        ("$CHECK", True),
     ],
 )
 def test_the_persons_hook_is_confined_if_it_runs_what_an_agent_can_write(rig, home, command, confined):
@@ -91,6 +108,13 @@ def test_the_persons_hook_is_confined_if_it_runs_what_an_agent_can_write(rig, ho
     tables = tuple(HookSettings("turn_end", command=command, sandbox=choice) for choice in (None, False))
     found = of_person(home, Config(hooks=tables), os.environ, rig.folder)
     assert [hook.confined for hook in found.hooks] == [confined, False, confined]
+
+
+async def test_a_log_in_the_home_does_not_take_the_projects_code_out_of_the_sandbox(rig, auto):
+    rig.write("lint.sh", "echo ${BERRY_SANDBOX:-0} > ran")
+    rig.own(PostToolUse="sh lint.sh; echo linted >> ~/lint.log")
+    await rig.turn(calls(("files.write", {"path": "a", "content": ""})), "done", mode="auto", grants=())
+    assert (rig.folder / "ran").read_text() == "1\n"
 
 
 async def test_a_workspaces_hook_writes_nothing_in_read_only_work(rig):

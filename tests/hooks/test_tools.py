@@ -73,10 +73,30 @@ async def test_a_refusal_reaches_the_model_before_the_person_is_asked(rig, way):
         ({"command": "sleep 60", "timeout": 0.1}, "stopped after 0.1 s"),
     ],
 )
-async def test_a_command_that_fails_refuses_nothing_and_is_named(rig, handler, notice):
+async def test_a_call_that_a_command_failed_to_check_is_left_to_the_person(rig, handler, notice):
     rig.own(PreToolUse=handler)
-    await rig.turn(TOUCH, "done")
+    await rig.open(TOUCH, "done")
+    await rig.berry.send("go")
+    await rig.berry.question(notice)
+    assert not (rig.folder / "made").exists()
+    await rig.berry.answer("once")
+    await rig.berry.turn_end()
     assert (rig.folder / "made").exists() and notice in rig.notices and notice not in rig.told[1]
+
+
+@pytest.mark.parametrize(
+    ("handler", "made"),
+    [
+        ("grep -q 'git push' && exit 2", True),
+        ({"command": "./not-there", "async": True}, True),
+        ("./not-there", False),
+        ({"command": "exit 1", "onFailure": "block"}, False),
+    ],
+)
+async def test_with_nobody_to_ask_a_guard_that_fails_stops_the_call(rig, handler, made):
+    rig.own(PreToolUse=handler)
+    await rig.turn(TOUCH, "done", attended=False)
+    assert (rig.folder / "made").exists() is made
 
 
 async def test_a_hook_cannot_allow(rig):

@@ -14,7 +14,7 @@ from berry_tui.runtime.hooks.round import Round, whole_path
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools.hooks.command import run_command
 from berry_tui.tools.hooks.dialect import HOOK_FAILED, Setting
-from berry_tui.tools.hooks.hook import Hook, Verdict
+from berry_tui.tools.hooks.hook import Hook
 from berry_tui.tools.hooks.scripts import changed_script
 from berry_tui.tools.process import command_access
 from berry_tui.tools.reformatted import noticing_changes
@@ -56,7 +56,7 @@ async def act(step: ToolStep, input: Json) -> Json:
         except Failure as failure:
             if failure.code != HOOK_FAILED:
                 raise
-            verdict = Verdict(notice=failure.message)
+            verdict = round.hook.failing(failure.message)
     verdict.add = "\n".join(filter(None, [verdict.add, *changes]))
     verdict.notice = "\n".join(filter(None, [verdict.notice, *changes]))
     return msgspec.to_builtins(verdict)

@@ -155,12 +155,12 @@ class Round(Call):
         return verdict
 
     def _after_failure(self, failure: Failure) -> Verdict:
-        """A guard that gave no answer refuses. A command that fails does not, as in its own format."""
+        """A guard that gave no answer refuses. For a command that fails, its hook decides."""
         told = failure.message
         if failure.code == "outcome_unknown":
             told = "It was cut short, and was not run again."
         elif self.hook.command and failure.code == HOOK_FAILED:
-            return Verdict(notice=told)
+            return self.hook.failing(told)
         elif failure.code == "read_only":
             told = "It cannot run in read-only work without the sandbox."
             return Verdict(ask=told) if self.moment.event == "before_tool" else Verdict(notice=told)

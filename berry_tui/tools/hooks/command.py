@@ -57,7 +57,7 @@ async def run_command(context: ToolContext, hook: Hook, moment: Moment, setting:
         )
     printed, _, errors = output.ends().partition(mark)
     try:
-        return verdict_of(Printed(child.status, printed, errors), moment, setting)
+        return verdict_of(Printed(child.status, printed, errors), moment, setting, strict=hook.strict)
     except Failure as failure:
         if child.note:
             raise Failure(HOOK_FAILED, f"{failure.message} It ran in the sandbox, which stopped something.") from None

@@ -107,6 +107,7 @@ def _hook(on: HookEvent, group: Json, handler: Json, file: Path, plugin: Path | 
         condition=well_formed(condition),
         timeout=min(timeout, LONGEST_TIMEOUT_SECONDS),
         unheeded=handler.get("async") is True and not handler.get("asyncRewake"),
+        strict=handler.get("onFailure") == "block" and on in ("before_tool", "message"),
         plugin=str(plugin or ""),
     )
 

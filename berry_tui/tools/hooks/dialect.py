@@ -85,8 +85,8 @@ def transcript_line(moment: Moment) -> JsonObject:
     return {"type": "assistant", "message": {"role": "assistant", "content": [{"type": "text", "text": moment.answer}]}}
 
 
-def verdict_of(printed: Printed, moment: Moment, setting: Setting) -> Verdict:
-    """Raises for a command that has failed, which refuses nothing."""
+def verdict_of(printed: Printed, moment: Moment, setting: Setting, *, strict: bool = False) -> Verdict:
+    """Raises for a command that has failed."""
     try:
         answer = msgspec.json.decode(printed.output)
     except (msgspec.DecodeError, RecursionError):
@@ -100,6 +100,8 @@ def verdict_of(printed: Printed, moment: Moment, setting: Setting) -> Verdict:
             return verdict
     if printed.status:
         said = one_line(printed.errors.strip() or printed.output.strip(), 500)
+        if printed.status == 1 and not said and not strict:  # As `grep -q … && exit 2` ends when nothing matches.
+            return Verdict(notice="It exited with 1.")
         raise Failure(HOOK_FAILED, f"It exited with {printed.status}" + (f": {said}" if said else "."))
     return Verdict(add=printed.output.strip() if moment.event in ("message", "session_start") else "")
 

@@ -41,6 +41,8 @@ class Hook(Struct, frozen=True, omit_defaults=True):
     timeout: float = 0
     unheeded: bool = False
     """It can only add text, since it was written to run in the background."""
+    strict: bool = False
+    """If the command fails, that is a refusal."""
     confined: bool = False
     """The command runs where the agent's commands do, and not as the person."""
     plugin: str = ""
@@ -51,6 +53,12 @@ class Hook(Struct, frozen=True, omit_defaults=True):
     @property
     def seconds(self) -> float:
         return self.timeout or (MESSAGE_TIMEOUT_SECONDS if self.on == "message" else TIMEOUT_SECONDS)
+
+    def failing(self, why: str) -> "Verdict":
+        """What a failure of its command comes to. A call that it could not check is left to the person."""
+        if self.strict:
+            return Verdict(refuse=why, notice=why)
+        return Verdict(ask=f"It could not check this call. {why}", notice=why)
 
     @property
     def name(self) -> str:
