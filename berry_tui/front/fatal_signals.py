@@ -1,4 +1,4 @@
-"""Putting the terminal back as it was before a signal ends the process."""
+"""Putting the terminal back as it was when a signal ends the process, unless another job has it by then."""
 
 import os
 import signal
@@ -16,7 +16,10 @@ _MOST_TRIES = 20
 
 @contextmanager
 def before_fatal_signals(restore: Callable[[], None]) -> Iterator[None]:
-    """Each signal still ends the process at once, so its parent sees why. Drafts are on disk already."""
+    """Call `restore` when a fatal signal comes, and then let that signal end the process, so that its parent sees why.
+
+    A signal that interrupts a write to the terminal is put off until the write is done, for at most 0.2 seconds.
+    """
 
     tries = iter(range(_MOST_TRIES))
 

@@ -2,27 +2,24 @@
 
 import asyncio
 import os
-import select
-import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from berry_tui.base.repository import branch_of, git_folder_of
 from berry_tui.protocol.frames import Branch
-from berry_tui.tools.tracking.watcher import Watcher
+from berry_tui.tools.tracking.watcher import changes_in
 
 GATHER_SECONDS = 0.05
 
 
 async def follow_branch(folder: Path, send: Callable[[Branch], None]) -> None:
     """Git replaces `HEAD` by a rename, so the folder that holds it is watched. Without one, `git init` is awaited."""
-    told, stirred = None, asyncio.Event()
+    told = None
     while True:
         place = _place(folder)
-        with ExitStack() as watching:
-            with suppress(OSError):
-                _watch(place[0], stirred, watching)
+        with changes_in(place[0]) as reported:
+            stirred = reported or asyncio.Event()  # Where nothing is reported, the branch is told once.
             while _place(folder) == place:
                 if (name := branch_of(folder)) != told:
                     send(Branch(told := name))
@@ -37,27 +34,3 @@ def _place(folder: Path) -> tuple[str, int]:
     with suppress(OSError):
         return path, Path(path).stat().st_ino
     return os.path.realpath(folder), 0
-
-
-def _watch(path: str, stirred: asyncio.Event, watching: ExitStack) -> None:
-    if sys.platform == "darwin":
-        folder = os.open(path, os.O_EVTONLY)
-        watching.callback(os.close, folder)
-        queue = select.kqueue()
-        flags = select.KQ_EV_ADD | select.KQ_EV_CLEAR
-        queue.control([select.kevent(folder, select.KQ_FILTER_VNODE, flags, select.KQ_NOTE_WRITE)], 0)
-        drain: Callable[[], object] = lambda: queue.control(None, 8, 0)  # noqa: E731
-    else:
-        queue = Watcher("/")  # Even on a shared disk, a checkout on this machine is reported.
-        queue.watch(path, "", whole=True)
-        drain = queue.changed
-    watching.callback(queue.close)
-
-    def heard() -> None:
-        drain()
-        stirred.set()
-
-    if queue.fileno() >= 0:
-        loop = asyncio.get_running_loop()
-        loop.add_reader(queue.fileno(), heard)
-        watching.callback(loop.remove_reader, queue.fileno())

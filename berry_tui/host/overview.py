@@ -2,8 +2,9 @@
 
 import asyncio
 import os
+import sys
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -61,22 +62,19 @@ class Overview:
 
     async def _rest(self, known: Cursor, log_state: int, deadline: float) -> None:
         """Sleep until the data folder is written to. While another process has a session, it could die unheard."""
+        if sys.platform != "linux":  # Only Linux reports a write to a file in a folder.
+            return
         if any(owned and session not in self._owned.sessions for session, owned in known.owners.items()):
             return
-        from berry_tui.tools.tracking.watcher import Watcher
+        from berry_tui.tools.tracking.watcher import changes_in
 
-        loop, written = asyncio.get_running_loop(), asyncio.Event()
-        with closing(Watcher("/")) as watcher:
-            watcher.watch(os.path.realpath(self._services.home.data), "", whole=True)
-            if watcher.fileno() < 0 or self._changed_outside(known, log_state):
+        with changes_in(os.path.realpath(self._services.home.data)) as written:
+            if not written or self._changed_outside(known, log_state):
                 return
-            loop.add_reader(watcher.fileno(), written.set)
             try:
                 await asyncio.wait_for(written.wait(), deadline - time.monotonic())
             except TimeoutError:
                 return
-            finally:
-                loop.remove_reader(watcher.fileno())
         await asyncio.sleep(GATHER_SECONDS)  # A commit is written a moment before it can be read.
 
     async def _cursor(self) -> Cursor:

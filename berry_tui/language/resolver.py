@@ -46,7 +46,7 @@ class Resolver:
         trees: Sequence[Tree],
         shelf: Shelf,
         libraries: Path,
-        check: Callable[[SourceFile], Checked],
+        check: Callable[[Tree, SourceFile], Checked],
         host_tools: Collection[str],
         tool_paths: Callable[[], Mapping[str, str]],
     ) -> None:
@@ -134,7 +134,7 @@ class Resolver:
     def finish(self) -> None:
         while self._waiting:
             unit = self._waiting.popleft()
-            checked = self._check(unit.file)
+            checked = self._check(unit.tree, unit.file)
             self.errors += checked.errors
             self.warnings += checked.warnings
             if unit.file.kind == "prompt":

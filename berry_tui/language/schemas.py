@@ -4,7 +4,7 @@ jsonschema-rs gives the verdict: it is far faster, and its patterns cannot run f
 refusal, since it finds the branch that a value was meant for. Both are imported on first use.
 """
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ import msgspec
 from berry_tui.base.failure import Failure
 from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.base.values import Json, JsonObject, fields, to_json
 from berry_tui.language.limits import MAX_BACKTRACKS, MAX_PAYLOAD_DEPTH
 from berry_tui.language.paths import path_of
 
@@ -38,14 +38,19 @@ def compile_schema(schema: Json) -> Any:
 class Contract:
     def __init__(self, schema: JsonObject) -> None:
         self.schema = schema
+
+    @cached_property
+    def _validator(self) -> Any:
         try:
-            self._validator = compile_schema(schema)
+            return compile_schema(self.schema)
         except ValueError as error:
             reason = one_line(str(error).partition("\n")[0])
             raise Failure("schema", f"The schema cannot be used: {reason}. Correct it.") from error
 
     def violation(self, value: Json) -> str | None:
-        """What is wrong with `value`, and where in it."""
+        """What is wrong with `value`, and where in it. Raises a Failure if the schema cannot be used."""
+        if value == {} and self.schema == fields():
+            return None  # Each chat makes such a call, and need not load the validator for it.
         try:
             if self._validator.is_valid(value):
                 return None

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import shipped
 from berry_tui.base.text import nearest, one_line
 from berry_tui.language.build import Build, revision_of
 from berry_tui.language.checks import Checked
@@ -138,10 +137,9 @@ class Sources:
     def _resolver(self, trees: Sequence[Tree]) -> Resolver:
         return Resolver(trees, self._shelf, self.libraries, self._check, self._host_tools, self._tool_paths)
 
-    def _check(self, file: SourceFile) -> Checked:
+    def _check(self, tree: Tree, file: SourceFile) -> Checked:
         if file not in self._findings:
-            is_shipped = file.path.startswith(f"{shipped('agents')}/")
-            self._findings[file] = Checked(file, self._checkers, is_shipped=is_shipped)
+            self._findings[file] = Checked(file, self._checkers, is_shipped=tree.is_shipped)
         return self._findings[file]
 
     def _from_name(self, name: str) -> tuple[Resolver, str]:
@@ -152,7 +150,7 @@ class Sources:
             files = self._shelf.named(tree, name)
             if files and not (manifest.lists(name) or (manifest.agents is None and manifest.exports is None)):
                 reason = f"'{name}' is not among the agents in {manifest.path}. List it there, or give its file's path."
-            elif files and files[0].kind == "content" and not self._check(files[0]).errors:
+            elif files and files[0].kind == "content" and not self._check(tree, files[0]).errors:
                 reason = _content(name)
             elif id := resolver.own(tree, name) or resolver.export(tree, name):
                 if id in resolver.imported and resolver.kind(id) == "content":
@@ -187,7 +185,7 @@ class Sources:
         tree, known = home or (self._trees_in(path.parent)[0], str(path))
         if not (file := self._shelf.file(known)):
             raise Failure("usage", f"{path} is not a routine. Start it with frontmatter between two lines of ---.")
-        if file.kind == "content" and not self._check(file).errors:
+        if file.kind == "content" and not self._check(tree, file).errors:
             raise Failure("usage", _content(file.name))
         resolver = self._resolver(self._trees([tree]))
         id = resolver.add(tree, file)

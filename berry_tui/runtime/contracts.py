@@ -3,7 +3,7 @@
 import msgspec
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.values import Json, fields
+from berry_tui.base.values import Json
 from berry_tui.language.inputs import input_from_text
 from berry_tui.language.routine import Routine
 from berry_tui.language.schemas import check_payload, contract
@@ -18,8 +18,6 @@ def as_input(routine: Routine, message: Json) -> Json:
 
 def check_input(callee: Routine | AnyTool, value: Json) -> None:
     check_payload(value)
-    if value == {} and callee.input == fields():
-        return  # Each chat makes such a call, and need not load the validator for it.
     if callee.input is not None and (violation := contract(callee.input).violation(value)):
         raise Failure("invalid_input", f"The input of {callee.name} does not fit its schema: {violation}")
 

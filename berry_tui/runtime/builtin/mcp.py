@@ -152,7 +152,7 @@ class _Caller:
             request.prompt += f"\n\nOpen this address in your browser, if you trust it:\n{one_line(question.url, 8000)}"
             request.choices = (Choice("yes", "I have done that"), Choice("no", "No"))
         elif question.schema and question.schema.get("properties"):
-            contract(question.schema)
+            contract(question.schema).violation({})  # A schema that cannot be used fails before anyone is asked.
             request.schema = question.schema
         else:
             request.choices = (Choice("yes", "Yes"), Choice("no", "No"))

@@ -21,7 +21,7 @@ from berry_tui.tools.tracking.landmarks import (
     sample_repository,
 )
 from berry_tui.tools.tracking.versions import Unkept, Version, version_of
-from berry_tui.tools.tracking.watcher import Watcher
+from berry_tui.tools.tracking.watcher import Watcher, reports_all_changes
 from berry_tui.tools.workspace import PROTECTED
 
 MOST_ENTRIES = 200_000
@@ -65,7 +65,7 @@ class Index:
         self._bounds = bounds
         self._only = only
         self._workspace = only is None
-        self._watcher = Watcher(root if only is None else None)
+        self._watcher = Watcher(listens=only is None and reports_all_changes(root))
         self._names: dict[str, set[str]] = {}
         """What is in each folder that has been entered."""
         self._changed: dict[str, bool] = {}

@@ -4,11 +4,15 @@ The kernel queues a notice before the call that made the change returns. So read
 misses nothing, and needs no thread and no wait. Libraries that deliver notices in the background cannot promise that.
 """
 
+import asyncio
 import ctypes
 import errno
 import os
+import select
 import struct
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 from berry_tui.base.paths import lies_in
@@ -32,11 +36,11 @@ class _Watch(NamedTuple):
 class Watcher:
     """Without inotify, or once its limit is reached, it says that anything may have changed."""
 
-    def __init__(self, root: str | None) -> None:
+    def __init__(self, *, listens: bool = True) -> None:
         self._descriptor = -1
         self._watches: dict[int, _Watch] = {}
         self._numbers: dict[str, int] = {}
-        if sys.platform == "linux" and root and (root == "/" or not _is_shared(root)):
+        if sys.platform == "linux" and listens:
             self._libc = ctypes.CDLL(None, use_errno=True)
             self._descriptor = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
 
@@ -90,6 +94,49 @@ class Watcher:
         if self._descriptor >= 0:
             os.close(self._descriptor)
         self._descriptor, self._watches, self._numbers = -1, {}, {}
+
+
+@contextmanager
+def changes_in(folder: str) -> Iterator[asyncio.Event | None]:
+    """An event that is set whenever this machine changes the folder, or None if the system cannot report that.
+
+    Linux reports a write to a file in it. macOS reports only that an entry was made, renamed or removed.
+    """
+    loop, changed = asyncio.get_running_loop(), asyncio.Event()
+
+    def hear() -> None:
+        drain()
+        changed.set()
+
+    with ExitStack() as closing:
+        descriptor = -1
+        with suppress(OSError):
+            descriptor, drain = _queue_for(folder, closing)
+        if descriptor >= 0:
+            loop.add_reader(descriptor, hear)
+            closing.callback(loop.remove_reader, descriptor)
+        yield changed if descriptor >= 0 else None
+
+
+def _queue_for(folder: str, closing: ExitStack) -> tuple[int, Callable[[], object]]:
+    """A descriptor that can be read once the folder has changed, and a function that empties it."""
+    if sys.platform == "darwin":
+        opened = os.open(folder, os.O_EVTONLY)
+        closing.callback(os.close, opened)
+        queue = select.kqueue()
+        closing.callback(queue.close)
+        flags = select.KQ_EV_ADD | select.KQ_EV_CLEAR
+        queue.control([select.kevent(opened, select.KQ_FILTER_VNODE, flags, select.KQ_NOTE_WRITE)], 0)
+        return queue.fileno(), lambda: queue.control(None, 8, 0)
+    watcher = Watcher()
+    closing.callback(watcher.close)
+    watcher.watch(folder, "", whole=True)
+    return watcher.fileno(), watcher.changed
+
+
+def reports_all_changes(root: str) -> bool:
+    """Whether a `Watcher` would hear of every change under this folder."""
+    return sys.platform == "linux" and not _is_shared(root)
 
 
 def _is_shared(root: str) -> bool:
