@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -50,6 +51,13 @@ def read_kept(path: str | Path, parse: Callable[[str], Parsed]) -> Parsed | None
         raise Failure("config", f"{path} is nested too deeply. Flatten it.") from None
     except ValueError as error:
         raise Failure("config", f"{path}: {error}.") from None
+
+
+def kept_text(path: str | Path) -> str:
+    """A file's text, or "" for anything but a text file of a usual size."""
+    with suppress(Failure):
+        return "" if "\0" in (text := read_kept(path, str) or "") else text
+    return ""
 
 
 class _Reader:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.kept import kept_text
 from berry_tui.base.names import as_typed, meant
 from berry_tui.base.secrets import secret_parts
 from berry_tui.base.text import well_formed
@@ -192,9 +193,7 @@ def _holds_git_login(path: str) -> bool:
     """Whether it is a repository's configuration with a credential, as a token in a remote's address is."""
     if not (path.endswith(("/config", "/config.worktree")) and ".git/" in path):
         return False
-    from berry_tui.tools.sandbox.repositories import text_of
-
-    return bool(secret_parts("", text_of(path)))
+    return bool(secret_parts("", kept_text(path)))
 
 
 def covers_path(rule: str, subject: str) -> bool:

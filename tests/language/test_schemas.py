@@ -52,7 +52,7 @@ def test_patterns_cannot_run_for_ever():
 def test_a_ref_is_never_fetched(tmp_path):
     (file := tmp_path / "other.json").write_text("{}")
     with pytest.raises(Failure, match="cannot be used"):
-        Contract({"$ref": file.as_uri()})
+        Contract({"$ref": file.as_uri()}).violation(1)
     assert "never fetched" in schema_problems({"$ref": file.as_uri()})[0]
 
 

@@ -270,3 +270,11 @@ def test_the_diff_turns_the_old_text_into_the_new(start, old, new, end):
         if line[0] != "-":
             patched.append(line[1:])
     assert patched + before[place:] == after
+
+
+def test_the_diff_of_two_changes_far_apart_in_a_long_file_shows_only_those():
+    before = "".join(f"line {number}\n" for number in range(5000))
+    after = before.replace("line 0\n", "first\n").replace("line 4999\n", "last")
+    diff = unified_diff(before, after, "a", bare=True).splitlines()[2:]
+    assert diff[:6] == ["@@ -1 +1 @@", "-line 0", "+first", "@@ -5000 +5000 @@", "-line 4999", "+last"]
+    assert diff[6:] == ["\\ No newline at end of file"]

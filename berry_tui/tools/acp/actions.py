@@ -1,6 +1,5 @@
 """What another agent says that it does, or asks to do, in Berry's terms."""
 
-import difflib
 import json
 import shlex
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
+from berry_tui.tools.edits import unified_diff
 from berry_tui.tools.tool import Access, AnyTool, permission
 from berry_tui.tools.workspace import Guard, Place
 
@@ -75,7 +75,7 @@ def access_for(agent: str, action: Action, places: list[Place], guard: Guard) ->
         summary, detail, language = "run a command", action.command, "bash"
     else:
         summary = f"{action.kind} {one_line(subject, 200)}" if subject and action.kind != "other" else f"do “{title}”"
-        detail, language = "".join(_diff_lines(action, guard)), "diff"
+        detail, language = "".join(_diffs(action, guard)), "diff"
     if not detail:
         given = json.dumps(action.input, ensure_ascii=False, indent=2) if action.input else ""
         detail, language = given or action.output, "json" * bool(given)
@@ -88,8 +88,10 @@ def _permission(name: str) -> AnyTool:
     return replace(permission(name, str.__eq__, lambda rule, subject: rule in subject), by_name_only=False)
 
 
-def _diff_lines(action: Action, guard: Guard) -> Iterator[str]:
+def _diffs(action: Action, guard: Guard) -> Iterator[str]:
     for path, old, new in action.diffs:
-        name = guard.locate(path).subject if path in action.paths else "?"
-        lines = difflib.unified_diff(old.splitlines(), new.splitlines(), f"a/{name}", f"b/{name}", lineterm="")
-        yield from (f"{line}\n" for line in lines)
+        place = guard.locate(path) if path in action.paths else None
+        # An agent may give only the part of a file that changes, which need not end with its line.
+        old, new = (text.removesuffix("\n") + "\n" * bool(text) for text in (old, new))
+        if old != new:
+            yield unified_diff(old, new, place.subject if place else "?", bare=bool(place and place.secret))

@@ -10,14 +10,15 @@ from pathlib import Path, PurePath
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.git import git
+from berry_tui.base.repository import stores_of
 
 _COPIED = ("HEAD", "index", "sharedindex.*", "config", "config.worktree", "packed-refs", "shallow", "info", "refs")
 
 
 def borrow_repository(source: Path, target: Path, worktree: Path) -> None:
     """Make `target` a `.git` that shows what `source` does. `worktree` is the path that its folder will have."""
-    own = _named_in(source, "gitdir: ") or source  # In a linked worktree or a submodule, `.git` is a file.
-    shared = _named_in(own / "commondir", "") or own
+    stores = stores_of(str(source))
+    own, shared = Path(stores[0]), Path(stores[-1])
     if not ((own / "HEAD").is_file() and (shared / "objects").is_dir()):
         return
     (target / "objects/info").mkdir(parents=True)
@@ -39,12 +40,6 @@ def borrow_repository(source: Path, target: Path, worktree: Path) -> None:
     for name in ("config", "config.worktree"):
         with (target / name).open("ab") as file:
             file.write(os.fsencode(settings))
-
-
-def _named_in(file: Path, lead: str) -> Path | None:
-    if not file.is_file():
-        return None
-    return Path(os.path.realpath(file.parent / os.fsdecode(file.read_bytes()).strip().removeprefix(lead)))
 
 
 async def overlook(top: Path, links: Collection[str], environment: Mapping[str, str]) -> None:

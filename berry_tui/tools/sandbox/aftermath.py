@@ -12,9 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
+from berry_tui.base.kept import kept_text
 from berry_tui.base.paths import lies_in, real_path
+from berry_tui.base.repository import stores_of
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.repositories import stores_of, text_of
 
 _SECTION = re.compile(r'\[(\w+)(?: "[^"\\\n]*")?\]')
 _PLAIN_SETTING = re.compile(
@@ -51,7 +52,7 @@ def _run_by_git(map: Map, dot_git: str) -> Iterator[str]:
             yield dot_git  # Its store would stay open to later commands.
             continue
         config, hooks = f"{store}/config", f"{store}/hooks"
-        if os.path.islink(config) or not text_of(config) or _plain_settings(config) != _lines(config):
+        if os.path.islink(config) or not kept_text(config) or _plain_settings(config) != _lines(config):
             yield config
         if os.path.islink(hooks):
             yield hooks
@@ -61,7 +62,7 @@ def _run_by_git(map: Map, dot_git: str) -> Iterator[str]:
 
 
 def _lines(config: str) -> list[str]:
-    return [line for line in text_of(config).split("\n") if line.strip()]
+    return [line for line in kept_text(config).split("\n") if line.strip()]
 
 
 def _plain_settings(config: str) -> list[str]:

@@ -11,13 +11,12 @@ from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.git import git
-from berry_tui.base.kept import stamp
+from berry_tui.base.kept import kept_text, stamp
 from berry_tui.base.paths import above, lies_in
-from berry_tui.base.repository import repository_of
+from berry_tui.base.repository import repository_of, stores_of
 from berry_tui.base.secrets import secret_parts
 from berry_tui.tools.sandbox.covers import Covers
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.repositories import stores_of, text_of
 from berry_tui.tools.sandbox.settings_copies import without_credentials
 from berry_tui.tools.scope import Scope
 
@@ -55,7 +54,7 @@ class GitViews:
             self._new_view(path)
 
     def _config(self, path: str) -> str:
-        if (text := text_of(path)) != self._known.get(path, (None,))[0]:
+        if (text := kept_text(path)) != self._known.get(path, (None,))[0]:
             view = ""
             if secret_parts("", text):
                 Path(view := self._new_view(path)).write_text(without_credentials(text), "utf-8")

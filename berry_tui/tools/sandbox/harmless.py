@@ -3,8 +3,8 @@
 import os
 import re
 
+from berry_tui.base.kept import kept_text
 from berry_tui.base.secrets import secret_parts
-from berry_tui.tools.sandbox.repositories import text_of
 
 _CERTIFICATE = re.compile(r"-----BEGIN (CERTIFICATE|PUBLIC KEY)-----[\sA-Za-z0-9+/=]*+-----END \1-----")
 _NPM_SETTING = re.compile(r"(?!.*(?:auth|token|pass|secret|key|cert)[\w-]*\s*=)(?:@[\w.-]+:)?[a-z][a-z-]*(\[\])?\s*=.*")
@@ -13,10 +13,10 @@ _NPM_SETTING = re.compile(r"(?!.*(?:auth|token|pass|secret|key|cert)[\w-]*\s*=)(
 def is_harmless(path: str) -> bool:
     """A `.pem` that holds only certificates, a `.npmrc` that holds only settings, or a venv named like `.env`."""
     if path.endswith(".pem"):
-        rest, count = _CERTIFICATE.subn("", text_of(path))
+        rest, count = _CERTIFICATE.subn("", kept_text(path))
         return bool(count) and "PRIVATE KEY" not in rest and not _lines(rest)
     if path.endswith("/.npmrc"):
-        text = text_of(path)
+        text = kept_text(path)
         return bool(text) and not secret_parts("", text) and all(map(is_npm_setting, _lines(text)))
     return os.path.basename(path).startswith(".env") and os.path.isfile(f"{path}/pyvenv.cfg")
 

@@ -6,28 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from berry_tui.base.failure import Failure
-from berry_tui.base.kept import read_kept
+from berry_tui.base.kept import kept_text
 from berry_tui.base.paths import lies_in, real_path
-from berry_tui.base.repository import repository_of
+from berry_tui.base.repository import repository_of, stores_of
 
 _SETTING = re.compile(r'^\s*(?:\[[^]\n]*\]\s*)?([\w-]+)\s*=\s*"?(.*?)"?\s*$', re.MULTILINE)
 _NAMES_A_PROGRAM = ("fsmonitor", "clean", "smudge", "process", "driver", "textconv", "command", "sshcommand", "helper")
-
-
-def text_of(path: str) -> str:
-    """Gives "" for anything but a text file of a usual size."""
-    with suppress(Failure):
-        return "" if "\0" in (text := read_kept(path, str) or "") else text
-    return ""
-
-
-def stores_of(dot_git: str) -> list[str]:
-    """The folder that a `.git` stands for and, for a linked worktree, then the one that it shares with the others."""
-    link = text_of(dot_git).strip().removeprefix("gitdir: ")
-    own = real_path(os.path.join(os.path.dirname(dot_git), link) if link else dot_git)
-    shared = text_of(f"{own}/commondir").strip()
-    return [own, real_path(os.path.join(own, shared))] if shared else [own]
 
 
 def stores_outside(workspace: str, user_folder: str) -> list[str]:
@@ -40,13 +24,13 @@ def stores_outside(workspace: str, user_folder: str) -> list[str]:
     stores = stores_of(dot_git := f"{top}/.git")
     if lies_in(stores[0], workspace):
         return []
-    back = [text_of(f"{stores[0]}/gitdir").strip(), *(f"{tree}/.git" for tree in _values(stores[0], "worktree"))]
+    back = [kept_text(f"{stores[0]}/gitdir").strip(), *(f"{tree}/.git" for tree in _values(stores[0], "worktree"))]
     agreed = any(real_path(os.path.join(stores[0], path)) == dot_git for path in back if path)
     return [dot_git, *stores] if agreed or str(top) != workspace else []
 
 
 def _values(store: str, name: str) -> list[str]:
-    return [value for key, value in _SETTING.findall(text_of(f"{store}/config")) if key.lower() == name]
+    return [value for key, value in _SETTING.findall(kept_text(f"{store}/config")) if key.lower() == name]
 
 
 def obeyed_by_git(dot_git: str, user_folder: str) -> Iterator[str]:
@@ -57,7 +41,7 @@ def obeyed_by_git(dot_git: str, user_folder: str) -> Iterator[str]:
         yield from (hook.path for hook in hooks if hook.is_symlink())
     files = [f"{stores[-1]}/config", f"{user_folder}/.gitconfig", f"{user_folder}/.config/git/config"]
     for file in files:
-        for key, value in _SETTING.findall(text_of(file)):
+        for key, value in _SETTING.findall(kept_text(file)):
             key, value = key.lower(), user_folder + value[1:] if value.startswith("~/") else value
             if key == "hookspath" and value:
                 yield os.path.join(top, value)

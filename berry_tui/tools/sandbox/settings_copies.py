@@ -8,11 +8,11 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
+from berry_tui.base.kept import kept_text
 from berry_tui.base.masking import masked
 from berry_tui.base.secrets import secret_parts
 from berry_tui.tools.sandbox.harmless import is_npm_setting
 from berry_tui.tools.sandbox.map import Map
-from berry_tui.tools.sandbox.repositories import text_of
 
 _CREDENTIAL_SETTING = re.compile(
     r"\s*(?!author)[\w.-]*(?:auth|token|pass|secret|key|header|helper|proxy|sign|hookspath|fsmonitor|wrapper)[\w.-]*\s*[=:]",
@@ -28,7 +28,7 @@ def copy_settings(map: Map, variables: Mapping[str, str]) -> None:
     cargo = variables.get("CARGO_HOME") or f"{user}/.cargo"
 
     def joined(*files: str) -> str:
-        return "\n".join(without_credentials(text) for file in files if (text := text_of(file)))
+        return "\n".join(without_credentials(text) for file in files if (text := kept_text(file)))
 
     def first(*files: str) -> str:
         return next(filter(None, (joined(file) for file in files)), "")
@@ -37,9 +37,9 @@ def copy_settings(map: Map, variables: Mapping[str, str]) -> None:
     git = joined(f"{config}/git/config", variables.get("GIT_CONFIG_GLOBAL") or f"{user}/.gitconfig")
     copies = {
         "config/git/global": git,
-        "config/git/ignore": text_of(f"{config}/git/ignore"),
-        "config/git/attributes": text_of(f"{config}/git/attributes"),
-        "config/npm/settings": "\n".join(filter(is_npm_setting, without_credentials(text_of(npm)).splitlines())),
+        "config/git/ignore": kept_text(f"{config}/git/ignore"),
+        "config/git/attributes": kept_text(f"{config}/git/attributes"),
+        "config/npm/settings": "\n".join(filter(is_npm_setting, without_credentials(kept_text(npm)).splitlines())),
         "config/pip/pip.conf": first(f"{config}/pip/pip.conf", f"{user}/.pip/pip.conf"),
         "config/uv/uv.toml": joined(f"{config}/uv/uv.toml"),
         "config/mise/config.toml": joined(f"{config}/mise/config.toml"),
@@ -59,7 +59,7 @@ def without_credentials(text: str) -> str:
 
 def _write(folder: str, path: str, text: str) -> None:
     """Commands can write there too, so no link is followed."""
-    if text_of(f"{folder}/{path}") == text:
+    if kept_text(f"{folder}/{path}") == text:
         return
     *folders, name = path.split("/")
     opened = [os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)]

@@ -7,8 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from berry_tui.base.failure import Failure
-from berry_tui.base.kept import read_kept
+from berry_tui.base.kept import kept_text
 from berry_tui.base.programs import find_program
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.shell.programs import ASSIGNMENT, SHELLS, invocations, name_of
@@ -98,32 +97,24 @@ def _scripts(invocation: Sequence[str], folder: Path, environment: Mapping[str, 
     if program in ("make", "gmake"):
         files = [options["-f"]] if "-f" in options else ["GNUmakefile", "makefile", "Makefile"]
         goals = [word for word in operands if word not in (options.get("-C"), options.get("-f")) and not word.isdigit()]
-        yield from (_recipes(_text(folder / options.get("-C", "") / file), goals) for file in files)
+        yield from (_recipes(kept_text(folder / options.get("-C", "") / file), goals) for file in files)
     if program == "just":
-        yield from (_text(folder / file) for file in ("justfile", "Justfile"))
+        yield from (kept_text(folder / file) for file in ("justfile", "Justfile"))
     if program in ("npm", "pnpm", "yarn", "bun"):
         scripts = _package_scripts(folder / (options.get("--prefix") or options.get("-C") or options.get("--cwd", "")))
         yield from (str(scripts.get(when + name, "")) for name in operands for when in ("pre", "", "post"))
     if program in SHELLS or _INTERPRETER.fullmatch(program):
-        yield next(filter(None, (_text(folder / operand) for operand in operands[:4])), "")
+        yield next(filter(None, (kept_text(folder / operand) for operand in operands[:4])), "")
     if "/" in invocation[0] or "." in program:
-        yield _text(folder / invocation[0])
+        yield kept_text(folder / invocation[0])
     elif "\0" not in program and (found := find_program(program, environment)):
-        yield _text(Path(found))
-
-
-def _text(file: Path) -> str:
-    """Gives "" for anything but a text file of a usual size."""
-    try:
-        return read_kept(file, str) or ""
-    except Failure:
-        return ""
+        yield kept_text(Path(found))
 
 
 def _package_scripts(folder: Path) -> Mapping[str, object]:
     for parent in (folder, *folder.parents):
         with suppress(ValueError, RecursionError):
-            match json.loads(_text(parent / "package.json")):
+            match json.loads(kept_text(parent / "package.json")):
                 case {"scripts": dict(scripts)}:
                     return scripts
     return {}

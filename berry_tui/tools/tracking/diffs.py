@@ -9,14 +9,13 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.masking import masked
 from berry_tui.base.text import well_formed
 from berry_tui.protocol.review import FileChange, FileDiff, Hunk
-from berry_tui.tools.tracking.merging import Edit, applied, edits_between, is_binary, lines_of
+from berry_tui.tools.tracking.merging import Edit, applied, edits_between, hunks_between, is_binary, lines_of
 from berry_tui.tools.tracking.present import Present
 from berry_tui.tools.tracking.records import Change, is_bytecode
 from berry_tui.tools.tracking.renames import with_renames
 from berry_tui.tools.tracking.reverting import WHY_UNKEPT, Reverted, revert_all
 from berry_tui.tools.tracking.versions import Version, digest_of, holds_same
 
-CONTEXT_LINES = 3
 MOST_COMPARED_BYTES = 4 << 20
 _REMEMBERED_COUNTS = 50_000
 _TYPES = {"file": stat.S_IFREG, "link": stat.S_IFLNK, "folder": stat.S_IFDIR}
@@ -126,20 +125,7 @@ def _texts(present: Present, old: Version | None, new: Version | None) -> tuple[
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[Hunk, list[Edit]]]:
-    groups: list[list[Edit]] = []
-    for edit in edits_between(old, new):
-        if not groups or edit.start - groups[-1][-1].end > 2 * CONTEXT_LINES:
-            groups.append([])
-        groups[-1].append(edit)
-    shift = 0
-    for edits in groups:
-        start = position = max(edits[0].start - CONTEXT_LINES, 0)
-        parts: list[tuple[str, Sequence[bytes]]] = []
-        for edit in edits:
-            parts += ((" ", old[position : edit.start]), ("-", old[edit.start : edit.end]), ("+", edit.lines))
-            position = edit.end
-        parts.append((" ", old[position : position + CONTEXT_LINES]))
-        lines = [sign + masked(line.decode(errors="replace")) for sign, part in parts for line in part]
-        exact = [line[1:].encode() for line in lines] == [line for _, part in parts for line in part]
-        yield Hunk(digest_of(ascii((start, lines)).encode())[:12], start + 1, start + shift + 1, lines, exact), edits
-        shift += sum(len(edit.lines) - (edit.end - edit.start) for edit in edits)
+    for start, new_start, signed, edits in hunks_between(old, new):
+        lines = [sign + masked(line.decode(errors="replace")) for sign, line in signed]
+        exact = [line[1:].encode() for line in lines] == [line for _, line in signed]
+        yield Hunk(digest_of(ascii((start, lines)).encode())[:12], start + 1, new_start + 1, lines, exact), edits

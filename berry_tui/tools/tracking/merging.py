@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+CONTEXT_LINES = 3
 _MOST_PAIRS = 250_000
 """Comparing lines that repeat takes quadratic time. A larger stretch of them counts as replaced whole."""
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
@@ -18,6 +19,16 @@ class Edit(NamedTuple):
     start: int
     end: int
     lines: tuple[bytes, ...]
+
+
+class Stretch(NamedTuple):
+    """One hunk. Its starts count lines from zero."""
+
+    old_start: int
+    new_start: int
+    lines: list[tuple[str, bytes]]
+    """Each after its sign: a space, `-` or `+`."""
+    edits: list[Edit]
 
 
 def is_binary(content: bytes) -> bool:
@@ -51,6 +62,25 @@ def edits_between(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
         elif left or right:
             edits.append(Edit(start, end, tuple(right)))
     return sorted(edits)
+
+
+def hunks_between(old: Sequence[bytes], new: Sequence[bytes], context: int = CONTEXT_LINES) -> Iterator[Stretch]:
+    """The hunks of a unified diff, each with so many unchanged lines around its edits."""
+    groups: list[list[Edit]] = []
+    for edit in edits_between(old, new):
+        if not groups or edit.start - groups[-1][-1].end > 2 * context:
+            groups.append([])
+        groups[-1].append(edit)
+    shift = 0
+    for edits in groups:
+        start = position = max(edits[0].start - context, 0)
+        parts: list[tuple[str, Sequence[bytes]]] = []
+        for edit in edits:
+            parts += ((" ", old[position : edit.start]), ("-", old[edit.start : edit.end]), ("+", edit.lines))
+            position = edit.end
+        parts.append((" ", old[position : position + context]))
+        yield Stretch(start, start + shift, [(sign, line) for sign, part in parts for line in part], edits)
+        shift += sum(len(edit.lines) - (edit.end - edit.start) for edit in edits)
 
 
 def _anchors(old: Sequence[bytes], new: Sequence[bytes]) -> list[tuple[int, int]]:
