@@ -179,7 +179,7 @@ def review(folder):
         for text in ("A test_basket.py", "v all files", "discount=0"):
             terminal.wait_for(text)
         terminal.send(ENTER)
-        terminal.wait_for("revert hunk")
+        terminal.wait_for("undo hunk")
         save(terminal, "review.svg")
 
 

@@ -44,58 +44,58 @@ def review(berry, workspace):
     return start
 
 
-async def revert(screen, question, key="r"):
+async def undo(screen, question, key="u"):
     await screen.type(key)
     await screen.shows(question, "enter do it")
     await screen.press("enter")
 
 
 @pytest.mark.parametrize("size", [(80, 24), (140, 45)])
-async def test_a_hunk_is_reverted_and_put_back(review, workspace, size):
+async def test_a_hunk_is_undone_and_put_back(review, workspace, size):
     async with review(TWO_HUNKS, size=size) as screen:
         await screen.shows("2 files  +3 −2", "▾ step 0", "M a.py", "A b.txt", "3 +value_3 = 333")
         changed = (workspace / "a.py").read_text()
         await screen.type("\nn")
         await screen.shows("hunk 2 of 2", "30 +value_30 = 3000")
-        await revert(screen, "Revert hunk 2 of a.py?")
+        await undo(screen, "Undo hunk 2 of a.py?")
         await screen.shows("hunk 1 of 1")
         assert (workspace / "a.py").read_text() == LINES.replace("= 3\n", "= 333\n")
-        await revert(screen, "Put back", "u")
+        await undo(screen, "Redo what", "r")
         await screen.shows("of 2")
         assert (workspace / "a.py").read_text() == changed
 
 
-async def test_a_file_and_a_turn_are_reverted_and_the_persons_edit_stays(review, workspace):
+async def test_a_file_and_a_turn_are_undone_and_the_persons_edit_stays(review, workspace):
     async with review(TWO_HUNKS, run("echo one > c.txt; echo two > d.txt")) as screen:
         await screen.shows("❯   A c.txt")
         (workspace / "a.py").write_text((workspace / "a.py").read_text().replace("= 15\n", "= mine\n"))
-        await revert(screen, "Remove c.txt")
+        await undo(screen, "Remove c.txt")
         await screen.shows("❯   A d.txt")
         await screen.press("down")
-        await revert(screen, "Revert the turn “step 0”?")
+        await undo(screen, "Undo the turn “step 0”?")
         await screen.hides("▾ step 0")
         assert sorted(path.name for path in workspace.iterdir()) == ["a.py", "d.txt"]
         assert (workspace / "a.py").read_text() == LINES.replace("= 15\n", "= mine\n")
 
 
-async def test_a_task_is_listed_in_its_turn_and_reverted_alone(review, workspace, monkeypatch):
+async def test_a_task_is_listed_in_its_turn_and_undone_alone(review, workspace, monkeypatch):
     monkeypatch.setitem(ROUTINES, "worker", ROUTINES["worker"].replace("runtime.user.request", "process.run"))
     both = {"calls": [*run("echo 1 > own.txt")["calls"], *call("worker", "write notes")["calls"]]}
     async with review(both, then=[DONE], worker=[run("echo 2 > notes.txt"), DONE], size=(140, 45)) as screen:
         await screen.shows("A own.txt", "  ▾ worker", "A notes.txt")
         await screen.press("down")
-        await revert(screen, "Revert the task")
+        await undo(screen, "Undo the task")
         await screen.hides("A notes.txt")
         assert (workspace / "own.txt").exists() and not (workspace / "notes.txt").exists()
 
 
-async def test_words_typed_into_the_review_revert_nothing(review, workspace):
+async def test_words_typed_into_the_review_undo_nothing(review, workspace):
     async with review(TWO_HUNKS) as screen:
         await screen.shows("M a.py")
-        await screen.type("r")
+        await screen.type("u")
         await screen.shows("enter do it")
         await screen.type("e")
-        await screen.hides("Revert a.py?")
+        await screen.hides("Undo a.py?")
         await screen.press("enter")
         await screen.shows("hunk 1 of 2")
         await screen.press("escape", "escape")
@@ -119,7 +119,7 @@ async def test_a_comment_goes_with_its_line_and_attaches_nothing_that_the_line_n
         await screen.type("/why this?\n")
         await screen.until(lambda: host.sent(Send))
         assert host.sent(Send)[0].content == f"About src/a.py:8\n```\n{line}\n```\n/why this?"
-        await screen.shows("revert hunk")
+        await screen.shows("undo hunk")
 
 
 @pytest.mark.parametrize(("key", "unsure"), [("enter", False), ("A", True)])
@@ -130,7 +130,7 @@ async def test_what_may_be_the_persons_own_takes_a_key_of_its_own(played, host, 
     async with played() as screen:
         await screen.type("/diff\n")
         await screen.shows("may be yours")
-        await screen.type("r")
+        await screen.type("u")
         await screen.shows("a.py, this change may be your own")
         await screen.press(key)
         await screen.until(lambda: [(one.unsure, one.plan) for one in host.sent(Undo)] == [(unsure, "plan")])
@@ -156,7 +156,7 @@ async def test_a_session_with_no_changes_says_so(berry):
     async with berry() as screen:
         await screen.type("/diff\n")
         await screen.shows("No file has changed")
-        await screen.type("r\nnv")
+        await screen.type("u\nnv")
         await screen.press("escape")
         await screen.hides("No file has changed")
 
@@ -167,7 +167,7 @@ async def test_any_keys_at_any_size_leave_the_review_standing(played, host, seed
     files = [FileChange("a.py", "changed", added=2), FileChange("b", "added", "folder", unsure=True)]
     hunks = [Hunk(str(n), n * 20, n * 20, [" a\n", "-" + "old " * 90 + "\n", "+new"]) for n in range(3)]
     host.answers[PreviewUndo] = host.answers[Undo] = UndoPlan("plan", [UndoAction("a.py", "restore")], [])
-    keys = ["up", "down", "left", "right", "enter", "pageup", "pagedown", "home", "end", *"nprRuv[]"]
+    keys = ["up", "down", "left", "right", "enter", "pageup", "pagedown", "home", "end", *"npuUrv[]"]
     async with played() as screen:
         played_review(host, files, hunks)
         await screen.type("/diff\n")

@@ -10,7 +10,7 @@ from berry_tui.tui.review.tree import Node, file_line, summary
 from berry_tui.tui.transcript.rows import Row, spread, wrap
 
 SIDE_BY_SIDE_COLUMNS = 110
-_EMPTY = "No file has changed in this session, or all of it has been reverted."
+_EMPTY = "No file has changed in this session, or all of it has been undone."
 
 
 class Cell(NamedTuple):

@@ -77,7 +77,7 @@ class Page:
         return True
 
     def take_place_of(self, earlier: "Page") -> None:
-        """After a revert, the cursor is on the hunk that followed."""
+        """After an undo, the cursor is on the hunk that followed."""
         self._width, self._height = earlier._width, earlier._height
         if earlier.source.hunks == self.source.hunks:
             self.cursor, self.top = earlier.cursor, earlier.top

@@ -17,7 +17,7 @@ from berry_tui.tui.keys import typed
 from berry_tui.tui.lines import Hint, Lines, clickable
 from berry_tui.tui.review.changes import Changes
 from berry_tui.tui.review.drawing import Cell, lay_out
-from berry_tui.tui.review.reverting import WITH_DOUBTFUL, Reverting
+from berry_tui.tui.review.proposal import WITH_UNSURE, Proposal
 from berry_tui.tui.review.tree import Tree
 from berry_tui.tui.shared import Shared
 
@@ -37,7 +37,7 @@ class ReviewView(Lines, can_focus=True):
         self._changes = Changes(shared, tree)
         self._tree = tree
         self._in_diff = False
-        self._reverting: Reverting | None = None
+        self._proposal: Proposal | None = None
         self.comment_on = ""
         """While a comment is being written, the place that it is about. `quote` goes before it in the message."""
         self.quote = ""
@@ -59,7 +59,7 @@ class ReviewView(Lines, can_focus=True):
         if not width:
             return []
         self._in_diff &= bool(self._tree.node and self._tree.node.kind == "file")
-        asking = self._reverting.draw(width, height // 2) if self._reverting else []
+        asking = self._proposal.draw(width, height // 2) if self._proposal else []
         focused = self.app.focused is self or bool(self.comment_on)
         lines = lay_out(self._changes, width, height - len(asking), in_diff=self._in_diff, focused=focused)
         return [Text.assemble(*map(self._cell, line)) for line in [*lines, *([Cell(row, width)] for row in asking)]]
@@ -70,18 +70,18 @@ class ReviewView(Lines, can_focus=True):
 
     def hints(self) -> list[Hint]:
         back, tree = self.key_label("interrupt"), self._tree
-        if self._reverting:
-            return self._reverting.hints(back)
-        redo = [("u", "redo")] if tree.review and tree.review.can_redo else []
+        if self._proposal:
+            return self._proposal.hints(back)
+        redo = [("r", "redo")] if tree.review and tree.review.can_redo else []
         if not (node := tree.node):
             return [*redo, (back, "close")]
         if self._in_diff:
-            hints = [("n p", "hunks"), ("r", "revert hunk"), ("c", "comment"), *redo, (back, "back")]
-            return [*hints, ("R", "revert file"), ("[ ]", "files"), ("↑↓", "lines")]
+            hints = [("n p", "hunks"), ("u", "undo hunk"), ("c", "comment"), *redo, (back, "back")]
+            return [*hints, ("U", "undo file"), ("[ ]", "files"), ("↑↓", "lines")]
         opens = "open" if node.kind == "file" else "fold" if tree.is_open(node) else "unfold"
         hints = [
             ("enter", opens),
-            ("r", f"revert {node.kind}"),
+            ("u", f"undo {node.kind}"),
             *redo,
             ("v", "all files" if tree.by_turn else "by turn"),
         ]
@@ -91,8 +91,8 @@ class ReviewView(Lines, can_focus=True):
         letter = typed(event)
         key = _LETTERS.get(letter, letter) or ("enter" if event.key == "enter" else action or event.key)
         self.comment_on = self.quote = ""
-        if self._reverting:
-            return self._answer(self._reverting, key)
+        if self._proposal:
+            return self._answer(self._proposal, key)
         taken = self._common_key(key) or (self._diff_key(key) if self._in_diff else self._list_key(key))
         self._changes.follow_cursor()
         return taken
@@ -103,10 +103,10 @@ class ReviewView(Lines, can_focus=True):
 
     def _common_key(self, key: str) -> bool:
         match key:
-            case "r" | "R" | "decline":
-                self._revert(only_hunk=self._in_diff and key != "R")
-            case "u":
-                self._preview(Reverting(Selection(redo=True), "Put back what was last reverted?"))
+            case "u" | "U" | "decline":
+                self._propose_undo(only_hunk=self._in_diff and key != "U")
+            case "r":
+                self._preview(Proposal(Selection(redo=True), "Redo what was last undone?"))
             case "c":
                 self._comment()
             case "v":
@@ -164,51 +164,51 @@ class ReviewView(Lines, can_focus=True):
             self.comment_on, self.quote = path.rpartition("/")[2], f"About {path}\n"
         self.screen.set_focus(self._composer)
 
-    def _revert(self, *, only_hunk: bool) -> None:
+    def _propose_undo(self, *, only_hunk: bool) -> None:
         node, page = self._tree.node, self._changes.page
         if not node or (only_hunk and not page):
             return
         name = one_line(node.files[0].name) if node.kind == "file" else ""
         if only_hunk and page and page.source.hunks:
-            hunk, question = page.source.hunks[page.hunk], f"Revert hunk {page.hunk + 1:,} of {name}?"
-            self._preview(Reverting(replace(node.selection, hunk=hunk.id), question, hunk))
+            hunk, question = page.source.hunks[page.hunk], f"Undo hunk {page.hunk + 1:,} of {name}?"
+            self._preview(Proposal(replace(node.selection, hunk=hunk.id), question, hunk))
         else:
             group = "the whole session" if node.kind == "session" else f"the {node.kind} “{one_line(node.title, 40)}”"
-            self._preview(Reverting(node.selection, f"Revert {name or group}?"))
+            self._preview(Proposal(node.selection, f"Undo {name or group}?"))
 
-    def _preview(self, reverting: Reverting) -> None:
-        self._reverting, reverting.plan = reverting, None
+    def _preview(self, proposal: Proposal) -> None:
+        self._proposal, proposal.plan = proposal, None
 
         async def ask() -> None:
             try:
-                reverting.plan = await self.session.request(PreviewUndo(self.session.id, reverting.selection))
+                proposal.plan = await self.session.request(PreviewUndo(self.session.id, proposal.selection))
             finally:
-                if not reverting.plan and self._reverting is reverting:
-                    self._reverting = None
+                if not proposal.plan and self._proposal is proposal:
+                    self._proposal = None
                 self.shared.redraw()
 
         self.keep_doing(ask)
 
-    def _answer(self, reverting: Reverting, key: str) -> bool:
-        """Any key that is not about the revert cancels it, so words typed here by mistake revert nothing."""
-        plan = reverting.plan
+    def _answer(self, proposal: Proposal, key: str) -> bool:
+        """Any key that is not about the undo cancels it, so words typed here by mistake undo nothing."""
+        plan = proposal.plan
         if step := self._step_of(key):
-            reverting.top += step
-        elif plan and ((key in ("enter", "y") and reverting.has_sure_part) or (key == WITH_DOUBTFUL and plan.unsure)):
-            self._reverting = None
-            undo = Undo(self.session.id, reverting.selection, unsure=key == WITH_DOUBTFUL, plan=plan.id)
-            self.shared.jobs.spawn(lambda: self._carry_out(undo, reverting))
+            proposal.top += step
+        elif plan and ((key in ("enter", "y") and proposal.has_sure_part) or (key == WITH_UNSURE and plan.unsure)):
+            self._proposal = None
+            undo = Undo(self.session.id, proposal.selection, unsure=key == WITH_UNSURE, plan=plan.id)
+            self.shared.jobs.spawn(lambda: self._carry_out(undo, proposal))
         elif key != "enter" or (plan and not plan.unsure):
-            self._reverting = None
+            self._proposal = None
             return key in ("interrupt", "clear", "enter") or len(key) == 1
         return True
 
-    async def _carry_out(self, undo: Undo, reverting: Reverting) -> None:
+    async def _carry_out(self, undo: Undo, proposal: Proposal) -> None:
         try:
             done = await self.session.request(undo)
         except Failure as failure:
             if failure.code == "conflict" and self.is_attached:
-                self._preview(reverting)
+                self._preview(proposal)
             raise
         finally:
             await self._changes.read_list()
@@ -219,7 +219,7 @@ class ReviewView(Lines, can_focus=True):
 
     def clicked(self, target: int | str) -> None:
         kind, *numbers = str(target).split()
-        self._in_diff, self._reverting = kind == "line", None
+        self._in_diff, self._proposal = kind == "line", None
         if kind == "node":
             self._tree.move(int(numbers[0]) - self._tree.index)
         elif page := self._changes.page:
@@ -237,8 +237,8 @@ class ReviewView(Lines, can_focus=True):
         self._wheel(event, _WHEEL_ROWS)
 
     def _wheel(self, event: events.MouseEvent, rows: int) -> None:
-        if self._reverting:
-            self._reverting.top += rows
+        if self._proposal:
+            self._proposal.top += rows
         elif str(event.style.meta.get("target")).startswith("node"):
             self._tree.move(rows)
             self._changes.follow_cursor()

@@ -1,4 +1,4 @@
-"""A revert that the person has yet to confirm, and the preview of what it will do."""
+"""An undo or a redo that the person has yet to confirm, and the preview of what it will do."""
 
 from berry_tui.base.text import printable
 from berry_tui.front.wording import count
@@ -6,11 +6,11 @@ from berry_tui.protocol.review import Hunk, Selection, UndoPlan
 from berry_tui.tui.lines import Hint
 from berry_tui.tui.transcript.rows import Row, clipped, wrap
 
-WITH_DOUBTFUL = "A"
-"""A capital, so that a word which starts with `ra` reverts nothing."""
+WITH_UNSURE = "A"
+"""A capital, so that a word which starts with `ua` or `ra` changes nothing."""
 
 
-class Reverting:
+class Proposal:
     def __init__(self, selection: Selection, question: str, hunk: Hunk | None = None) -> None:
         self.hunk = hunk
         self.selection = selection
@@ -30,7 +30,7 @@ class Reverting:
         if not self.plan.unsure:
             return [("enter", "do it"), (back, "cancel")]
         sure = [("enter", "all but what may be yours")] * self.has_sure_part
-        return [*sure, (WITH_DOUBTFUL, "all of it" if sure else "revert it all the same"), (back, "cancel")]
+        return [*sure, (WITH_UNSURE, "all of it" if sure else "undo it all the same"), (back, "cancel")]
 
     def draw(self, width: int, most: int) -> list[Row]:
         title = clipped(((f" {self.question} ", "warning strong"),), width - 2)
@@ -53,7 +53,7 @@ class Reverting:
             added, removed = (sum(line[0] == sign for line in self.hunk.lines) for sign in "+-")
             effect = f"Take out {count(added, 'line')} and put back {removed:,}. The rest of the file stays."
             return [effect, *["This change may be your own."] * plan.unsure, *plan.notes]
-        return plan.lines(most=2 if warns else None) or ["There is nothing to revert."]
+        return plan.lines(most=2 if warns else None) or ["There is nothing to undo."]
 
     def _lines(self, width: int) -> list[Row]:
         if self._rows[0] != (key := (width, self.plan and self.plan.id)):
