@@ -10,11 +10,12 @@ from msgspec import Meta, Struct, field
 from berry_tui.base.home import Home
 from berry_tui.base.kept import read_kept
 from berry_tui.base.limits import COST_PER_DAY, DEFAULT_LIMITS, Limits
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.text import nearest, one_line
 
 MAX_KEY_PARTS = 64
 AGENT_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
-BASE_URL = re.compile(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?")
+BASE_URL = lazy_pattern(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?")
 PROVIDER_URL = BASE_URL.pattern + r"(\?(?i:(?!.*(key|token|secret|password|auth|sig|code)[\w-]*=))[\w.~%&=+:-]+)?"
 """A provider's address may have a query, such as Azure's `?api-version=`, but not one that holds a key."""
 HEADER_NAME = r"(?i:(?!(content-length|transfer-encoding|accept-encoding)$))[A-Za-z0-9!#$%&'*+.^_`|~-]+"
@@ -25,9 +26,11 @@ ModelName = Annotated[str, Meta(pattern=r"^$|^[^/\s]+/\S", description='a name o
 Rule = Annotated[str, Meta(pattern=r"^[^:\s]+(:.|\Z)", description='a rule of the form "TOOL" or "TOOL:SUBJECT"')]
 HookEvent = Literal["before_tool", "after_tool", "message", "turn_end", "session_start"]
 
-_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.|(?!))*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
-_KEY_FIELD = re.compile(r"(?i)(key|token|secret|password|authorization)$")
-_VARIABLE = re.compile(r"|[A-Za-z_]\w{0,19}|[A-Z0-9]*_[A-Z0-9_]+", re.ASCII)
+_LONG_KEY = lazy_pattern(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.|(?!))*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}"""
+)
+_KEY_FIELD = lazy_pattern(r"(?i)(key|token|secret|password|authorization)$")
+_VARIABLE = lazy_pattern(r"|[A-Za-z_]\w{0,19}|[A-Z0-9]*_[A-Z0-9_]+", re.ASCII)
 _KEY_ADVICE = (
     "Keys do not belong in this file. Put the key in an environment variable and give that variable's name as "
     "api_key_env, or give a command that prints it as api_key_cmd"
@@ -36,7 +39,7 @@ _SECRET_ADVICE = (
     "Secrets do not belong in this file. Give the name of a variable that holds it as env, or a command that prints "
     "it as cmd"
 )
-_HOST_RULE = re.compile(r"((\*\.)?[\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*")
+_HOST_RULE = lazy_pattern(r"((\*\.)?[\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*")
 _KINDS = {str: "text in quotes", bool: "true or false", float: "a number"}
 
 

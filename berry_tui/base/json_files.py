@@ -1,14 +1,14 @@
 """JSON as people write it in settings files: with the comments and trailing commas that editors allow."""
 
 import json
-import re
 from collections.abc import Callable
 
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.values import Json, JsonObject
 
 _STRING = r'("(?:[^"\\]|\\.|(?!))*+"?)'
-_BLANK = re.compile(_STRING + r"|//.*|/\*(?s:.*?)(?:\*/|\Z)|\s+")
-_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[\]}])")
+_BLANK = lazy_pattern(_STRING + r"|//.*|/\*(?s:.*?)(?:\*/|\Z)|\s+")
+_TRAILING_COMMA = lazy_pattern(_STRING + r"|,(?=\s*[\]}])")
 
 
 def parse_settings(text: str, make_object: Callable[[list[tuple[str, Json]]], JsonObject] = dict) -> Json:

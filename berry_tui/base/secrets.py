@@ -6,10 +6,11 @@ from os.path import exists, expanduser
 from urllib.parse import quote, unquote
 
 from berry_tui.base.masking import remember_key
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import to_json
 
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_pattern(
     r"(?:^|[_.-])(?:KEY|PASS|PAT|AUTH|AUTHORIZATION|CREDS|CREDENTIALS?|COOKIE|WEBHOOK|JWT|BEARER)\d*(?:$|[_.-])"
     r"|(?:TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|_PWD|MNEMONIC)\d*(?:$|[_.-])"
     r"|(?:API|ACCESS|PRIVATE|SECRET|MASTER|SIGNING|ENCRYPTION|LICENSE|AUTH|APP)KEY\d*(?:$|[_.-])"
@@ -17,18 +18,18 @@ _SECRET_NAME = re.compile(
     r"|^(?:BW_SESSION$|OP_SESSION_)",
     re.IGNORECASE,
 )
-_SEVERAL_SECRETS = re.compile(r"(?:^|_)(?:KEYS|TOKENS)$", re.IGNORECASE)
+_SEVERAL_SECRETS = lazy_pattern(r"(?:^|_)(?:KEYS|TOKENS)$", re.IGNORECASE)
 """Such a name stands for a list of secrets only if an item is long, since MAX_TOKENS holds a number."""
-_LISTED = re.compile(r"[^\s,;]{12,}")
-_ABOUT_A_SECRET = re.compile(
+_LISTED = lazy_pattern(r"[^\s,;]{12,}")
+_ABOUT_A_SECRET = lazy_pattern(
     r"(?<!WEBHOOK)_(?:FILE|PATH|DIR|SOCK|URL|URI|HOST|PORT|TYPE|METHOD|MODE|NAME|USER|USERNAME|PROVIDER|TTL|TIMEOUT)$"
     r"|^GIT_CONFIG_KEY_",
     re.IGNORECASE,
 )
 """Names such as SSH_AUTH_SOCK and TOKEN_FILE say where a secret is, or how it is used."""
-_ORDINARY_HEADER = re.compile(r"(?:idempotency|event)-key$|webhook-(?:id|timestamp|event|topic)$|-token-expiration$")
+_ORDINARY_HEADER = lazy_pattern(r"(?:idempotency|event)-key$|webhook-(?:id|timestamp|event|topic)$|-token-expiration$")
 _SWITCHES = ("", "0", "1", "true", "false", "yes", "no", "on", "off")
-_CREDENTIAL = re.compile(
+_CREDENTIAL = lazy_pattern(
     r"://[^\s/:@]*+:([^\s/]{1,500})@"  # The password in an address.
     r"|://[^\s/:@]++:(?!\d*/)([^\s@]{1,500}+)@"  # One with a slash in it, as opposed to a port and a path.
     r"|^(?!mailto:)[\w.-]++:([^\s/@]++)@(?!sha\d+:)"  # One in an address with no scheme, as Go's MySQL driver has.

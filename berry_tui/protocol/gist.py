@@ -7,6 +7,7 @@ import re
 
 from msgspec import Struct
 
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.text import one_line
 from berry_tui.protocol import events
 from berry_tui.protocol.content import content_text
@@ -18,12 +19,12 @@ HEARD_UNSHOWN = frozenset(
 """The kinds of event that count although they are not shown."""
 _READ_CHARACTERS = 2000
 
-_CODE = re.compile(r"```.*?(```|\Z)", re.DOTALL)
-_MARKS = re.compile(r"(?m)^\s*(#+|>|[-*+]|\d+[.)])\s+|\*\*|`")
-_LIST_ITEM = re.compile(r"\s*([-*+•]|\(?\w{1,2}[.)])\s")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
-_QUESTION_END = re.compile(r"[?？؟][^\w\"'”’`]{0,5}$")
-_NUDGE = re.compile(r"(please |just )?(let me know|tell me|reply|say |if (so|not|yes)|otherwise)", re.IGNORECASE)
+_CODE = lazy_pattern(r"```.*?(```|\Z)", re.DOTALL)
+_MARKS = lazy_pattern(r"(?m)^\s*(#+|>|[-*+]|\d+[.)])\s+|\*\*|`")
+_LIST_ITEM = lazy_pattern(r"\s*([-*+•]|\(?\w{1,2}[.)])\s")
+_SENTENCE_END = lazy_pattern(r"(?<=[.!?])\s+|(?<=[。！？])")
+_QUESTION_END = lazy_pattern(r"[?？؟][^\w\"'”’`]{0,5}$")
+_NUDGE = lazy_pattern(r"(please |just )?(let me know|tell me|reply|say |if (so|not|yes)|otherwise)", re.IGNORECASE)
 
 
 class Gist(Struct, omit_defaults=True):

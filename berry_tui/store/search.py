@@ -2,6 +2,7 @@
 
 import re
 
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.protocol import events
@@ -24,11 +25,11 @@ _FIND = (
     " ORDER BY id DESC"
 )
 # These scripts put no spaces between words, so each of their characters is indexed as one.
-_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]+")
+_UNSPACED = lazy_pattern(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]+")
 # The index follows an older Unicode, in which the last ranges separate words. A query must split there too, because
 # the index keeps no positions and so cannot be asked for a phrase.
-_WORD = re.compile(r"[^\W_\u19b0-\u19c9\u1cf2\u1cf3]+")
-_ACCENT = re.compile(r"[\u0300-\u036f]")
+_WORD = lazy_pattern(r"[^\W_\u19b0-\u19c9\u1cf2\u1cf3]+")
+_ACCENT = lazy_pattern(r"[\u0300-\u036f]")
 """An accent that is written after its letter, as in the names of files on macOS. The index leaves it out."""
 SEARCHED = "shown AND kind IN ('runstarted', 'read', 'emitted', 'replied', 'ended')"
 """The condition for the events in which `said` may find text."""

@@ -1,16 +1,16 @@
 """The grant to offer for a call: wide enough to spare the next question, and no wider than its label says."""
 
-import re
 from os.path import commonpath
 from pathlib import PurePath
 from typing import NamedTuple
 
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.text import one_line
 from berry_tui.tools.rules import EXACTLY, allowing
 from berry_tui.tools.tool import Access, AnyTool
 
-_RUNNER = re.compile(r"(?:(?:uv|poetry|pdm|hatch) run|(?:bundle|pnpm) exec|npx|(?:\S*/)?python[\d.]* -m) ")
-_PREFIX = re.compile(
+_RUNNER = lazy_pattern(r"(?:(?:uv|poetry|pdm|hatch) run|(?:bundle|pnpm) exec|npx|(?:\S*/)?python[\d.]* -m) ")
+_PREFIX = lazy_pattern(
     r"(?:npm|pnpm|yarn|bun) (?:run [\w:.-]+|test|build|lint)"
     r"|git (?:status|diff|log|show|blame|add|commit|ls-files)"
     r"|(?:cargo|go|dotnet|swift|mix|zig) (?:test|build|check|clippy|fmt|vet)"

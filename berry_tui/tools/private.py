@@ -10,8 +10,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from berry_tui.base.home import Home
+from berry_tui.base.patterns import lazy_pattern
 
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_pattern(
     r"[.#]?(\.env(rc)?|\.(env[._-]|dev\.vars)(?!(.*[._-])?(example|sample|template|dist)$).*"
     r"|.+\.(env|pem|key|p12|pfx|jks|keystore|ppk|kdbx)"
     r"|id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub$).*|\.?credentials\.(json|toml|ya?ml)|\.?secrets\.(json|toml|ya?ml)"
@@ -61,8 +62,8 @@ _USUAL = (
 )
 _USUAL_ANYWHERE = frozenset(path.lower() for path in _USUAL)
 _MOST_NAMES = max(path.count("/") for path in _USUAL) + 1
-_PROCESS = re.compile(r"/proc/(\d+|self|thread-self)(/|$)")
-_WRITTEN_FOR_AGENTS = re.compile(r"(agents\.md|agents|skills|themes|plugins(?!/[^/]+/\.?mcp\.json/))/")
+_PROCESS = lazy_pattern(r"/proc/(\d+|self|thread-self)(/|$)")
+_WRITTEN_FOR_AGENTS = lazy_pattern(r"(agents\.md|agents|skills|themes|plugins(?!/[^/]+/\.?mcp\.json/))/")
 
 
 def user_folder(variables: Mapping[str, str]) -> str:

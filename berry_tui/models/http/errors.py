@@ -8,24 +8,25 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.values import Json, as_text
 from berry_tui.models.connection import ModelFailure
 
 IF_IT_LASTS = "If this lasts, choose another model"
 
 _LABEL_FIELDS = ("type", "code", "status", "error_code", "error_type", "reason")
-_BAD_KEY = re.compile(
+_BAD_KEY = lazy_pattern(
     "valid API key|API key (not valid|expired)|invalid_api_key|api_key_invalid|authentication_error", re.IGNORECASE
 )
-_EXPIRED = re.compile(r"(token|credentials?|session)\b.{0,40}\bexpired|ExpiredToken", re.IGNORECASE)
-_UNLOADED = re.compile("model (is |was )?(unloaded|not loaded)|no models? (is |are )?loaded", re.IGNORECASE)
-_NO_CREDIT = re.compile(
+_EXPIRED = lazy_pattern(r"(token|credentials?|session)\b.{0,40}\bexpired|ExpiredToken", re.IGNORECASE)
+_UNLOADED = lazy_pattern("model (is |was )?(unloaded|not loaded)|no models? (is |are )?loaded", re.IGNORECASE)
+_NO_CREDIT = lazy_pattern(
     "insufficient[_ ](quota|credit|balance|funds)|credit[_ ]balance|(spend|spending|usage)[_ ](limit|cap)"
     "|billing_|billing to be enabled|billing hard limit|budget[_ ](has been )?exceeded"
     "|key limit exceeded|out of (credit|budget)",
     re.IGNORECASE,
 )
-_OVERFLOW = re.compile(
+_OVERFLOW = lazy_pattern(
     r"(prompt|input) (is )?too long|context[_ ]?(length|window|size)[_ ]?(has been )?exceed|exceed_context_size"
     r"|(exceeds?|(greater|longer) than) (the )?(model'?s )?(available |maximum )?context"
     r"|maximum (context|prompt) length|input token count.{0,80}exceeds the maximum|model token limit"
@@ -33,20 +34,20 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 # OpenAI and Groq call this a rate limit, but no wait helps a request that is larger than a whole minute's allowance.
-_TOO_LARGE = re.compile("request_too_large|request too large for", re.IGNORECASE)
+_TOO_LARGE = lazy_pattern("request_too_large|request too large for", re.IGNORECASE)
 # llama.cpp and Ollama answer these with a 500, though the same request would fail again.
-_LASTING = re.compile(
+_LASTING = lazy_pattern(
     "Jinja Exception|Failed to parse tool call|schema conversion failed|parse grammar|input is not supported"
     r"|json\.exception|Unable to generate parser",
     re.IGNORECASE,
 )
 # Groq, Ollama and llama.cpp, when they cannot read what the model wrote.
-_BAD_CALL = re.compile(
+_BAD_CALL = lazy_pattern(
     "tool_use_failed|output_parse_failed|tool call validation failed|error parsing tool call|tool call parsing failed"
     "|Failed to parse input at pos|model produced output that does not match",
     re.IGNORECASE,
 )
-_STATED_CONTEXT = re.compile(
+_STATED_CONTEXT = lazy_pattern(
     r"\d(?: tokens)? > (\d[\d,]*)|(\d[\d,]*) maximum context"
     r"|(?:context (?:length|size|window)|prompt length|model token limit|tokens allowed)"
     r"(?: is| of)?(?: only)?[ :(]+(\d[\d,]*+)(?!\)?(?: tokens)? exceeds)",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from berry_tui.base.config import ModelSettings, Price
 from berry_tui.base.failure import PASSING, Failure
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.models.apis.dialects import (
     DIALECTS,
@@ -24,8 +25,8 @@ from berry_tui.models.http.errors import ServerError
 from berry_tui.models.providers.presets import BASIC_PARAMETERS, REASONING_PARAMETERS, USUAL_GPT
 
 SECONDS = 5
-_ALIASED = re.compile(r"(-\d{8}|-\d{4}-\d\d-\d\d|:latest)$")
-_NOT_FOR_CHAT = re.compile(
+_ALIASED = lazy_pattern(r"(-\d{8}|-\d{4}-\d\d-\d\d|:latest)$")
+_NOT_FOR_CHAT = lazy_pattern(
     r"embed|rerank|whisper|tts|dall-e|moderation|realtime|transcribe|imagen|gpt-image|sora|veo-|^(babbage|davinci)-"
 )
 _OTHER_KINDS = ("embedding", "rerank", "moderation", "image", "image_generation", "audio", "transcribe", "video")
@@ -34,7 +35,7 @@ _LITELLMS_TIME = 1_677_610_602
 """LiteLLM says that every model was created at this moment, and by OpenAI."""
 SMALL_PARAMETERS = 6e9
 """A model with fewer is small."""
-_SIZE = re.compile(r"(\d{1,6}(?:\.\d+)?) ?([MBT])", re.IGNORECASE)
+_SIZE = lazy_pattern(r"(\d{1,6}(?:\.\d+)?) ?([MBT])", re.IGNORECASE)
 OLLAMA_CONTEXT = 32_768
 _OLLAMA_LEAST_VERSION = (0, 12, 6)
 # A model's own maximum can be so large that little of its context is left for the prompt.

@@ -8,11 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.values import Json, JsonObject, as_text
 
-_EMAIL = re.compile(r"[\w.%+-]{1,64}@[\w.-]{1,255}\.[^\W\d_]{2,63}")
-_URL = re.compile(r"https?://(?:[^\s/?#\\]*@)?([^\s/?#@\\]+)(?:[/?#]\S*)?", re.IGNORECASE)
-_ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,8})\}|\\)")
+_EMAIL = lazy_pattern(r"[\w.%+-]{1,64}@[\w.-]{1,255}\.[^\W\d_]{2,63}")
+_URL = lazy_pattern(r"https?://(?:[^\s/?#\\]*@)?([^\s/?#@\\]+)(?:[/?#]\S*)?", re.IGNORECASE)
+_ESCAPE = lazy_pattern(r"\\(?:u\{([0-9a-fA-F]{1,8})\}|\\)")
 _CURRENCIES = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "KRW": "₩"}
 _DATE_FIELDS = {
     "yyyy": "%Y",
@@ -34,7 +35,7 @@ _DATE_FIELDS = {
     "ss": "%S",
     "a": "%p",
 }
-_DATE_FIELD = re.compile("|".join(("'[^']*'", *_DATE_FIELDS)))
+_DATE_FIELD = lazy_pattern("|".join(("'[^']*'", *_DATE_FIELDS)))
 
 
 def text_of(value: Json) -> str:

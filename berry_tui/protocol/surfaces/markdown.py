@@ -6,14 +6,15 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from berry_tui.base.markdown import new_parser
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.text import printable
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_MARKS = re.compile(r"[*`]|~~|\]\(|<http|\b_|\\[#>+-]|^ *(?:[#>+-]|\d+\. )", re.MULTILINE)
-_EMPTY_HEADING = re.compile(r" *#{1,6} +")
+_MARKS = lazy_pattern(r"[*`]|~~|\]\(|<http|\b_|\\[#>+-]|^ *(?:[#>+-]|\d+\. )", re.MULTILINE)
+_EMPTY_HEADING = lazy_pattern(r" *#{1,6} +")
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike"}
 _SHORT = 300
 

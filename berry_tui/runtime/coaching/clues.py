@@ -5,24 +5,26 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
+from berry_tui.base.patterns import lazy_pattern
+
 MOST_CLUES = 8
 MOST_NAMESAKES = 3
 """A word that is in the names of more files than this tells nothing."""
 
-_TOKEN = re.compile(r"[\w./-]*\w")
-_QUOTED = re.compile(r"""(?<!\w)([`"'])([^\n`"']{2,60})\1(?!\w)""")
-_CODE = re.compile(r"\b(?:[^\W_]+_\w+|[a-z]+[A-Z]\w*|[A-Z][a-z]+[A-Z]\w*|\w{2,}(?=\()|\d+(?:\.\d+)+|\d{3,})\b")
-_RENAMED = re.compile(r"\b(\w+)`?(?:\(\))? (?:in [\w./-]+ )?(?:to|with|into) ")
-_RENAMING = re.compile(r"\b(?:rename|replace)\b", re.IGNORECASE)
-_WORD = re.compile(r"[^\W\d_]{4,}")
-_ENDING = re.compile(r"(?<=.{4})(?:ing|ed|es|s)$")
-_IMPORT = re.compile(r"^\s*(?:import|from|use|source|#include)\b.*|\brequire\b.*", re.MULTILINE)
-_QUESTION = re.compile(
+_TOKEN = lazy_pattern(r"[\w./-]*\w")
+_QUOTED = lazy_pattern(r"""(?<!\w)([`"'])([^\n`"']{2,60})\1(?!\w)""")
+_CODE = lazy_pattern(r"\b(?:[^\W_]+_\w+|[a-z]+[A-Z]\w*|[A-Z][a-z]+[A-Z]\w*|\w{2,}(?=\()|\d+(?:\.\d+)+|\d{3,})\b")
+_RENAMED = lazy_pattern(r"\b(\w+)`?(?:\(\))? (?:in [\w./-]+ )?(?:to|with|into) ")
+_RENAMING = lazy_pattern(r"\b(?:rename|replace)\b", re.IGNORECASE)
+_WORD = lazy_pattern(r"[^\W\d_]{4,}")
+_ENDING = lazy_pattern(r"(?<=.{4})(?:ing|ed|es|s)$")
+_IMPORT = lazy_pattern(r"^\s*(?:import|from|use|source|#include)\b.*|\brequire\b.*", re.MULTILINE)
+_QUESTION = lazy_pattern(
     r"\s*(?:which|where|who|why|when|(?:what|how)(?! about| if))\b(?:(?![.?!]\s).)*\?\s*", re.IGNORECASE
 )
-_TEST = re.compile(r"(?:^|/)(?:tests?/|test_|tests?\.)|[._](?:test|spec)\.\w+$")
-_FAILING = re.compile(r"\b(?:fail\w*|pass(?:es|ing)?|green)\b", re.IGNORECASE)
-_SPARING = re.compile(r"\b(?:not|don.t|without|leave|keep|only|like|as in|for|so that|from)\b", re.IGNORECASE)
+_TEST = lazy_pattern(r"(?:^|/)(?:tests?/|test_|tests?\.)|[._](?:test|spec)\.\w+$")
+_FAILING = lazy_pattern(r"\b(?:fail\w*|pass(?:es|ing)?|green)\b", re.IGNORECASE)
+_SPARING = lazy_pattern(r"\b(?:not|don.t|without|leave|keep|only|like|as in|for|so that|from)\b", re.IGNORECASE)
 _COMMON = frozenset(
     {
         *("about", "also", "change", "code", "does", "each", "every", "file", "files", "find", "from", "have"),

@@ -3,15 +3,16 @@
 import re
 
 from berry_tui.base.markdown_file import MarkdownFile
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.values import Json, JsonObject, as_text
 from berry_tui.base.yaml_values import YamlFailure, parse_yaml
 
-_KEY = re.compile(r"""^(?: (?=(?:disallowedT|t)ools:))?["']?([\w-]+)["']?[ \t]*:(?!//)""", re.MULTILINE)
+_KEY = lazy_pattern(r"""^(?: (?=(?:disallowedT|t)ools:))?["']?([\w-]+)["']?[ \t]*:(?!//)""", re.MULTILINE)
 """One stray space before a list of tools does not make it a part of the description."""
-_COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)
-_COMMENT_LINE = re.compile(r"(?<=\n)#.*")
-_BLOCK = re.compile(r"[|>][+-]?\d?\s")
-_WORD = re.compile(r"""[^\s,()\[\]"']++(?:\((?:[^()]|\([^()]*+\)|(?!))*+\)?)?""")
+_COMMENT = lazy_pattern(r"(?:^|[ \t])#.*", re.MULTILINE)
+_COMMENT_LINE = lazy_pattern(r"(?<=\n)#.*")
+_BLOCK = lazy_pattern(r"[|>][+-]?\d?\s")
+_WORD = lazy_pattern(r"""[^\s,()\[\]"']++(?:\((?:[^()]|\([^()]*+\)|(?!))*+\)?)?""")
 _PROSE = ("description", "when_to_use", "argument-hint")
 _LIMITING = ("tools", "allowed-tools", "disallowedTools", "permissionMode", "disable-model-invocation")
 """These take something away, so they hold in any case and with any or no separator between their words."""

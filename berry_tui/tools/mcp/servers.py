@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import re
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -22,6 +21,7 @@ from berry_tui.base.home import Home
 from berry_tui.base.key_variables import USUAL_VARIABLES
 from berry_tui.base.masking import masked
 from berry_tui.base.network import NETWORK_VARIABLES
+from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.values import to_json
 from berry_tui.tools.mcp.entries import EditorEntry, Entry, expanded
 from berry_tui.tools.mcp.listing import SIGN_IN, Listing
@@ -43,7 +43,7 @@ KEPT_LISTINGS = 8
 GetVariables = Callable[[], Mapping[str, str]]
 """Gives the variables for a child process. It is called only when a server starts."""
 
-_OF_ONE_TERMINAL = re.compile(
+_OF_ONE_TERMINAL = lazy_pattern(
     r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|TTY|GPG_TTY|SSH_(?:TTY|CLIENT|CONNECTION)|WINDOW(?:ID)?|STY|TMUX_PANE|PS\d"
     r"|XDG_(?:SESSION_ID|ACTIVATION_TOKEN|VTNR)|DESKTOP_STARTUP_ID|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID"
     r"|(?:TERM|ITERM|LC_TERMINAL|SHELL)_SESSION_ID|WT_SESSION|WSL_INTEROP|SECURITYSESSIONID|VSCODE_IPC_HOOK_CLI"
