@@ -12,7 +12,7 @@ _PACKAGE = Path(__file__).parent.parent
 
 
 def shipped(name: str) -> Path:
-    """The `agents` or `themes` that come with Berry: inside the package in a wheel, beside it in a checkout."""
+    """A folder that comes with Berry, such as `agents`: inside the package in a wheel, beside it in a checkout."""
     packed = _PACKAGE / "shipped" / name
     return packed if packed.is_dir() else _PACKAGE.parent / name
 

@@ -20,7 +20,7 @@ CODE_SUFFIXES = (".py", ".js", ".lua", ".jinja", ".txt", ".json", ".sql")
 STARTING_SECONDS = 1.5
 """How long after its start a process puts off reading its files."""
 _NOT_CODE = ("__pycache__", "shipped")
-"""Shipped agents and themes are read as they are needed, and only a wheel has them in this folder."""
+"""Shipped agents are read as they are needed, and only a wheel has them in this folder."""
 
 
 class _Stamp(NamedTuple):

@@ -17,8 +17,9 @@ class Client(ABC):
     """Where the host is, if that is not here."""
 
     def __init__(self) -> None:
-        self._frames: list[AnyFrame] = []
-        self._arrived = asyncio.Event()
+        self.arrived: list[AnyFrame] = []
+        """The frames that nobody has taken yet."""
+        self._has_frames = asyncio.Event()
 
     @abstractmethod
     async def request(self, command: Command[Result]) -> Result:
@@ -41,15 +42,15 @@ class Client(ABC):
 
     async def receive(self) -> list[AnyFrame]:
         """Wait for frames, and take all that have arrived."""
-        await self._arrived.wait()
+        await self._has_frames.wait()
         return self.take()
 
     def take(self) -> list[AnyFrame]:
         """The frames that have arrived, which include all those sent before the last answer."""
-        self._arrived.clear()
-        frames, self._frames = self._frames, []
+        self._has_frames.clear()
+        frames, self.arrived = self.arrived, []
         return frames
 
     def deliver(self, frame: AnyFrame) -> None:
-        self._frames.append(frame)
-        self._arrived.set()
+        self.arrived.append(frame)
+        self._has_frames.set()

@@ -1,4 +1,4 @@
-"""Every use of Textual's private API. The version of Textual is bounded for the sake of this module."""
+"""The uses of Textual's private API. Its version is bounded for the sake of this module and `without_palette`."""
 
 from operator import is_
 from typing import Any

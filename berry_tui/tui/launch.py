@@ -9,7 +9,10 @@ from berry_tui.base.text import one_line
 from berry_tui.front.wording import count, moment
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
+from berry_tui.protocol.frames import Snapshot
 from berry_tui.tui.first_prompt import FirstPrompt
+from berry_tui.tui.terminal import write
+from berry_tui.tui.without_palette import leave_out_command_palette
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
@@ -32,7 +35,10 @@ async def _run(client: Client, opening: Open, home: Home, prompt: FirstPrompt, p
     """The first prompt takes keys, and the host opens the session, while Textual loads."""
     asyncio.get_running_loop().add_reader(prompt, prompt.read)
     opened = asyncio.create_task(client.request(opening))
+    leave_out_command_palette()
     try:
+        if (opening.session or opening.latest) and not pick_session:
+            await _show_first_page(client, home)
         await asyncio.to_thread(import_module, "berry_tui.tui.app")
         from berry_tui.tui.app import ChatApp
         from berry_tui.tui.internals import shorten_frames
@@ -44,6 +50,16 @@ async def _run(client: Client, opening: Open, home: Home, prompt: FirstPrompt, p
     finally:
         opened.cancel()
         await client.close()
+
+
+async def _show_first_page(client: Client, home: Home) -> None:
+    """If the host has sent the conversation by the time that it can be drawn. A host that is starting has not."""
+    await asyncio.to_thread(import_module, "berry_tui.tui.first_page")
+    from berry_tui.tui.first_page import first_page
+    from berry_tui.tui.preferences import Preferences
+
+    if snapshot := next((frame for frame in client.arrived if isinstance(frame, Snapshot)), None):
+        write(await asyncio.to_thread(first_page, snapshot, Preferences(home)))
 
 
 def farewell(session: "ShownSession", *, has_draft: bool) -> str:

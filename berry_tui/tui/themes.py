@@ -1,4 +1,4 @@
-"""Themes: YAML files of named colours, the shipped ones and the person's."""
+"""Themes: the shipped ones, and the person's YAML files of named colours."""
 
 from pathlib import Path
 
@@ -8,18 +8,11 @@ from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import Home, shipped
-from berry_tui.base.yaml_values import load_yaml, read_yaml_text
+from berry_tui.base.home import Home
+from berry_tui.tui.shipped_themes import SHIPPED, ThemeSource
 
 DEFAULT_THEME = "dark"
 COLORLESS_THEME = "terminal"
-
-
-class ThemeFile(msgspec.Struct, forbid_unknown_fields=True):
-    description: str = ""
-    dark: bool = True
-    colors: dict[str, str | None] = {}
-    """A colour that is left out comes from the shipped `dark` or `light` theme."""
 
 
 class Palette:
@@ -43,26 +36,24 @@ class Palette:
         self.selected = Style(bgcolor=color(theme.panel).color)
 
 
-def theme_files(home: Home) -> dict[str, Path]:
-    return {file.stem: file for folder in (shipped("themes"), home.themes) for file in sorted(folder.glob("*.yaml"))}
+def theme_names(home: Home) -> list[str]:
+    return list(SHIPPED | _files(home))
 
 
-def read_theme(file: Path) -> ThemeFile:
-    try:
-        return msgspec.convert(load_yaml(read_yaml_text(file), str(file)), ThemeFile)
-    except (OSError, UnicodeError, msgspec.ValidationError) as error:
-        raise Failure("theme", f"Cannot use the theme {file}: {error}. Fix it, or pick another with /theme.") from error
+def read_theme(home: Home, name: str) -> ThemeSource:
+    if file := _files(home).get(name):
+        return _read(file)
+    if name not in SHIPPED:
+        raise Failure("theme", f"There is no theme named {name!r}. The themes are {', '.join(theme_names(home))}.")
+    return SHIPPED[name]
 
 
 def load_theme(home: Home, name: str) -> Theme:
-    files = theme_files(home)
-    if name not in files:
-        raise Failure("theme", f"There is no theme named {name!r}. The themes are {', '.join(files)}.")
-    return _build(files[name])
+    return _build(read_theme(home, name), str(_files(home).get(name, name)))
 
 
 def shipped_theme(name: str) -> Theme:
-    return _build(shipped("themes") / f"{name}.yaml")
+    return _build(SHIPPED[name], name)
 
 
 def remembered_theme(home: Home) -> str:
@@ -80,7 +71,20 @@ def remember_theme(home: Home, name: str) -> None:
         raise Failure("theme", f"Cannot remember the theme in {home.data}: {error.strerror}.") from error
 
 
-def _color(file: Path, role: str, value: str | None) -> str:
+def _files(home: Home) -> dict[str, Path]:
+    return {file.stem: file for file in sorted(home.themes.glob("*.yaml"))}
+
+
+def _read(file: Path) -> ThemeSource:
+    from berry_tui.base.yaml_values import load_yaml, read_yaml_text
+
+    try:
+        return msgspec.convert(load_yaml(read_yaml_text(file), str(file)), ThemeSource)
+    except (OSError, UnicodeError, msgspec.ValidationError) as error:
+        raise Failure("theme", f"Cannot use the theme {file}: {error}. Fix it, or pick another with /theme.") from error
+
+
+def _color(file: str, role: str, value: str | None) -> str:
     try:
         return Color.parse(value or "").hex
     except (ColorParseError, ValueError) as error:
@@ -89,10 +93,9 @@ def _color(file: Path, role: str, value: str | None) -> str:
         raise Failure("theme", f'In the theme {file}, {role} {fault}. Write it in quotes, like "#e87fb0".') from error
 
 
-def _build(file: Path) -> Theme:
-    source = read_theme(file)
-    base = shipped("themes") / ("dark.yaml" if source.dark else "light.yaml")
-    usual = (source if file == base else read_theme(base)).colors
+def _build(source: ThemeSource, file: str) -> Theme:
+    """`file` is the name of a shipped theme, or the path of the person's."""
+    usual = SHIPPED["dark" if source.dark else "light"].colors
     if unknown := [role for role in source.colors if role not in usual]:
         raise Failure("theme", f"The theme {file} sets {unknown[0]!r}. The colours are {', '.join(usual)}.")
     colors = {role: _color(file, role, value) for role, value in (usual | source.colors).items()}
@@ -127,7 +130,7 @@ def _build(file: Path) -> Theme:
         variables |= {"text-muted": colors["muted"], "foreground-muted": colors["muted"]}
     return Theme(
         # Textual makes a CSS class of the name, so a file's name cannot be it.
-        name="berry-" + str(file).encode().hex(),
+        name="berry-" + file.encode().hex(),
         primary=colors["primary"],
         secondary=colors["secondary"],
         accent=colors["accent"],

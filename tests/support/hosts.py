@@ -52,8 +52,7 @@ class Install:
     @classmethod
     def of_this_code(cls, root):
         shutil.copytree(FOLDER, root / "berry_tui")
-        for name in ("agents", "themes"):
-            (root / name).symlink_to(shipped(name))
+        (root / "agents").symlink_to(shipped("agents"))
         return cls(root)
 
     def append(self, file, text):

@@ -11,7 +11,7 @@ from berry_tui.protocol.commands import ChooseModel, ListModels, ModelOffer, Ope
 from berry_tui.protocol.frames import Progress, Ready
 from berry_tui.tui import notices
 from berry_tui.tui.keys import KEYS, Keymap
-from berry_tui.tui.themes import load_theme, read_theme, theme_files
+from berry_tui.tui.themes import load_theme, read_theme, theme_names
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "chat.md").read_text()
 
@@ -24,8 +24,8 @@ def write(file, text):
 def test_the_guide_has_the_keys_and_themes_as_they_are(home):
     rows = [f"| `{keys}` | {meaning} | `{action}` |" for action, (keys, meaning) in KEYS.items()]
     assert re.findall(r"^\| `[^/].*", GUIDE, re.MULTILINE) == rows
-    for name, file in theme_files(home).items():
-        assert all(f"`{word}`" in GUIDE for word in (name, *read_theme(file).colors))
+    for name in theme_names(home):
+        assert all(f"`{word}`" in GUIDE for word in (name, *read_theme(home, name).colors))
 
 
 async def test_the_menu_completes_and_runs_a_command(berry):

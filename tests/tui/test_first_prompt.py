@@ -141,3 +141,44 @@ def test_an_early_message_is_kept_when_the_session_is_refused(workspace, gate):
     kept = DraftFile(Home.find(), str(workspace))
     assert [message.content for message in kept.take_over(Draft()).unsent] == ["hello"]
     kept.release()
+
+
+# As with a host that is up, the conversation arrives before the code that draws it has loaded.
+QUICK_HOST = """
+import sys, threading
+from berry_tui.protocol.client import Client
+from berry_tui.protocol.frames import Snapshot
+
+arrived, deliver = threading.Event(), Client.deliver
+Client.deliver = lambda client, frame: (deliver(client, frame), isinstance(frame, Snapshot) and arrived.set())
+
+class Wait:
+    def find_spec(self, name, *_):
+        if name == "berry_tui.tui.first_page":
+            arrived.wait()
+
+sys.meta_path.insert(0, Wait())
+"""
+
+
+@pytest.mark.parametrize("variables", [{}, {"NO_COLOR": "1"}])
+def test_a_resumed_conversation_shows_before_the_chat_has_loaded_and_does_not_move(script, workspace, gate, variables):
+    reply = "\n".join(f"- **Point** {number}" for number in range(40)) + "\n```python\nreturn 'last'\n```"
+    settings = script(lead=[{"text": reply}])
+    chat = [sys.executable, "-m", "berry_tui", "chat", "lead", "--path", settings.paths[0]]
+    subprocess.run([*chat, "--replies", settings.replies], input=b"Hello\n", cwd=workspace, capture_output=True)
+
+    def conversation():
+        return [[window.screen.buffer[y][x] for x in range(100)] for y in range(2, 25)]
+
+    program = (sys.executable, "-c", QUICK_HOST + GATED)
+    with Terminal("--continue", cwd=workspace, program=program, env=variables) as window:
+        window.wait_for("return 'last'")
+        window.send("more")
+        window.wait_for("› more")
+        early = conversation()
+        gate.write_text("open")
+        window.wait_for("● lead")
+        window.send("!")
+        window.wait_for("› more!")
+        assert conversation() == early

@@ -23,11 +23,11 @@ def change_theme(sheets: Sheets, use: Callable[[Theme], None], name: str) -> Non
         themes.remember_theme(home, name)
         return
     before, options, usable = preferences.theme, [], {}
-    for title, file in themes.theme_files(home).items():
+    for title in themes.theme_names(home):
         try:
             usable[title], current = themes.load_theme(home, title), title == preferences.theme_name
             options.append(
-                Option(title, title, themes.read_theme(file).description, "in use" * current, False, current)
+                Option(title, title, themes.read_theme(home, title).description, "in use" * current, False, current)
             )
         except Failure:
             options.append(Option(title, title, "Choose it to see what is wrong", "broken", urgent=True))

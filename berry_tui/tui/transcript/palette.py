@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from rich.segment import Segment
 from rich.style import Style
 from textual.color import Color
 from textual.filter import LineFilter
 from textual.strip import Strip
-from textual.widget import Widget
 
 from berry_tui.tui.transcript.inline import address_in
 from berry_tui.tui.transcript.rows import Row, cells, drawn
+
+if TYPE_CHECKING:
+    from textual.widget import Widget
 
 _HUES = ("primary", "secondary", "accent", "success", "warning", "error")
 _READABLE_CONTRAST = 4.5
@@ -85,8 +88,12 @@ def role_styles(variables: Mapping[str, str], background: Color, *, coloured: bo
     }
 
 
-def styles_on(widget: Widget) -> dict[str, Style]:
+def styles_on(widget: "Widget") -> dict[str, Style]:
     return role_styles(widget.app.theme_variables, widget.background_colors[1], coloured=not widget.app.no_color)
+
+
+def margin_of(width: int) -> int:
+    return 1 if width >= 20 else 0
 
 
 class Palette:

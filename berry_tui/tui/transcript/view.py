@@ -21,7 +21,7 @@ from berry_tui.protocol.work import Stream
 from berry_tui.tui.internals import Painter
 from berry_tui.tui.transcript import code, inline, marks
 from berry_tui.tui.transcript.document import Document
-from berry_tui.tui.transcript.palette import Palette, styles_on
+from berry_tui.tui.transcript.palette import Palette, margin_of, styles_on
 from berry_tui.tui.transcript.rows import Row, clipped
 from berry_tui.tui.transcript.viewport import Viewport
 
@@ -264,7 +264,7 @@ class Transcript(ScrollView, can_focus=False):
             self.post_message(events.TextSelected())
 
     def _cell(self, event: events.MouseEvent) -> Offset:
-        return event.screen_offset - self.content_region.offset - Offset(_margin(self.size.width), 0)
+        return event.screen_offset - self.content_region.offset - Offset(margin_of(self.size.width), 0)
 
     def _drag(self) -> None:
         """Extends the selection to the pointer, and keeps scrolling for as long as that is held beyond an edge."""
@@ -350,7 +350,7 @@ class Transcript(ScrollView, can_focus=False):
         (width, height), palette, viewport = self._drawn_size, self._palette, self._viewport
         if not width or not height or palette is None:
             return []
-        margin = _margin(width)
+        margin = margin_of(width)
         room = width - 2 * margin
         viewport.resize(room, height)
         rows = viewport.rows()
@@ -363,7 +363,3 @@ class Transcript(ScrollView, can_focus=False):
         console = self.app.console
         lines = [piece for line in self._welcome for piece in line.wrap(console, width - 2 * margin)]
         return [palette.finish(list((Text(" " * margin, end="") + line).render(console)), width) for line in lines]
-
-
-def _margin(width: int) -> int:
-    return 1 if width >= 20 else 0
