@@ -17,14 +17,12 @@ from berry_tui.store.listing import no_session, session_info
 from berry_tui.store.records import SESSION_STATE_CHANGES, StateRecords, session_scope
 from berry_tui.store.search import SEARCHED, index
 
-_SLICE = "FROM events WHERE session = ?2 AND seq >= ?3 AND seq < ?4"
 _COPY_EVENTS = (
-    f"INSERT INTO events SELECT NULL, ?1, seq, kind, shown, thread, body, digest, run, topic {_SLICE} ORDER BY seq"
+    "INSERT INTO events SELECT NULL, ?1, seq, kind, shown, thread, body, digest, run, topic"
+    " FROM events WHERE session = ?2 AND seq >= ?3 AND seq < ?4 ORDER BY seq"
 )
-_COPY_BULK = (
-    "INSERT OR IGNORE INTO bulk SELECT ?1, digest, value FROM bulk"
-    f" WHERE session = ?2 AND digest IN (SELECT digest {_SLICE})"
-)
+_DIGESTS = "SELECT DISTINCT digest FROM events WHERE session = ? AND seq < ? AND digest NOT NULL ORDER BY digest DESC"
+_COPY_VALUE = "INSERT INTO bulk SELECT ?1, digest, value FROM bulk WHERE session = ?2 AND digest = ?3"
 _COPY_BUILDS = "INSERT INTO builds SELECT revision, ?1, body FROM builds WHERE session = ?2"
 _COPY_ENVIRONMENT = "INSERT INTO environments SELECT ?1, body FROM environments WHERE session = ?2"
 _NEXT_SLICE = "SELECT seq FROM events WHERE session = ? AND seq >= ? ORDER BY seq LIMIT 1 OFFSET ?"
@@ -42,15 +40,25 @@ async def _fork(database: Database, origin: str, copy: str, before: int, now: Ca
     state = await history.state()
     end = await _boundary(history, state, before)
     first, records = 1, _Records()
+    digests = await database.read(_DIGESTS, origin, end)
 
-    async def copy_slice() -> bool:
-        nonlocal first
+    async def check_origin() -> None:
         if state.seq and not await session_info(database, origin):
             raise no_session(origin)
+
+    async def copy_values() -> bool:
+        """In the order of their index. In any other, each slice would write pages all over it."""
+        await check_origin()
+        for _ in range(min(SLICE_EVENTS, len(digests))):
+            database.write("bulk", _COPY_VALUE, (copy, origin, *digests.pop()))
+        return bool(digests)
+
+    async def copy_events() -> bool:
+        nonlocal first
+        await check_origin()
         after = min([end, *(seq for (seq,) in await database.read(_NEXT_SLICE, origin, first, SLICE_EVENTS))])
         found = [event async for event in history.since(first, f"seq < ? AND ({SEARCHED} OR {_OF_STATE})", after)]
         database.write("events", _COPY_EVENTS, (copy, origin, first, after))
-        database.write("bulk", _COPY_BULK, (copy, origin, first, after))
         for event in found:
             index(database, copy, event)
             records.apply(event)
@@ -59,7 +67,8 @@ async def _fork(database: Database, origin: str, copy: str, before: int, now: Ca
 
     await discard(database, copy)
     try:
-        await database.in_slices(copy_slice)
+        await database.in_slices(copy_values)  # First, since removing an event from the search index takes its text.
+        await database.in_slices(copy_events)
         for key, (value, version) in records.values.items():
             StateRecords(database, session_scope(copy)).put(key, value, version)
         database.write("builds", _COPY_BUILDS, (copy, origin))
