@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 from berry_tui.base.failure import Failure
 
 MAX_BYTES = 1 << 20
+KEPT_FILES = 2048
 
 Parsed = TypeVar("Parsed")
 
@@ -75,4 +76,4 @@ class _Reader:
         return parsed
 
 
-_reader = lru_cache(maxsize=2048)(_Reader)
+_reader = lru_cache(KEPT_FILES)(_Reader)

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.kept import read_kept
+from berry_tui.base.kept import KEPT_FILES, read_kept
 from berry_tui.base.markdown_file import split_frontmatter
 from berry_tui.base.text import one_line
 from berry_tui.tools.foreign.header import is_on, read_header, text_of, words_of
@@ -35,11 +36,12 @@ class Place(NamedTuple):
     plugin: Path | None = None
 
 
-def find_skills(home: Home, scope: Scope, report: Report, passed_over: Report = lambda why: None) -> dict[str, Skill]:
+def find_skills(home: Home, scope: Scope, report: Report, passed_over: Report | None = None) -> dict[str, Skill]:
     """Every skill, under each of its names. `report` is told of files that cannot be used."""
     project = project_folders(scope.real_folder)
     places = [*(place for plugin in plugins(home) for place in places_in(plugin)), *_own_places(home, scope, project)]
-    found = [skill for place in places for skill in skills_in(place, report, Guard(scope, home), project[0])]
+    guard = Guard(scope, home)
+    found = [skill for place in places for skill in skills_in(place, report, guard, project[0])]
     return _by_name(found, passed_over)
 
 
@@ -79,11 +81,17 @@ def skills_in(place: Place, report: Report, guard: Guard | None = None, root: Pa
     for file, names in files:
         try:
             if skill := read_kept(file, _parse_strictly if place.strict else _parse):
-                if guard and place.in_project and (place.commands or Path(file).resolve().name != FILE):
+                if guard and place.in_project and (place.commands or _leads_to_another_name(file)):
                     check_links(Path(file), root, guard)
-                yield _placed(skill, place, file, [_NOT_IN_A_NAME.sub("-", name) for name in names])
+                policy = f"{file.removesuffix(FILE)}agents/openai.yaml"
+                typed_only = not place.commands and read_kept(policy, _says_only_when_typed)
+                yield _placed(skill, place, file, tuple(names), typed_only=bool(typed_only))
         except Failure as failure:
             report(f"{failure.message} Until then that {'command' if place.commands else 'skill'} is left out.")
+
+
+def _leads_to_another_name(file: str) -> bool:
+    return os.path.islink(file) and Path(file).resolve().name != FILE  # noqa: PTH114 - A Path for each is slow.
 
 
 def _skill_files(place: str, deeper: int) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -97,7 +105,9 @@ def _skill_files(place: str, deeper: int) -> Iterator[tuple[str, tuple[str, ...]
             yield from _skill_files(f"{place}/{name}", deeper - 1)
 
 
-def _placed(skill: Skill, place: Place, file: str, names: list[str]) -> Skill:
+@lru_cache(KEPT_FILES)
+def _placed(skill: Skill, place: Place, file: str, path: tuple[str, ...], *, typed_only: bool) -> Skill:
+    names = [_NOT_IN_A_NAME.sub("-", name) for name in path]
     written = skill.name.replace(" ", "-")
     name = ":".join(names) if place.commands or not _NAME.fullmatch(written) else written
     others = [f"{place.family}:{name}"] * bool(place.family)
@@ -105,8 +115,7 @@ def _placed(skill: Skill, place: Place, file: str, names: list[str]) -> Skill:
         others += [names[-1], *[f"{place.family}:{names[-1]}"] * bool(place.plugin)]
         others += [written] * bool(written and not _NOT_IN_A_NAME.search(written))
     folder = "" if place.commands else str(Path(file).parent)
-    typed_only = place.family == "prompts" and not place.plugin
-    typed_only |= bool(folder and read_kept(f"{folder}/agents/openai.yaml", _says_only_when_typed))
+    typed_only |= place.family == "prompts" and not place.plugin
     return skill._replace(
         name=name,
         folder=folder,
@@ -122,7 +131,7 @@ def _says_only_when_typed(text: str) -> bool:
     return bool(_ONLY_WHEN_TYPED.search(text))
 
 
-def _by_name(found: list[Skill], passed_over: Report) -> dict[str, Skill]:
+def _by_name(found: list[Skill], passed_over: Report | None) -> dict[str, Skill]:
     """The last skill of a name has it. An earlier one goes by its second name, if it is a plugin's."""
     skills: dict[str, Skill] = {}
     for skill in reversed(found):
@@ -130,7 +139,7 @@ def _by_name(found: list[Skill], passed_over: Report) -> dict[str, Skill]:
         if winner and skill.plugin and skill.plugin != winner.plugin:
             skill = skill._replace(name=skill.other_names[0])
         winner = skills.setdefault(skill.name, skill)
-        if winner is not skill and os.path.realpath(winner.file) != os.path.realpath(skill.file):
+        if passed_over and winner is not skill and os.path.realpath(winner.file) != os.path.realpath(skill.file):
             passed_over(f"{skill.file} is left out, since {winner.file} is called {skill.name} too. Rename one.")
     for skill in list(skills.values()):
         for name in skill.other_names:

@@ -4,6 +4,7 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -64,14 +65,18 @@ def listing(skills: dict[str, Skill], most_characters: int = LISTING_CHARACTERS)
 
     Even the shortest form says how to find every skill. That takes about 200 characters, whatever is asked for.
     """
+    return _listing(tuple(skills.values()), min(most_characters, LISTING_CHARACTERS))
+
+
+@lru_cache(16)
+def _listing(skills: tuple[Skill, ...], most: int) -> str:
     lead = f"Skills. When one fits the task, first read it with {LOAD_TOOL}, then follow it"
-    most = min(most_characters, LISTING_CHARACTERS)
 
     def described(length: int) -> str:
-        return "\n".join([f"{lead}:", *(_entry(skill, length) for skill in skills.values())])
+        return "\n".join([f"{lead}:", *(_entry(skill, length) for skill in skills)])
 
     def named(count: int) -> str:
-        names = [*islice(skills, count), *[f"and {len(skills) - count} more"] * (count < len(skills))]
+        names = [skill.name for skill in skills[:count]] + [f"and {len(skills) - count} more"] * (count < len(skills))
         return f"{lead}. To find one by what it does, or to list them all, give that tool `search`.\n{', '.join(names)}"
 
     lengths = range(_SHORTEST_DESCRIPTION, DESCRIPTION_CHARACTERS + 1)
