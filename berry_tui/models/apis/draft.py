@@ -124,7 +124,11 @@ def is_assistant(piece: bytes) -> bool:
 
 def assemble(fields: JsonObject, name: bytes, pieces: Iterable[bytes]) -> bytes:
     """A JSON body of `fields`, with `pieces` as the list `name`. Null fields are left out, as servers reject some."""
-    return b"".join([encode(present(fields))[:-1], b',"', name, b'":[', b",".join(filter(None, pieces)), b"]}"])
+    # One join, since a conversation can be megabytes long and each copy of it takes fresh memory.
+    parts = list(filter(None, pieces)) or [b""]
+    parts[0] = b'%s,"%s":[%s' % (encode(present(fields))[:-1], name, parts[0])
+    parts[-1] += b"]}"
+    return b",".join(parts)
 
 
 def present(fields: JsonObject) -> JsonObject:

@@ -33,9 +33,12 @@ class Coach:
     def __init__(self, dialogue: Dialogue) -> None:
         self._dialogue = dialogue
         self._call = dialogue.call
-        self._declared = {use.name for use in dialogue.call.routine.tools}
         self._has_looked = False
         self.progress = Progress(_text(dialogue.call.input) if dialogue.call.routine.small else "")
+
+    @property
+    def _declared(self) -> set[str]:
+        return {use.name for use in self._call.routine.tools}
 
     @property
     def _is_small(self) -> bool:
@@ -66,7 +69,7 @@ class Coach:
         if self._is_small:
             only_asks = not progress.is_answered and is_question(progress.request)
             if only_asks or self._call.scope().policy.mode == "read-only":
-                progress.shunned.update(CHANGES)
+                progress.shunned |= set(CHANGES)
 
     def note(self, calls: Sequence[ToolCall], responses: Sequence[Event]) -> None:
         for call, response in zip(calls, responses, strict=True):

@@ -21,6 +21,8 @@ MOST_WRITINGS = 4
 
 _FILE_TOOLS = ("files.read", "files.search", *CHANGES)
 _REDIRECTED = re.compile(r"> *(\w[\w./-]*)$")
+_NONE: frozenset[str] = frozenset()
+"""Every task has a `Progress`, and few ever fill its sets, so they start as this one."""
 
 
 class Progress:
@@ -33,30 +35,30 @@ class Progress:
         """These three are as `looking.glance` gives them."""
         self.changed = ""
         """The file that the last reply changed."""
-        self.shunned: set[str] = set()
+        self.shunned = _NONE
         """The tools that the next reply should not call."""
         self.expected: Expected = None
         self._has_run = False
         self._failure: tuple[str, str] | None = None
         """The last command with its output, if it failed because of the project's files."""
-        self._tried: set[str] = set()
+        self._tried = _NONE
         """The files that the model has had its try at, with no reason for another since."""
-        self._written: set[str] = set()
+        self._written = _NONE
         self._writings = 0
         self._results: Counter[str] = Counter()
         self._wasted = 0
-        self._said: set[str] = set()
+        self._said = _NONE
         """What it has been held to. That happens once, since it may have a reason to leave a thing as it is."""
 
     def replied(self, *, with_calls: bool) -> None:
-        self.shunned, self.expected, self.changed = set(), None, ""
+        self.shunned, self.expected, self.changed = _NONE, None, ""
         self.is_answered |= not with_calls
 
     def count(self, call: ToolCall, ended: Ended) -> None:
         """Hold the model back from a call that it has made before, with the same result."""
         self._results[key := to_json((call.name, call.input, ended.value, ended.error))] += 1
         if self._results[key] > 1:
-            self.shunned.add(call.name)
+            self.shunned |= {call.name}
             self._wasted += 1
         if self._wasted >= MOST_WASTED:
             self.expected, self._wasted = "answer", 0
@@ -64,26 +66,26 @@ class Progress:
     def note(self, call: ToolCall, ended: Ended) -> None:
         if call.name in CHANGES and not ended.error:
             self.changed = as_text(call.input.get("path"))
-            self._written.add(self.changed)
+            self._written |= {self.changed}
             self.files.pop(self.changed, None)
         elif call.name in CHANGES and ended.error and ended.error.code == "not_found":
-            self._tried.discard(as_text(call.input.get("path")))
+            self._tried -= {as_text(call.input.get("path"))}
         elif call.name == "process.run" and isinstance(ended.value, dict):
             self._has_run, self._failure = True, None
             output = as_text(as_told(ended))[-BACKGROUND_CHARACTERS:] if ended.value.get("exit") else ""
             if not output and (target := _REDIRECTED.search(as_text(call.input.get("command")))):
                 self.changed = target[1]
-                self._written.add(self.changed)
+                self._written |= {self.changed}
             # A missing program is no reason to change the code again.
             if output and (not self.files or any(path.rpartition("/")[2] in output for path in self.files)):
                 self._failure = as_text(call.input.get("command")), output
                 if self._writings < MOST_WRITINGS:
-                    self._tried.clear()
+                    self._tried = _NONE
 
     def begin_writing(self, path: str) -> str:
         """Why the model is not to write this file now, or "" if it is."""
         if path in self._tried:
-            self.shunned.update(_FILE_TOOLS)
+            self.shunned |= set(_FILE_TOOLS)
             self._wasted += MOST_WASTED - 1
             if path in self._written:
                 return f"{path} needs no second change. Tell the person what you have done."
@@ -91,7 +93,7 @@ class Progress:
         if path in self.files and is_test(path) and speaks_of_failure(self.request) and self._holds_to([path]):
             code = ", ".join(name for name in self.files if not is_test(name))
             return f"That is a test. Unless it is wrong itself, change the code that it tests{': ' * bool(code)}{code}."
-        self._tried.add(path)
+        self._tried |= {path}
         self._writings, self._wasted = self._writings + 1, 0
         return ""
 
@@ -103,10 +105,10 @@ class Progress:
     def after_change(self, faults: list[str], paths: list[str]) -> str:
         """What to tell the model is left to do, given what `looking.inspect` has found."""
         if self._holds_to(faults):
-            self._tried.difference_update(paths)
+            self._tried -= set(paths)
             return "\n\n".join(faults)
         if check := self._check():
-            self.shunned.update(CHANGES)
+            self.shunned |= set(CHANGES)
             return f"To check the change, run {check}"
         if left := [path for path in self.named if path not in self._written and not is_test(path)]:
             is_alike = PurePath(left[0]).suffix == PurePath(self.changed).suffix
@@ -117,7 +119,7 @@ class Progress:
     def _holds_to(self, things: list[str]) -> bool:
         if self._said.issuperset(things):
             return False
-        self._said.update(things)
+        self._said |= set(things)
         self.expected = "call"
         return True
 

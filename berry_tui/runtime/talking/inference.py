@@ -1,7 +1,7 @@
 """One model request, as a step."""
 
+import asyncio
 from collections.abc import Callable
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from math import ceil
 
@@ -94,6 +94,7 @@ class Inference(Step[Replied]):
         self._prompt = prompt
         self._attempt = attempt
         self._accounts: list[Account] = []
+        self._slots: list[asyncio.Semaphore] = []
         self._in_flight: tuple[ModelInfo, Request] | None = None
         self._asked = self.past.intent if isinstance(self.past.intent, Asked) else None
         if self._asked and self.past.outcome:
@@ -109,8 +110,8 @@ class Inference(Step[Replied]):
         request = self._request(info)
         if self._attempt.may_summarise and self._nearly_full(info, request):
             return self._replied(error=Problem(OVERFLOW, "The conversation nears the context."), retry_in=0)
-        async with AsyncExitStack() as held:
-            await self._take_slots(held)
+        try:
+            await self._take_slots()
             self._record_intent(info, request)
             await self.journal.flush()
             self._in_flight = info, request
@@ -119,6 +120,8 @@ class Inference(Step[Replied]):
             except ModelFailure as failure:
                 self._in_flight = None
                 return self._not_replied(info, await self._overflow_or(failure, connection, request))
+        finally:
+            self._give_back_slots()
         return self._replied(
             text=well_formed(reply.text),
             reasoning=well_formed(reply.reasoning),
@@ -129,22 +132,27 @@ class Inference(Step[Replied]):
             opaque=reply.opaque,
         )
 
-    async def _take_slots(self, held: AsyncExitStack) -> None:
+    async def _take_slots(self) -> None:
         """Wait for a concurrency slot and for room under every limit. No slot is held while the person is asked."""
         run, meter = self.run, self.caller.meter
         while True:
             await wait_while_paused(run, self, meter.call)
             for slot in meter.slots():
-                await held.enter_async_context(slot)
+                await slot.acquire()
+                self._slots.append(slot)
             self._accounts = list(accounts_of(run, meter))
             exhausted = await used_up(run, meter) if self._accounts else None
             if not exhausted and (self._asked or meter.has_room("calls", "cost")):
                 return
-            await held.aclose()
+            self._give_back_slots()
             if exhausted:
                 await wait_for_room(run, meter, self, exhausted)
             else:
                 await meter.require(self, "calls", "cost")
+
+    def _give_back_slots(self) -> None:
+        while self._slots:
+            self._slots.pop().release()
 
     def _charge(self, info: ModelInfo, usage: Usage) -> Usage:
         """Charge a request to the daily allowance. Returns its usage, with `unpriced_tokens` filled in."""
