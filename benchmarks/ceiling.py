@@ -121,6 +121,7 @@ def main() -> int:
     parser.add_argument("--tasks", nargs="*", type=int, default=[100, 1000, 10_000])
     parser.add_argument("--steps", nargs="*", type=int, default=[40_000])
     parser.add_argument("--residents", nargs="*", type=int, default=[100, 1000])
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--json", type=Path, default=RESULTS / "ceiling.json")
     options = parser.parse_args()
     isolate(required=False)
@@ -128,7 +129,7 @@ def main() -> int:
     model, results = AnswerModel(), Results(options.json)
     with closing(LoadModel()) as load:
         for measure, counts in ((tasks, options.tasks), (steps, options.steps), (residents, options.residents)):
-            for count in counts:
+            for count in counts * options.runs:
                 name = f"{count:,} {measure.__name__}"
                 try:
                     with Rig(model, load) as rig:

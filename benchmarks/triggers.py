@@ -148,12 +148,13 @@ def main() -> int:
     parser.add_argument("--latency", type=int, default=200, help="how many deliveries; 0 leaves a measure out")
     parser.add_argument("--load", type=int, default=20 * RATE)
     parser.add_argument("--idle", type=int, default=1000, help="how many triggers")
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--json", type=Path, default=RESULTS / "triggers.json")
     options = parser.parse_args()
     isolate(required=False)
     model, results = AnswerModel(), Results(options.json)
     with closing(LoadModel()) as load_model:
-        for measure, count in ((latency, options.latency), (load, options.load), (idle, options.idle)):
+        for measure, count in ((latency, options.latency), (load, options.load), (idle, options.idle)) * options.runs:
             try:
                 if count:
                     with Rig(model, load_model) as rig:

@@ -129,6 +129,19 @@ def idle_schedules(rig: Rig, sessions: int) -> Figures:
     return {"idle_cpu_pct": round(percent, 1), "added_mib": rig.tree.resident_mib() - empty_mib}
 
 
+def list_schedules(rig: Rig, sessions: int) -> Figures:
+    fixtures.install(rig.home, fixtures.scheduled_chats, sessions)
+    rig.start_host()
+    return rig.command("schedules", prints="chat")
+
+
+def status(rig: Rig, sessions: int) -> Figures:
+    """Each session has a schedule."""
+    fixtures.install(rig.home, fixtures.scheduled_chats, sessions)
+    rig.start_host()
+    return rig.command("status")
+
+
 _LONG = (10_000, 100_000)
 _SEARCH_LIMITS = {f"{kind}_ms": 100.0 for kind in ("common", "rare", "prefix", "both")}
 CASES = [
@@ -140,5 +153,7 @@ CASES = [
     Case("fork", fork, _LONG),
     Case("delete", delete, _LONG),
     Case("search", search, (100_000, 1_000_000), _SEARCH_LIMITS),
+    Case("list-schedules", list_schedules, (500, 5000)),
+    Case("status", status, (500, 5000)),
     Case("idle-schedules", idle_schedules, (1000, 10_000), {"idle_cpu_pct": 0, "added_mib": 20}),
 ]

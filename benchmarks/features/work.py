@@ -1,19 +1,24 @@
 """Building, running and restoring routines, the workspace's files, and typing while much goes on."""
 
 import json
+import random
 import re
 import statistics
 import subprocess
 import time
+from itertools import pairwise
 
+from benchmarks.answer_model import Answer, marker
 from benchmarks.features.case import Case
 from benchmarks.features.fixtures import NEEDLE, source_tree
 from benchmarks.places import ROUTINES
+from benchmarks.prose import prose
 from benchmarks.results import Figures, Unfinished, percentiles
 from benchmarks.rig import Rig, wait_until
 
 KEYS, TYPING_SECONDS = 50, 5
 DELTAS_A_SECOND = 50
+TURNS = 20
 _PATH = ("--path", str(ROUTINES))
 _STEP = """---
 name: step{number}
@@ -72,6 +77,21 @@ def search_files(rig: Rig, files: int) -> Figures:
     return rig.figures(seconds) | {"times_ripgrep": seconds / statistics.median(theirs[1:])}
 
 
+def turn_with_skills(rig: Rig, skills: int) -> Figures:
+    """The CPU for a turn of the default agent, with this many skills in the project."""
+    chance = random.Random(4)
+    for number in range(skills):
+        (folder := rig.folder / f".agents/skills/skill{number}").mkdir(parents=True)
+        (folder / "SKILL.md").write_text(f"---\ndescription: {prose(chance, 200)}\n---\n{prose(chance, 2000)}")
+    chat, used = rig.piped("chat"), []
+    for turn in range(TURNS):
+        answer = rig.answers.add(Answer(900 + turn, f"Done {marker(900, turn)}."))
+        if answer.last not in (reply := chat.ask(answer.prompt)):
+            raise Unfinished(f"the reply was {reply[:200]!r}")
+        used.append(rig.tree.cpu_seconds())
+    return {"cpu_ms": 1000 * statistics.median(after - before for before, after in pairwise(used))}
+
+
 def type_during_tasks(rig: Rig, tasks: int) -> Figures:
     """Each task streams, and a surface is updated 50 times a second."""
     rig.configure(slow=rig.load.url(characters=4 * DELTAS_A_SECOND * 60, rate=DELTAS_A_SECOND))
@@ -116,6 +136,7 @@ CASES = [
     Case("restore", restore, (10_000, 100_000)),
     Case("mention", mention, (10_000, 100_000)),
     Case("files-search", search_files, (5000, 50_000), {"times_ripgrep": 2}),
+    Case("skills", turn_with_skills, (30, 300)),
     Case("busy-typing", type_during_tasks, (20, 200), {"key_p95_ms": 16}),
     Case("gigabyte", type_during_output, (100, 1000), {"key_p95_ms": 16}, _FLAT),
 ]

@@ -16,8 +16,16 @@ RUNS = {
     "runtime --contenders berry-api --runs 1 --scale 0.001": {"commit.cpu_ms", "loop.cpu_ms", "chat.database_mb"},
     "features -k table-tui export restore --scale 0.001": {"table-tui.time_ms", "export.time_ms", "restore.time_ms"},
     "rounds --files 3 --changed 3 --rounds 3 --modes ask --runs 1": {"3 files.round_ms", "3 changed.undo_ms"},
-    "triggers --latency 2 --load 20 --idle 2": {"latency.reach_ms", "load.taken_a_second", "idle.written_bytes"},
-    "ceiling --tasks 3 --steps 8 --residents 1": {"3 tasks.reply_ms", "8 steps.a_second", "1 residents.each_kib"},
+    "triggers --latency 2 --load 20 --idle 2 --runs 1": {
+        "latency.reach_ms",
+        "load.taken_a_second",
+        "idle.written_bytes",
+    },
+    "ceiling --tasks 3 --steps 8 --residents 1 --runs 1": {
+        "3 tasks.reply_ms",
+        "8 steps.a_second",
+        "1 residents.each_kib",
+    },
 }
 
 
