@@ -60,7 +60,7 @@ class Step(ABC, Generic[Outcome]):
     OUTCOME: ClassVar[type[Event]]
     INTERRUPTIBLE: ClassVar[bool] = True
     # An object with over 30 attributes in its `__dict__` takes 1.3 KB more, and a call would have that many.
-    __slots__ = ("_awake", "_owner", "_parked", "_task", "active", "answer", "id", "journal", "past", "run")
+    __slots__ = ("__dict__", "_awake", "_owner", "_parked", "_task", "active", "answer", "id", "journal", "past", "run")
 
     def __init__(self, run: Run, owner: Owner, step_id: str, past: Past) -> None:
         self.run = run
