@@ -80,7 +80,7 @@ def declared_servers(
 
 class McpServers:
     def __init__(self, pool: Servers, setup: Setup, notice: Callable[[str], None]) -> None:
-        self._pool = pool
+        self.pool = pool
         self._setup = setup
         self._notice = notice
         self._servers: dict[str, Server] = {}
@@ -94,7 +94,7 @@ class McpServers:
         """Of two with one name, the workspace's wins, then the person's, then a plugin's, then the editor's."""
         scope = self._setup.scope() if scope.origin else scope  # A task's copy of the folder starts no servers.
         given = self._setup.workspace, scope.environment, self._setup.settings.editor_servers
-        brought = not self._awaited.isdisjoint(self._pool.from_editors)
+        brought = not self._awaited.isdisjoint(self.pool.from_editors)
         if brought or not all(map(is_, given, self._found_for)):
             found = self._find(scope)
             self.let_go()
@@ -116,7 +116,7 @@ class McpServers:
         servers = self._setup.settings.editor_servers or EditorServers()
         found: dict[str, tuple[Entry, Path | None]] = {}
         self.problems += servers.problems
-        for name, entry in editor_entries(servers, self._pool.from_editors).items():
+        for name, entry in editor_entries(servers, self.pool.from_editors).items():
             if name in taken:
                 self.problems.append(
                     f"The editor's MCP server {name} is left out, since mcp.json has one of that name."
@@ -144,11 +144,11 @@ class McpServers:
         for name, (entry, plugin) in sorted((declared | self._from_editor(scope, declared)).items()):
             try:
                 require_secrets(entry, scope.environment)
-                servers[name] = self._pool.get(folder, name, entry, scope.environment.variables, plugin)
+                servers[name] = self.pool.get(folder, name, entry, scope.environment.variables, plugin)
             except Failure as failure:
                 code = MISSING_SECRET if failure.code == MISSING_SECRET else "mcp_error"
                 self.unusable[name] = Problem(code, f"The MCP server {name} is left out: {failure.message}")
-        self._pool.keep_only(folder, servers.values())
+        self.pool.keep_only(folder, servers.values())
         return servers
 
     def server(self, scope: Scope, name: str) -> Server:

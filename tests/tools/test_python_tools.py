@@ -12,7 +12,6 @@ from berry_tui.api import tool
 from berry_tui.base.failure import Failure
 from berry_tui.language.functions import read_functions
 from berry_tui.protocol import commands
-from berry_tui.tools.python.calling import _Printed
 from tests.support.harness import calls, js, run_command, write_routines
 from tests.support.processes import is_gone, until
 from tests.support.sandboxes import bubblewrap  # noqa: F401 - It is a fixture.
@@ -84,11 +83,11 @@ async def test_values_and_failures(berry):
     assert await evaluate(berry, value) == [{"x": 1}, "2030-01-02", None, "é\ufffd", {"1": 2}]
     assert len(await evaluate(berry, "print('y' * 3000000) or 'x' * 3000000")) == 3000000
     for text, code, said in [
-        ("1 / 0", "tool_error", r"evaluate raised ZeroDivisionError at .*tools.py:14"),
+        ("1 / 0", "tool_error", r"anything raised ZeroDivisionError at .*tools.py:14"),
         ("__import__('absent')", "tool_error", "Install it for /"),
         ("refuse()", "out_of_stock", "None left"),
         ("object()", "not_json", "holds a object"),
-        ("print('last words') or os._exit(3)", "tool_error", "(?s)status 3.*last words"),
+        ("print('last words') or os._exit(3)", "tool_error", "last words.*status 3"),
     ]:
         with pytest.raises(Failure, match=said) as caught:
             await evaluate(berry, text)
@@ -201,15 +200,6 @@ def test_hints_become_schemas(tmp_path, hint, schema):
     (tmp_path / "tools.py").write_text(f"@api.tool\ndef f(*, x: {hint}): ...")
     input = read_functions(str(tmp_path / "tools.py"), "").by_name["f"].input
     assert (input["properties"], input["required"]) == ({"x": schema}, ["x"])
-
-
-def test_the_answer_is_found_wherever_the_output_is_split():
-    for at in range(30):
-        printed = _Printed()
-        data = b"a\0b" + printed.mark.encode() + b"{}\n"
-        printed.add(data[:at])
-        printed.add(data[at:])
-        assert (printed.ends(), printed.answer) == ("a\0b", b"{}\n")
 
 
 def test_with_berry_installed_the_file_is_ordinary_python(berry):

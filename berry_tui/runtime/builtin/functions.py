@@ -6,7 +6,8 @@ from pathlib import Path
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
 from berry_tui.runtime.access.trust import Workspace
-from berry_tui.runtime.builtin.define import Builtin
+from berry_tui.runtime.builtin.define import Builtin, part_of
+from berry_tui.runtime.mcp import McpServers
 from berry_tui.runtime.steps.tool_step import ToolStep
 from berry_tui.tools.process_group import stop_leftover
 from berry_tui.tools.tool import Access, Tool
@@ -30,12 +31,14 @@ def _check_trust(step: ToolStep, file: Path) -> None:
 
 
 async def _access(step: ToolStep, input: Json) -> Access:
-    from berry_tui.tools.python.calling import interpreter, is_the_workspaces
+    from berry_tui.tools.python.placing import interpreter, is_the_workspaces
 
     (file, root), scope = _place(step), step.scope
     step.run.setup.check_folder(scope.folder)
     _check_trust(step, file)
-    outside = scope.policy.mode == "auto" and not is_the_workspaces(scope, file, interpreter(file, root, scope))
+    outside = scope.policy.mode == "auto" and not is_the_workspaces(
+        scope, step.home, file, interpreter(file, root, scope)
+    )
     shown = file.relative_to(scope.real_folder) if file.is_relative_to(scope.real_folder) else file
     summary = f"call {step.started.name} of {shown}" + ", outside the sandbox" * outside
     detail = json.dumps(input, ensure_ascii=False, indent=2) if input else ""
@@ -47,8 +50,8 @@ async def _call(step: ToolStep, input: Json) -> Json:
 
     name, (file, root) = step.started.name, _place(step)
     _check_trust(step, file)  # It may have been taken back while the person was asked.
-    order = {"name": name, "function": step.routine.functions[name].name, "input": input}
-    return await call_function(step, file, root, order)
+    pool, session = part_of(step, McpServers).pool, step.journal.state.id
+    return await call_function(step, pool, session, file, root, step.routine.functions[name].name, input or {})
 
 
 FUNCTION_TOOL: Builtin = Tool(

@@ -22,7 +22,6 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.tools.guarded.error_log import ErrorLog
 from berry_tui.tools.mcp import offers, results
 from berry_tui.tools.mcp.account import Account
 from berry_tui.tools.mcp.entries import Entry
@@ -30,6 +29,7 @@ from berry_tui.tools.mcp.listing import FORGOTTEN, SIGN_IN, Caller, Listing, Mcp
 from berry_tui.tools.mcp.lists import Lists
 from berry_tui.tools.mcp.messages import pass_unread, unread
 from berry_tui.tools.mcp.process import running
+from berry_tui.tools.mcp.program import Program
 from berry_tui.tools.mcp.remote import http_client
 
 START_SECONDS = 60
@@ -56,21 +56,23 @@ def _first(error: BaseException) -> BaseException:
 class McpClient:
     def __init__(
         self,
-        name: str,
+        title: str,
         entry: Entry,
+        program: Program,
         home: Home,
         account: Account | None,
         on_listing: Callable[[Listing], None],
         on_call_end: Callable[[], None],
     ) -> None:
-        self._name = name
+        """`title` names the server at the start of a sentence."""
+        self._title = title
         self._entry = entry
         self._home = home
         self._account = account
         self._lists = Lists(on_listing, self._reason)
         self._on_call_end = on_call_end
         self._client: Client | None = None
-        self._log = ErrorLog(home.folder("logs") / f"mcp-{name}.log")
+        self._program = program
         self._refusal = ""
         self._forgotten = False
         """The server turned the only call in flight away, since it no longer knows this connection."""
@@ -130,7 +132,7 @@ class McpClient:
     def _transport(self, stack: AsyncExitStack, folder: Path, environment: Mapping[str, str]) -> Transport:
         entry = self._entry
         if entry.command:
-            return running(entry, folder, environment, self._home, self._log, self._ending)
+            return running(entry, folder, environment, self._program, self._ending)
         # A call may rightly take hours; the run's deadline and the person bound it.
         timeout = httpx2.Timeout(START_SECONDS, read=SSE_SILENCE_SECONDS if entry.type == "sse" else None)
         http = http_client(entry, environment, self._home, timeout)
@@ -169,7 +171,7 @@ class McpClient:
         else:
             cause = error.__cause__ if isinstance(error, ConnectionClosedError) and error.__cause__ else error
             reason = one_line(str(cause) or type(cause).__name__, 500).rstrip(".")
-        return self._refusal or f"{reason}. {self._log.last_words()}".strip()
+        return self._refusal or f"{reason}. {self._program.log.last_words()}".strip()
 
     async def call(self, tool: str, arguments: JsonObject, caller: Caller) -> JsonObject:
         """Gives the result as the server sent it, for `results` to read."""
@@ -225,13 +227,13 @@ class McpClient:
         except ConnectionClosedError as error:
             self._in_doubt = True
             what = "was lost before it answered, so the request may or may not have taken effect"
-            raise Failure(lost, f"The MCP server {self._name} {what}: {self._reason(error)}") from error
+            raise Failure(lost, f"{self._title} {what}: {self._reason(error)}") from error
         except Exception as error:
             self._in_doubt |= bool(self._refusal)
             code = FORGOTTEN if self._forgotten else "mcp_error"
             failure = await self._refusal_of(error) or Failure(code, self._reason(error))
             if failure.code != SIGN_IN:
-                raise Failure(failure.code, f"The MCP server {self._name} failed: {failure.message}") from error
+                raise Failure(failure.code, f"{self._title} failed: {failure.message}") from error
             if _calling.get() in self._accepted:
                 raise Failure(lost, f"The call was cut off, and may have taken effect. {failure.message}") from error
             raise failure from error
@@ -271,7 +273,7 @@ class McpClient:
             return list(reversed(self._callers))
         for caller in self._callers:
             caller.notice(
-                f"The MCP server {self._name} asked a question while two sessions were calling it, and did not say "
+                f"{self._title} asked a question while two sessions were calling it, and did not say "
                 "for which. The question was cancelled. If this call fails, try it again."
             )
         return []

@@ -1,4 +1,4 @@
-"""A server on stdio: starting it under its guard, and passing messages."""
+"""A server on stdio: starting its program, and passing messages."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -10,13 +10,13 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from mcp.shared.message import SessionMessage
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import Home
 from berry_tui.base.programs import find_program
 from berry_tui.base.text import one_line
-from berry_tui.tools.guarded.error_log import LONGEST_LINE_BYTES, ErrorLog
-from berry_tui.tools.guarded.program import LEAVING_SECONDS, guarded
+from berry_tui.tools.guarded.error_log import LONGEST_LINE_BYTES
+from berry_tui.tools.guarded.program import LEAVING_SECONDS
 from berry_tui.tools.mcp.entries import Entry
 from berry_tui.tools.mcp.messages import lines_of, message_of
+from berry_tui.tools.mcp.program import Program
 from berry_tui.tools.workspace import user_folder, with_user_folder
 
 Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
@@ -24,19 +24,17 @@ Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObj
 
 @asynccontextmanager
 async def running(
-    entry: Entry, folder: Path, variables: Mapping[str, str], home: Home, log: ErrorLog, ended: asyncio.Event
+    entry: Entry, folder: Path, variables: Mapping[str, str], program: Program, ended: asyncio.Event
 ) -> AsyncIterator[Streams]:
     """Runs a server during the block, and gives the streams that the SDK takes. `ended` is set if it ends sooner."""
     folder /= with_user_folder(entry.cwd, user_folder(variables))
     variables = {**variables, **{name: str(value) for name, value in entry.env.items()}}
     command = _command(entry, folder, variables)
     # The server is stopped first, so that it can write until its end.
-    async with AsyncExitStack() as stack, guarded(command, folder, variables, home, log) as server:
-        input, output = server.process.stdin, server.process.stdout
-        assert input and output
+    async with AsyncExitStack() as stack, program.running(command, folder, variables) as (input, output, logging):
         to_client, from_server = anyio.create_memory_object_stream[SessionMessage | Exception]()
         to_server, from_client = anyio.create_memory_object_stream[SessionMessage]()
-        reading = asyncio.create_task(_read(output, to_client, server.logging))
+        reading = asyncio.create_task(_read(output, to_client, logging))
         reading.add_done_callback(lambda _: ended.set())
         for task in (reading, asyncio.create_task(_write(from_client, input))):
             stack.callback(task.cancel)

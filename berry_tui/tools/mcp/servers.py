@@ -29,6 +29,7 @@ from berry_tui.tools.mcp.listing import SIGN_IN, Listing
 if TYPE_CHECKING:
     from berry_tui.tools.mcp.account import Account
     from berry_tui.tools.mcp.client import McpClient
+    from berry_tui.tools.mcp.program import Program
 
 PATIENCE_SECONDS = 10
 """How long after its first start a turn waits for the tools of a server that it did not ask for by name."""
@@ -37,6 +38,8 @@ IDLE_SECONDS = 3600
 """Long, since a server may hold something for its sessions, such as a browser's open pages."""
 UNUSED_SECONDS = 60
 """The same, for a server that no loaded session has. Runs that follow each other need not each start it."""
+MOST_SPARE = 8
+"""How many servers of Python tools a process keeps running between their calls."""
 KEPT_LISTINGS = 8
 """For how many environments an entry's listing is kept on disk."""
 
@@ -69,6 +72,7 @@ class Server:
 
     def __init__(self, name: str, declared: Entry, entry: Entry, folder: Path, home: Home, variant: str) -> None:
         self.name = name
+        self.title = f"The MCP server {name}"
         self.declared = declared
         """Its entry before any variable was filled in."""
         self.folder = folder
@@ -145,8 +149,15 @@ class Server:
         if self._idle_timer:
             self._idle_timer.cancel()
         if self._client and self._client.alive:
-            seconds = IDLE_SECONDS if self._users else UNUSED_SECONDS
-            self._idle_timer = asyncio.get_running_loop().call_later(seconds, self._stop_if_idle)
+            self._idle_timer = asyncio.get_running_loop().call_later(self._idle_seconds(), self._stop_if_idle)
+
+    def _idle_seconds(self) -> float:
+        return IDLE_SECONDS if self._users else UNUSED_SECONDS
+
+    def _program(self) -> "Program":
+        from berry_tui.tools.mcp.program import Program
+
+        return Program(self._home, f"mcp-{self.name}")
 
     def _stop_if_idle(self) -> None:
         """A server that is busy is left running. It sets the timer again when it has started or answered."""
@@ -172,7 +183,7 @@ class Server:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._starting.wait(), self._patient_until - time.monotonic())
         if self.listing is None:
-            slow = f"The MCP server {self.name} is slow to start. Its tools are offered once it has."
+            slow = f"{self.title} is slow to start. Its tools are offered once it has."
             raise self._failure(slow)
         return self.listing
 
@@ -182,7 +193,7 @@ class Server:
         if self._starting:
             await self._starting.wait()
         if not (self._client and self._client.alive):
-            raise self._failure(f"The MCP server {self.name} ended as soon as it started.")
+            raise self._failure(f"{self.title} ended as soon as it started.")
         self._put_off_stop()
         return self._client
 
@@ -210,17 +221,18 @@ class Server:
         try:
             module = await asyncio.to_thread(importlib.import_module, f"{__package__}.client")
             account = await self.account(environment) if self.may_sign_in else None
-            client = module.McpClient(self.name, self._entry, self._home, account, self._keep, self._put_off_stop)
-            self._client = client
+            client = self._client = module.McpClient(
+                self.title, self._entry, self._program(), self._home, account, self._keep, self._put_off_stop
+            )
             await client.live(self.folder, environment, started)
         except Failure as failure:
             if failure.code == "timeout" and not starting.is_set():
                 self._mute_until = time.monotonic() + RETRY_SECONDS
             if failure.code == SIGN_IN:
                 started(masked(failure.message), turned_away=True)
-            started(masked(f"The MCP server {self.name} did not start: {failure.message}"))
+            started(masked(f"{self.title} did not start: {failure.message}"))
         finally:
-            started(f"The MCP server {self.name} was stopped.")
+            started(f"{self.title} was stopped.")
 
     def _keep(self, listing: Listing) -> None:
         if listing != self.listing:
@@ -251,6 +263,8 @@ class Servers:
         self._servers: dict[tuple[Path, str, str, str], Server] = {}
         self._declared: dict[Path, dict[str, Entry]] = {}
         """The entries asked for since the last `keep_only`, even those that their environment could not fill in."""
+        self._spare: list[tuple[object, Server]] = []
+        """Servers that take one call at a time and have none now, each with its purpose. The newest is last."""
         self._stopping: list[asyncio.Task[None]] = []
         self.from_editors: dict[str, Entry] = {}
         """The entries that editors have brought to this process and that may not be stored, by their digests."""
@@ -281,8 +295,25 @@ class Servers:
             changed = declared.get(server.name) != server.declared and not isinstance(server.declared, EditorEntry)
             outdated = changed or server.unused
             if server.folder == folder and server not in wanted and outdated and not server.busy:
-                self._stopping = [life for life in self._stopping if not life.done()] + self._servers.pop(key).stop()
+                self.stop(self._servers.pop(key))
+
+    def take_spare(self, purpose: object) -> Server | None:
+        """The caller has it alone, and must pass it to `keep_spare` or `stop`."""
+        places = [place for place, (its, _) in enumerate(self._spare) if its == purpose]
+        return self._spare.pop(places[-1])[1] if places else None
+
+    def keep_spare(self, purpose: object, server: Server) -> None:
+        self._spare.append((purpose, server))
+        if len(self._spare) > MOST_SPARE:
+            self.stop(self._spare.pop(0)[1])
+
+    def stop(self, server: Server) -> list[asyncio.Task[None]]:
+        """As `Server.stop`, and `close` waits for it."""
+        lives = server.stop()
+        self._stopping = [life for life in self._stopping if not life.done()] + lives
+        return lives
 
     async def close(self) -> None:
-        lives = [life for server in self._servers.values() for life in server.stop()]
+        servers = *self._servers.values(), *(server for _, server in self._spare)
+        lives = [life for server in servers for life in server.stop()]
         await asyncio.gather(*lives, *self._stopping, return_exceptions=True)

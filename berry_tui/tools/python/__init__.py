@@ -1,1 +1,1 @@
-"""Calling the functions of a `tools.py`, each in a process of the project's own Python."""
+"""The functions of a `tools.py`, served over MCP by a process of the project's own Python."""

@@ -1,113 +1,96 @@
-"""One call to a function, run as a command is. So it has the sandbox, undo and clean-up after a crash."""
+"""A call to a function, through an MCP server that stays for the next call.
+
+A server takes one call at a time, so that a call's crash, cancellation and questions concern no other. Calls that
+overlap each get a server. Sessions share none.
+"""
 
 import asyncio
-import json
-import os
-import shlex
-import sys
-from collections.abc import Iterator
-from contextlib import suppress
-from importlib.util import decode_source
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.limits import MAX_PAYLOAD_BYTES
-from berry_tui.base.programs import find_program
-from berry_tui.base.text import well_formed
+from berry_tui.base.home import Home
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.tools.child import Child, Output, happens
-from berry_tui.tools.scope import Scope
+from berry_tui.tools.mcp.entries import Entry
+from berry_tui.tools.mcp.listing import Listing, Question
+from berry_tui.tools.mcp.results import value_for_code
+from berry_tui.tools.mcp.servers import Server, Servers
+from berry_tui.tools.python.placing import Placement, placement_of
+from berry_tui.tools.python.program import BOOTSTRAP, Runner
+from berry_tui.tools.python.runner import CODE, OUTDATED, SPENT
 from berry_tui.tools.tool import ToolContext
 
-_LEAVING_SECONDS = 2
-_ERROR_BYTES = 2 << 10
-# Python would look for modules in the working folder first, where an agent may have put a json.py.
-_BOOTSTRAP = "import sys; sys.path[:] = filter(None, sys.path); exec(eval(sys.stdin.buffer.readline()))"
+IDLE_SECONDS = 300
 
 
-def interpreter(file: Path, root: Path, scope: Scope) -> str:
-    """The Python for a `tools.py` in the agents folder `root`."""
-    for environment in _environments(file, root, scope):
-        python = environment / "bin" / "python"
-        with suppress(OSError):  # In a shared folder, it could be another user's.
-            if os.access(python, os.X_OK) and environment.stat().st_uid in (os.getuid(), file.stat().st_uid):
-                return str(python)
-    return find_program("python3", scope.environment.for_children) or sys.executable
+class _FunctionServer(Server):
+    def __init__(self, placement: Placement, home: Home) -> None:
+        entry = Entry(placement.python, ("-u", *placement.options, "-c", BOOTSTRAP, str(placement.file)))
+        super().__init__("python-tools", entry, entry, placement.folder, home, "")
+        self.title = f"The process of {placement.file}"
+        self.runner = Runner(home, placement)
+
+    def _program(self) -> Runner:
+        return self.runner
+
+    def _idle_seconds(self) -> float:
+        return IDLE_SECONDS
+
+    def _keep(self, listing: Listing) -> None:
+        """A build finds the tools in the file."""
 
 
-def _environments(file: Path, root: Path, scope: Scope) -> Iterator[Path]:
-    top = root.parent.parent if root.parent.name == ".berry" else root.parent
-    for folder in (*(one for one in file.parents if one.is_relative_to(top)), scope.real_folder):
-        yield from (folder / ".venv", folder / "venv")
-    variables = scope.environment.variables
-    yield from (Path(variables[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if variables.get(name))
+class _Caller:
+    """The runner sends nothing but results."""
+
+    session = ""
+
+    def notice(self, text: str) -> None:
+        pass
+
+    def progress(self, text: str) -> None:
+        pass
+
+    async def elicit(self, question: Question) -> None:
+        pass
 
 
-def is_the_workspaces(scope: Scope, *paths: str | Path) -> bool:
-    """Whether an agent could have changed any of these, or a link on the way to it."""
-    roots = {one for folder in scope.writable for one in (folder, folder.resolve())}
-    ways = (Path(way) for path in map(Path, paths) for way in (path, path.parent.resolve(), path.resolve()))
-    return any(way.is_relative_to(root) for way in ways for root in roots)
+async def call_function(
+    context: ToolContext, pool: Servers, session: str, file: Path, root: Path, function: str, input: JsonObject
+) -> Json:
+    placement = await asyncio.to_thread(placement_of, file, root, context.scope, context.home)
+    # Work that is read-only or in a copy has its own servers, so that it can take turns with other work.
+    purpose = session, file, placement.folder, context.scope.policy.mode
+    while True:
+        spare = pool.take_spare(purpose)
+        server = spare if isinstance(spare, _FunctionServer) else _FunctionServer(placement, context.home)
+        result, kept = None, False
+        try:
+            fits = server.runner.placement == placement and await server.runner.lend(context)
+            if fits and (server.running or not spare):
+                result = await _send(server, function, input)
+                if not result.get("_meta", {}).get(SPENT):
+                    await server.runner.take_back()
+                    pool.keep_spare(purpose, server)
+                    kept = True
+        finally:
+            # Nothing else can interrupt a function. What it writes until then is still on the call's record.
+            if not kept and (lives := pool.stop(server)):
+                await asyncio.wait(lives)
+        if result and not (spare and result.get("_meta", {}).get(OUTDATED)):
+            return _value(result, server.runner.note)
 
 
-class _Printed(Output):
-    """What the function prints, and apart from that the answer which follows `mark`."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.mark = f"\0{os.urandom(8).hex()}"
-        self.answer: bytearray | None = None
-        self._held = b""
-
-    @property
-    def is_over(self) -> bool:
-        return self.answer is not None and (self.answer.endswith(b"\n") or len(self.answer) > MAX_PAYLOAD_BYTES)
-
-    def add(self, data: bytes) -> None:
-        if self.answer is None:
-            printed, mark, data = (self._held + data).partition(self.mark.encode())
-            cut = -1 if mark else printed.rfind(b"\0", -len(self.mark))
-            printed, self._held = (printed, b"") if cut < 0 else (printed[:cut], printed[cut:])
-            super().add(printed)
-            self.answer = bytearray() if mark else None
-        if self.answer is not None and not self.is_over:
-            self.answer += data
-
-
-async def call_function(context: ToolContext, file: Path, root: Path, order: JsonObject) -> Json:
-    """`order` has the tool's `name`, its `function` in the file, and the `input`."""
-    scope, python = context.scope, interpreter(file, root, context.scope)
+async def _send(server: _FunctionServer, function: str, input: JsonObject) -> JsonObject:
     try:
-        source = decode_source(await asyncio.to_thread(file.read_bytes))
-    except (OSError, SyntaxError, ValueError) as error:
-        raise Failure("tool_error", f"Cannot read {file}: {error}. Put it back, or correct it.") from error
-    printed, changed, own = _Printed(), asyncio.Event(), is_the_workspaces(scope, file, python)
-    confined = scope.policy.sandboxed and (own or scope.policy.mode == "read-only")
-    folders = [str(file.parent), *[str(scope.folder)] * is_the_workspaces(scope, file)]
-    order = order | {"file": str(file), "source": source, "folders": folders, "mark": printed.mark}
-    # Without -E, a variable such as PYTHONPATH could bring the workspace's code into the person's own tool.
-    words = python, "-u", *["-E"] * (not own), "-c", _BOOTSTRAP, order["name"]
-    child = Child(context, printed, changed.set, confined=confined)
-    async with child.running(f"exec {shlex.join(words)}", input="pipe"):
-        assert child.input
-        child.input.write(f"{Path(__file__).with_name('runner.py').read_text()!a}\n{json.dumps(order)}\n".encode())
-        child.input.close()
-        while not (printed.is_over or child.exited.is_set()):
-            changed.clear()
-            await changed.wait()
-        await happens(child.exited, _LEAVING_SECONDS)
-    return _value(order["name"], printed, child)
+        client = await server.connected(lambda: server.runner.placement.variables)
+        return await client.call(function, input, _Caller())
+    except Failure as failure:
+        raise Failure("tool_error", failure.message) from failure
 
 
-def _value(name: str, printed: _Printed, child: Child) -> Json:
-    if len(printed.answer or b"") > MAX_PAYLOAD_BYTES:
-        raise Failure("too_large", f"The result of {name} is over {MAX_PAYLOAD_BYTES >> 20} MiB. Return less.")
-    with suppress(ValueError, RecursionError):
-        # By way of text, since Python's JSON may hold halves of characters.
-        match json.loads(well_formed(json.dumps(json.loads(printed.answer or b""), ensure_ascii=False))):
-            case {"value": value}:
-                return value
-            case {"code": str(code), "message": str(message)}:
-                raise Failure(code, f"{message}\n{child.note}".rstrip())
-    ending = f"The process of {name} ended with status {child.status} before it answered, and may have done a part."
-    raise Failure("tool_error", f"{ending} It printed:\n{printed.ends(_ERROR_BYTES) or '(nothing)'}")
+def _value(result: JsonObject, note: str) -> Json:
+    try:
+        return value_for_code(result)["result"]
+    except Failure as failure:
+        code = result.get("_meta", {}).get(CODE, failure.code)
+        raise Failure(code, f"{failure.message}\n{note}".rstrip()) from None

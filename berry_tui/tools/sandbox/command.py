@@ -1,22 +1,28 @@
-"""One command in a sandbox, from its start to what is said of it at its end."""
+"""One command in a sandbox, from its start to what is said of it at its end.
+
+A command that serves one call after another can `rest` between them, and `resume` if it would be started alike now.
+"""
 
 import asyncio
 import os
 import re
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from berry_tui.base.failure import Failure
 from berry_tui.tools.launch import Launch
+from berry_tui.tools.rules import allowing
 from berry_tui.tools.sandbox import variables
 from berry_tui.tools.sandbox.box import Confined
 from berry_tui.tools.sandbox.covers import Covers
 from berry_tui.tools.sandbox.explaining import Ending, explain
 from berry_tui.tools.sandbox.gate import Gate
+from berry_tui.tools.sandbox.permissions import NETWORK
 from berry_tui.tools.sandbox.site import Site
 from berry_tui.tools.sandbox.sockets import Connection, Listener
+from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import ToolContext
 
 _FIRST_LOOKS_SECONDS, _LATER_LOOKS_SECONDS = 0.03, 0.25
@@ -27,20 +33,28 @@ _WRITES = r"""(?:>|\s-(?:o|f|out|keyout)\s|\b(?:cp|mv|tee|touch)\s[^;&|]*)\s*["'
 
 class Command:
     def __init__(
-        self, site: Site, context: Callable[[], ToolContext], launch: Launch, alone: Callable[[], bool]
+        self,
+        site: Site,
+        context: Callable[[], ToolContext],
+        launch: Launch,
+        allowed_writes: Callable[[], int],
+        site_of: Callable[[Scope], Awaitable[Site]],
     ) -> None:
-        """`alone` says whether nothing that the person has allowed can have written a guarded path meanwhile."""
+        """`allowed_writes` counts the calls that the person has allowed, and that may write a guarded path."""
         self._site = site
         self._context = context
         self._launch = launch
-        self._alone = alone
+        self._allowed_writes = allowed_writes
+        self._site_of = site_of
         self._line = launch.arguments[-1]
         self.gate = Gate(context, self._line, site.is_own)
         self.rules: tuple[str, ...] = ()
-        self._started = time.time() - _CLOCK_SLACK_SECONDS
+        self._started = 0.0
+        self._writes_before = 0
         self._status = 0
         self._stopping = False
         self._covers = Covers()
+        self._covered: dict[str, tuple[int, int]] = {}
         self._hidden_later: dict[str, str] = {}
         self._closed_ports: set[int] = set()
         self._proxy: Listener | None = None
@@ -49,7 +63,7 @@ class Command:
 
     async def start(self) -> None:
         site, context, launch = self._site, self._context(), self._launch
-        site.tenants.append(self)
+        self._enter()
         try:
             if not (context.attended and site.box.processes):
                 self.rules = await context.allow_rules()
@@ -57,20 +71,52 @@ class Command:
             self._proxy = Listener(await site.box.new_socket(socket.AF_INET), "127.0.0.1", 0, self._serve)
             site.ports.proxies.add(self._proxy.port)
             self._closed_ports = await site.closed_ports(self)
-            self._covers = await asyncio.to_thread(site.covers, context.scope)
-            self._covers.replaced = await site.git_views.replacements(context.scope, self._covers)
+            self._covers, self._covered = await self._covers_now()
             launch = launch._replace(variables=variables.inside(launch.variables, site.map, self._proxy.port))
             self._process = await site.box.start(context, launch, self._covers, self._closed_ports)
         except BaseException:
             self._leave()
+            self._close_proxy()
             raise
-        if site.box.processes:
+        self._begin_following()
+
+    async def resume(self) -> bool:
+        """Take up another call after `rest`. If that gives False, it has rights that it would not get now."""
+        site, context = self._site, self._context()
+        if await self._site_of(context.scope) is not site or await self._covers_now() != (self._covers, self._covered):
+            return False
+        rules = await context.allow_rules()
+        # It may hold a connection open that was allowed once, or by a grant that has gone.
+        if self._stopping or not all(any(allowing(rules, NETWORK, access)) for access in self.gate.allowed):
+            return False
+        allowed, self.gate, self.rules = self.gate.allowed, Gate(self._context, self._line, site.is_own), rules
+        self.gate.allowed = list({access.subject: access for access in allowed}.values())
+        self._enter()
+        self._begin_following()
+        await site.follow_ports()
+        before, self._closed_ports = self._closed_ports, await site.closed_ports(self)
+        return bool(site.box.processes) or before == self._closed_ports
+
+    def _enter(self) -> None:
+        self._started, self._writes_before = time.time() - _CLOCK_SLACK_SECONDS, self._allowed_writes()
+        self._site.tenants.append(self)
+
+    def _begin_following(self) -> None:
+        if self._site.box.processes:
             self._following = asyncio.create_task(self._follow())
+
+    async def _covers_now(self) -> tuple[Covers, dict[str, tuple[int, int]]]:
+        """Also which file each covered path is, since one that is saved anew loses its cover."""
+        site, scope = self._site, self._context().scope
+        covers = await asyncio.to_thread(site.covers, scope)
+        covers.replaced = await site.git_views.replacements(scope, covers)
+        return covers, _identities([*covers.read_only, *covers.hidden, *covers.replaced])
 
     async def _serve(self, connection: Connection) -> None:
         from berry_tui.tools.sandbox.proxy import serve
 
-        await serve(self.gate, connection)
+        if self in self._site.tenants:
+            await serve(self.gate, connection)
 
     async def _follow(self) -> None:
         """Publish its servers, and hide the secrets that appear. A file that is saved anew has lost its cover too."""
@@ -118,9 +164,16 @@ class Command:
 
     async def close(self, output: str) -> str:
         assert self._process
+        self._close_proxy()
+        await self._process.close(output)
+        return await self.rest(output)
+
+    async def rest(self, output: str) -> str:
+        """End the call as `close` does, but keep the process. Nothing watches it meanwhile, so it must only wait."""
+        if self not in self._site.tenants:
+            return ""
         site, context = self._site, self._context()
         self._leave()
-        await self._process.close(output)
         await self.gate.close()
         if site.ports.published:
             with suppress(OSError):
@@ -136,6 +189,8 @@ class Command:
         self._site.tenants.remove(self)
         if self._following:
             self._following.cancel()
+
+    def _close_proxy(self) -> None:
         if self._proxy:
             self._proxy.close()
             self._site.ports.proxies.discard(self._proxy.port)
@@ -143,7 +198,7 @@ class Command:
     async def _set_aside(self) -> dict[str, str]:
         """While a server runs, the person may make such a path themselves. Then only what the line names counts."""
         landmarks = await asyncio.to_thread(self._site.landmarks, self._context().scope)
-        alone = self._alone() and not self._launch.lasting
+        alone = self._allowed_writes() == self._writes_before and not self._launch.lasting
         guarded = {f"{project}/{path}" for project, marks in landmarks.items() for path in marks.guarded}
         new = [path for path in guarded - self._covers.repositories if path.endswith("/.git")]
         new = new if alone or "git" in self._line else []

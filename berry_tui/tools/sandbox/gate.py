@@ -21,6 +21,7 @@ class Gate:
         self.context = context
         self.stopped: dict[str, str] = {}
         """Why each connection that failed here did so, by its host."""
+        self.allowed: list[Access] = []
         self._command = command
         self._is_own = is_own
         self._read_only = context().scope.policy.mode == "read-only"
@@ -57,6 +58,7 @@ class Gate:
         except Failure as failure:
             self.stopped[access.subject] = failure.message
             return failure
+        self.allowed.append(access)
         return None
 
     async def outlast(self) -> None:

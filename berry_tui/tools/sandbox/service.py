@@ -42,10 +42,10 @@ class Sandboxes:
         from berry_tui.tools.sandbox.command import Command
 
         try:
-            site, allowed = await self._site(context().scope), self.allowed_writes
+            site = await self._site(context().scope)
         except Failure as failure:
             raise Failure(failure.code, f"The command was not run, as it has no sandbox: {failure.message}.") from None
-        command = Command(site, context, launch, lambda: self.allowed_writes == allowed)
+        command = Command(site, context, launch, lambda: self.allowed_writes, self._site)
         await command.start()
         return command
 
