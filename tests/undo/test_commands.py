@@ -168,6 +168,25 @@ async def test_what_a_command_has_locked_is_put_back(job, workspace):
     assert tree(workspace) == before
 
 
+async def test_an_edit_in_a_folder_that_is_locked_again_is_undone(either_way, job, workspace):
+    before = plant(workspace, {"safe/in/a": "a\n", "safe/gone": "b\n"})
+    await job.sh("chmod 0 safe/in safe")
+    await job.sh("chmod 700 safe safe/in; echo x >> safe/in/a; rm safe/gone; touch safe/new; chmod 0 safe/in safe")
+    assert {"safe/in/a", "safe/gone", "safe/new"} <= (await job.files()).keys()
+    assert await job.undo(path="safe/in/a") == ["Restored safe/in/a."]
+    assert (workspace / "safe").stat().st_mode & 0o777 == 0
+    await job.undo()
+    assert tree(workspace) == before
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("setpriv"), reason="Locks already hold for this user.")
+def test_the_same_where_locks_hold_for_root(tmp_path):
+    limited = ["setpriv", "--bounding-set", "-dac_override,-dac_read_search", sys.executable, "-m", "pytest", __file__]
+    options = ["-qk", "locked", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/inner"]
+    done = subprocess.run([*limited, *options], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
+
+
 async def test_a_started_process_is_a_task_and_its_log_costs_one_change(job, berry, workspace):
     before, berry.hosted = plant(workspace, {"a": "a\n"}), True
     await berry.stop()
@@ -245,11 +264,13 @@ async def test_rebuilt_folders_are_named_and_not_stored(job, workspace, home):
     assert (tree(workspace).keys(), holders(home.data, "a-package")) == (before.keys(), [])
 
 
-async def test_a_project_in_which_a_venv_was_made_is_still_kept(job, workspace):
-    before = plant(workspace, {"api/pyvenv.cfg": "", "api/main.py": "mine", "api/data/a": "mine"})
+@pytest.mark.parametrize("own", ["main.py", "notes.txt", "data/a"])
+async def test_a_folder_in_which_a_venv_was_made_is_still_kept(job, workspace, home, own):
+    before = plant(workspace, {"api/pyvenv.cfg": "", "api/CACHEDIR.TAG": "", f"api/{own}": "mine", "api/bin/a": "mine"})
+    plant(workspace, {"api/lib/python3.13/site-packages/p.py": "a-package"})
     await job.sh("rm -r api")
     await job.undo()
-    assert tree(workspace) == before
+    assert before.items() <= tree(workspace).items() and not holders(home.data, "a-package")
 
 
 async def test_landmarks_follow_the_folder(either_way, job, berry, workspace, monkeypatch):

@@ -16,10 +16,11 @@ from berry_tui.tools.tracking.landmarks import (
     MARKS_OF_REBUILT,
     IsSecret,
     Landmarks,
-    holds_project,
+    is_rebuilt,
     sample_rebuilt,
     sample_repository,
 )
+from berry_tui.tools.tracking.locked import beside, within
 from berry_tui.tools.tracking.versions import Unkept, Version, version_of
 from berry_tui.tools.tracking.watcher import Watcher, reports_all_changes
 from berry_tui.tools.workspace import PROTECTED
@@ -134,7 +135,7 @@ class Index:
             walked.add(path := waiting.popleft())
             whole, old = joined(self.root, path), self.entries.get(path)
             try:
-                status = os.lstat(whole)
+                status = beside(whole, os.lstat)
             except (FileNotFoundError, NotADirectoryError):
                 self._drop(path)
                 continue
@@ -166,12 +167,12 @@ class Index:
             return replace(version, unkept="repository", digest=sample_repository(whole, watch_whole).digest)
         self._watcher.watch(whole, path)
         try:
-            names = set(os.listdir(whole))
+            # A folder that was locked before Berry first saw it is the person's own business.
+            names = set(within(whole, lambda: os.listdir(whole)) if path in self._names else os.listdir(whole))
         except OSError:
             self._unreachable.add(path)
             return version if path in self._names else replace(version, unkept="unreadable")
-        is_rebuilt = name == "node_modules" or (names & MARKS_OF_REBUILT and not holds_project(names))
-        if judged and is_rebuilt and not self._still_has_files(path):
+        if judged and is_rebuilt(whole, names) and not self._still_has_files(path):
             self._leave(path)
             digest, self._inner[path] = sample_rebuilt(whole, watch_whole)
             return replace(version, unkept="rebuilt", digest=digest)

@@ -20,6 +20,10 @@ SAMPLED_ENTRIES = 2000
 _OF_A_PROJECT = re.compile(
     r".+\.py|pyproject\.toml|requirements.*\.txt|package\.json|Cargo\.toml|go\.mod|CMakeLists\.txt"
 )
+_OF_A_VENV = MARKS_OF_REBUILT | {
+    *("bin", "lib", "lib64", "include", "share", "etc", "man", "Scripts", "Lib", "Include"),
+    *(".gitignore", ".lock", ".DS_Store"),
+}
 _IN_PACKAGES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore")
 """Packages bring such files, like their list of trusted certificates, and fail without them."""
 
@@ -43,6 +47,16 @@ class Landmarks(NamedTuple):
 def holds_project(names: Iterable[str]) -> bool:
     """Whether a folder with these entries has source in it, whatever mark a `python -m venv .` has left there."""
     return any(map(_OF_A_PROJECT.fullmatch, names))
+
+
+def is_rebuilt(folder: str, names: set[str]) -> bool:
+    """Whether a tool has made all that is in a folder with these entries."""
+    *above, name = folder.split("/")
+    if name == "site-packages":  # Of a venv that shares its folder with the person's files.
+        return os.path.lexists("/".join([*above[:-2], "pyvenv.cfg"]))
+    if "pyvenv.cfg" in names and name not in (".venv", "venv"):
+        return names <= _OF_A_VENV
+    return name == "node_modules" or bool(names & MARKS_OF_REBUILT and not holds_project(names))
 
 
 def secrecy(home: Home, folder: str, variables: Mapping[str, str]) -> IsSecret:

@@ -4,10 +4,12 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from berry_tui.tools.tracking.landmarks import IsSecret, sample_rebuilt, sample_repository
+from berry_tui.tools.tracking.locked import beside
 from berry_tui.tools.tracking.records import Change, whole_path
 from berry_tui.tools.tracking.store import Store
 from berry_tui.tools.tracking.versions import Unkept, Version, digest_of, read, version_of
@@ -66,7 +68,7 @@ class Present:
         if (folder := os.path.dirname(whole)) not in self._is_real:
             self._is_real[folder] = os.path.realpath(folder) == folder
         try:
-            version = version_of(os.lstat(whole)) if self._is_real[folder] else None
+            version = version_of(beside(whole, os.lstat)) if self._is_real[folder] else None
         except OSError:
             return None
         if not version:
@@ -80,7 +82,7 @@ class Present:
         if version.unkept or self._is_secret(whole):
             return replace(version, unkept=version.unkept or "secret")
         try:
-            content = read(whole, version.kind)
+            content = beside(whole, partial(read, kind=version.kind))
         except OSError:
             return replace(version, unkept="unreadable")
         if (digest := digest_of(content)) not in (one.digest for one in known):

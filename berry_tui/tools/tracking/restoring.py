@@ -13,10 +13,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from berry_tui.base.files import rewrite_file
 from berry_tui.tools import disk
+from berry_tui.tools.tracking.locked import beside
 from berry_tui.tools.tracking.planning import DRAFT, Task
 from berry_tui.tools.tracking.present import Present
 from berry_tui.tools.tracking.records import Cause, Change
@@ -156,8 +158,12 @@ def _attempt(stage: Callable[[Task], None], task: Task) -> None:
     try:
         stage(task)
     except PermissionError:
-        with _writable(os.path.dirname(task.whole)):
-            stage(task)
+        beside(os.path.dirname(task.whole), partial(_attempt_unlocked, stage, task))
+
+
+def _attempt_unlocked(stage: Callable[[Task], None], task: Task, folder: str) -> None:
+    with _writable(folder):
+        stage(task)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from berry_tui.base.locks import FileLock
 from berry_tui.tools.tracking.index import Index, joined, parent
+from berry_tui.tools.tracking.locked import beside
 from berry_tui.tools.tracking.records import Change, Watch, is_bytecode, owners
 from berry_tui.tools.tracking.store import Store
 from berry_tui.tools.tracking.versions import Version, digest_of, read, same
@@ -155,7 +156,7 @@ class Snapshot:
         if old and old.unkept == "secret" and old.identity == seen.identity:
             return replace(seen, unkept="secret")
         try:
-            content = read(joined(self.index.root, path), seen.kind)
+            content = beside(joined(self.index.root, path), lambda whole: read(whole, seen.kind))
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError:
