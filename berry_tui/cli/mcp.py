@@ -40,12 +40,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("mcp_server", nargs="?", default="", metavar="NAME", help="the server's")
     parser.add_argument("target", nargs="*", metavar="URL|COMMAND", help="for add; put -- before a command")
     parser.add_argument("--json", action="store_true", help="for list: print JSON")
-    parser.add_argument("--no-browser", action="store_true", help="for login: only print the address")
     parser.add_argument("--scopes", default="", help="for add and login: the access to ask for, separated by spaces")
     adding = parser.add_argument_group("for add")
     adding.add_argument("-s", "--scope", choices=["user", "project"], help="project: in this folder's .mcp.json")
     adding.add_argument("-t", "--transport", choices=["stdio", "http", "sse"], help="sse: the older HTTP+SSE")
-    adding.add_argument("--url", default="", help="the same as giving the URL after the name")
     adding.add_argument("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="for a URL")
     adding.add_argument("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help="for a command")
     adding.add_argument("--client-id", default="", metavar="ID", help="of a client that you have registered by hand")
@@ -70,7 +68,7 @@ def run(options: Namespace) -> int:
             _remove(home, folder, options.mcp_server, options.scope)
         case "login":
             server = _server(home, folder, options.mcp_server)
-            return asyncio.run(mcp_login.log_in(server, options.scopes.split(), browser=not options.no_browser))
+            return asyncio.run(mcp_login.log_in(server, options.scopes.split()))
         case "logout":
             asyncio.run(mcp_login.log_out(_server(home, folder, options.mcp_server)))
     return 0
@@ -149,14 +147,13 @@ def _file(home: Home, folder: Path, scope: str | None) -> Path:
 
 
 def _entry(options: Namespace) -> JsonObject:
-    words = [options.url] * bool(options.url) + options.target
-    if not words:
+    if not (words := options.target):
         name = options.mcp_server
         raise Failure("usage", f"Say where it is: berry mcp add {name} URL, or berry mcp add {name} -- COMMAND")
     client = {"clientId": options.client_id, "clientSecret": options.client_secret}
     client |= {"callbackPort": options.callback_port, "scopes": options.scopes}
     client = {key: value for key, value in client.items() if value}
-    if not (options.url or options.transport in ("http", "sse") or "://" in words[0]):
+    if not (options.transport in ("http", "sse") or "://" in words[0]):
         if options.header or client:
             raise Failure("usage", "Headers and sign-ins are for a server at a URL. Start its address with https://.")
         entry = {"command": words[0], "args": words[1:], "env": _pairs(options.env, "=", "--env NAME=VALUE")}

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from berry_tui.tools.mcp.sign_in import SignIn
 
 
-async def log_in(server: Server, scopes: list[str], *, browser: bool) -> int:
+async def log_in(server: Server, scopes: list[str]) -> int:
     from berry_tui.tools.mcp.sign_in import signing_in
 
     if not server.may_sign_in:
@@ -31,7 +31,7 @@ async def log_in(server: Server, scopes: list[str], *, browser: bool) -> int:
     try:
         if not account.unattended:
             async with signing_in(account, scopes) as attempt:
-                opened = browser and open_in_browser(attempt.address, os.environ)
+                opened = open_in_browser(attempt.address, os.environ)
                 start = "Your browser has opened this address" if opened else "Open this address in a browser"
                 print(f"{start}, to sign in to {server.name}:\n\n{printable(attempt.address)}\n")
                 print(

@@ -8,12 +8,13 @@ examples:
 """
 
 import asyncio
+import sys
 import time
 from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
-from berry_tui.cli.options import add_json, count, workspace
+from berry_tui.cli.options import add_json
 from berry_tui.cli.reaching import open_database
 from berry_tui.cli.tables import HOST_STOPPED, print_json, print_standing
 from berry_tui.host.listing import sessions_now
@@ -21,28 +22,27 @@ from berry_tui.host.old_source import mark_sessions
 from berry_tui.protocol.overview import SessionInfo
 
 LISTED = 30
+"""In a terminal, so that the rows which need the person do not scroll away."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--here", action="store_true", help="only those of this folder")
-    parser.add_argument("--limit", type=count, metavar="N", help=f"by default {LISTED}; --json lists all sessions")
     add_json(parser)
 
 
 def run(options: Namespace) -> int:
     async def find() -> list[SessionInfo]:
         async with open_database(home) as database:
-            found = await sessions_now(home, database, folder=workspace() if options.here else "", limit=-1)
+            found = await sessions_now(home, database, folder="", limit=-1)
             return await mark_sessions(home, database, found)
 
     home, now = Home.find(), time.time()
     found = sorted(asyncio.run(find()), key=lambda info: info.place(now))
     if options.json:
-        print_json(found[: options.limit])
+        print_json(found)
     elif found:
-        _print(found[: options.limit or LISTED])
-        if more := len(found[options.limit or LISTED :]):
-            print(f"… and {more:,} more. --limit lists them.")
+        _print(listed := found[:LISTED] if sys.stdout.isatty() else found)
+        if more := len(found) - len(listed):
+            print(f"… and {more:,} more. 'berry status | less' lists them all.")
         print_standing(home, (info.id for info in found if info.old_source))
         if any(info.scheduled for info in found) and not host_lock(home).holder():
             print(HOST_STOPPED)

@@ -57,7 +57,7 @@ def test_add_list_and_remove(mcp, home, workspace):
     assert "There are no MCP servers" in mcp("list")[1]
     assert mcp("add", "disk", "-e", "DEEP=a=b", "--", "npx", "-y", "files", "--json")[0] == 0
     assert mcp("add", "-t", "sse", "far", "https://example.com/sse?key=hush", "-H", "X-Team: blue")[0] == 0
-    assert "berry trust" in mcp("add", "ours", "--url", "https://example.com/mcp", "--scope", "project")[1]
+    assert "berry trust" in mcp("add", "ours", "https://example.com/mcp", "--scope", "project")[1]
     assert json.loads((home.settings / "mcp.json").read_text())["mcpServers"] == {
         "disk": {"command": "npx", "args": ["-y", "files", "--json"], "env": {"DEEP": "a=b"}},
         "far": {"type": "sse", "url": "https://example.com/sse?key=hush", "headers": {"X-Team": "blue"}},
