@@ -37,7 +37,7 @@ _CONTAINED = (
 )
 """Tools that reach nothing but the case's own home and workspace. Any other needs a script or a grant."""
 GRANTED = ("runtime.schedule.*", "runtime.trigger.*", "files.merge")
-"""Those of them that would ask."""
+"""The contained tools that would ask for permission. Every case is granted them."""
 
 
 class CaseReplies(ReplyScript):

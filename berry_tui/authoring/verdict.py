@@ -35,7 +35,7 @@ class Outcome:
 
     def apply(self, event: events.Event, *, chat: bool) -> None:
         match event:
-            case events.RunStarted(mode="run"):
+            case events.RunStarted() if event.purpose is events.Purpose.SINGLE_RUN:
                 self._run = event.call
             case events.Entered():
                 self.path.append(event.name)
@@ -70,18 +70,9 @@ def brief(value: Json) -> str:
     return "nothing" if value is UNSET else one_line(to_json(value), 400)
 
 
-def same(expected: Json, actual: Json) -> bool:
-    """Equality as JSON has it, where true is not 1."""
-    return _compare(expected, actual, partial=False)
-
-
 def fits(expected: Json, actual: Json) -> bool:
-    """Like `same`, but `actual` may have more keys, at any depth."""
-    return _compare(expected, actual, partial=True)
-
-
-def _compare(expected: Json, actual: Json, *, partial: bool) -> bool:
-    return _first_difference(expected, actual, partial) is None
+    """Equality as JSON has it, where true is not 1, except that `actual` may have more keys at any depth."""
+    return _first_difference(expected, actual, partial=True) is None
 
 
 def _first_difference(expected: Json, actual: Json, partial: bool, path: str = "$") -> tuple[str, Json, Json] | None:

@@ -47,7 +47,7 @@ def well_formed(text: str) -> str:
 
 
 def nearest(word: str, candidates: Iterable[str]) -> str | None:
-    """The candidate that `word` is most likely a slip for."""
+    """The candidate that `word` is most likely a slip for. Only the start of a very long word is compared."""
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(word, list(candidates), n=1)), None)
+    return next(iter(get_close_matches(word[:200], list(candidates), n=1)), None)

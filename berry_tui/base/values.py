@@ -8,6 +8,10 @@ import msgspec
 Json = Any
 JsonObject = dict[str, Any]
 
+JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+JSON_TYPES |= {list: "array", dict: "object"}
+"""What JSON Schema calls each Python type."""
+
 
 def to_json(value: Json) -> str:
     return msgspec.json.encode(value).decode()

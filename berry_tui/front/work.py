@@ -8,6 +8,7 @@ from berry_tui.protocol import commands
 from berry_tui.protocol.events import titled
 from berry_tui.protocol.narration import request_lines
 from berry_tui.protocol.values import Schedule
+from berry_tui.protocol.work import Work
 
 
 async def list_requests(front: FrontEnd, _: str) -> None:
@@ -42,10 +43,14 @@ def _numbered_request(front: FrontEnd, number: str) -> str:
     return numbered[number]
 
 
+def _title(work: Work) -> str:
+    return titled(work.position, work.label) if work.position else work.title
+
+
 async def list_tasks(front: FrontEnd, _: str) -> None:
     state = front.follower.state
     lines = [
-        f"{'  ' * work.id.count('.')}{work.id} {one_line(titled(work.position or work.name, work.label))}, "
+        f"{'  ' * work.id.count('.')}{work.id} {one_line(_title(work))}, "
         + ("needs you" if work.id in state.requests else count(work.spent.get("calls", 0), "model request"))
         for work in sorted(state.work.values(), key=lambda work: [int(number) for number in work.id.split(".")])
     ]

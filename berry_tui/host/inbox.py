@@ -14,6 +14,7 @@ from berry_tui.host.phone.pairing import read_pairing
 from berry_tui.host.watching import Peer
 from berry_tui.protocol.commands import Answer, Send
 from berry_tui.protocol.events import (
+    STOPPED_BY_HAND,
     Answered,
     Dismissed,
     Ended,
@@ -38,8 +39,6 @@ if TYPE_CHECKING:
 GATHER_SECONDS = 0.02
 MOST_AT_ONCE = 4
 SAME_WAIT_SECONDS = 120
-
-_THE_PERSONS_DOING = ("cancelled", "interrupted")
 
 
 class Inboxes:
@@ -83,7 +82,7 @@ class Inboxes:
                 if event.at - self._waits.get(cause, -math.inf) > SAME_WAIT_SECONDS:
                     self._waits[cause] = event.at
                     return f"{state.title} is waiting", event.text
-            case Ended(error=Problem() as error) if unwatched and error.code not in _THE_PERSONS_DOING:
+            case Ended(error=Problem() as error) if unwatched and error.code not in STOPPED_BY_HAND:
                 agent_failed = "." not in event.call and state.failed and event.name == state.agent
                 if agent_failed or (event.task and state.is_main(parent_of(event.call))):
                     return f"{titled(event.name, event.label)} has failed · {state.title}", error.message

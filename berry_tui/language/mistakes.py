@@ -97,7 +97,7 @@ class Mistakes:
                 self._report(Note(file, line, text))
                 return None
             if isinstance(step, str) and isinstance(known, dict) and step not in [*known, *_required(schema)]:
-                near, more = nearest(step[:200], known), schema.get("additionalProperties")
+                near, more = nearest(step, known), schema.get("additionalProperties")
                 if not more:
                     fix = f"did you mean '{near}'?" if near else f"add it to the schema, which has {', '.join(known)}"
                     text = f"{path} names '{step}', which is no property of {where}; {fix}"
@@ -154,7 +154,7 @@ class Mistakes:
             # `enum` is a reserved word: it breaks the script only if it stands in code, and not in a string or comment.
             if not check(f"{body[: call.start()]}enum{body[call.start(1) :]}"):
                 continue
-            near, exists = nearest(name[:200], declared), name in self._tools or self._resolver.has_routine(name)
+            near, exists = nearest(name, declared), name in self._tools or self._resolver.has_routine(name)
             fix = f"did you mean '{near}'?" if near and not exists else "add it to tools"
             line = file.body_line + body.count("\n", 0, call.start())
             # Another variable may have the parameter's name, so a call of something unheard of is only suspect.

@@ -24,5 +24,5 @@ def build_failure(errors: Iterable[Note]) -> Failure:
 
 def suggest(word: str, candidates: Iterable[str], otherwise: str) -> str:
     """The fix for an unknown word: the candidate that it is a slip for, if there is one."""
-    match = nearest(word[:200], candidates)
+    match = nearest(word, candidates)
     return f"did you mean '{match}'?" if match else otherwise

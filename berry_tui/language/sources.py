@@ -169,7 +169,7 @@ class Sources:
         missing = f"There is no agent named '{one_line(name)}'."
         if not names:
             return f"{missing} There are none in {', '.join(map(str, self.folders))}; make one with `berry new`."
-        match = next((agent for agent in names if agent.endswith(f".{name}")), None) or nearest(name[:200], names)
+        match = next((agent for agent in names if agent.endswith(f".{name}")), None) or nearest(name, names)
         guess = f" Did you mean '{match}'?" if match else ""
         more = f" and {len(names) - 30} more" if len(names) > 30 else ""
         return f"{missing}{guess} You can start: {', '.join(names[:30])}{more}."

@@ -36,7 +36,7 @@ def likely_tool(name: str, tools: Collection[str]) -> str | None:
         meant = (own for own in verbs if verb == own or verb in _VERBS.get(own, "").split())
         found = next(meant, None) or nearest(verb, verbs)
         return found and f"{family}.{found}"
-    return nearest(name[:200], (tool for tool in tools if tool.partition(".")[0] == name.partition(".")[0]))
+    return nearest(name, (tool for tool in tools if tool.partition(".")[0] == name.partition(".")[0]))
 
 
 def no_host_tool(name: str, tools: Collection[str]) -> str:

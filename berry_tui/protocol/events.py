@@ -209,7 +209,10 @@ class Started(Event):
     read_only: bool = False
     """Its scope is its caller's, narrowed so that it can change nothing outside Berry."""
     label: str = ""
-    """A task's own name. None of its caller's other running tasks has it."""
+    """For a task, its own name, which none of its caller's other running tasks has.
+
+    For a step that the runtime takes by itself, what the person is told that it does.
+    """
     conversation: str = ""
     """For a named task: the thread of its first position. A follow-up has that of the task which it follows."""
     copy: str = ""

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from berry_tui.base.text import one_line
-from berry_tui.protocol.events import Purpose, parent_of, titled
+from berry_tui.protocol.events import Purpose, parent_of
 from berry_tui.protocol.state import SLEEP, SessionState
 from berry_tui.protocol.values import Schedule
 from berry_tui.protocol.work import Work
@@ -84,7 +84,7 @@ def _activity(state: SessionState) -> tuple[str, str, list[float]]:
         elif state.busy and not work.task:
             return "Working", waits_for, times
         elif work.task:
-            waits_for = waits_for or f"{titled(work.name, work.label)} waits for a message"
+            waits_for = waits_for or f"{work.title} waits for a message"
     starts = not (state.held or state.delays or state.busy) and any(
         not mail.to and mail.source in _STARTS_A_TURN for mail in state.mail.values()
     )
@@ -95,6 +95,6 @@ def _doing(state: SessionState, work: Work, *, asks_model: bool) -> str:
     *_, root = lineage = list(state.lineage(work.id))
     if (run := state.runs.get(root.id)) and run.purpose in (Purpose.PROCESS, Purpose.SHELL_LINE):
         return f"Running {root.subject or root.name}"
-    step = "Thinking" if asks_model else "Working" if work.position else f"{work.name} {work.subject}"
+    step = "Thinking" if asks_model else "Working" if work.position else work.label or f"{work.name} {work.subject}"
     task = next((one for one in lineage if one.task and one.position), None)
-    return f"{titled(task.name, task.label)}: {step}" if task else step
+    return f"{task.title}: {step}" if task else step

@@ -93,7 +93,7 @@ class SessionState(Struct, omit_defaults=True):
 
     def named_task(self, call: str) -> Work | None:
         """The nearest task with a name that this step is part of."""
-        return next((work for work in self.lineage(call) if work.label), None)
+        return next((work for work in self.lineage(call) if work.task and work.label), None)
 
     def asker(self, call: str, routine: str) -> str:
         """Who the person is told is asking, when a step of this routine asks."""

@@ -5,7 +5,7 @@ from msgspec import Struct
 from berry_tui.base.limits import TOKENS_PER_DOLLAR, Limits
 from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json
-from berry_tui.protocol.events import Purpose, Source
+from berry_tui.protocol.events import Purpose, Source, titled
 from berry_tui.protocol.values import Allowance
 
 AGENT_TURN = "runtime.acp.turn"
@@ -56,11 +56,15 @@ class Work(Struct, omit_defaults=True):
     allowance: Allowance | None = None
     """Set while it does work that no person's message started."""
     label: str = ""
-    """A task's own name."""
+    """As in `Started`."""
     copy: str = ""
     """The name of the copy of the folder that the task works in."""
     until: float = 0
     """When a sleep ends."""
+
+    @property
+    def title(self) -> str:
+        return titled(self.name, self.label) if self.task else self.label or self.name
 
 
 class OpenRun(Struct, omit_defaults=True):

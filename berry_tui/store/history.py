@@ -35,7 +35,7 @@ PERSONS_MESSAGE = f"shown AND topic IN ('{rows.PERSONS_RUN}', '{rows.PERSONS_REA
 
 
 class History:
-    """It sees what is committed. `seq` has gaps where events have been pruned."""
+    """A reader of committed events. `seq` has gaps where events have been pruned."""
 
     def __init__(self, database: Database, session: str) -> None:
         self._database = database
@@ -72,7 +72,7 @@ class History:
         return next(iter(await self.latest(1, "seq = ?", seq)), None)
 
     async def last(self, kind: type[Event], condition: str = "1", *parameters: Any) -> AnyEvent | None:
-        """It reads back from the session's end until it finds one. The lookups below do not."""
+        """The newest event of a kind. It reads back from the session's end, so it is slow if there is none."""
         tag = kind.__struct_config__.tag
         return next(iter(await self.latest(1, f"kind = ? AND {condition}", tag, *parameters)), None)
 

@@ -88,7 +88,7 @@ def _info(row: Row, owned: bool) -> SessionInfo:
     info = SessionInfo(session, title, agent, folder, updated, bool(busy), runs, requests, owned and runs > 0, waiting)
     info.state, info.doing, info.next, scheduled, info.since, unread, needs_owner, hosted, info.cost_today = row[9:]
     info.scheduled, info.unread, info.since = bool(scheduled), bool(unread), info.since or updated
-    # What the background host was only waiting for is as a schedule is: it goes on with the next host.
+    # A wait of the background host does not count as interrupted. Like a schedule, it goes on with the next host.
     if needs_owner and not owned and not (hosted and info.state == "waiting"):
         way_on = "It goes on when the host starts" if hosted else f"'berry resume {session}' goes on with it"
         info.state, info.interrupted, info.doing = "failed", True, f"It was interrupted. {way_on}"

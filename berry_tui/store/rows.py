@@ -64,7 +64,7 @@ def leftover(topic: str) -> str:
 
 def topic_of(event: Event) -> str:
     if type(event) not in _WITH_TOPIC:
-        return NAMED_TASK if isinstance(event, events.Started) and event.label else ""
+        return NAMED_TASK if isinstance(event, events.Started) and event.task and event.label else ""
     match event:
         case events.RunStarted() if event.purpose.is_main:
             return PERSONS_RUN if event.shown and event.source == "user" else OTHER_MAIN_RUN

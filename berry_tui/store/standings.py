@@ -24,7 +24,7 @@ class Listing:
         self._database, self._state, self._now, self._hosted = database, state, now, hosted
         self._written: object = None
         self._updated: float | None = None
-        """The time of the last event, until its row has been worked out."""
+        """The time of the last event, or None if the row is up to date."""
         self._seen = state.seq
         self._runs, self._failures, self._cost = 0, 0, 0.0
 

@@ -174,7 +174,7 @@ def install(home: Home, new: Staged) -> Path:
 def remove(home: Home, name: str) -> None:
     installed = {plugin.name: plugin for plugin in plugins(home)}
     if name not in installed:
-        fix = f"Did you mean {near}?" if (near := nearest(name[:100], installed)) else "See 'berry plugin list'."
+        fix = f"Did you mean {near}?" if (near := nearest(name, installed)) else "See 'berry plugin list'."
         raise Failure("usage", f"There is no plugin {one_line(name, 80)!r}. {fix}")
     # It is moved first, so that no session finds half of it. A link goes without what it leads to.
     with TemporaryDirectory(prefix=".removing-", dir=installed[name].parent) as scratch:

@@ -114,7 +114,7 @@ def skill_named(skills: dict[str, Skill], name: str) -> Skill:
     if name in skills and not skills[name].for_model:
         raise Failure("no_skill", f"Only the person can use the skill {name}, by typing /{name}.")
     if name not in skills:
-        near = nearest(name[:100], skills := for_models(skills))
+        near = nearest(name, skills := for_models(skills))
         fix = (
             f"Did you mean {near}?"
             if near

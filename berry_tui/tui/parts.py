@@ -7,7 +7,6 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from berry_tui.base.text import one_line
-from berry_tui.protocol.events import titled
 from berry_tui.tui.bars import MIN_COLUMNS, MIN_ROWS, Header, Hints, TooSmall
 from berry_tui.tui.body import Body
 from berry_tui.tui.internals import paint_now
@@ -133,7 +132,7 @@ class Parts:
 
     def _entitle_composer(self) -> None:
         task = self.body.addressee
-        title = f"to {one_line(titled(task.name, task.label), 40)}" if task else ""
+        title = f"to {one_line(task.title, 40)}" if task else ""
         if (review := self.body.review) and review.comment_on:
             title = f"comment on {one_line(review.comment_on, 60)}"
         self.composer.entitle(title, self._shared.session.state.settings.mode)

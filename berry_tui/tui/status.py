@@ -136,8 +136,5 @@ class StatusLines(Lines):
             if work.id != run and run_of(work.id) == run and not any(owner.task for owner in state.lineage(work.id)):
                 siblings = (one for one in state.work.values() if parent_of(one.id) == parent_of(work.id))
                 first = next(filter(takes_turns, siblings)) if takes_turns(work) else work
-                if first.name == "runtime.files.look":
-                    return "Looking at the files"
-                name = f"the hook {first.label}" if first.name == "runtime.hook" else first.name
-                return f"Running {one_line(name, 36)}"
+                return one_line(first.label or f"Running {first.name}", 44)
         return "Working"

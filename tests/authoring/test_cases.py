@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berry_tui.authoring.cases import parse_cases, read_cases
-from berry_tui.authoring.verdict import fits, same
+from berry_tui.authoring.cases import Expect, parse_cases, read_cases
+from berry_tui.authoring.verdict import Outcome, differences, fits
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import to_json
 
@@ -47,6 +47,10 @@ def test_any_case_is_read_or_refused_by_line(case):
         assert len(parse_cases(to_json([{"name": "a"} | case]), "f")) == 1
     except Failure as failure:
         assert failure.message.startswith("f:1: ")
+
+
+def same(expected, actual):
+    return not any(differences(Expect(output=expected), Outcome(output=actual)))
 
 
 @given(VALUES)

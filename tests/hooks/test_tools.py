@@ -8,6 +8,7 @@ import pytest
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended, Started
 from berry_tui.protocol.review import Selection
+from berry_tui.store.history import History
 from tests.support.harness import calls, js, run_command
 from tests.support.processes import until
 
@@ -200,6 +201,16 @@ async def test_a_hook_that_a_crash_cuts_short_is_not_repeated(rig, event, made):
     ended = rig.berry.events(Ended, name="process.run")[0]
     assert len(rig.logged) == 1 and "cut short" in rig.told[1]
     assert (rig.folder / "made").exists() == made == (ended.error is None)
+
+
+async def test_a_running_hook_says_what_it_does_and_is_not_taken_for_a_named_task(rig):
+    rig.own(PreToolUse="sleep 60")
+    await rig.open(TOUCH, "done")
+    await rig.berry.send("go")
+    step, state = await rig.berry.event(Started, name="runtime.hook"), rig.berry.state
+    assert state.work[step.call].title == "Running the hook sleep 60"
+    assert state.named_task(step.call) is None
+    assert await History(rig.berry.host.services.database, state.id).named_tasks(9) == []
 
 
 async def test_code_meets_hooks_too_and_the_persons_own_line_does_not(rig):

@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.base.values import JSON_TYPES, Json, JsonObject, to_json
 from berry_tui.models.apis.tool_schemas import portable
 from berry_tui.models.http import wire_json
 
 _UNIONS = {"oneOf", "anyOf", "allOf"}
 _DEFINITIONS = ("$defs", "definitions")
 _OPEN_ENDED = {"allOf", "patternProperties", "prefixItems", "if", "dependentSchemas"}
-_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
 _MAX_DEPTH = 10
 _MAX_PARTS = 5000
@@ -174,7 +173,7 @@ class _Closer:
 def _listed(values: list[Json]) -> JsonObject:
     if any(isinstance(value, dict | list) for value in values):
         raise _Open
-    types = sorted({_TYPES[type(value)] for value in values})
+    types = sorted({JSON_TYPES[type(value)] for value in values})
     if {"integer", "number"} <= set(types):
         types.remove("integer")
     return {"type": types[0] if len(types) == 1 else types, "enum": values}
@@ -191,4 +190,4 @@ def _fits(value: Json, closed: JsonObject) -> bool:
         return value.keys() == properties.keys() and all(_fits(value[name], properties[name]) for name in value)
     if isinstance(value, list):
         return "items" in closed and all(_fits(item, closed["items"]) for item in value)
-    return _TYPES[type(value)] in closed["type"] or (type(value) is int and "number" in closed["type"])
+    return JSON_TYPES[type(value)] in closed["type"] or (type(value) is int and "number" in closed["type"])

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.base.values import JSON_TYPES, Json, JsonObject, to_json
 
 MAX_REPEATS = 1000
 """A grammar spells out each repeat. This bounds the product of the lengths and counts that are nested in each other."""
@@ -20,8 +20,6 @@ _MAX_DEPTH = 24
 _MAX_NUMBER = 2**31 - 1
 _MAX_QUOTE = 500
 
-_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
-_TYPES |= {list: "array", dict: "object"}
 _RANGE = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _COUNTS = {"string": ("minLength", "maxLength"), "array": ("minItems", "maxItems")}
 _TYPED_KEYWORDS = {
@@ -160,7 +158,7 @@ class _Rewriter:
         if values:
             return _listed(values)
         stated = node["type"] if isinstance(node.get("type"), list) else [node.get("type")]
-        kinds = [kind for kind in _TYPES.values() if kind in stated]
+        kinds = [kind for kind in JSON_TYPES.values() if kind in stated]
         kinds = kinds or [kind for kind, keywords in _TYPED_KEYWORDS.items() if node.keys() & keywords]
         return [self._of_type(kind, node, place, quoted) for kind in kinds] or _ANY_VALUE
 
@@ -247,7 +245,7 @@ def _merged(under: JsonObject, over: JsonObject) -> JsonObject:
 def _listed(values: list[Json]) -> list[JsonObject]:
     by_type: dict[str, list[Json]] = {}
     for value in values:
-        by_type.setdefault(_TYPES[type(value)], []).append(value)
+        by_type.setdefault(JSON_TYPES[type(value)], []).append(value)
     return [
         _LIST if kind == "array" else {"type": kind} if kind in ("object", "null") else {"type": kind, "enum": listed}
         for kind, listed in by_type.items()

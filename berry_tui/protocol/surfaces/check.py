@@ -28,7 +28,7 @@ def quoted(value: Json) -> str:
 def choose(word: Json, allowed: Iterable[str]) -> str:
     """The fix for a word that is not among those allowed."""
     names = list(allowed)
-    guess = nearest(word[:60], names) if isinstance(word, str) else None
+    guess = nearest(word, names) if isinstance(word, str) else None
     return f"Did you mean {quoted(guess)}?" if guess else f"Use one of: {', '.join(names)}."
 
 

@@ -15,6 +15,7 @@ from berry_tui.protocol.events import Ended, Event, Read
 from berry_tui.protocol.values import ToolCall
 from berry_tui.runtime.coaching.clues import is_question
 from berry_tui.runtime.coaching.progress import BACKGROUND_CHARACTERS, CHANGES, Progress
+from berry_tui.runtime.steps.invocation import value_of
 from berry_tui.runtime.talking.conversation import content_parts
 from berry_tui.runtime.talking.dialogue import Dialogue
 from berry_tui.tools.guidance import FILE
@@ -116,7 +117,9 @@ class Coach:
             input = past.opening.input
         elif not (self._is_small and self._declared >= {"files.read", "files.search"}):
             return {}
-        return dict(await call.use(ToolUse(LOOK_TOOL), input))
+        step = call.invoke(ToolUse(LOOK_TOOL), input)
+        step.started.label = "Looking at the files"
+        return dict(value_of(await call.result(step)))
 
     def _tell(self, text: str) -> None:
         if self._dialogue.may_interject:

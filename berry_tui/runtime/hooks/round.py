@@ -174,7 +174,7 @@ class Round(Call):
             raise Failure.of(planned.problem)
         if planned.hook.command:
             step = self.invoke(ToolUse(COMMAND_TOOL), {"command": planned.hook.command})
-            step.started.label = planned.hook.name
+            step.started.label = f"Running the hook {planned.hook.name}"
             return _verdict(value_of(await self.result(step)))
         run, input = copy(self.run), msgspec.to_builtins(self.moment)
         run.linked = await run.builds.stored(planned.revision)

@@ -31,7 +31,7 @@ from berry_tui.runtime.talking.inference import Prompt, check_setting
 from berry_tui.runtime.talking.repeats import GoingInCircles, Repeats
 from berry_tui.runtime.talking.residents import Conversations
 from berry_tui.runtime.talking.slips import as_meant, call_in_text
-from berry_tui.runtime.talking.summaries import Asking, summarise
+from berry_tui.runtime.talking.summaries import Compacting, summarise
 
 
 async def generate(
@@ -97,7 +97,8 @@ async def _compact(conversations: Conversations, git: GitStates, call: Call) -> 
     last = await call.journal.history.last(Asked, "thread = ? AND seq < ?", thread, seq)
     briefing = Briefing(dialogue, {}, {}, git, instructions=last.instructions if isinstance(last, Asked) else "")
     prompt = _Generator(dialogue, briefing, TurnHooks(dialogue, Beginning())).prompt(await choose(dialogue, [], 0))
-    conversations.extend(await summarise(call, dialogue.conversation, prompt, asking=Asking(seq, call.input or "")))
+    compacting = Compacting(seq, call.input or "")
+    conversations.extend(await summarise(call, dialogue.conversation, prompt, compacting=compacting))
 
 
 async def _wait_for_compaction(call: Call) -> None:

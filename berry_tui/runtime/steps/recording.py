@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from berry_tui.base.failure import Failure
 from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line
-from berry_tui.protocol.events import Event, Purpose, Requested, titled
+from berry_tui.protocol.events import Event, Purpose, Requested
 from berry_tui.protocol.values import Choice
 from berry_tui.protocol.work import AGENT_TURN
 from berry_tui.runtime.steps.call import Call
@@ -86,7 +86,7 @@ def _cause(step: Invocation, caller: Call | None, source: Literal["edit", "comma
         task, title = started.schedule or started.call, started.label or started.name
     elif outermost.is_task:
         work = state.work[outermost.id]
-        task, title = work.id, f"{titled(work.name, work.label)} {work.subject}"
+        task, title = work.id, f"{work.title} {work.subject}"
     origin = outermost.opened.seq if started.purpose.is_main else started.seq
     series = f"{task} {state.spoken}" if source == "process" or started.schedule else ""
     aside = not started.purpose.is_main and source != "process"

@@ -67,8 +67,12 @@ def as_told(event: Ended | Read, room: int = sys.maxsize) -> Json:
 
 def _with_note(told: Json, note: str) -> Json:
     """A result with what hooks have added to it."""
-    text = f"{result_text(told)}\n\n{_quoted(note)}".lstrip()
-    media = [{"mediaType": part.media_type, "raw": part.base64} for part in _media(told)]
+    return _with_text(told, f"{result_text(told)}\n\n{_quoted(note)}".lstrip())
+
+
+def _with_text(result: Json, text: str) -> Json:
+    """A result with this text in place of its own. Its media stay."""
+    media = [{"mediaType": part.media_type, "raw": part.base64} for part in _media(result)]
     return {"parts": [{"text": text}, *media]} if media else text
 
 
@@ -112,27 +116,34 @@ class Conversation:
         """The addresses that the model has loaded since they were last summarised away, and when."""
         self.has_excerpts = False
         self.excerpt = sys.maxsize
+        """How many characters of a result the model gets. `has_excerpts` says that one was cut to that."""
         self.size = 0
         """Roughly how many bytes its messages hold."""
         self.stated_windows: dict[str, int] = {}
+        """By model, the context size that its server gave in refusing this conversation."""
         self.seqs: list[int] = []
         """For each message, its first event."""
         self.last_calls: tuple[ToolCall, ...] = ()
         self.verbatim = Verbatim()
         self.has_asked = False
+        """Whether a model has replied since the last summary."""
         self.fixed: Fixed | None = None
+        """What its requests have started with since the last summary."""
         self.told: dict[str, str] = {}
-        """The last note on each topic. These three go back to the last summary."""
+        """The last note on each topic since the last summary."""
         self._events: list[Event] = []
         self._read = 0
+        """How many of the events have been made into messages."""
         self._as_values = False
         self._messages: list[Message] = []
         self._sent = 0
         """How many of the messages a model has been sent."""
         self._expected: list[Summarised] = []
+        """Other runs' summaries that are not applied yet."""
         self.summarised = 0
         """The event of its last summary."""
         self._open: Replied | None = None
+        """The reply whose calls have no message of results yet. `_results` has those that have come, by slot."""
         self._results: dict[int, ToolResult] = {}
         self._request: list[tuple[int, tuple[Part, ...]]] = []
         """The messages of the person, or of the caller, that the present turn is for, each with its event."""
@@ -328,8 +339,7 @@ class Conversation:
         address = f"{RESULT_ADDRESS}{event.seq}/{head}"
         cut = f"{text[:head]}\n[{len(text) - head - tail} characters cut; load {address} to read on]"
         cut += f"\n{text[-tail:]}" if tail else ""
-        media = [{"mediaType": part.media_type, "raw": part.base64} for part in _media(value)]
-        return {"parts": [{"text": cut}, *media]} if media else cut
+        return _with_text(value, cut)
 
     def _add(self, seq: int, message: Message) -> None:
         self._answer_calls()

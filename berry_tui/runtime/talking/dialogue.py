@@ -55,7 +55,7 @@ class Dialogue:
     async def ask(self, prompt: Prompt, make_room: Callable[[bool], Awaitable[object]] | None = None) -> Replied:
         """Get one reply, with retries. If the window is full, `make_room` is called once to shorten it.
 
-        That is told whether the server has refused the conversation, as against Berry finding it nearly full.
+        Its argument is true if the server has refused the conversation, and false if Berry finds it nearly full.
         """
         attempt = Attempt(may_summarise=make_room is not None)
         while True:

@@ -49,7 +49,7 @@ class Prompt:
     shown: bool = False
     kept: int | None = None
     added: tuple[JsonObject, ...] = ()
-    """These two are recorded in `Asked`, for messages that no other event holds."""
+    """`kept` and `added` are recorded in `Asked`. They describe messages that no other event holds."""
     summarises: bool = False
 
 
@@ -255,7 +255,11 @@ class Inference(Step[Replied]):
                 self.journal.stream(self.id, text, reasoning)
 
     def _not_replied(self, info: ModelInfo, failure: ModelFailure) -> Replied:
-        """The record of a failed request. A watched first one is retried for a few seconds, and any other waits."""
+        """The record of a failed request.
+
+        The first request of a turn that the person watches is retried for a few seconds. Any other waits for the cause
+        to pass, if it can.
+        """
         call, attempt, problem = self.caller, self._attempt, failure.problem
         failed = self._replied(error=problem, usage=self._charge(info, failure.usage), opaque=failure.opaque)
         if failure.code == OVERFLOW:

@@ -19,6 +19,8 @@ WAIT_SECONDS = 10
 
 _UNUSABLE = ("unknown_tool", "masked_tool", "invalid_input")
 """Calls that fail so count as one and the same, or a model could be corrected for ever."""
+_ANY_UNUSABLE = 0
+"""The hash that all such calls share."""
 _QUESTION = "runtime.repeating"
 
 
@@ -33,7 +35,7 @@ def _exchange(call: ToolCall, response: Event) -> int:
     if not isinstance(response, Ended) or (call.name == "process.start" and not response.error):
         return hash(to_json((call.name, call.input)))
     if response.error and response.error.code in _UNUSABLE:
-        return 0
+        return _ANY_UNUSABLE
     return hash(to_json((call.name, call.input, response.value, response.error)))
 
 
@@ -84,9 +86,9 @@ class Repeats:
         times = min(self._counts[one] for one in made)
         names = ", ".join(dict.fromkeys(call.name for call in calls))
         what = f"called {names} {times} times with the same input and result"
-        if made == {0}:
+        if made == {_ANY_UNUSABLE}:
             what = f"made {times} calls in a row that could not be used"
-        if times == TOLD_AT and made != {0}:
+        if times == TOLD_AT and made != {_ANY_UNUSABLE}:
             self._tell(f"You have {what}.")
         elif times >= STOPPED_AT:
             name = self._dialogue.call.routine.name

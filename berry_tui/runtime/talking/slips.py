@@ -8,21 +8,12 @@ from itertools import islice
 
 import msgspec
 
-from berry_tui.base.values import Json, JsonObject
+from berry_tui.base.values import JSON_TYPES, Json, JsonObject
 from berry_tui.protocol.values import ToolCall
 
 MOST_PROSE_CHARACTERS = 200
 """With more prose after it, text that looks like a call is an example in an answer."""
 
-_TYPES: dict[type, tuple[str, ...]] = {
-    str: ("string",),
-    bool: ("boolean",),
-    int: ("integer", "number"),
-    float: ("number",),
-    list: ("array",),
-    dict: ("object",),
-    type(None): ("null",),
-}
 _MARKED = r"(?:<\|?(?:tool_call|tool_use|function|invoke|python_tag)|\[TOOL_CALLS\]|tool[▁_]call[▁_]begin|```tool_)"
 _NAME_KEY = r"""["'](?:name|tool|tool_name|function|action)["']\s*:\s*["'](?:functions\.)?"""
 _ARGUMENTS_KEY = re.compile(r"""["'](?:arguments|parameters|args|input|action_input)["']\s*:""")
@@ -68,7 +59,8 @@ def _takes(schema: JsonObject, value: Json) -> bool:
         return any(_takes(one, value) for one in alternatives)
     if not (wanted := schema.get("type")):
         return True
-    names = (*_TYPES[type(value)], *("integer",) * (isinstance(value, float) and value.is_integer()))
+    is_whole = type(value) in (int, float) and not value % 1
+    names = ("integer", "number") if is_whole else (JSON_TYPES[type(value)],)
     return any(name in names for name in (wanted if isinstance(wanted, list) else [wanted]))
 
 

@@ -22,7 +22,7 @@ from berry_tui.runtime.talking.window import BYTES_PER_TOKEN, excerpt_for, size_
 from berry_tui.tools.skills import LOAD_TOOL
 
 LEAST_ROOM = 20_000
-"""Bytes, so that the summary of a short conversation is not cut."""
+"""The bytes that an unknown window is taken to hold, so that a short conversation's summary is not cut."""
 MOST_KEPT_BYTES = 70_000
 LAST_TURN_BYTES = 12_000
 """/compact keeps the whole of the last turn if it is no longer, however short the conversation."""
@@ -33,7 +33,7 @@ _TYPED_SKILL = re.compile(r"Use (the skill \S+):\n")
 """How the message of a skill's /command starts."""
 
 
-class Asking(msgspec.Struct, frozen=True):
+class Compacting(msgspec.Struct, frozen=True):
     """The person's /compact."""
 
     seq: int
@@ -42,10 +42,16 @@ class Asking(msgspec.Struct, frozen=True):
 
 
 async def summarise(
-    call: Call, conversation: Conversation, prompt: Prompt, *, refused: bool = False, asking: Asking | None = None
+    call: Call,
+    conversation: Conversation,
+    prompt: Prompt,
+    *,
+    refused: bool = False,
+    compacting: Compacting | None = None,
 ) -> Summarised:
     """`prompt` is the conversation's own, and `refused` says that the server would not take all of it."""
-    state, summariser = call.journal.state, Summariser(call, conversation, prompt, asking.wishes if asking else "")
+    state = call.journal.state
+    summariser = Summariser(call, conversation, prompt, compacting.wishes if compacting else "")
     await summariser.replay()
     if (past := call.peek_past()) and isinstance(past.outcome, Summarised):
         conversation.apply(summary := call.instant(past.outcome))
@@ -60,7 +66,7 @@ async def summarise(
 
     def cut_for(room: int) -> int:
         kept = _first_kept(messages, min(min(size, room) // 3, MOST_KEPT_BYTES))
-        if asking:
+        if compacting:
             last_turn = _first_kept(messages, min(room // 3, LAST_TURN_BYTES) if context else LAST_TURN_BYTES)
             kept = min(kept, max(last_turn, _last_turn(messages)))
         elif messages[-1].role == "tool":
@@ -74,21 +80,21 @@ async def summarise(
     text, room = await summariser.read(window, lambda room: "\n".join(lines[summariser.covered : cut_for(room)]))
     cut = cut_for(room)
     if not text.strip():
-        if asking:
+        if compacting:
             raise Failure("empty_summary", "The model gave an empty summary, so the conversation stays as it was.")
         text = "\n".join(lines[:cut])  # Room must be made, and its start and end are better than nothing.
-    kept = conversation.seqs[cut] if cut < len(messages) else asking.seq if asking else state.seq
-    text = fit(text, min(room, room if asking else max(size, LEAST_ROOM // 10)) // 2)
+    kept = conversation.seqs[cut] if cut < len(messages) else compacting.seq if compacting else state.seq
+    text = fit(text, min(room, room if compacting else max(size, LEAST_ROOM // 10)) // 2)
     if loaded := _loaded_in(messages[:cut]):
         text += f"\n\nWhat you loaded is no longer here: {loaded}. Load again whatever you still work by."
     summary = Summarised("", kept, text, shown=call.connected, thread=conversation.thread)
-    if not asking and text_bytes(request := conversation.request_before(kept)) < room * 0.8:
+    if not compacting and text_bytes(request := conversation.request_before(kept)) < room * 0.8:
         summary.request = request
     left = sum(size_of(message.parts) for message in messages[cut:])
     # Unless the person asks, a summary must win room, or the next would follow at once.
-    free = room // 3 if asking else min(size, room) * 3 // 4 - left - text_bytes(text + summary.request)
-    _keep_words(summary, conversation, MOST_BYTES if asking and not context else max(min(free, MOST_BYTES), 0))
-    if call.is_main or asking:
+    free = room // 3 if compacting else min(size, room) * 3 // 4 - left - text_bytes(text + summary.request)
+    _keep_words(summary, conversation, MOST_BYTES if compacting and not context else max(min(free, MOST_BYTES), 0))
+    if call.is_main or compacting:
         # What the meter counts beyond the messages, such as instructions and tools, stays.
         beyond = max(state.context_tokens - size / BYTES_PER_TOKEN, 0)
         summary.tokens = ceil(beyond + (text_bytes(summary_text(summary)) + left) / BYTES_PER_TOKEN)
@@ -97,7 +103,7 @@ async def summarise(
 
 
 def _fitting(conversation: Conversation, prompt: Prompt, info: ModelInfo, most: int) -> int:
-    """How many of the first `most` messages leave the model room to write a summary. 0 if none is its own."""
+    """How many of the first `most` messages leave the model room to write a summary. 0 if they hold no reply."""
     messages, count = conversation.messages(), most
     if window := conversation.window(info):
         besides = bytes_besides_messages(prompt.request(info))

@@ -14,7 +14,10 @@ NEARLY_FULL = 0.85
 MEDIA_BYTES = 4000
 """What an image is reckoned to cost."""
 EXCERPT_CHARACTERS = (2_000, 20_000, 50_000)
-"""How much of a result a model gets: at least, with an unknown window, and at most. Otherwise a quarter of it."""
+"""How much of a result a model gets: at least, with an unknown window, and at most.
+
+Between those bounds it gets one character for each token of its window, which fills about a quarter of that.
+"""
 SMALL_EXCERPT_CHARACTERS = 6_000
 """The most for a small model, which reads slowly and loses its way in a long text."""
 

@@ -9,6 +9,9 @@ from typing import Literal
 
 from berry_tui.tools.shell.programs import name_of
 
+Inside = Literal["", "all", "unignored"]
+"""Which files a program reads in a folder that it is given: none, all, or those that Git does not ignore."""
+
 OTHER_PURPOSE = re.compile(
     r"(?:--(?:output|no-index|basetemp|files0-from|pathspec-from-file|pre|upload-pack|receive-pack)"
     r"|--?exec|-execdir|-toolexec|-delete|-ok|-okdir|-fprint[0f]?|-fls)(?:=|$)"
@@ -61,7 +64,7 @@ def _operands(invocation: Sequence[str]) -> list[str]:
     return [word for before, word in pairs if word[:1] != "-" and not _SEARCH_OPTION_WITH_VALUE.fullmatch(before)]
 
 
-def reads_folders(invocation: Sequence[str], *, in_repository: bool) -> Literal["", "all", "unignored"]:
+def reads_folders(invocation: Sequence[str], *, in_repository: bool) -> Inside:
     """Which files the program prints or copies when it is given a folder, if any."""
     program, arguments = name_of(invocation[0]), invocation[1:]
     if program == "rg":

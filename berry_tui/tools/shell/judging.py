@@ -138,16 +138,16 @@ class _Shell:
         texts = {text for invocation in invocations for text in reading.likely_texts(invocation)}
         git = any(programs.name_of(invocation[0]) == "git" for invocation in invocations)
         in_repository = all(map(repository_of, bases))
-        depths = {reading.reads_folders(invocation, in_repository=in_repository) for invocation in invocations} - {""}
-        depth, count = min(depths, default=""), 1
+        insides = {reading.reads_folders(invocation, in_repository=in_repository) for invocation in invocations} - {""}
+        inside, count = min(insides, default=""), 1
         for number, word in enumerate(words[1:], 2):
             for argument in word:
                 places = self._places(argument, bases, text=argument in texts, git=git)
-                if reading.OTHER_PURPOSE.match(argument) or any(self._is_barred(place, depth) for place in places):
+                if reading.OTHER_PURPOSE.match(argument) or any(self._is_barred(place, inside) for place in places):
                     count = number
                     break
-        own_folder = depth and any(reading.reads_own_folder(invocation, piped=piped) for invocation in invocations)
-        if own_folder and any(self._is_barred(self._locate(".", base), depth) for base in bases):
+        own_folder = inside and any(reading.reads_own_folder(invocation, piped=piped) for invocation in invocations)
+        if own_folder and any(self._is_barred(self._locate(".", base), inside) for base in bases):
             raise Unknown
         return count
 
@@ -202,20 +202,20 @@ class _Shell:
         if self._paths_left < 0 or time.thread_time() > self._deadline:
             raise Unknown
 
-    def _is_barred(self, place: Place, depth: str) -> bool:
-        """Whether the place is guarded or denied or, given a `depth`, holds a file that may not be read."""
+    def _is_barred(self, place: Place, inside: reading.Inside) -> bool:
+        """Whether the place is guarded or denied, or is a folder in which the program would read such a file."""
         reason = place.guards_writing or "a rule denies it" * denies_any_use(self._guard, place)
         if reason:
             self.remark = self.remark or f"{one_line(place.subject, 80)}: {reason}"
             return True
-        for path in self._files_under(place.path, depth) if depth and os.path.isdir(place.path) else ():  # noqa: PTH112
+        for path in self._files_under(place.path, inside) if inside and os.path.isdir(place.path) else ():  # noqa: PTH112
             inner = self._locate(path, place.path)
             if inner.guards_reading or denies_any_use(self._guard, inner):
                 return self._is_barred(inner, "")
         return False
 
-    def _files_under(self, folder: Path, depth: str) -> Iterator[str]:
-        if depth == "unignored":
+    def _files_under(self, folder: Path, inside: reading.Inside) -> Iterator[str]:
+        if inside == "unignored":
             yield from _seen_by_ripgrep(folder, self._guard.scope)
             return
         for parent, folders, files in os.walk(folder):

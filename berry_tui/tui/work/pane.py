@@ -9,7 +9,6 @@ from berry_tui.base.text import one_line
 from berry_tui.front.wording import moment, period
 from berry_tui.protocol.commands import Cancel, ChangeSchedule, Dismiss
 from berry_tui.protocol.content import content_text
-from berry_tui.protocol.events import titled
 from berry_tui.protocol.values import Schedule
 from berry_tui.protocol.work import Work
 from berry_tui.tui.lines import Hint, spinner, spread, wrapped
@@ -98,13 +97,13 @@ class WorkPane(Listing):
             mark = ("◷", palette.accent if schedule.status == "active" else style)
             facts = (_next_start(schedule), style)
         elif done := self.session.finished.kept.get(row.call):
-            name, subject = titled(done.work.name, done.work.label), _subject(done.work)
+            name, subject = done.work.title, _subject(done.work)
             sign, word = done.outcome
             mark = (sign, {"✓": palette.success, "✗": palette.error}.get(sign, palette.muted))
             facts = (f"{word}  {work_facts(done.work, done.end.at)[-1]}", palette.muted)
         else:
             work = state.work[row.call]
-            name, subject = titled(work.name, work.label), _subject(work)
+            name, subject = work.title, _subject(work)
             name += f" › {work.position}" * (work.position not in ("", work.name))
             if row.activity == "asking":
                 mark, facts = ("?", palette.warning), ("needs you", palette.warning)
@@ -127,7 +126,7 @@ class WorkPane(Listing):
         state = self.session.state
         work, stream = state.work[row.call], state.streams.get(row.stream)
         facts = work_facts(work)
-        used = len(row.branch + titled(work.name, work.label) + work.subject[:16] + "  ".join(facts))
+        used = len(row.branch + work.title + work.subject[:16] + "  ".join(facts))
         if stream and used + 18 <= self.size.width:
             facts.insert(0, "writing" if stream.text else "thinking")
         return "  ".join(facts)

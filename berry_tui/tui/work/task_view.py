@@ -26,9 +26,7 @@ class TaskHeading(Lines):
         view, palette, session = self._view, self.palette, self.session
         work = session.state.work.get(view.work.id)
         mark = (spinner() if session.live else "◌") if work else "■"
-        left = Text.assemble(
-            (f" {mark} ", palette.primary), (one_line(events.titled(view.work.name, view.work.label)), palette.strong)
-        )
+        left = Text.assemble((f" {mark} ", palette.primary), (one_line(view.work.title), palette.strong))
         left.append(f"  {view.work.subject}", palette.muted)
         facts = ("  ".join(work_facts(work)) if work else "ended", palette.muted)
         right = Text.assemble(("cancel it?", palette.error) if view.confirming else facts, " ")
