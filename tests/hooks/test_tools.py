@@ -208,7 +208,7 @@ async def test_a_running_hook_says_what_it_does_and_is_not_taken_for_a_named_tas
     await rig.open(TOUCH, "done")
     await rig.berry.send("go")
     step, state = await rig.berry.event(Started, name="runtime.hook"), rig.berry.state
-    assert state.work[step.call].title == "Running the hook sleep 60"
+    assert state.work[step.call].title == "Running the hook `sleep 60`"
     assert state.named_task(step.call) is None
     assert await History(rig.berry.host.services.database, state.id).named_tasks(9) == []
 

@@ -99,11 +99,7 @@ def _in_plugin(entry: Entry, plugin: Path, folder: Path, is_berrys: bool) -> Ent
 
 def codex_servers(file: Path) -> Declared:
     """Those of a config.toml."""
-    try:
-        entries, problems = read_kept(file, _parse_codex) or Declared({}, [])
-    except Failure as failure:
-        return Declared({}, [f"{failure.message} Until then its MCP servers are left out."])
-    return Declared(entries, [f"{file}: {problem}" for problem in problems])
+    return declared_in(file, _parse_codex)
 
 
 def _parse_codex(text: str) -> Declared:

@@ -1,7 +1,7 @@
 """Finding the hooks of the person, of a plugin and of a workspace."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -26,7 +26,11 @@ def of_person(home: Home, config: Config, variables: Mapping[str, str], workspac
     folder = claude_folder(variables)
     found = sum(map(of_plugin, plugins(home)), _of_settings([Path(folder, "settings.json")] if folder else []))
     found.hooks = [replace(one, confined=runs_the_project(one.command)) for one in found.hooks]
-    return _of_tables(config.hooks, home.config_file, runs_the_project) + found
+    own = [
+        _of_table(one, home.config_file, confined=runs_the_project(one.command) if one.sandbox is None else one.sandbox)
+        for one in config.hooks
+    ]
+    return Found(own) + found
 
 
 def of_plugin(root: Path) -> Found:
@@ -39,7 +43,7 @@ def of_plugin(root: Path) -> Found:
 
 def of_workspace(folder: Path, tables: Iterable[HookSettings], variables: Mapping[str, str]) -> Found:
     """`tables` are those of its `.berry/config.toml`."""
-    found = _of_tables(tables, folder / ".berry/config.toml", lambda command: True)
+    found = Found([_of_table(one, folder / ".berry/config.toml") for one in tables])
     if os.path.realpath(folder / ".claude") != os.path.realpath(claude_folder(variables) or "/"):
         found += _of_settings([folder / file for file in WORKSPACE_FILES])
     if found.hooks:
@@ -49,15 +53,11 @@ def of_workspace(folder: Path, tables: Iterable[HookSettings], variables: Mappin
     return found
 
 
-def _of_tables(tables: Iterable[HookSettings], file: Path, confined_by_default: Callable[[str], bool]) -> Found:
-    hooks = []
-    for one in tables:
-        if one.on:
-            confined = confined_by_default(one.command) if one.sandbox is None else one.sandbox
-            hooks.append(
-                Hook(one.on, str(file), one.routine, one.command, one.tools, timeout=one.timeout, confined=confined)
-            )
-    return Found(hooks)
+def _of_table(table: HookSettings, file: Path, *, confined: bool = True) -> Hook:
+    assert table.on, "`check_hooks` refuses a table without it"
+    return Hook(
+        table.on, str(file), table.routine, table.command, table.tools, timeout=table.timeout, confined=confined
+    )
 
 
 def _of_settings(files: list[Path]) -> Found:

@@ -1,7 +1,7 @@
 """The usual `{"mcpServers": …}` file."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -89,14 +89,6 @@ class Declared(NamedTuple):
     """Why a server, or a whole file, was left out."""
 
 
-def declared_in(file: Path) -> Declared:
-    try:
-        entries, problems = read_kept(file, parse_servers) or Declared({}, [])
-    except Failure as failure:
-        return Declared({}, [f"{failure.message} Until then its MCP servers are left out."])
-    return Declared(entries, [f"{file}: {problem}" for problem in problems])
-
-
 def parse_servers(text: str) -> Declared:
     if len(text) > MOST_CHARACTERS:
         raise ValueError(f"it is longer than {MOST_CHARACTERS:,} characters. Keep only the servers in it")
@@ -106,6 +98,14 @@ def parse_servers(text: str) -> Declared:
     if not isinstance(document, dict) or not isinstance(document.get("mcpServers"), dict):
         raise ValueError(f"it names no servers. Write {_EXAMPLE}")
     return entries_of(document["mcpServers"].items())
+
+
+def declared_in(file: Path, parse: Callable[[str], Declared] = parse_servers) -> Declared:
+    try:
+        entries, problems = read_kept(file, parse) or Declared({}, [])
+    except Failure as failure:
+        return Declared({}, [f"{failure.message} Until then its MCP servers are left out."])
+    return Declared(entries, [f"{file}: {problem}" for problem in problems])
 
 
 def server_name(written: str) -> str:

@@ -138,8 +138,9 @@ class _Shell:
         texts = {text for invocation in invocations for text in reading.likely_texts(invocation)}
         git = any(programs.name_of(invocation[0]) == "git" for invocation in invocations)
         in_repository = all(map(repository_of, bases))
-        insides = {reading.reads_folders(invocation, in_repository=in_repository) for invocation in invocations} - {""}
-        inside, count = min(insides, default=""), 1
+        insides = {reading.reads_folders(invocation, in_repository=in_repository) for invocation in invocations}
+        inside: reading.Inside = "all" if "all" in insides else "unignored" if "unignored" in insides else ""
+        count = 1
         for number, word in enumerate(words[1:], 2):
             for argument in word:
                 places = self._places(argument, bases, text=argument in texts, git=git)
