@@ -3,10 +3,9 @@
 from operator import is_
 from typing import Any
 
-from rich.console import Console
 from textual import events
 from textual import screen as textual_screen
-from textual._compositor import CompositorUpdate
+from textual._ansi_sequences import SYNC_END, SYNC_START
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.geometry import Region
@@ -62,7 +61,12 @@ def _row(widget: Widget, region: Region, y: int, strip: Strip) -> str:
 
 
 def _display(widget: Widget, parts: list[str]) -> None:
-    widget.app._display(widget.screen, _Sequence("".join(parts)))  # type: ignore[arg-type]
+    """Writes one frame, and leaves the cursor where an input method expects it."""
+    app = widget.app
+    if app._running and not app._closed and app._driver:
+        x, y = app.cursor_position
+        frame = f"{''.join(parts)}\x1b[{y + 1};{x + 1}H"
+        app._driver.write(f"{SYNC_START}{frame}{SYNC_END}" if app._sync_available else frame)
 
 
 class QuickTextArea(TextArea):
@@ -91,14 +95,6 @@ class SequenceTables(XTermParser):
 
     def keys(self, sequence: str) -> list[events.Key]:
         return [key for key in self._sequence_to_key_events(sequence) if key.key != Keys.Ignore]
-
-
-class _Sequence(CompositorUpdate):
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    def render_segments(self, console: Console) -> str:
-        return self.text
 
 
 class Painter:
@@ -169,7 +165,7 @@ def _shift(old: list[Strip], new: list[Strip]) -> int:
     def kept(shift: int) -> int:
         return sum(map(is_, old[max(0, shift) :], new[max(0, -shift) :]))
 
-    unmoved = kept(0)
+    unmoved = sum(map(is_, old, new))
     if unmoved >= len(new) - 3:
         return 0
     positions = {id(strip): y for y, strip in enumerate(old)}

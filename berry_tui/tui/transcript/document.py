@@ -114,11 +114,11 @@ class Document:
                     self.items.append(self._awaited[call])
                 self.add_delta(call, "".join(stream.text), "".join(stream.reasoning))
 
-    def add_delta(self, call: str, text: str, reasoning: str) -> bool:
-        """Adds to a reply that is streaming, and says whether that reply is shown."""
+    def add_delta(self, call: str, text: str, reasoning: str) -> Item | None:
+        """Adds to a reply that is streaming, and gives it if it is shown."""
         if item := self._awaited.get(call):
             item.add_delta(text, reasoning)
-        return item is not None
+        return item
 
     def show_tail(self, call: str, tail: str) -> bool:
         """Sets the last lines of a running call, and says whether that call is shown."""
@@ -195,7 +195,8 @@ class Document:
         )
         return list(islice(rows, count))
 
-    def rows_before(self, place: Place, count: int) -> list[Placed]:
+    def rows_before(self, place: Place, count: int, back_to: Place | None = None) -> list[Placed]:
+        """`back_to` is the start of the earliest block to take."""
         found: list[Placed] = []  # Newest first.
         for number, index, block in self.blocks_from(place, -1):
             rows = lay_out(block, self.width)
@@ -203,7 +204,7 @@ class Document:
             while position:
                 position -= 1
                 found.append(((number, index, position), rows[position]))
-            if len(found) >= count:
+            if len(found) >= count or (number, index, 0) == back_to:
                 break
         return found[:count][::-1]
 

@@ -21,6 +21,7 @@ from berry_tui.protocol.work import Stream
 from berry_tui.tui.internals import Painter
 from berry_tui.tui.transcript import code, inline, marks
 from berry_tui.tui.transcript.document import Document
+from berry_tui.tui.transcript.items import Item
 from berry_tui.tui.transcript.palette import Palette, margin_of, styles_on
 from berry_tui.tui.transcript.rows import Row, clipped
 from berry_tui.tui.transcript.viewport import Viewport
@@ -127,8 +128,13 @@ class Transcript(ScrollView, can_focus=False):
             self._draw()
 
     def add_delta(self, call: str, text: str, reasoning: str) -> None:
-        if self._viewport.document.add_delta(call, text, reasoning) and self._frame is None:
-            self._frame = asyncio.get_running_loop().call_later(self._next_frame_at - monotonic(), self._draw)
+        item = self._viewport.document.add_delta(call, text, reasoning)
+        if not item or self._frame:
+            return
+        if (wait := self._next_frame_at - monotonic()) > 0:
+            self._frame = asyncio.get_running_loop().call_later(wait, self._draw)
+        else:
+            self._draw(grown=item)
 
     def show_recap(self, recap: Recap) -> None:
         from berry_tui.front.recap import recap_lines
@@ -330,15 +336,16 @@ class Transcript(ScrollView, can_focus=False):
             self._painter.forget()
         return changed
 
-    def _draw(self) -> None:
+    def _draw(self, grown: Item | None = None) -> None:
+        """`grown` says that nothing has changed since the last frame but this reply, by a delta."""
         if self._frame:
             self._frame.cancel()
             self._frame = None
         if not self.is_mounted or not self.is_attached:
             return
         began = monotonic()
-        changed = self._catch_up()
-        old, self._strips = self._strips, self._compose_strips()
+        changed = not (grown and self._strips) and self._catch_up()
+        old, self._strips = self._strips, self._compose_strips(grown if self._strips else None)
         if changed:
             self.refresh()
         elif self._strips:
@@ -346,14 +353,14 @@ class Transcript(ScrollView, can_focus=False):
         # A slow frame earns a longer rest, so that keys always get most of the time.
         self._next_frame_at = began + max(_FRAME_SECONDS, min(0.1, 3 * (monotonic() - began)))
 
-    def _compose_strips(self) -> list[Strip]:
+    def _compose_strips(self, grown: Item | None = None) -> list[Strip]:
         (width, height), palette, viewport = self._drawn_size, self._palette, self._viewport
         if not width or not height or palette is None:
             return []
         margin = margin_of(width)
         room = width - 2 * margin
         viewport.resize(room, height)
-        rows = viewport.rows()
+        rows = viewport.rows(grown)
         if viewport.top is not None and height > 2:
             rows[-1] = Row(clipped(((_HINT, "hint"),), room), ((" " * ((room - len(_HINT)) // 2), ""),))
         strips = [palette.strip(row, width, margin) for row in rows] or self._welcome_strips(palette, width, margin)

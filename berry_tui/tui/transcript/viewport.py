@@ -1,10 +1,12 @@
 """Which rows of a document are in view, with the selection and the search's matches marked."""
 
+from bisect import bisect_left
 from itertools import takewhile
 
 from msgspec.structs import replace
 
 from berry_tui.protocol.entries import Reply
+from berry_tui.tui.transcript.blocks import Block
 from berry_tui.tui.transcript.document import Document, Place, Placed
 from berry_tui.tui.transcript.inline import address_in
 from berry_tui.tui.transcript.items import Item
@@ -23,6 +25,8 @@ class Viewport:
         self.visible: list[Placed] = []
         self.selected: Range | None = None
         self.search: Search | None = None
+        self._last_blocks: list[Block] = []
+        """Those of the last item, as they were when `rows` last followed the end."""
 
     def resize(self, width: int, height: int) -> None:
         if width != self.document.width:
@@ -32,8 +36,11 @@ class Viewport:
             self._drop_ranges()
         self.height = height
 
-    def rows(self) -> list[Row]:
-        self._settle()
+    def rows(self, grown: Item | None = None) -> list[Row]:
+        """`grown` says that nothing has changed since the last call but this reply, by a delta."""
+        if not (grown and self._extend(grown)):
+            self._settle()
+        self._last_blocks = self.document.items[-1].blocks if self.top is None and self.document.items else []
         if self.selected is None and self.search is None:
             return [row for _, row in self.visible]
         ranges = self._ranges()
@@ -121,6 +128,20 @@ class Viewport:
         number, index, _ = self.visible[y][0]
         item = self.document.item(number)
         return item if any(block.folds for block in item.blocks[index : index + 1]) else None
+
+    def _extend(self, reply: Item) -> bool:
+        """Follows the end by laying out only the last blocks of a reply. False if rows above them may have changed."""
+        document, old, new = self.document, self._last_blocks, reply.blocks
+        settled = min(len(old) - 2, len(new) - 1)
+        if settled < 1 or self.top is not None or reply is not document.items[-1] or old[:settled] != new[:settled]:
+            return False
+        if any(block.table for block in old[settled:] + new[settled:]):  # A new row can widen those above it.
+            return False
+        place = document.end[0] - 1, settled, 0
+        rows = self.visible[: bisect_left(self.visible, (place,))]
+        rows += document.rows_before(document.end, self.height, back_to=place)
+        self.visible = rows[-self.height :]
+        return len(rows) >= self.height
 
     def _settle(self) -> None:
         document = self.document
