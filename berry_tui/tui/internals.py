@@ -25,14 +25,26 @@ def shorten_frames() -> None:
     textual_screen.UPDATE_PERIOD = FRAME_SECONDS  # type: ignore[misc]
 
 
-def paint_now(widget: Widget) -> None:
-    """Write a widget's changed rows to the terminal now. The compositor would wait, and render its neighbours too."""
-    if not widget._repaint_regions or widget._layout_required or not (region := _exposed_region(widget)):
+def is_painted(widget: Widget) -> bool:
+    return not widget._repaint_regions
+
+
+def paint_now(widget: Widget, *, only_content: bool = False) -> None:
+    """Write a widget's changed rows to the terminal now. The compositor would wait, and render its neighbours too.
+
+    `only_content` says that its border is as it was, and that its lines carry their own styles. That halves the work.
+    """
+    if is_painted(widget) or widget._layout_required or not (region := _exposed_region(widget)):
         return
     changed = {y for dirty in widget._exchange_repaint_regions() for y in dirty.line_range}
     widget._repaint_required = False
-    rows = enumerate(widget.render_lines(region.reset_offset))
-    _display(widget, [_row(widget, region, y, strip) for y, strip in rows if y in changed])
+    if only_content and not widget.app.no_color:
+        gutter = widget.styles.gutter
+        region = region.shrink(gutter)
+        rows = [(y, widget.render_line(y)) for y in range(region.height) if y + gutter.top in changed]
+    else:
+        rows = [(y, strip) for y, strip in enumerate(widget.render_lines(region.reset_offset)) if y in changed]
+    _display(widget, [_row(widget, region, y, strip) for y, strip in rows])
 
 
 def _exposed_region(widget: Widget) -> Region | None:

@@ -16,7 +16,7 @@ from berry_tui.front.shell_lines import Written, rewritten
 from berry_tui.protocol.commands import Background, Interrupt
 from berry_tui.tui.bars import NEARLY_FULL
 from berry_tui.tui.driver import suspend
-from berry_tui.tui.internals import paint_now
+from berry_tui.tui.internals import is_painted, paint_now
 from berry_tui.tui.keys import typed
 from berry_tui.tui.lines import Hint, Part
 from berry_tui.tui.parts import Parts
@@ -73,6 +73,7 @@ class Keyboard:
         if not self._composer.text:
             self._asked = card.view if card and typed(event) and not card.folded else None
         part = self._focused_part
+        keeps_border = self._composer.has_focus and is_painted(self._composer)
         quitting, self._quitting = self._quitting, False
         going_back, self._going_back = self._going_back, False
         if (task := self._body.task_view) and task.confirming and action != "decline":
@@ -87,7 +88,7 @@ class Keyboard:
         elif part and await part.take_key(event, action):
             self._shared.redraw()
         elif not part and await self._compose(event, action):
-            paint_now(self._composer)
+            paint_now(self._composer, only_content=keeps_border)
             self._parts.draft_changed()
         elif part and typed(event):
             self._focus(self._composer)

@@ -162,5 +162,5 @@ class Parts:
 
     def _tick(self) -> None:
         self.status.redraw()
-        paint_now(self.status)
+        paint_now(self.status, only_content=True)
         self.body.tick()

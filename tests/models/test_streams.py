@@ -45,9 +45,8 @@ async def test_what_comes_during_a_rest_is_read_after_it(server, client):
         while b"first" not in await response.read():
             pass
         resting.set()
-        await response.rest(0.01)
         assert sent.wait(10)
-        batch = await response.read()
+        batch = await response.read(rest_seconds=0.01)
         assert batch.index(b"second") < batch.index(b"third")
 
 
@@ -61,8 +60,7 @@ async def test_a_response_that_has_just_ended_can_rest(client):
         url = f"http://127.0.0.1:{quick.sockets[0].getsockname()[1]}/"
         with closing(client.send(url, {}, b"")) as response:
             assert await response.read() == b"whole"
-            await response.rest(0.01)
-            assert await response.read() == b""
+            assert await response.read(rest_seconds=0.01) == b""
 
 
 async def test_an_address_with_spaces_and_accents_is_sent_encoded(client):

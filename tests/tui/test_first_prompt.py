@@ -182,3 +182,20 @@ def test_a_resumed_conversation_shows_before_the_chat_has_loaded_and_does_not_mo
         window.send("!")
         window.wait_for("› more!")
         assert conversation() == early
+
+
+def test_typed_text_looks_the_same_after_the_whole_screen_is_drawn_again(window, gate):
+    def composer():
+        return [[window.screen.buffer[y][x] for x in range(100)] for y in range(26, 29)]
+
+    gate.write_text("")
+    window.wait_for("● lead")
+    for key in "green":
+        window.send(key)
+    window.wait_for("│ › green ")
+    window.send("!")
+    window.wait_for("│ › green!")
+    typed, written = composer(), len(window.output)
+    window.send(control("l"))
+    window.wait_until(lambda: "╯" in window.output[written:])
+    assert composer() == typed

@@ -6,6 +6,7 @@ those two, the cost of a stream follows how often it is read and not how many to
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from string import punctuation
 from urllib.parse import quote, urlsplit
@@ -35,7 +36,19 @@ class ConnectError(TransferError):
 class Transfer:
     """One request in flight. The status and headers of its response are known once `read` has returned."""
 
-    __slots__ = ("_arrived", "_curl", "_multi", "_proxy", "_transfer", "_waiter", "headers", "reason", "status")
+    __slots__ = (
+        "_arrived",
+        "_curl",
+        "_multi",
+        "_proxy",
+        "_silence",
+        "_transfer",
+        "_waiter",
+        "_waits_since",
+        "headers",
+        "reason",
+        "status",
+    )
 
     def __init__(self, multi: pycurl.AsyncCurlMulti, curl: pycurl.Curl, proxy: str) -> None:
         self.status = 0
@@ -45,15 +58,26 @@ class Transfer:
         self._multi, self._curl, self._proxy = multi, curl, proxy
         self._arrived: list[bytes] = []
         self._waiter: asyncio.Future[None] | None = None
+        self._waits_since = 0.0
+        self._silence: asyncio.TimerHandle | None = None
         curl.setopt(pycurl.HEADERFUNCTION, self._take_header)
         curl.setopt(pycurl.WRITEFUNCTION, self._take)
         self._transfer = multi.add_handle(curl)
         self._transfer.add_done_callback(self._wake)
 
-    async def read(self) -> bytes:
-        """All of the body that has arrived since the last read. It waits for some, and is empty at the end."""
+    async def read(self, rest_seconds: float = 0) -> bytes:
+        """All of the body that has arrived since the last read. It waits for some, and is empty at the end.
+
+        It first rests for `rest_seconds`. Data gathers in the socket meanwhile, and does not wake the event loop.
+        """
         if not (self._arrived or self._transfer.done()):
-            await self._wait(SILENCE_SECONDS)
+            loop = self._transfer.get_loop()
+            self._waiter, self._waits_since = loop.create_future(), loop.time()
+            self._silence = self._silence or loop.call_later(SILENCE_SECONDS, self._check_silence)
+            if rest_seconds:
+                self._pause(pycurl.PAUSE_RECV)
+                loop.call_later(rest_seconds, self._pause, pycurl.PAUSE_CONT)
+            await self._waiter
         if self._arrived:
             data = b"".join(self._arrived)
             self._arrived.clear()
@@ -66,15 +90,9 @@ class Transfer:
             raise self._failure(error.args[1]) from error
         return b""
 
-    async def rest(self, seconds: float) -> None:
-        """Stop reading for a while. Data gathers in the socket meanwhile, and does not wake the event loop."""
-        if not self._transfer.done():
-            self._pause(pycurl.PAUSE_RECV)
-            await self._wait(seconds)
-        if not self._transfer.done():
-            self._pause(pycurl.PAUSE_CONT)
-
     def close(self) -> None:
+        if self._silence:
+            self._silence.cancel()
         if not self._transfer.done():
             self._multi.remove_handle(self._curl)
         elif not self._transfer.cancelled():
@@ -82,21 +100,18 @@ class Transfer:
         self._curl.close()
 
     def _pause(self, directions: int) -> None:
-        try:
-            self._curl.pause(directions)
-        except pycurl.error as error:
-            # libcurl refuses a transfer that has ended, and its future hears of the end a turn of the loop later.
-            if error.args[0] != pycurl.E_BAD_FUNCTION_ARGUMENT:
-                raise TransferError(str(error)) from error
+        # libcurl refuses a transfer that has ended, and its future hears of the end a turn of the loop later.
+        if not self._transfer.done():
+            with suppress(pycurl.error):
+                self._curl.pause(directions)
 
-    async def _wait(self, seconds: float) -> None:
-        loop = asyncio.get_running_loop()
-        self._waiter = loop.create_future()
-        timer = loop.call_later(seconds, self._wake)
-        try:
-            await self._waiter
-        finally:
-            timer.cancel()
+    def _check_silence(self) -> None:
+        """One timer serves all reads, since a fast stream has over a hundred a second."""
+        loop = self._transfer.get_loop()
+        left = self._waits_since + SILENCE_SECONDS - loop.time()
+        self._silence = loop.call_later(left, self._check_silence) if left > 0 else None
+        if left <= 0:
+            self._wake()
 
     def _wake(self, _: object = None) -> None:
         if self._waiter and not self._waiter.done():

@@ -22,7 +22,7 @@ ANTHROPIC_VERSION = "2026-10-21"
 _MAX_ERROR_BYTES = 64 << 10
 _API_PATH = re.compile(r"/(chat/completions|responses)$")
 
-FRAME_SECONDS = 0.008
+FRAME_SECONDS = 0.007
 LONGEST_REST_SECONDS = 0.1
 UNSEEN_DELAY = 0.02
 """The end of a reply that nobody is shown may be noticed late by this part of the time that it took."""
@@ -151,12 +151,9 @@ class Endpoint:
                 raise self.bad_response(f"is larger than {MAX_RESPONSE_BYTES >> 20} MiB")
             if take(chunk):
                 break
-            if rest := rest_seconds(
-                shown=shown, streamed_seconds=now - began, waited_seconds=now - asked, size=len(chunk)
-            ):
-                await response.rest(rest)
-            asked = time.monotonic()
-            chunk = await response.read()
+            rest = rest_seconds(shown=shown, streamed_seconds=now - began, waited_seconds=now - asked, size=len(chunk))
+            asked = time.monotonic() + rest
+            chunk = await response.read(rest)
 
     def _unreachable(self, reason: str) -> ModelFailure:
         what = f"Cannot reach {self.title} at {self.base_url}: {reason}."

@@ -12,6 +12,8 @@ from berry_tui.tui.transcript import inline
 from berry_tui.tui.transcript.layout import lay_out
 from berry_tui.tui.transcript.markdown import Markdown
 from berry_tui.tui.transcript.rows import TAB, text_of, wrap
+from berry_tui.tui.transcript.viewport import Viewport
+from tests.tui.transcript.rig import asked, said
 
 PIECES = [
     *["\n", "\n", "\n", "\n\n", "\r\n", "\r", " ", "  ", "\t", "word", "Two words. Then", "漢字", "👩‍🔬", "é", "🇳🇴"],
@@ -50,6 +52,20 @@ def test_any_chunking_draws_what_the_whole_text_draws(text, fractions, width):
         assert printable(line) == line
         assert "\n" not in line
         assert cell_len(line) <= width
+
+
+@given(st.lists(st.sampled_from([*PIECES, "one\n\ntwo\n\n"]), max_size=80), st.integers(1, 8), st.integers(1, 12))
+def test_following_a_stream_frame_by_frame_shows_what_a_fresh_look_does(pieces, step, height):
+    following, fresh, text = Viewport(), Viewport(), "".join(pieces)
+    following.document.apply([said("Hello"), asked()])
+    fresh.document = following.document
+    for viewport in (following, fresh):
+        viewport.resize(30, height)
+    following.rows()
+    for start in range(0, len(text), step):
+        reply = following.document.add_delta("1.1", text[start : start + step], "hm " * (start % 7 == 3))
+        assert following.rows(reply) == fresh.rows()
+        assert following.visible == fresh.visible
 
 
 @given(st.lists(st.sampled_from(["a", ". B", ". B", " ", "*", "**", "_", "`", "[", "](u)", "~~", "\\", "\n"])))
