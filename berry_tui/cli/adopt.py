@@ -1,4 +1,4 @@
-"""Use the MCP servers and deny rules that you have given to Claude Code or Codex. Their files are not changed.
+"""Use the MCP servers that you have given to Claude Code or Codex. Their files are not changed.
 
 examples:
   berry adopt --show

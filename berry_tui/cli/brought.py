@@ -21,6 +21,8 @@ from berry_tui.runtime.mcp import declared_servers
 from berry_tui.tools import guidance
 from berry_tui.tools.foreign import offers
 from berry_tui.tools.foreign.agents import FoundAgent, agents_of
+from berry_tui.tools.foreign.denials import denials
+from berry_tui.tools.foreign.places import places_of_rules
 from berry_tui.tools.foreign.servers import GIVEN_VARIABLES, servers_of
 from berry_tui.tools.foreign.tool_names import only_rule, translated
 from berry_tui.tools.foreign.workers import find_agents
@@ -146,6 +148,7 @@ def survey(home: Home, folder: Path) -> dict[str, list[str]]:
         "hooks": [_whole(hook.about) for found in hooks for hook in found.hooks],
         "servers": [f"{name}, of {plugin.name}" if plugin else name for name, (_, plugin) in servers.items()],
         "plugins": [f"{plugin.name}: {brought_by(plugin).summary or 'nothing'}" for plugin in plugins(home)],
+        "rules": [one.about for one in denials(home, places_of_rules(folder, os.environ), broken.append)],
         "adopted": [offer.about for offer in offered if offer.key in taken],
         "unused": [*unused, *(f"Until 'berry adopt': {one.about}" for one in offered if one.key not in taken)],
         "waiting": [f"Until 'berry trust': {line}" for line in workspace.waiting],

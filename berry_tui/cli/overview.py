@@ -37,7 +37,7 @@ GROUPS = {
         "mcp": "Add or list MCP servers, or sign in to one",
         "trust": "Let this folder's agents, MCP servers and rules take effect",
         "plugin": "Add, list or remove plugins",
-        "adopt": "Use your other agents' MCP servers and deny rules",
+        "adopt": "Use your other agents' MCP servers",
         "doctor": "Check the set-up, and say how to fix it",
         "completion": "Print the completion script for bash, zsh or fish",
         "host": "Show, start, stop or install the host, which runs sessions",

@@ -28,7 +28,7 @@ GRANT_SCOPES = {
     "session": "allowed for this session",
     "always": "always allowed for this agent here",
     "configuration": "allowed by config.toml",
-    "denied": "denied by config.toml or /adopt",
+    "denied": "denied by config.toml or another client",
 }
 GRANT_CHANGES = ("allow", "always", "revoke")
 TRUST_WORDS = {"yes": True, "on": True, "no": False, "off": False}

@@ -59,7 +59,7 @@ COMMANDS: dict[str, SlashCommand] = {
     "/plan": SlashCommand("[job]", "Investigate read-only, and end in a plan to approve", workspace.plan),
     "/permissions": SlashCommand("[allow|always|revoke rule]", "List, add and revoke grants", settings.permissions),
     "/trust": SlashCommand("[yes|no]", "Trust this folder's agents, servers and settings", settings.trust),
-    "/adopt": SlashCommand("[yes|no]", "Use your other agents' MCP servers and deny rules", settings.adopt),
+    "/adopt": SlashCommand("[yes|no]", "Use your other agents' MCP servers", settings.adopt),
     "/init": SlashCommand("[instructions]", "Have the agent write an AGENTS.md for this folder", workspace.init),
     "/memory": SlashCommand(
         "[folder|everywhere]", "Read and edit the agent's notes", memory.edit, Choices("Memory", memory.list_notes)

@@ -314,7 +314,7 @@ class Trust(SessionCommand[None]):
 
 
 class Adopt(SessionCommand[list[str]]):
-    """Use other clients' MCP servers and deny rules, or stop that. With None it only gives the lines about them."""
+    """Use other clients' MCP servers, or stop that. With None it only gives the lines about them."""
 
     adopt: bool | None = None
 

@@ -284,7 +284,7 @@ class Agent:
         audience, scope = self._stage.audience, self._setup.scope()
         if self.offer is None and audience.attended and audience.watchers and not audience.gives_up:
             self.offer = ""
-            if may_have_offers(scope.folder, scope.environment.variables):
+            if may_have_offers(scope.environment.variables):
                 from berry_tui.tools.foreign.offers import offer_once
 
                 with suppress(Failure):  # It is offered when that can be recorded.

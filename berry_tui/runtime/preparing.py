@@ -21,9 +21,9 @@ async def prepare(linked: Linked, setup: Setup, mcp: McpServers, *, restored: bo
     the restart.
     """
     problems, scope = [], setup.scope()
-    if not scope.policy.unreadable and (adopted := setup.workspace.adopted_rules):
+    if not scope.policy.unreadable and (foreign := setup.workspace.foreign_rules):
         # Where these rules come from, an agent does without a denied tool.
-        deny = tuple(rule for rule in scope.policy.deny if rule not in adopted)
+        deny = tuple(rule for rule in scope.policy.deny if rule not in foreign)
         scope = replace(scope, policy=replace(scope.policy, deny=deny))
     if named := [name for name in linked.mcp_names if not name.endswith("*")]:
         mcp.look(scope, named)  # Side by side, or each silent server would cost a minute of its own.
@@ -71,7 +71,7 @@ async def _tool_problems(
     for name in (use.name for use in routine.tools if not use.routine and use.name != EVERY_SERVER):
         if rule := denied_outright(deny, name):
             if not (restored or name in optional):
-                problems.append(f"{name} is denied by {rule!r} from config.toml or /adopt; drop one of them.")
+                problems.append(f"{name} is denied by {rule!r} from config.toml or another client; drop one of them.")
         elif name in tools:
             continue
         elif not name.startswith(MCP_PREFIX):

@@ -12,6 +12,7 @@ from berry_tui.base.masking import without_cut_key
 from berry_tui.base.programs import find_program
 from berry_tui.base.text import well_formed
 from berry_tui.tools.channels import Input, open_channels
+from berry_tui.tools.committed_secrets import DiffFilter
 from berry_tui.tools.launch import Launch, Running, Streams
 from berry_tui.tools.process_group import ProcessGroup
 from berry_tui.tools.timeouts import awake_timeout
@@ -100,6 +101,7 @@ class Child(asyncio.Protocol):
         """What it reads, once it has started, if it was given any input."""
         self._context = context
         self._output = output
+        self._filter = DiffFilter()
         self._on_change = on_change
         self._drained = asyncio.Event()
 
@@ -108,7 +110,7 @@ class Child(asyncio.Protocol):
         return bool(self._process and self._process.asking)
 
     def data_received(self, data: bytes) -> None:
-        self._output.add(data)
+        self._output.add(self._filter.feed(data))
         self._context.report(self._output.tail(_LIVE_BYTES))
         self._on_change()
 

@@ -76,7 +76,7 @@ def _check_rules(guard: Guard, job: _Job, place: Place, *, is_source: bool) -> N
     if name := next((name for name in names if denies(guard, name, place)), None):
         raise Failure(
             "denied",
-            f"Cannot {job.verb} that: a rule from config.toml or /adopt denies {name} for {place.subject}.",
+            f"Cannot {job.verb} that: a rule from config.toml or another client denies {name} for {place.subject}.",
         )
 
 

@@ -13,6 +13,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line, well_formed
 from berry_tui.base.values import JsonObject, fields
 from berry_tui.tools.child import Child, Output, happens
+from berry_tui.tools.committed_secrets import asked_of_git
 from berry_tui.tools.process_group import stop_leftover
 from berry_tui.tools.rules import denying
 from berry_tui.tools.scope import Scope
@@ -120,6 +121,8 @@ async def command_access(context: ToolContext, input: JsonObject, summary: str =
     if "\0" in command:
         raise Failure("invalid_input", "That cannot be a command: it holds a null byte.")
     confined = is_confined(scope, input)
+    if confined and re.search(r"\b(?:show|cat-file|blame|annotate)\b", command):
+        await asyncio.to_thread(_check_history, well_formed(command), scope.folder)
     if confined and not (input.get("cwd") or scope.policy.deny or scope.policy.only):
         return Access(False, command, parts=())
     place = Guard.of(context).find(input.get("cwd", "."))
@@ -132,6 +135,14 @@ async def command_access(context: ToolContext, input: JsonObject, summary: str =
     summary += " outside the sandbox" * leaves
     access = await asyncio.to_thread(_judged, guard, command, place, summary, confined=confined)
     return replace(access, asks=not confined, judged_as=LEAVING if leaves else None)
+
+
+def _check_history(command: str, folder: Path) -> None:
+    from berry_tui.tools.shell.programs import invocations, likely_commands
+
+    if secret := asked_of_git(one for words in likely_commands(command, {}, folder) for one in invocations(words)):
+        fix = "If it is needed, run it again with `outside: true`, which asks the person."
+        raise Failure("refused", f"{one_line(secret)} may hold secrets, also as Git has stored it. {fix}")
 
 
 def _judged(guard: Guard, command: str, place: Place, summary: str, *, confined: bool = False) -> Access:
@@ -157,7 +168,7 @@ def _judged(guard: Guard, command: str, place: Place, summary: str, *, confined:
 
 def check_not_denied(scope: Scope, access: Access) -> None:
     if rule := denying(scope.policy.deny, RUN_TOOL.name, mentions_command, access):
-        raise Failure("denied", f"That command is denied by the rule {rule!r} from config.toml or /adopt.")
+        raise Failure("denied", f"That command is denied by the rule {rule!r} from config.toml or another client.")
 
 
 def covers_command(prefix: str, command: str) -> bool:

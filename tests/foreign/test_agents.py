@@ -166,7 +166,7 @@ def test_the_doctor_lists_what_was_found_and_left_out(workspace, person):
     put(workspace, {"CLAUDE.md": "A", "AGENTS.md": "B", ".claude/agents/new.md": page(description="New")})
     report = run_command("doctor", cwd=workspace).stdout
     wanted = ("aide, with Read, nmap", "without nmap", "bad.md: line 1", "commands/go.md", "CLAUDE.md is left out")
-    for text in (*wanted, "'berry trust': Use its agent new", "'berry adopt': Deny Bash(curl:*)"):
+    for text in (*wanted, "'berry trust': Use its agent new", "rules          Deny Bash(curl:*)"):
         assert text in report
 
 

@@ -107,7 +107,7 @@ async def test_grants_and_trust(person):
     for word, trusted in (("yes", True), ("no", False), ("on", True), ("off", False)):
         await person.enter(f"/trust {word}", "is trusted" if trusted else "no longer trusted")
         await person.until(lambda trusted=trusted: bool(person.follower.ready.untrusted) != trusted)
-    await person.enter("/adopt yes", "no MCP servers or deny rules")
+    await person.enter("/adopt yes", "no MCP servers")
     await person.enter("/trust maybe", "/trust yes or /trust no")
     await person.enter("/permissions always process.run:npm test", "always allowed for this agent here")
     await person.enter("/permissions", "process.run:npm test")

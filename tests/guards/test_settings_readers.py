@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from berry_tui.base import config
 from berry_tui.base.json_files import parse_settings
 from berry_tui.base.repository import branch_of, stores_of
-from berry_tui.tools.foreign.offers import _denied, _forbidden
+from berry_tui.tools.foreign.denials import _denied, _forbidden
 from berry_tui.tools.foreign.servers import _parse_codex, servers_of
 from berry_tui.tools.mcp.editing import add_server, remove_server
 from berry_tui.tools.sandbox.harmless import is_harmless

@@ -80,7 +80,9 @@ class Grants:
             policy, tool = applicant.scope.policy, access.judged_as or called
             check_mode(applicant.scope, tool)
             if rule := denied(policy.deny, tool, access):
-                raise Failure("denied", f"{tool.name} is denied by the rule {rule!r} from config.toml or /adopt.")
+                raise Failure(
+                    "denied", f"{tool.name} is denied by the rule {rule!r} from config.toml or another client."
+                )
             if not (access.insisted or (access.asks and policy.asks)):
                 break
             if step.answer:

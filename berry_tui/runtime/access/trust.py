@@ -27,7 +27,7 @@ from berry_tui.language.build import digest
 from berry_tui.language.functions import FILE
 from berry_tui.language.manifest import Manifest
 from berry_tui.language.trees import Shelf
-from berry_tui.tools.foreign.places import claude_folder, record_of_offers
+from berry_tui.tools.foreign.places import claude_folder, places_of_rules, record_of_offers
 from berry_tui.tools.guidance import check_links, project_folders
 from berry_tui.tools.hooks.finding import WORKSPACE_FILES, of_workspace
 from berry_tui.tools.hooks.hook import Found
@@ -64,8 +64,8 @@ class Workspace:
         self.servers: dict[str, Entry] = {}
         self.adopted_servers: dict[str, Entry] = {}
         """Those that the person has given to other clients, and has chosen to use here too."""
-        self.adopted_rules: tuple[str, ...] = ()
-        """The same for deny rules. `permissions` has them too."""
+        self.foreign_rules: tuple[str, ...] = ()
+        """The deny rules of other clients. `permissions` has them too."""
         self.agents: list[FoundAgent] = []
         """Those of its `.claude/agents` that are trusted."""
         self.waiting_agents: list[str] = []
@@ -80,11 +80,14 @@ class Workspace:
         if brings := bool(agents) or any(map(os.path.lexists, files)):
             files += [f"{folder}/.berry/config.toml", f"{folder}/.berry/mcp.json", str(self._record)]
             files += [f"{folder}/{name}" for name in WORKSPACE_FILES]
-        self._stamps = {file: stamp(file) for file in (*files, str(record_of_offers(home)))}
+        ruling = places_of_rules(folder, variables)
+        self._stamps = {file: stamp(file) for file in (*files, *ruling, str(record_of_offers(home)))}
         if brings:
             self._read()
         for place in agents:
             self._read_agents(place, project[0])
+        if ruling := [file for file in ruling if self._stamps[file]]:
+            self._read_foreign_rules(ruling)
         if os.path.lexists(record_of_offers(home)):
             self._read_adopted()
 
@@ -158,10 +161,13 @@ class Workspace:
     def _read_adopted(self) -> None:
         from berry_tui.tools.foreign.offers import adopted_servers, read_record
 
-        record, asked = read_record(self._home), self.permissions
-        self.adopted_rules = record.deny(self._folder)
-        self.permissions = Permissions(asked.allow, asked.deny + self.adopted_rules)
-        self.adopted_servers = adopted_servers(record, self._folder, self._variables)
+        self.adopted_servers = adopted_servers(read_record(self._home), self._folder, self._variables)
+
+    def _read_foreign_rules(self, files: list[str]) -> None:
+        from berry_tui.tools.foreign.denials import denials
+
+        self.foreign_rules = tuple(dict.fromkeys(rule for one in denials(self._home, files) for rule in one.rules))
+        self.permissions = Permissions(self.permissions.allow, self.permissions.deny + self.foreign_rules)
 
     def _admits(self, line: str, detail: object = None) -> bool:
         key = digest([line, msgspec.json.encode(detail, order="sorted")])

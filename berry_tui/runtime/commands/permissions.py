@@ -56,7 +56,8 @@ async def revoke(session: Session, grant: Grant) -> None:
 def _require_changeable(grant: Grant) -> None:
     if grant.scope not in ("session", "always"):
         raise Failure(
-            "usage", "That rule is changed where it comes from: under [permissions] in config.toml, or by /adopt."
+            "usage",
+            "That rule is changed where it comes from: under [permissions] in config.toml, or in another client.",
         )
 
 

@@ -25,7 +25,7 @@ async def list_servers(session: Session) -> ServerList:
 async def _info(server: Server, scope: Scope) -> ServerInfo:
     prefix, deny = f"{MCP_PREFIX}{server.name}.", scope.policy.deny
     if rule := denied_outright(deny, f"{prefix}*"):
-        return ServerInfo(server.name, "denied", f"By the rule {rule!r} from config.toml or /adopt.")
+        return ServerInfo(server.name, "denied", f"By the rule {rule!r} from config.toml or another client.")
     try:
         listing = await server.listed(lambda: scope.environment.for_children, wanted=False)
     except Failure as failure:

@@ -57,7 +57,7 @@ def _usable(guard: Guard, place: Place, names: list[str]) -> list[str]:
     usable = [name for name in names if not denied_outright(deny, name)]
     narrowed = (name for name in (*names, _WRITE, _EDIT) if not denied_outright(deny, name))
     if name := next((name for name in narrowed if denies(guard, name, place)), None if usable else names[0]):
-        raise Failure("denied", f"A rule from config.toml or /adopt denies {name} for {place.subject}.")
+        raise Failure("denied", f"A rule from config.toml or another client denies {name} for {place.subject}.")
     return usable
 
 

@@ -25,19 +25,23 @@ def their_folders(variables: Mapping[str, str]) -> list[str]:
 
 
 def record_of_offers(home: Home) -> Path:
-    """Which of their servers and rules the person has been offered, and has adopted."""
+    """Which of their servers the person has been offered, and has adopted."""
     return home.data / "adopted.json"
 
 
-def may_have_offers(folder: Path, variables: Mapping[str, str]) -> bool:
+def may_have_offers(variables: Mapping[str, str]) -> bool:
     """False for a person who has never used another client, without reading anything."""
-    places = (
-        *their_folders(variables),
-        f"{variables.get('HOME')}/.claude.json",
-        f"{folder}/.claude",
-        f"{folder}/.codex",
-    )
-    return any(map(os.path.lexists, places))
+    return any(map(os.path.lexists, (*their_folders(variables), f"{variables.get('HOME')}/.claude.json")))
+
+
+def places_of_rules(folder: Path, variables: Mapping[str, str]) -> list[str]:
+    """The files that may hold deny rules, whether or not they exist, and the folders in which more may appear."""
+    claude, codex = claude_folder(variables), codex_folder(variables)
+    places = [f"{folder}/.claude/{name}" for name in ("settings.json", "settings.local.json")]
+    places += [f"{claude}/settings.json"] * bool(claude)
+    for place in (f"{folder}/.codex/rules", *[f"{codex}/rules"] * bool(codex)):
+        places += [place, *(f"{place}/{name}" for name in names_in(place) if name.endswith(".rules"))]
+    return list(dict.fromkeys(places))
 
 
 def _folder(variables: Mapping[str, str], moved_by: str, name: str) -> str:

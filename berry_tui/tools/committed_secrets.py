@@ -1,0 +1,67 @@
+"""Keeping what Git has stored of a secret file, such as a committed `.env`, out of a command's output."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from berry_tui.tools.private import has_secret_name
+
+HIDDEN = b"[the lines of a secret file, hidden by Berry]\n"
+
+_LONGEST_HEADER = 8192
+_COLOUR = re.compile(rb"\x1b(?:\[[\d;]{0,40}m|\[?[\d;]{0,40}\Z)")
+_HEADER = re.compile(rb"([|\\/ ]{0,200})diff --(?:git|cc|combined) (.+)")
+_ABOUT_THE_FILE = (b"index ", b"new ", b"old ", b"deleted ", b"similarity ", b"dissimilarity ", b"rename ", b"copy ")
+_IN_A_HUNK = b" +-@\\"
+
+
+class DiffFilter:
+    """Replaces the hunks of secret files in a stream. It holds back only the first bytes of a line in such a diff."""
+
+    def __init__(self) -> None:
+        self._line = b""
+        """The start of the line that is not finished."""
+        self._margin: int | None = None
+        """In a secret file's diff, the width of what `--graph` draws before each line."""
+        self._drops: bool | None = None
+        """There, whether the unfinished line is left out, once that is known."""
+        self._has_told = False
+
+    def feed(self, data: bytes) -> bytes:
+        if self._margin is None and b"diff --" not in self._line + data:
+            self._line = (self._line + data).rpartition(b"\n")[2][:_LONGEST_HEADER]
+            return data
+        return b"".join(map(self._take, re.findall(rb"[^\n]*\n|[^\n]+", data)))
+
+    def _take(self, piece: bytes) -> bytes:
+        held, self._line = self._line, (self._line + piece)[:_LONGEST_HEADER]
+        is_whole, shown = piece.endswith(b"\n"), b"" if self._drops else piece
+        if self._margin is not None and self._drops is None:
+            text = _COLOUR.sub(b"", self._line)[self._margin :]
+            if not is_whole and any(word.startswith(text) for word in _ABOUT_THE_FILE):
+                return b""
+            self._drops = bool(text) and text[0] in _IN_A_HUNK
+            shown = HIDDEN * (not self._has_told) if self._drops else held + piece
+            self._has_told |= self._drops
+            if not (self._drops or text.startswith(_ABOUT_THE_FILE)):
+                self._margin = None
+        if is_whole:
+            if not self._drops and b"diff --" in self._line:
+                self._notice(_COLOUR.sub(b"", self._line).rstrip())
+            self._line, self._drops = b"", None
+        return shown
+
+    def _notice(self, line: bytes) -> None:
+        header = _HEADER.fullmatch(line)
+        if header and any(has_secret_name(name.strip('"')) for name in header[2].decode(errors="replace").split(" ")):
+            self._margin, self._has_told = len(header[1]), False
+
+
+def asked_of_git(invocations: Iterable[Sequence[str]]) -> str:
+    """The secret file that one of these programs would print whole from a repository, if any."""
+    for program, *words in invocations:
+        if program.rpartition("/")[2] == "git":
+            paths = [word.rpartition(":")[2] for word in words if ":" in word and {"show", "cat-file"} & {*words}]
+            paths += words if {"blame", "annotate"} & {*words} else []
+            if secret := next(filter(has_secret_name, paths), ""):
+                return secret
+    return ""

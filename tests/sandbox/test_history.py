@@ -1,0 +1,41 @@
+"""A secret file that has been committed."""
+
+import random
+import subprocess
+
+import pytest
+
+from berry_tui.base.failure import Failure
+from berry_tui.tools.committed_secrets import HIDDEN, DiffFilter
+
+DIFF = (
+    b"abc1234 Add\n| diff --git a/app/.env b/app/.env\n| new file mode 100644\n| index 0..1\n{}"
+    b"diff --git a/a.py b/a.py\n@@ -1 +1 @@\n+shown\n"
+    b'\x1b[1mdiff --git "a/\\303 x.pem" "b/\\303 x.pem"\x1b[m\r\n{}a prompt: '
+)
+HUNKS = (
+    b"| --- /dev/null\n| +++ b/app/.env\n| @@ -0,0 +1 @@ A=private\n| +B=private\n| +diff --git a b\n|  C=private\n",
+    b"\x1b[36m@@ -1 +1 @@\x1b[m\r\n\x1b[32m+" + b"private" * 2000 + b"\x1b[m\r\n\\ No newline at end of file\r\n",
+)
+
+
+async def test_git_shows_the_history_without_the_secret(auto, workspace):
+    auto.write({".env": "TOKEN=private\n", ".env.example": "TOKEN=sample\n", "a.py": "shown\n"})
+    commit = "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm first"
+    subprocess.run(commit, shell=True, cwd=workspace, check=True)
+    for command in ("git log -p", "git show --color=always", "git log -p --graph --oneline"):
+        output = (await auto.run(command))["output"]
+        assert "private" not in output and all(text in output for text in ("shown", "sample", HIDDEN.decode()))
+    for command in ("git show HEAD:.env", "true && git -C . cat-file -p HEAD:./.env", "git blame HEAD -- .env"):
+        with pytest.raises(Failure, match="may hold secrets"):
+            await auto.run(command)
+    assert (await auto.run("git show HEAD:a.py"))["output"] == "shown\n"
+
+
+def test_the_hunks_are_left_out_wherever_the_stream_is_split():
+    chance, form = random.Random(19), DIFF.replace(b"{}", b"%b")
+    whole = form % HUNKS
+    for _ in range(200):
+        cuts = sorted({*chance.sample(range(350), chance.randrange(200)), *range(len(whole) - 60, len(whole), 7)})
+        stream, pieces = DiffFilter(), zip([0, *cuts], [*cuts, len(whole)], strict=True)
+        assert b"".join(stream.feed(whole[start:end]) for start, end in pieces) == form % (HIDDEN, HIDDEN)
