@@ -1,5 +1,6 @@
 """The `berry` command. Only the module of the command that is asked for is imported."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -10,11 +11,15 @@ from berry_tui import __version__
 from berry_tui.base.exit_codes import FAILED, INTERRUPTED, USAGE
 from berry_tui.cli.overview import COMMANDS, overview
 
+COLLECT_AFTER_OBJECTS = 10_000
+"""The garbage collector's threshold. At Python's 700, it runs many times while a command loads or a list is built."""
+
 _HELP = ("--help", "-h", "help")
 _RUN_FAILURES = {"storage", "host", "internal"}
 
 
 def main() -> NoReturn:
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # It was closed, as some service managers leave it.
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115, PTH123 - It stays open.
@@ -38,6 +43,7 @@ def main() -> NoReturn:
         place = f": {error.filename!r}. Check that path" if error.filename else ""
         print(f"error: {error.strerror or error}{place}.", file=sys.stderr)
         code = FAILED
+    gc.freeze()  # Or Python would look through every object for garbage as it exits.
     sys.exit(code)
 
 

@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 
 WARM_AFTER_SECONDS = 0.01
 """The pause before loading what the first reply will need, so that keys typed during start-up are echoed first."""
-COLLECT_AFTER_OBJECTS = 10_000
-"""The garbage collector's threshold. At Python's 700, it runs many times while a long list or a surface is built."""
 
 
 class ChatApp(App[Failure], inherit_bindings=False):
@@ -126,7 +124,6 @@ class ChatApp(App[Failure], inherit_bindings=False):
 
     def on_ready(self) -> None:
         gc.freeze()
-        gc.set_threshold(COLLECT_AFTER_OBJECTS)
         gc.enable()
         self.set_timer(WARM_AFTER_SECONDS, self._warm)
 
