@@ -1,21 +1,40 @@
 """Every test gets a home of its own, and an environment from which no real model, keyring or browser can be found."""
 
+import gc
 import os
 import shutil
 import signal
+import sys
 import threading
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
+from berry_tui.base import masking
 from berry_tui.base.home import Home
 from tests.support.harness import berry  # noqa: F401 - It is a fixture.
 from tests.support.hosts import stop_host
 
-settings.register_profile("berry", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.register_profile(
+    "berry",
+    derandomize=True,
+    max_examples=60,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("berry")
+# Hypothesis would draw on the literals of the modules loaded so far, so examples would depend on the tests' order.
+providers._get_local_constants = providers.Constants
 
+# The tests start hundreds of processes, and each would compile Berry again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+# At Python's 700, the collector goes through all the loaded modules again and again.
+gc.set_threshold(50_000)
 
 # A shell has its background jobs ignore this, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -45,19 +64,22 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="run the slow tests, which a plain run leaves out")
 
 
-def pytest_collection_modifyitems(config, items):
-    if [Path(argument).resolve() for argument in config.args] == [TESTS]:
-        kept, left = [], []
-        for item in items:
-            is_slow = item.path.relative_to(TESTS).as_posix().startswith(SLOW)
-            (kept if is_slow == config.getoption("slow") else left).append(item)
-        config.hook.pytest_deselected(items=left)
-        items[:] = kept
+def pytest_ignore_collect(collection_path, config):
+    if collection_path.name.startswith("test_") and [Path(argument).resolve() for argument in config.args] == [TESTS]:
+        is_slow = collection_path.relative_to(TESTS).as_posix().startswith(SLOW)
+        return is_slow != config.getoption("slow") or None
+    return None
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.freeze = lambda: None  # Each chat that opens would keep all the tests' garbage for good.
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("ripgrep") and not shutil.which("rg"):
-        pytest.skip("ripgrep is not installed")
+    for marker, program in (("git", "git"), ("ripgrep", "rg")):
+        if item.get_closest_marker(marker) and not shutil.which(program):
+            pytest.skip(f"{marker} is not installed")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -81,6 +103,7 @@ def home(request, tmp_path, monkeypatch):
     monkeypatch.setenv("BERRY_NOTIFY", "")
     monkeypatch.setenv("BROWSER", "")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.setattr(masking, "_keys", {})  # One test's keys would be masked in all later ones.
     home = Home.find()
     if "systemctl" not in request.fixturenames:
         # Or the first schedule would ask this machine's own service manager whether Berry starts at login.

@@ -1,7 +1,6 @@
 """`berry plugin`, and what a plugin brings."""
 
 import json
-import shutil
 import subprocess
 
 import pytest
@@ -47,7 +46,7 @@ def test_a_plugin_is_shown_first_then_copied_listed_and_removed(home, tmp_path):
     assert (run_command("plugin", "remove", "kit").returncode, list(installed.iterdir())) == (0, [])
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
+@pytest.mark.git
 def test_a_subfolder_of_a_repository_is_pinned_until_it_is_added_again(home, tmp_path):
     first = commit(put(tmp_path / "kits/plugins/kit", KIT).parent.parent)
     second = commit(put(tmp_path / "kits", {"plugins/kit/extra/ship.md": "Newer"}))

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 
@@ -54,7 +53,7 @@ def allow_once(terminal, shown):
     terminal.send(f"{TAB}1")
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+@pytest.mark.git
 @pytest.mark.parametrize("api", APIS)
 def test_the_assistant_fixes_tests_calls_a_server_and_is_rewound(api, home, workspace, tmp_path):
     (workspace / "basket.py").write_text(BROKEN)

@@ -7,8 +7,6 @@ import pytest
 from berry_tui.base.failure import Failure
 from berry_tui.language.libraries import add_library
 
-needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
-
 
 @pytest.fixture
 def library(make_folder):
@@ -111,7 +109,7 @@ def test_a_library_that_imports_a_library(folder, library, make_folder):
         add(folder, middle.path)
 
 
-@needs_git
+@pytest.mark.git
 def test_git_gives_the_same_revision_as_the_folder(folder, library):
     url = commit(library)
     _, revision = add(folder, url)
@@ -121,7 +119,7 @@ def test_git_gives_the_same_revision_as_the_folder(folder, library):
         add(folder, library.path)
 
 
-@needs_git
+@pytest.mark.git
 def test_a_repository_cannot_link_to_local_files(folder, library, make_folder):
     (library.path / "secret.md").unlink()
     (library.path / "secret.md").symlink_to(make_folder("private").content("secret"))
@@ -131,7 +129,7 @@ def test_a_repository_cannot_link_to_local_files(folder, library, make_folder):
 
 @pytest.mark.parametrize("key", ["path", "git"])
 @pytest.mark.parametrize("importer", [".", "inner"])
-@needs_git
+@pytest.mark.git
 def test_a_repository_cannot_import_a_local_folder(folder, library, make_folder, key, importer):
     pin = {key: str(library.path), "revision": add(folder, library.path)[1]}
     repository = make_folder("repository")
@@ -145,7 +143,7 @@ def test_a_repository_cannot_import_a_local_folder(folder, library, make_folder,
     assert not folder.sources.libraries.exists()
 
 
-@needs_git
+@pytest.mark.git
 def test_refused_sources_change_nothing(folder, library, make_folder):
     broken = make_folder("broken")
     broken.manifest(exports=["absent"])

@@ -9,9 +9,13 @@ A routine is its frontmatter: a generator, unless it has `classify`, `js` or `co
 
 import asyncio
 import json
+import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack
+import tempfile
+from contextlib import ExitStack, closing
+from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +30,8 @@ from berry_tui.protocol.values import Settings
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.history import History
+from berry_tui.store.migrating import migrate
+from tests.support.fork_server import can_fork, run_forked
 from tests.support.model_server import ModelServer
 from tests.support.processes import until
 
@@ -70,7 +76,25 @@ def command_line(*arguments):
 
 def run_command(*arguments, cwd=None, input=""):
     """The real `berry` command, as a process in the test's home."""
+    if can_fork():
+        return run_forked([*map(str, arguments)], cwd, input, timeout=60)
     return subprocess.run(command_line(*arguments), cwd=cwd, input=input, capture_output=True, text=True, timeout=60)
+
+
+@cache
+def _empty_database():
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(sqlite3.connect(path := Path(folder, "empty.db"))) as connection:
+            migrate(path, connection, alone=True)
+        return path.read_bytes()
+
+
+def provide_database(home):
+    """Give a home that has no database a copy of a new one, which is much quicker than making it."""
+    if not home.database.exists():
+        home.folder()
+        home.database.touch(0o600)
+        home.database.write_bytes(_empty_database())
 
 
 class ManualClock:
@@ -139,6 +163,7 @@ class Berry:
         if self.follower:
             await self.follower.close()
         if not self.host:
+            provide_database(self.home)
             self.host = await Host.open(self.home, hosted=self.hosted, tools=self.tools, clock=self.clock)
         self.source.mkdir(exist_ok=True)
         given = {"folder": str(self.workspace), "paths": (str(self.source),), "replies": self._replies, **settings}

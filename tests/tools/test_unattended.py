@@ -1,6 +1,5 @@
 """A command never waits for what nobody can see, and is not blamed for time that the host lost."""
 
-import shutil
 import signal
 import subprocess
 import sys
@@ -27,7 +26,7 @@ def run(workspace, home):
 
 
 @pytest.mark.parametrize("variables", [{}, {"GIT_EDITOR": STUCK, "GIT_SEQUENCE_EDITOR": STUCK}])
-@pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
+@pytest.mark.git
 async def test_git_goes_on_without_its_editors(run, variables):
     await run(f"""
         git init -qb main; git config user.name me
@@ -46,7 +45,7 @@ async def test_any_editor_or_pager_returns(run):
     assert done == {"exit": 0, "output": "b\n"}
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
+@pytest.mark.git
 async def test_a_password_is_taken_from_a_program_that_knows_it_and_never_waited_for(run, workspace, monkeypatch):
     for name, script in {"knows": "echo open-sesame", "asks": "exec sleep 600"}.items():
         (workspace / name).write_text(f"#!/bin/sh\n{script}\n")

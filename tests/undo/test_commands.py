@@ -57,7 +57,7 @@ async def test_each_kind_of_change_is_undone_and_redone(either_way, job, workspa
         assert (tree(workspace), await job.undo()) == (before, []), command
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
+@pytest.mark.git
 async def test_the_repository_is_never_touched_and_is_named(job, workspace):
     plant(workspace, PROJECT)
     git = "git -c user.name=a -c user.email=a@example.com"
@@ -72,7 +72,7 @@ async def test_the_repository_is_never_touched_and_is_named(job, workspace):
     assert {path: one for path, one in tree(workspace).items() if not path.startswith(".git/")} == before
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
+@pytest.mark.git
 async def test_a_repository_that_a_step_made_is_removed_unless_the_person_has_worked_in_it(job, workspace):
     await job.sh("git init -q sub; cd sub; touch f; git add f; git -c user.name=a -c user.email=a@b commit -qm a")
     made = tree(workspace)

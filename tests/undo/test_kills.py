@@ -86,7 +86,7 @@ def test_kills_lose_nothing(request, workspace, tmp_path, seed):
     assert (workspace / "waiting").exists()
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
+@pytest.mark.git
 async def test_the_patch_changes_kinds_and_passes_over_text_that_it_would_garble(berry, job, workspace, tmp_path):
     plant(workspace, {"file": "1\n2\n", "grows": "x\n", "shrinks/in": "y\n"})
     (workspace / "link").symlink_to("file")
@@ -102,7 +102,7 @@ async def test_the_patch_changes_kinds_and_passes_over_text_that_it_would_garble
     assert tree(copy) == tree(workspace) and b"# +caf" in patch
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
+@pytest.mark.git
 async def test_the_diff_is_a_patch_and_the_undo_first_shows_its_plan(berry, job, workspace, tmp_path):
     before = plant(workspace, {"a": "1\n2\n3", "gone": "x\r\n", "sp ace": "", "run": "x\n"})
     shutil.copytree(workspace, copy := tmp_path / "copy")

@@ -9,7 +9,7 @@ from berry_tui.front.patches import file_line, patch
 from tests.support.trees import plant, tree
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed.")
+@pytest.mark.git
 async def test_moved_files_are_one_row_each_in_a_patch_that_git_applies(job, workspace, tmp_path):
     files = {"old/a": "same\n", "old/b": "same\n", "old/empty": "", 'a "q" é': "q\n", "edited": "1\n", "blank": ""}
     plant(workspace, files)
