@@ -1,7 +1,7 @@
 """The door through which outside text reaches a terminal or the store."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # An unfinished sequence at the very end is dropped too, so text filtered while it streams never shows half of one.
 _SEQUENCE = re.compile(
@@ -44,6 +44,12 @@ def fenced(text: str, language: str = "") -> str:
 def well_formed(text: str) -> str:
     """`text` with lone surrogates replaced, since UTF-8 cannot hold them."""
     return _SURROGATE.sub("\ufffd", text)
+
+
+def shared_start(old: Sequence[str], new: Sequence[str]) -> int:
+    """How many words, or characters, at the start are the same."""
+    pairs = enumerate(zip(old, new, strict=False))
+    return next((index for index, (left, right) in pairs if left != right), min(len(old), len(new)))
 
 
 def nearest(word: str, candidates: Iterable[str]) -> str | None:

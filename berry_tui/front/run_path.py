@@ -5,9 +5,9 @@ import msgspec
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.protocol import events
-from berry_tui.protocol.call_tree import NOTES, CallTree, Row, walk
+from berry_tui.protocol.call_tree import CallTree, Row, walk
 from berry_tui.protocol.content import content_text
-from berry_tui.protocol.entries import duration_line, input_text
+from berry_tui.protocol.entries import input_text
 
 Section = tuple[str, Json]
 
@@ -43,8 +43,7 @@ class RunPath:
         """The rows without a timeline, for front ends that show only text."""
         lines = []
         for guide, row in self.rows:
-            took = "" if row.kind in NOTES else "open" if row.end is None else duration_line(row.seconds)
-            parts = (row.kind, one_line(row.name, 80), one_line(row.error or row.detail), took)
+            parts = (row.kind, one_line(row.name, 80), one_line(row.error or row.detail), row.took)
             lines.append(f"  {guide}{'  '.join(filter(None, parts))}")
         return lines
 

@@ -139,6 +139,7 @@ async def edit(front: FrontEnd, message_id: str) -> None:
 
 
 async def rewind(front: FrontEnd, argument: str) -> None:
+    # The id of the plan is not checked, since the work that a rewind stops may be changing files until then.
     message_id, answer, _ = split_answer(argument)
     message = await _message(front, "/rewind", message_id or argument)
     if not answer:

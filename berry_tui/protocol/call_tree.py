@@ -10,6 +10,7 @@ from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, as_text, to_json
 from berry_tui.protocol import events
 from berry_tui.protocol.content import subject_line
+from berry_tui.protocol.entries import duration_line
 from berry_tui.protocol.events import parent_of
 
 UNFOLDED_ROWS = 20
@@ -51,6 +52,11 @@ class Row:
 
     def rows(self) -> list["Row"]:
         return sorted([*self.children, *(self.folds or {}).values()], key=lambda row: row.seq)
+
+    @property
+    def took(self) -> str:
+        """How long it took, in words."""
+        return "" if self.kind in NOTES else "open" if self.end is None else duration_line(self.seconds)
 
     def bar(self, start: float, seconds: float, cells: int) -> range:
         """Its cells on a timeline of this span. One that has not ended reaches to the end."""

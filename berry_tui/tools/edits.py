@@ -1,7 +1,5 @@
 """Showing the difference that an edit makes. Nothing here touches the disk."""
 
-from collections.abc import Sequence
-
 from berry_tui.base.masking import without_cut_key
 
 MOST_DIFF_CHARACTERS = 200_000
@@ -31,9 +29,3 @@ def unified_diff(
 def _range(start: int, count: int) -> str:
     """An empty range is named by the line before it."""
     return str(start + 1) if count == 1 else f"{start + bool(count)},{count}"
-
-
-def shared_start(old: Sequence[str], new: Sequence[str]) -> int:
-    """How many lines, or characters, at the start are the same."""
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((index for index, (left, right) in pairs if left != right), min(len(old), len(new)))

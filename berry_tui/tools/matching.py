@@ -12,8 +12,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.text import shared_start
 from berry_tui.tools import disk
-from berry_tui.tools.edits import shared_start
 from berry_tui.tools.mismatches import ambiguous, not_found
 
 _PLAIN = str.maketrans("‘’‚‛“”„‟‐‑‒–—−\u00a0\u2009\u202f", "''''\"\"\"\"------   ")

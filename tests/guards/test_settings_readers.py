@@ -131,6 +131,11 @@ def test_each_command_that_codex_forbids_becomes_a_rule(pattern, decision):
     assert all(found == [f"process.*:{line}"] for line, found in rules.items())
 
 
+def test_a_rule_of_codex_with_very_many_alternatives_still_denies_the_last():
+    letters = list("abcdefghijklmnopqrst")
+    assert "git t" in _forbidden(f"prefix_rule(pattern={['git', letters, letters]!r}, decision='forbidden')")
+
+
 @given(values(made_of("Bash", "Read", "mcp__", "(", ")", "*", "/", ":", "a"), st.sampled_from(["permissions", "deny"])))
 def test_any_deny_list_gives_rules_or_a_clear_error(value):
     for document in ({"permissions": value}, {"permissions": {"deny": value}}):

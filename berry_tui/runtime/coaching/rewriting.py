@@ -4,8 +4,8 @@ import re
 from difflib import SequenceMatcher
 
 from berry_tui.base import text as base_text
+from berry_tui.base.text import shared_start
 from berry_tui.runtime.coaching.clues import pattern_of
-from berry_tui.tools.edits import shared_start
 
 WHOLE_CHARACTERS = 2400
 """Of a longer file, only a passage is written again."""

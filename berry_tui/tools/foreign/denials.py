@@ -3,7 +3,8 @@
 import shlex
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import islice, product
+from itertools import product
+from math import prod
 from typing import NamedTuple
 
 import msgspec
@@ -83,8 +84,10 @@ def _forbidden(text: str) -> _Written:
             given = {keyword.arg: keyword.value for keyword in call.keywords}
             if getattr(given.get("decision"), "value", "") == "forbidden":
                 pattern = ast.literal_eval(given.get("pattern") or call.args[0])
-                ways = product(*([word] if isinstance(word, str) else word for word in pattern))
-                for line in map(shlex.join, islice(ways, MOST_ALTERNATIVES)):
+                words = [[word] if isinstance(word, str) else word for word in pattern]
+                while words[1:] and prod(map(len, words)) > MOST_ALTERNATIVES:
+                    words.pop()  # A shorter prefix denies more, so no command that Codex forbids gets through.
+                for line in map(shlex.join, product(*words)):
                     found[well_formed(line)] = [f"process.*:{well_formed(line)}"]
     except (SyntaxError, ValueError, TypeError, IndexError, MemoryError):
         raise ValueError("it is not a list of prefix_rule calls with plain values. Write each pattern out") from None

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
+from berry_tui.base.text import shared_start
+
 Ranges = list[tuple[int, int]]
 
 _WORD = re.compile(r"[^\W\u2e80-\u9fff]+|\s+|.")
@@ -35,8 +37,8 @@ def changed_words(removed: Sequence[str], added: Sequence[str]) -> tuple[list[Ra
 def _compare(old: str, new: str) -> tuple[float, Ranges, Ranges]:
     """The share of their text that two lines have in common, and the ranges in which they differ."""
     before, after = _WORD.findall(old), _WORD.findall(new)
-    head = _shared(before, after)
-    tail = _shared(before[head:][::-1], after[head:][::-1])
+    head = shared_start(before, after)
+    tail = shared_start(before[head:][::-1], after[head:][::-1])
     start = len("".join(before[:head]))
     before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     if max(len(before), len(after)) > _MOST_WORDS:  # Comparing takes quadratic time.
@@ -57,8 +59,3 @@ def _add(ranges: Ranges, line: str, start: int, length: int) -> None:
         ranges[-1] = ranges[-1][0], start + length
     elif length:
         ranges.append((start, start + length))
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((index for index, (left, right) in pairs if left != right), min(len(old), len(new)))

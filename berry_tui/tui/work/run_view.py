@@ -11,7 +11,7 @@ from berry_tui.base.text import one_line
 from berry_tui.front.run_path import RunPath
 from berry_tui.front.wording import count
 from berry_tui.protocol import frames
-from berry_tui.protocol.call_tree import NOTES, Row
+from berry_tui.protocol.call_tree import Row
 from berry_tui.protocol.commands import Trace
 from berry_tui.protocol.content import content_text
 from berry_tui.protocol.entries import duration_line
@@ -95,8 +95,9 @@ class RunView(Listing):
         left.append(f"  {step.error or step.detail}", colour if stands_out else palette.muted)
         cells = max(6, width // 5)
         bar = step.bar(self._path.start, self._path.seconds, cells)
-        took = "" if step.kind in NOTES else "open" if step.end is None else duration_line(step.seconds)
-        right = Text.assemble((f"{took} ", palette.muted), ("·" * bar.start, palette.border), ("━" * len(bar), colour))
+        right = Text.assemble(
+            (f"{step.took} ", palette.muted), ("·" * bar.start, palette.border), ("━" * len(bar), colour)
+        )
         right.append("·" * (cells - bar.stop) + " ", palette.border)
         return list_line(left, right, width, palette, selected=index == self.index, target=index)
 
