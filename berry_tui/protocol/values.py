@@ -160,6 +160,8 @@ class Schedule(Struct, frozen=True, omit_defaults=True, kw_only=True):
     planned: float | None = None
     """What `next` was before it was brought forward because the clock had been set back."""
     trigger: Trigger | None = None
+    retrying: bool = False
+    """Its latest delivery had failed before. Another failure of that is no reason to hold up the rest."""
 
     @property
     def noun(self) -> str:

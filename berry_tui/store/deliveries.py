@@ -1,6 +1,7 @@
 """What triggers keep beside the journal: deliveries that wait, the files that are known, and their own effects.
 
 Rows belong to a trigger's *queue* and not to its id, so a trigger that replaces another takes them over.
+A delivery whose work has failed is kept out of line, with the revision that it `failed_on`, until it is `retried`.
 """
 
 from collections.abc import Iterable, Mapping
@@ -19,7 +20,15 @@ TABLES = ("deliveries", "watched_files", "trigger_effects")
 
 _BATCH_BYTES = 1 << 22
 _BATCH = 256
-_WAITING = "FROM deliveries WHERE queue = ? AND input IS NOT NULL"
+_WAITS = "input IS NOT NULL AND failed_on IS NULL"
+_WAITING = f"FROM deliveries WHERE queue = ? AND {_WAITS}"
+_KEEP_FAILED = "INSERT INTO deliveries (queue, session, at, input, failed_on) VALUES (?, ?, ?, ?, ?)"
+_FAILED = "queue = ?1 AND failed_on IS NOT NULL AND failed_on IS NOT ?2"
+_RETRY = f"""
+    UPDATE deliveries SET failed_on = NULL, retried = 1,
+        id = id - (SELECT max(id) FROM deliveries WHERE {_FAILED}) + (SELECT min(id) FROM deliveries) - 1
+    WHERE {_FAILED}
+"""
 _ADD = "INSERT OR IGNORE INTO deliveries (queue, session, key, at, input) VALUES (?, ?, ?, ?, ?)"
 _KEEP_KEY = "UPDATE deliveries SET input = NULL WHERE id = ?"
 _DROP = "DELETE FROM deliveries WHERE id = ?"
@@ -32,6 +41,7 @@ _VALUE = msgspec.json.Decoder()
 class Delivery(NamedTuple):
     id: int
     has_key: bool
+    retried: bool
     input: Json
 
 
@@ -44,6 +54,11 @@ class Effect(msgspec.Struct):
     """Its input, and the scripts that it runs."""
     given: list[str]
     """The paths that its run was started with."""
+    given_written: list[float] = []
+    """When each of those had last been written."""
+    run_began: float = 0
+    only: list[str] | None = None
+    """The real paths of all that it can change, if that is known."""
 
 
 class Queue:
@@ -63,7 +78,7 @@ class Queue:
     async def oldest(self) -> list[Delivery]:
         """The next few deliveries, in order. It sees what is committed."""
         query = f"""
-            SELECT id, key IS NOT NULL, input FROM deliveries WHERE id IN (
+            SELECT id, key IS NOT NULL, retried, input FROM deliveries WHERE id IN (
                 SELECT id FROM (
                     SELECT id, sum(size) OVER (ORDER BY id) - size AS ahead
                     FROM (SELECT id, length(input) AS size {_WAITING} ORDER BY id LIMIT {_BATCH})
@@ -71,11 +86,22 @@ class Queue:
             ) ORDER BY id
         """
         rows = await self._database.read(query, self._name)
-        return [Delivery(row[0], bool(row[1]), self._database.decode(row[2], _VALUE)) for row in rows]
+        return [Delivery(row[0], bool(row[1]), bool(row[2]), self._database.decode(row[3], _VALUE)) for row in rows]
 
     def take(self, delivery: Delivery) -> None:
         """It commits together with the run or the message that the delivery has become."""
         self._database.write("deliveries", _KEEP_KEY if delivery.has_key else _DROP, (delivery.id,))
+
+    def keep_failed(self, input: Json, revision: str, now: float) -> None:
+        row = self._name, self._session, now, msgspec.json.encode(input), revision
+        self._database.write("deliveries", _KEEP_FAILED, row)
+
+    def retry_failed(self, but_on: str | None = None) -> None:
+        """Put those that have failed first in line, in their order. `but_on` leaves out the failures of a revision."""
+        self._database.write("deliveries", _RETRY, (self._name, but_on))
+
+    async def has_failed(self) -> bool:
+        return bool(await self._database.read(f"SELECT 1 FROM deliveries WHERE {_FAILED} LIMIT 1", self._name, None))
 
     def forget_old_keys(self, now: float) -> None:
         self._database.write("deliveries", _DROP_OLD_KEYS, (now - KEY_SECONDS,))
@@ -128,14 +154,15 @@ class Queue:
 _EFFECT = msgspec.json.Decoder(Effect)
 
 
-async def waiting_counts(database: Database) -> dict[str, int]:
-    """How many deliveries wait in each queue that has any."""
-    rows = await database.read("SELECT queue, count(*) FROM deliveries WHERE input IS NOT NULL GROUP BY queue")
+async def waiting_counts(database: Database, *, failed: bool = False) -> dict[str, int]:
+    """How many deliveries wait in each queue that has any: in line, or for a fix after they have `failed`."""
+    which = "failed_on IS NOT NULL" if failed else _WAITS
+    rows = await database.read(f"SELECT queue, count(*) FROM deliveries WHERE {which} GROUP BY queue")
     return {row[0]: row[1] for row in rows}
 
 
 async def waiting_queues(database: Database, names: Iterable[str]) -> set[str]:
     """Those of the queues in which a delivery waits. It costs the same however many do."""
-    exists = "EXISTS (SELECT 1 FROM deliveries WHERE queue = value AND input IS NOT NULL)"
+    exists = f"EXISTS (SELECT 1 FROM deliveries WHERE queue = value AND {_WAITS})"
     rows = await database.read(f"SELECT value FROM json_each(?) WHERE {exists}", msgspec.json.encode([*names]).decode())
     return {name for (name,) in rows}

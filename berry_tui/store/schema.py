@@ -174,10 +174,13 @@ MIGRATIONS: list[str] = [
         session TEXT NOT NULL,
         key BLOB,
         at REAL NOT NULL,
-        input BLOB
+        input BLOB,
+        failed_on TEXT,
+        retried INTEGER NOT NULL DEFAULT 0
     );
     CREATE UNIQUE INDEX deliveries_by_key ON deliveries (queue, key) WHERE key IS NOT NULL;
-    CREATE INDEX deliveries_waiting ON deliveries (queue) WHERE input IS NOT NULL;
+    CREATE INDEX deliveries_waiting ON deliveries (queue) WHERE input IS NOT NULL AND failed_on IS NULL;
+    CREATE INDEX deliveries_failed ON deliveries (queue) WHERE failed_on IS NOT NULL;
     CREATE INDEX deliveries_handled ON deliveries (at) WHERE input IS NULL;
 
     CREATE TABLE watched_files (

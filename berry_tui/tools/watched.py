@@ -25,6 +25,8 @@ class File(NamedTuple):
     """It differs once the file has been written."""
     touched: float
     """When it was last written, made or renamed."""
+    written: float
+    """When it was last written. A file that is moved or copied here may bring that with it."""
 
 
 class Listing(NamedTuple):
@@ -88,7 +90,7 @@ def list_files(root: Path, pattern: Pattern, spared: Path) -> Listing:
                     ahead += [f"{path}/"] * (pattern.enters(path) and entry.path != left_out)
                 elif entry.is_file(follow_symlinks=False) and pattern.matches(path):
                     status = entry.stat(follow_symlinks=False)
-                    files[path] = File(f"{status.st_size} {status.st_mtime_ns}", status.st_ctime)
+                    files[path] = File(f"{status.st_size} {status.st_mtime_ns}", status.st_ctime, status.st_mtime)
     for parent in () if folders else root.parents:
         with suppress(OSError):
             return Listing({}, {(str(parent), parent.stat().st_ino)}, False)

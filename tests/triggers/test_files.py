@@ -1,7 +1,9 @@
 """File triggers, on real files. A test shows that nothing fired by firing something after it."""
 
+import os
 import shutil
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -126,6 +128,33 @@ async def test_what_others_write_during_its_command_is_not_lost(berry, create, i
     for name in ("a.txt", "b.txt", "../go"):
         (inbox / name).write_text("during")
     assert sorted(await delivered(berry, "inbox/b.txt")) == ["inbox/a.txt", "inbox/a.txt", "inbox/b.txt"]
+
+
+async def test_a_file_that_is_moved_in_during_a_command_that_names_it_is_not_lost(berry, create, inbox):
+    berry.routines(handle=running("cat inbox/a.txt; touch begun; until test -e go; do sleep 0.02; done"))
+    await create(files="inbox/*")
+    (inbox / "a.txt").write_text("a")
+    await until((inbox.parent / "begun").exists)
+    for name in ("a.txt", "a.pdf"):
+        (older := inbox.parent / name).write_text("from elsewhere")
+        os.utime(older, (1e9, 1e9))
+        older.rename(inbox / name)
+    (inbox.parent / "go").touch()
+    assert sorted(await delivered(berry, "inbox/a.pdf")) == ["inbox/a.pdf", "inbox/a.txt", "inbox/a.txt"]
+
+
+async def test_what_others_write_during_a_call_that_changes_no_file_is_not_lost(berry, create, inbox):
+    async def request(context, input):
+        for name in ("a.txt", "a.pdf"):
+            (inbox / name).write_text("by the person")
+
+    berry.tools["web.request"] = replace(berry.tools["web.request"], act=request, access=None)
+    post = "tools.web.request({method: 'POST', url: 'https://example.test', json: input})"
+    statements = f"if (input.paths.length == 1) await {post}; await context.emit(input)"
+    berry.routines(handle=js(statements, "web.request", port={"output": True}))
+    await create(files="inbox/*")
+    (inbox / "a.txt").write_text("a")
+    assert sorted(await delivered(berry, "inbox/a.pdf")) == ["inbox/a.pdf", "inbox/a.txt", "inbox/a.txt"]
 
 
 async def test_its_own_write_just_before_a_crash_does_not_fire_it(berry, create, restart, inbox):

@@ -15,7 +15,7 @@ from berry_tui.protocol.events import Noted, RunStarted
 from berry_tui.store.listing import list_schedules
 from tests.support import triggers as support
 from tests.support.harness import PORTS, js
-from tests.support.triggers import BEARER, CONFIG, GRANTS, SECRET, signed
+from tests.support.triggers import BEARER, CONFIG, ECHO, GRANTS, SECRET, signed
 
 HOOK = {"webhook": "ci", "secret": "hook"}
 ASKING = js(
@@ -118,6 +118,35 @@ async def test_failures_stop_it_and_the_rest_wait(berry, create):
     assert not berry.said
     await berry.do(commands.ChangeSchedule, made["id"], "resume")
     assert await bodies(berry, 2) == [5, 6]
+    assert [one.input["body"] for one in berry.events(RunStarted, name="handle")] == [*range(5), *range(7)]
+
+
+@pytest.mark.parametrize("fix", ["resume", "restart", "create"])
+async def test_a_delivery_that_fails_is_kept_until_a_fix(berry, create, restart, fix):
+    picky = "if (input.body.startsWith('odd')) throw Error('no'); await context.emit(input)"
+    berry.routines(handle=js(picky, port={"output": True}))
+    made = await create(**HOOK)
+    for body in ("odd 1", "odd 2", "usual"):
+        await post(made["url"], body, Idempotency_Key=body)
+    await bodies(berry, 1)
+    [note] = berry.events(Noted, code="delivery_failed")
+    assert f"berry schedules resume {made['id']}" in note.text and note.shown
+    await berry.host.services.database.flush()
+    await restart()
+    await berry.do(commands.Restart)
+    await create(**HOOK)  # Neither has new source to offer.
+    await berry.host.triggers.current()
+    berry.routines(handle=ECHO)
+    if fix == "create":
+        await create(**HOOK)
+    else:
+        await (berry.do(commands.Restart) if fix == "restart" else berry.do(commands.ChangeSchedule, made["id"], fix))
+    await bodies(berry, 3)
+    await berry.do(commands.ChangeSchedule, made["id"], "resume")
+    for body in ("odd 1", "last"):
+        await post(made["url"], body, Idempotency_Key=body)
+    assert await bodies(berry, 4) == ["usual", "odd 1", "odd 2", "last"]
+    assert len(berry.events(RunStarted, name="handle")) == 6
 
 
 @pytest.mark.parametrize("busy", [False, True])

@@ -89,7 +89,7 @@ class Watch:
             during = [effect for effect in effects.values() if was_during(effect, file.touched)]
             if (before := self._changes.get(path)) and before.file == file:
                 changes[path] = before
-            elif any(accounts_for(effect, self._shown(path)) for effect in during):
+            elif any(accounts_for(effect, self._shown(path), self.root / path, file.written) for effect in during):
                 own[path] = file.stamp
             else:
                 changes[path] = _Change(file, time.monotonic(), bool(during))

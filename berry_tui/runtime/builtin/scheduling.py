@@ -195,7 +195,7 @@ async def _list(step: ToolStep, input: Json) -> Json:
 
 def _changer(what: str, description: str) -> Builtin:
     async def act(step: ToolStep, input: Json) -> Json:
-        return _receipt(await part_of(step, Schedules).change(input["id"], what))
+        return _receipt(await part_of(step, Schedules).change(input["id"], what, by=step.run.started.schedule))
 
     return builtin(f"runtime.schedule.{what}", description, _ID, act)
 

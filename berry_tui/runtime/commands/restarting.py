@@ -35,7 +35,7 @@ async def restart(session: Session, *, quiet: bool = False) -> str:
     changed = [schedule for schedule in moved if schedule.revision != before[schedule.id]]
     lines = [_replace_run(session, linked)] if linked else []
     for schedule in changed:
-        session.schedules.update(schedule)
+        session.schedules.retry_on_new_source(session.schedules.update(schedule))
     if changed:
         lines.append(f"Moved to the current source: {', '.join(f'{one.name} ({one.id})' for one in changed)}.")
     if failed := [one.id for one in moved if one.status == "failed"]:

@@ -30,6 +30,8 @@ MOST_SCHEDULES = 1000
 FAILURES_IN_A_ROW = 5
 STOPPED = "schedule_failed"
 """The code of the note that a schedule has ended without doing its work. The person is notified of it."""
+KEPT = "delivery_failed"
+"""The code of the note that a delivery has failed, after one that did not."""
 CHANGES = {
     "pause": ({"active", "paused", "failed"}, "paused"),
     "resume": ({"active", "paused", "failed"}, "active"),
@@ -76,14 +78,15 @@ class Schedules:
         for done in [one for one in standing.values() if one.status == "done"]:
             self.update(done, status="deleted")
         if old := next((one for one in standing.values() if schedule.claim and one.claim == schedule.claim), None):
-            schedule = replace(schedule, id=old.id, version=old.version + 1, running=old.running)
+            schedule = replace(schedule, id=old.id, version=old.version + 1, running=old.running, retrying=old.retrying)
             if old.trigger and not schedule.trigger:
-                Queue(self._journal.database, old.trigger.queue, self._state.id).drop()
+                self._queue(old).drop()
         elif len(standing) >= MOST_SCHEDULES:
             raise Failure("too_large", f"A session holds up to {MOST_SCHEDULES} schedules. Delete some.")
         else:
             schedule = replace(schedule, id=os.urandom(4).hex())
         self._journal.record(Scheduled(schedule, created=True), synced=True)
+        self.retry_on_new_source(schedule)
         if text := self._first_notice():
             self._journal.notice(text)
         return schedule
@@ -93,10 +96,35 @@ class Schedules:
         self._journal.record(Scheduled(schedule))
         return schedule
 
-    async def change(self, schedule_id: str, what: str) -> Schedule:
+    def _queue(self, schedule: Schedule) -> Queue:
+        assert schedule.trigger
+        return Queue(self._journal.database, schedule.trigger.queue, self._state.id)
+
+    def retry_on_new_source(self, schedule: Schedule) -> None:
+        """Give a trigger the deliveries that have failed on another revision than the one that it has now."""
+        if schedule.trigger:
+            self._queue(schedule).retry_failed(but_on=schedule.revision)
+
+    def keep_failed(self, trigger: Schedule, input: Json, revision: str) -> None:
+        """Call it before `settle`. The delivery is not tried again unasked, since its work may have had effects."""
+        assert trigger.trigger
+        self._queue(trigger).keep_failed(input, revision, self._now())
+        if not (trigger.failures or trigger.retrying):
+            fix = f"Fix the cause, then run 'berry schedules resume {trigger.id}' to have it handled again."
+            text = f"A delivery of {trigger.trigger.origin} has failed, and is kept. {fix}"
+            self._journal.record(Noted(text, code=KEPT, shown=True))
+
+    async def change(self, schedule_id: str, what: str, *, by: str = "") -> Schedule:
+        """`by` is the schedule whose own work asks for the change, if any."""
+        retries = False
         if what == "resume":
             await self._reach_scheduler()
-            await self._take_fix(self.find(schedule_id))
+            # Work that fails after it has resumed its own trigger would go round for ever.
+            if (found := self.find(schedule_id)).trigger and by != schedule_id:
+                await self._journal.flush()
+                retries = await self._queue(found).has_failed()
+            if (found := self.find(schedule_id)).status == "failed" or retries:
+                await self._take_fix(found)
         schedule, (sources, status) = self.find(schedule_id), CHANGES[what]
         if schedule.status not in sources:
             raise Failure("invalid_input", f"Cannot {what} schedule {schedule_id}: it is {schedule.status}.")
@@ -105,11 +133,13 @@ class Schedules:
             if schedule.next is None or schedule.next <= now:
                 # What it would have done while paused is not made up for, unless it has only one start.
                 schedule = starting_at(schedule, following(schedule, now) or now, now)
+        if retries and schedule.trigger:
+            self._queue(schedule).retry_failed()
         return self.update(schedule, status=status, failures=0, version=schedule.version + 1)
 
     async def _take_fix(self, schedule: Schedule) -> None:
-        """Move a failed schedule to the current source. If that is gone, the cause may have been elsewhere."""
-        if schedule.status != "failed" or not schedule.revision:
+        """Move a schedule that has failed to the current source. If that is gone, the cause may have been elsewhere."""
+        if not schedule.revision:
             return
         try:
             successor = await self._builds.successor(schedule.revision, schedule.routine)
@@ -204,7 +234,10 @@ class Schedules:
 
     def occurrence_ended(self, run: Run, ended: Ended) -> None:
         if schedule := self._state.schedules.get(run.started.schedule):
-            self.settle(schedule, None if ended.error and ended.error.code == "cancelled" else ended.error)
+            error = None if ended.error and ended.error.code == "cancelled" else ended.error
+            if error and schedule.trigger and run.started.origin:
+                self.keep_failed(schedule, run.started.input, run.linked.revision)
+            self.settle(schedule, error)
         self._ended.set()
         self._ended = asyncio.Event()
 
@@ -226,7 +259,7 @@ class Schedules:
         return schedule if schedule and ready and (schedule.next or 0) <= self._now() else None
 
     def settle(self, schedule: Schedule, error: Problem | None) -> None:
-        failures, status, news = schedule.failures + 1 if error else 0, schedule.status, ""
+        failures, status, news = schedule.failures + (not schedule.retrying) if error else 0, schedule.status, ""
         if error and failures >= FAILURES_IN_A_ROW:
             status = "failed"
             news = (
@@ -239,4 +272,4 @@ class Schedules:
             news = f"{schedule.name} was to run once, and failed. It is not tried again." if error else ""
         if news:
             self.alert(news)
-        self.update(schedule, running="", failures=failures, status=status)
+        self.update(schedule, running="", retrying=False, failures=failures, status=status)

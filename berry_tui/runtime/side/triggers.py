@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 import msgspec
+from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import masked
@@ -59,7 +60,7 @@ class Deliveries:
                     return None
                 if is_paused():  # A run that began now would keep the old source through a restart.
                     raise Failure("paused", PAUSED)
-                self._schedules.launch(now, linked, masked(delivery.input))
+                self._schedules.launch(replace(now, retrying=delivery.retried), linked, masked(delivery.input))
                 queue.take(delivery)
                 await self._until_free(trigger)
             await self._journal.flush()
@@ -93,6 +94,8 @@ class Deliveries:
                     problem, start = failure.problem, one_line(as_text(delivery.input), 500)
                     text = f"A delivery of {message.origin} was not taken: {failure.message} It was: {start}"
                     self._journal.record(Noted(text, "error", failure.code, shown=True))
+                    now = replace(now, retrying=delivery.retried)
+                    self._schedules.keep_failed(now, delivery.input, now.revision)
                 queue.take(delivery)
                 if problem or now.failures:
                     self._schedules.settle(now, problem)

@@ -263,7 +263,7 @@ class ToolStep(Invocation):
     async def act(self) -> Ended:
         tool = self.tool
         if tool.effect == "outside" and not tool.resumes:
-            with footprint(self.run, self.started, self.scope):
+            with footprint(self.run, self.started, self.scope, self._named_paths):
                 value = await self._act_outside(tool)
         elif tool.effect == "outside":
             async with self._recording():
@@ -291,8 +291,10 @@ class ToolStep(Invocation):
                 self.journal.hurry()
 
     def _recording(self) -> AbstractAsyncContextManager[None]:
-        paths = self.tool.writes(self, self.started.input) if self.tool.writes else ()
-        return recording(self, self.caller, self.tool, self.scope, paths)
+        return recording(self, self.caller, self.tool, self.scope, self._named_paths())
+
+    def _named_paths(self) -> tuple[str, ...]:
+        return self.tool.writes(self, self.started.input) if self.tool.writes else ()
 
     def _as_typed(self) -> Json:
         """The tool's input. For the person's own shell line, that has the keys which the journal masks."""
