@@ -31,7 +31,7 @@ _SCHEDULE = msgspec.json.Decoder(Schedule)
 INBOX_SIZE = 500
 
 
-class Standing(NamedTuple):
+class StandingTrigger(NamedTuple):
     """A stored trigger."""
 
     session: str
@@ -39,7 +39,7 @@ class Standing(NamedTuple):
     schedule: Schedule
     trigger: Trigger
 
-    def is_same(self, other: "Standing") -> bool:
+    def is_same(self, other: "StandingTrigger") -> bool:
         """Whether nothing has changed but how its occurrences are going."""
         ours, theirs = (
             (one.session, one.folder, one.schedule.id, one.schedule.version, one.schedule.status)
@@ -137,13 +137,15 @@ async def list_schedules(database: Database) -> list[ScheduleInfo]:
     return [ScheduleInfo(home, database.decode(body, _SCHEDULE)) for home, body in rows]
 
 
-async def list_triggers(database: Database) -> dict[str, Standing]:
+async def list_triggers(database: Database) -> dict[str, StandingTrigger]:
     """By their queues. A row that cannot be read is left out, and holds up no other."""
     tables = "schedules JOIN sessions ON sessions.id = session"
     query = f"SELECT session, folder, body FROM {tables} WHERE {_field('trigger')} NOT NULL"
     rows = ((session, folder, database.decode(body, _SCHEDULE)) for session, folder, body in await database.read(query))
     return {
-        one.trigger.queue: Standing(session, folder, one, one.trigger) for session, folder, one in rows if one.trigger
+        one.trigger.queue: StandingTrigger(session, folder, one, one.trigger)
+        for session, folder, one in rows
+        if one.trigger
     }
 
 

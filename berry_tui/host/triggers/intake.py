@@ -10,7 +10,7 @@ from berry_tui.base.masking import masked
 from berry_tui.base.values import Json
 from berry_tui.store.database import Database
 from berry_tui.store.deliveries import Queue
-from berry_tui.store.listing import Standing
+from berry_tui.store.listing import StandingTrigger
 
 MOST_A_SECOND = 1000
 MOST_WAITING = 100_000
@@ -44,7 +44,7 @@ class Intake:
         self._stir = stir
         self._rooms: dict[str, _Room] = {}
 
-    async def accept(self, standing: Standing, input: Json, key: str = "") -> None:
+    async def accept(self, standing: StandingTrigger, input: Json, key: str = "") -> None:
         """Return once the delivery is on disk, or one with its key is."""
         name, origin = standing.trigger.queue, standing.trigger.origin
         queue, room = Queue(self._database, name, standing.session), self._rooms.setdefault(name, _Room())

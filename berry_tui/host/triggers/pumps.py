@@ -11,12 +11,12 @@ from berry_tui.host.scheduler import FAULT_SECONDS, RETRY_SECONDS, report
 from berry_tui.runtime.session import Session
 from berry_tui.store.database import Database
 from berry_tui.store.deliveries import Queue
-from berry_tui.store.listing import Standing
+from berry_tui.store.listing import StandingTrigger
 
 
 class Pumps:
     def __init__(
-        self, database: Database, owned: Owned, triggers: Mapping[str, Standing], is_paused: Callable[[], bool]
+        self, database: Database, owned: Owned, triggers: Mapping[str, StandingTrigger], is_paused: Callable[[], bool]
     ) -> None:
         self.on_idle: Callable[[str], None] = lambda queue: None
         self._database = database
@@ -54,7 +54,7 @@ class Pumps:
             self.stop(queue)
         return tasks
 
-    async def _pump(self, queue: str, standing: Standing) -> None:
+    async def _pump(self, queue: str, standing: StandingTrigger) -> None:
         while queue in self._stirred:
             while self._is_paused():
                 await self._hurried.wait()
@@ -71,7 +71,7 @@ class Pumps:
         del self._tasks[queue]
         self.on_idle(queue)
 
-    async def _work_off(self, standing: Standing) -> None:
+    async def _work_off(self, standing: StandingTrigger) -> None:
         schedule, queue = standing.schedule, Queue(self._database, standing.trigger.queue, standing.session)
         async with self._owned.holding(standing.session) as home:
             if not schedule.session:

@@ -21,7 +21,7 @@ from berry_tui.runtime.clock import SystemClock
 from berry_tui.runtime.services import Services
 from berry_tui.store.deliveries import waiting_queues
 from berry_tui.store.environments import StoredEnvironment, kept_environment
-from berry_tui.store.listing import Standing, list_triggers
+from berry_tui.store.listing import StandingTrigger, list_triggers
 
 if TYPE_CHECKING:
     from berry_tui.host.triggers.watcher import Watcher
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 class Triggers:
     def __init__(self, services: Services, owned: Owned) -> None:
-        self.standing: dict[str, Standing] = {}
+        self.standing: dict[str, StandingTrigger] = {}
         """By their queues."""
         self.is_real = isinstance(services.clock, SystemClock)
         """A rehearsal's triggers take no port, and watch no files."""
@@ -184,7 +184,7 @@ class Triggers:
             if server:
                 await server.close()
 
-    async def _webhook_at(self, path: str) -> Standing | None:
+    async def _webhook_at(self, path: str) -> StandingTrigger | None:
         queue = path.removeprefix("/hooks/").partition("/")[0]
         # Another process may have made it just now. A stranger who tries many paths must not keep the reading going.
         if queue not in self.standing and time.monotonic() - self._sought > _SEEK_SECONDS:
@@ -197,7 +197,7 @@ class Triggers:
         found = self.standing.get(queue)
         return found if found and found.trigger.webhook and found.trigger.address == path else None
 
-    async def _secret_of(self, standing: Standing) -> "Secret":
+    async def _secret_of(self, standing: StandingTrigger) -> "Secret":
         """A webhook's secret, ready for use. Its session is not needed for that, and may be another process's."""
         from berry_tui.tools.secrets import Secret
 
@@ -220,7 +220,7 @@ class Triggers:
         stored = await kept_environment(self._database, session)
         return self._services.vault.open(stored or StoredEnvironment({}, {}), keys)
 
-    async def _tell(self, standing: Standing, failure: Failure) -> None:
+    async def _tell(self, standing: StandingTrigger, failure: Failure) -> None:
         """Tell the person, once, that calls are being turned away."""
         if standing.session not in self._told:
             self._told.add(standing.session)

@@ -12,7 +12,7 @@ from berry_tui.host.triggers.pumps import Pumps
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.steps.footprints import accounts_for, was_during
 from berry_tui.store.deliveries import Queue
-from berry_tui.store.listing import Standing
+from berry_tui.store.listing import StandingTrigger
 from berry_tui.tools.rules import withheld
 from berry_tui.tools.watched import File, Pattern, is_open_for_writing, list_files
 from berry_tui.tools.workspace import Guard
@@ -33,7 +33,9 @@ class _Change(NamedTuple):
 
 
 class Watch:
-    def __init__(self, services: Services, owned: Owned, pumps: Pumps, standing: Standing, started: float) -> None:
+    def __init__(
+        self, services: Services, owned: Owned, pumps: Pumps, standing: StandingTrigger, started: float
+    ) -> None:
         """`started` is when this host did. An effect that began before and never ended was cut short by then."""
         self.standing = standing
         self.root = Path(standing.folder, standing.trigger.root)

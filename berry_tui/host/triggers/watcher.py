@@ -13,7 +13,7 @@ from berry_tui.host.scheduler import report
 from berry_tui.host.triggers.pumps import Pumps
 from berry_tui.host.triggers.watch import Watch
 from berry_tui.runtime.services import Services
-from berry_tui.store.listing import Standing
+from berry_tui.store.listing import StandingTrigger
 
 GATHER_MILLISECONDS = 500
 """How long the library gathers changes before it reports them."""
@@ -39,7 +39,7 @@ class Watcher:
         self._troubles: dict[str, str] = {}
         self._task = asyncio.create_task(self._run())
 
-    def follow(self, triggers: Mapping[str, Standing]) -> None:
+    def follow(self, triggers: Mapping[str, StandingTrigger]) -> None:
         """Watch for these triggers from now on, by their queues."""
         for queue, watch in list(self._watches.items()):
             if queue not in triggers or not triggers[queue].is_same(watch.standing):

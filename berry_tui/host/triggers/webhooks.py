@@ -10,7 +10,7 @@ from aiohttp import web
 from berry_tui.base.failure import Failure
 from berry_tui.host.triggers import calls
 from berry_tui.host.triggers.intake import Intake
-from berry_tui.store.listing import Standing
+from berry_tui.store.listing import StandingTrigger
 from berry_tui.tools.secrets import Secret
 
 MOST_BYTES = 5 << 20
@@ -45,8 +45,8 @@ class WebhookServer:
     def __init__(
         self,
         intake: Intake,
-        find: Callable[[str], Awaitable[Standing | None]],
-        secret_of: Callable[[Standing], Awaitable[Secret]],
+        find: Callable[[str], Awaitable[StandingTrigger | None]],
+        secret_of: Callable[[StandingTrigger], Awaitable[Secret]],
     ) -> None:
         """`find` gives the trigger at a path."""
         self._intake = intake
@@ -95,7 +95,9 @@ class WebhookServer:
             raise Failure("no_webhook", "The webhook has been deleted.")
         await self._intake.accept(standing, input, calls.key_of(headers))
 
-    async def _proven_body(self, request: web.Request, headers: calls.Headers, standing: Standing) -> tuple[bytes, str]:
+    async def _proven_body(
+        self, request: web.Request, headers: calls.Headers, standing: StandingTrigger
+    ) -> tuple[bytes, str]:
         """The body of a call that has the secret, and that secret."""
         if headers.keys().isdisjoint(("authorization", calls.SIGNATURE)):
             raise Failure("unauthorized", _UNAUTHORIZED)
