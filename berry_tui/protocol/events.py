@@ -187,6 +187,8 @@ class Entered(Event):
     anew: bool = False
     """An interrupted resident starts over: `input` and `source` stand for the person's message, as a run's do."""
     source: Source = "input"
+    edition: int = 0
+    """For JavaScript: the rules by which it began, and so must be replayed."""
 
 
 class Started(Event):

@@ -82,7 +82,8 @@ class _Script:
 
     async def start(self, input: Json, *, seed: str, now: float) -> Advance:
         program, text = self._program, _encode(input)
-        step = (program.source, program.file, program.first_line, to_json(program.tools), text, seed, float(now))
+        code = (program.source, program.file, program.first_line, to_json(program.tools))
+        step = (*code, text, seed, float(now), program.edition)
         return await self._advance(step, len(text))
 
     async def resume(self, want: int, value: Json, error: Problem | None, *, now: float) -> Advance:

@@ -14,7 +14,7 @@ _NEVER_SETTLES = "awaits a promise that can never settle; only `tools` and `cont
 
 def _compile_prelude() -> bytes:
     parts = []
-    for name in ("values.js", "console.js", "prelude.js"):
+    for name in ("values.js", "console.js", "messages.js", "prelude.js"):
         with open(os.path.join(os.path.dirname(__file__), name)) as file:  # noqa: PTH118, PTH120, PTH123
             parts.append(file.read())
     source = f"(() => {{'use strict'; const MEMORY_MIB = {MEMORY_MIB};\n{''.join(parts)}\nreturn drive}})()"
@@ -32,9 +32,11 @@ class Engine:
         self._context.set_max_stack_size(_STACK_BYTES)
         self._drive = self._context.eval_bytecode(_PRELUDE)
 
-    def start(self, source: str, file: str, first_line: int, tools: str, input: str, seed: str, now: float) -> str:
+    def start(
+        self, source: str, file: str, first_line: int, tools: str, input: str, seed: str, now: float, edition: int
+    ) -> str:
         try:
-            self._drive(_START, file, tools, input, seed, now)
+            self._drive(_START, file, tools, input, seed, now, edition)
             # Blank lines in front make the engine's line numbers those of the file.
             self._context.module("\n" * (first_line - 1) + source)
             return self._settle()

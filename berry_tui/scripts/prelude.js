@@ -1,5 +1,5 @@
 // What a routine is handed, and `drive`, through which the engine feeds it. Nothing here is within a script's reach
-// by name: the three files are the body of one function.
+// by name: the four files are the body of one function.
 
 let now = 0;
 let seed = "";
@@ -36,9 +36,13 @@ Math.random = () => {
   return ((randomBits() >>> 5) * 2 ** 26 + (randomBits() >>> 6)) / 2 ** 53;
 };
 
+function ask(operation, name, input) {
+  wants.push(`{"id":${wantCount},"operation":"${operation}","name":${stringify(name)},"input":${input}}`);
+  return wantCount++;
+}
+
 function want(operation, name, input) {
-  const id = wantCount++;
-  wants.push(`{"id":${id},"operation":"${operation}","name":${stringify(name)},"input":${input}}`);
+  const id = ask(operation, name, input);
   // Made now, the error knows the line of the call.
   const error = new Error();
   return new Promise((resolve, reject) => waiting.set(id, { resolve, reject, error }));
@@ -69,6 +73,7 @@ function toolsUnder(prefix, target) {
 }
 
 const context = {
+  // `start` replaces this, except for a call that began in edition 0.
   receive: () => want("receive", "", "null"),
   emit: (value) => want("emit", "", toJson(value, "What is emitted")),
   sleep(seconds) {
@@ -110,7 +115,8 @@ async function run(input) {
   }
 }
 
-function start(path, tools, input, randomSeed, seconds) {
+function start(path, tools, input, randomSeed, seconds, edition) {
+  if (edition) (context.receive = receive), noticeRaces();
   file = path, declared = parse(tools), seed = randomSeed;
   now = performance.timeOrigin = Math.round(seconds * 1000);
   run(input);
@@ -118,8 +124,13 @@ function start(path, tools, input, randomSeed, seconds) {
 
 function resume(id, failed, outcome, seconds) {
   now = Math.round(seconds * 1000);
+  if (received(id, failed, outcome)) return;
   const waiter = waiting.get(id);
   if (!waiting.delete(id)) return failWith(file, "was given a result that it never asked for.", "replay_diverged");
+  settle(waiter, failed, outcome);
+}
+
+function settle(waiter, failed, outcome) {
   if (!failed) return waiter.resolve(fromJson(outcome));
   failedCalls.add(waiter.error);
   waiter.reject(Object.assign(waiter.error, parse(outcome)));
@@ -127,7 +138,8 @@ function resume(id, failed, outcome, seconds) {
 
 // Gives null for a script that has neither ended nor anything to wait for.
 function report() {
-  if (!waiting.size && !ending) return null;
+  withdrawSpareWants();
+  if (!waiting.size && !fetching.length && !ending) return null;
   const parts = [ending ? `{"done":true,${ending},` : "{", '"wants":[', wants, '],"logs":[', takeLogs(), "]}"];
   wants = [];
   return parts.join("");

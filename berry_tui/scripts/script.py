@@ -11,6 +11,9 @@ from msgspec import Struct
 from berry_tui.base.problem import Problem
 from berry_tui.base.values import Json
 
+EDITION = 1
+"""Rises when the same JavaScript would ask for other things. In 0, a receive that had lost a race took a message."""
+
 
 class Program(Struct, frozen=True):
     source: str
@@ -18,12 +21,16 @@ class Program(Struct, frozen=True):
     first_line: int
     """The line of `file` on which `source` starts."""
     tools: tuple[str, ...] = ()
+    edition: int = 0
 
 
 class Want(Struct, frozen=True):
     id: int
-    operation: Literal["call", "receive", "emit", "sleep", "round", "bind", "open", "close"]
-    """Only a prompt asks for a model round, for its bindings, and to open or close an arm of a fan-out."""
+    operation: Literal["call", "receive", "withdraw", "emit", "sleep", "round", "bind", "open", "close"]
+    """Only a prompt asks for a model round, for its bindings, and to open or close an arm of a fan-out.
+
+    `withdraw` has the id of a `receive` that is no longer wanted. A message that it has already taken still comes.
+    """
     name: str = ""
     """The tool, for a `call`."""
     input: Json = None

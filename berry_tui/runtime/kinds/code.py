@@ -34,8 +34,9 @@ Result = tuple[Json, Problem | None]
 
 
 async def run_code(interpreters: Interpreters, call: Call) -> Json:
-    routine = call.routine
-    program = Program(render(routine, {}), routine.file, routine.body_line, tuple(use.name for use in routine.tools))
+    assert call.entered
+    routine, tools = call.routine, tuple(use.name for use in call.routine.tools)
+    program = Program(render(routine, {}), routine.file, routine.body_line, tools, call.entered.edition)
     return await run_script(interpreters, call, program, call.input, Wants(call))
 
 
@@ -93,7 +94,17 @@ class Wants:
             emitted = call.instant(Emitted("", call.routine.name, want.input, shown=call.connected))
             heapq.heappush(self._responses, (emitted.seq, want.id, emitted))
             return
-        self.begin(self._step_for(want), want.id)
+        if want.operation == "withdraw":
+            self._withdraw(want.id)
+        else:
+            self.begin(self._step_for(want), want.id)
+
+    def _withdraw(self, want: int) -> None:
+        """Nothing is recorded, since a restored script withdraws it at the same point."""
+        step = next((step for step, id in self._waiting.items() if id == want), None)
+        if isinstance(step, Receive) and not step.has_message:
+            del self._waiting[step]
+            step.stop(CANCELLED)
 
     def begin(self, step: Step[Any], want: int) -> None:
         step.begin()

@@ -22,6 +22,7 @@ from berry_tui.runtime.steps.own_copy import MAKE, MERGE, OwnCopy
 from berry_tui.runtime.steps.run import Run
 from berry_tui.runtime.steps.step import CANCELLED, NO_PAST, Outcome, Owner, Step, diverged
 from berry_tui.runtime.talking.conversation import Conversation, result_text
+from berry_tui.scripts.script import EDITION
 from berry_tui.tools.scope import Scope
 
 Instant = TypeVar("Instant", bound=events.Instant)
@@ -165,6 +166,7 @@ class Call(Invocation):
         if "deadline" in routine.limits:
             self.meter.stopwatch.save(exactly=True)
         self.entered = Entered(self.id, routine.name, routine.id, self.input, self._admitted, routine.limits)
+        self.entered.edition = EDITION if routine.language == "javascript" else 0
         if anew:
             self.entered.anew, self.entered.source = True, anew.source
         self.journal.record(self.entered)

@@ -114,6 +114,11 @@ class Receive(Step[Read]):
         self._only_person = only_person
         self._opening = caller.take_opening() if self.past.outcome is None and not only_person else None
 
+    @property
+    def has_message(self) -> bool:
+        """It has taken the message that started the run, which no other step can get any more."""
+        return self._opening is not None
+
     async def act(self) -> Read:
         call = self.caller
         if not (read := self._opening):

@@ -54,7 +54,9 @@ class Engine:
             *_COMPILED,
         )
 
-    def start(self, source: str, file: str, first_line: int, tools: str, input: str, seed: str, now: float) -> str:
+    def start(
+        self, source: str, file: str, first_line: int, tools: str, input: str, seed: str, now: float, edition: int
+    ) -> str:
         return self._step(self._start, source.encode(), file.encode(), input.encode(), now)
 
     def resume(self, want: int, failed: bool, outcome: str, now: float) -> str:
