@@ -25,6 +25,10 @@ def main() -> NoReturn:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115, PTH123 - It stays open.
     for stream in (sys.stdout, sys.stderr):
         cast(TextIOWrapper, stream).reconfigure(encoding="utf-8", errors="replace")
+    if reached_as := os.environ.pop("BERRY_REACHED_AS", ""):
+        from berry_tui.base.hints import aim_at
+
+        aim_at(reached_as)
     if "_ARGCOMPLETE" in os.environ:
         from berry_tui.cli.completion import complete
 
@@ -69,7 +73,10 @@ def dispatch(words: list[str]) -> int:
     try:
         return _route(words)
     except Failure as failure:
-        print(printable(failure.message if failure.code == "build" else f"error: {failure.message}"), file=sys.stderr)
+        from berry_tui.base.hints import aimed
+
+        text = failure.message if failure.code == "build" else f"error: {aimed(failure.message)}"
+        print(printable(text), file=sys.stderr)
         return FAILED if failure.code in _RUN_FAILURES else USAGE
 
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.home import shipped
 from berry_tui.base.markdown_file import split_frontmatter
 from berry_tui.base.text import nearest
@@ -28,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     if options.guide is None:
         for name in GUIDES:
-            print(f"berry guide {name:<10}{_read(name)[0]}")
+            print(aimed(f"berry guide {name:<10}{_read(name)[0]}"))
         return 0
     _check("guide", options.guide, GUIDES)
     if options.pattern is None:

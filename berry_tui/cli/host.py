@@ -13,6 +13,7 @@ import asyncio
 from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock, host_log
 from berry_tui.base.text import printable
@@ -50,7 +51,7 @@ def run(options: Namespace) -> int:
     if options.json:
         print_json(report)
     else:
-        print(printable(_describe(home, report)) if report else "The host is not running.")
+        print(printable(aimed(_describe(home, report))) if report else "The host is not running.")
     return int(not report or report.is_stuck)
 
 

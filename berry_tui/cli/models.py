@@ -15,6 +15,7 @@ import msgspec
 
 from berry_tui.base.config import load_config
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.cli.options import add_json
@@ -57,7 +58,7 @@ async def _use(home: Home, name: str) -> str:
 
 async def _list(home: Home) -> list[Listed]:
     def warn(failure: Failure) -> None:
-        print(f"warning: {one_line(failure.message, 1000)}", file=sys.stderr)
+        print(aimed(f"warning: {one_line(failure.message, 1000)}"), file=sys.stderr)
 
     async with Models(home) as models:
         return await models.catalog(load_config(home), os.environ).listed(warn)
@@ -75,9 +76,9 @@ def _show(models: list[Listed], usual: str, as_json: bool) -> None:
         print_json([msgspec.to_builtins(model) | {"chosen": model.name == usual} for model in models])
     elif models:
         print_table(("MODEL", "CONTEXT", "$/MTOK", "CAN DO", "NOTE"), (_row(model, usual) for model in models))
-        print("Prices are for input/output. Choose one with 'berry models use NAME'.")
+        print(aimed("Prices are for input/output. Choose one with 'berry models use NAME'."))
     else:
-        print("No model has that in its name. 'berry models' lists them all.")
+        print(aimed("No model has that in its name. 'berry models' lists them all."))
 
 
 def _row(model: Listed, usual: str) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.home import Home, shipped
 from berry_tui.base.text import printable
 from berry_tui.base.values import to_json
@@ -76,7 +77,7 @@ def run(options: Namespace) -> int:
         f"  berry graph {name}{where}",
         f"  berry run {name} {shlex.quote(text)}{where}" if text else f"  berry chat {name}{where}",
     ]
-    print(printable("\n".join(lines)))
+    print(printable(aimed("\n".join(lines))))
     return 0
 
 

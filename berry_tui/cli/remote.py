@@ -4,6 +4,7 @@ import os
 import sys
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aim_at
 from berry_tui.base.home import Home
 from berry_tui.protocol.ssh import Machine, no_ssh
 
@@ -31,6 +32,7 @@ def _chat(machine: Machine, words: list[str]) -> int:
         bridge = asyncio.run(open_bridge(machine, words, may_ask=True))
     except Failure as failure:
         raise Failure("host", failure.message) if failure.code == "unreachable" else failure from None
+    aim_at(machine.program)
     try:
         opening, pick_session = bridge.opening, bridge.greeting.pick_session
         opening.attended = sys.stderr.isatty()

@@ -12,6 +12,7 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 
+from berry_tui.base.hints import aimed
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
 from berry_tui.cli.options import add_json
@@ -42,12 +43,12 @@ def run(options: Namespace) -> int:
     elif found:
         _print(listed := found[:LISTED] if sys.stdout.isatty() else found)
         if more := len(found) - len(listed):
-            print(f"… and {more:,} more. 'berry status | less' lists them all.")
+            print(aimed(f"… and {more:,} more. 'berry status | less' lists them all."))
         print_standing(home, (info.id for info in found if info.old_source))
         if any(info.scheduled for info in found) and not host_lock(home).holder():
-            print(HOST_STOPPED)
+            print(aimed(HOST_STOPPED))
     else:
-        print("There are no sessions yet. Run 'berry' to start one.")
+        print(aimed("There are no sessions yet. Run 'berry' to start one."))
     return 0
 
 

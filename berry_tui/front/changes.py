@@ -6,6 +6,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.text import one_line, spelled_out
 from berry_tui.front.front_end import FrontEnd, Option
 from berry_tui.front.patches import file_line, patch
@@ -45,7 +46,7 @@ async def diff(front: FrontEnd, what: str) -> None:
     text = patch(diffs, ids=True)
     lines += [spelled_out(line.removesuffix("\n").removesuffix("\r")) for line in islice(text, SHOWN_LINES)]
     if next(text, None):
-        lines.append(f"… There is more. Name a file, or run 'berry diff {front.session}'.")
+        lines.append(aimed(f"… There is more. Name a file, or run 'berry diff {front.session}'."))
     front.show("Changes", lines)
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Container
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.text import one_line
 from berry_tui.front.front_end import AS_MESSAGE, FrontEnd, Option
 from berry_tui.front.wording import ago, count, dollars
@@ -108,5 +109,5 @@ async def show_run(front: FrontEnd, call: str) -> None:
     path = RunPath(await front.request(commands.Trace(front.session, call)))
     if not path.rows:
         raise Failure("usage", f"There is no run {one_line(call, 20)}. /runs lists them.")
-    whole = f"berry trace {front.session} has each request as it was sent."
+    whole = aimed(f"berry trace {front.session} has each request as it was sent.")
     front.show(path.title, [one_line(path.title), *path.text_lines(), whole])

@@ -3,6 +3,7 @@
 import textwrap
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.text import one_line
 from berry_tui.front.front_end import FrontEnd
 from berry_tui.front.wording import count, host_path
@@ -50,7 +51,7 @@ async def mcp(front: FrontEnd, name: str) -> None:
         elif server.tools:
             lines += _wrapped(", ".join(server.tools))
     problems = [line for problem in found.problems for line in _wrapped(problem)]
-    none = ["There are no MCP servers. Add one with 'berry mcp add', or to:", one_line(found.file, 500)]
+    none = [aimed("There are no MCP servers. Add one with 'berry mcp add', or to:"), one_line(found.file, 500)]
     front.show("MCP servers", [*(lines or none), *problems])
 
 

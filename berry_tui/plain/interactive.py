@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.text import one_line, printable
 from berry_tui.front.shell_lines import Written
 from berry_tui.front.table import available
@@ -67,7 +68,7 @@ class InteractiveChat:
                 with suppress(Failure):
                     await self._follower.client.request(Interrupt(self._follower.state.id))
             except Failure as failure:
-                self._say(printable(f"error: {failure.message}"))
+                self._say(printable(f"error: {aimed(failure.message)}"))
                 draft = line
 
     async def _read(self, draft: Written) -> Written:
@@ -106,7 +107,7 @@ class InteractiveChat:
     def _frame(self, frame: AnyFrame) -> None:
         self._printer.frame(frame)
         if isinstance(frame, Ready | Link) and frame.problem:
-            self._say(printable(f"error: {frame.problem.message}"))
+            self._say(printable(f"error: {aimed(frame.problem.message)}"))
             if frame.problem.code == "no_model":
                 self._offering = asyncio.create_task(self._offer_models())
         elif isinstance(frame, Ready):

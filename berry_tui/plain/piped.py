@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 
 from berry_tui.base.exit_codes import FAILED, WAITING
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.text import one_line, printable
 from berry_tui.front.piped_text import checked_input
@@ -26,7 +27,7 @@ async def piped_chat(client: Client, opening: Open) -> int:
         await follower.open(opening)
         await follower.until(lambda: follower.ready and not follower.problem)
         if follower.ready and follower.ready.untrusted:
-            to_stderr(untrusted_lines(follower.ready, "'berry trust'"))
+            to_stderr(untrusted_lines(follower.ready, aimed("'berry trust'")))
         lines = Lines(follower, to_stdout)
         async for line in _input_lines():
             await follower.until(lambda: follower.state.requests or _awaits_input(follower) or given_up(follower.state))
@@ -38,16 +39,16 @@ async def piped_chat(client: Client, opening: Open) -> int:
             except EOFError:
                 break
             except Failure as failure:
-                to_stderr(printable(f"error: {failure.message}"))
+                to_stderr(aimed(printable(f"error: {failure.message}")))
                 refused = True
         await follower.until(lambda: not follower.problem and (follower.stalled or _at_rest(follower)))
     finally:
         await follower.close()
     if follower.state.requests:
-        to_stderr(f"Waiting for an answer. Give it with: berry --resume {follower.state.id}")
+        to_stderr(aimed(f"Waiting for an answer. Give it with: berry --resume {follower.state.id}"))
         return WAITING
     if given_up(follower.state):
-        to_stderr(f"That will not pass soon. Nothing is lost: go on with 'berry --resume {follower.state.id}'.")
+        to_stderr(aimed(f"That will not pass soon. Nothing is lost: go on with 'berry --resume {follower.state.id}'."))
         return FAILED
     for run in follower.state.runs.values():
         if not (run.purpose.is_main or run.hosted):

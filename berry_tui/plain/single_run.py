@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from berry_tui.base.exit_codes import FAILED, INTERRUPTED, WAITING
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.text import printable
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.plain.output import to_stderr, to_stdout
@@ -54,7 +55,7 @@ class SingleRun:
             return await self._see_through(run)
         except (asyncio.CancelledError, KeyboardInterrupt):
             if follower.state.runs:
-                to_stderr(f"Interrupted. Go on with: berry resume {follower.state.id}")
+                to_stderr(aimed(f"Interrupted. Go on with: berry resume {follower.state.id}"))
             return INTERRUPTED
         finally:
             await follower.close()
@@ -75,8 +76,8 @@ class SingleRun:
                 return self._report(ended)
             if (problem := given_up(follower.state)) and not requests:
                 self._outcome["error"] = problem
-                to_stderr(printable(f"error: {problem.message}"))
-                to_stderr(f"Nothing is lost. Go on with: berry resume {session}")
+                to_stderr(aimed(printable(f"error: {problem.message}")))
+                to_stderr(aimed(f"Nothing is lost. Go on with: berry resume {session}"))
                 return FAILED
             if not (attended and requests):
                 how = (
@@ -84,7 +85,7 @@ class SingleRun:
                     if requests
                     else f"berry --resume {session}"
                 )
-                to_stderr(f"Waiting for {'an answer' if requests else 'a message'}. Go on with: {how}")
+                to_stderr(f"Waiting for {'an answer' if requests else 'a message'}. Go on with: {aimed(how)}")
                 return WAITING
             await self._ask(next(iter(requests.values())))
 
@@ -116,13 +117,13 @@ class SingleRun:
         try:
             await follower.client.request(answer)
         except Failure as failure:
-            to_stderr(printable(failure.message))
+            to_stderr(aimed(printable(failure.message)))
 
     def _report(self, ended: events.Ended) -> int:
         self._outcome = {"value": ended.value, "error": ended.error}
         if ended.error:
-            to_stderr(printable(f"error: {ended.error.message}"))
-            to_stderr(f"See what happened with: berry trace {self._follower.state.id}")
+            to_stderr(aimed(printable(f"error: {ended.error.message}")))
+            to_stderr(aimed(f"See what happened with: berry trace {self._follower.state.id}"))
             return FAILED
         if (ended.value is not None or self._as_json) and not self._prints_events:
             to_stdout(_result_text(ended.value, self._as_json))

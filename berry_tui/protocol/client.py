@@ -1,7 +1,6 @@
 """A front end's way to the host, whether that is across a socket or in the same process."""
 
 import asyncio
-import shlex
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
@@ -31,7 +30,7 @@ class Client(ABC):
     @property
     def program(self) -> str:
         """How the person starts a command for this host."""
-        return f"berry --host {shlex.quote(self.machine.address)}" if self.machine else "berry"
+        return self.machine.program if self.machine else "berry"
 
     async def request_once(self, command: Command[Result]) -> Result:
         """Carry out one command, and close."""

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from berry_tui.base.hints import aimed
 from berry_tui.base.problem import Problem
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, as_text
@@ -288,7 +289,7 @@ def _ended(event: events.Ended) -> Entry | None:
         use = ToolUse(event.call, one_line(event.name), None, event.value, event.error, event.seconds)
         return replace(use, status="cancelled" if cancelled else "failed" if event.error else "done")
     if event.error:
-        return Notice(event.error.code.capitalize(), "■") if cancelled else Fault(event.error.message)
+        return Notice(event.error.code.capitalize(), "■") if cancelled else Fault(aimed(event.error.message))
     if isinstance(event.value, str) and event.value.startswith(f"Process {event.call} ({event.name})"):
         return Output(event.value, of_process=True)
     return _output(event.value)
@@ -300,11 +301,11 @@ def _output(content: Json) -> Entry | None:
 
 def _noted(event: events.Noted) -> Entry:
     if event.level == "error":
-        return Fault(event.text)
+        return Fault(aimed(event.text))
     first, _, rest = event.text.partition("\n")
     if event.code == "hook" and rest:  # Such as a checker's report.
         return Notice(one_line(first.removesuffix(":"), 2000), detail=rest)
-    return Notice(one_line(event.text, 2000))
+    return Notice(one_line(aimed(event.text), 2000))
 
 
 def answer_of(event: events.Answered) -> Answer:

@@ -47,10 +47,16 @@ class Machine(NamedTuple):
     def name(self) -> str:
         return self.destination.rpartition("@")[2]
 
+    @property
+    def program(self) -> str:
+        """How the person starts a command there."""
+        is_plain = re.fullmatch(r"[\w@%:./~-]+", self.address)  # A shell leaves a `~` alone inside a word.
+        return f"berry --host {self.address if is_plain else shlex.quote(self.address)}"
+
     def command(self, words: list[str], *options: str) -> list[str]:
         """The ssh command that runs `berry WORDS` there."""
         missing = f"error: Berry is not on the PATH of {self.name}. Install it there, or link it into ~/.local/bin."
-        lines = [_AFTER_LOGIN]
+        lines = [_AFTER_LOGIN, f"export BERRY_REACHED_AS={shlex.quote(self.program)}"]
         if self.folder:
             inside = self.folder.removeprefix("~")
             path = '"$HOME"' * (inside != self.folder) + shlex.quote(inside)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 
 SHOWN_SECONDS = 8.0
 """How long a notice stays, before the time to read it is added."""
@@ -23,7 +24,7 @@ class Notices:
         self._timer: asyncio.TimerHandle | None = None
 
     def tell(self, text: str, *, error: bool = False) -> None:
-        self.text, self.is_error = text, error
+        self.text, self.is_error = aimed(text) if error else text, error
         self.set_watched(self._watched)
         self._on_change()
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from rich.style import Style
 from rich.text import Text
 
+from berry_tui.base.hints import aimed
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.front.wording import clock, size
@@ -40,7 +41,7 @@ class StatusLines(Lines):
         if not (link := self.session.link):
             return []
         if link.problem:
-            is_told = link.problem.message in self.shared.notices.text
+            is_told = aimed(link.problem.message) in self.shared.notices.text
             return [] if is_told else self._message("✗", link.problem.message, self.palette.error)
         lost = machine.name if (machine := self.session.client.machine) else "the background host"
         return self._message("◌", f"Lost {lost}. Reaching it again…", self.palette.warning)
@@ -61,13 +62,13 @@ class StatusLines(Lines):
         elif problem and problem.code == "no_model":
             if not self._has_sheet() and not session.progress.label:
                 lines = self._message("!", "There is no model yet. /model lists them.", palette.warning)
-        elif problem and problem.message not in self.shared.notices.text:
+        elif problem and aimed(problem.message) not in self.shared.notices.text:
             lines = self._message("✗", problem.message, palette.error)
         return lines + self.notice_lines()
 
     def _message(self, mark: str, text: str, style: Style) -> list[Text]:
         width, height = self.app.size
-        lines = wrapped(self.app.console, text, width - 5, max(2, height // 4))
+        lines = wrapped(self.app.console, aimed(text), width - 5, max(2, height // 4))
         return [Text.assemble((f"  {' ' if index else mark} {line}", style)) for index, line in enumerate(lines)]
 
     def progress_lines(self) -> list[Text]:

@@ -58,6 +58,23 @@ def test_a_command_runs_there_with_its_words_input_and_exit_code(far, home):
     assert not home.database.exists()
 
 
+def test_a_suggested_command_names_the_machine(far, workspace):
+    there = Machine.at(far.address).program
+    code(
+        "ask", "return tools.runtime.user.request({prompt: 'Why?'})", tools=["runtime.user.request"], folder=far.folder
+    )
+    asked = berry(far, "run", "ask", "go", "--path", ".").stderr
+    assert f"{there} answer " in asked and f"&& {there} resume " in asked
+    assert f"{there} answer --request" in berry(far, "inbox").stdout
+    assert f"Run '{there} sessions'" in berry(far, "trace", "none").stderr
+    code("same", "return input", folder=far.folder)
+    assert berry(far, "run", "same", "Run 'berry inbox'.", "--path", ".").stdout == "Run 'berry inbox'.\n"
+    with chat(far, workspace) as window:
+        say(window, "hello")
+        window.send(f"/mcp{ENTER}")
+        window.wait_for("Add one with 'berry --host")
+
+
 def test_a_sign_in_uses_the_browser_here_and_keeps_the_tokens_there(far, home, workspace, tmp_path):
     code("whoami", "return tools['mcp.far.whoami']({})", tools=["mcp.far.*"], port=PORTS, folder=far.folder)
     opened = tmp_path / "opened"

@@ -15,6 +15,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import aimed
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.protocol.commands import Answer, Trust
@@ -337,7 +338,7 @@ class Card(Part, can_focus=True):
         from berry_tui.base.browser import open_in_browser
 
         self.app.copy_to_clipboard(link)
-        elsewhere = "Copied the address. If it does not paste, 'berry inbox' prints it."
+        elsewhere = aimed("Copied the address. If it does not paste, 'berry inbox' prints it.")
         self.shared.notices.tell("Opened and copied the address." if open_in_browser(link, os.environ) else elsewhere)
 
     def _answer(self, value: Json, *, decline: bool = False) -> None:
