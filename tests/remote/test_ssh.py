@@ -154,7 +154,7 @@ def test_the_chat_is_drawn_here_and_works_on_the_folder_there(far, workspace, ho
         window.wait_for("Exported")
         window.send(control("d"))
         assert window.wait_for_exit() == 0
-        assert f"berry --host '{far.address}' --resume" in window.text.replace("\n", "")
+        assert f"berry --host {far.address} --resume" in window.text.replace("\n", "")
     assert "heard hello" in (workspace / "here.md").read_text()
     assert "far-secret" not in window.output and not host_pid(home)
 
