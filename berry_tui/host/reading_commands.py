@@ -78,7 +78,8 @@ async def _review(
 ) -> Any:
     from berry_tui.runtime.commands.reviewing import Reviewer
 
-    reviewer = await Reviewer(services.tracking, history, await history.state()).load()
+    path = command.selection.path if isinstance(command, commands.ReadDiff) else ""
+    reviewer = await Reviewer(services.tracking, history, await history.state()).load(for_diff_of=path)
     if isinstance(command, commands.ListChanges):
         return await asyncio.to_thread(reviewer.review)
     if isinstance(command, commands.ReadDiff):

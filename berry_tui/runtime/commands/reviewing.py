@@ -50,15 +50,20 @@ class Reviewer:
         self._turns: dict[int, Event] = {}
         self._starts: list[int] = []
 
-    async def load(self, *, for_good: bool = False) -> "Reviewer":
-        """`for_good` says that nothing which a crash has left of the session is still running."""
+    async def load(self, *, for_good: bool = False, for_diff_of: str = "") -> "Reviewer":
+        """`for_good` says that nothing which a crash has left of the session is still running.
+
+        `for_diff_of` is a path whose diff is all that is wanted, so that a key in a large review reads little.
+        """
         store, session = self.tracking.store, self._state.id
+        only = "" if "\ufffd" in for_diff_of else self._relative(for_diff_of)  # That stands for bytes of any value.
         edits = [event async for event in self._history.changes_since(1)]
 
         def read() -> None:
             self.tracking.catch_up(session, os.environ, for_good=for_good)
             earlier = released.changes_of(self.present, edits, self._state.settings.former_folders)
-            self._standing, self.last_undo = [*earlier, *store.changes(session)], store.last_undo(session)
+            recorded = store.changes_about(session, only) if only else store.changes(session)
+            self._standing, self.last_undo = [*earlier, *recorded], store.last_undo(session)
             self._undone = store.changes(session, "undo AND undo = ?", self.last_undo) if self.last_undo else []
             self.present.tell_apart(change.path for change in (*self._standing, *self._undone))
 
@@ -93,11 +98,15 @@ class Reviewer:
     def diffs(self, selection: Selection) -> list[FileDiff]:
         return diffs.file_diffs(self.present, self._selected(selection))
 
+    def _relative(self, path: str) -> str:
+        """As a `Change` has it, or "" for the whole folder."""
+        path = os.path.normpath(path).removeprefix(f"{self.present.folder}/")
+        return "" if path in (".", self.present.folder) else path
+
     def _selected(self, selection: Selection) -> list[Change]:
         if selection.redo:
             return self._undone
-        path = os.path.normpath(selection.path).removeprefix(f"{self.present.folder}/")
-        path = "" if path in (".", self.present.folder) else path
+        path = self._relative(selection.path)
         changes = [
             change
             for change in self._standing

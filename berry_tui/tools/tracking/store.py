@@ -181,6 +181,16 @@ class Store:
             for path, before, after, cause, unsure, number in rows
         ]
 
+    def changes_about(self, session: str, path: str) -> list[Change]:
+        """Standing changes, among them all that a diff of this path needs. Only a rename needs those of other paths."""
+        name = os.fsencode(path.rstrip("/"))
+        near = self.changes(session, "NOT undo AND NOT undone AND path >= ? AND path < ?", name, name + b"0")
+        if all(change.before and change.after for change in near):
+            return near
+        query = "SELECT max(before = ?1) AND max(after = ?1) FROM changes WHERE session = ?2 AND NOT undo"
+        [(adds_and_removes,)] = self.rows(query, _encode(None), session)
+        return self.changes(session) if adds_and_removes else near
+
     def last_undo(self, session: str) -> int:
         """The latest undo that has not been undone itself, or 0."""
         query = "SELECT undo FROM changes WHERE session = ? AND undo AND NOT undone ORDER BY id DESC LIMIT 1"
