@@ -21,6 +21,7 @@ from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine
 from berry_tui.protocol import events
+from berry_tui.protocol.passwords import hidden
 from berry_tui.runtime.hooks.round import ROUND
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
@@ -50,7 +51,8 @@ async def record(
     if not runs:
         raise Failure("usage", f"Session {state.id} has not run anything, so there is nothing to record.")
     first, last = runs[0], runs[-1]
-    happened = await _events(history, first, alone=bool(run))
+    happened = hidden(await _events(history, first, alone=bool(run)), state.passwords)
+    first = hidden(first, state.passwords)
     # A run that `berry run` began may have been talked to since.
     chat = first.purpose is events.Purpose.CHAT or any(
         isinstance(one, events.Read) and one.source == "user" for one in happened

@@ -21,6 +21,7 @@ from berry_tui.cli.tables import local_time
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Kind
 from berry_tui.protocol.events import Ended, Forked, Pruned, RunStarted, run_of
+from berry_tui.protocol.passwords import hidden
 from berry_tui.runtime.trace import Tracer
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
@@ -73,7 +74,10 @@ async def _trees(database: Database, session: str, *, fold: bool) -> None:
         draw_run(console, root)
         console.print()
 
-    async for event in History(database, session).since(1):
+    history = History(database, session)
+    passwords = (await history.state()).passwords
+    async for stored in history.since(1):
+        event = hidden(stored, passwords)
         while isinstance(event, Forked) and running:  # What the original left open does not go on in a copy.
             draw(*running.pop(next(iter(running))))
         now = event.at

@@ -9,6 +9,7 @@ from berry_tui.base.text import fenced, one_line, printable
 from berry_tui.host.contained import PERSON, contained
 from berry_tui.protocol import entries
 from berry_tui.protocol.events import AnyEvent, Read, RunStarted
+from berry_tui.protocol.passwords import hidden
 from berry_tui.store.history import History
 
 _MAY_BE_MESSAGE = (RunStarted, Read)
@@ -21,7 +22,7 @@ async def as_json(history: History) -> AsyncIterator[str]:
     head = msgspec.json.encode({"id": state.id, "title": state.title, "settings": state.settings}).decode()
     yield f'{head[:-1]},"events":['
     async for event in history.since(1):
-        yield f"{',' * (event.seq > 1)}\n{msgspec.json.encode(event).decode()}"
+        yield f"{',' * (event.seq > 1)}\n{msgspec.json.encode(hidden(event, state.passwords)).decode()}"
     yield "\n]}\n"
 
 
@@ -33,13 +34,14 @@ async def as_markdown(history: History) -> AsyncIterator[str]:
         if isinstance(event, _MAY_BE_MESSAGE) and isinstance(entries.entry_of(event), entries.Message):
             yield _turn(turn)
             turn = []
-        turn.append(event)
+        turn.append(hidden(event, state.passwords))
     yield _turn(turn)
     if state.surfaces:
         from berry_tui.protocol.surfaces.text import surface_lines
 
         for name, surface in state.surfaces.items():
-            yield printable(f"\n## {_heading(name)}\n\n{fenced(chr(10).join(surface_lines(surface)))}\n")
+            text = hidden("\n".join(surface_lines(surface)), state.passwords)
+            yield printable(f"\n## {_heading(name)}\n\n{fenced(text)}\n")
 
 
 def _heading(text: str) -> str:

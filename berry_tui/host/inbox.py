@@ -27,6 +27,7 @@ from berry_tui.protocol.events import (
     titled,
 )
 from berry_tui.protocol.frames import Inbox, Waiting
+from berry_tui.protocol.passwords import hidden
 from berry_tui.protocol.state import LONG_WAIT
 from berry_tui.runtime.session import Session
 from berry_tui.runtime.side.schedules import STOPPED
@@ -62,6 +63,7 @@ class Inboxes:
         if not (self._notifies and isinstance(event, Requested | Noted | Ended | TurnEnded)):
             return
         unwatched = not any(peer.session is session and peer.is_person for peer in self._peers)
+        event = hidden(event, session.state.passwords)
         news = self._news(session, event, unwatched=unwatched or bool(self.phone))
         if self.phone and not isinstance(event, Requested) and (told := news or _good_news(session, event, self.phone)):
             self.phone.tell(*told)

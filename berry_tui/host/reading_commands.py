@@ -116,8 +116,9 @@ async def fork_session(services: Services, origin: str, before: int) -> str:
 async def _trace(database: Database, session: str, call: str) -> list[JsonObject]:
     """An `enter` line also has its routine's `kind`."""
     kinds: dict[str, str] = {}
-    tracer, lines = Tracer(), deque[JsonObject](maxlen=TRACE_LINES)
-    async for event in History(database, session).of_runs([run_of(call)]):
+    history = History(database, session)
+    tracer, lines = Tracer((await history.state()).passwords), deque[JsonObject](maxlen=TRACE_LINES)
+    async for event in history.of_runs([run_of(call)]):
         if isinstance(event, events.RunStarted) and event.call == run_of(call):
             routines = Build.load(await kept_build(database, session, event.revision)).routines
             kinds = {key: routine.kind for key, routine in routines.items()}

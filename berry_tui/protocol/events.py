@@ -96,6 +96,8 @@ class Event(Struct, tag_field="kind", tag=str.lower, kw_only=True, omit_defaults
     """It belongs in the session's transcript."""
     thread: str = ""
     """The model conversation that it extends: a resident's name, or a call's id after `@` (kept) or `#` (not kept)."""
+    unsearched: bool = False
+    """It repeats a password, so the search index leaves it out."""
 
 
 class Configured(Event):
@@ -460,6 +462,12 @@ class Answered(Event):
     """The answer as the person would say it."""
 
 
+class Obscured(Event):
+    """The person has typed these into fields that hide their text. The next event passes them on."""
+
+    passwords: tuple[str, ...]
+
+
 class Published(Event):
     """A surface as it now is, whole."""
 
@@ -586,6 +594,7 @@ AnyEvent = (
     | Logged
     | Requested
     | Answered
+    | Obscured
     | Published
     | Scheduled
     | Pruned

@@ -16,6 +16,7 @@ from berry_tui.protocol import events
 from berry_tui.protocol.content import OBSCURED, telling_line
 from berry_tui.protocol.events import Purpose, Source, parent_of, run_of
 from berry_tui.protocol.gist import HEARD_UNSHOWN, Gist
+from berry_tui.protocol.passwords import hidden
 from berry_tui.protocol.values import Allowance, Schedule, Settings
 from berry_tui.protocol.work import Budget, Mail, OpenRun, Stream, Work, used
 
@@ -71,6 +72,7 @@ class SessionState(Struct, omit_defaults=True):
     told_of_delay: bool = False
     unpriced: list[str] = []
     """The models of unknown price that it has used."""
+    passwords: list[str] = []
     gist: Gist = field(default_factory=Gist)
 
     @property
@@ -109,7 +111,8 @@ class SessionState(Struct, omit_defaults=True):
         self.seq = event.seq
         if event.shown or type(event) in HEARD_UNSHOWN:
             starts_main = isinstance(event, events.RunStarted) and event.purpose.is_main
-            self.gist.hear(event, of_main_run=starts_main or self.is_main(run_of(getattr(event, "call", ""))))
+            of_main_run = starts_main or self.is_main(run_of(getattr(event, "call", "")))
+            self.gist.hear(hidden(event, self.passwords), of_main_run=of_main_run)
         if handler := _HANDLERS.get(type(event)):
             handler(self, event)
 
@@ -208,7 +211,7 @@ class SessionState(Struct, omit_defaults=True):
 
     def _started(self, event: events.Started) -> None:
         run = self.work.get(events.run_of(event.call))
-        subject = OBSCURED if run and run.subject == OBSCURED else telling_line(event.input)
+        subject = OBSCURED if run and run.subject == OBSCURED else telling_line(hidden(event.input, self.passwords))
         work = self.work[event.call] = Work(event.call, event.name, event.at, task=event.task, subject=subject)
         work.label, work.copy = event.label, event.copy
         if caller := self.work.get(parent_of(event.call)):
@@ -294,6 +297,9 @@ class SessionState(Struct, omit_defaults=True):
     def _answered(self, event: events.Answered) -> None:
         self.requests.pop(event.call, None)
 
+    def _obscured(self, event: events.Obscured) -> None:
+        self.passwords = [*self.passwords, *event.passwords]
+
     def _published(self, event: events.Published) -> None:
         if event.removed:
             self.surfaces.pop(event.surface, None)
@@ -364,6 +370,7 @@ _HANDLERS: dict[type, Callable[[SessionState, Any], None]] = {
     events.Summarised: SessionState._summarised,
     events.Requested: SessionState._requested,
     events.Answered: SessionState._answered,
+    events.Obscured: SessionState._obscured,
     events.Published: SessionState._published,
     events.Scheduled: SessionState._scheduled,
     events.Pruned: SessionState._pruned,

@@ -1,14 +1,16 @@
 """A session's journal as the runtime writes it: its settings come first, and it holds no key."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from berry_tui.base.masking import masked
 from berry_tui.base.problem import Problem
 from berry_tui.protocol import events
+from berry_tui.protocol.passwords import hidden
 from berry_tui.protocol.state import SessionState
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
 from berry_tui.store.journal import Journal
+from berry_tui.store.search import said
 
 _FROM_OUTSIDE: dict[type[events.Event], tuple[str, ...]] = {
     events.Answered: ("value", "prompt", "label"),
@@ -43,7 +45,14 @@ class Ledger(Journal):
             if value := getattr(event, name):
                 is_problem = isinstance(value, Problem)
                 setattr(event, name, Problem(value.code, masked(value.message)) if is_problem else masked(value))
+        if self.state.passwords and event.shown:
+            event.unsearched = hidden(texts := [said(event), *said(event).splitlines()], self.state.passwords) != texts
         super().record(event, synced=synced)
+
+    def obscure(self, passwords: Iterable[str]) -> None:
+        """Call it before recording the event that holds them."""
+        if new := tuple(one for one in dict.fromkeys(passwords) if one and one not in self.state.passwords):
+            self.record(events.Obscured(new))
 
     def hurry(self, *, synced: bool = False) -> None:
         """Commit what has been recorded now, without waiting for it."""

@@ -1,9 +1,12 @@
 """The trace: a view of the journal for scripts and authors, with each model request as it was sent."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from berry_tui.base.values import JsonObject
 from berry_tui.protocol import events
+from berry_tui.protocol.passwords import hidden
 from berry_tui.runtime.talking.conversation import Conversation, plain_message, reply_message
 
 
@@ -24,7 +27,9 @@ class _PromptList:
 
 
 class Tracer:
-    def __init__(self) -> None:
+    def __init__(self, passwords: Iterable[str] = ()) -> None:
+        """Give it the session's `passwords` unless it will get every event."""
+        self._passwords = set(passwords)
         self._threads: dict[str, Conversation] = {}
         self._sent: dict[str, tuple[int, int]] = {}
         """Which of a thread's messages were new in its last request."""
@@ -32,7 +37,9 @@ class Tracer:
         """By the call that owns them, and then by thread."""
 
     def apply(self, event: events.Event) -> list[JsonObject]:
-        lines = self._lines(event)
+        if isinstance(event, events.Obscured):
+            self._passwords.update(event.passwords)
+        lines = self._lines(hidden(event, self._passwords))
         return [{"event": name, "seq": event.seq, "at": event.at, **fields} for name, fields in lines]
 
     def _lines(self, event: events.Event) -> list[tuple[str, JsonObject]]:

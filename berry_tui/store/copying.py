@@ -40,6 +40,8 @@ async def _fork(database: Database, origin: str, copy: str, before: int, now: Ca
     state = await history.state()
     end = await _boundary(history, state, before)
     first, records = 1, _Records()
+    typed = [one async for one in history.since(1, "kind = 'obscured' AND seq < ?", end)] if state.passwords else []
+    passwords = [text for one in typed if isinstance(one, events.Obscured) for text in one.passwords]
     digests = await database.read(_DIGESTS, origin, end)
 
     async def check_origin() -> None:
@@ -76,6 +78,8 @@ async def _fork(database: Database, origin: str, copy: str, before: int, now: Ca
         journal = Journal(database, SessionState(copy, end - 1), now, hosted=False)
         journal.record(events.Forked(origin))
         journal.record(events.Configured(state.settings))
+        if passwords:
+            journal.record(events.Obscured(tuple(dict.fromkeys(passwords))))
         for rule in state.grants:
             journal.record(events.Granted(rule))
         journal.record(events.Titled(state.title), synced=True)

@@ -40,6 +40,8 @@ def said(event: events.Event) -> str:
 
     Removing an event from the index takes the text that it was added with, so a change here needs a migration.
     """
+    if event.unsearched:
+        return ""
     match event:
         case events.RunStarted(source="user"):
             return _text(event.input)

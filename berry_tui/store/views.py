@@ -3,6 +3,7 @@
 import msgspec
 
 from berry_tui.protocol import events
+from berry_tui.protocol.passwords import hidden
 from berry_tui.protocol.state import SessionState
 from berry_tui.store.database import Database
 from berry_tui.store.deliveries import Queue
@@ -33,7 +34,9 @@ def update_views(database: Database, state: SessionState, event: events.Event, *
     if listed or type(event) in _URGENT:
         database.hurry()
     if isinstance(event, events.Requested):
-        database.write("requests", _OPEN_REQUEST, (state.id, event.call, msgspec.json.encode(event)))
+        database.write(
+            "requests", _OPEN_REQUEST, (state.id, event.call, msgspec.json.encode(hidden(event, state.passwords)))
+        )
     elif isinstance(event, events.Answered):
         database.write("requests", _CLOSE_REQUEST, (state.id, event.call))
     elif isinstance(event, events.Scheduled):

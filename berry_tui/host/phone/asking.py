@@ -13,6 +13,7 @@ from berry_tui.host.phone.pairing import Pairing
 from berry_tui.protocol.commands import Answer, Send
 from berry_tui.protocol.events import Requested
 from berry_tui.protocol.frames import Waiting
+from berry_tui.protocol.passwords import asks_password
 from berry_tui.protocol.values import Choice
 
 GOOD_SECONDS = 12 * 3600
@@ -24,6 +25,7 @@ MOST_BUTTONS = 3
 
 _CODE_LETTERS = "BCDFGHJKMNPQRSTVWXZ23456789"
 """No vowels, so that no word is a code, and no two that look alike."""
+_NOT_BY_PHONE = "This asks for a password, which the ntfy server could read. Answer it at a terminal."
 _ALLOW, _REFUSE = Choice("once", "Allow once"), Choice("no", "No")
 
 
@@ -55,7 +57,9 @@ def notification(waiting: Waiting, ticket: Ticket, pairing: Pairing) -> JsonObje
     text = _text(request)
     if not _fits(text):
         text = f"{text.encode()[:MOST_BYTES].decode(errors='ignore')}…"
-    if request.reason != "permission":
+    if asks_password(request.schema):
+        closing = _NOT_BY_PHONE
+    elif request.reason != "permission":
         example = "NUMBER" if request.choices else "your answer" if request.schema is None else "JSON"
         closing = f"To answer in writing, send: {ticket.code} {example}"
     elif _ALLOW in buttons:
@@ -93,6 +97,8 @@ def is_prose(waiting: Waiting) -> bool:
 def written(waiting: Waiting, text: str) -> Answer | Send:
     if waiting.request.reason == "permission" and not re.match(r"no\b", text, re.IGNORECASE):
         raise Failure("usage", "In writing, a permission can only be refused. Begin with 'no', or use its button.")
+    if asks_password(waiting.request.schema):
+        raise Failure("usage", _NOT_BY_PHONE)
     if not text:
         raise Failure("usage", "Write your answer after the code.")
     if is_prose(waiting):
@@ -108,7 +114,7 @@ def _buttons(request: Requested) -> tuple[Choice, ...]:
 
 def _text(request: Requested) -> str:
     parts = [request.prompt, request.detail]
-    if request.schema is not None:
+    if request.schema is not None and not asks_password(request.schema):
         parts.append(f"Its form: {to_json(request.schema)}")
     elif request.reason != "permission":
         numbered = enumerate(request.choices, 1)

@@ -45,8 +45,8 @@ class Pressed(Struct, frozen=True):
     context: JsonObject
     label: str
     """The press as the person would say it: the event's `userMessage`, or else the button's label."""
-    obscured: bool = False
-    """An obscured field had text in it, which `context` may hold."""
+    obscured: tuple[str, ...] = ()
+    """The text of each obscured field that had any, which `context` may hold."""
 
 
 def publish(previous: Published | None, input: JsonObject, *, tools: Collection[str]) -> Published:
@@ -112,7 +112,7 @@ def press(surface: Published, *, version: int, component: str, data: Json, scope
         raise Failure("stale_action", f"Cannot press {quoted(label)} yet. {' '.join(button.faults)}")
     said = one_line(text_of(event.get("userMessage")))
     fields = (node.properties for node in tree.root.walk())
-    obscured = any(field.get("variant") == "obscured" and field.get("value") for field in fields)
+    obscured = tuple(text_of(one["value"]) for one in fields if one.get("variant") == "obscured" and one.get("value"))
     return Pressed(surface.actions[event["name"]], event["name"], event["context"], said or label, obscured)
 
 

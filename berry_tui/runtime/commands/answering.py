@@ -13,7 +13,7 @@ from berry_tui.base.values import Json, as_text
 from berry_tui.language.schemas import check_payload, contract
 from berry_tui.protocol.commands import Answer
 from berry_tui.protocol.events import Answered, Renewed, Requested, run_of
-from berry_tui.runtime.commands.form_answers import with_defaults, without_passwords
+from berry_tui.runtime.commands.form_answers import passwords_in, with_defaults, without_passwords
 from berry_tui.runtime.limits.allowance import account_of
 from berry_tui.runtime.limits.budget import budget_request
 from berry_tui.runtime.session import Session
@@ -38,6 +38,8 @@ async def answer(session: Session, spending: Spending, command: Answer) -> tuple
             value = with_defaults(request.schema, value)
         check_answer(request, value, typed=command.typed)
         answered.status, answered.value, answered.label = "answered", value, _label(request, value)
+        if request.schema is not None and not request.secret:
+            session.journal.obscure(passwords_in(request.schema, value))
     hidden = request.secret and not command.decline
     session.journal.record(replace(answered, value="", label="(not stored)") if hidden else answered, synced=True)
     run = run_of(request.call)

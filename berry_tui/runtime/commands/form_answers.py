@@ -4,6 +4,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.language.schemas import contract
 from berry_tui.protocol.content import OBSCURED
+from berry_tui.protocol.passwords import is_password
 from berry_tui.protocol.surfaces import pointer
 
 MOST_DEPTH = 8
@@ -23,11 +24,24 @@ def without_passwords(schema: JsonObject, answer: Json) -> Json:
     return _Form(schema).hide(schema, answer, MOST_DEPTH)
 
 
+def passwords_in(schema: JsonObject, answer: Json) -> list[str]:
+    (form := _Form(schema)).hide(schema, answer, MOST_DEPTH)
+    return form.passwords
+
+
+def _texts(value: Json) -> list[str]:
+    if isinstance(value, dict | list):
+        return [text for part in (value.values() if isinstance(value, dict) else value) for text in _texts(part)]
+    return [] if value is None or isinstance(value, bool) else [str(value)]
+
+
 class _Form:
     def __init__(self, root: JsonObject) -> None:
         self._root = root
         self._definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}
         self._parts = 0
+        self.passwords: list[str] = []
+        """Those that `hide` has met."""
 
     def fill(self, schema: Json, value: Json, depth: int) -> Json:
         if not (depth and isinstance(value, dict | list)):
@@ -47,7 +61,8 @@ class _Form:
 
     def hide(self, schema: Json, value: Json, depth: int) -> Json:
         schema = self._whole(schema, depth)
-        if schema.get("format") == "password" or schema.get("writeOnly") is True:
+        if is_password(schema):
+            self.passwords += _texts(value)
             return OBSCURED
         if depth and isinstance(value, list):
             return [self.hide(schema.get("items"), item, depth - 1) for item in value]

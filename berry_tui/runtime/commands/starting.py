@@ -77,11 +77,13 @@ async def press(session: Session, command: commands.Press) -> None:
     pressed = resolve(
         surface, version=command.version, component=command.component, data=command.data, scope=command.scope
     )
+    session.journal.obscure(pressed.obscured)
     if tool := pressed.action.get("call"):
         linked = await session.builds.stored(surface.revision)
         started = session.runs.opening(Purpose.BUTTON, linked, pressed.context)
         started.name, started.routine, started.tool = tool, surface.routine, tool
-        started.key, started.shown, started.label, started.obscured = command.key, True, pressed.label, pressed.obscured
+        started.key, started.shown, started.label = command.key, True, pressed.label
+        started.obscured = bool(pressed.obscured)
         if command.key not in session.state.keys:
             session.runs.launch(linked, started)
     else:

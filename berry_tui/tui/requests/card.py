@@ -20,6 +20,7 @@ from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.protocol.commands import Answer, Trust
 from berry_tui.protocol.events import Requested
+from berry_tui.protocol.passwords import asks_password
 from berry_tui.tui.lines import Hint, Lines, Part, clipped
 from berry_tui.tui.requests.queue import AGENT_INPUT, TRUST, open_requests
 from berry_tui.tui.requests.relay import Relay
@@ -206,7 +207,7 @@ class Card(Part, can_focus=True):
             self.relay.forget_digit()
         if form := self._forms.pop(call, None):
             form.remove()
-        self._composer.restore("" if view.request.secret else view.typed)
+        self._composer.restore("" if _is_private(view.request) else view.typed)
 
     def _show(self, view: RequestView) -> None:
         self.view, request = view, view.request
@@ -364,7 +365,7 @@ class Card(Part, can_focus=True):
             except Failure:
                 if view.request.call in self._views:
                     view.typed = written
-                elif not view.request.secret:
+                elif not _is_private(view.request):
                     self._composer.restore(written)
                 raise
 
@@ -388,3 +389,8 @@ class Card(Part, can_focus=True):
         if self.view:
             self._page(self.view, direction)
             self.redraw()
+
+
+def _is_private(request: Requested) -> bool:
+    """Whether what was typed for it must stay out of the composer, whose draft is saved."""
+    return request.secret or asks_password(request.schema)

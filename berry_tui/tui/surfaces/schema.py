@@ -6,6 +6,7 @@ import msgspec
 
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.protocol.passwords import is_password
 from berry_tui.protocol.surfaces import pointer
 from berry_tui.protocol.surfaces.functions import list_of, text_of
 
@@ -175,7 +176,7 @@ class FormPlan:
             self.data[made.id] = "\n".join(map(show, list_of(default))) if made.many else show(default)
         hint = "one on each line" if made.many else _FORMATS.get(str(item.get("format")), _HINTS[made.kind])
         long = made.many or made.kind == "json" or "\n" in self.data.get(made.id, "")
-        secret = item.get("format") == "password" or item.get("writeOnly") is True
+        secret = is_password(item)
         variant = "longText" if long else "obscured" if secret else "shortText"
         self._add(made.id, "TextField", placeholder=hint, variant=variant, **common)
 
