@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
 
 import msgspec
@@ -184,9 +185,14 @@ _DEFAULTS = Config()
 Table = TypeVar("Table", bound=Struct)
 
 
+@lru_cache(maxsize=8)
+def _file_of(home: Home) -> str:
+    return str(home.config_file)
+
+
 def load_config(home: Home) -> Config:
     """The configuration as it is on disk now. An unchanged file costs one `stat`."""
-    return read_kept(home.config_file, _parse) or _DEFAULTS
+    return read_kept(_file_of(home), _parse) or _DEFAULTS
 
 
 def read_table(kind: type[Table], value: object, where: str) -> Table:

@@ -26,6 +26,7 @@ GATHER_SECONDS = 0.02
 BACKLOG = 2000
 PUT_OFF_SECONDS = 1
 """How soon a removal that a steady read has held back is tried again."""
+_JOINING_TURNS = 4
 _POLL_SECONDS = 0.002
 _LOG_WAIT_SECONDS, _LOG_PAUSE_SECONDS = 0.01, 0.05
 
@@ -252,6 +253,7 @@ class Database:
 
     async def _write_forever(self) -> None:
         while await self._due.wait():
+            await self._let_ready_work_join()
             self._due.clear()
             if self.failure or not (self._batch.size or self._batch.checks):
                 self._stop_timer()
@@ -277,6 +279,14 @@ class Database:
                 for waiter in batch.waiters:
                     if not waiter.done():
                         waiter.set_result(None)
+
+    async def _let_ready_work_join(self) -> None:
+        """An event often wakes the step that records the next. Waiting for that costs less than a commit for each."""
+        for _ in range(_JOINING_TURNS):
+            size = self._batch.size
+            await asyncio.sleep(0)
+            if self._batch.size == size:
+                return
 
     def _take_batch(self) -> _Batch:
         batch = self._batch

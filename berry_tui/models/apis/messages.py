@@ -6,6 +6,7 @@ that under `WITHOUT`. Later requests then leave out the same, also after a resta
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from berry_tui.base.values import JsonObject, as_text
 from berry_tui.models.apis.dialects import LONG_IDS, OWN_IDS
@@ -92,13 +93,13 @@ def encoded(
     """What `write` makes of each message, as JSON values with commas between them. A piece may be empty."""
     info = target.info
     shape = f"{write.__module__} {info.name} {target.dialect.name} {info.input_modalities} {toolbox.signature}"
-    signature = shape + str(sorted(without))
+    signature = _signature(shape, without)
     pieces = []
     for at in range(len(messages) - 1, -1, -1):
         message = messages[at]
         if without and NEW_IMAGES in without and message.role == "assistant":
             without -= {NEW_IMAGES}
-            signature = shape + str(sorted(without))
+            signature = _signature(shape, without)
         cached = message.__dict__.get("wire")
         if cached is None or cached[0] != signature:
             piece = encode(write(Content(messages, at, target, toolbox, without)))[1:-1]
@@ -106,8 +107,14 @@ def encoded(
         pieces.append(cached[1])
         if cached[2]:
             without = without.union(cached[2])
-            signature = shape + str(sorted(without))
+            signature = _signature(shape, without)
     return pieces[::-1]
+
+
+@lru_cache(maxsize=64)
+def _signature(shape: str, without: frozenset[str]) -> str:
+    """Cached so that messages share one string, which is then compared without being read."""
+    return shape + str(sorted(without))
 
 
 def _says_something(message: Message) -> bool:
