@@ -1,7 +1,6 @@
 """A run and a chat, as a program holds them. They keep no history: events are read from the journal on demand."""
 
 import asyncio
-import os
 import weakref
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
@@ -129,9 +128,7 @@ class Chat(_Handle):
 
     async def send(self, content: object, *, on_text: Callable[[str], object] | None = None) -> Turn:
         """`on_text` gets each piece of the reply as it streams."""
-        return await self._turn(
-            commands.Send(self.session, plain(content, "The message"), os.urandom(8).hex()), on_text
-        )
+        return await self._turn(commands.Send(self.session, plain(content, "The message")), on_text)
 
     async def answer(self, request: Requested, value: object) -> Turn:
         return await self._turn(self._answer(request, value))

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from berry_tui.base.failure import Failure
 _PACKAGE = Path(__file__).parent.parent
 
 
+@cache
 def shipped(name: str) -> Path:
     """A folder that comes with Berry, such as `agents`: inside the package in a wheel, beside it in a checkout."""
     packed = _PACKAGE / "shipped" / name

@@ -1,13 +1,15 @@
 """Marking, in lists, the residents and schedules that are on old source. It needs no host."""
 
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from berry_tui.base.home import Home
 from berry_tui.protocol.commands import ScheduleInfo
 from berry_tui.protocol.overview import SessionInfo
 from berry_tui.store.database import Database
 from berry_tui.store.history import History
+
+_KEPT_BUILDS = 16
 
 
 async def mark_sessions(home: Home, database: Database, sessions: list[SessionInfo]) -> list[SessionInfo]:
@@ -35,8 +37,9 @@ async def _on_old_source(home: Home, database: Database, sessions: Iterable[str]
     from berry_tui.store.records import kept_build
 
     async def stored(session: str, revision: str) -> Build:
-        return Build.load(await kept_build(database, session, revision))
+        return load(await kept_build(database, session, revision))
 
+    load = lru_cache(_KEPT_BUILDS)(Build.load)  # Many sessions have the same one.
     sources, found = cache(partial(open_sources, home, tools=ALL_TOOLS)), {}
     for session in sessions:
         state = await History(database, session).state()

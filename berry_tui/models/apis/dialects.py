@@ -4,6 +4,7 @@ A request's special treatment is data in this file. The code that writes one rea
 """
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -162,6 +163,7 @@ def family_of(model: str) -> Family:
     return next((family for family in FAMILIES if re.match(family.pattern, name)), NO_FAMILY)
 
 
+@lru_cache(maxsize=64)
 def dialect_at(base_url: str) -> Dialect:
     """The kind of server that an address tells of."""
     address = base_url if "?" in base_url else f"{base_url}/"
