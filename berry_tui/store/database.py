@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -34,15 +34,22 @@ log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 Row = Sequence[Any]
-Check = Callable[[], Awaitable[None]]
+Check = Callable[..., Awaitable[None]]
+Query = tuple[str, Row]
 Removal = Callable[[sqlite3.Connection], bool]
 """Removes a slice of events, on the writer's thread, and says whether more are left. Equal ones are run once."""
+
+
+class _Checking(NamedTuple):
+    check: Check
+    query: Query | None
+    done: asyncio.Future[None]
 
 
 class _Batch:
     def __init__(self) -> None:
         self.tables: dict[str, list[tuple[str, list[Row]]]] = {}
-        self.checks: list[tuple[Check, asyncio.Future[None]]] = []
+        self.checks: list[_Checking] = []
         self.removals: set[Removal] = set()
         self.closing: dict[Callable[[], None], None] = {}
         self.committed: list[Callable[[], None]] = []
@@ -203,11 +210,14 @@ class Database:
         if self._batch.size > BACKLOG:
             await self.flush()
 
-    async def exclusively(self, check: Check) -> None:
-        """Run `check` where no other process can write. What it reads holds until what it queues is committed."""
+    async def exclusively(self, check: Check, query: Query | None = None) -> None:
+        """Run `check` where no other process can write. What it reads holds until what it queues is committed.
+
+        A check that needs only one row costs less if it gives a `query` for it. It is called with that row's values.
+        """
         if self.failure:
             raise self.failure
-        self._batch.checks.append((check, done := self._loop.create_future()))
+        self._batch.checks.append(_Checking(check, query, done := self._loop.create_future()))
         self._due.set()
         await done
 
@@ -260,7 +270,7 @@ class Database:
                 continue
             batch = self._writing = self._batch
             try:
-                self._take_batch()
+                self._take_batch(closing=not (batch.checks and batch.checks[0].query))
                 await self._commit(batch)
             except Exception as error:  # noqa: BLE001 - With no writer, everything would wait for ever.
                 with suppress(sqlite3.Error):
@@ -288,13 +298,15 @@ class Database:
             if self._batch.size == size:
                 return
 
-    def _take_batch(self) -> _Batch:
+    def _take_batch(self, *, closing: bool = True) -> _Batch:
+        """Without `closing`, the callbacks of `before_commit` are left for the transaction's next batch."""
         batch = self._batch
         try:
-            for callback in batch.closing:
+            for callback in batch.closing if closing else ():
                 callback()
         finally:
             self._batch = _Batch()
+            self._batch.closing = {} if closing else batch.closing
             self._stop_timer()
         return batch
 
@@ -314,11 +326,11 @@ class Database:
         # A check may draw in later changes that ask for a sync, and the mode cannot change inside a transaction.
         synced = batch.synced or bool(batch.checks)
         writer, last = self._opened.writer, batch
-        for check, done in batch.checks:
-            await on_its_thread(writer, partial(self._begin, last, synced))
+        for check, query, done in batch.checks:
+            row = await on_its_thread(writer, partial(self._begin, last, synced, query))
             batch.waiters.append(done)
             try:
-                await check()
+                await check(*row)
             except Exception as error:  # noqa: BLE001 - It belongs to the caller, and must not stop the writer.
                 if not done.done():
                     done.set_exception(error)
@@ -335,18 +347,19 @@ class Database:
         for removal in unfinished or ():
             self.remove_later(removal)
 
-    def _begin(self, batch: _Batch, synced: bool, connection: sqlite3.Connection) -> None:
-        """On the writer's thread: make a batch's changes, in the open transaction or a new one."""
+    def _begin(self, batch: _Batch, synced: bool, query: Query | None, connection: sqlite3.Connection) -> Row:
+        """On the writer's thread: make a batch's changes, in the open transaction or a new one, and read a row."""
         if synced != self._synced:
             connection.execute(f"PRAGMA synchronous={'FULL' if synced else 'NORMAL'}")
             self._synced = synced
         batch.execute(connection)
+        return next(iter(connection.execute(*query).fetchall()), ()) if query else ()
 
     def _finish(
         self, batch: _Batch, synced: bool, removals: set[Removal], connection: sqlite3.Connection
     ) -> list[Removal] | None:
         """On the writer's thread: commit. Gives the removals that have more to do, or None if they could not run."""
-        self._begin(batch, synced, connection)
+        self._begin(batch, synced, None, connection)
         if not removals:
             connection.commit()
             return []
@@ -366,6 +379,6 @@ class Database:
         except Exception:
             log.exception("A listener failed")
         for lost in (batch, later):
-            for waiter in (*lost.waiters, *(done for _, done in lost.checks)):
+            for waiter in (*lost.waiters, *(one.done for one in lost.checks)):
                 if not waiter.done():
                     waiter.set_exception(failure)

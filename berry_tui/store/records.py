@@ -4,7 +4,7 @@ import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.values import Json
-from berry_tui.store.database import Database
+from berry_tui.store.database import Check, Database
 
 _PUT = "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)"
 _DELETE = "DELETE FROM state WHERE scope = ? AND key = ?"
@@ -29,7 +29,7 @@ async def scopes_in_use(database: Database) -> list[str]:
 
 
 class StateRecords:
-    """The records of one scope. To change one that may be shared, read and write it in `Database.exclusively`."""
+    """The records of one scope. One that may be shared is changed inside `holding`."""
 
     def __init__(self, database: Database, scope: str) -> None:
         self._database = database
@@ -41,6 +41,11 @@ class StateRecords:
             "SELECT value, version FROM state WHERE scope = ? AND key = ?", self._scope, key
         )
         return (msgspec.json.decode(rows[0][0]), rows[0][1]) if rows else (None, 0)
+
+    async def holding(self, key: str, change: Check) -> None:
+        """Run `change` where no other process can write. If the record exists, `change` is given its version."""
+        query = "SELECT version FROM state WHERE scope = ? AND key = ?"
+        await self._database.exclusively(change, (query, (self._scope, key)))
 
     async def versions(self, prefix: str = "") -> dict[str, int]:
         query = "SELECT key, version FROM state WHERE scope = ?1 AND key >= ?2 AND substr(key, 1, length(?2)) = ?2"

@@ -59,9 +59,10 @@ async def test_a_delete_that_is_cut_short_is_finished_by_the_next_process(chat, 
     assert not files_with(home, b"ylophonist")
 
 
-async def test_a_fork_that_is_cut_short_leaves_nothing(chat, home, monkeypatch):
+@pytest.mark.parametrize("transactions", [2, 4])
+async def test_a_fork_that_is_cut_short_leaves_nothing(chat, home, monkeypatch, transactions):
     origin = chat.session
-    task, _ = await held_after(4, chat, commands.Fork(origin), monkeypatch)
+    task, _ = await held_after(transactions, chat, commands.Fork(origin), monkeypatch)
     assert len(await chat.follower.client.request(commands.ListSessions())) == 2
     task.cancel()
     await asyncio.wait([task])

@@ -12,6 +12,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.protocol import commands
 from berry_tui.store import schema
 from berry_tui.store.database import Database
+from berry_tui.store.records import StateRecords
 from tests.support.harness import command_line, js, run_command, write_routines
 
 
@@ -23,6 +24,43 @@ async def test_a_large_value_is_stored_once(berry):
     database = berry.host.services.database
     assert await database.read("SELECT count(*) FROM bulk WHERE instr(value, CAST('a long' AS BLOB))") == [(1,)]
     assert await database.read("SELECT max(length(body)) < 500 FROM events") == [(1,)]
+
+
+async def test_a_turn_without_tools_takes_one_commit_before_its_request_and_one_after(berry, monkeypatch):
+    berry.serve()
+    await berry.chat("chat")
+    await berry.say("one")
+    commit, commits = Database._commit, []
+
+    def noted(database, batch):
+        commits.append((batch.synced, [row[2] for _, rows in batch.tables.get("events", ()) for row in rows]))
+        return commit(database, batch)
+
+    monkeypatch.setattr(Database, "_commit", noted)
+    await berry.say("two")
+    assert [(synced, kinds[0], kinds[-1]) for synced, kinds in commits if kinds] == [
+        (True, "posted", "asked"),
+        (False, "replied", "ended"),
+    ]
+
+
+async def test_no_change_to_state_is_lost_between_two_writers(tmp_path):
+    databases = [await Database.open(tmp_path / "berry.db") for _ in range(2)]
+
+    async def add_one(records):
+        async def change(version=0):
+            records.put("count", version + 1, version + 1)
+
+        await records.holding("count", change)
+
+    async def count(database):
+        for _ in range(10):
+            await asyncio.gather(*(add_one(StateRecords(database, "app:a")) for _ in range(3)))
+
+    await asyncio.gather(*map(count, databases))
+    assert await StateRecords(databases[0], "app:a").get("count") == (60, 60)
+    for database in databases:
+        await database.close()
 
 
 async def test_a_full_disk_stops_work_and_loses_nothing_that_was_accepted(berry):

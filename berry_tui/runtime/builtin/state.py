@@ -58,8 +58,7 @@ class _StateTools:
         if len(to_json(input.get("value")).encode()) > RECORD_BYTES:
             raise Failure("too_large", f"A State record holds up to 1 MiB, and {key!r} would be larger. Split it.")
 
-        async def change() -> None:
-            _, version = await records.get(key)
+        async def change(version: int = 0) -> None:
             if version and "version" not in input:
                 fix = f"Give the `version` that reading it returns, which is now {version}."
                 raise Failure("conflict", f"{key!r} exists, and the call has no `version`. {fix}")
@@ -75,7 +74,7 @@ class _StateTools:
                 records.delete(key)
             step.conclude({"version": version + 1 if "value" in input else 0})
 
-        await step.journal.database.exclusively(change)
+        await records.holding(key, change)
 
 
 def _application(step: ToolStep) -> str:
