@@ -58,12 +58,17 @@ def a_state_write_commits_apart_from_its_record(monkeypatch):
 
 
 def a_message_is_accepted_before_it_is_committed(monkeypatch):
+    """Only the first, since the person takes a session that shows no message for an idle one."""
     set_up = Session.__init__
 
     def set_up_without_waiting(session, *arguments):
         set_up(session, *arguments)
         flush, state = session.journal.flush, session.state
-        session.journal.flush = lambda: asyncio.sleep(0) if state.seq in state.mail else flush()
+
+        def is_first():
+            return state.seq in state.mail and state.mail[state.seq].content == "answer_1"
+
+        session.journal.flush = lambda: asyncio.sleep(0) if is_first() else flush()
 
     monkeypatch.setattr(Session, "__init__", set_up_without_waiting)
 
@@ -200,7 +205,7 @@ def a_rewind_undoes_only_what_is_still_running(monkeypatch):
         (an_effect_starts_before_its_intent_is_committed, [effect], "An effect happened twice"),
         (recovery_ignores_recorded_replies, [answer], "A recorded request was sent again"),
         (a_state_write_commits_apart_from_its_record, [state], "other State than its events wrote"),
-        (a_message_is_accepted_before_it_is_committed, [answer, answer], "An accepted message was lost"),
+        (a_message_is_accepted_before_it_is_committed, [answer, answer, answer], "An accepted message was lost"),
         (recovery_announces_a_finished_task_again, [cancelled], "A completion did not arrive exactly once"),
         (a_restart_cuts_a_wait_short, [changes.outage], "did not wait for its provider"),
         (a_restored_request_fails_instead_of_waiting, [changes.outage_in_occurrence], "The result is wrong"),
