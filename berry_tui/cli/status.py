@@ -34,14 +34,17 @@ def run(options: Namespace) -> int:
     async def find() -> list[SessionInfo]:
         async with open_database(home) as database:
             found = await sessions_now(home, database, folder="", limit=-1)
-            return await mark_sessions(home, database, found)
+            found.sort(key=lambda info: info.place(now))
+            await mark_sessions(home, database, found[:most])  # It opens each, so only those that are shown.
+            return found
 
     home, now = Home.find(), time.time()
-    found = sorted(asyncio.run(find()), key=lambda info: info.place(now))
+    most = LISTED if sys.stdout.isatty() and not options.json else None
+    found = asyncio.run(find())
     if options.json:
         print_json(found)
     elif found:
-        _print(listed := found[:LISTED] if sys.stdout.isatty() else found)
+        _print(listed := found[:most])
         if more := len(found) - len(listed):
             print(aimed(f"… and {more:,} more. 'berry status | less' lists them all."))
         print_standing(home, (info.id for info in found if info.old_source))

@@ -58,17 +58,17 @@ def a_state_write_commits_apart_from_its_record(monkeypatch):
 
 
 def a_message_is_accepted_before_it_is_committed(monkeypatch):
-    """Only the first, since the person takes a session that shows no message for an idle one."""
+    """Only the second of three. The person would take a session that lacks the first or the last for an idle one."""
     set_up = Session.__init__
 
     def set_up_without_waiting(session, *arguments):
         set_up(session, *arguments)
         flush, state = session.journal.flush, session.state
 
-        def is_first():
-            return state.seq in state.mail and state.mail[state.seq].content == "answer_1"
+        def is_second():
+            return state.seq in state.mail and state.mail[state.seq].content == "answer_2"
 
-        session.journal.flush = lambda: asyncio.sleep(0) if is_first() else flush()
+        session.journal.flush = lambda: asyncio.sleep(0) if is_second() else flush()
 
     monkeypatch.setattr(Session, "__init__", set_up_without_waiting)
 
