@@ -34,11 +34,11 @@ def run(options: Namespace) -> int:
         async with open_database(home) as database:
             found = [info for info in await list_schedules(database) if info.schedule.status != "done"]
             found = found if options.change else await mark_schedules(home, database, found)
-            counts = await waiting_counts(database)
+            counts, failed = await waiting_counts(database), await waiting_counts(database, failed=True)
         for info in found:
             if (trigger := info.schedule.trigger) and not options.change:
                 info.url = webhook_url(webhook_port(home), trigger.address) if trigger.webhook else ""
-                info.waiting = counts.get(trigger.queue, 0)
+                info.waiting, info.failed = counts.get(trigger.queue, 0), failed.get(trigger.queue, 0)
         return found
 
     home = Home.find()
@@ -70,6 +70,7 @@ def _row(info: ScheduleInfo) -> tuple[str, ...]:
     repeats = f"{one.cron} {one.timezone}" if one.cron else f"every {one.interval:g} s" if one.interval else "once"
     next_start = local_time(one.next) if one.next and one.status == "active" else ""
     if one.trigger:
-        repeats, next_start = f"on {one.trigger.origin}", f"{info.waiting:,} waiting" if info.waiting else ""
+        counts = (info.waiting, "waiting"), (info.failed, "failed")
+        repeats, next_start = f"on {one.trigger.origin}", ", ".join(f"{n:,} {word}" for n, word in counts if n)
     state = ("running" if one.running else one.status) + ", old source" * info.old_source
     return one.id, state, next_start, repeats, info.session, one.name

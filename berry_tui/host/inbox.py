@@ -30,7 +30,7 @@ from berry_tui.protocol.frames import Inbox, Waiting
 from berry_tui.protocol.passwords import hidden
 from berry_tui.protocol.state import LONG_WAIT
 from berry_tui.runtime.session import Session
-from berry_tui.runtime.side.schedules import STOPPED
+from berry_tui.runtime.side.schedules import KEPT, STOPPED
 from berry_tui.store.database import Database
 from berry_tui.store.listing import open_requests
 
@@ -79,6 +79,8 @@ class Inboxes:
                 return f"{event.asker} needs you", event.prompt
             case Noted() if event.code == STOPPED:
                 return "A schedule has stopped", event.text
+            case Noted() if event.code == KEPT:
+                return "A delivery has failed", event.text
             case Noted() if event.code == LONG_WAIT and unwatched:
                 cause = next((delay.problem.code for delay in state.delays.values() if delay.problem), "")
                 if event.at - self._waits.get(cause, -math.inf) > SAME_WAIT_SECONDS:

@@ -41,7 +41,8 @@ class ScheduleInfo(Struct):
     old_source: bool = False
     url: str = ""
     waiting: int = 0
-    """For a trigger: a webhook's address, and how many deliveries wait."""
+    failed: int = 0
+    """For a trigger: a webhook's address, how many deliveries wait, and how many have failed and are kept."""
 
 
 class Grant(Struct):

@@ -23,7 +23,7 @@ _BATCH = 256
 _WAITS = "input IS NOT NULL AND failed_on IS NULL"
 _WAITING = f"FROM deliveries WHERE queue = ? AND {_WAITS}"
 _KEEP_FAILED = "INSERT INTO deliveries (queue, session, at, input, failed_on) VALUES (?, ?, ?, ?, ?)"
-_FAILED = "queue = ?1 AND failed_on IS NOT NULL AND failed_on IS NOT ?2"
+_FAILED = "queue = ?1 AND failed_on IS NOT NULL AND (?2 IS NULL OR failed_on NOT IN (?2, ''))"
 _RETRY = f"""
     UPDATE deliveries SET failed_on = NULL, retried = 1,
         id = id - (SELECT max(id) FROM deliveries WHERE {_FAILED}) + (SELECT min(id) FROM deliveries) - 1
@@ -93,11 +93,12 @@ class Queue:
         self._database.write("deliveries", _KEEP_KEY if delivery.has_key else _DROP, (delivery.id,))
 
     def keep_failed(self, input: Json, revision: str, now: float) -> None:
+        """`revision` is empty if other source would be no reason to try it again."""
         row = self._name, self._session, now, msgspec.json.encode(input), revision
         self._database.write("deliveries", _KEEP_FAILED, row)
 
     def retry_failed(self, but_on: str | None = None) -> None:
-        """Put those that have failed first in line, in their order. `but_on` leaves out the failures of a revision."""
+        """Put those that have failed first in line, in their order. With `but_on`, only other revisions' failures."""
         self._database.write("deliveries", _RETRY, (self._name, but_on))
 
     async def has_failed(self) -> bool:

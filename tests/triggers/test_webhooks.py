@@ -14,7 +14,8 @@ from berry_tui.protocol import commands
 from berry_tui.protocol.events import Noted, RunStarted
 from berry_tui.store.listing import list_schedules
 from tests.support import triggers as support
-from tests.support.harness import PORTS, js
+from tests.support.harness import PORTS, js, run_command
+from tests.support.processes import until
 from tests.support.triggers import BEARER, CONFIG, ECHO, GRANTS, SECRET, signed
 
 HOOK = {"webhook": "ci", "secret": "hook"}
@@ -147,6 +148,22 @@ async def test_a_delivery_that_fails_is_kept_until_a_fix(berry, create, restart,
         await post(made["url"], body, Idempotency_Key=body)
     assert await bodies(berry, 4) == ["usual", "odd 1", "odd 2", "last"]
     assert len(berry.events(RunStarted, name="handle")) == 6
+
+
+async def test_new_source_is_no_reason_to_repeat_what_a_crash_cut_short(berry, create, restart, workspace):
+    berry.routines(handle=js("await tools.process.run({command: 'touch begun; sleep 60'})", "process.run"))
+    made = await create(**HOOK)
+    await post(made["url"], "cut short")
+    await until((workspace / "begun").exists)
+    await restart()
+    await berry.event(Noted, code="delivery_failed")
+    berry.routines(handle=ECHO)
+    await berry.do(commands.Restart)
+    await post(made["url"], "next")
+    assert await bodies(berry, 1) == ["next"]
+    assert "1 failed" in (await asyncio.to_thread(run_command, "schedules")).stdout
+    await berry.do(commands.ChangeSchedule, made["id"], "resume")
+    assert await bodies(berry, 2) == ["next", "cut short"]
 
 
 @pytest.mark.parametrize("busy", [False, True])

@@ -110,7 +110,7 @@ class Schedules:
         assert trigger.trigger
         self._queue(trigger).keep_failed(input, revision, self._now())
         if not (trigger.failures or trigger.retrying):
-            fix = f"Fix the cause, then run 'berry schedules resume {trigger.id}' to have it handled again."
+            fix = f"Fix the cause, then run 'berry schedules resume {trigger.id}' to run it again."
             text = f"A delivery of {trigger.trigger.origin} has failed, and is kept. {fix}"
             self._journal.record(Noted(text, code=KEPT, shown=True))
 
@@ -236,7 +236,9 @@ class Schedules:
         if schedule := self._state.schedules.get(run.started.schedule):
             error = None if ended.error and ended.error.code == "cancelled" else ended.error
             if error and schedule.trigger and run.started.origin:
-                self.keep_failed(schedule, run.started.input, run.linked.revision)
+                # An effect that may have happened is repeated only if the person asks for just that.
+                revision = "" if error.code == "outcome_unknown" else run.linked.revision
+                self.keep_failed(schedule, run.started.input, revision)
             self.settle(schedule, error)
         self._ended.set()
         self._ended = asyncio.Event()
