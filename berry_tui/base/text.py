@@ -1,4 +1,4 @@
-"""The door through which outside text reaches a terminal or the store."""
+"""Text for people. Outside text reaches a terminal or the store only through the filters here."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -32,6 +32,11 @@ def one_line(text: str, limit: int = 200) -> str:
     """The printable start of `text` on one line, at most `limit` characters long."""
     line = " ".join(printable(text[: limit * 4]).split())
     return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
+
+
+def count(number: float, noun: str) -> str:
+    """Such as "1 file" or "1,200 files"."""
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -9,7 +9,7 @@ from typing import NoReturn, cast
 
 from berry_tui import __version__
 from berry_tui.base.exit_codes import FAILED, INTERRUPTED, USAGE
-from berry_tui.cli.overview import COMMANDS, overview
+from berry_tui.cli.catalog import COMMANDS, general_help
 
 COLLECT_AFTER_OBJECTS = 10_000
 """The garbage collector's threshold. At Python's 700, it runs many times while a command loads or a list is built."""
@@ -64,7 +64,7 @@ def dispatch(words: list[str]) -> int:
     if first in _HELP:
         if words[1:] and words[1] not in _HELP:
             return dispatch([words[1], "--help"])
-        print(overview())
+        print(general_help())
         return 0
 
     from berry_tui.base.failure import Failure

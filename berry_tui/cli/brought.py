@@ -13,7 +13,7 @@ from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.masking import masked
-from berry_tui.base.text import one_line, spelled_out
+from berry_tui.base.text import count, one_line, spelled_out
 from berry_tui.cli.sources import sources_for
 from berry_tui.front.table import COMMANDS
 from berry_tui.runtime.access.trust import Workspace, about_server
@@ -62,7 +62,7 @@ class Brought:
 
     @property
     def summary(self) -> str:
-        return ", ".join(f"{len(ones)} {kind}{'s' * (len(ones) > 1)}" for kind, ones in self._kinds.items() if ones)
+        return ", ".join(count(len(ones), kind) for kind, ones in self._kinds.items() if ones)
 
     def lines(self) -> Iterator[str]:
         titled = {f"{kind[0].upper()}{kind[1:]}s": ones for kind, ones in self._kinds.items()}

@@ -20,7 +20,7 @@ from argcomplete.completers import DirectoriesCompleter, FilesCompleter, Suppres
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
-from berry_tui.cli.overview import COMMANDS
+from berry_tui.cli.catalog import COMMANDS
 
 Offers = dict[str, str]
 """Each word with its description."""

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING
 from berry_tui.base.browser import open_in_browser
 from berry_tui.base.exit_codes import FAILED
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import printable
-from berry_tui.front.wording import count
+from berry_tui.base.text import count, printable
 from berry_tui.tools.mcp.servers import Server
 
 if TYPE_CHECKING:

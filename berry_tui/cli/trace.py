@@ -13,7 +13,7 @@ from functools import partial
 import msgspec
 
 from berry_tui.base.home import Home
-from berry_tui.base.text import one_line, printable
+from berry_tui.base.text import count, one_line, printable
 from berry_tui.base.values import as_text
 from berry_tui.cli.options import session_id
 from berry_tui.cli.reaching import open_database
@@ -83,7 +83,7 @@ async def _trees(database: Database, session: str, *, fold: bool) -> None:
         now = event.at
         if isinstance(event, Pruned) and event.count:
             runs, tokens, cost = runs + event.count, tokens + event.tokens, cost + event.cost
-            what = f"{event.count:,} quiet occurrence{'s' * (event.count != 1)} of {one_line(event.name)} pruned"
+            what = f"{count(event.count, 'quiet occurrence')} of {one_line(event.name)} pruned"
             when = f"{local_time(event.since)} to {local_time(event.at)}"
             console.print(Text(f"{what} · {when}{spent(event.tokens, event.cost)}\n", "dim"))
         if isinstance(event, RunStarted):
@@ -97,4 +97,4 @@ async def _trees(database: Database, session: str, *, fold: bool) -> None:
                 draw(*running.pop(event.call))
     for unfinished in running.values():
         draw(*unfinished)
-    console.print(Text(f"Session {session} · {runs:,} run{'s' * (runs != 1)}{spent(tokens, cost)}", "dim"))
+    console.print(Text(f"Session {session} · {count(runs, 'run')}{spent(tokens, cost)}", "dim"))

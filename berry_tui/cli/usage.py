@@ -11,6 +11,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from datetime import date
 
+from berry_tui.base import text
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.cli.options import add_json, count
@@ -34,7 +35,7 @@ def run(options: Namespace) -> int:
         async with open_database(Home.find()) as database:
             return await spending_since(database, midnight(time.time(), min(options.days, MOST_DAYS) - 1))
 
-    found, period = asyncio.run(find()), wording.count(options.days, "day")
+    found, period = asyncio.run(find()), text.count(options.days, "day")
     if options.json:
         print_json(found)
     elif found:
@@ -63,7 +64,7 @@ def _print(found: list[Spent], period: str) -> None:
 
     def figures(spent: list[Spent]) -> tuple[str, str]:
         cost = sum(one.cost for one in spent)
-        return wording.dollars(cost) if cost else "", wording.count(sum(one.tokens for one in spent), "token")
+        return wording.dollars(cost) if cost else "", text.count(sum(one.tokens for one in spent), "token")
 
     agents = dict(sorted(_grouped(found, lambda one: one_line(one.agent, 24)).items(), key=lambda to: -amount(to[1])))
     colours = {one.agent: colour for colour, spent in zip(_COLOURS, agents.values(), strict=False) for one in spent}

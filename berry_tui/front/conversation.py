@@ -6,9 +6,9 @@ from collections.abc import Container
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.hints import aimed
-from berry_tui.base.text import one_line
+from berry_tui.base.text import count, one_line
 from berry_tui.front.front_end import AS_MESSAGE, FrontEnd, Option
-from berry_tui.front.wording import ago, count, dollars
+from berry_tui.front.wording import ago, dollars
 from berry_tui.protocol import commands, entries
 from berry_tui.protocol.events import STOPPED_BY_HAND
 from berry_tui.protocol.frames import Page, Progress

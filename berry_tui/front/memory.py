@@ -5,10 +5,10 @@ from pathlib import Path
 from berry_tui.base import notes
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
-from berry_tui.base.text import one_line
+from berry_tui.base.text import count, one_line
 from berry_tui.front.editor import editor_line, run_editor
 from berry_tui.front.front_end import FrontEnd, Option
-from berry_tui.front.wording import count, short_path
+from berry_tui.front.wording import short_path
 
 LISTED_NOTES = 200
 

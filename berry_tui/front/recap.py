@@ -2,8 +2,8 @@
 
 import time
 
-from berry_tui.base.text import one_line
-from berry_tui.front.wording import ago, count, dollars
+from berry_tui.base.text import count, one_line
+from berry_tui.front.wording import ago, dollars
 from berry_tui.protocol.frames import Recap
 from berry_tui.protocol.review import shown_path
 

@@ -7,10 +7,6 @@ from berry_tui.base.text import one_line
 from berry_tui.protocol.client import Client
 
 
-def count(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
-
-
 def clock(seconds: float) -> str:
     minutes, second = divmod(max(0, int(seconds)), 60)
     hours, minute = divmod(minutes, 60)

@@ -1,9 +1,8 @@
 """The commands that reach what an agent has open: requests, tasks, schedules and surfaces."""
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import one_line
+from berry_tui.base.text import count, one_line
 from berry_tui.front.front_end import FrontEnd
-from berry_tui.front.wording import count
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import titled
 from berry_tui.protocol.narration import request_lines

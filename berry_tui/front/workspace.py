@@ -4,9 +4,9 @@ import textwrap
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.hints import aimed
-from berry_tui.base.text import one_line
+from berry_tui.base.text import count, one_line
 from berry_tui.front.front_end import FrontEnd
-from berry_tui.front.wording import count, host_path
+from berry_tui.front.wording import host_path
 from berry_tui.protocol import commands
 
 BAR_CELLS = 20

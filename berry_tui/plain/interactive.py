@@ -7,11 +7,10 @@ from contextlib import suppress
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.hints import aimed
-from berry_tui.base.text import one_line, printable
+from berry_tui.base.text import count, one_line, printable
 from berry_tui.front.shell_lines import Written
 from berry_tui.front.table import available
 from berry_tui.front.titles import terminal_title
-from berry_tui.front.wording import count
 from berry_tui.plain.lines import Lines
 from berry_tui.plain.output import to_stdout
 from berry_tui.plain.printer import Printer, untrusted_lines

@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from berry_tui.base.text import spelled_out
+from berry_tui.base.text import count, spelled_out
 
 CHANGED, UNDONE = "changed", "undone"
 """The codes of the notes that end a turn which changed files, and that follow an undo."""
@@ -155,4 +155,4 @@ def summary(files: Sequence[FileChange]) -> str:
     """Such as "3 files (+10 −2)"."""
     added, removed = sum(file.added for file in files), sum(file.removed for file in files)
     noun = "folder" if files and all(file.kind == "folder" for file in files) else "file"
-    return f"{len(files):,} {noun}{'s' * (len(files) != 1)}" + f" (+{added:,} −{removed:,})" * bool(added or removed)
+    return count(len(files), noun) + f" (+{added:,} −{removed:,})" * bool(added or removed)

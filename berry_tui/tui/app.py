@@ -11,8 +11,8 @@ from textual.theme import Theme
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.text import count
 from berry_tui.front.pastes import clean_paste
-from berry_tui.front.wording import count
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Focus, Open, WatchInbox
 from berry_tui.tui.driver import LoopDriver

@@ -6,8 +6,8 @@ from functools import lru_cache
 from rich.text import Text
 from textual.message import Message
 
-from berry_tui.base.text import one_line
-from berry_tui.front.wording import count, dollars, host_path
+from berry_tui.base.text import count, one_line
+from berry_tui.front.wording import dollars, host_path
 from berry_tui.protocol.client import Client
 from berry_tui.tui.body import Body
 from berry_tui.tui.lines import Hint, Lines, clickable, clipped, spread, wrapped

@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from berry_tui.base.home import Home
-from berry_tui.base.text import one_line
-from berry_tui.front.wording import count, moment
+from berry_tui.base.text import count, one_line
+from berry_tui.front.wording import moment
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
 from berry_tui.protocol.frames import Snapshot

@@ -6,8 +6,8 @@ import pytest
 from berry_tui.base.home import shipped
 from berry_tui.base.yaml_values import load_yaml
 from berry_tui.cli import dispatch
+from berry_tui.cli.catalog import COMMANDS
 from berry_tui.cli.guide import GUIDES
-from berry_tui.cli.overview import COMMANDS
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 
 TEXT = "".join((shipped("agents") / "guides" / f"{name}.md").read_text() for name in GUIDES)

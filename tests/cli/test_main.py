@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from berry_tui.cli import dispatch
-from berry_tui.cli.overview import COMMANDS
+from berry_tui.cli.catalog import COMMANDS
 from tests.support import authors
 from tests.support.authors import code
 from tests.support.harness import command_line

@@ -83,7 +83,7 @@ def _server():
 
 
 def _load():
-    from berry_tui.cli.overview import COMMANDS
+    from berry_tui.cli.catalog import COMMANDS
 
     gc.disable()
     for name in (*LOADED, *(f"cli.{command}" for command in COMMANDS)):

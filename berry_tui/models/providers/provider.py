@@ -13,7 +13,7 @@ from msgspec import structs
 from berry_tui.base.config import ModelSettings, ProviderSettings
 from berry_tui.base.failure import PASSING, Failure
 from berry_tui.base.secrets import secret_parts
-from berry_tui.base.text import nearest, one_line
+from berry_tui.base.text import count, nearest, one_line
 from berry_tui.base.values import JsonObject
 from berry_tui.models.apis.dialects import GENERIC, LLAMA_CPP, OLLAMA, family_of
 from berry_tui.models.apis.exchange import ApiConnection, ResponsesOrChat
@@ -81,8 +81,8 @@ class Provider:
 
     async def check(self) -> str:
         """Reach the server with its key, and say what it has."""
-        count = len(await self._listed_if_it_lists())
-        has = f"lists {count} model{'s' * (count != 1)}" if count else "lists no models, so its key is untried"
+        listed = len(await self._listed_if_it_lists())
+        has = f"lists {count(listed, 'model')}" if listed else "lists no models, so its key is untried"
         return f"{self.endpoint.base_url} answers, and {has}."
 
     async def _listed_if_it_lists(self) -> list[str]:

@@ -7,8 +7,7 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-from berry_tui.base.text import one_line
-from berry_tui.front.wording import count
+from berry_tui.base.text import count, one_line
 from berry_tui.protocol.events import Requested
 from berry_tui.protocol.values import Choice
 from berry_tui.tui.lines import clickable, clipped, wrapped

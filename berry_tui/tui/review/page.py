@@ -5,8 +5,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from berry_tui.base.text import fenced
-from berry_tui.front.wording import count
+from berry_tui.base.text import count, fenced
 from berry_tui.protocol.review import FileDiff, Hunk
 from berry_tui.tui.diffs.diff import Diff
 from berry_tui.tui.diffs.reading import CHANGED, CODE

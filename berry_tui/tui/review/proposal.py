@@ -1,7 +1,6 @@
 """An undo or a redo that the person has yet to confirm, and the preview of what it will do."""
 
-from berry_tui.base.text import printable
-from berry_tui.front.wording import count
+from berry_tui.base.text import count, printable
 from berry_tui.protocol.review import Hunk, Selection, UndoPlan
 from berry_tui.tui.lines import Hint
 from berry_tui.tui.transcript.rows import Row, clipped, wrap

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from berry_tui.base.text import one_line
-from berry_tui.front.wording import count
+from berry_tui.base.text import count, one_line
 from berry_tui.protocol.review import FileChange, Review, Selection
 from berry_tui.tui.diffs.diff import counts
 from berry_tui.tui.transcript.rows import Row, Spans, cells, offset_at, spread

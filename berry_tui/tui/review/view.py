@@ -8,8 +8,7 @@ from textual import events
 from textual.widget import Widget
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import one_line
-from berry_tui.front.wording import count
+from berry_tui.base.text import count, one_line
 from berry_tui.protocol import frames
 from berry_tui.protocol.commands import PreviewUndo, Undo
 from berry_tui.protocol.review import Selection

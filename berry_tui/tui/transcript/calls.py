@@ -2,9 +2,8 @@
 
 from msgspec.structs import replace
 
-from berry_tui.base.text import one_line, printable
+from berry_tui.base.text import count, one_line, printable
 from berry_tui.base.values import Json
-from berry_tui.front.wording import count
 from berry_tui.protocol import entries
 from berry_tui.protocol.clipping import length_of
 from berry_tui.protocol.content import content_text, subject_line

@@ -4,7 +4,8 @@ import time
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
-from berry_tui.front.wording import clock, count, dollars
+from berry_tui.base.text import count
+from berry_tui.front.wording import clock, dollars
 from berry_tui.protocol.events import parent_of
 from berry_tui.protocol.state import SLEEP, SessionState
 from berry_tui.protocol.work import AGENT_TURN, Work

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from rich.text import Text
 from textual import events
 
-from berry_tui.base.text import one_line
+from berry_tui.base.text import count, one_line
 from berry_tui.front.run_path import RunPath
-from berry_tui.front.wording import count
 from berry_tui.protocol import frames
 from berry_tui.protocol.call_tree import Row
 from berry_tui.protocol.commands import Trace

@@ -62,7 +62,7 @@ Exit codes: 0 done, 1 the run failed, 2 usage or build error, 3 waiting for you,
 BERRY_HOME, when set, holds the configuration and all that Berry stores."""
 
 
-def overview() -> str:
+def general_help() -> str:
     groups = (
         "\n".join([f"{title}:", *(f"  {name:<11}{summary}" for name, summary in group.items()), ""])
         for title, group in GROUPS.items()
