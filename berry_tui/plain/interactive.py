@@ -20,6 +20,7 @@ from berry_tui.protocol.commands import Interrupt, Open
 from berry_tui.protocol.events import Requested
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Link, Ready
+from berry_tui.protocol.passwords import asks_password
 
 
 class InteractiveChat:
@@ -31,6 +32,7 @@ class InteractiveChat:
         self._lines.own = {**self._lines.own, "/copy": self._copy}
         self._prompt = LinePrompt(self._prompt_text, sys.stdout, commands=list(available(self._lines)))
         self._lines.lend_terminal = self._prompt.keyboard.lent_between_prompts
+        self._prompt.is_private = lambda: bool(self._answering and asks_password(self._answering.schema))
         self._prompt.on_change = self._aim
         self._answering: Requested | None = None
         self._offering: asyncio.Task[None] | None = None

@@ -11,6 +11,7 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
@@ -31,6 +32,8 @@ class LinePrompt:
         """`label` gives what stands before the line. A prompt with `commands` takes shell lines too."""
         self._title = ""
         self.on_change: Callable[[], None] = lambda: None
+        self.is_private: Callable[[], bool] = lambda: False
+        """Whether the line holds a password, and so is neither shown nor kept in the history."""
         self._label = label
         self._stream = stream
         self._takes_shell_lines = bool(commands)
@@ -50,7 +53,8 @@ class LinePrompt:
         """For each line of the history, whether it was last a shell line."""
         self._session: PromptSession[str] = PromptSession(
             self._shown_label,
-            history=InMemoryHistory(),
+            history=_History(lambda: self.is_private()),
+            is_password=Condition(lambda: self.is_private()),
             completer=WordCompleter(list(commands), sentence=True),
             complete_while_typing=False,
             enable_open_in_editor=not self._echo,
@@ -95,7 +99,8 @@ class LinePrompt:
     def redraw(self) -> None:
         self._session.app.invalidate()
         if self._echo and self.is_live:
-            self._echo.show(self._shown_label() + self._line.text.replace("\n", "⏎"))
+            text = "*" * len(self._line.text) if self.is_private() else self._line.text.replace("\n", "⏎")
+            self._echo.show(self._shown_label() + text)
 
     def entitle(self, title: str) -> None:
         """Set the terminal's title. An empty one gives the terminal its own back."""
@@ -220,6 +225,16 @@ def _same_start(one: str, other: str) -> int:
     """How many characters the two have in common at their start."""
     shorter = min(len(one), len(other))
     return next((index for index in range(shorter) if one[index] != other[index]), shorter)
+
+
+class _History(InMemoryHistory):
+    def __init__(self, is_private: Callable[[], bool]) -> None:
+        super().__init__()
+        self._is_private = is_private
+
+    def append_string(self, string: str) -> None:
+        if not self._is_private():
+            super().append_string(string)
 
 
 class _Echo:

@@ -19,6 +19,7 @@ from berry_tui.protocol.client import Client
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.frames import AnyFrame, Delta, Snapshot, Traced, Update
 from berry_tui.protocol.narration import given_up, request_lines
+from berry_tui.protocol.passwords import asks_password
 
 _STATUS = {0: "done", FAILED: "failed", WAITING: "waiting", INTERRUPTED: "interrupted"}
 
@@ -99,6 +100,7 @@ class SingleRun:
             return follower.state.requests.get(request.call) != request
 
         prompt = LinePrompt(lambda: "answer › ", sys.stderr)
+        prompt.is_private = lambda: asks_password(request.schema)
         if request.reason != "question":
             prompt.keyboard.discard_type_ahead()
         to_stderr(printable("\n".join(request_lines(request))))

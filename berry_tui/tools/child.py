@@ -12,7 +12,7 @@ from berry_tui.base.masking import without_cut_key
 from berry_tui.base.programs import find_program
 from berry_tui.base.text import well_formed
 from berry_tui.tools.channels import Input, open_channels
-from berry_tui.tools.committed_secrets import DiffFilter
+from berry_tui.tools.committed_secrets import DiffFilter, is_withheld
 from berry_tui.tools.launch import Launch, Running, Streams
 from berry_tui.tools.process_group import ProcessGroup
 from berry_tui.tools.timeouts import awake_timeout
@@ -101,7 +101,7 @@ class Child(asyncio.Protocol):
         """What it reads, once it has started, if it was given any input."""
         self._context = context
         self._output = output
-        self._filter = DiffFilter()
+        self._filter = DiffFilter(lambda path: is_withheld(context, path))
         self._on_change = on_change
         self._drained = asyncio.Event()
 

@@ -1,23 +1,39 @@
-"""Keeping what Git has stored of a secret file, such as a committed `.env`, out of a command's output."""
+"""Keeping what Git has stored of a secret or denied file, such as a committed `.env`, out of a command's output."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
+from berry_tui.base.failure import Failure
 from berry_tui.tools.private import has_secret_name
+from berry_tui.tools.rules import denies
+from berry_tui.tools.tool import ToolContext
+from berry_tui.tools.workspace import Guard
 
-HIDDEN = b"[the lines of a secret file, hidden by Berry]\n"
+HIDDEN = b"[the lines of a secret or denied file, hidden by Berry]\n"
 
 _LONGEST_HEADER = 8192
 _COLOUR = re.compile(rb"\x1b(?:\[[\d;]{0,40}m|\[?[\d;]{0,40}\Z)")
 _HEADER = re.compile(rb"([|\\/ ]{0,200})diff --(?:git|cc|combined) (.+)")
+_NEXT_NAME = re.compile(r'(?:^| )"?[a-z]/')
 _ABOUT_THE_FILE = (b"index ", b"new ", b"old ", b"deleted ", b"similarity ", b"dissimilarity ", b"rename ", b"copy ")
 _IN_A_HUNK = b" +-@\\"
+
+
+def is_withheld(context: ToolContext, path: str) -> bool:
+    """For a path in the workspace's repository, which need not exist any more."""
+    if has_secret_name(path):
+        return True
+    with suppress(Failure, OSError, ValueError):
+        return bool(context.scope.policy.deny) and denies(guard := Guard.of(context), "files.read", guard.locate(path))
+    return False
 
 
 class DiffFilter:
     """Replaces the hunks of secret files in a stream. It holds back only the first bytes of a line in such a diff."""
 
-    def __init__(self) -> None:
+    def __init__(self, withholds: Callable[[str], bool]) -> None:
+        self._withholds = withholds
         self._line = b""
         """The start of the line that is not finished."""
         self._margin: int | None = None
@@ -51,17 +67,19 @@ class DiffFilter:
         return shown
 
     def _notice(self, line: bytes) -> None:
-        header = _HEADER.fullmatch(line)
-        if header and any(has_secret_name(name.strip('"')) for name in header[2].decode(errors="replace").split(" ")):
-            self._margin, self._has_told = len(header[1]), False
+        if header := _HEADER.fullmatch(line):
+            text = header[2].decode(errors="replace")
+            names = {name.strip('"') for name in (*_NEXT_NAME.split(text), *text.split(" ")[-1:])}
+            if any(map(self._withholds, filter(None, names))):
+                self._margin, self._has_told = len(header[1]), False
 
 
-def asked_of_git(invocations: Iterable[Sequence[str]]) -> str:
-    """The secret file that one of these programs would print whole from a repository, if any."""
+def asked_of_git(context: ToolContext, invocations: Iterable[Sequence[str]]) -> str:
+    """The withheld file that one of these programs would print whole from a repository, if any."""
     for program, *words in invocations:
         if program.rpartition("/")[2] == "git":
             paths = [word.rpartition(":")[2] for word in words if ":" in word and {"show", "cat-file"} & {*words}]
             paths += words if {"blame", "annotate"} & {*words} else []
-            if secret := next(filter(has_secret_name, paths), ""):
+            if secret := next((path for path in paths if is_withheld(context, path)), ""):
                 return secret
     return ""

@@ -122,7 +122,7 @@ async def command_access(context: ToolContext, input: JsonObject, summary: str =
         raise Failure("invalid_input", "That cannot be a command: it holds a null byte.")
     confined = is_confined(scope, input)
     if confined and re.search(r"\b(?:show|cat-file|blame|annotate)\b", command):
-        await asyncio.to_thread(_check_history, well_formed(command), scope.folder)
+        await asyncio.to_thread(_check_history, context, well_formed(command))
     if confined and not (input.get("cwd") or scope.policy.deny or scope.policy.only):
         return Access(False, command, parts=())
     place = Guard.of(context).find(input.get("cwd", "."))
@@ -137,12 +137,13 @@ async def command_access(context: ToolContext, input: JsonObject, summary: str =
     return replace(access, asks=not confined, judged_as=LEAVING if leaves else None)
 
 
-def _check_history(command: str, folder: Path) -> None:
+def _check_history(context: ToolContext, command: str) -> None:
     from berry_tui.tools.shell.programs import invocations, likely_commands
 
-    if secret := asked_of_git(one for words in likely_commands(command, {}, folder) for one in invocations(words)):
-        fix = "If it is needed, run it again with `outside: true`, which asks the person."
-        raise Failure("refused", f"{one_line(secret)} may hold secrets, also as Git has stored it. {fix}")
+    commands = likely_commands(command, {}, context.scope.folder)
+    if secret := asked_of_git(context, (one for words in commands for one in invocations(words))):
+        fix = "If it is needed, ask the person."
+        raise Failure("refused", f"{one_line(secret)} is secret or denied, also as Git has stored it. {fix}")
 
 
 def _judged(guard: Guard, command: str, place: Place, summary: str, *, confined: bool = False) -> Access:

@@ -125,6 +125,23 @@ def test_a_broken_configuration_names_its_file(home):
     assert done.returncode == 2 and "config.toml" in done.stderr and "Traceback" not in done.stderr
 
 
+@pytest.mark.parametrize("words", [("run", "asks"), ("chat", "asks", "--plain")])
+def test_a_password_is_not_shown_as_it_is_typed(workspace, words):
+    form = "{prompt: 'Key?', schema: {type: 'string', format: 'password'}}"
+    ask = f"await context.emit(`${{(await tools.runtime.user.request({form})).value.length}} letters`)"
+    write_routines(workspace, {"asks": js(ask, "runtime.user.request", port={"input": True, "output": True})})
+    with Terminal(*words, "--path", workspace) as terminal:
+        if "chat" in words:
+            terminal.wait_for("›")
+            terminal.send(f"go{ENTER}")
+        terminal.wait_for("answer ›")
+        terminal.send("hunter2")
+        terminal.wait_for("*******")
+        terminal.send(ENTER)
+        terminal.wait_for("7 letters")
+        assert "hunter2" not in terminal.output
+
+
 def test_run_asks_at_a_terminal_and_keeps_its_result_harmless(workspace):
     write_routines(workspace, {"asks": ASKS | {"next": "shout"}, "shout": js(f"return input + {json.dumps(HOSTILE)}")})
     with Terminal("run", "asks", "--path", workspace) as terminal:

@@ -7,6 +7,7 @@ import pytest
 
 from berry_tui.base.failure import Failure
 from berry_tui.tools.committed_secrets import HIDDEN, DiffFilter
+from berry_tui.tools.private import has_secret_name
 
 DIFF = (
     b"abc1234 Add\n| diff --git a/app/.env b/app/.env\n| new file mode 100644\n| index 0..1\n{}"
@@ -21,13 +22,19 @@ HUNKS = (
 
 async def test_git_shows_the_history_without_the_secret(auto, workspace):
     auto.write({".env": "TOKEN=private\n", ".env.example": "TOKEN=sample\n", "a.py": "shown\n"})
+    auto.write({"data/all of us.csv": "private\n", ".berry/config.toml": '[permissions]\ndeny = ["files.read:data/"]'})
     commit = "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm first"
     subprocess.run(commit, shell=True, cwd=workspace, check=True)
     for command in ("git log -p", "git show --color=always", "git log -p --graph --oneline"):
         output = (await auto.run(command))["output"]
         assert "private" not in output and all(text in output for text in ("shown", "sample", HIDDEN.decode()))
-    for command in ("git show HEAD:.env", "true && git -C . cat-file -p HEAD:./.env", "git blame HEAD -- .env"):
-        with pytest.raises(Failure, match="may hold secrets"):
+    for command in (
+        "git show HEAD:.env",
+        "git show HEAD:data/*",
+        "true && git -C . cat-file -p HEAD:./.env",
+        "git blame HEAD -- .env",
+    ):
+        with pytest.raises(Failure, match="is secret or denied"):
             await auto.run(command)
     assert (await auto.run("git show HEAD:a.py"))["output"] == "shown\n"
 
@@ -37,5 +44,5 @@ def test_the_hunks_are_left_out_wherever_the_stream_is_split():
     whole = form % HUNKS
     for _ in range(200):
         cuts = sorted({*chance.sample(range(350), chance.randrange(200)), *range(len(whole) - 60, len(whole), 7)})
-        stream, pieces = DiffFilter(), zip([0, *cuts], [*cuts, len(whole)], strict=True)
+        stream, pieces = DiffFilter(has_secret_name), zip([0, *cuts], [*cuts, len(whole)], strict=True)
         assert b"".join(stream.feed(whole[start:end]) for start, end in pieces) == form % (HIDDEN, HIDDEN)
