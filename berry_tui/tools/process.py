@@ -124,7 +124,7 @@ async def command_access(context: ToolContext, input: JsonObject, summary: str =
     if confined and re.search(r"\b(?:show|cat-file|blame|annotate)\b", command):
         await asyncio.to_thread(_check_history, context, well_formed(command))
     if confined and not (input.get("cwd") or scope.policy.deny or scope.policy.only):
-        return Access(False, command, parts=())
+        return Access(False, command, False, summary, command, "bash", parts=())
     place = Guard.of(context).find(input.get("cwd", "."))
     if not place.guards_reading:
         working_folder(context, input)

@@ -100,6 +100,13 @@ async def test_with_nobody_to_ask_a_guard_that_fails_stops_the_call(rig, handler
     assert (rig.folder / "made").exists() is made
 
 
+async def test_the_question_shows_a_command_that_would_not_have_asked(rig, auto):
+    rig.own(PreToolUse="~/not-there")
+    await rig.open(TOUCH, "done", mode="auto", grants=())
+    await rig.berry.send("go")
+    assert (await rig.berry.question("run this command")).detail == "touch made"
+
+
 async def test_a_hook_cannot_allow(rig):
     rig.own(PreToolUse=rig.answering(decision="approve", **before(permissionDecision="allow")))
     await rig.turn(TOUCH, "done", grants=(), attended=False)
