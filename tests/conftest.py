@@ -65,15 +65,16 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
-    if collection_path.name.startswith("test_") and [Path(argument).resolve() for argument in config.args] == [TESTS]:
-        is_slow = collection_path.relative_to(TESTS).as_posix().startswith(SLOW)
-        return is_slow != config.getoption("slow") or None
-    return None
+    if [Path(argument).resolve() for argument in config.args] != [TESTS] or TESTS not in collection_path.parents:
+        return None
+    is_slow = f"{collection_path.relative_to(TESTS).as_posix()}/".startswith(SLOW)
+    if config.getoption("slow"):
+        return (collection_path.name.startswith("test_") and not is_slow) or None
+    return is_slow or None
 
 
 def pytest_collection_finish():
     gc.freeze()
-    gc.freeze = lambda: None  # Each chat that opens would keep all the tests' garbage for good.
 
 
 def pytest_runtest_setup(item):

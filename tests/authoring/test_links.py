@@ -1,6 +1,7 @@
 """Every link in the README and the manual leads to a file, and to a heading that the file has."""
 
 import re
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -11,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("docs/guides/*.md"))]
 
 
+@cache
 def tokens(page):
     return MarkdownIt().enable("table").parse(page.read_text("utf-8"))
 

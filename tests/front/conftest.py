@@ -15,7 +15,7 @@ from berry_tui.plain.printer import Printer
 from berry_tui.protocol.commands import Open
 from berry_tui.protocol.follower import Follower
 from berry_tui.protocol.narration import turn_is_over
-from tests.support.harness import PATIENCE_SECONDS
+from tests.support.harness import PATIENCE_SECONDS, provide_database
 from tests.tui.screen import open_chat
 
 
@@ -129,6 +129,7 @@ class InAnEditor(Person):
 @pytest.fixture(params=["screen", "lines", "editor"])
 async def person(request, home, settings):
     """Someone in a new session that has the `settings` of the test's module."""
+    provide_database(home)
     host, opening = await Host.open(home, hosted=True), Open(settings)
     client = LocalClient(host)
     if request.param == "screen":

@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +10,8 @@ import pytest
 
 import berry_tui
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
-from tests.support.harness import PORTS, command_line, js, write_routines
+from tests.support.fork_server import run_forked
+from tests.support.harness import PORTS, js, write_routines
 
 PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
 ROWS = re.findall(r"\| ([\d,]+) ?(\w*) <!-- (\S+) --> \|", PAGE)
@@ -54,9 +54,8 @@ def capped(home, workspace):
     (workspace / "replies").write_text("talk: [{text: Hello}]")
 
     def run(*words, stdin="/dev/null"):
-        cap = "ulimit -v 4194304; " * (sys.platform == "linux")
-        command = ["sh", "-c", f'{cap}exec "$@" < {stdin}', "sh", *command_line(*words)]
-        done = subprocess.run(command, cwd=workspace, capture_output=True, text=True, timeout=60)
+        cap = "from resource import *; setrlimit(RLIMIT_AS, (4 << 30, 4 << 30)); " * (sys.platform == "linux")
+        done = run_forked(words, workspace, "", 60, first=f"{cap}import os; os.dup2(os.open({stdin!r}, 0), 0)")
         assert "Traceback" not in done.stderr
         return done.stderr + done.stdout
 

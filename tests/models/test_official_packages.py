@@ -1,4 +1,7 @@
-"""Berry's requests and its reading of streams, held against the `openai` and `anthropic` packages."""
+"""Berry's requests and its reading of streams, held against the `openai` and `anthropic` packages.
+
+Those take seconds to load, so they are imported where they are used: every worker collects this file.
+"""
 
 import json
 import sys
@@ -7,12 +10,7 @@ from collections import abc
 from functools import cache
 from typing import Annotated, Any, Literal, Required, Union, get_args, get_origin
 
-import anthropic
-import openai
 import pytest
-from anthropic.types.message_create_params import MessageCreateParamsStreaming
-from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
-from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from typing_extensions import get_type_hints, is_typeddict
 
 from berry_tui.models.connection import Media, Message, ToolResult
@@ -22,7 +20,14 @@ from tests.support.model_server import APIS, Call, Finish, Reasoning
 
 pytestmark = pytest.mark.parametrize("api", APIS)
 
-BODIES = (CompletionCreateParamsStreaming, ResponseCreateParamsStreaming, MessageCreateParamsStreaming)
+
+def body_type(api):
+    from anthropic.types.message_create_params import MessageCreateParamsStreaming
+    from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+    from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
+
+    kinds = CompletionCreateParamsStreaming, ResponseCreateParamsStreaming, MessageCreateParamsStreaming
+    return kinds[APIS.index(api)]
 
 
 @cache
@@ -74,13 +79,15 @@ async def test_requests_are_of_the_makers_types(server, hosted, ask, api):
         {"tools": [READ], "allowed": [], "schema": {"type": "object"}, "thinking": False},
     ):
         await ask(model, messages=messages, **fields)
-    kind = BODIES[APIS.index(api)]
+    kind = body_type(api)
     assert [faults(body, kind) for body in server.requests] == [[]] * 4
     name = "input" if api == "openai-responses" else "messages"
     assert faults(server.requests[0] | {name: [{"role": "user", "content": [{"type": "text", "txt": ""}]}]}, kind)
 
 
 def read_by_openai_chat(url):
+    import openai
+
     options = {"model": "mock", "messages": [], "stream_options": {"include_usage": True}}
     with openai.OpenAI(base_url=url, api_key="k") as client, client.chat.completions.stream(**options) as stream:
         final = stream.until_done().current_completion_snapshot
@@ -92,6 +99,8 @@ def read_by_openai_chat(url):
 
 
 def read_by_openai_responses(url):
+    import openai
+
     with (
         openai.OpenAI(base_url=url, api_key="k") as client,
         client.responses.stream(model="mock", input=[{"role": "user", "content": "Hi"}]) as stream,
@@ -104,6 +113,8 @@ def read_by_openai_responses(url):
 
 
 def read_by_anthropic(url):
+    import anthropic
+
     options = {
         "model": "mock",
         "max_tokens": 9,

@@ -3,16 +3,15 @@
 import asyncio
 import json
 
-import psutil
 import pytest
 
 from berry_tui.base.masking import MASK
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended
+from tests.scripts.workers import workers
 from tests.support.harness import PORTS, calls, js, run_command
 from tests.support.mcp_servers import Mock, write_servers
 from tests.support.model_server import HttpError
-from tests.support.processes import is_gone
 
 KEY = "sk-quince-5d41402abc4b2a76b9719d91"
 
@@ -67,9 +66,7 @@ async def test_a_key_is_nowhere(berry, home, workspace, tmp_path, monkeypatch):
     for child in ("process", "plain", "notifier"):
         seen = (tmp_path / f"{child}.env").read_text()
         assert "PATH" in seen and KEY not in seen
-    children = (child for child in psutil.Process().children() if not is_gone(child.pid))
-    workers = [child for child in children if "scripts" in " ".join(child.cmdline())]
-    assert workers and KEY not in str([worker.environ() for worker in workers])
+    assert workers() and KEY not in str([worker.environ() for worker in workers()])
     for words in (["trace", "--json"], ["export"], ["export", "--json"]):
         shown = (await asyncio.to_thread(run_command, *words, berry.session)).stdout
         assert f"{MASK} is no good here" in shown and KEY not in shown

@@ -51,12 +51,12 @@ async def test_reaching_a_resident_renews_nothing(berry):
 
 
 async def test_waiting_for_the_person_or_asleep_takes_no_time_and_sleeping_no_steps(berry):
-    naps = "for (let i = 0; i < 5; i++) await context.sleep(0.1); return tools['runtime.user.request']({prompt: '?'})"
+    naps = "for (let i = 0; i < 5; i++) await context.sleep(0.2); return tools['runtime.user.request']({prompt: '?'})"
     berry.routines(warm=js(""), top=js("return tools.kid(0)", "kid"), kid=js(naps, "runtime.user.request"))
     await berry.run("warm")
-    run = await berry.start("top", limits={"deadline": 0.45, "steps": 3})
+    run = await berry.start("top", limits={"deadline": 0.95, "steps": 3})
     await berry.question()
-    await asyncio.sleep(0.5)
+    await asyncio.sleep(1)
     await berry.answer("yes")
     assert (await berry.result(run))["value"] == "yes"
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import random
 import stat
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -83,7 +84,11 @@ async def test_a_command_that_is_stopped_at_any_moment_leaves_nothing_running(au
     await auto.output("true")
 
     def sleepers():
-        return [one for one in psutil.Process().children(recursive=True) if one.is_running() and one.name() == "sleep"]
+        found = []
+        for one in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                found += [one] if one.name() == "sleep" else []
+        return found
 
     await until(lambda: not sleepers())
 

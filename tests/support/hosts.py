@@ -6,17 +6,29 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
 from berry_tui.base.home import shipped
+from berry_tui.base.host_process import host_log
 from berry_tui.base.locks import FileLock
 from berry_tui.base.own_code import FOLDER
+from tests.support.fork_server import Fork, can_fork
 from tests.support.processes import eventually, is_gone
 
 
 def host_pid(home):
     return FileLock(home.data / "host.lock").holder()
+
+
+def fork_host(home):
+    """A quick start for a home's first host. A client starts each later one itself."""
+    if can_fork() and not (log := host_log(home)).exists() and not host_pid(home):
+        with Path(os.devnull).open() as nothing, log.open("a") as output:
+            streams = nothing.fileno(), output.fileno(), output.fileno()
+            return Fork("berry_tui.host", [str(home.settings), str(home.data)], home.data, streams)
+    return None
 
 
 @contextmanager

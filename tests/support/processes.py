@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 import psutil
 
@@ -25,3 +26,12 @@ def is_gone(process_id):
         return psutil.Process(process_id).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def command_lines_of_children():
+    """Any of them may end meanwhile, and earlier tests leave some that have."""
+    lines = []
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            lines.append(child.cmdline())
+    return lines

@@ -104,6 +104,7 @@ json_values = st.recursive(
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(keys, inner, max_size=3),
     max_leaves=8,
 )
+_PLAIN = {str: texts, float: st.integers(-3, 12) | st.floats(-1e299, 1e299), bool: st.booleans()}
 
 
 def _fitting(draw, shape, children, depth=0):
@@ -142,8 +143,7 @@ def _fitting(draw, shape, children, depth=0):
             return {
                 key.rstrip("?"): "go" if key == "name" and "context?" in shape else inner(shape[key]) for key in wanted
             }
-    plain_numbers = st.integers(-3, 12) | st.floats(-1e299, 1e299)
-    return draw({str: texts, float: plain_numbers, bool: st.booleans()}[shape])
+    return draw(_PLAIN[shape])
 
 
 @st.composite

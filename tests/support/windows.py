@@ -10,12 +10,14 @@ from berry_tui.protocol.frames import Snapshot, Update
 from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.values import Settings
 from berry_tui.protocol.wire import encode
+from tests.support.hosts import fork_host
 
 
 class Window(Follower):
-    def __init__(self, home, **options):
+    def __init__(self, home, may_start=True):
         self.frames = []
-        super().__init__(SocketClient(home, catch_up=True, **options), self.frames.append)
+        starting = fork_host(home) if may_start else None
+        super().__init__(SocketClient(home, starting=starting, may_start=may_start, catch_up=True), self.frames.append)
 
     @property
     def events(self):

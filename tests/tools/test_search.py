@@ -1,10 +1,10 @@
 import os
 
-import psutil
 import pytest
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from tests.support.processes import command_lines_of_children
 from tests.support.tool_context import Session
 
 
@@ -131,7 +131,7 @@ async def test_a_search_that_waits_is_stopped(search, workspace, monkeypatch):
     os.mkfifo(workspace / ".ignore")
     with pytest.raises(Failure, match="took over"):
         await search(pattern="needle")
-    assert not [child for child in psutil.Process().children() if "--regexp=needle" in child.cmdline()]
+    assert not [line for line in command_lines_of_children() if "--regexp=needle" in line]
 
 
 @pytest.mark.ripgrep

@@ -6,7 +6,9 @@ import pytest
 from berry_tui.host.local import LocalClient
 from berry_tui.protocol.commands import Open
 from berry_tui.protocol.values import Settings
+from tests.support.harness import provide_database
 from tests.support.terminal import Terminal
+from tests.tui.resting import resting_pilot  # noqa: F401 - It is a fixture.
 from tests.tui.screen import PlayedHost, open_chat
 
 ROUTINES = {
@@ -69,6 +71,7 @@ def berry(home, script):
 
     @asynccontextmanager
     async def start(size=(80, 24), latest=False, pick_session=False, **replies):
+        provide_database(home)
         client, opening = LocalClient(home), Open(script(**replies), latest=latest)
         try:
             async with open_chat(client, opening, home, size, pick_session=pick_session) as screen:

@@ -58,9 +58,11 @@ class Screen:
         await self.pilot.click(offset=(line.index(text), y))
 
     async def until(self, holds):
-        deadline = time.monotonic() + 20
+        began = time.monotonic()
         while not holds():
-            assert time.monotonic() < deadline, self.text
+            waited = time.monotonic() - began
+            assert waited < 20, self.text
+            await asyncio.sleep(min(waited / 4, 0.05))
             await self.pilot.pause()
 
     async def shows(self, *texts):

@@ -9,6 +9,7 @@ import pytest
 from berry_tui.base.home import Home
 from berry_tui.tui.first_prompt import preview
 from berry_tui.tui.writing.drafts import Draft, DraftFile
+from tests.support.harness import run_command
 from tests.support.terminal import ENTER, ESCAPE, LEFT, Terminal, control
 
 # Holds the chat's import back until the test opens the gate, then says how the terminal was left.
@@ -34,7 +35,7 @@ finally:
 def gate(workspace):
     os.mkfifo(path := workspace / "gate")
     yield path
-    subprocess.run([sys.executable, "-m", "berry_tui", "host", "stop"], capture_output=True, check=False)
+    run_command("host", "stop")
 
 
 @pytest.fixture
@@ -69,12 +70,12 @@ def test_what_is_typed_before_the_chat_has_loaded_shows_and_is_handed_over_in_pl
     window.paste("thé vert")
     window.wait_for("vert")
     window.send(LEFT + "!")
-    window.wait_for("!")
+    window.wait_for("│ › thé vert!")
     row = next(y for y, line in enumerate(window.text.split("\n")) if line.startswith("│ › thé"))
     written = len(window.output)
     gate.write_text("")
     window.wait_for("Good morning.")
-    assert "│ › thé ver!t" in window.text.split("\n")[row]
+    window.wait_until(lambda: "│ › thé ver!t" in window.text.split("\n")[row])
     assert "rite a message" not in window.output[written:]
     assert window.output.count("\x1b[?1049h") == 1
     window.send(control("d"))
@@ -114,7 +115,7 @@ def test_an_early_message_goes_without_a_draft_that_was_not_shown_yet(window, ga
     window.wait_for("sending  hello")
     gate.write_text("")
     window.wait_for("Good morning.")
-    assert "│ › private thought " in window.text
+    window.wait_for("│ › private thought ")
     assert window.text.count("private thought") == 1
 
 

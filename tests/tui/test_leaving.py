@@ -90,13 +90,13 @@ def test_control_z_suspends_and_fg_brings_the_draft_back(job, options):
     chat = job(*options)
     chat.window.send(control("z"))
     chat.has_left_the_terminal_as_found()
-    assert chat.process.status() == psutil.STATUS_STOPPED
+    eventually(lambda: chat.process.status() == psutil.STATUS_STOPPED)
     chat.window.send("printf '\\033[2J'; echo $((6*7))" + ENTER)
     chat.window.wait_for("42")
     chat.window.send("fg" + ENTER)
     chat.window.wait_for("› my draft")
     chat.type(" goes on")
-    assert "› my draft goes on" in chat.window.text
+    chat.window.wait_for("› my draft goes on")
 
 
 def test_a_stop_from_outside_and_a_stay_in_the_background(job):

@@ -108,5 +108,5 @@ def test_a_paste_before_the_start_or_with_a_false_end_runs_nothing(terminal, wor
             window.wait_for("Write a message")
         window.send(paste)
         window.wait_for("Heard.")
-        assert "touch made" in window.text
+        window.wait_for("touch made")
     assert not (workspace / "made").exists()

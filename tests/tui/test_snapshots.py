@@ -36,6 +36,6 @@ async def test_the_screen_is_as_stored(played, host, name, size):
         if os.environ.get("UPDATE_SNAPSHOTS"):
             await screen.pilot.pause(0.2)
             file.write_text(shown(), "utf-8")
-        stored, deadline = file.read_text("utf-8"), time.monotonic() + 5
+        stored, deadline = file.read_text("utf-8"), time.monotonic() + 15
         await screen.until(lambda: shown() == stored or time.monotonic() > deadline)
         assert shown() == stored

@@ -78,14 +78,17 @@ def test_the_title_is_set_and_restored_and_a_child_inherits_no_frame_rate(termin
 
 def test_a_pasted_log_keeps_its_words_and_sends_nothing(terminal):
     log = "thé \x1b[31mvert\x1b[0m\r\x1b[1mFAILED\x1b[0m test_tea, which took far too long\rlast\x1b[K"
+
+    def draft():
+        return [line.strip("│› ") for line in window.text.split("\n") if line.startswith("│")]
+
     with terminal() as window:
         window.wait_for("● lead")
         window.paste(log)
         window.send("!")
-        window.wait_for("!", 10)
-        draft = [line.strip("│› ") for line in window.text.split("\n") if line.startswith("│")]
-        assert draft == ["thé vert", "FAILED test_tea, which took far too long", "last!"]
-        assert "Agents that stay." in window.text
+        # A key is echoed before the composer grows.
+        window.wait_until(lambda: draft() == ["thé vert", "FAILED test_tea, which took far too long", "last!"])
+        window.wait_for("Agents that stay.")
 
 
 def test_reported_keys_write_clear_and_quit_on_any_layout(terminal):
@@ -93,7 +96,7 @@ def test_reported_keys_write_clear_and_quit_on_any_layout(terminal):
         window.wait_for("● lead")
         window.send("\x1b[32;;20170:22825:22825:27668:22909u\x1b[13;2uok")
         window.wait_for("ok")
-        assert "› 今天天气好" in window.text
+        window.wait_for("› 今天天气好")
         window.send("\x1b[1089;5u")
         window.wait_for("again to quit")
         window.send("\x1b[57442;5u\x1b[1089::99;133u")

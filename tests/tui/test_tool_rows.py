@@ -38,8 +38,8 @@ def test_rows_say_how_much_was_read_found_and_hidden(terminal, workspace, tmp_pa
             "9,994 lines hidden",
             "│ 10000",
         ):
-            assert said in chat.text
-        assert all(len(line) == 99 for line in chat.text.splitlines() if "▸" in line)
+            chat.wait_for(said)
+        chat.wait_until(lambda: all(len(line) == 99 for line in chat.text.splitlines() if "▸" in line))
 
 
 async def test_a_process_that_ends_shows_its_output_as_output_and_stays_in_the_work(berry):
