@@ -40,7 +40,8 @@ def _map(values: JsonObject) -> JsonObject:
 
 _ANY: JsonObject = {}
 _TEXT: JsonObject = {"type": "string"}
-_MESSAGE = fields(send=_ANY, answer=_ANY, press=_TEXT, wait={"type": "number", "minimum": 0})
+_SENDERS = dict.fromkeys(("source", "resident"), _TEXT | {"minLength": 1})
+_MESSAGE = fields((), send=_ANY, answer=_ANY, press=_TEXT, wait={"type": "number", "minimum": 0}, **_SENDERS)
 _EXPECT = fields(
     output=_ANY,
     contains=_list(_TEXT),
@@ -162,8 +163,12 @@ def _conflicts(case: JsonObject) -> Iterator[tuple[Place, str]]:
     if "error" in expect and "output" in expect:
         yield ("expect", "error"), "a run that fails has no output; remove error or output"
     for index, message in enumerate(case.get("messages", ())):
-        if isinstance(message, dict) and len(message) != 1:
+        if not isinstance(message, dict):
+            continue
+        if len(message.keys() - _SENDERS.keys()) != 1:
             yield ("messages", index), "a message is text, or has one of send, answer, press and wait; split it"
+        elif len(message) > 1 + ("send" in message):
+            yield ("messages", index), "only send takes a source or a resident, and only one of them; remove it"
     for name, results in case.get("tools", {}).items():
         for index, result in enumerate(results):
             if ("value" in result) == ("error" in result) or ("code" in result and "value" in result):

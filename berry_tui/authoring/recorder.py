@@ -43,7 +43,7 @@ class Recorder:
         self.outcome.apply(event, chat=self.chat)
         match event:
             case events.Posted(to="") if event.source == "user" or event.seq == self._first_mail:
-                self.messages[event.seq] = _message(event.content)
+                self.messages[event.seq] = _posted(event)
             case events.Withdrawn():
                 self.messages.pop(event.mail, None)
             case events.Entered() | events.Started(arm=True):
@@ -85,7 +85,7 @@ class Recorder:
     def tools(self) -> JsonObject:
         found = defaultdict(list)
         for call, started in self._started.items():
-            if (ended := self._ended.get(call)) and not _REPLAYED.fullmatch(started.name) and _reached(started, ended):
+            if (ended := self._ended.get(call)) and not _is_replayed(started) and _reached(started, ended):
                 error, when = ended.error, {"when": started.input} if started.name in self._overlapping else {}
                 result = {"error": error.message, "code": error.code} if error else {"value": ended.value}
                 found[started.name].append(when | result)
@@ -94,6 +94,18 @@ class Recorder:
 
 def _message(content: Json) -> Json:
     return content if isinstance(content, str) else {"send": content}
+
+
+def _posted(mail: events.Posted) -> Json:
+    if (sender := {"outside": "source", "session": "resident"}.get(mail.source)) and mail.origin:
+        return {"send": mail.content, sender: mail.origin}
+    return _message(mail.content)
+
+
+def _is_replayed(started: events.Started) -> bool:
+    """A case has no other resident to send to."""
+    is_to_another = started.name == "runtime.session.send" and isinstance(started.input, dict) and "to" in started.input
+    return bool(_REPLAYED.fullmatch(started.name)) and not is_to_another
 
 
 def _reached(started: events.Started, ended: events.Ended) -> bool:

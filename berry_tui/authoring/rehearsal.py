@@ -171,8 +171,10 @@ class _Rehearsal:
             await self._go_until(lambda: not state.runs)
 
     async def _take(self, step: JsonObject) -> None:
-        if "send" in step:
-            await self._follower.client.request(commands.Send(SESSION, step["send"]))
+        if "resident" in step:
+            await self._follower.client.request(commands.Deliver(SESSION, step["send"], "", step["resident"], None))
+        elif "send" in step:
+            await self._follower.client.request(commands.Send(SESSION, step["send"], source=step.get("source", "")))
         elif "press" in step:
             await Lines(self._follower, lambda text: None).handle(f"/press {step['press']}", None)
         elif "wait" in step:

@@ -1,6 +1,7 @@
 """Triggers and `berry send` through the real command, with a background host that is killed."""
 
 import json
+import re
 import signal
 
 from tests.support.harness import PORTS, js, run_command
@@ -57,3 +58,6 @@ def test_send_takes_json_a_key_and_a_source(berry, home, workspace):
     assert run_command("send", session, "--source", "log", "--queue", input="\ufeffpiped\r\n").returncode == 0
     got = eventually(lambda: len(got := said(session)) >= 3 and got)
     assert [(one["origin"], one["content"]) for one in got[1:]] == [("ci", {"ok": False}), ("log", "piped")]
+    [run, *_] = re.findall(r"^Run (\d+) .* ci ", run_command("trace", session).stdout, re.MULTILINE)
+    recorded = run_command("test", "--record", session, "--run", run, "--to", file := berry.source / "desk.test.yaml")
+    assert recorded.returncode == 0 and "source: ci" in file.read_text(), recorded

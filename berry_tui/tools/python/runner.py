@@ -163,7 +163,10 @@ class Server:
             file = object.__getattribute__(module, "__dict__").get("__file__") if _is_module(module) else None
             if isinstance(file, str) and file != self.file and file not in self._stamps:
                 self._stamps[file] = stamp if (stamp := _stamp(file))[0] < began else None
-        result.setdefault("_meta", {})[SPENT] = self._spent or not self._module or _left_running()
+        has_streams = False
+        with contextlib.suppress(ValueError):  # A stream may have been detached.
+            has_streams = all(stream and not stream.closed for stream in (sys.__stdout__, sys.__stderr__))
+        result.setdefault("_meta", {})[SPENT] = self._spent or not (self._module and has_streams) or _left_running()
         return result
 
     def _result(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:

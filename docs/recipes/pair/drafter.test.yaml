@@ -8,3 +8,14 @@
     runtime.session.send: [{value: {accepted: true}}]
   expect:
     calls: [{name: runtime.session.send, input: {to: critic}}]
+
+- name: notifies the person once the critic is content
+  messages: [{send: Good, resident: critic}]
+  replies:
+    drafter:
+      - calls: [{name: runtime.notify, input: {title: The text is ready}}]
+      - text: Version 2 is out.
+  tools:
+    runtime.notify: [{value: {desktop: true}}]
+  expect:
+    calls: [{name: runtime.notify}]
