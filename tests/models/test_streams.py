@@ -50,6 +50,21 @@ async def test_what_comes_during_a_rest_is_read_after_it(server, client):
         assert batch.index(b"second") < batch.index(b"third")
 
 
+async def test_more_requests_than_a_pool_holds_are_all_answered(server, client, monkeypatch):
+    monkeypatch.setattr(curl, "POOL_TRANSFERS", 2)
+    server.respond = lambda body: "hello"
+
+    async def whole(response):
+        with closing(response):
+            received = b""
+            while more := await response.read():
+                received += more
+        return received
+
+    responses = [client.send(f"{server.url}/chat/completions", {}, b'{"messages": []}') for _ in range(5)]
+    assert [b"hello" in one for one in await asyncio.gather(*map(whole, responses))] == [True] * 5
+
+
 async def test_a_response_that_has_just_ended_can_rest(client):
     async def answer(reader, writer):
         await reader.readuntil(b"\r\n\r\n")

@@ -22,6 +22,8 @@ from berry_tui.base.network import NETWORK_VARIABLES, proxy_for
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 600
+POOL_TRANSFERS = 1000
+"""libcurl looks through all the connections of a pool for each new request, so more than these get another pool."""
 _LARGEST_UPLOAD_BUFFER_BYTES = 256 << 10
 
 
@@ -149,7 +151,7 @@ class Client:
     def __init__(self, home: Home, settings: Mapping[str, str]) -> None:
         self._home = home
         self._settings = settings
-        self._multi = pycurl.AsyncCurlMulti()
+        self._pools = [pycurl.AsyncCurlMulti()]
         self._bundle = ""
 
     def send(self, url: str, headers: Mapping[str, str], body: bytes) -> Transfer:
@@ -163,7 +165,14 @@ class Client:
             raise ConnectError(failure.message.rstrip(".")) from None
         curl = pycurl.Curl()
         self._set_up(curl, url, headers, body, proxy)
-        return Transfer(self._multi, curl, proxy)
+        return Transfer(self._pool_with_room(), curl, proxy)
+
+    def _pool_with_room(self) -> pycurl.AsyncCurlMulti:
+        for pool in self._pools:
+            if len(pool.futures()) < POOL_TRANSFERS:
+                return pool
+        self._pools.append(pycurl.AsyncCurlMulti())
+        return self._pools[-1]
 
     def forget_certificates(self) -> None:
         self._bundle = ""
@@ -190,7 +199,8 @@ class Client:
             self._trust(curl)
 
     async def close(self) -> None:
-        await self._multi.aclose()
+        for pool in self._pools:
+            await pool.aclose()
 
     def _trust(self, curl: pycurl.Curl) -> None:
         self._bundle = self._bundle or trusted_bundle(self._home, self._settings)
