@@ -1,9 +1,18 @@
 """Values as the parts of a message."""
 
+import re
+
 import msgspec
 
 from berry_tui.base.values import Json, to_json
 from berry_tui.models.connection import Media, Text
+
+_LABEL = re.compile(r"\[(?=\s*from\s+the\s+(?:(?:runtime|person|user)\s*[],.:]|\w+,? not the person))", re.IGNORECASE)
+
+
+def quoted(text: str) -> str:
+    """Mark Berry's own labels in a text as quoted, so that a file or a page cannot pose as another sender."""
+    return _LABEL.sub("(quoted: ", text)
 
 
 def native_parts(content: Json) -> tuple[Text | Media, ...]:

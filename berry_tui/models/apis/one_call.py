@@ -15,7 +15,7 @@ from berry_tui.base.values import Json, JsonObject, as_text
 from berry_tui.models.apis.messages import NOTHING, alternating, images_of
 from berry_tui.models.apis.toolbox import Toolbox, unique_ids
 from berry_tui.models.connection import Message, OnDelta, Part, Reply, Request, Text, ToolResult, ToolSpec
-from berry_tui.models.content import native_parts
+from berry_tui.models.content import native_parts, quoted
 from berry_tui.protocol.values import ToolCall
 
 _HOW = """\
@@ -156,9 +156,10 @@ def _in_words(messages: Sequence[Message], toolbox: Toolbox, answer: str) -> lis
 
 
 def _result(name: str, result: ToolResult) -> tuple[Part, ...]:
+    """It is sent in a user's message, where only the label tells it from the person's words."""
     head = f"[From the runtime, not the person] {name}"
     if result.error is not None:
-        return (Text(f"{head} failed:\n{result.error}"),)
+        return (Text(f"{head} failed:\n{quoted(result.error)}"),)
     parts = native_parts(result.value) or (Text(as_text(result.value)),)
     text = "\n".join(part.text for part in parts if isinstance(part, Text))
-    return Text(f"{head} gave:\n{text or NOTHING}"), *images_of(parts)
+    return Text(f"{head} gave:\n{quoted(text) or NOTHING}"), *images_of(parts)
