@@ -139,15 +139,14 @@ async def edit(front: FrontEnd, message_id: str) -> None:
 
 
 async def rewind(front: FrontEnd, argument: str) -> None:
-    # The id of the plan is not checked, since the work that a rewind stops may be changing files until then.
-    message_id, answer, _ = split_answer(argument)
+    message_id, answer, shown = split_answer(argument)
     message = await _message(front, "/rewind", message_id or argument)
     if not answer:
         plan = await front.request(commands.PreviewUndo(front.session, Selection(since=message.seq)))
         if plan.unsure or any(action.final for action in plan.actions):
             await confirm(front, f"/rewind {message.seq}", "Rewind", plan)
             return
-    rewound = await front.request(commands.Rewind(front.session, message.seq, unsure=answer == "yes"))
+    rewound = await front.request(commands.Rewind(front.session, message.seq, unsure=answer == "yes", plan=shown))
     await _go_on_before(front, message, rewound.session, rewound.lines or ["There were no file edits to undo."])
 
 

@@ -15,6 +15,7 @@ from berry_tui.protocol.values import Allowance
 from berry_tui.runtime.commands import answering, context, permissions, rewinding, servers, settings, snippets, starting
 from berry_tui.runtime.services import Services
 from berry_tui.runtime.session import Session
+from berry_tui.store.copying import boundary
 
 _TYPED = commands.Send | commands.Start | commands.Shell | commands.Answer | commands.Press
 
@@ -152,13 +153,20 @@ async def carry_out(services: Services, session: Session, command: commands.Sess
 
 
 async def _rewind(services: Services, session: Session, command: commands.Rewind) -> commands.Rewound:
-    from berry_tui.runtime.commands.undoing import TOLD_LINES, undo
+    from berry_tui.runtime.commands.undoing import TOLD_LINES, ready_to_undo, undo
 
-    # The fork comes first, since it refuses a place that is none of the person's messages.
-    copy = await fork_session(services, session.id, command.before)
+    selection = Selection(since=command.before)
+    await boundary(session.journal.history, session.state, command.before)  # Nothing is stopped for a wrong place.
     lines = await rewinding.stop_since(session, command.before, older_tasks=command.undo)
+    if command.plan:  # Before the fork, so that a refusal leaves none behind.
+        try:
+            async with ready_to_undo(session, selection, command.plan):
+                pass
+        except Failure as failure:
+            raise Failure(failure.code, " ".join([failure.message, *lines])) from failure
+    copy = await fork_session(services, session.id, command.before)
     if command.undo:
-        done = await undo(session, Selection(since=command.before), unsure=command.unsure)
+        done = await undo(session, selection, unsure=command.unsure, shown=command.plan)
         lines += done.lines(done=True, most=TOLD_LINES, warn_first=True)
         if done.acts:
             await asyncio.to_thread(services.tracking.copy_undo, session.id, copy)

@@ -345,6 +345,8 @@ class Rewind(SessionCommand[Rewound]):
     """Without it the files stay as they are, and tasks that are older than the message go on."""
     unsure: bool = False
     """As in `Undo`."""
+    plan: str = ""
+    """As in `Undo`. It is checked once the work has stopped, since that may change files until then."""
 
 
 class Move(SessionCommand[None]):

@@ -38,7 +38,7 @@ async def fork(database: Database, origin: str, copy: str, before: int, now: Cal
 async def _fork(database: Database, origin: str, copy: str, before: int, now: Callable[[], float]) -> None:
     history = History(database, origin)
     state = await history.state()
-    end = await _boundary(history, state, before)
+    end = await boundary(history, state, before)
     first, records = 1, _Records()
     typed = [one async for one in history.since(1, "kind = 'obscured' AND seq < ?", end)] if state.passwords else []
     passwords = [text for one in typed if isinstance(one, events.Obscured) for text in one.passwords]
@@ -91,7 +91,8 @@ async def _fork(database: Database, origin: str, copy: str, before: int, now: Ca
         raise
 
 
-async def _boundary(history: History, state: SessionState, before: int) -> int:
+async def boundary(history: History, state: SessionState, before: int) -> int:
+    """The first event that a fork leaves out. A place that is none of the person's messages is refused."""
     if not before and not state.busy:
         return state.seq + 1
     event = await history.at(before) if before else next(iter(await history.latest(1, PERSONS_MESSAGE)), None)

@@ -1,6 +1,8 @@
 """Reviewing and undoing changes works alike in every front end."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -61,3 +63,17 @@ async def test_a_rewind_asks_about_what_may_be_the_persons_and_can_be_redone(per
     assert (sorted(tree(workspace)), (workspace / "a.txt").read_text()) == (["a.txt", "b.txt"], "one\ntwo\n")
     await person.enter("/redo yes", "Restored c.txt.")
     assert tree(workspace) == changed
+
+
+async def test_a_rewind_whose_plan_has_changed_since_it_was_shown_is_refused(person, workspace, home, monkeypatch):
+    monkeypatch.setattr("berry_tui.tools.tracking.records.SURE_SECONDS", 0)
+    plant(workspace, {"a.txt": "one\n", "b.txt": "b\n"})
+    await person.talk("Move it", "Changed 2 files")
+    await person.enter("/rewind")
+    await person.choose("Move it", "Restore a.txt, this change may be your own.")
+    (workspace / "a.txt").write_text("mine\none\ntwo\n")
+    changed = tree(workspace)
+    await person.choose("all of it", "Nothing was undone: the files have changed")
+    assert tree(workspace) == changed
+    with closing(sqlite3.connect(home.database)) as database:
+        assert database.execute("SELECT id FROM sessions").fetchall() == [(person.state.id,)]

@@ -1,6 +1,8 @@
 """Taking a session's changes to files back, and telling the person and the agent."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from berry_tui.base.failure import Failure
 from berry_tui.protocol.events import Noted, Posted
@@ -14,8 +16,9 @@ NOTED_LINES = 5
 TOLD_LINES = 40
 
 
-async def undo(session: Session, selection: Selection, *, unsure: bool, shown: str = "") -> UndoPlan:
-    """`unsure` takes back what may be the person's own work too. `shown` is the id of the plan that they agreed to."""
+@asynccontextmanager
+async def ready_to_undo(session: Session, selection: Selection, shown: str) -> AsyncIterator[Reviewer]:
+    """The changes as they stand, while no other undo runs. Refuses a plan that is no longer the one `shown`."""
     journal = session.journal
     await session.runs.stop_leftovers()
     await journal.flush()
@@ -25,6 +28,12 @@ async def undo(session: Session, selection: Selection, *, unsure: bool, shown: s
             raise Failure("usage", "There is no undo to take back.")
         if shown and (await reviewer.preview(selection)).id != shown:
             raise Failure("conflict", "Nothing was undone: the files have changed since that was shown. Look again.")
+        yield reviewer
+
+
+async def undo(session: Session, selection: Selection, *, unsure: bool, shown: str = "") -> UndoPlan:
+    """`unsure` takes back what may be the person's own work too. `shown` is the id of the plan that they agreed to."""
+    async with ready_to_undo(session, selection, shown) as reviewer:
         tasks, spared = await asyncio.to_thread(reviewer.plan, selection, unsure=unsure)
         if tasks and tasks[0].reverted.path != ".":  # Unless a step has removed the folder, it may only have moved.
             session.setup.check_folder(session.setup.scope().folder)
