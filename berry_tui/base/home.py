@@ -54,6 +54,10 @@ class Home(NamedTuple):
         return self.settings / "themes"
 
     @property
+    def plugins(self) -> Path:
+        return self.settings / "plugins"
+
+    @property
     def database(self) -> Path:
         return self.data / "berry.db"
 

@@ -23,7 +23,7 @@ from berry_tui.tools.foreign import offers
 from berry_tui.tools.foreign.agents import FoundAgent, agents_of
 from berry_tui.tools.foreign.denials import denials
 from berry_tui.tools.foreign.places import places_of_rules
-from berry_tui.tools.foreign.servers import GIVEN_VARIABLES, servers_of
+from berry_tui.tools.foreign.servers import PROJECT_VARIABLE, servers_of
 from berry_tui.tools.foreign.tool_names import only_rule, translated
 from berry_tui.tools.foreign.workers import find_agents
 from berry_tui.tools.hooks import finding
@@ -89,7 +89,7 @@ def brought_by(plugin: Path) -> Brought:
 
 def _as_written(entry: Entry) -> Entry:
     """Without what every server of a plugin is given."""
-    env = {name: value for name, value in entry.env.items() if name not in GIVEN_VARIABLES}
+    env = {name: value for name, value in entry.env.items() if name != PROJECT_VARIABLE}
     return replace(entry, env=env, cwd="" if entry.cwd == "${CLAUDE_PROJECT_DIR}" else entry.cwd)
 
 

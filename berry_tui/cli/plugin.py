@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "plugin",
         nargs="?",
         metavar="SOURCE|NAME",
-        help="a folder, or a git URL, which may end in //SUBFOLDER and in #TAG, #BRANCH or #COMMIT",
+        help="a folder, or a git URL, which may end in #TAG, #BRANCH or #COMMIT",
     )
     parser.add_argument(
         "--path",
@@ -107,7 +107,7 @@ def _why_nothing(new: plugin_store.Staged, brought: Brought) -> str:
 
 
 def _source(pin: plugin_store.Pin) -> str:
-    return f"{pin.source}//{pin.subfolder}" if pin.subfolder else pin.source
+    return plugin_store.as_typed(pin.source, pin.subfolder)
 
 
 def _list(home: Home, *, as_json: bool) -> int:

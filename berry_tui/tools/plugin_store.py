@@ -19,7 +19,7 @@ from berry_tui.base.kept import read_kept
 from berry_tui.base.text import nearest, one_line, well_formed
 from berry_tui.base.values import Json, JsonObject, as_text
 from berry_tui.language.cloning import GIT_URL, clone, without_login
-from berry_tui.tools.plugins import MANIFESTS, json_object, manifest_of, plugins
+from berry_tui.tools.plugins import MANIFESTS, data_folder, json_object, manifest_of, plugins
 
 MARKETPLACE_FILE = ".claude-plugin/marketplace.json"
 PIN_FILE = ".berry-pin.json"
@@ -27,7 +27,6 @@ MOST_FILES = 50_000
 MOST_BYTES = 500 << 20
 
 _ON_THE_WEB = re.compile(r"(https?://.+?)(?:/-)?/tree/([^/]+)/?(.*)")
-_SUBFOLDER = re.compile(r"(.*?[^:/])//(.+)|(.*?\.git)/(.+)")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 
 
@@ -54,46 +53,49 @@ def pin_of(plugin: Path) -> Pin | None:
 
 
 def _split(source: str) -> tuple[str, str, str]:
-    """A URL, the tag, branch or commit in it, and the subfolder."""
-    url, _, after = source.partition("#")
-    ref, _, inner = after.partition(":")
+    """A URL, the tag, branch or commit in it, and the subfolder if it is the address of a folder's web page."""
+    url, _, ref = source.partition("#")
     if found := _ON_THE_WEB.fullmatch(url):
         return found[1], ref or found[2], found[3]
-    if found := _SUBFOLDER.fullmatch(url):
-        return found[1] or found[3], ref, found[2] or found[4]
-    return url, ref, inner
+    return url, ref, ""
+
+
+def as_typed(source: str, subfolder: str) -> str:
+    """What follows `berry plugin add`."""
+    return f"{source} --path {subfolder}" if subfolder else source
 
 
 @contextmanager
 def staged(home: Home, source: str, subfolder: str = "", name: str = "") -> Iterator[Staged]:
     """Fetch a plugin. Nothing of it is in use, or is left behind, unless it is given to `install`."""
-    (store := home.settings / "plugins").mkdir(parents=True, exist_ok=True)
+    (store := home.plugins).mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".adding-", dir=store) as scratch:
         if GIT_URL.match(source):
-            url, ref, inner = _split(source)
+            url, ref, in_address = _split(source)
+            subfolder = subfolder or in_address
             top, origin = Path(scratch).resolve() / ".clone", without_login(url)
             revision = clone(f"{url}#{ref}" if ref else url, top, links=True)
         else:
-            top, inner, revision = Path(os.path.realpath(os.path.expanduser(source))), "", ""  # noqa: PTH111
+            top, revision = Path(os.path.realpath(os.path.expanduser(source))), ""  # noqa: PTH111
             if not top.is_dir():
                 raise Failure("usage", f"{one_line(source)} is neither a folder nor a git URL. Check its spelling.")
             origin = well_formed(str(top))
-        root, entry = _locate(top, subfolder or inner)
+        root, entry = _locate(top, subfolder)
         if not (root.is_relative_to(top) and root.is_dir()):
             _check_listing(top)
-            raise Failure("usage", f"{origin} has no folder {one_line(subfolder or inner)}. Check its spelling.")
+            raise Failure("usage", f"{origin} has no folder {one_line(subfolder)}. Check its spelling.")
         if not revision and Path(scratch).resolve().is_relative_to(root):
             raise Failure("usage", f"{origin} holds Berry's own plugins. Name the plugin's folder.")
-        inside = well_formed(str(root.relative_to(top))) if root != top else ""
+        subfolder = well_formed(str(root.relative_to(top))) if root != top else ""
         with suppress(Failure):  # A broken manifest is reported with what the plugin brings.
             name = name or as_text((entry or manifest_of(root)).get("name") or "")
-        name = name or re.split("[/:]", (inside or origin).rstrip("/"))[-1].removesuffix(".git")
+        name = name or re.split("[/:]", (subfolder or origin).rstrip("/"))[-1].removesuffix(".git")
         copier = _Copier(top)
         copier.copy(root, folder := Path(scratch, _NOT_IN_A_NAME.sub("-", name).strip("-")[:64] or "plugin"), ())
         if entry:
             (folder / MANIFESTS[0]).parent.mkdir(exist_ok=True)
             (folder / MANIFESTS[0]).write_text(json.dumps(entry, indent=2))
-        yield Staged(folder, Pin(origin, inside, revision or copier.digest.hexdigest()[:40]), copier.left_out)
+        yield Staged(folder, Pin(origin, subfolder, revision or copier.digest.hexdigest()[:40]), copier.left_out)
 
 
 def _locate(top: Path, wanted: str) -> tuple[Path, JsonObject]:
@@ -149,7 +151,7 @@ class _Copier:
 
 def check_name(home: Home, new: Staged) -> None:
     """A plugin replaces only one from the same source."""
-    if os.path.lexists(target := home.settings / "plugins" / new.folder.name):
+    if os.path.lexists(target := home.plugins / new.folder.name):
         pin = pin_of(target)
         if not pin or (pin.source, pin.subfolder) != (new.pin.source, new.pin.subfolder):
             where = f"from {pin.source}" if pin else f"in {target}"
@@ -160,7 +162,7 @@ def check_name(home: Home, new: Staged) -> None:
 def install(home: Home, new: Staged) -> Path:
     check_name(home, new)
     (new.folder / PIN_FILE).write_bytes(msgspec.json.encode(new.pin))
-    target, old = home.settings / "plugins" / new.folder.name, new.folder.with_name(".old")
+    target, old = home.plugins / new.folder.name, new.folder.with_name(".old")
     if os.path.lexists(target):
         target.rename(old)
     try:
@@ -179,7 +181,7 @@ def remove(home: Home, name: str) -> None:
     # It is moved first, so that no session finds half of it. A link goes without what it leads to.
     with TemporaryDirectory(prefix=".removing-", dir=installed[name].parent) as scratch:
         installed[name].rename(Path(scratch, name))
-    shutil.rmtree(home.data / "plugin-data" / name, ignore_errors=True)
+    shutil.rmtree(data_folder(home, name), ignore_errors=True)
 
 
 def listed_in(marketplace: Path) -> dict[str, str]:
@@ -212,4 +214,4 @@ def _url_of(source: Json) -> str:
     if not isinstance(source, dict):
         return ""
     url = as_text(source.get("url") or f"https://github.com/{source.get('repo')}")
-    return f"{url}//{source['path']}" if source.get("path") else url
+    return as_typed(url, as_text(source.get("path") or ""))

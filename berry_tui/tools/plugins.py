@@ -24,7 +24,7 @@ _USUAL: dict[PartKind, tuple[str, ...]] = {
 
 
 def plugins(home: Home) -> list[Path]:
-    folders = (home.settings / "plugins" / name for name in names_in(home.settings / "plugins"))
+    folders = (home.plugins / name for name in names_in(home.plugins))
     return list(filter(os.path.isdir, folders))
 
 
@@ -63,7 +63,17 @@ def parts_of(plugin: Path, kind: PartKind) -> list[Path | JsonObject]:
     return [*inside, *(one for one in given if isinstance(one, dict))]
 
 
+def data_folder(home: Home, plugin: str) -> Path:
+    return home.data / "plugin-data" / plugin
+
+
+def make_data_folder(home: Home, plugin: str) -> None:
+    folder = data_folder(home, plugin).relative_to(home.data)
+    home.folder(str(folder.parent))
+    home.folder(str(folder))
+
+
 def plugin_variables(home: Home, plugin: Path) -> dict[str, str]:
     """What a plugin's files and programs know its folders by. The folder for its data may not exist yet."""
-    own = {"PLUGIN_ROOT": str(plugin), "PLUGIN_DATA": str(home.data / "plugin-data" / plugin.name)}
+    own = {"PLUGIN_ROOT": str(plugin), "PLUGIN_DATA": str(data_folder(home, plugin.name))}
     return own | {f"CLAUDE_{name}": value for name, value in own.items()}

@@ -51,7 +51,10 @@ def test_a_subfolder_of_a_repository_is_pinned_until_it_is_added_again(home, tmp
     first = commit(put(tmp_path / "kits/plugins/kit", KIT).parent.parent)
     second = commit(put(tmp_path / "kits", {"plugins/kit/extra/ship.md": "Newer"}))
     for ending, revision, text in ((f"#{first}", first, "Ship $ARGUMENTS"), ("", second, "Newer")):
-        assert run_command("plugin", "add", f"file://{tmp_path}/kits//plugins/kit{ending}", "--yes").returncode == 0
+        source = f"file://{tmp_path}/kits{ending}"
+        assert (
+            "kits --path plugins/kit at" in run_command("plugin", "add", source, "--path", "plugins/kit", "-y").stdout
+        )
         assert [one["revision"] for one in json.loads(run_command("plugin", "list", "--json").stdout)] == [revision]
         assert (home.settings / "plugins/kit/extra/ship.md").read_text() == text
     assert "has no folder" in run_command("plugin", "add", f"file://{tmp_path}/kits", "--path", "..").stderr

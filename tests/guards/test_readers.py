@@ -146,8 +146,8 @@ def test_an_adopted_rule_denies_what_lies_in_its_folder(form, folder, inner):
     )
 
 
-@given(st.sampled_from(["{0}/tree/{1}/{2}", "{0}/-/tree/{1}/{2}", "{0}#{1}:{2}", "{0}//{2}#{1}"]), PATHS, PATHS)
-def test_every_way_to_name_a_plugins_folder_reads_alike(form, repository, folder):
+@given(st.sampled_from(["{0}/tree/{1}/{2}", "{0}/-/tree/{1}/{2}"]), PATHS, PATHS)
+def test_the_address_of_a_folders_web_page_names_a_plugin(form, repository, folder):
     parts = f"https://host.test/{repository}", "v1", folder
     assert _split(form.format(*parts)) == parts
 

@@ -17,8 +17,7 @@ from berry_tui.tools.mcp.entries import Declared, Entry, declared_in, entries_of
 from berry_tui.tools.plugins import json_object, manifest_of, parts_of, plugins
 
 _PLACE = re.compile(r"\$\{(?:CLAUDE_(PLUGIN_ROOT|PLUGIN_DATA|PROJECT_DIR)(?::-[^}]*)?|user_config\.([\w-]+))\}")
-_OWN_FOLDERS = {f"CLAUDE_{name}": f"${{{name}}}" for name in ("PLUGIN_ROOT", "PLUGIN_DATA")}
-GIVEN_VARIABLES = (*_OWN_FOLDERS, "CLAUDE_PROJECT_DIR")
+PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"
 
 
 class PluginServer(NamedTuple):
@@ -84,7 +83,7 @@ def _in_plugin(entry: Entry, plugin: Path, folder: Path, is_berrys: bool) -> Ent
     def fill(value: Json) -> str:
         return _PLACE.sub(place, as_text(value))
 
-    own = _OWN_FOLDERS | {"CLAUDE_PROJECT_DIR": str(folder)} if entry.command and not is_berrys else {}
+    own = {PROJECT_VARIABLE: str(folder)} if entry.command and not is_berrys else {}
     relative = any(word.startswith("./") for word in map(as_text, (entry.command, *entry.args)))
     return replace(
         entry,

@@ -14,7 +14,7 @@ from berry_tui.tools.child import Child, Output, happens
 from berry_tui.tools.hooks.dialect import HOOK_FAILED, Printed, Setting, told, transcript_line, verdict_of
 from berry_tui.tools.hooks.hook import Hook, Moment, Verdict
 from berry_tui.tools.launch import Launch
-from berry_tui.tools.plugins import plugin_variables
+from berry_tui.tools.plugins import make_data_folder, plugin_variables
 from berry_tui.tools.tool import ToolContext
 
 # A command has one pipe for all that it prints, and a hook's errors mean something else than its output. So they are
@@ -36,8 +36,8 @@ async def run_command(context: ToolContext, hook: Hook, moment: Moment, setting:
     variables = {"CLAUDE_PROJECT_DIR": setting.folder}
     if hook.plugin:
         variables |= plugin_variables(context.home, Path(hook.plugin))
-        with suppress(OSError):  # The command says so, if it needs the folder.
-            Path(variables["CLAUDE_PLUGIN_DATA"]).mkdir(parents=True, exist_ok=True)
+        with suppress(Failure):  # The command says so, if it needs the folder.
+            make_data_folder(context.home, Path(hook.plugin).name)
     if not hook.confined:
         # It runs as the person, so it must find no program that an agent can write.
         variables["PATH"] = os.pathsep.join(split_path(context.scope.environment.variables, context.scope.writable)[0])

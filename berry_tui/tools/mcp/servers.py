@@ -25,6 +25,7 @@ from berry_tui.base.patterns import lazy_pattern
 from berry_tui.base.values import to_json
 from berry_tui.tools.mcp.entries import EditorEntry, Entry, expanded
 from berry_tui.tools.mcp.listing import SIGN_IN, Listing
+from berry_tui.tools.plugins import make_data_folder, plugin_variables
 
 if TYPE_CHECKING:
     from berry_tui.tools.mcp.account import Account
@@ -272,8 +273,8 @@ class Servers:
     def get(self, folder: Path, name: str, entry: Entry, variables: Mapping[str, str], plugin: Path | None) -> Server:
         declared = self._declared.setdefault(folder, {})[name] = entry
         if plugin:
-            self._home.folder("plugin-data")
-            own = {"PLUGIN_ROOT": str(plugin), "PLUGIN_DATA": str(self._home.folder(f"plugin-data/{plugin.name}"))}
+            make_data_folder(self._home, plugin.name)
+            own = plugin_variables(self._home, plugin)
             entry = expanded(entry, {**variables, **own})
             entry = replace(entry, env=entry.env | own, cwd=str(plugin / entry.cwd))
         else:

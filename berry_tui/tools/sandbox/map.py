@@ -97,7 +97,7 @@ def _draw(
     zones: dict[str, Reach] = dict.fromkeys(map(os.path.realpath, readable), "read")
     zones = {path: reach for path, reach in zones.items() if not lies_in(path, *work)}
     private = PrivatePlaces(home, user, variables).paths
-    installed = f"{home.settings}/plugins"
+    installed = str(home.plugins)
     plugins = [f"{installed}/{name}/{file}" for name in _names(installed) for file in ("mcp.json", ".mcp.json")]
     loose = [f"{folder}/{name}" for folder in tools for name in _names(folder) if _is_loose_secret(folder, name)]
     for path in map(os.path.realpath, (user, *private, *private_in_etc(), *plugins, *loose)):
