@@ -56,8 +56,8 @@ TESTS = Path(__file__).parent
 
 
 def pytest_xdist_auto_num_workers(config):
-    """One more than there are cores, since many tests wait for a process."""
-    return os.cpu_count() + 1
+    """More than there are cores, since many tests wait for a process."""
+    return os.cpu_count() + 2
 
 
 def pytest_addoption(parser):

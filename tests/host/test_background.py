@@ -20,7 +20,7 @@ from berry_tui.protocol.frames import Inbox, Link
 from berry_tui.protocol.socket_client import SocketClient
 from berry_tui.protocol.wire import Ask, Hello, encode, unix_socket
 from tests.support.harness import PORTS, command_line, js, run_command, write_routines
-from tests.support.hosts import host_after, host_pid, stop_host
+from tests.support.hosts import host_after, host_pid, start_host, stop_host
 from tests.support.model_server import Call, ModelServer
 from tests.support.processes import eventually, is_gone, until
 from tests.support.windows import framed, window
@@ -33,7 +33,8 @@ def server(home):
         yield running
 
 
-async def test_it_starts_on_demand_on_a_socket_that_only_its_owner_can_open(home, workspace, server):
+async def test_it_starts_on_demand_on_a_socket_that_only_its_owner_can_open(home, workspace, server, monkeypatch):
+    monkeypatch.setattr("tests.support.windows.fork_host", lambda home: None)
     assert run_command("host", "status").returncode == 1
     async with window(home, workspace) as first:
         await first.do(commands.Send, "hi")
@@ -147,6 +148,7 @@ async def test_a_client_that_stops_reading_delays_nobody(home, workspace, server
 
 @pytest.mark.parametrize("junk", [b"\xff\xff\xff\xff", b"\0\0\0\3abc", b"GET / HTTP/1.1\r\n\r\n", b"\0\0\0\2{}"])
 async def test_junk_on_the_socket_ends_only_that_connection(home, junk):
+    start_host(home)
     pid = (await SocketClient(home).request_once(commands.Status())).pid
     with unix_socket(home, "connect") as stranger:
         stranger.settimeout(20)
@@ -271,6 +273,7 @@ def test_a_schedule_fires_although_its_process_died_before_telling_the_host(home
     tick = js("await tools['files.write']({path: 'fired', content: ''})", "files.write")
     write_routines(workspace, {"plan": js(create, "runtime.schedule.create", "tick"), "tick": tick})
     if host_runs:
+        start_host(home)
         asyncio.run(SocketClient(home).request_once(commands.Status()))
     dies = (
         "import os; from berry_tui.host.scheduler_link import SchedulerLink as Link; Link.wake = lambda *_: os._exit(9)"

@@ -28,6 +28,7 @@ def files_with_key(folder):
 
 
 async def test_a_key_is_nowhere(berry, home, workspace, tmp_path, monkeypatch):
+    berry.own_workers = True
     notifier = tmp_path / "notifier"
     notifier.write_text(f'#!/bin/sh\nenv > {tmp_path}/notifier.env; echo "$@" >> {tmp_path}/notifier.env\n')
     notifier.chmod(0o700)

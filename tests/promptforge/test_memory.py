@@ -37,6 +37,7 @@ async def test_garbage_does_not_count(berry, build):
 
 
 async def test_a_worker_keeps_nothing_of_prompts_that_have_ended(berry):
+    berry.own_workers = True
     write(berry, main(KEEP % 40))
     for _ in range(4):
         await berry.run("p")

@@ -32,6 +32,7 @@ from berry_tui.runtime.trace import Tracer
 from berry_tui.store.history import History
 from berry_tui.store.migrating import migrate
 from tests.support.fork_server import can_fork, run_forked
+from tests.support.kept_workers import KeepingInterpreters
 from tests.support.model_server import ModelServer
 from tests.support.processes import until
 
@@ -126,9 +127,11 @@ class Berry:
         self.workspace = workspace
         self.source = workspace.parent / "routines"
         self.tools = dict(ALL_TOOLS)
-        """These three take effect when a host is next opened."""
+        """These four take effect when a host is next opened."""
         self.clock = None
         self.hosted = False
+        self.own_workers = False
+        """Start script workers afresh, for a test that examines them."""
         self.host = None
         self.follower = None
         self.session = ""
@@ -165,6 +168,8 @@ class Berry:
         if not self.host:
             provide_database(self.home)
             self.host = await Host.open(self.home, hosted=self.hosted, tools=self.tools, clock=self.clock)
+            if not self.own_workers:
+                self.host.services.interpreters = KeepingInterpreters()
         self.source.mkdir(exist_ok=True)
         given = {"folder": str(self.workspace), "paths": (str(self.source),), "replies": self._replies, **settings}
         self.follower, self.journal, self.frames = Follower(LocalClient(self.host), self._hear), [], []

@@ -31,6 +31,12 @@ def fork_host(home):
     return None
 
 
+def start_host(home):
+    """For a test in which it does not matter who starts the host."""
+    if fork_host(home):
+        eventually((home.data / "host.sock").exists)
+
+
 @contextmanager
 def host_after(home, statements, *, survives=True):
     """A host that has run these Python statements first."""

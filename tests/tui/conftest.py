@@ -7,6 +7,7 @@ from berry_tui.host.local import LocalClient
 from berry_tui.protocol.commands import Open
 from berry_tui.protocol.values import Settings
 from tests.support.harness import provide_database
+from tests.support.hosts import start_host
 from tests.support.terminal import Terminal
 from tests.tui.resting import resting_pilot  # noqa: F401 - It is a fixture.
 from tests.tui.screen import PlayedHost, open_chat
@@ -95,12 +96,13 @@ def played(home, host):
 
 
 @pytest.fixture
-def terminal(script, workspace):
+def terminal(script, workspace, home):
     """The chat in a real terminal, on the background host."""
 
     def start(*arguments, env=None, **replies):
         settings = script(**replies)
         options = ("--path", settings.paths[0], "--replies", settings.replies)
+        start_host(home)
         return Terminal("chat", "lead", "--mode", "ask", *options, *arguments, cwd=workspace, env=env)
 
     return start
