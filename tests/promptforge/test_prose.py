@@ -28,7 +28,7 @@ def evaluate(prose, args="", code="return prose"):
     start = {"args": args, "bindings": {"roles": {}}, "slots": {}, "seed": "0" * 64, "execution": "e"}
     engine = Engine()
     engine.tell_place = lambda place: None
-    report = json.loads(engine.start(to_json(prompt), "p.md", 1, "[]", to_json(start), "", 0.0))
+    report = json.loads(engine.start(to_json(prompt), "p.md", 1, "[]", to_json(start), "", 0.0, 0))
     return report["value"].get("text") if "value" in report else report["error"]
 
 
