@@ -22,9 +22,11 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from berry_tui.base import offspring
+
 LOADED = ("host.server", "host.local", "protocol.socket_client", "plain.single_run", "authoring.rehearsal")
-READ_AT_START = re.compile(r"PYTHON(?!_KEYRING|DONTWRITE)|LANG|LC_|TZ|LD_")
-"""The variables that a process heeds only as it starts."""
+READ_AT_START = re.compile(rf"PYTHON(?!_KEYRING|DONTWRITE)|LANG|LC_|TZ|LD_|{offspring.VARIABLE}")
+"""The variables that count only if a process had them when it started."""
 
 
 def _start_variables():
