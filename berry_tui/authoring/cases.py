@@ -11,6 +11,7 @@ from msgspec import UNSET, Struct, field
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home, shipped
 from berry_tui.base.limits import Limits
+from berry_tui.base.saved_text import read_saved
 from berry_tui.base.values import Json, JsonObject, fields
 from berry_tui.base.yaml_values import Document, Place, parse_yaml, read_yaml_text
 from berry_tui.language.frontmatter import FRONTMATTER
@@ -117,7 +118,7 @@ def case_files(folder: Path) -> list[Path]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
-        found += [Path(parent, name) for name in names if name.endswith(SUFFIXES) and not name.startswith(".")]
+        found += [Path(parent, name) for name in names if name.lower().endswith(SUFFIXES) and not name.startswith(".")]
     return sorted(found)
 
 
@@ -207,5 +208,5 @@ def entry_of(case: Case, root: Path) -> str:
         return str(file.parent / name)
     wanted = f"{name.rpartition('.')[2]}.md"
     found = [path for path in root.rglob("*.md") if path.name == wanted and path.is_file()]
-    named = [path for path in found if name.encode() in path.read_bytes()]
+    named = [path for path in found if name in read_saved(path, errors="replace")]
     return str(max(named, key=lambda path: len(os.path.commonpath([path, file])), default=name))

@@ -17,6 +17,7 @@ from berry_tui.base.config import HookEvent
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.limits import DEFAULT_LIMITS
+from berry_tui.base.saved_text import exact_text, read_saved, saved_like, with_line_ends_of
 from berry_tui.base.values import JsonObject
 from berry_tui.language.build import Build
 from berry_tui.language.routine import Routine
@@ -120,8 +121,9 @@ async def _last_runs(history: History) -> list[events.RunStarted]:
 
 def _append(file: Path, text: str) -> None:
     try:
-        with file.open("a", encoding="utf-8") as cases:
-            cases.write(text)
+        old = exact_text(saved := file.read_bytes() if file.exists() else b"")
+        with file.open("ab") as cases:
+            cases.write(saved_like(saved, old + with_line_ends_of(old, text))[len(saved) :])
     except OSError as error:
         raise Failure("usage", f"Cannot write {file}: {error.strerror}. Name another file with --to.") from error
 
@@ -178,7 +180,7 @@ def _with_case(file: Path, case: JsonObject) -> tuple[str, Case]:
         return text, parse_cases(text, str(file))[-1]
     count = len(read_cases(file))
     with suppress(Failure):
-        cases = parse_cases(f"{file.read_text('utf-8-sig')}\n{text}", str(file))
+        cases = parse_cases(f"{read_saved(file)}\n{text}", str(file))
         if len(cases) > count:
             return f"\n{text}", cases[-1]
     raise Failure("usage", f"A case cannot be added to {file}, whose cases do not start with '- '. Use another --to.")

@@ -12,6 +12,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home
 from berry_tui.base.network import CA_FILE_VARIABLES, CA_VARIABLES
+from berry_tui.base.saved_text import decoded
 
 UNTRUSTED_FIX = "If you trust its issuer, name that certificate in SSL_CERT_FILE."
 
@@ -82,4 +83,4 @@ def _certificates_in(file: Path) -> list[bytes]:
     content = file.read_bytes()
     if content.startswith(_DER_START):
         return [ssl.DER_cert_to_PEM_cert(content).encode()]
-    return [found[0] for found in _PEM.finditer(content)]
+    return [found[0] for found in _PEM.finditer(decoded(content, "replace").encode())]

@@ -12,7 +12,7 @@ from berry_tui.base.home import Home
 from berry_tui.base.kept import read_kept
 from berry_tui.base.limits import COST_PER_DAY, DEFAULT_LIMITS, Limits
 from berry_tui.base.patterns import lazy_pattern
-from berry_tui.base.text import nearest, one_line
+from berry_tui.base.text import fence_fix, nearest, one_line
 
 MAX_KEY_PARTS = 64
 AGENT_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
@@ -210,6 +210,7 @@ def parse_toml(text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         hint = "replace no-break spaces with plain ones" if "\xa0" in text else "text goes in quotes"
+        hint = fence_fix(text) or hint
         raise ValueError(f"{error}. Correct the TOML there; {hint}") from None
     except RecursionError:
         raise ValueError("its lists or tables are nested too deeply. Flatten them") from None

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 
 from berry_tui.base.patterns import lazy_pattern
+from berry_tui.base.text import fence_fix
 from berry_tui.base.values import Json, JsonObject
 
 _STRING = r'("(?:[^"\\]|\\.|(?!))*+"?)'
@@ -17,4 +18,5 @@ def parse_settings(text: str, make_object: Callable[[list[tuple[str, Json]]], Js
     try:
         return json.loads(_TRAILING_COMMA.sub(r"\1", text).rstrip() or "{}", object_pairs_hook=make_object)
     except json.JSONDecodeError as error:
-        raise ValueError(f"line {error.lineno}: {error.msg.removesuffix(' at')}. Correct the JSON there") from None
+        fix = fence_fix(text).capitalize() or "Correct the JSON there"
+        raise ValueError(f"line {error.lineno}: {error.msg.removesuffix(' at')}. {fix}") from None

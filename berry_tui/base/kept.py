@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.saved_text import read_saved
 
 MAX_BYTES = 1 << 20
 KEPT_FILES = 2048
@@ -33,7 +34,7 @@ def _stamp_of(status: os.stat_result) -> object:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def read_kept(path: str | Path, parse: Callable[[str], Parsed]) -> Parsed | None:
+def read_kept(path: str | Path, parse: Callable[[str], Parsed], errors: str = "strict") -> Parsed | None:
     """What `parse` makes of a file's text, or None without the file. `parse` says what is wrong by a ValueError."""
     try:
         status = os.stat(path)  # noqa: PTH116
@@ -41,12 +42,12 @@ def read_kept(path: str | Path, parse: Callable[[str], Parsed]) -> Parsed | None
             return None
         if status.st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB. Shorten it")
-        return cast(Parsed, _reader(path, parse).read(_stamp_of(status)))
+        return cast(Parsed, _reader(path, parse, errors).read(_stamp_of(status)))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise Failure("config", f"Cannot read {path}: {error.strerror}. Make it a readable file.") from error
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise Failure("config", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
         raise Failure("config", f"{path} is nested too deeply. Flatten it.") from None
@@ -55,22 +56,28 @@ def read_kept(path: str | Path, parse: Callable[[str], Parsed]) -> Parsed | None
 
 
 def kept_text(path: str | Path) -> str:
-    """A file's text, or "" for anything but a text file of a usual size."""
+    """A file's text, or "" for anything but a text file of a usual size.
+
+    It is for the files of programs such as Git, which take any bytes. Those that are not valid stay as surrogates.
+    """
     with suppress(Failure):
-        return "" if "\0" in (text := read_kept(path, str) or "") else text
+        return read_kept(path, str, "surrogateescape") or ""
     return ""
 
 
 class _Reader:
-    def __init__(self, path: str | Path, parse: Callable[[str], Any]) -> None:
+    def __init__(self, path: str | Path, parse: Callable[[str], Any], errors: str) -> None:
         self._path = Path(path)
         self._parse = parse
+        self._errors = errors
         self._last: tuple[object, str | None, Any] = (None, None, None)
 
     def read(self, now: object) -> Any:
         then, known, parsed = self._last
         if now != then:
-            if (text := self._path.read_text("utf-8-sig")) != known:
+            if "\0" in (text := read_saved(self._path, errors=self._errors)):
+                raise UnicodeError
+            if text != known:
                 parsed = self._parse(text)
             self._last = now, text, parsed
         return parsed

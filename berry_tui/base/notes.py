@@ -3,7 +3,6 @@
 They lie in Berry's own folders, so that neither a clone nor a command can plant one.
 """
 
-import codecs
 import fcntl
 import os
 import re
@@ -15,6 +14,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.files import rewrite_file
 from berry_tui.base.home import Home
 from berry_tui.base.kept import read_kept
+from berry_tui.base.saved_text import exact_text, saved_like
 from berry_tui.base.text import one_line
 
 MOST_CHARACTERS = 10_000
@@ -79,8 +79,7 @@ def change_notes(home: Home, file: Path, added: str, removed: str) -> None:
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
         read_notes(file)  # It says what is wrong with a file that cannot be read.
-        saved = file.read_bytes()
-        mark, text = codecs.BOM_UTF8 * saved.startswith(codecs.BOM_UTF8), saved.decode("utf-8-sig")
+        text = exact_text(saved := file.read_bytes())
         ending = "\r\n" if "\r\n" in text else "\n"
         lines = [line for line in re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", text) if line]
         lines = [line for line in lines if not removed or line.strip() != removed.strip()]
@@ -89,7 +88,7 @@ def change_notes(home: Home, file: Path, added: str, removed: str) -> None:
         changed = "".join(lines)
         if len(changed) > max(MOST_CHARACTERS, len(text)):
             raise Failure("too_large", f"The notes would pass {MOST_CHARACTERS:,} characters. First remove some.")
-        rewrite_file(file.resolve(), mark + changed.encode())
+        rewrite_file(file.resolve(), saved_like(saved, changed))
     except OSError as error:
         raise Failure("file_error", f"Cannot write {file}: {error.strerror}.") from error
     finally:

@@ -62,3 +62,8 @@ def nearest(word: str, candidates: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     return next(iter(get_close_matches(word[:200], list(candidates), n=1)), None)
+
+
+def fence_fix(text: str) -> str:
+    """What to do about a file that was copied from a chat or a README with its code fence. Empty for any other."""
+    return "remove the ``` lines around it" * text.lstrip().startswith("```")

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import one_line, well_formed
+from berry_tui.base.saved_text import read_saved
+from berry_tui.base.text import fence_fix, one_line, well_formed
 from berry_tui.base.values import Json
 
 MAX_CHARACTERS = 32 * 2**20
@@ -66,8 +67,7 @@ class Document(NamedTuple):
 
 def read_yaml_text(path: Path) -> str:
     """No more of a file than it takes for `parse_yaml` to refuse it."""
-    with path.open(encoding="utf-8-sig") as file:
-        return file.read(MAX_CHARACTERS + 1)
+    return read_saved(path, MAX_CHARACTERS + 1)
 
 
 def load_yaml(text: str, file: str) -> Json:
@@ -96,8 +96,7 @@ def parse_yaml(text: str, file: str, *, first_line: int = 1, tags: Tags | None =
             if number >= index - 1 and "\xa0".encode() in written:
                 fix = f"replace the no-break space on line {first_line + number} with a plain one, or {fix}"
                 break
-        if source.lstrip().startswith(b"```"):
-            fix = "remove the ``` lines around it"
+        fix = fence_fix(text) or fix
         raise YamlFailure(file, first_line + index, f"{problem}; {fix}") from error
     except yaml.reader.ReaderError as error:
         line = first_line + source.count(b"\n", 0, error.position)
@@ -156,6 +155,7 @@ class _Reader:
             self._charge(event, self._anchors[event.anchor], len(place))
             return deepcopy(self._anchors[event.anchor])
         if kind is yaml.ScalarEvent:
+            self._check_not_a_key(event, place)
             value = self._scalar(event)
         else:
             self._check_depth(event, len(place))
@@ -165,6 +165,13 @@ class _Reader:
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
+
+    def _check_not_a_key(self, event: Any, place: Place) -> None:
+        """With a no-break space after its colon, a map's only key would pass for text."""
+        if "\xa0" in event.value and not event.style and re.match(r"[\w$.-]+:\xa0", event.value):
+            follows_key = place and isinstance(place[-1], str) and self._lines[place] == self._line(event)
+            if not follows_key:
+                raise self._failure(event, "a no-break space follows the colon; use a plain one, or quote the text")
 
     def _check_depth(self, event: Any, depth: int) -> None:
         if depth >= MAX_DEPTH:

@@ -21,6 +21,7 @@ from pathlib import Path
 from berry_tui.base.failure import Failure
 from berry_tui.base.hints import aimed
 from berry_tui.base.home import Home, shipped
+from berry_tui.base.saved_text import read_saved
 from berry_tui.base.text import printable
 from berry_tui.base.values import to_json
 from berry_tui.cli.options import user_path
@@ -82,7 +83,8 @@ def run(options: Namespace) -> int:
 
 
 def _names(file: Path, name: str) -> bool:
-    return file.is_file() and bool(re.search(rf"^name:\W*{re.escape(name)}".encode(), file.read_bytes(), re.MULTILINE))
+    text = read_saved(file, errors="replace") if file.is_file() else ""
+    return bool(re.search(rf"^name:\W*{re.escape(name)}", text, re.MULTILINE))
 
 
 def _copy(original: str, name: str) -> dict[str, str]:

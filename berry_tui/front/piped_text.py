@@ -5,12 +5,13 @@ import sys
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.limits import MAX_PAYLOAD_BYTES
+from berry_tui.base.saved_text import decoded
 
 
 def piped_text() -> str:
     """All of standard input, or nothing if that is a terminal."""
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
-    return checked_input(data.decode("utf-8-sig", "replace"), len(data))
+    return checked_input(decoded(data, "replace"), len(data))
 
 
 def checked_input(text: str, size: int) -> str:
@@ -18,6 +19,6 @@ def checked_input(text: str, size: int) -> str:
         raise Failure(
             "too_large", f"The piped input is over {MAX_PAYLOAD_BYTES >> 20} MiB. Pass a part, or a file's path."
         )
-    if text.startswith("\ufffd\ufffd") and "\0" in text:
+    if re.match(r"\0?(?:[^\0]\0){4}", text):  # UTF-16 without its mark, or UTF-32.
         raise Failure("usage", "The piped input is not UTF-8 text. Convert it first, as with 'iconv -f UTF-16'.")
-    return re.sub("\r\n?", "\n", text).rstrip("\n")
+    return text.rstrip("\n")

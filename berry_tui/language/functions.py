@@ -39,6 +39,8 @@ def read_functions(path: str, shown: str) -> Functions:
         return Functions({}, [Note(path, 1, f"this cannot be read: {error.strerror}; fix that")])
     except SyntaxError as error:
         fix = "correct it, or move what needs a newer Python than Berry's into a module that this imports"
+        if b"\0" in source or re.search("'utf-8' codec|Non-UTF-8|encoding", error.msg):
+            return Functions({}, [Note(path, error.lineno or 1, "Python cannot read this text; save it as UTF-8")])
         return Functions({}, [Note(path, error.lineno or 1, f"{error.msg}; {fix}")])
     except (ValueError, RecursionError, MemoryError):
         return Functions({}, [Note(path, 1, "this is not Python that can be read; correct it")])

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from berry_tui.base.saved_text import read_saved
+from berry_tui.base.text import fence_fix
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.base.yaml_values import Place
 from berry_tui.language.frontmatter import NAME, is_reserved
@@ -80,8 +82,9 @@ class Manifest:
     def _read(self) -> JsonObject:
         line = 1
         try:
-            with self.path.open(encoding="utf-8-sig") as file:
-                self._text = file.read(MAX_FILE_BYTES + 1)
+            self._text = read_saved(self.path, MAX_FILE_BYTES + 1)
+            if "\0" in self._text:  # As in UTF-16 without its mark.
+                raise UnicodeError
             if len(self._text) > MAX_FILE_BYTES:
                 text = f"the file is larger than {MAX_FILE_BYTES >> 20} MiB; shorten it"
             elif isinstance(value := json.loads(self._text, object_pairs_hook=self._unique), dict):
@@ -90,10 +93,11 @@ class Manifest:
                 text = 'the manifest must be a JSON object; start with {"name": "my-agents"}'
         except OSError as error:
             text = f"the file cannot be read ({error.strerror}); check its permissions"
-        except UnicodeDecodeError:
+        except UnicodeError:
             text = "the text is not UTF-8; save the file as UTF-8"
         except json.JSONDecodeError as error:
-            line, text = error.lineno, f"{error.msg}; write plain JSON, with no comments or trailing commas"
+            fix = fence_fix(self._text) or "write plain JSON, with no comments or trailing commas"
+            line, text = error.lineno, f"{error.msg}; {fix}"
         except (RecursionError, ValueError):
             text = "the nesting or a number is too large; simplify it"
         self.errors.append(Note(str(self.path), line, text))

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from berry_tui.base.markdown_file import split_frontmatter
+from berry_tui.base.saved_text import decoded
 from berry_tui.base.values import Json, JsonObject
 from berry_tui.base.yaml_values import Document, Place, YamlFailure, parse_yaml
 from berry_tui.language.frontmatter import FRONTMATTER, is_reserved
@@ -20,8 +21,9 @@ from berry_tui.language.shapes import sound_parts
 if TYPE_CHECKING:
     from berry_tui.language.promptforge.outline import Outline
 
-# Loose enough for UTF-16, so that such a routine is reported rather than passed over like a README.
+# Loose enough for UTF-16, so that such a routine is not passed over like a README.
 _HAS_FRONTMATTER = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s]*+(?:-\0?){3}[ \t\0\xc2\xa0]*+(?:[\r\n]|\Z)")
+_NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8"
 _NAME_LINE = re.compile(r"^name: +([\w.-]+) *$", re.MULTILINE)
 
 Role = Literal["tool", "next", "configure", "inclusion", "reference"]
@@ -79,10 +81,12 @@ class SourceFile:
         if len(self.data) > MAX_FILE_BYTES:
             raise YamlFailure(self.path, 1, f"the file is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
         try:
-            return self.data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+            if "\0" in (text := decoded(self.data))[:2]:  # UTF-16 without its mark.
+                raise YamlFailure(self.path, 1, _NOT_UTF8)
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
-            raise YamlFailure(self.path, line, "the text is not UTF-8; save the file as UTF-8") from error
+            raise YamlFailure(self.path, line, _NOT_UTF8) from error
+        return text
 
     def _read(self, text: str) -> None:
         if not (split := split_frontmatter(text)):

@@ -9,6 +9,7 @@ from berry_tui.base.exit_codes import FAILED, WAITING
 from berry_tui.base.failure import Failure
 from berry_tui.base.hints import aimed
 from berry_tui.base.limits import MAX_PAYLOAD_BYTES
+from berry_tui.base.saved_text import text_stream
 from berry_tui.base.text import one_line, printable
 from berry_tui.front.piped_text import checked_input
 from berry_tui.plain.lines import Lines
@@ -70,7 +71,7 @@ async def _input_lines() -> AsyncIterator[str]:
     loop, lines, wanted = asyncio.get_running_loop(), asyncio.Queue[str](), threading.Semaphore()
 
     def read() -> None:
-        with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as source:
+        with open(sys.stdin.fileno(), "rb", closefd=False) as file, text_stream(file, "replace") as source:
             while wanted.acquire() and (line := source.readline(MAX_PAYLOAD_BYTES + 1)):
                 loop.call_soon_threadsafe(lines.put_nowait, line)
         loop.call_soon_threadsafe(lines.put_nowait, "")

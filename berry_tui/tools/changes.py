@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.names import as_seen, told_apart
+from berry_tui.base.saved_text import saved_like, with_line_ends_of
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject, fields
 from berry_tui.tools import disk
 from berry_tui.tools.edits import MOST_DIFF_CHARACTERS, unified_diff
-from berry_tui.tools.encoding import check_fits, saved_like, text_of, with_line_ends_of
+from berry_tui.tools.encoding import check_fits, text_of
 from berry_tui.tools.files import access_to, path_input
 from berry_tui.tools.matching import Edit, apply_edits
 from berry_tui.tools.reformatted import with_earlier_text

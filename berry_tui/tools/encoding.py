@@ -1,15 +1,14 @@
 """A file's bytes as text or as an image, and text saved the way its file was."""
 
-import codecs
 import re
 from base64 import b64encode
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.saved_text import exact_text
 from berry_tui.base.values import JsonObject
 
 MOST_IMAGE_BYTES = 5 << 20
 
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _IMAGE = re.compile(
     rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)", re.S
 )
@@ -25,27 +24,13 @@ def as_image(content: bytes, name: str) -> JsonObject | None:
     return {"parts": [{"mediaType": f"image/{found.lastgroup}", "raw": b64encode(content).decode()}]}
 
 
-def _marked(content: bytes) -> tuple[bytes, str]:
-    return next(((mark, name) for mark, name in _MARKS.items() if content.startswith(mark)), (b"", "utf-8"))
-
-
-def _errors(encoding: str) -> str:
-    return "surrogateescape" if encoding == "utf-8" else "surrogatepass"
-
-
 def text_of(content: bytes) -> str | None:
     """None for a binary file. What is not valid stays in the text as surrogates, so that it is saved as it was."""
-    mark, encoding = _marked(content)
     try:
-        text = content[len(mark) :].decode(encoding, _errors(encoding))
+        text = exact_text(content)
     except UnicodeDecodeError:
         return None
     return None if "\0" in text[:8192] else text
-
-
-def saved_like(before: bytes, text: str) -> bytes:
-    mark, encoding = _marked(before)
-    return mark + text.removeprefix("\ufeff" if mark else "").encode(encoding, _errors(encoding))
 
 
 def check_fits(old_text: str, added: str, name: str) -> None:
@@ -54,9 +39,3 @@ def check_fits(old_text: str, added: str, name: str) -> None:
         raise Failure(
             "not_utf8", f"{name} is not UTF-8, so only ASCII can be written to it. Convert it first, as with iconv."
         )
-
-
-def with_line_ends_of(old_text: str, text: str) -> str:
-    if not (lines := old_text.count("\n")):
-        return text
-    return text.replace("\r\n", "\n").replace("\n", "\r\n" if 2 * old_text.count("\r\n") > lines else "\n")

@@ -80,7 +80,7 @@ async def _ripgrep(context: ToolContext, folder: Path, arguments: list[str], rul
     """Runs ripgrep, and gives its lines of output, some at a time."""
     try:
         process = await asyncio.create_subprocess_exec(
-            *ripgrep(context.scope.environment.for_children, *context.scope.writable),
+            *ripgrep(folder, context.scope.environment.for_children, *context.scope.writable),
             *arguments,
             cwd=folder,
             env=context.scope.environment.for_children,

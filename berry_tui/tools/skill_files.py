@@ -22,7 +22,7 @@ from berry_tui.tools.workspace import Guard
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _NOT_IN_A_NAME = re.compile(r"[^\w.:-]+")
-_ONLY_WHEN_TYPED = re.compile(r"^\s+allow_implicit_invocation:\s*false\b", re.MULTILINE)
+_ONLY_WHEN_TYPED = re.compile(r"""^[^#\n]*?\ballow_implicit_invocation["']?\s*:\s*["']?(?i:false|no|off)\b""", re.M)
 
 
 class Place(NamedTuple):

@@ -37,7 +37,7 @@ class Palette:
 
 
 def theme_names(home: Home) -> list[str]:
-    return list(SHIPPED | _files(home))
+    return list(dict.fromkeys([*SHIPPED, *sorted(_files(home))]))
 
 
 def read_theme(home: Home, name: str) -> ThemeSource:
@@ -72,7 +72,8 @@ def remember_theme(home: Home, name: str) -> None:
 
 
 def _files(home: Home) -> dict[str, Path]:
-    return {file.stem: file for file in sorted(home.themes.glob("*.yaml"))}
+    files = sorted(home.themes.glob("*.*"), reverse=True)  # So that of two with one name, .yaml wins.
+    return {file.stem: file for file in files if file.suffix.lower() in (".yaml", ".yml")}
 
 
 def _read(file: Path) -> ThemeSource:
@@ -80,7 +81,9 @@ def _read(file: Path) -> ThemeSource:
 
     try:
         return msgspec.convert(load_yaml(read_yaml_text(file), str(file)), ThemeSource)
-    except (OSError, UnicodeError, msgspec.ValidationError) as error:
+    except UnicodeError as error:
+        raise Failure("theme", f"The theme {file} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, msgspec.ValidationError) as error:
         raise Failure("theme", f"Cannot use the theme {file}: {error}. Fix it, or pick another with /theme.") from error
 
 

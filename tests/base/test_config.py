@@ -87,7 +87,7 @@ def test_two_changes_within_a_tick_of_the_file_clock_are_both_seen(home, monkeyp
         ("[host]\nidle_seconds = -1", "zero or more"),
         pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep"),
         pytest.param("#" * 2_000_000, "larger than 1 MiB", id="large"),
-        ("[ui]".encode("utf-16"), "Save it as UTF-8"),
+        ("[ui]".encode("utf-16-le"), "Save it as UTF-8"),
     ],
 )
 def test_a_mistake_is_named_with_its_fix(home, content, says):

@@ -40,7 +40,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ("a:\n\tb: 1", "f:2: .*spaces"),
         ("a: é\nb: \x01", "f:2: control characters"),
         ("a: 1\nb:\xa0c\nd: 2", "f:2: .*no-break space on line 2"),
-        ("a:\xa0b\nc: 2", "f:2: .*no-break space on line 1"),
+        ("a:\xa0b\nc: 2", "f:1: a no-break space follows the colon"),
         ("```yaml\na: 1\n```", "f:1: .*remove the ``` lines"),
         ("a: .inf", "no number"),
         ("a: 1e999", "no number"),

@@ -111,3 +111,13 @@ def test_an_occurrence_can_be_recorded(cli):
 
 def ended(cli):
     return "".join(line for line in cli("trace", "s", "--json").out.splitlines() if '"event":"end"' in line)
+
+
+def test_a_case_is_added_to_a_file_as_it_was_saved(cli):
+    code("one", "return input")
+    cli("run", "one", "é", "--path", ".", "--session", "s")
+    (file := Path("one.TEST.YAML")).write_bytes(before := "- name: first\r\n  input: a".encode("utf-16"))
+    assert cli("test", "--record", "s", "--to", file).code == 0
+    text = file.read_bytes().decode("utf-16")
+    assert file.read_bytes().startswith(before) and "é" in text and text.count("\n") == text.count("\r\n")
+    assert "2 passed" in cli("test").out

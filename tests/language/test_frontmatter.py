@@ -138,7 +138,7 @@ def test_one_mistake_gives_one_error_with_its_line_and_fix(folder, header, error
         ("---\nname: one\nlanguage: python\n---\n", "3: language cannot be 'python'; use javascript"),
         ("---\nname: one\ninput: {}\n---\n", "3: without model or language this is content"),
         ("---\nname: one\ndescription: Café\n---\n".encode("latin-1"), "3: .*save the file as UTF-8"),
-        ("---\nname: one\n---\n".encode("utf-16"), "1: .*save the file as UTF-8"),
+        ("---\nname: one\n---\n".encode("utf-16-le"), "1: .*save the file as UTF-8"),
         pytest.param("---\nname: one\n---\n" + "x" * 2**20, "1: the file is larger than 1 MiB", id="large"),
     ],
 )

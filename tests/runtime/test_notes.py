@@ -108,7 +108,7 @@ async def test_notes_are_replaced_and_removed_and_the_persons_text_stays(berry, 
 
 @pytest.mark.parametrize(
     ("saved", "settings", "code"),
-    [(b"x" * 9990, {}, "too_large"), (b"\xff\xfe", {}, "config"), (b"- One\n", {"mode": "read-only"}, "read_only")],
+    [(b"x" * 9990, {}, "too_large"), (b"Caf\xe9", {}, "config"), (b"- One\n", {"mode": "read-only"}, "read_only")],
     ids=["full", "not text", "read-only"],
 )
 async def test_a_refused_note_leaves_the_file(berry, model, home, file, saved, settings, code):

@@ -84,7 +84,7 @@ async def test_skills_as_people_write_them_and_a_bad_one_beside(berry, workspace
     put(skills / "nameless/SKILL.md", "\n--- \ndescription: 'It''s quoted'\n---\n")
     skill(skills, "open", '"never closed')
     put(skills / "bare/SKILL.md", "No frontmatter.")
-    put(skills / "binary/SKILL.md", b"\xff\xfe-\x00")
+    put(skills / "binary/SKILL.md", b"\x89PNG\x00")
     berry.replies(talk=["One.", "Two."])
     await berry.chat("talk")
     await berry.say("hi")

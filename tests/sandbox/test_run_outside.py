@@ -46,6 +46,15 @@ async def test_git_passes_over_a_tracked_secret_and_shows_no_credential(auto):
     assert (auto.folder / ".git/index").read_bytes() == index
 
 
+async def test_git_settings_that_are_not_utf8_arrive_whole_and_without_credentials(auto):
+    repository(auto.folder, {"a.txt": "one\n"})
+    with (auto.folder / ".git/config").open("a", encoding="cp1252") as config:
+        config.write(f'[remote "é"]\nurl = https://me:{SECRET}@example.invalid/x.git\n')
+    (auto.user / ".gitconfig").write_text("[team]\nname = José\n", "cp1252")
+    output = await auto.output("git config team.name | od -An -tx1; git config --list")
+    assert "4a 6f 73 e9 0a" in output and "example.invalid/x.git" in output and SECRET not in output
+
+
 @pytest.mark.parametrize("kind", ["worktree", "subfolder"])
 async def test_git_works_where_its_store_is_outside_the_workspace(auto, tmp_path, kind):
     repository(main := tmp_path / "main", {"top.txt": "top\n", "part/a.txt": "one\n"})

@@ -73,6 +73,13 @@ async def test_a_repositorys_configuration_is_private_while_it_holds_a_login(ses
         assert verdicts == {not is_private}, setting
 
 
+async def test_a_login_is_found_in_a_configuration_that_is_not_utf8(session, workspace):
+    plant(workspace, ".git/config")
+    for login in ("", "me:swordfish@"):
+        (workspace / ".git/config").write_text(f"[user]\nname = José\n[remote]\nurl = https://{login}a.test", "cp1252")
+        assert await session.allowed([], "files.read", path=".git/config") == (not login)
+
+
 async def test_a_workspace_inside_a_credential_store_is_guarded(session, workspace):
     session.folder = workspace / ".config/gh"
     assert not await session.allowed([], "files.read", path="hosts.yml")

@@ -171,3 +171,10 @@ async def test_the_stand_in_finds_what_ripgrep_finds(workspace, home, repository
     ]:
         expected = await real.call("files.search", **input)
         assert await stand_in.call("files.search", **input) == expected and any(expected.values())
+
+
+async def test_the_first_rule_of_a_gitignore_holds_after_a_byte_order_mark(search, workspace):
+    plant(workspace, ".git/HEAD", "a.log", "src/b.log", "src/c.py")
+    (workspace / ".gitignore").write_text("*.log\r\n", "utf-8-sig")
+    for place in ({}, {"path": "src"}):
+        assert (await search(pattern="needle", files_only=True, **place))["files"] == ["src/c.py"]

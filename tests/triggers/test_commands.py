@@ -54,7 +54,7 @@ def test_send_takes_json_a_key_and_a_source(berry, home, workspace):
     for wrong, word in ((("--json", "{"), "not JSON"), (("--source", "", "x"), "empty"), ((), "nothing to send")):
         refused = run_command("send", session, *wrong)
         assert refused.returncode == 2 and word in refused.stderr
-    assert "not UTF-8" in run_command("send", session, input="\ufffd\ufffdh\0i\0").stderr  # UTF-16, as it is decoded.
+    assert "not UTF-8" in run_command("send", session, input="h\0e\0l\0l\0o\0").stderr  # UTF-16 without its mark.
     assert run_command("send", session, "--source", "log", "--queue", input="\ufeffpiped\r\n").returncode == 0
     got = eventually(lambda: len(got := said(session)) >= 3 and got)
     assert [(one["origin"], one["content"]) for one in got[1:]] == [("ci", {"ok": False}), ("log", "piped")]

@@ -11,6 +11,7 @@ from subprocess import DEVNULL, PIPE
 from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import remember_key
+from berry_tui.base.saved_text import decoded
 from berry_tui.base.text import well_formed
 
 COMMAND_SECONDS = 60
@@ -110,7 +111,7 @@ async def printed_key(source: str, command: str, environment: Mapping[str, str],
             await process.wait()
     if process.returncode:
         raise failure(f"ended with status {process.returncode}")
-    if not (lines := output.decode(errors="replace").removeprefix("\ufeff").strip().splitlines()):
+    if not (lines := decoded(output, "replace").strip().splitlines()):
         raise failure("printed nothing")
     return checked_key(lines[0].strip(), f"The output of {source}")
 

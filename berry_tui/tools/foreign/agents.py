@@ -78,7 +78,7 @@ def _parse(text: str) -> FoundAgent:
         disallowed=tuple(words_of(header.get("disallowedTools"))),
         skills=tuple(words_of(header.get("skills"))),
         model=one_line(text_of(header, "model").lower()).removeprefix("inherit").removesuffix("[1m]"),
-        read_only=text_of(header, "permissionMode") == "plan",
-        own_copy=text_of(header, "isolation") == "worktree",
+        read_only=text_of(header, "permissionMode").lower().startswith("plan"),
+        own_copy=text_of(header, "isolation").lower().startswith("worktree"),
         ignored=tuple(key for key in _IGNORED if key in header),
     )

@@ -17,6 +17,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
 from berry_tui.base.home import Home
 from berry_tui.base.kept import read_kept, stamp
+from berry_tui.base.saved_text import decoded, marked
 from berry_tui.base.text import one_line
 from berry_tui.base.values import Json
 from berry_tui.language.build import digest
@@ -119,7 +120,8 @@ class _ClaudeState(_Project):
 def _claude_state(file: str, stamp: object) -> _ClaudeState:
     """The file is often many megabytes, of which only the servers are kept."""
     try:
-        return msgspec.json.decode(Path(file).read_bytes().removeprefix(b"\xef\xbb\xbf"), type=_ClaudeState)
+        mark, _ = marked(content := Path(file).read_bytes())
+        return msgspec.json.decode(decoded(content) if mark else content, type=_ClaudeState)
     except (OSError, ValueError, RecursionError) as error:
         raise Failure("config", f"{file} cannot be read ({one_line(str(error))}). Correct it.") from None
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
+from berry_tui.base.saved_text import decoded, exact_text, saved_like
 from berry_tui.base.values import JsonObject
 from berry_tui.tools.mcp.entries import parse_servers, server_name
 
 _TOKEN = re.compile(r'//.*|/\*(?s:.*?)\*/|("(?:[^"\\]|\\.|(?!))*+"|[{}\[\],:]|[\w.+-]+)')
-_BOM = "\ufeff"
 
 
 def add_server(file: Path, name: str, entry: JsonObject) -> None:
@@ -55,14 +55,13 @@ def _edit(file: Path, change: Callable[[str], str]) -> bool:
     folder = os.open(file.parent, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
-        whole = file.read_bytes().decode() if file.exists() else ""
-        parse_servers(text := whole.removeprefix(_BOM))
-        if (changed := change(text)) == text:
+        parse_servers(decoded(saved := file.read_bytes() if file.exists() else b""))
+        if (changed := change(text := exact_text(saved))) == text:
             return False
         parse_servers(changed)
         if not file.exists():
             file.touch(0o600)  # An entry may hold a key.
-        replace_file(file, (_BOM * whole.startswith(_BOM) + changed).encode())
+        replace_file(file, saved_like(saved, changed))
         return True
     except UnicodeError:
         raise Failure("config", f"{file} is not UTF-8 text. Save it as UTF-8.") from None

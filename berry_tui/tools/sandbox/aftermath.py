@@ -40,7 +40,7 @@ def set_aside(map: Map, made: Iterable[str], new_repositories: Iterable[str], si
             Path(map.own.set_aside).mkdir(exist_ok=True)
             moved[path] = shutil.move(path, f"{mkdtemp(dir=map.own.set_aside)}/{name}")
             if settings:
-                Path(path).write_text("\n".join([*settings, ""]), "utf-8")
+                Path(path).write_text("\n".join([*settings, ""]), "utf-8", "surrogateescape")
     return moved
 
 

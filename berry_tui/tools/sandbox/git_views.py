@@ -57,7 +57,7 @@ class GitViews:
         if (text := kept_text(path)) != self._known.get(path, (None,))[0]:
             view = ""
             if secret_parts("", text):
-                Path(view := self._new_view(path)).write_text(without_credentials(text), "utf-8")
+                Path(view := self._new_view(path)).write_text(without_credentials(text), "utf-8", "surrogateescape")
             self._known[path] = text, view
         return self._known[path][1]
 

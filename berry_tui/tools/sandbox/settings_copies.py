@@ -71,7 +71,7 @@ def _write(folder: str, path: str, text: str) -> None:
         with suppress(FileNotFoundError):
             os.unlink(name, dir_fd=opened[-1])
         opened.append(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=opened[-1]))
-        os.write(opened[-1], text.encode())
+        os.write(opened[-1], text.encode(errors="surrogateescape"))
     finally:
         for descriptor in opened:
             os.close(descriptor)

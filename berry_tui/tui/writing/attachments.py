@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.saved_text import decoded
 from berry_tui.base.values import Json, JsonObject, to_json
 from berry_tui.protocol.client import Client
 from berry_tui.tui.writing.mentions import mention, mentioned_files
@@ -79,9 +80,8 @@ def _part(name: str, path: Path) -> JsonObject:
         if len(data) > IMAGE_BYTES:
             raise Failure("attachment", f"{name} is over {IMAGE_BYTES / 1e6:.0f} MB. Attach a smaller copy.")
         return {"mediaType": media_type, "raw": b64encode(data).decode(), "name": name}
-    if b"\0" in data[:TEXT_BYTES]:
+    if "\0" in (text := decoded(data[:TEXT_BYTES], "replace").removesuffix("\n")):
         raise Failure("attachment", f"{name} is not text, PNG, JPEG, GIF or WebP. Remove its @ to just name it.")
-    text = data[:TEXT_BYTES].decode("utf-8-sig", "replace").replace("\r\n", "\n").removesuffix("\n")
     cut = f", first {TEXT_BYTES // 1000} KB only" if len(data) > TEXT_BYTES else ""
     rest = f"\n[The file goes on. These are its first {TEXT_BYTES:,} bytes.]" if cut else ""
     # The closing tag must not occur in the file, or the text after it there would pass for the person's words.

@@ -8,6 +8,7 @@ from textual.app import SuspendNotSupported
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
+from berry_tui.base.saved_text import read_saved
 from berry_tui.front.editor import LendTerminal, editor_line, run_editor
 
 
@@ -18,7 +19,7 @@ def edited_outside(draft: str, home: Home, lend_terminal: LendTerminal) -> str:
             file = Path(folder, "message.md")
             file.write_text(draft, "utf-8")
             status = run_editor(file, lend_terminal)
-            text = file.read_text("utf-8-sig", "replace")
+            text = read_saved(file, errors="replace")
     except (OSError, SuspendNotSupported) as error:
         raise Failure("editor", f"Cannot edit the draft with {editor}: {error}") from error
     if status == -signal.SIGINT:

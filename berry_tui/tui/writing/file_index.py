@@ -39,7 +39,7 @@ class _Piece:
 async def listed_files(folder: str) -> AsyncGenerator[bytes]:
     """Pieces of ripgrep's list, each of whole names with a NUL between them."""
     root, pipe, nowhere = Path(folder).absolute(), asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-    command = [*ripgrep(os.environ, Path(folder)), "--files", "--null", *walk_options(root), "."]
+    command = [*ripgrep(root, os.environ, Path(folder)), "--files", "--null", *walk_options(root), "."]
     try:
         process = await asyncio.create_subprocess_exec(*command, cwd=root, stdin=nowhere, stdout=pipe, stderr=nowhere)
     except OSError as error:
