@@ -11,6 +11,7 @@ import pytest
 from berry_tui.host.local import LocalClient
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Ended
+from berry_tui.store.database import Database
 from tests.support.harness import PORTS, ManualClock
 
 FIXTURES = sorted(Path(__file__).with_name("released").glob("*.db"))
@@ -51,3 +52,14 @@ async def test_a_waiting_run_is_finished_with_its_state(berry, stored):
     await berry.answer("b")
     result = await berry.result(await berry.do(commands.Resume))
     assert result == ["given", "b", {"value": "in State", "version": 1}]
+
+
+async def test_it_ends_with_the_tables_of_a_new_home(berry, stored, tmp_path):
+    def tables(file):
+        with closing(sqlite3.connect(file)) as database:
+            columns = "SELECT m.name, c.name, c.type FROM sqlite_schema m LEFT JOIN pragma_table_info(m.name) c"
+            return set(database.execute(columns))
+
+    for file in (berry.home.database, tmp_path / "new.db"):
+        await (await Database.open(file)).close()
+    assert tables(berry.home.database) == tables(tmp_path / "new.db")

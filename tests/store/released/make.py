@@ -1,4 +1,4 @@
-"""Add a fixture that this version writes: `python -m tests.store.released.make`. None is ever remade."""
+"""Add a fixture that this version writes: `python -m tests.store.released.make`. A released one is never remade."""
 
 import asyncio
 import json
