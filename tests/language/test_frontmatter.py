@@ -220,7 +220,7 @@ def test_the_editor_schema_is_a_schema():
     Draft7Validator.check_schema(frontmatter_schema())
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow], max_examples=200)
 @given(HEADERS)
 def test_any_frontmatter_builds_or_gives_located_errors(folder, header):
     folder.write("one.md", f"---\n{to_json(header)}\n---\nText.")

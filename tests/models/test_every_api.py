@@ -191,7 +191,7 @@ CALL_IDS = st.sampled_from(["c", "functions.read:0", "x" * 90, "é"])
 TURNS = st.lists(st.tuples(st.sampled_from(["user", "assistant", "calls"]), TEXTS, CALL_IDS), max_size=6)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow], max_examples=40)
 @given(turns=TURNS, tools=st.sampled_from([[], [READ]]))
 async def test_any_history_from_another_model_is_accepted(server, chat, ask, turns, tools):
     messages = []

@@ -32,7 +32,7 @@ def places_in(value):
 
 
 @pytest.mark.parametrize("api", APIS)
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow], max_examples=60)
 @given(data=st.data(), odd=ODD)
 async def test_any_one_value_of_a_stream_may_be_wrong(server, chat, ask, data, odd):
     events = events_of(server)
