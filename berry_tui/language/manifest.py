@@ -83,10 +83,10 @@ class Manifest:
         line = 1
         try:
             self._text = read_saved(self.path, MAX_FILE_BYTES + 1)
-            if "\0" in self._text:  # As in UTF-16 without its mark.
-                raise UnicodeError
             if len(self._text) > MAX_FILE_BYTES:
                 text = f"the file is larger than {MAX_FILE_BYTES >> 20} MiB; shorten it"
+            elif "\0" in self._text:  # As in UTF-16 without its mark.
+                raise UnicodeError
             elif isinstance(value := json.loads(self._text, object_pairs_hook=self._unique), dict):
                 return value
             else:
