@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual.app import App, ComposeResult
+from textual.screen import Screen
 from textual.theme import Theme
 
 from berry_tui.base.failure import Failure
@@ -18,6 +19,7 @@ from berry_tui.protocol.commands import Focus, Open, WatchInbox
 from berry_tui.tui.driver import LoopDriver
 from berry_tui.tui.feed import FrameFeed
 from berry_tui.tui.first_prompt import FirstPrompt
+from berry_tui.tui.internals import chat_screen
 from berry_tui.tui.keyboard import Keyboard
 from berry_tui.tui.notices import Notices
 from berry_tui.tui.parts import Parts
@@ -94,6 +96,9 @@ class ChatApp(App[Failure], inherit_bindings=False):
             leave=self.exit,
             open_overview=parts.open_overview,
         )
+
+    def get_default_screen(self) -> Screen[None]:
+        return chat_screen()
 
     def compose(self) -> ComposeResult:
         yield from self.parts.from_the_start

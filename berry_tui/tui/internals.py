@@ -6,10 +6,12 @@ from typing import Any
 from textual import events
 from textual import screen as textual_screen
 from textual._ansi_sequences import SYNC_END, SYNC_START
+from textual._compositor import Compositor, ReflowResult
 from textual._xterm_parser import XTermParser
 from textual.app import App
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.keys import Keys
+from textual.screen import Screen
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import TextArea
@@ -79,6 +81,31 @@ def _display(widget: Widget, parts: list[str]) -> None:
         x, y = app.cursor_position
         frame = f"{''.join(parts)}\x1b[{y + 1};{x + 1}H"
         app._driver.write(f"{SYNC_START}{frame}{SYNC_END}" if app._sync_available else frame)
+
+
+class _Compositor(Compositor):
+    """Tells each widget that a layout has shown or resized it.
+
+    Textual compares a layout with a map that it also remakes whenever a size is asked for. A widget that got into the
+    map in that way would never hear, and would stay blank.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._told: dict[Widget, Size] = {}
+
+    def reflow(self, parent: Widget, size: Size) -> ReflowResult:
+        result = super().reflow(parent, size)
+        before, self._told = self._told, {widget: place.region.size for widget, place in self._full_map.items()}
+        result.shown.update(self._told.keys() - before.keys())
+        result.resized.update(widget for widget, now in self._told.items() if before.get(widget, now) != now)
+        return result
+
+
+def chat_screen() -> Screen[None]:
+    screen = Screen[None](id="_default")
+    screen._compositor = _Compositor()
+    return screen
 
 
 class QuickTextArea(TextArea):

@@ -83,6 +83,20 @@ async def test_typed_text_outlasts_an_update_only_if_its_press_was_refused(playe
         assert ("milk" in screen.text) is bool(answer)
 
 
+async def test_a_surface_is_drawn_even_if_a_size_is_asked_for_before_its_first_layout(played, host, monkeypatch):
+    async with played(WIDE) as screen:
+        compositor, lay_out = screen.chat.screen._compositor, screen.chat.screen._refresh_layout
+
+        def ask_first(*arguments, **options):
+            compositor._full_map_invalidated = True  # As after a new widget has asked to be painted.
+            assert screen.chat.parts.composer.size
+            lay_out(*arguments, **options)
+
+        monkeypatch.setattr(screen.chat.screen, "_refresh_layout", ask_first)
+        host.tell(surface(part("count", "Text", text="first")))
+        await screen.shows("first")
+
+
 async def test_hundreds_of_tasks_scroll(played, host):
     async with played(WIDE) as screen:
         host.tell(RunStarted("r", "a", "a", "v", "chat", {}))
