@@ -3,6 +3,8 @@
 from operator import is_
 from typing import Any
 
+from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual import screen as textual_screen
 from textual._ansi_sequences import SYNC_END, SYNC_START
@@ -17,6 +19,7 @@ from textual.widget import Widget
 from textual.widgets import TextArea
 
 FRAME_SECONDS = 1 / 250
+_CURSOR = Style(reverse=True)
 
 
 def shorten_frames() -> None:
@@ -116,6 +119,20 @@ class QuickTextArea(TextArea):
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._coloured = None
+
+    def echo(self, text: str) -> None:
+        """Shows a plain character at a line's end ahead of the edit that adds it, which is most of a key's time.
+
+        The edit's own paint follows, and draws the whole line.
+        """
+        row, column = self.cursor_location
+        if len(text) != 1 or not " " < text <= "~" or not 0 < column == len(self.document[row]):
+            return
+        if self.selection.is_empty and self.has_focus and is_painted(self) and not self.app.no_color:
+            region, place = _exposed_region(self), Region(*self.cursor_screen_offset, 3, 1)
+            if region and region.shrink(self.styles.gutter).contains_region(place):
+                cells = Strip([Segment(text, self.rich_style), Segment(" ", self.rich_style + _CURSOR)], 2)
+                _display(self, [_row(self, place, 0, cells)])
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._coloured is self._theme:

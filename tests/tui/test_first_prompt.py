@@ -185,18 +185,24 @@ def test_a_resumed_conversation_shows_before_the_chat_has_loaded_and_does_not_mo
         assert conversation() == early
 
 
-def test_typed_text_looks_the_same_after_the_whole_screen_is_drawn_again(window, gate):
-    def composer():
-        return [[window.screen.buffer[y][x] for x in range(100)] for y in range(26, 29)]
+@pytest.mark.parametrize("text", ["green", "green tea and " * 6 + "wrapped_at_the_edge_of_the_box"])
+def test_typed_text_looks_the_same_after_the_whole_screen_is_drawn_again(window, gate, text):
+    def cells():
+        return [[window.screen.buffer[y][x] for x in range(100)] for y in range(20, 29)]
+
+    def draw_again():
+        written = len(window.output)
+        window.send(control("l"))
+        window.wait_until(lambda: "ctrl+c" in window.output[written:].partition("╯")[2])
 
     gate.write_text("")
     window.wait_for("● lead")
-    for key in "green":
+    for key in text:
+        written = len(window.output)
         window.send(key)
-    window.wait_for("│ › green ")
-    window.send("!")
-    window.wait_for("│ › green!")
-    typed, written = composer(), len(window.output)
-    window.send(control("l"))
-    window.wait_until(lambda: "╯" in window.output[written:])
-    assert composer() == typed
+        window.wait_until(lambda written=written: len(window.output) > written)
+    window.send(LEFT + "é")  # It is not echoed ahead, so it shows only once all that came before has been drawn.
+    window.wait_for(f"{text[-4:-1]}é{text[-1]}")
+    typed = cells()
+    draw_again()
+    assert cells() == typed

@@ -22,7 +22,7 @@ ANTHROPIC_VERSION = "2026-10-21"
 _MAX_ERROR_BYTES = 64 << 10
 _API_PATH = re.compile(r"/(chat/completions|responses)$")
 
-FRAME_SECONDS = 0.007
+FRAME_SECONDS = 0.008
 LONGEST_REST_SECONDS = 0.1
 UNSEEN_DELAY = 0.02
 """The end of a reply that nobody is shown may be noticed late by this part of the time that it took."""

@@ -90,6 +90,7 @@ class TextBox(QuickTextArea, QuickWidget):
         if action == "newline":
             self.write("\n")
         elif text := typed(event):
+            self.echo(text)
             self.type(text)
         elif not action and event.key in EDITS:
             await self.app.run_action(EDITS[event.key], self)
