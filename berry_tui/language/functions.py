@@ -13,6 +13,7 @@ from berry_tui.language.routine import Function
 
 FILE = "tools.py"
 
+_NOT_UTF8 = "Python cannot read this text; save it as UTF-8"
 _TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "None": "null"}
 _TYPES |= dict.fromkeys(("list", "List", "Sequence", "Iterable"), "array")
 _TYPES |= dict.fromkeys(("dict", "Dict", "Mapping"), "object")
@@ -33,14 +34,16 @@ def read_functions(path: str, shown: str) -> Functions:
             source = file.read(MAX_FILE_BYTES + 1)
         if len(source) > MAX_FILE_BYTES:
             return Functions({}, [Note(path, 1, f"this is over {MAX_FILE_BYTES >> 20} MiB; import the rest")])
+        if b"\0" in source:  # As in UTF-16. Which error Python gives for it depends on its version.
+            return Functions({}, [Note(path, 1, _NOT_UTF8)])
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(source)
     except OSError as error:
         return Functions({}, [Note(path, 1, f"this cannot be read: {error.strerror}; fix that")])
     except SyntaxError as error:
         fix = "correct it, or move what needs a newer Python than Berry's into a module that this imports"
-        if b"\0" in source or re.search("'utf-8' codec|Non-UTF-8|encoding", error.msg):
-            return Functions({}, [Note(path, error.lineno or 1, "Python cannot read this text; save it as UTF-8")])
+        if re.search("'utf-8' codec|Non-UTF-8|encoding", error.msg):
+            return Functions({}, [Note(path, error.lineno or 1, _NOT_UTF8)])
         return Functions({}, [Note(path, error.lineno or 1, f"{error.msg}; {fix}")])
     except (ValueError, RecursionError, MemoryError):
         return Functions({}, [Note(path, 1, "this is not Python that can be read; correct it")])
