@@ -7,6 +7,7 @@ from berry_tui.protocol import events
 from berry_tui.protocol.events import Purpose, parent_of, run_of
 from berry_tui.protocol.state import SessionState
 from berry_tui.runtime.limits.allowance import account_of
+from berry_tui.runtime.limits.pausing import is_unattended
 from berry_tui.store.records import session_scope
 from tests.simulation.neighbour import NEIGHBOUR
 from tests.simulation.window import SESSION
@@ -82,18 +83,27 @@ def check_forks(life):
 def check_spending(life):
     """Each recorded reply is charged once, and the person is asked when an allowance is used up and only then."""
     state, spent, limits = SessionState(SESSION), Counter(), {}
+    # A request is the person's if their message waits as it gets ready. The journal shows only that it waited by the
+    # time that the request was recorded, so such a reply is charged at most once.
+    unsure, maybe_spent = set(), Counter()
     for event in life.journal:
         state.apply(event)
         if isinstance(event, events.Asked | events.Replied) and (draws := state.work[parent_of(event.call)].allowance):
             own = {f"schedule{draws.schedule}": draws.cost_per_day} if draws.cost_per_day else {}
             limits |= own
             if isinstance(event, events.Replied):
-                spent.update(dict.fromkeys(("home", *own), event.usage.cost or 0))
+                account = maybe_spent if event.call in unsure else spent
+                account.update(dict.fromkeys(("home", *own), event.usage.cost or 0))
+            elif not is_unattended(state, parent_of(event.call)):
+                unsure.add(event.call)
             else:
                 assert all(spent[key] < limit for key, limit in own.items()), "A request passed an allowance"
         elif isinstance(event, events.Requested) and (account := account_of(event.call)):
-            assert spent[account] >= limits[account], "The person was asked about an allowance that had room"
+            assert (spent + maybe_spent)[account] >= limits[account], (
+                "The person was asked about an allowance that had room"
+            )
         elif isinstance(event, events.Answered) and event.value == "continue":
-            del spent[account_of(event.call)]
+            del spent[account_of(event.call)], maybe_spent[account_of(event.call)]
     charged = Counter(dict(life.disk.read("SELECT account, total(dollars) FROM spending GROUP BY account")))
-    assert charged == spent, f"A reply was not charged exactly once: {dict(charged)}, not {dict(spent)}"
+    is_right = spent <= charged <= spent + maybe_spent
+    assert is_right, f"A reply was not charged exactly once: {dict(charged)}, not {dict(spent)}"
