@@ -221,7 +221,7 @@ def _shift(old: list[Strip], new: list[Strip]) -> int:
     def kept(shift: int) -> int:
         return sum(map(is_, old[max(0, shift) :], new[max(0, -shift) :]))
 
-    unmoved = sum(map(is_, old, new))
+    unmoved = kept(0)
     if unmoved >= len(new) - 3:
         return 0
     positions = {id(strip): y for y, strip in enumerate(old)}

@@ -344,8 +344,9 @@ class Transcript(ScrollView, can_focus=False):
         if not self.is_mounted or not self.is_attached:
             return
         began = monotonic()
-        changed = not (grown and self._strips) and self._catch_up()
-        old, self._strips = self._strips, self._compose_strips(grown if self._strips else None)
+        grown = grown if self._strips else None  # A first frame has nothing to build on.
+        changed = not grown and self._catch_up()
+        old, self._strips = self._strips, self._compose_strips(grown)
         if changed:
             self.refresh()
         elif self._strips:
