@@ -11,7 +11,6 @@ from textual.screen import Screen
 from textual.theme import Theme
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import Home
 from berry_tui.base.text import count
 from berry_tui.front.pastes import clean_paste
 from berry_tui.protocol.client import Client
@@ -19,7 +18,7 @@ from berry_tui.protocol.commands import Focus, Open, WatchInbox
 from berry_tui.tui.driver import LoopDriver
 from berry_tui.tui.feed import FrameFeed
 from berry_tui.tui.first_prompt import FirstPrompt
-from berry_tui.tui.internals import chat_screen
+from berry_tui.tui.internals import DiscreetApp, chat_screen
 from berry_tui.tui.keyboard import Keyboard
 from berry_tui.tui.notices import Notices
 from berry_tui.tui.parts import Parts
@@ -34,7 +33,7 @@ WARM_AFTER_SECONDS = 0.01
 """The pause before loading what the first reply will need, so that keys typed during start-up are echoed first."""
 
 
-class ChatApp(App[Failure], inherit_bindings=False):
+class ChatApp(DiscreetApp[Failure], inherit_bindings=False):
     """If the first `Open` is refused, the app exits with that `Failure`."""
 
     TITLE = "Berry"
@@ -54,14 +53,14 @@ class ChatApp(App[Failure], inherit_bindings=False):
         self,
         client: Client,
         opening: Open,
-        home: Home,
+        preferences: Preferences,
         *,
         pick_session: bool = False,
         opened: Awaitable[object] | None = None,
         prompt: FirstPrompt | None = None,
     ) -> None:
         """`opened` is the answer to `opening`, if that has been sent already. `prompt` has the terminal so far."""
-        self.preferences = Preferences(home)
+        self.preferences = preferences
         super().__init__(driver_class=LoopDriver, ansi_color=True if self.preferences.colorless else None)
         self.register_theme(self.preferences.theme)
         self.set_reactive(App.theme, self.preferences.theme.name)

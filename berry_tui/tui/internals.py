@@ -1,10 +1,12 @@
 """The uses of Textual's private API. Its version is bounded for the sake of this module and `without_palette`."""
 
+import traceback
 from operator import is_
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.segment import Segment
 from rich.style import Style
+from rich.text import Text
 from textual import events
 from textual import screen as textual_screen
 from textual._ansi_sequences import SYNC_END, SYNC_START
@@ -17,6 +19,12 @@ from textual.screen import Screen
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import TextArea
+
+from berry_tui.base.hints import aimed
+from berry_tui.base.masking import masked
+from berry_tui.base.text import printable
+
+Result = TypeVar("Result")
 
 FRAME_SECONDS = 1 / 250
 _CURSOR = Style(reverse=True)
@@ -109,6 +117,14 @@ def chat_screen() -> Screen[None]:
     screen = Screen[None](id="_default")
     screen._compositor = _Compositor()
     return screen
+
+
+class DiscreetApp(App[Result]):
+    """Reports a crash without local variables. Textual would print them, a typed password or a key among them."""
+
+    def _fatal_error(self) -> None:
+        advice = aimed("The chat crashed, which is a fault in Berry. Open your last session with: berry --continue")
+        self.panic(Text(printable(f"{masked(traceback.format_exc())}\n{advice}")))
 
 
 class QuickTextArea(TextArea):

@@ -16,6 +16,7 @@ from berry_tui.tui.without_palette import leave_out_command_palette
 
 if TYPE_CHECKING:
     from berry_tui.tui.app import ChatApp
+    from berry_tui.tui.preferences import Preferences
     from berry_tui.tui.session import ShownSession
 
 
@@ -37,14 +38,19 @@ async def _run(client: Client, opening: Open, home: Home, prompt: FirstPrompt, p
     opened = asyncio.create_task(client.request(opening))
     leave_out_command_palette()
     try:
-        if (opening.session or opening.latest) and not pick_session:
-            await _show_first_page(client, home)
-        await asyncio.to_thread(import_module, "berry_tui.tui.app")
+        resumes = (opening.session or opening.latest) and not pick_session
+        await asyncio.to_thread(import_module, "berry_tui.tui.first_page" if resumes else "berry_tui.tui.app")
+        from berry_tui.tui.preferences import Preferences
+
+        preferences = Preferences(home)
+        if resumes:
+            await _show_first_page(client, preferences)
+            await asyncio.to_thread(import_module, "berry_tui.tui.app")
         from berry_tui.tui.app import ChatApp
         from berry_tui.tui.internals import shorten_frames
 
         shorten_frames()
-        chat = ChatApp(client, opening, home, pick_session=pick_session, opened=opened, prompt=prompt)
+        chat = ChatApp(client, opening, preferences, pick_session=pick_session, opened=opened, prompt=prompt)
         await chat.run_async()
         return chat
     finally:
@@ -52,14 +58,12 @@ async def _run(client: Client, opening: Open, home: Home, prompt: FirstPrompt, p
         await client.close()
 
 
-async def _show_first_page(client: Client, home: Home) -> None:
+async def _show_first_page(client: Client, preferences: "Preferences") -> None:
     """If the host has sent the conversation by the time that it can be drawn. A host that is starting has not."""
-    await asyncio.to_thread(import_module, "berry_tui.tui.first_page")
     from berry_tui.tui.first_page import first_page
-    from berry_tui.tui.preferences import Preferences
 
     if snapshot := next((frame for frame in client.arrived if isinstance(frame, Snapshot)), None):
-        write(await asyncio.to_thread(first_page, snapshot, Preferences(home)))
+        write(await asyncio.to_thread(first_page, snapshot, preferences))
 
 
 def farewell(session: "ShownSession", *, has_draft: bool) -> str:

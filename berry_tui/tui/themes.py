@@ -41,15 +41,11 @@ def theme_names(home: Home) -> list[str]:
 
 
 def read_theme(home: Home, name: str) -> ThemeSource:
-    if file := _files(home).get(name):
-        return _read(file)
-    if name not in SHIPPED:
-        raise Failure("theme", f"There is no theme named {name!r}. The themes are {', '.join(theme_names(home))}.")
-    return SHIPPED[name]
+    return _find(home, name)[0]
 
 
 def load_theme(home: Home, name: str) -> Theme:
-    return _build(read_theme(home, name), str(_files(home).get(name, name)))
+    return _build(*_find(home, name))
 
 
 def shipped_theme(name: str) -> Theme:
@@ -69,6 +65,15 @@ def remember_theme(home: Home, name: str) -> None:
         (home.folder() / "theme").write_text(name, "utf-8")
     except OSError as error:
         raise Failure("theme", f"Cannot remember the theme in {home.data}: {error.strerror}.") from error
+
+
+def _find(home: Home, name: str) -> tuple[ThemeSource, str]:
+    """Also the path of the person's file, or the name of a shipped theme."""
+    if file := _files(home).get(name):
+        return _read(file), str(file)
+    if name not in SHIPPED:
+        raise Failure("theme", f"There is no theme named {name!r}. The themes are {', '.join(theme_names(home))}.")
+    return SHIPPED[name], name
 
 
 def _files(home: Home) -> dict[str, Path]:

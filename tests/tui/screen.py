@@ -14,6 +14,7 @@ from berry_tui.protocol.overview import Changes, Cursor, Glance
 from berry_tui.protocol.state import SessionState
 from berry_tui.protocol.values import Settings
 from berry_tui.tui.app import ChatApp
+from berry_tui.tui.preferences import Preferences
 
 
 class Screen:
@@ -74,7 +75,7 @@ class Screen:
 
 @asynccontextmanager
 async def open_chat(client, opening, home, size=(80, 24), **options):
-    chat = ChatApp(client, opening, home, **options)
+    chat = ChatApp(client, opening, Preferences(home), **options)
     async with chat.run_test(size=size) as pilot:
         yield Screen(chat, pilot)
 

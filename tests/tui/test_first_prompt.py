@@ -207,3 +207,28 @@ def test_typed_text_looks_the_same_after_the_whole_screen_is_drawn_again(window,
     typed = cells()
     draw_again()
     assert cells() == typed
+
+
+BROKEN_KEY = """
+from berry_tui.cli import main
+from berry_tui.tui.keyboard import Keyboard
+
+def submit(self, queued):
+    typed = self._composer.text
+    raise ValueError("\\x1b]0;no title\\x07")
+
+Keyboard.submit = submit
+main()
+"""
+
+
+def test_a_crash_says_how_to_come_back_and_shows_no_variable(script, workspace):
+    settings = script(lead=[])
+    options = ("--path", settings.paths[0], "--replies", settings.replies)
+    with Terminal("chat", "lead", *options, cwd=workspace, program=(sys.executable, "-c", BROKEN_KEY)) as window:
+        window.wait_for("● lead")
+        window.send("hunter2" + ENTER)
+        assert window.wait_for_exit() == 1
+    report = window.output.partition("\x1b[?1049l")[2]
+    assert "in submit" in report and "ValueError" in report and "berry --continue" in report
+    assert "hunter2" not in report and "\x1b]0;" not in report
