@@ -2,6 +2,8 @@
 
 import re
 
+from berry_tui.base.text import printable
+
 _program = ""
 
 
@@ -16,3 +18,8 @@ def aimed(text: str) -> str:
     if not _program:
         return text
     return re.sub(r"(?<![^\s'])berry(?= (?!--host)[a-z-]|')", lambda _: _program, text)
+
+
+def say(text: str) -> None:
+    """Print Berry's own words."""
+    print(printable(aimed(text)))

@@ -22,9 +22,8 @@ from berry_tui.base import login_service
 from berry_tui.base.config import Config, load_config
 from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
-from berry_tui.base.text import printable
 from berry_tui.cli.brought import survey
 from berry_tui.cli.host_control import HostReport, look_at_host
 from berry_tui.cli.options import add_json, workspace
@@ -62,7 +61,7 @@ def run(options: Namespace) -> int:
         width = max(len(finding.name) for finding in findings)
         for finding in findings:
             message = finding.message.replace("\n", "\n" + " " * (width + 11))
-            print(printable(f"{finding.status:<9}{finding.name:<{width}}  {aimed(message)}"))
+            say(f"{finding.status:<9}{finding.name:<{width}}  {message}")
     return int(any(finding.status == "problem" for finding in findings))
 
 

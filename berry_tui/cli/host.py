@@ -13,10 +13,9 @@ import asyncio
 from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock, host_log
-from berry_tui.base.text import printable
 from berry_tui.cli.host_control import HostReport, look_at_host, stop_host
 from berry_tui.cli.options import add_json
 from berry_tui.cli.tables import local_time, print_json
@@ -51,7 +50,7 @@ def run(options: Namespace) -> int:
     if options.json:
         print_json(report)
     else:
-        print(printable(aimed(_describe(home, report))) if report else "The host is not running.")
+        say(_describe(home, report) if report else "The host is not running.")
     return int(not report or report.is_stuck)
 
 

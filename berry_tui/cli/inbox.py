@@ -9,7 +9,7 @@ import asyncio
 import time
 from argparse import ArgumentParser, Namespace
 
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.cli.options import add_json
@@ -35,7 +35,7 @@ def run(options: Namespace) -> int:
     elif found:
         for one in found:
             print("\n".join([f"{one.id}  {one_line(one.title)}", *request_lines(one.request), ""]))
-        print(aimed("Answer one with: berry answer --request ID VALUE"))
+        say("Answer one with: berry answer --request ID VALUE")
     else:
         print("Nothing needs you.")
     return 0

@@ -19,7 +19,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.masking import masked
 from berry_tui.base.text import nearest, one_line, printable
@@ -113,7 +113,7 @@ async def _list(home: Home, folder: Path, as_json: bool) -> None:
         cells = ([row["name"], row["status"], str(row["tools"] or ""), row["server"]] for row in masked(rows))
         print_table(["NAME", "STATUS", "TOOLS", "SERVER"], cells)
     else:
-        print(aimed("There are no MCP servers. Add one: berry mcp add NAME URL"))
+        say("There are no MCP servers. Add one: berry mcp add NAME URL")
 
 
 async def _row(home: Home, server: Server) -> JsonObject:
@@ -138,9 +138,9 @@ def _add(home: Home, folder: Path, options: Namespace) -> None:
     add_server(file, name, entry)
     print(printable(f"Added {name} to {file}."))
     if options.scope == "project":
-        print(aimed("It takes effect once you have run: berry trust"))
+        say("It takes effect once you have run: berry trust")
     if "url" in entry and not options.header:
-        print(aimed(f"If it wants a sign-in, the chat will ask. To sign in now: berry mcp login {name}"))
+        say(f"If it wants a sign-in, the chat will ask. To sign in now: berry mcp login {name}")
 
 
 def _file(home: Home, folder: Path, scope: str | None) -> Path:

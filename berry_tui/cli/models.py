@@ -15,7 +15,7 @@ import msgspec
 
 from berry_tui.base.config import load_config
 from berry_tui.base.failure import Failure
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line
 from berry_tui.cli.options import add_json
@@ -24,6 +24,7 @@ from berry_tui.front.wording import size
 from berry_tui.models.listed import Listed
 from berry_tui.models.pool import Models
 from berry_tui.models.remembered import usual_model
+from berry_tui.plain.output import say_aside
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -58,7 +59,7 @@ async def _use(home: Home, name: str) -> str:
 
 async def _list(home: Home) -> list[Listed]:
     def warn(failure: Failure) -> None:
-        print(aimed(f"warning: {one_line(failure.message, 1000)}"), file=sys.stderr)
+        say_aside(f"warning: {one_line(failure.message, 1000)}")
 
     async with Models(home) as models:
         return await models.catalog(load_config(home), os.environ).listed(warn)
@@ -76,9 +77,9 @@ def _show(models: list[Listed], usual: str, as_json: bool) -> None:
         print_json([msgspec.to_builtins(model) | {"chosen": model.name == usual} for model in models])
     elif models:
         print_table(("MODEL", "CONTEXT", "$/MTOK", "CAN DO", "NOTE"), (_row(model, usual) for model in models))
-        print(aimed("Prices are for input/output. Choose one with 'berry models use NAME'."))
+        say("Prices are for input/output. Choose one with 'berry models use NAME'.")
     else:
-        print(aimed("No model has that in its name. 'berry models' lists them all."))
+        say("No model has that in its name. 'berry models' lists them all.")
 
 
 def _row(model: Listed, usual: str) -> tuple[str, ...]:

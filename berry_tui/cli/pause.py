@@ -8,7 +8,7 @@ examples:
 import asyncio
 from argparse import ArgumentParser, Namespace
 
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.paused import PAUSED, is_paused, set_paused
 
@@ -21,7 +21,7 @@ def run(options: Namespace) -> int:
     home = Home.find()
     if not options.off:
         set_paused(home, True)
-        print(aimed(PAUSED))
+        say(PAUSED)
     elif not is_paused(home):
         print("Unattended work is not paused.")
     else:

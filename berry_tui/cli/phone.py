@@ -16,7 +16,7 @@ import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.network import is_this_computer
 from berry_tui.base.text import one_line
@@ -59,11 +59,7 @@ def run(options: Namespace) -> int:
     elif options.json:
         print_json(pairing and {"server": pairing.server, "after_seconds": pairing.after_seconds})
     else:
-        print(
-            aimed(
-                f"A phone is paired through {pairing.server}." if pairing else "No phone is paired. Run 'berry phone'."
-            )
-        )
+        say(f"A phone is paired through {pairing.server}." if pairing else "No phone is paired. Run 'berry phone'.")
     return 0
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from berry_tui.base.exit_codes import FAILED
 from berry_tui.base.failure import Failure
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line, printable
 from berry_tui.cli.brought import Brought, brought_by
@@ -120,7 +120,7 @@ def _list(home: Home, *, as_json: bool) -> int:
             ((row["name"], row["brings"], row["revision"][:12] or "no", row["source"]) for row in rows),
         )
     else:
-        print(aimed("There are no plugins. Add one with 'berry plugin add SOURCE'."))
+        say("There are no plugins. Add one with 'berry plugin add SOURCE'.")
     return 0
 
 

@@ -9,7 +9,7 @@ import asyncio
 from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
 from berry_tui.base.paused import is_paused
@@ -59,7 +59,7 @@ def run(options: Namespace) -> int:
                 print(f"{info.schedule.id} is at {info.url}")
         print_standing(home, (info.session for info in found if info.old_source))
         if not (host_lock(home).holder() or is_paused(home)):
-            print(aimed(HOST_STOPPED))
+            say(HOST_STOPPED)
     else:
         print("There are no schedules. An agent makes one with runtime.schedule.create.")
     return 0

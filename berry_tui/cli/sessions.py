@@ -12,6 +12,7 @@ import asyncio
 from argparse import ArgumentParser, Namespace
 
 from berry_tui.base.failure import Failure
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.text import well_formed
 from berry_tui.cli.options import add_json, count, user_path, workspace
@@ -64,7 +65,7 @@ async def _list(options: Namespace) -> None:
         print_table(("ID", "STATE", "CHANGED", "AGENT", "TITLE"), rows)
         print_standing(home, (info.id for info in found if info.old_source))
     else:
-        print("There are no sessions yet. Run 'berry' to start one.")
+        say("There are no sessions yet. Run 'berry' to start one.")
 
 
 def _state(info: SessionInfo) -> str:

@@ -12,7 +12,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.paused import PAUSED, is_paused
 from berry_tui.base.text import well_formed
@@ -34,9 +34,9 @@ def run(options: Namespace) -> int:
     if options.trace:
         raise Failure("usage", f"A resident outlasts this command. To see what it has done, run 'berry trace {name}'.")
     why_it_asks = asyncio.run(SocketClient(Home.find()).request_once(StartResident(name, settings, options.text)))
-    print(aimed(f"Started {name}. Write to it with 'berry send {name} TEXT', or open it with 'berry --resume {name}'."))
+    say(f"Started {name}. Write to it with 'berry send {name} TEXT', or open it with 'berry --resume {name}'.")
     if why_it_asks:
         print(why_it_asks)
     if is_paused(Home.find()):
-        print(aimed(PAUSED))
+        say(PAUSED)
     return 0

@@ -12,7 +12,7 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.host_process import host_lock
 from berry_tui.cli.options import add_json
@@ -46,12 +46,12 @@ def run(options: Namespace) -> int:
     elif found:
         _print(listed := found[:most])
         if more := len(found) - len(listed):
-            print(aimed(f"… and {more:,} more. 'berry status | less' lists them all."))
+            say(f"… and {more:,} more. 'berry status | less' lists them all.")
         print_standing(home, (info.id for info in found if info.old_source))
         if any(info.scheduled for info in found) and not host_lock(home).holder():
-            print(aimed(HOST_STOPPED))
+            say(HOST_STOPPED)
     else:
-        print(aimed("There are no sessions yet. Run 'berry' to start one."))
+        say("There are no sessions yet. Run 'berry' to start one.")
     return 0
 
 

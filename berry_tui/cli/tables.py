@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.paused import PAUSED, is_paused
 from berry_tui.base.text import one_line
@@ -49,6 +49,6 @@ def local_time(moment: float) -> str:
 def print_standing(home: Home, on_old_source: Iterable[str]) -> None:
     """What to say under a list of sessions or schedules, given the sessions of those that are on old source."""
     for session in dict.fromkeys(on_old_source):
-        print(aimed(f"'berry restart {session}' moves it to the current source."))
+        say(f"'berry restart {session}' moves it to the current source.")
     if is_paused(home):
-        print(aimed(PAUSED))
+        say(PAUSED)

@@ -10,7 +10,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from berry_tui.base.hints import aimed
+from berry_tui.base.hints import say
 from berry_tui.base.home import Home
 from berry_tui.base.text import printable
 from berry_tui.cli.options import workspace
@@ -33,9 +33,9 @@ def run(options: Namespace) -> int:
         here.distrust()
         print("This folder is no longer trusted.")
     elif options.show:
-        print(
-            "\n".join([aimed("With 'berry trust', this folder may:"), *lines]) if lines else "Nothing waits for trust."
-        )
+        say("With 'berry trust', this folder may:" if lines else "Nothing waits for trust.")
+        for line in lines:
+            print(line)
     else:
         require_person(Home.find())
         here.trust()

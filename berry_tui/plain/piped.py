@@ -10,10 +10,10 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.hints import aimed
 from berry_tui.base.limits import MAX_PAYLOAD_BYTES
 from berry_tui.base.saved_text import text_stream
-from berry_tui.base.text import one_line, printable
+from berry_tui.base.text import one_line
 from berry_tui.front.piped_text import checked_input
 from berry_tui.plain.lines import Lines
-from berry_tui.plain.output import to_stderr, to_stdout
+from berry_tui.plain.output import say_aside, to_stderr, to_stdout
 from berry_tui.plain.printer import Printer, untrusted_lines
 from berry_tui.protocol.client import Client
 from berry_tui.protocol.commands import Open
@@ -40,16 +40,16 @@ async def piped_chat(client: Client, opening: Open) -> int:
             except EOFError:
                 break
             except Failure as failure:
-                to_stderr(aimed(printable(f"error: {failure.message}")))
+                say_aside(f"error: {failure.message}")
                 refused = True
         await follower.until(lambda: not follower.problem and (follower.stalled or _at_rest(follower)))
     finally:
         await follower.close()
     if follower.state.requests:
-        to_stderr(aimed(f"Waiting for an answer. Give it with: berry --resume {follower.state.id}"))
+        say_aside(f"Waiting for an answer. Give it with: berry --resume {follower.state.id}")
         return WAITING
     if given_up(follower.state):
-        to_stderr(aimed(f"That will not pass soon. Nothing is lost: go on with 'berry --resume {follower.state.id}'."))
+        say_aside(f"That will not pass soon. Nothing is lost: go on with 'berry --resume {follower.state.id}'.")
         return FAILED
     for run in follower.state.runs.values():
         if not (run.purpose.is_main or run.hosted):

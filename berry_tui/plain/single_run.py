@@ -9,10 +9,9 @@ from msgspec.structs import replace
 
 from berry_tui.base.exit_codes import FAILED, INTERRUPTED, WAITING
 from berry_tui.base.failure import Failure
-from berry_tui.base.hints import aimed
 from berry_tui.base.text import printable
 from berry_tui.base.values import Json, JsonObject
-from berry_tui.plain.output import to_stderr, to_stdout
+from berry_tui.plain.output import say_aside, to_stderr, to_stdout
 from berry_tui.plain.printer import Printer
 from berry_tui.protocol import commands, events
 from berry_tui.protocol.client import Client
@@ -56,7 +55,7 @@ class SingleRun:
             return await self._see_through(run)
         except (asyncio.CancelledError, KeyboardInterrupt):
             if follower.state.runs:
-                to_stderr(aimed(f"Interrupted. Go on with: berry resume {follower.state.id}"))
+                say_aside(f"Interrupted. Go on with: berry resume {follower.state.id}")
             return INTERRUPTED
         finally:
             await follower.close()
@@ -77,8 +76,8 @@ class SingleRun:
                 return self._report(ended)
             if (problem := given_up(follower.state)) and not requests:
                 self._outcome["error"] = problem
-                to_stderr(aimed(printable(f"error: {problem.message}")))
-                to_stderr(aimed(f"Nothing is lost. Go on with: berry resume {session}"))
+                say_aside(f"error: {problem.message}")
+                say_aside(f"Nothing is lost. Go on with: berry resume {session}")
                 return FAILED
             if not (attended and requests):
                 how = (
@@ -86,7 +85,7 @@ class SingleRun:
                     if requests
                     else f"berry --resume {session}"
                 )
-                to_stderr(f"Waiting for {'an answer' if requests else 'a message'}. Go on with: {aimed(how)}")
+                say_aside(f"Waiting for {'an answer' if requests else 'a message'}. Go on with: {how}")
                 return WAITING
             await self._ask(next(iter(requests.values())))
 
@@ -119,13 +118,13 @@ class SingleRun:
         try:
             await follower.client.request(answer)
         except Failure as failure:
-            to_stderr(aimed(printable(failure.message)))
+            say_aside(failure.message)
 
     def _report(self, ended: events.Ended) -> int:
         self._outcome = {"value": ended.value, "error": ended.error}
         if ended.error:
-            to_stderr(aimed(printable(f"error: {ended.error.message}")))
-            to_stderr(aimed(f"See what happened with: berry trace {self._follower.state.id}"))
+            say_aside(f"error: {ended.error.message}")
+            say_aside(f"See what happened with: berry trace {self._follower.state.id}")
             return FAILED
         if (ended.value is not None or self._as_json) and not self._prints_events:
             to_stdout(_result_text(ended.value, self._as_json))
