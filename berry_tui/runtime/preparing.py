@@ -10,7 +10,7 @@ from berry_tui.runtime.kinds.promptforge.roles import unmet_requirements
 from berry_tui.runtime.linking import MCP_PREFIX, Linked, matches
 from berry_tui.runtime.mcp import EVERY_SERVER, McpServers
 from berry_tui.runtime.setup import Setup
-from berry_tui.tools.rules import denied_outright
+from berry_tui.tools.rules import denied_outright, deny_rule
 from berry_tui.tools.scope import Scope
 
 
@@ -71,7 +71,7 @@ async def _tool_problems(
     for name in (use.name for use in routine.tools if not use.routine and use.name != EVERY_SERVER):
         if rule := denied_outright(deny, name):
             if not (restored or name in optional):
-                problems.append(f"{name} is denied by {rule!r} from config.toml or another client; drop one of them.")
+                problems.append(f"{name} is denied by {deny_rule(rule)}; drop one of them.")
         elif name in tools:
             continue
         elif not name.startswith(MCP_PREFIX):

@@ -17,7 +17,7 @@ from berry_tui.base.values import JsonObject
 from berry_tui.tools import disk
 from berry_tui.tools.changes import call_key, check_unchanged, file_diff, fingerprints
 from berry_tui.tools.files import access_to, path_input
-from berry_tui.tools.rules import denies, withheld
+from berry_tui.tools.rules import denies, deny_rule, withheld
 from berry_tui.tools.tool import Access, HostTool, Tool, ToolContext
 from berry_tui.tools.workspace import Guard, Place, covers_path, touches_path
 
@@ -74,10 +74,7 @@ def _check_rules(guard: Guard, job: _Job, place: Place, *, is_source: bool) -> N
     """What may not be written may not be moved or deleted, and what may not be read may not get another name."""
     names = [f"files.{job.verb}", "files.write", "files.edit", *["files.read"] * (is_source and bool(job.target))]
     if name := next((name for name in names if denies(guard, name, place)), None):
-        raise Failure(
-            "denied",
-            f"Cannot {job.verb} that: a rule from config.toml or another client denies {name} for {place.subject}.",
-        )
+        raise Failure("denied", f"Cannot {job.verb} that: {deny_rule()} denies {name} for {place.subject}.")
 
 
 def _survey(guard: Guard, job: _Job, input: JsonObject, seen: str) -> list[Path]:

@@ -15,7 +15,7 @@ from berry_tui.base.values import JsonObject, fields
 from berry_tui.tools.child import Child, Output, happens
 from berry_tui.tools.committed_secrets import asked_of_git
 from berry_tui.tools.process_group import stop_leftover
-from berry_tui.tools.rules import denying
+from berry_tui.tools.rules import deny_rule, denying
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import OUTSIDE_PERMISSION, Access, Tool, ToolContext, permission
 from berry_tui.tools.workspace import Guard, Place
@@ -169,7 +169,7 @@ def _judged(guard: Guard, command: str, place: Place, summary: str, *, confined:
 
 def check_not_denied(scope: Scope, access: Access) -> None:
     if rule := denying(scope.policy.deny, RUN_TOOL.name, mentions_command, access):
-        raise Failure("denied", f"That command is denied by the rule {rule!r} from config.toml or another client.")
+        raise Failure("denied", f"That command is denied by {deny_rule(rule)}.")
 
 
 def covers_command(prefix: str, command: str) -> bool:

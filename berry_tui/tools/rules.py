@@ -30,6 +30,11 @@ def _rules_for(rules: Iterable[str], name: str) -> Iterator[tuple[str, str]]:
             yield rule, subject.lstrip()
 
 
+def deny_rule(rule: str = "") -> str:
+    """A deny rule as a message names it, with where to look for it."""
+    return f"{f'the rule {rule!r}' if rule else 'a rule'} from config.toml or another client"
+
+
 def denied_outright(rules: Iterable[str], name: str) -> str | None:
     """The rule that denies every use of a tool."""
     return next((rule for rule, subject in _rules_for(rules, name) if not subject), None)

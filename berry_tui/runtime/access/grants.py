@@ -17,7 +17,7 @@ from berry_tui.runtime.setup import EDITS
 from berry_tui.runtime.steps.step import Step
 from berry_tui.store.records import StateRecords
 from berry_tui.tools.narrowing import Narrowing, narrowing
-from berry_tui.tools.rules import allows, denied
+from berry_tui.tools.rules import allows, denied, deny_rule
 from berry_tui.tools.scope import Scope
 from berry_tui.tools.tool import Access, AnyTool, ToolContext
 
@@ -80,9 +80,7 @@ class Grants:
             policy, tool = applicant.scope.policy, access.judged_as or called
             check_mode(applicant.scope, tool)
             if rule := denied(policy.deny, tool, access):
-                raise Failure(
-                    "denied", f"{tool.name} is denied by the rule {rule!r} from config.toml or another client."
-                )
+                raise Failure("denied", f"{tool.name} is denied by {deny_rule(rule)}.")
             if not (access.insisted or (access.asks and policy.asks)):
                 break
             if step.answer:

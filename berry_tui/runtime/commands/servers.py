@@ -7,7 +7,7 @@ from berry_tui.runtime.mcp import EVERY_SERVER
 from berry_tui.runtime.session import Session
 from berry_tui.tools.mcp.listing import SIGN_IN
 from berry_tui.tools.mcp.servers import Server
-from berry_tui.tools.rules import denied_outright
+from berry_tui.tools.rules import denied_outright, deny_rule
 from berry_tui.tools.scope import Scope
 
 
@@ -25,7 +25,7 @@ async def list_servers(session: Session) -> ServerList:
 async def _info(server: Server, scope: Scope) -> ServerInfo:
     prefix, deny = f"{MCP_PREFIX}{server.name}.", scope.policy.deny
     if rule := denied_outright(deny, f"{prefix}*"):
-        return ServerInfo(server.name, "denied", f"By the rule {rule!r} from config.toml or another client.")
+        return ServerInfo(server.name, "denied", f"By {deny_rule(rule)}.")
     try:
         listing = await server.listed(lambda: scope.environment.for_children, wanted=False)
     except Failure as failure:

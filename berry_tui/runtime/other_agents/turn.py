@@ -16,7 +16,7 @@ from berry_tui.runtime.steps.step import CANCELLED
 from berry_tui.runtime.steps.tool_step import REPORTED_CHARACTERS, ToolStep
 from berry_tui.tools.acp.actions import Action, access_for
 from berry_tui.tools.acp.client import MOST_CHARACTERS
-from berry_tui.tools.rules import denied, denies_any_use
+from berry_tui.tools.rules import denied, denies_any_use, deny_rule
 from berry_tui.tools.workspace import Guard, Place
 
 if TYPE_CHECKING:
@@ -147,11 +147,11 @@ class Turn:
         """What a rule keeps from Berry's own tools is not put to the person for another agent either."""
         step, run = self._step, self._step.workbench.tools["process.run"]
         if place := next((place for place in places if denies_any_use(guard, place)), None):
-            raise Failure("denied", f"A rule from config.toml or another client denies {place.subject}.")
+            raise Failure("denied", f"{place.subject} is denied by {deny_rule()}.")
         if action.command and run.access:
             rules = [rule for rule in step.scope.policy.deny if ":" in rule]
             if rule := denied(rules, run, await run.access(step, {"command": action.command})):
-                raise Failure("denied", f"It is denied by the rule {rule!r} from config.toml or another client.")
+                raise Failure("denied", f"It is denied by {deny_rule(rule)}.")
 
     def close(self) -> None:
         """End what the agent has left open."""

@@ -10,7 +10,7 @@ from berry_tui.tools.copies.planning import Change
 from berry_tui.tools.copies.wording import counted, files_of, listed
 from berry_tui.tools.edits import MOST_DIFF_CHARACTERS
 from berry_tui.tools.files import access_to
-from berry_tui.tools.rules import allows, denied_outright, denies, withheld
+from berry_tui.tools.rules import allows, denied_outright, denies, deny_rule, withheld
 from berry_tui.tools.tool import Access, AnyTool, ToolContext
 from berry_tui.tools.tracking.merging import is_binary
 from berry_tui.tools.workspace import Guard, Place
@@ -57,7 +57,7 @@ def _usable(guard: Guard, place: Place, names: list[str]) -> list[str]:
     usable = [name for name in names if not denied_outright(deny, name)]
     narrowed = (name for name in (*names, _WRITE, _EDIT) if not denied_outright(deny, name))
     if name := next((name for name in narrowed if denies(guard, name, place)), None if usable else names[0]):
-        raise Failure("denied", f"A rule from config.toml or another client denies {name} for {place.subject}.")
+        raise Failure("denied", f"{name} is denied for {place.subject} by {deny_rule()}.")
     return usable
 
 

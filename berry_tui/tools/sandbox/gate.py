@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from berry_tui.base.failure import Failure
-from berry_tui.tools.rules import denying
+from berry_tui.tools.rules import deny_rule, denying
 from berry_tui.tools.sandbox.permissions import NETWORK, access_to, is_local
 from berry_tui.tools.tool import Access, ToolContext
 
@@ -51,7 +51,7 @@ class Gate:
             # A host that may not be fetched from may not be reached with curl either.
             about_hosts = (rule for rule in self.context().scope.policy.deny if ":" in rule)
             if rule := denying(about_hosts, "web.fetch", NETWORK.touches, access):
-                raise Failure("denied", f"It is denied by the rule {rule!r} from config.toml or another client.")
+                raise Failure("denied", f"It is denied by {deny_rule(rule)}.")
             if not self.context().memory.get(_ALLOWED_LATE, {}).pop(access.subject, False):
                 async with self._one_question:
                     await self.context().authorize(access)
