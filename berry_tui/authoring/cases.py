@@ -9,7 +9,7 @@ import msgspec
 from msgspec import UNSET, Struct, field
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import Home, shipped
+from berry_tui.base.home import Home, shipped_agents
 from berry_tui.base.limits import Limits
 from berry_tui.base.saved_text import read_saved
 from berry_tui.base.values import Json, JsonObject, fields
@@ -195,7 +195,7 @@ def _conflicts(case: JsonObject) -> Iterator[tuple[Place, str]]:
 def routines_folder(file: Path, home: Home) -> Path:
     """The folder tree that a case file belongs to."""
     around = file.resolve().parents
-    known = (shipped("agents").resolve(), home.agents.resolve())
+    known = (shipped_agents().resolve(), home.agents.resolve())
     roots = (one for one in around if one in known or one.match(".berry/agents") or (one / MANIFEST).is_file())
     return next(roots, None) or next((one for one in around[:2] if any(one.glob("*.md"))), around[0])
 

@@ -10,13 +10,13 @@ from berry_tui.authoring.fake_time import IdleLoop
 from berry_tui.authoring.rehearsal import rehearse
 from berry_tui.authoring.review import reviewing_sources
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import Home, shipped
+from berry_tui.base.home import Home, shipped_agents
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.services import open_sources
 
 
 def _build(home: Home, folder: Path, agent: str) -> None:
-    usual = (home.agents, shipped("agents"))
+    usual = (home.agents, shipped_agents())
     if agent in dict(open_sources(home, usual, ALL_TOOLS).agents()):
         raise Failure("build", f"There is already an agent called {agent}. Choose another name.")
     for warning in reviewing_sources(home, Path.cwd(), (folder, *usual)).build(agent).warnings:

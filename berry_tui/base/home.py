@@ -13,10 +13,10 @@ _PACKAGE = Path(__file__).parent.parent
 
 
 @cache
-def shipped(name: str) -> Path:
-    """A folder that comes with Berry, such as `agents`: inside the package in a wheel, beside it in a checkout."""
-    packed = _PACKAGE / "shipped" / name
-    return packed if packed.is_dir() else _PACKAGE.parent / name
+def shipped_agents() -> Path:
+    """The agents that come with Berry: inside the package in a wheel, beside it in a checkout."""
+    packed = _PACKAGE / "shipped" / "agents"
+    return packed if packed.is_dir() else _PACKAGE.parent / "agents"
 
 
 class Home(NamedTuple):

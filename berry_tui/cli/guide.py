@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.hints import aimed
-from berry_tui.base.home import shipped
+from berry_tui.base.hints import say
+from berry_tui.base.home import shipped_agents
 from berry_tui.base.markdown_file import split_frontmatter
 from berry_tui.base.text import nearest
 
@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     if options.guide is None:
         for name in GUIDES:
-            print(aimed(f"berry guide {name:<10}{_read(name)[0]}"))
+            say(f"berry guide {name:<10}{_read(name)[0]}")
         return 0
     _check("guide", options.guide, GUIDES)
     if options.pattern is None:
@@ -50,13 +50,13 @@ def _check(kind: str, name: str, known: Sequence[str]) -> None:
 
 def _read(guide: str) -> tuple[str, str]:
     """Its description and its text. The guides use no inclusion or reference, so this needs no build."""
-    file = split_frontmatter((shipped("agents") / "guides" / f"{guide}.md").read_text("utf-8"))
+    file = split_frontmatter((shipped_agents() / "guides" / f"{guide}.md").read_text("utf-8"))
     assert file
     return file.head.partition("description: ")[2].strip(), f"{file.body}\n"
 
 
 def _sources(pattern: str) -> str:
-    entries = {path.stem: path for path in shipped("agents").glob("patterns/*/*.md") if path.stem == path.parent.name}
+    entries = {path.stem: path for path in shipped_agents().glob("patterns/*/*.md") if path.stem == path.parent.name}
     _check("pattern", pattern, sorted(entries))
     entry = entries[pattern]
     helpers = sorted(set(entry.parent.glob("*.md")) - {entry})

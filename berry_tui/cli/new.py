@@ -19,10 +19,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.hints import aimed
-from berry_tui.base.home import Home, shipped
+from berry_tui.base.hints import say
+from berry_tui.base.home import Home, shipped_agents
 from berry_tui.base.saved_text import read_saved
-from berry_tui.base.text import printable
 from berry_tui.base.values import to_json
 from berry_tui.cli.options import user_path
 from berry_tui.language.frontmatter import NAME, is_reserved
@@ -63,7 +62,7 @@ def run(options: Namespace) -> int:
             for template in sorted((_TEMPLATES / options.template).iterdir())
         }
     # A workspace's agent cannot replace one of these, so a new one of that name would never run.
-    ahead = [] if options.path else [Home.find().agents, shipped("agents")]
+    ahead = [] if options.path else [Home.find().agents, shipped_agents()]
     for path in files:
         rivals = (rival for tree in (folder, *ahead) for rival in tree.rglob(path.name) if path.suffix == ".md")
         if taken := path if os.path.lexists(path) else next((one for one in rivals if _names(one, name)), None):
@@ -78,7 +77,7 @@ def run(options: Namespace) -> int:
         f"  berry graph {name}{where}",
         f"  berry run {name} {shlex.quote(text)}{where}" if text else f"  berry chat {name}{where}",
     ]
-    print(printable(aimed("\n".join(lines))))
+    say("\n".join(lines))
     return 0
 
 
@@ -89,7 +88,7 @@ def _names(file: Path, name: str) -> bool:
 
 def _copy(original: str, name: str) -> dict[str, str]:
     """Its files, by name. Only the agent is renamed, since code calls its helpers by theirs."""
-    tree = shipped("agents")
+    tree = shipped_agents()
     agents = Manifest(tree).agents or []
     if original not in agents:
         raise Failure("usage", f"No agent {original!r} comes with Berry. Name one of {', '.join(agents)}.")

@@ -25,7 +25,7 @@ from berry_tui.authoring.rehearsal import Live, Verdict, rehearse
 from berry_tui.authoring.verdict import path_text
 from berry_tui.base.exit_codes import FAILED, USAGE
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import Home, shipped
+from berry_tui.base.home import Home, shipped_agents
 from berry_tui.base.text import one_line, printable, well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.cli.options import add_json, add_paths, count, session_id
@@ -68,7 +68,7 @@ def run(options: Namespace) -> int:
 
 def _chosen(options: Namespace, home: Home) -> list[tuple[Case, Path]]:
     """Each case with the folder of its routines."""
-    places = [*options.places, *([shipped("agents")] if options.shipped else [])] or [authors_folder()]
+    places = [*options.places, *([shipped_agents()] if options.shipped else [])] or [authors_folder()]
     files: dict[Path, Path] = {}
     for place in places:
         for file in case_files(place) if place.is_dir() else [place]:

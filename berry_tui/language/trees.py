@@ -4,7 +4,7 @@ import os
 from collections import deque
 from pathlib import Path
 
-from berry_tui.base.home import shipped
+from berry_tui.base.home import shipped_agents
 from berry_tui.base.kept import stamp
 from berry_tui.language.limits import MAX_FILE_BYTES, MAX_TREE_ENTRIES
 from berry_tui.language.manifest import MANIFEST, Manifest
@@ -32,7 +32,7 @@ class Tree:
         """An error for whoever needs a file that the scan may have stopped short of."""
         self.paths: dict[str, list[str]] = {}
         """Markdown files by their name without `.md`."""
-        self.real, inside = folder.resolve(), shipped("agents").resolve()
+        self.real, inside = folder.resolve(), shipped_agents().resolve()
         self.is_shipped = self.real.is_relative_to(inside)
         self.scope = str(Path(SHIPPED_SCOPE, self.real.relative_to(inside)) if self.is_shipped else self.real)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from berry_tui.base.config import load_config
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import Home, shipped
+from berry_tui.base.home import Home, shipped_agents
 from berry_tui.language.sources import Sources
 from berry_tui.models.pool import Models
 from berry_tui.protocol.events import Posted
@@ -36,7 +36,7 @@ REMEMBERED_SOURCES = 32
 
 def routine_folders(home: Home, settings: Settings) -> tuple[Path, ...]:
     """In order of priority. Until they are trusted, a workspace's own agents come last and so replace none."""
-    usual, own = (home.agents, shipped("agents")), Path(settings.folder, ".berry", "agents")
+    usual, own = (home.agents, shipped_agents()), Path(settings.folder, ".berry", "agents")
     first = own.is_dir() and Workspace(home, Path(settings.folder)).agents_first
     return (*map(Path, settings.paths), *((own, *usual) if first else (*usual, own)))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import shipped
+from berry_tui.base.home import shipped_agents
 from berry_tui.base.text import one_line
 from berry_tui.language.build import Build, digest
 from berry_tui.language.routine import LOAD, Port, Routine, ToolUse
@@ -86,7 +86,7 @@ class FoundWorkers:
 
         if not (agent := agents.get(name) or next((one for one in agents.values() if second_name(one) == name), None)):
             return None
-        usual = sources.build(str(shipped("agents") / WORKER_FILE))
+        usual = sources.build(str(shipped_agents() / WORKER_FILE))
         routine = self._translator(usual.routines[usual.entry]).routine(name, agent)
         routine = replace(routine, input=None, port=Port(input=True, output=True))
         if agent.read_only:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from berry_tui.base.home import shipped
+from berry_tui.base.home import shipped_agents
 from berry_tui.protocol.commands import Cancel
 from tests.support.harness import calls, js, run_command
 from tests.support.model_server import Call
@@ -58,7 +58,7 @@ async def test_it_mends_a_draft_until_it_passes_and_asks_before_saving(berry, wo
 
 
 async def test_the_example_in_its_instructions_passes(check):
-    summary = (shipped("agents") / "author" / "summary.md").read_text()
+    summary = (shipped_agents() / "author" / "summary.md").read_text()
     routine, cases = re.findall(r"```\w+\n(.*?)```", summary, re.DOTALL)
     result = await check("digest", {"digest.md": routine, "digest.test.yaml": cases})
     assert result == {"passed": True, "report": "passed: sums up a file"}

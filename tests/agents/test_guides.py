@@ -3,14 +3,14 @@ import re
 
 import pytest
 
-from berry_tui.base.home import shipped
+from berry_tui.base.home import shipped_agents
 from berry_tui.base.yaml_values import load_yaml
 from berry_tui.cli import dispatch
 from berry_tui.cli.catalog import COMMANDS
 from berry_tui.cli.guide import GUIDES
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 
-TEXT = "".join((shipped("agents") / "guides" / f"{name}.md").read_text() for name in GUIDES)
+TEXT = "".join((shipped_agents() / "guides" / f"{name}.md").read_text() for name in GUIDES)
 EXAMPLES = {name: text for text, name in re.findall(r"```markdown\n(---\nname: (\w+)\n.*?)```", TEXT, re.DOTALL)}
 
 CASES = load_yaml(

@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
-from berry_tui.base.home import shipped
+from berry_tui.base.home import shipped_agents
 from berry_tui.cli import dispatch
 from berry_tui.cli.sources import sources_for
 
-AGENTS = shipped("agents")
+AGENTS = shipped_agents()
 GUIDE = (AGENTS / "guides" / "patterns.md").read_text()
 PATTERNS = ("planning", "tool_loop", "candidate_search", "verification", "retrieval", "delegation", "memory")
 

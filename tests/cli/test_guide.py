@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from berry_tui.base.home import shipped
+from berry_tui.base.home import shipped_agents
 from berry_tui.cli import dispatch
 from tests.support.terminal import Terminal
 
@@ -35,7 +35,7 @@ def test_a_terminal_gets_it_rendered():
 def test_a_patterns_sources_are_printed_whole(name, capsys):
     assert dispatch(["guide", "patterns", name]) == 0
     printed = capsys.readouterr().out
-    files = list((shipped("agents") / "patterns" / "retrieval").glob("*.md"))
+    files = list((shipped_agents() / "patterns" / "retrieval").glob("*.md"))
     assert printed.count("```markdown") == len(files) > 1
     assert all(file.read_text() in printed for file in files)
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from berry_tui.base.home import shipped
+from berry_tui.base.home import shipped_agents
 from berry_tui.protocol.events import Ended, Started, Summarised
 from berry_tui.runtime.builtin.registry import ALL_TOOLS
 from berry_tui.runtime.talking.repeats import STOPPED_AT
@@ -160,7 +160,7 @@ async def test_the_assistant_is_told_the_time_and_cannot_set_a_reminder_in_the_p
     assert server.requests[1]["messages"][:2] == server.requests[0]["messages"]
     assert re.findall(r"2027-01-15 \d\d:\d\d", str(server.requests[1])) == ["2027-01-15 17:00", "2027-01-15 17:10"]
     failure = await berry.failure(
-        str(shipped("agents") / "assistant/remind.md"), {"text": "Tea", "at": "2024-05-01T09:00"}
+        str(shipped_agents() / "assistant/remind.md"), {"text": "Tea", "at": "2024-05-01T09:00"}
     )
     assert "has passed: it is 2027-01-15T17:10" in failure.message and not berry.state.schedules
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from berry_tui.base.home import shipped
+from berry_tui.base.home import shipped_agents
 from berry_tui.base.host_process import host_log
 from berry_tui.base.locks import FileLock
 from berry_tui.base.own_code import FOLDER
@@ -70,7 +70,7 @@ class Install:
     @classmethod
     def of_this_code(cls, root):
         shutil.copytree(FOLDER, root / "berry_tui")
-        (root / "agents").symlink_to(shipped("agents"))
+        (root / "agents").symlink_to(shipped_agents())
         return cls(root)
 
     def append(self, file, text):

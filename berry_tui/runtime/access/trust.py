@@ -18,7 +18,7 @@ from berry_tui.base.config import HookSettings, Permissions, check_hooks, parse_
 from berry_tui.base.environment import Environment
 from berry_tui.base.failure import Failure
 from berry_tui.base.files import replace_file
-from berry_tui.base.home import Home, shipped
+from berry_tui.base.home import Home, shipped_agents
 from berry_tui.base.kept import read_kept, stamp
 from berry_tui.base.masking import masked
 from berry_tui.base.text import spelled_out
@@ -214,5 +214,5 @@ def _python_files(folder: Path) -> list[Path]:
 
 @cache
 def _shipped_names() -> set[str]:
-    manifest = Manifest(shipped("agents"))
+    manifest = Manifest(shipped_agents())
     return {name.rpartition(".")[2] for name in (*(manifest.agents or ()), *(manifest.exports or ()))}

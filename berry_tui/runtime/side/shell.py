@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.home import shipped
+from berry_tui.base.home import shipped_agents
 from berry_tui.base.masking import MASK, masked
 from berry_tui.protocol.events import Ended, Posted, Purpose
 from berry_tui.runtime.agent import Agent
@@ -23,7 +23,7 @@ class ShellLines:
 
     def run(self, line: str, key: str) -> None:
         if key not in self._state.keys:
-            linked = self._builds.current(str(shipped("agents") / "shell.md"))
+            linked = self._builds.current(str(shipped_agents() / "shell.md"))
             started = self._runs.opening(Purpose.SHELL_LINE, linked, masked(line))
             started.key, started.shown = key, True
             run = self._runs.launch(linked, started)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import berry_tui
-from berry_tui.base.home import shipped
+from berry_tui.base.home import shipped_agents
 from berry_tui.base.paths import lies_in, real_path
 from berry_tui.base.programs import find_program
 from berry_tui.tools.sandbox.map import Map
@@ -28,7 +28,7 @@ _RUN_BY_NAME = (
 )
 """What Berry runs, or the person lets out of the sandbox. A workspace's folder on PATH may not come to supply them."""
 _NAMED_BY = ("VISUAL", "EDITOR", "BROWSER", "BERRY_NOTIFY")
-_OWN_CODE = tuple(map(real_path, (sys.prefix, berry_tui.__path__[0], str(shipped("agents")))))
+_OWN_CODE = tuple(map(real_path, (sys.prefix, berry_tui.__path__[0], str(shipped_agents()))))
 
 
 def run_outside(scope: Scope, map: Map, dot_gits: Iterable[str]) -> dict[str, str]:
