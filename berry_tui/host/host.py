@@ -280,7 +280,7 @@ class Host:
             schedule = event.schedule
             if self._scheduler:
                 if event.created or not schedule.trigger:
-                    self._scheduler.wake()
+                    self._scheduler.wake(replaced=event.created and bool(schedule.claim))
             elif schedule.status == "active":
                 self._link.wake()
             else:
@@ -295,7 +295,7 @@ class Host:
     async def _wake(self) -> None:
         self._look_at_pairing()
         if self._scheduler:
-            self._scheduler.wake()
+            self._scheduler.wake(replaced=True)
         if self.triggers:
             await self.triggers.current()
         for session in list(self._owned.sessions.values()):

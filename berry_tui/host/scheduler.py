@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 
 from berry_tui.base.failure import Failure
 from berry_tui.host.ownership import Owned, OwnedElsewhere
 from berry_tui.runtime.clock import Clock
 from berry_tui.runtime.session import Session
 from berry_tui.store.database import Database
-from berry_tui.store.listing import counted_after, next_due
+from berry_tui.store.listing import counted_after, listed_with_lost_schedule, next_due
 
 BATCH = 64
 RETRY_SECONDS = 2
@@ -35,9 +36,12 @@ class Scheduler:
         """The latest time that has come, by the clock as it was at the last look."""
         self._unchecked = True
         """The clock may have been set back under some schedule."""
+        self._replaced = True
+        """A schedule may have replaced that of a session which is closed."""
         self._task = asyncio.create_task(self._run())
 
-    def wake(self) -> None:
+    def wake(self, *, replaced: bool = False) -> None:
+        self._replaced |= replaced
         self.waiting = True
         self._changed.set()
 
@@ -77,7 +81,10 @@ class Scheduler:
     async def _fire_due(self) -> float | None:
         """Fire what is due, and say when to look again."""
         database = self._database
+        replaced, self._replaced = self._replaced, False
         await database.flush()
+        if replaced:
+            await self._drop_replaced()
         if self._is_paused():
             return None  # Whoever lets the work go on wakes the host. What is due by then fires once.
         now = self._clock.now()
@@ -104,6 +111,13 @@ class Scheduler:
         # What cannot be stored stays due, and would be fired again at once.
         await database.flush()
         return min(later, default=None)
+
+    async def _drop_replaced(self) -> None:
+        """Otherwise lists would show such a session as waiting for its next start, until somebody opened it."""
+        for session in await listed_with_lost_schedule(self._database):
+            with suppress(Failure):  # Whoever next opens it drops them.
+                async with self._owned.holding(session) as home:
+                    await home.schedules.drop_replaced()
 
     async def _follow_clock(self, now: float, reached: float) -> None:
         self._unchecked, missed = True, False

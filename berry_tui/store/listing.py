@@ -162,6 +162,13 @@ async def schedule_ids(database: Database, session: str) -> set[str]:
     return {schedule for (schedule,) in await database.read("SELECT id FROM schedules WHERE session = ?", session)}
 
 
+async def listed_with_lost_schedule(database: Database) -> list[str]:
+    """Sessions that are listed with a schedule, or with a next start, that another session may have taken over."""
+    own = "SELECT 1 FROM schedules WHERE session = sessions.id"
+    lost = f"NOT EXISTS ({own}) OR (next AND NOT runs AND NOT EXISTS ({own} AND due = sessions.next))"
+    return [session for (session,) in await database.read(f"SELECT id FROM sessions WHERE scheduled AND ({lost})")]
+
+
 async def counted_after(database: Database, now: float) -> list[tuple[str, str]]:
     """The session and id of each schedule whose next start was worked out after `now`: the clock has been set back."""
     rows = await database.read(f"SELECT session, id FROM schedules WHERE {_field('counted')} > ?", now)

@@ -1,5 +1,6 @@
 """Schedules, on a clock that the test moves."""
 
+import asyncio
 import json
 from datetime import datetime
 
@@ -192,6 +193,25 @@ async def test_a_key_replaces_a_schedule_that_an_earlier_session_made(berry):
     assert [info.session for info in await berry.follower.client.request(commands.ListSchedules())] == [berry.session]
     await berry.open(earlier)
     assert berry.state.schedules == {}
+
+
+@pytest.mark.parametrize("keeps_another", [False, True])
+async def test_a_closed_session_is_not_listed_with_a_schedule_that_was_replaced(berry, keeps_another):
+    await do(berry, "create", {"entry": "tick", "interval": 60, "key": "k"})
+    if keeps_another:
+        await do(berry, "create", {"entry": "tick", "interval": 3600})
+    earlier = berry.session
+    await berry.stop()
+    await do(berry, "create", {"entry": "tick", "interval": 60, "key": "k"}, new_session=True)
+
+    async def listed():
+        infos = await berry.follower.client.request(commands.ListSessions())
+        return next((info.state, iso(info.next)) for info in infos if info.id == earlier)
+
+    expected = ("waiting", "2027-03-01T13:00:00.000Z") if keeps_another else ("done", None)
+    async with asyncio.timeout(20):
+        while await listed() != expected:
+            await asyncio.sleep(0.01)
 
 
 async def test_an_occurrence_has_at_most_its_creators_budget_and_grants(berry):
