@@ -156,7 +156,8 @@ async def test_new_source_is_no_reason_to_repeat_what_a_crash_cut_short(berry, c
     await post(made["url"], "cut short")
     await until((workspace / "begun").exists)
     await restart()
-    await berry.event(Noted, code="delivery_failed")
+    note = await berry.event(Noted, code="delivery_failed")
+    assert "may have taken effect" in note.text and "Fix the cause" not in note.text
     berry.routines(handle=ECHO)
     await berry.do(commands.Restart)
     await post(made["url"], "next")

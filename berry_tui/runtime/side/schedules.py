@@ -105,12 +105,17 @@ class Schedules:
         if schedule.trigger:
             self._queue(schedule).retry_failed(but_on=schedule.revision)
 
-    def keep_failed(self, trigger: Schedule, input: Json, revision: str) -> None:
-        """Call it before `settle`. The delivery is not tried again unasked, since its work may have had effects."""
+    def keep_failed(self, trigger: Schedule, input: Json, revision: str, *, unknown: bool = False) -> None:
+        """Call it before `settle`. The delivery is not tried again unasked, since its work may have had effects.
+
+        With `unknown`, a crash has cut one of those short. Then new source is no reason to try again either.
+        """
         assert trigger.trigger
-        self._queue(trigger).keep_failed(input, revision, self._now())
+        self._queue(trigger).keep_failed(input, "" if unknown else revision, self._now())
         if not (trigger.failures or trigger.retrying):
-            fix = f"Fix the cause, then run 'berry schedules resume {trigger.id}' to run it again."
+            resume = f"'berry schedules resume {trigger.id}'"
+            check = f"One of its steps may have taken effect. Check that first, since {resume} does it all again."
+            fix = check if unknown else f"Fix the cause, then run {resume} to run it again."
             text = f"A delivery of {trigger.trigger.origin} has failed, and is kept. {fix}"
             self._journal.record(Noted(text, code=KEPT, shown=True))
 
@@ -236,9 +241,8 @@ class Schedules:
         if schedule := self._state.schedules.get(run.started.schedule):
             error = None if ended.error and ended.error.code == "cancelled" else ended.error
             if error and schedule.trigger and run.started.origin:
-                # An effect that may have happened is repeated only if the person asks for just that.
-                revision = "" if error.code == "outcome_unknown" else run.linked.revision
-                self.keep_failed(schedule, run.started.input, revision)
+                unknown = error.code == "outcome_unknown"
+                self.keep_failed(schedule, run.started.input, run.linked.revision, unknown=unknown)
             self.settle(schedule, error)
         self._ended.set()
         self._ended = asyncio.Event()
