@@ -211,8 +211,10 @@ class Resolver:
 
     def _no_function(self, unit: Unit, name: str) -> str | None:
         """Why a tool is not found, if a `tools.py` may be the place for it."""
-        for path, functions in self._functions_near(unit):
+        for path, functions in sorted(self._functions_near(unit), key=lambda near: not near[1].errors):
             self.errors += [error for error in functions.errors if error not in self.errors]
+            if functions.errors:
+                return f"'{name}' is not found, and may be in {path}, which has an error; correct that first"
             fix = suggest(name, list(functions.by_name), f"create {name}.md, or define it there and mark it with @tool")
             return f"there is no routine named '{name}', and no such tool in {path}; {fix}"
         return None

@@ -185,6 +185,20 @@ async def test_mistakes_are_found_at_the_build(berry, text, said):
     assert await berry.run("other") == 1
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8"])
+@pytest.mark.parametrize("has_nearer_file", [False, True])
+async def test_a_tool_in_a_file_with_an_error_is_not_said_to_be_missing(berry, encoding, has_nearer_file):
+    (berry.source / "tools.py").write_text("@tool\ndef add(): ...\n)", encoding=encoding)
+    berry.routines(lead=js("return 1", "add"))
+    if has_nearer_file:
+        (inner := berry.source / "inner").mkdir()
+        (inner / "tools.py").touch()
+        (berry.source / "lead.md").rename(inner / "lead.md")
+    with pytest.raises(Failure, match=r"tools.py:\d: (Python cannot read|unmatched)") as raised:
+        await berry.run("lead")
+    assert "correct that first" in raised.value.message and "no such tool" not in raised.value.message
+
+
 @pytest.mark.parametrize(
     ("hint", "schema"),
     [
