@@ -201,9 +201,11 @@ def test_typed_text_looks_the_same_after_the_whole_screen_is_drawn_again(window,
         written = len(window.output)
         window.send(key)
         window.wait_until(lambda written=written: len(window.output) > written)
-    window.send(LEFT + "é")  # It is not echoed ahead, so it shows only once all that came before has been drawn.
     # The box grows for a second row with the next layout, which can come after that row is shown.
-    window.wait_until(lambda: "│ › gre" in window.text and f"{text[-4:-1]}é{text[-1]}" in window.text)
+    window.wait_until(lambda: "│ › gre" in window.text and text[-5:] in window.text)
+    # A read can stop inside a frame. This key is not echoed ahead, so it shows only once that frame is whole.
+    window.send(LEFT + "é")
+    window.wait_for(f"{text[-4:-1]}é{text[-1]}")
     typed = cells()
     draw_again()
     assert cells() == typed
