@@ -5,6 +5,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from berry_tui.base.home import Home
 from berry_tui.host.phone.asking import GOOD_SECONDS
 from tests.support import authors
 from tests.support import ntfy as ntfy_support
@@ -46,6 +47,8 @@ def leave_with(cli, *call, mode="ask"):
     before = inbox(cli)
     with window_after(*call, mode=mode) as window:
         window.read_until(lambda: inbox(cli) != before)
+        # A message that this terminal has not seen confirmed would come back in the next one's composer.
+        window.read_until(lambda: not any(Home.find().data.glob("drafts/*.json")))
 
 
 def inbox(cli):
@@ -101,6 +104,7 @@ def test_a_button_answers_its_own_request_once(cli, phone):
         phone.press(first, label)
     phone.press(second, "yes", lambda body: f"{body[:-1]}7")
     phone.wait_for("no such button")
+    eventually(lambda: "got " in transcript(cli))
     assert len(inbox(cli)) == 1 and transcript(cli).count("got ") == 1
     assert '"later"' in transcript(cli).partition("got ")[2].splitlines()[0]
     eventually(lambda: [one["sequence_id"] for one in phone.events() if "delete" in one["event"]] == [code_of(first)])
