@@ -101,11 +101,14 @@ def test_bad_surroundings_each_give_one_message_and_lose_nothing(home, workspace
             server.respond = lambda body: f"Answered {len(body['messages'])}."
             terminal.send(f"/retry{ENTER}")
             terminal.wait_for("Answered 2.")
+            terminal.wait_until(lambda: terminal.output.rpartition("\x1b]2;")[2].startswith("✓ done"))
 
             good = home.config_file.read_text()
             home.config_file.write_text("[models\n")
             terminal.send(f"second question{ENTER}")
             terminal.wait_for("config.toml")
+            terminal.wait_for("TOML")  # The error about the key has named that file already.
+            terminal.wait_for("waiting  second question")
             home.config_file.write_text(good)
             terminal.send(f"/retry{ENTER}")
             terminal.wait_for("Answered 4.")

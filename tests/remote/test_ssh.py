@@ -88,7 +88,7 @@ def test_a_sign_in_uses_the_browser_here_and_keeps_the_tokens_there(far, home, w
         window.send(f"1{ENTER}")
         window.wait_for("open and copy the address")
         window.send(ENTER)
-        window.wait_until(opened.exists)
+        window.read_until(opened.exists)
         window.paste(server.approve(address_in(opened.read_text())))
         window.send(ENTER)
         window.wait_for("Signed in to the MCP server far")

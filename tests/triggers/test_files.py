@@ -145,8 +145,9 @@ async def test_a_file_that_is_moved_in_during_a_command_that_names_it_is_not_los
 
 async def test_what_others_write_during_a_call_that_changes_no_file_is_not_lost(berry, create, inbox):
     async def request(context, input):
-        for name in ("a.txt", "a.pdf"):
-            (inbox / name).write_text("by the person")
+        if not (inbox / "a.pdf").exists():  # The two can be delivered apart, and each then makes this call again.
+            for name in ("a.txt", "a.pdf"):
+                (inbox / name).write_text("by the person")
 
     berry.tools["web.request"] = replace(berry.tools["web.request"], act=request, access=None)
     post = "tools.web.request({method: 'POST', url: 'https://example.test', json: input})"
