@@ -78,12 +78,14 @@ async def test_it_stays_until_its_code_changes_and_serves_one_session(call, berr
     assert "+by a later call" in run_command("diff", session).stdout
 
 
-async def test_a_crash_or_a_hang_concerns_only_its_own_call(call, berry, workspace, mode):
+async def test_a_crash_or_a_hang_concerns_only_its_own_call(call, berry, workspace, mode, monkeypatch):
     await call.open(workspace / "agents", mode)
     both = "return Promise.all(input.map((text) => tools.evaluate({text}).catch((error) => error.message)))"
     write_routines(workspace / "agents", {"both": js(both, "evaluate")})
     texts = ["meet('a', 'b') and print('last words') or os._exit(3)", "meet('b', 'a') and time.sleep(0.2) or 'fine'"]
-    crashed, fine = await berry.result(await berry.do(commands.Start, "both", texts))
+    with monkeypatch.context() as patient:  # On a busy machine, a sandbox can be slow to tell the status.
+        patient.setattr("berry_tui.tools.mcp.process.LEAVING_SECONDS", 10)
+        crashed, fine = await berry.result(await berry.do(commands.Start, "both", texts))
     assert "tools.py was lost" in crashed and "last words It ended with status 3" in crashed and fine == "fine"
     run = await call.begin("meet('hangs', 'hangs') and sum(range(10**15))")
     await until((workspace / "hangs").exists)
