@@ -6,13 +6,14 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from typing import Any
 
 MARKER = re.compile(r"zq\d{3}n\d{3}")
+_DONE = b"data: [DONE]\n\n"
 _WORDS = """the a of to and in is that for with when each cache request worker queue buffer index retry value
 stream layout handler returns keeps avoids because before after should memory latency **important** *usually*
 `parse()` `config.toml` thread result window"""
@@ -73,6 +74,24 @@ class Answer:
             yield self.text[start : start + self._step]
 
 
+class ReadyAnswer(Answer):
+    """A chat completion that is encoded beforehand. For megabytes, this server would be slower than its client."""
+
+    def __init__(self, number: int, text: str, step: int) -> None:
+        super().__init__(number, text, step=step)
+        self._stream = b"".join(map(_encoded, _chat_events(self.deltas()))) + _DONE
+        self.sent = {}
+
+    def send(self, write: Callable[[bytes], object]) -> None:
+        self.began = time.monotonic()
+        write(self._stream)
+        self.sent[self.last] = self.began
+
+
+def _encoded(event: dict[str, Any]) -> bytes:
+    return f"data: {json.dumps(event)}\n\n".encode()
+
+
 def _chat_events(deltas: Iterator[str]) -> Iterator[dict[str, Any]]:
     base = {"id": f"c{time.time_ns()}", "object": "chat.completion.chunk", "created": 1, "model": "mock"}
     yield base | {"choices": [{"index": 0, "delta": {"role": "assistant", "content": ""}}]}
@@ -123,11 +142,14 @@ class _Handler(BaseHTTPRequestHandler):
         responses = self.path.endswith("/responses")
         self._begin("text/event-stream")
         with suppress(ConnectionError):
+            if isinstance(answer, ReadyAnswer):
+                answer.send(self.wfile.write)
+                return
             deltas = answer.deltas() if answer else iter(["ok"])
             for event in (_response_events if responses else _chat_events)(deltas):
-                self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+                self.wfile.write(_encoded(event))
             if not responses:
-                self.wfile.write(b"data: [DONE]\n\n")
+                self.wfile.write(_DONE)
 
     def _begin(self, content_type: str) -> None:
         self.send_response(200)

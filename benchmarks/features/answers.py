@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks.answer_model import Answer, marker
+from benchmarks.answer_model import Answer, ReadyAnswer, marker
 from benchmarks.features.case import Case
 from benchmarks.pipe import PATIENCE_SECONDS
 from benchmarks.prose import prose
@@ -72,7 +72,7 @@ def by_acp(rig: Rig, answer: Answer) -> Figures:
 
 
 def _measure(write: Callable[[int], str], receive: Callable[[Rig, Answer], Figures], rig: Rig, size: int) -> Figures:
-    answer = Answer(900, f"{write(size)}\n\nDone {marker(900, 0)}.", step=DELTA_CHARACTERS)
+    answer = ReadyAnswer(900, f"{write(size)}\n\nDone {marker(900, 0)}.", step=DELTA_CHARACTERS)
     return receive(rig, rig.answers.add(answer))
 
 
