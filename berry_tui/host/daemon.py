@@ -20,12 +20,14 @@ from berry_tui.base.host_process import (
     successor_lock,
 )
 from berry_tui.base.locks import FileLock
+from berry_tui.host.garbage import pace_collections
 from berry_tui.protocol.wire import SOCKET_NAME, unix_socket
 
 
 def run_host(home: Home, *, exits_when_idle: bool, succeeds: bool = False, held_lock: int | None = None) -> int:
     """Serve until stopped, and give the exit code. `succeeds` and `held_lock` are the options of `host_command`."""
-    gc.disable()
+    gc.disable()  # Until the server has loaded.
+    pace_collections()
     raise_descriptor_limit()
     lock = host_lock(home)
     address = home.data / SOCKET_NAME
