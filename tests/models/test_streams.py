@@ -52,6 +52,7 @@ async def test_what_comes_during_a_rest_is_read_after_it(server, client):
 
 async def test_more_requests_than_a_pool_holds_are_all_answered(server, client, monkeypatch):
     monkeypatch.setattr(curl, "POOL_TRANSFERS", 2)
+    monkeypatch.setattr(curl, "_leave_new_buffers_untouched", lambda: None)  # It would slow all later tests.
     server.respond = lambda body: "hello"
 
     async def whole(response):

@@ -7,7 +7,7 @@ those two, the cost of a stream follows how often it is read and not how many to
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from string import punctuation
 from urllib.parse import quote, urlsplit
 
@@ -24,7 +24,8 @@ CONNECT_SECONDS = 5
 SILENCE_SECONDS = 600
 POOL_TRANSFERS = 1000
 """libcurl looks through all the connections of a pool for each new request, so more than these get another pool."""
-_LARGEST_UPLOAD_BUFFER_BYTES = 256 << 10
+_SMALLEST_UPLOAD_BUFFER_BYTES, _LARGEST_UPLOAD_BUFFER_BYTES = 16 << 10, 256 << 10
+_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
 
 
 class TransferError(Exception):
@@ -168,11 +169,14 @@ class Client:
         return Transfer(self._pool_with_room(), curl, proxy)
 
     def _pool_with_room(self) -> pycurl.AsyncCurlMulti:
-        for pool in self._pools:
-            if len(pool.futures()) < POOL_TRANSFERS:
-                return pool
-        self._pools.append(pycurl.AsyncCurlMulti())
-        return self._pools[-1]
+        """The pool that was used last comes first, since counting a pool's requests copies them."""
+        for _ in range(len(self._pools)):
+            if len(self._pools[0].futures()) < POOL_TRANSFERS:
+                return self._pools[0]
+            self._pools.append(self._pools.pop(0))
+        _leave_new_buffers_untouched()
+        self._pools.insert(0, pycurl.AsyncCurlMulti())
+        return self._pools[0]
 
     def forget_certificates(self) -> None:
         self._bundle = ""
@@ -209,6 +213,20 @@ class Client:
             curl.setopt(options, pycurl.SSLOPT_NATIVE_CA)  # On macOS, the keychain too.
         # With a folder as well, libcurl would read the bundle anew for each connection.
         curl.unsetopt(pycurl.CAPATH)
+
+
+@cache
+def _leave_new_buffers_untouched() -> None:
+    """libcurl zeroes an upload buffer for each request, and then uses little of it.
+
+    Pages that come straight from the system are zero already, and take no memory until they are written. So with
+    thousands of requests in flight, glibc is told to keep no spare heap, and to map each such buffer on its own.
+    """
+    import ctypes
+
+    if configure := getattr(ctypes.CDLL(None), "mallopt", None):
+        configure(_M_TOP_PAD, 0)
+        configure(_M_MMAP_THRESHOLD, _SMALLEST_UPLOAD_BUFFER_BYTES)
 
 
 @lru_cache(maxsize=64)
