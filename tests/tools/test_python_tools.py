@@ -83,7 +83,7 @@ async def test_values_and_failures(berry):
     assert await evaluate(berry, value) == [{"x": 1}, "2030-01-02", None, "é\ufffd", {"1": 2}]
     assert len(await evaluate(berry, "print('y' * 3000000) or 'x' * 3000000")) == 3000000
     for text, code, said in [
-        ("1 / 0", "tool_error", r"anything raised ZeroDivisionError at .*tools.py:14"),
+        ("1 / 0", "tool_error", r"anything raised ZeroDivisionError: division by zero \(at .*tools.py:14\)"),
         ("__import__('absent')", "tool_error", "Install it for /"),
         ("refuse()", "out_of_stock", "None left"),
         ("object()", "not_json", "holds a object"),

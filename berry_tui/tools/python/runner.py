@@ -176,8 +176,8 @@ class Server:
             return _failed(failure.code, failure.message)
         except BaseException as error:  # noqa: BLE001 - The caller is told, whatever it is.
             lines = [one.lineno for one in traceback.extract_tb(error.__traceback__) if one.filename == self.file]
-            where = f" at {self.file}:{lines[-1]}" if lines else ""
-            message = f"{name} raised {type(error).__name__}{where}: {error}"
+            where = f" (at {self.file}:{lines[-1]})" if lines else ""
+            message = f"{name} raised {type(error).__name__}: {error}{where}"
             if isinstance(error, ModuleNotFoundError):
                 message += f". Install it for {sys.executable}."
             self._spent = isinstance(error, (ImportError, MemoryError))
