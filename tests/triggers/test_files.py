@@ -130,6 +130,38 @@ async def test_what_others_write_during_its_command_is_not_lost(berry, create, i
     assert sorted(await delivered(berry, "inbox/b.txt")) == ["inbox/a.txt", "inbox/a.txt", "inbox/b.txt"]
 
 
+@pytest.mark.parametrize("name", ["a.txt", "a.pdf"])
+async def test_a_save_that_is_taken_for_its_own_is_told_and_can_be_made_again(berry, create, inbox, name):
+    berry.routines(handle=running("cat inbox/a.txt; touch begun; until test -e go; do sleep 0.02; done"))
+    await create(files="inbox/*")
+    (inbox / "a.txt").write_text("a")
+    await until((inbox.parent / "begun").exists)
+    (inbox / name).write_text("by the person")
+    assert f"took a change to inbox/{name} for its own" in (await berry.event(Noted, code="passed_over")).text
+    (inbox.parent / "go").touch()
+    (inbox / "z").write_text("z")
+    assert await delivered(berry, "inbox/z") == ["inbox/a.txt", "inbox/z"]
+    (inbox / name).touch()
+    await berry.until(lambda: len(berry.said) == 3)
+    assert berry.said[2] == {"paths": [f"inbox/{name}"]}
+
+
+@pytest.mark.parametrize(
+    "handle",
+    [
+        doing("await tools['files.write']({path: 'inbox/a.md', content: 'made'})"),
+        running("mkdir inbox/done; mv inbox/a.txt inbox/done"),
+    ],
+)
+async def test_a_change_that_is_surely_its_own_is_not_told(berry, create, inbox, handle):
+    berry.routines(handle=handle)
+    await create(files="inbox/**")
+    for name in ("a.txt", "z"):
+        (inbox / name).write_text(name)
+        await delivered(berry, f"inbox/{name}")
+    assert not berry.events(Noted, code="passed_over")
+
+
 async def test_a_file_that_is_moved_in_during_a_command_that_names_it_is_not_lost(berry, create, inbox):
     berry.routines(handle=running("cat inbox/a.txt; touch begun; until test -e go; do sleep 0.02; done"))
     await create(files="inbox/*")

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.text import well_formed
+from berry_tui.base.text import one_line, well_formed
 from berry_tui.host.ownership import Owned
 from berry_tui.host.triggers.pumps import Pumps
+from berry_tui.protocol.events import Noted
 from berry_tui.runtime.services import Services
-from berry_tui.runtime.steps.footprints import accounts_for, was_during
+from berry_tui.runtime.steps.footprints import accounts_for, leaves_doubt, was_during
 from berry_tui.store.deliveries import Queue
 from berry_tui.store.listing import StandingTrigger
 from berry_tui.tools.rules import withheld
@@ -49,6 +50,8 @@ class Watch:
         self._known: dict[str, str] | None = None
         self._changes: dict[str, _Change] = {}
         self._echoes = 0
+        self._told: set[tuple[str, str]] = set()
+        """Each effect and path of which the person has been told. A long write is seen at several looks."""
 
     async def look(self) -> float | None:
         """Deliver what has been written. If something is still being written, give the seconds until the next look."""
@@ -85,21 +88,37 @@ class Watch:
         """Pass over the trigger's own changes, and note since when each of the others has been as it is."""
         await self._database.flush()
         effects, own, changes = await self._queue.effects(), {}, {}
+        doubted: set[tuple[str, str]] = set()
         for effect in effects.values():
             effect.ended = effect.ended or (self._started if effect.began < self._started else None)
         for path, file in changed.items():
-            during = [effect for effect in effects.values() if was_during(effect, file.touched)]
+            during = {call: effect for call, effect in effects.items() if was_during(effect, file.touched)}
+            shown, whole = self._shown(path), self.root / path
             if (before := self._changes.get(path)) and before.file == file:
                 changes[path] = before
-            elif any(accounts_for(effect, self._shown(path), self.root / path, file.written) for effect in during):
+            elif calls := [call for call, effect in during.items() if accounts_for(effect, shown, whole, file.written)]:
                 own[path] = file.stamp
+                if all(leaves_doubt(during[call], file.written) for call in calls):
+                    doubted.add((calls[0], shown))
             else:
                 changes[path] = _Change(file, time.monotonic(), bool(during))
+        if doubted := doubted - self._told:
+            await self._tell(sorted(shown for _, shown in doubted))
+        self._told = {one for one in self._told | doubted if one[0] in effects}
         self._changes = changes
         self._note(own, set())
         for call, effect in effects.items():
             if effect.ended and effect.ended < looked:
                 self._queue.forget_effect(call)
+
+    async def _tell(self, paths: list[str]) -> None:
+        named = one_line(", ".join(paths), 1000)
+        text = (
+            f"The trigger for {self.standing.trigger.origin} took a change to {named} for its own work. "
+            "If the change was yours, save or touch the file again once the run has ended."
+        )
+        async with self._owned.holding(self.standing.session) as home:
+            home.journal.record(Noted(text, code="passed_over", shown=True))
 
     def _written(self) -> list[str]:
         """The files whose writing has ended, oldest first."""

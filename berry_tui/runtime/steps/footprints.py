@@ -90,3 +90,8 @@ def accounts_for(effect: Effect, shown: str, path: Path, written: float) -> bool
         return is_named and not was_brought
     is_named_after = any(f"{PurePath(shown).name}.".startswith(f"{PurePath(one).stem}.") for one in effect.given)
     return is_named or (is_named_after and not was_brought)
+
+
+def leaves_doubt(effect: Effect, written: float) -> bool:
+    """Whether the person may have saved a file that the effect accounts for. One that was only moved keeps its time."""
+    return effect.only is None and written not in effect.given_written
