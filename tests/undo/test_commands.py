@@ -264,13 +264,20 @@ async def test_rebuilt_folders_are_named_and_not_stored(job, workspace, home):
     assert (tree(workspace).keys(), holders(home.data, "a-package")) == (before.keys(), [])
 
 
-@pytest.mark.parametrize("own", ["main.py", "notes.txt", "data/a"])
+@pytest.mark.parametrize("own", ["main.py", "notes.txt", "data/a", "lib/a.sh"])
 async def test_a_folder_in_which_a_venv_was_made_is_still_kept(job, workspace, home, own):
     before = plant(workspace, {"api/pyvenv.cfg": "", "api/CACHEDIR.TAG": "", f"api/{own}": "mine", "api/bin/a": "mine"})
     plant(workspace, {"api/lib/python3.13/site-packages/p.py": "a-package"})
     await job.sh("rm -r api")
     await job.undo()
     assert before.items() <= tree(workspace).items() and not holders(home.data, "a-package")
+
+
+async def test_a_venv_in_a_folder_of_its_own_is_left_whole(job, workspace):
+    venvs = [".tox/py313", ".venv", "myenv"]
+    plant(workspace, {f"{venv}/{name}": "" for venv in venvs for name in ("pyvenv.cfg", "bin/python")})
+    await job.sh("touch " + " ".join(f"{venv}/bin/installed" for venv in venvs))
+    assert [line.split()[:2] for line in await job.undo()] == [["Left", f"{venv}/"] for venv in venvs]
 
 
 async def test_landmarks_follow_the_folder(either_way, job, berry, workspace, monkeypatch):

@@ -55,7 +55,9 @@ def is_rebuilt(folder: str, names: set[str]) -> bool:
     if name == "site-packages":  # Of a venv that shares its folder with the person's files.
         return os.path.lexists("/".join([*above[:-2], "pyvenv.cfg"]))
     if "pyvenv.cfg" in names and name not in (".venv", "venv"):
-        return names <= _OF_A_VENV
+        # A `tools` with a venv made in it may have the person's scripts in `bin`. Tox and the like hide theirs.
+        is_only_for_it = "env" in name.lower() or any(one.startswith(".") for one in (name, *above[-1:]))
+        return is_only_for_it and names <= _OF_A_VENV
     return name == "node_modules" or bool(names & MARKS_OF_REBUILT and not holds_project(names))
 
 
