@@ -100,6 +100,12 @@ async def test_with_nobody_to_ask_a_guard_that_fails_stops_the_call(rig, handler
     assert (rig.folder / "made").exists() is made
 
 
+async def test_the_person_is_told_of_a_silent_status_1(rig):
+    rig.own(PreToolUse="exit 1")
+    await rig.turn(TOUCH, "done")
+    assert (rig.folder / "made").exists() and "exited with 1" in rig.notices
+
+
 async def test_the_question_shows_a_command_that_would_not_have_asked(rig, auto):
     rig.own(PreToolUse="~/not-there")
     await rig.open(TOUCH, "done", mode="auto", grants=())
