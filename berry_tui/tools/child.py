@@ -5,6 +5,7 @@ import codecs
 import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
+from functools import partial
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
@@ -101,7 +102,7 @@ class Child(asyncio.Protocol):
         """What it reads, once it has started, if it was given any input."""
         self._context = context
         self._output = output
-        self._filter = DiffFilter(lambda path: is_withheld(context, path))
+        self._filter: DiffFilter
         self._on_change = on_change
         self._drained = asyncio.Event()
 
@@ -121,6 +122,7 @@ class Child(asyncio.Protocol):
     async def running(self, command: str, cwd: Path | None = None, input: Input = "none") -> AsyncIterator[None]:
         """Runs the command during the block. Afterwards nothing that it has started is left."""
         loop = asyncio.get_running_loop()
+        self._filter = DiffFilter(partial(is_withheld, self._context), command)
         if input == "terminal":
             command = f"export TERM=dumb; {command}"  # Its reader sees text, and no screen.
         with closing(open_channels(input)) as channels:

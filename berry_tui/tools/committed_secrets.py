@@ -18,6 +18,8 @@ _HEADER = re.compile(rb"([|\\/ ]{0,200})diff --(?:git|cc|combined) (.+)")
 _NEXT_NAME = re.compile(r'(?:^| )"?[a-z]/')
 _ABOUT_THE_FILE = (b"index ", b"new ", b"old ", b"deleted ", b"similarity ", b"dissimilarity ", b"rename ", b"copy ")
 _IN_A_HUNK = b" +-@\\"
+_BY_WORDS = re.compile(r"--(?:word-diff|color-words)")
+_AFTER_A_DIFF = (b"diff --", b"commit ")
 
 
 def is_withheld(context: ToolContext, path: str) -> bool:
@@ -32,8 +34,10 @@ def is_withheld(context: ToolContext, path: str) -> bool:
 class DiffFilter:
     """Replaces the hunks of secret files in a stream. It holds back only the first bytes of a line in such a diff."""
 
-    def __init__(self, withholds: Callable[[str], bool]) -> None:
+    def __init__(self, withholds: Callable[[str], bool], command: str = "") -> None:
         self._withholds = withholds
+        self._ends = _AFTER_A_DIFF if _BY_WORDS.search(command) else ()
+        """The lines of a diff by words have no sign, so all is left out up to a line that starts like this."""
         self._line = b""
         """The start of the line that is not finished."""
         self._margin: int | None = None
@@ -53,9 +57,10 @@ class DiffFilter:
         is_whole, shown = piece.endswith(b"\n"), b"" if self._drops else piece
         if self._margin is not None and self._drops is None:
             text = _COLOUR.sub(b"", self._line)[self._margin :]
-            if not is_whole and any(word.startswith(text) for word in _ABOUT_THE_FILE):
+            kept = (*(() if self._has_told and self._ends else _ABOUT_THE_FILE), *self._ends)
+            if not is_whole and any(word.startswith(text) for word in kept):
                 return b""
-            self._drops = bool(text) and text[0] in _IN_A_HUNK
+            self._drops = not text.startswith(kept) if self._ends else bool(text) and text[0] in _IN_A_HUNK
             shown = HIDDEN * (not self._has_told) if self._drops else held + piece
             self._has_told |= self._drops
             if not (self._drops or text.startswith(_ABOUT_THE_FILE)):

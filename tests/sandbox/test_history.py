@@ -25,7 +25,8 @@ async def test_git_shows_the_history_without_the_secret(auto, workspace):
     auto.write({"data/all of us.csv": "private\n", ".berry/config.toml": '[permissions]\ndeny = ["files.read:data/"]'})
     commit = "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm first"
     subprocess.run(commit, shell=True, cwd=workspace, check=True)
-    for command in ("git log -p", "git show --color=always", "git log -p --graph --oneline"):
+    by_words = "git log -p --word-diff", "git show --color-words", "git log -p --graph --word-diff=porcelain"
+    for command in ("git log -p", "git show --color=always", "git log -p --graph --oneline", *by_words):
         output = (await auto.run(command))["output"]
         assert "private" not in output and all(text in output for text in ("shown", "sample", HIDDEN.decode()))
     for command in (
@@ -46,3 +47,13 @@ def test_the_hunks_are_left_out_wherever_the_stream_is_split():
         cuts = sorted({*chance.sample(range(350), chance.randrange(200)), *range(len(whole) - 60, len(whole), 7)})
         stream, pieces = DiffFilter(has_secret_name), zip([0, *cuts], [*cuts, len(whole)], strict=True)
         assert b"".join(stream.feed(whole[start:end]) for start, end in pieces) == form % (HIDDEN, HIDDEN)
+
+
+def test_a_diff_by_words_is_left_out_up_to_the_next_file_or_commit():
+    form = b"diff --git a/.env b/.env\nindex 0..1\n%bcommit 1\ndiff --git a/.env b/.env\n%bdiff --git a/a b/a\nshown\n"
+    hunk = b"@@ -1 +1 @@\nA=private\n\nnew [-private-]{+private+}\n"
+    whole = form % (hunk, hunk)
+    for size in range(1, 30):
+        stream = DiffFilter(has_secret_name, "git log -p --word-diff")
+        pieces = (whole[start : start + size] for start in range(0, len(whole), size))
+        assert b"".join(map(stream.feed, pieces)) == form % (HIDDEN, HIDDEN)
