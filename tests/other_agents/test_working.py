@@ -54,6 +54,8 @@ async def test_the_assistant_gives_it_a_job_whose_changes_can_be_read_and_undone
 
 
 async def test_undo_is_sure_of_the_edits_that_it_reports_and_keeps_the_persons(berry, other, workspace, monkeypatch):
+    # A report is never late, and a step is always long. This order keeps the first module from loading the 0.
+    monkeypatch.setattr("berry_tui.runtime.other_agents.own_edits.SURE_SECONDS", 1000)
     monkeypatch.setattr("berry_tui.tools.tracking.records.SURE_SECONDS", 0)
     (workspace / "shared.txt").write_text("old\n")
     other.script([EDIT, {"write": "shared.txt", "text": "mine and its\n", "ask": True}])

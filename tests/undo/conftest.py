@@ -2,6 +2,7 @@ import pytest
 
 from berry_tui.protocol import commands
 from berry_tui.protocol.review import Selection
+from berry_tui.tools.tracking import planning  # noqa: F401 - Loaded while a test lowers a limit, it would keep that.
 from tests.support.harness import js
 from tests.support.sandboxes import auto, bubblewrap  # noqa: F401 - They are fixtures.
 
