@@ -150,6 +150,7 @@ async def test_a_schedule_waits_fails_is_halted_and_is_revived(rig):
 
 
 async def test_what_happened_unseen_is_unread_until_the_session_is_opened_with_a_recap(rig):
+    rig.clock = ManualClock()  # So that no midnight splits the cost.
     replies = iter(["Hello.", Call("files_write", {"path": "a.txt", "content": "one\n"}), "Written."])
     rig.serve(lambda body: next(replies, HttpError(400)), model=A_QUARTER)
     await rig.chat("lead", mode="accept-edits")

@@ -1,10 +1,12 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 from berry_tui.protocol.commands import Answer, Cancel
 from berry_tui.protocol.events import Asked, Clocked, Ended, Noted, Replied, Requested, Started
 from tests.support.harness import PORTS, calls, js, task
+from tests.support.processes import until
 
 PERSISTENT = "for (;;) await tools.kid(0).catch(() => 0)"
 
@@ -50,23 +52,34 @@ async def test_reaching_a_resident_renews_nothing(berry):
     assert "`calls`" in (await berry.failure("router", limits={"calls": 1})).message
 
 
-async def test_waiting_for_the_person_or_asleep_takes_no_time_and_sleeping_no_steps(berry):
+@pytest.fixture
+def deadline_clock(clock, monkeypatch):
+    """A `ManualClock` by which active time is measured too."""
+    monkeypatch.setattr("berry_tui.runtime.limits.stopwatch.time", SimpleNamespace(monotonic=clock.now))
+    return clock
+
+
+async def test_waiting_for_the_person_or_asleep_takes_no_time_and_sleeping_no_steps(berry, deadline_clock):
     naps = "for (let i = 0; i < 5; i++) await context.sleep(0.2); return tools['runtime.user.request']({prompt: '?'})"
-    berry.routines(warm=js(""), top=js("return tools.kid(0)", "kid"), kid=js(naps, "runtime.user.request"))
-    await berry.run("warm")
+    berry.routines(top=js("return tools.kid(0)", "kid"), kid=js(naps, "runtime.user.request"))
     run = await berry.start("top", limits={"deadline": 0.95, "steps": 3})
-    await berry.question()
-    await asyncio.sleep(1)
+    await berry.pass_time_until(lambda: berry.state.requests)
+    await berry.settle()
+    deadline_clock.advance(1)
+    await asyncio.sleep(0.1)  # A stopwatch that runs looks at the clock after a tenth of the deadline.
     await berry.answer("yes")
     assert (await berry.result(run))["value"] == "yes"
 
 
-async def test_a_restart_renews_no_time(berry, gates):
+async def test_a_restart_renews_no_time(berry, gates, deadline_clock):
     berry.routines(top=js("return tools['web.gate']('never')", "web.gate"))
     await berry.start("top", limits={"deadline": 1})
+    await berry.event(Started, name="web.gate")
+    deadline_clock.advance(0.5)
     spent = (await berry.event(Clocked)).seconds
     run = await berry.resume()
     assert berry.state.work[run].spent["deadline"] >= spent
+    await until(lambda: deadline_clock.advance(0.1) or berry.events(Ended, call=run))
     assert "`deadline`" in (await berry.event(Ended, call=run)).error.message
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from berry_tui.base.failure import Failure
-from berry_tui.tools.child import Output
+from berry_tui.tools.child import Output, happens
 from berry_tui.tools.registry import HOST_TOOLS
 from tests.support.processes import is_gone, until
 from tests.support.tool_context import Session
@@ -48,9 +48,14 @@ async def test_long_output_keeps_its_start_and_end_in_flat_memory(session):
     assert peak < 15_000_000
 
 
-async def test_a_timeout_ends_the_group_and_gives_the_output_so_far(session, workspace):
+async def test_a_timeout_ends_the_group_and_gives_the_output_so_far(session, workspace, monkeypatch):
+    async def counting_once_begun(*arguments):
+        await until(lambda: "begun" in getattr(session, "tail", ""))
+        return await happens(*arguments)
+
+    monkeypatch.setattr("berry_tui.tools.process.happens", counting_once_begun)
     with pytest.raises(Failure, match="begun") as failure:
-        await session.call("process.run", command=STUBBORN, timeout=1)
+        await session.call("process.run", command=STUBBORN, timeout=0.1)
     assert failure.value.code == "timeout"
     child = await child_of(workspace)
     await until(lambda: is_gone(child))
