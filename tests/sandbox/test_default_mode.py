@@ -1,12 +1,12 @@
 """Where `auto` is the default, through the real `berry` command."""
 
 import json
-import socket
 import subprocess
 
 from tests.acp.conftest import Editor
 from tests.support.harness import calls, command_line, run_command
 from tests.support.model_server import Call, ModelServer
+from tests.support.network import free_port
 from tests.support.processes import eventually
 from tests.support.repositories import commit, run_git
 from tests.support.terminal import ENTER, TAB, Terminal
@@ -14,8 +14,7 @@ from tests.support.terminal import ENTER, TAB, Terminal
 
 def test_a_job_in_the_default_chat_asks_only_to_commit(auto, home):
     commit(auto.folder, "Start", {"a.py": "print(1)\n"})
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     fetch = f"python3 -c \"import urllib.request as u; print(u.urlopen('http://localhost:{port}/a.py').read())\""
     steps = iter(
         [

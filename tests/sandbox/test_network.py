@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import socket
 import threading
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import urlopen
 
@@ -13,7 +13,7 @@ import pytest
 from berry_tui.protocol import commands
 from berry_tui.protocol.events import Requested
 from berry_tui.tools.sandbox.gate import Gate
-from tests.support.network import FAR, Proxy, bring_near, make_certificates
+from tests.support.network import FAR, Proxy, bring_near, free_port, make_certificates
 from tests.support.processes import until
 
 pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
@@ -55,11 +55,6 @@ def far(server, monkeypatch):
     with Proxy() as proxy:
         monkeypatch.setenv("ALL_PROXY", f"http://{proxy.place}")
         yield f"http://{FAR}:{server.port}"
-
-
-def free_port():
-    with closing(socket.create_server(("127.0.0.1", 0))) as one:
-        return one.getsockname()[1]
 
 
 async def test_a_host_is_asked_about_once_while_the_command_waits(auto, far, server):

@@ -1,6 +1,7 @@
 """Proxies, certificates and a far-away name, all of them on loopback."""
 
 import base64
+import random
 import select
 import socket
 import ssl
@@ -14,6 +15,14 @@ import pycurl
 
 FAR = "api.far.test"
 """A name that is not this computer's, so that a proxy applies to it."""
+
+
+def free_port():
+    """One that stays free: the system lends none of these by itself, and webhooks choose among higher ones."""
+    for port in random.SystemRandom().sample(range(12000, 20000), 20):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("No port is free.")
 
 
 def bring_near(monkeypatch, *ports):

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.support.network import free_port
 from tests.support.processes import eventually
 
 NTFY = shutil.which("ntfy") or shutil.which("ntfy", path=Path(sys.prefix, "ntfy/bin"))
@@ -18,8 +18,7 @@ NTFY = shutil.which("ntfy") or shutil.which("ntfy", path=Path(sys.prefix, "ntfy/
 
 class NtfyServer:
     def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._address = f"127.0.0.1:{free.getsockname()[1]}"
+        self._address = f"127.0.0.1:{free_port()}"
         self.url, self.topic = f"http://{self._address}", ""
         self._folder, self._http = folder, httpx.Client(base_url=self.url, trust_env=False, verify=False)
         folder.mkdir()
