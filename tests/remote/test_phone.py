@@ -253,7 +253,14 @@ def test_berry_notify_gets_the_request_on_its_input(cli, tmp_path, monkeypatch):
         window.send('["nothing"]' + ENTER)
         window.wait_for("got ")
         window.send(FOCUS_OUT)
-        cli("send", json.loads(cli("sessions", "--json").out)[0]["id"], '["files.write", {"path": "a", "content": ""}]')
+        session = json.loads(cli("sessions", "--json").out)[0]["id"]
+
+        def has_lost_the_focus():
+            cli("send", session, '["nothing"]')
+            return json.loads(cli("status", "--json").out)[0]["unread"]
+
+        window.read_until(has_lost_the_focus)
+        cli("send", session, '["files.write", {"path": "a", "content": ""}]')
         window.read_until(got.exists)
     first = json.loads(got.read_text())
     assert [first] == json.loads(cli("inbox", "--json").out)

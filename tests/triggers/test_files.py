@@ -36,13 +36,13 @@ def running(command):
     return doing(f"if (input.paths.includes('inbox/a.txt')) await tools['process.run']({{command: {command!r}}})")
 
 
-async def delivered(berry, last):
-    """All the paths that have been delivered, once this one is among them."""
+async def delivered(berry, last, count=1):
+    """All the paths that have been delivered, once there are `count` or more and this one is among them."""
 
     def paths():
         return [path for one in berry.said for path in one["paths"]]
 
-    await berry.until(lambda: last in paths() and not berry.state.runs)
+    await berry.until(lambda: last in paths() and len(paths()) >= count and not berry.state.runs)
     return paths()
 
 
@@ -127,7 +127,7 @@ async def test_what_others_write_during_its_command_is_not_lost(berry, create, i
     await until((inbox.parent / "begun").exists)
     for name in ("a.txt", "b.txt", "../go"):
         (inbox / name).write_text("during")
-    assert sorted(await delivered(berry, "inbox/b.txt")) == ["inbox/a.txt", "inbox/a.txt", "inbox/b.txt"]
+    assert sorted(await delivered(berry, "inbox/b.txt", 3)) == ["inbox/a.txt", "inbox/a.txt", "inbox/b.txt"]
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.pdf"])
@@ -172,7 +172,7 @@ async def test_a_file_that_is_moved_in_during_a_command_that_names_it_is_not_los
         os.utime(older, (1e9, 1e9))
         older.rename(inbox / name)
     (inbox.parent / "go").touch()
-    assert sorted(await delivered(berry, "inbox/a.pdf")) == ["inbox/a.pdf", "inbox/a.txt", "inbox/a.txt"]
+    assert sorted(await delivered(berry, "inbox/a.pdf", 3)) == ["inbox/a.pdf", "inbox/a.txt", "inbox/a.txt"]
 
 
 async def test_what_others_write_during_a_call_that_changes_no_file_is_not_lost(berry, create, inbox):
@@ -187,7 +187,7 @@ async def test_what_others_write_during_a_call_that_changes_no_file_is_not_lost(
     berry.routines(handle=js(statements, "web.request", port={"output": True}))
     await create(files="inbox/*")
     (inbox / "a.txt").write_text("a")
-    assert sorted(await delivered(berry, "inbox/a.pdf")) == ["inbox/a.pdf", "inbox/a.txt", "inbox/a.txt"]
+    assert sorted(await delivered(berry, "inbox/a.pdf", 3)) == ["inbox/a.pdf", "inbox/a.txt", "inbox/a.txt"]
 
 
 async def test_its_own_write_just_before_a_crash_does_not_fire_it(berry, create, restart, inbox):

@@ -9,19 +9,23 @@ import textual.pilot
 from textual._wait import SLEEP_GRANULARITY, wait_for_idle
 
 LONGEST_SECONDS = 1
+LONGEST_TURN_SECONDS = 0.05
+"""A turn of the loop counts for no more than this, so that a stall of the machine does not end the wait."""
 
 
 async def _loop_at_rest():
     """Nothing is ready to run, and no timer is about to be."""
     loop = asyncio.get_running_loop()
-    deadline = loop.time() + LONGEST_SECONDS
-    while loop.time() < deadline:
+    left = LONGEST_SECONDS
+    while left > 0:
+        began = loop.time()
         await asyncio.sleep(0)
         if not loop._ready:
             due = min((timer.when() for timer in loop._scheduled if not timer.cancelled()), default=float("inf"))
             if due > loop.time() + SLEEP_GRANULARITY:
                 return
             await asyncio.sleep(due - loop.time())
+        left -= min(loop.time() - began, LONGEST_TURN_SECONDS)
 
 
 @pytest.fixture(autouse=True)

@@ -85,8 +85,8 @@ def test_after_a_restart_only_the_call_that_needs_a_secret_waits_for_the_same_va
 
     asyncio.run(bring())
     eventually(lambda: len(lines_of(workspace / "plain")) > plain + 1)
+    eventually(lambda: "DEPLOY_TOKEN" in json.loads(run_command("sessions", "--json").stdout)[0].get("waiting", ""))
     assert len(lines_of(workspace / "secret")) <= secret + 1  # One may have been running at the kill.
-    assert "DEPLOY_TOKEN" in json.loads(run_command("sessions", "--json").stdout)[0]["waiting"]
     set_shell(monkeypatch, DEPLOY_TOKEN=TOKEN)
     asyncio.run(bring())
     eventually(lambda: len(lines_of(workspace / "secret")) > secret + 1)

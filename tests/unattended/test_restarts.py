@@ -126,7 +126,7 @@ async def test_a_cause_that_is_mended_during_a_try_is_not_waited_for(berry, cloc
 async def test_a_key_stays_secret_when_the_session_is_opened_while_the_file_that_names_it_is_broken(
     berry, home, monkeypatch
 ):
-    monkeypatch.setenv("OFFICE", "ab12")
+    monkeypatch.setenv("OFFICE", "zq17")
     berry.serve(provider='api_key_env = "OFFICE"')
     berry.routines(look=js("return 1"))
     await berry.run("look")
@@ -134,4 +134,4 @@ async def test_a_key_stays_secret_when_the_session_is_opened_while_the_file_that
     await restart_host(berry)
     await berry.host.services.database.flush()
     stored = await kept_environment(berry.host.services.database, berry.session)
-    assert "OFFICE" in stored.digests and "ab12" not in json.dumps(stored.plain)
+    assert "OFFICE" in stored.digests and "zq17" not in json.dumps(stored.plain)

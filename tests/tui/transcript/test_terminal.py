@@ -9,6 +9,8 @@ from pathlib import Path
 import pyte
 
 COLUMNS, ROWS = 70, 24
+BESIDE = {"side pane": "side 9", "overlay": "Menu", "toast": "A toast", "dialog": "A dialog"}
+"""What each of these steps shows, until the step in which it is gone."""
 
 
 def test_painting_past_textual_leaves_the_screen_as_textual_would_draw_it():
@@ -39,6 +41,8 @@ def test_painting_past_textual_leaves_the_screen_as_textual_would_draw_it():
                 shifted.add(name)
             attempts[name] += 1
             is_complete = f"item {count} " in "".join(expected) or name in ("paged up", "toast")
+            if text := BESIDE.get(name.removesuffix(" gone")):
+                is_complete &= (text in "\n".join(expected)) == (name in BESIDE)
             if (screen.display == expected and is_complete) or attempts[name] == 100:
                 assert (screen.display, is_complete) == (expected, True), name
                 seen[name] = "\n".join(expected)
@@ -47,7 +51,7 @@ def test_painting_past_textual_leaves_the_screen_as_textual_would_draw_it():
         child.kill()
         child.wait()
         os.close(terminal)
-    for name, text in {"side pane": "side 9", "overlay": "Menu", "toast": "A toast", "dialog": "A dialog"}.items():
+    for name, text in BESIDE.items():
         assert text in seen[name]
         assert text not in seen[f"{name} gone"]
     assert {"paged up", "side pane"} <= shifted
