@@ -5,7 +5,6 @@ import codecs
 import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
-from functools import partial
 from pathlib import Path
 
 from berry_tui.base.failure import Failure
@@ -13,7 +12,7 @@ from berry_tui.base.masking import without_cut_key
 from berry_tui.base.programs import find_program
 from berry_tui.base.text import well_formed
 from berry_tui.tools.channels import Input, open_channels
-from berry_tui.tools.committed_secrets import DiffFilter, is_withheld
+from berry_tui.tools.committed_secrets import output_filter
 from berry_tui.tools.launch import Launch, Running, Streams
 from berry_tui.tools.process_group import ProcessGroup
 from berry_tui.tools.timeouts import awake_timeout
@@ -102,7 +101,7 @@ class Child(asyncio.Protocol):
         """What it reads, once it has started, if it was given any input."""
         self._context = context
         self._output = output
-        self._filter: DiffFilter
+        self._filter: Callable[[bytes], bytes]
         self._on_change = on_change
         self._drained = asyncio.Event()
 
@@ -111,7 +110,7 @@ class Child(asyncio.Protocol):
         return bool(self._process and self._process.asking)
 
     def data_received(self, data: bytes) -> None:
-        self._output.add(self._filter.feed(data))
+        self._output.add(self._filter(data))
         self._context.report(self._output.tail(_LIVE_BYTES))
         self._on_change()
 
@@ -122,14 +121,13 @@ class Child(asyncio.Protocol):
     async def running(self, command: str, cwd: Path | None = None, input: Input = "none") -> AsyncIterator[None]:
         """Runs the command during the block. Afterwards nothing that it has started is left."""
         loop = asyncio.get_running_loop()
-        self._filter = DiffFilter(partial(is_withheld, self._context), command)
+        cwd = cwd or self._context.scope.folder
+        self._filter = output_filter(self._context, command, cwd)
         if input == "terminal":
             command = f"export TERM=dumb; {command}"  # Its reader sees text, and no screen.
         with closing(open_channels(input)) as channels:
             try:
-                process = self._process = await self._start(
-                    command, cwd or self._context.scope.folder, channels.streams
-                )
+                process = self._process = await self._start(command, cwd, channels.streams)
             finally:
                 channels.close_streams()
             watching = asyncio.create_task(self._watch(process))
