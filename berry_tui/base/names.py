@@ -32,13 +32,18 @@ def as_typed(name: str) -> str:
     return name if name.isascii() else as_seen(name).translate(_SHAPES)
 
 
+def unescaped(name: str) -> str:
+    """The name with the characters that `told_apart` has spelt out."""
+    return _ESCAPE.sub(lambda escape: chr(int(escape[1] or escape[2], 16)), name)
+
+
 def look_alikes(name: str, folder: Path) -> list[str]:
     """The names in a folder that `name` may stand for. It may spell characters as `told_apart` does."""
     try:
         names = sorted(os.listdir(folder))  # noqa: PTH208
     except (OSError, ValueError):
         return []
-    name = _ESCAPE.sub(lambda escape: chr(int(escape[1] or escape[2], 16)), name)
+    name = unescaped(name)
     for form in (str, as_seen, lambda one: as_typed(one).strip()):
         wanted = form(name)
         if found := [one for one in names if form(one) == wanted]:

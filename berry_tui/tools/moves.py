@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from berry_tui.base.failure import Failure
-from berry_tui.base.names import as_seen
+from berry_tui.base.names import as_seen, unescaped
 from berry_tui.base.text import well_formed
 from berry_tui.base.values import JsonObject
 from berry_tui.tools import disk
@@ -44,7 +44,8 @@ class _Job(NamedTuple):
 def _job(guard: Guard, input: JsonObject) -> _Job:
     given, meant = input["path"], guard.meant(input["path"])
     # A name that is visibly another's is only suggested.
-    source = guard.locate(meant if as_seen(Path(meant).name) == as_seen(Path(given).name) else given, follow=False)
+    is_same = as_seen(well_formed(Path(meant).name)) == as_seen(well_formed(unescaped(Path(given).name)))
+    source = guard.locate(meant if is_same else given, follow=False)
     if (to := input.get("to")) is None:
         return _Job(source, None)
     folder = guard.resolve(to)

@@ -52,6 +52,18 @@ async def test_a_suggestion_looks_different_and_can_be_typed(session, workspace,
     assert [(await session.call("files.read", path=name))["content"] for name in offered] == names
 
 
+@pytest.mark.parametrize(
+    ("real", "given"),
+    [("caf\udce9.txt", "caf\ufffd.txt"), ("caf\udce9.txt", r"caf\udce9.txt"), ("a–b.txt", r"a\u2013b.txt")],
+)
+async def test_a_file_is_moved_and_deleted_by_the_name_that_berry_gives_for_it(session, workspace, real, given):
+    (workspace / real).touch()
+    await session.call("files.move", path=given, to="done/")
+    assert list(workspace.rglob("*.txt")) == [workspace / "done" / real]
+    await session.call("files.delete", path=f"done/{given}")
+    assert not list(workspace.rglob("*.txt"))
+
+
 async def test_a_file_whose_name_is_visibly_another_is_not_replaced_unread(session, workspace):
     (workspace / "a–b.txt").write_text("theirs")
     with pytest.raises(Failure, match=r"a\\u2013b"):
