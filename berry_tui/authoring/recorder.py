@@ -42,7 +42,7 @@ class Recorder:
     def apply(self, event: events.Event) -> None:
         self.outcome.apply(event, chat=self.chat)
         match event:
-            case events.Posted(to="") if event.source == "user" or event.seq == self._first_mail:
+            case events.Posted(to="") if event.source == "user" or _sender(event) or event.seq == self._first_mail:
                 self.messages[event.seq] = _posted(event)
             case events.Withdrawn():
                 self.messages.pop(event.mail, None)
@@ -96,8 +96,13 @@ def _message(content: Json) -> Json:
     return content if isinstance(content, str) else {"send": content}
 
 
+def _sender(mail: events.Posted) -> str | None:
+    """The key by which a case names its sender, if that is outside the session."""
+    return {"outside": "source", "session": "resident"}.get(mail.source) if mail.origin else None
+
+
 def _posted(mail: events.Posted) -> Json:
-    if (sender := {"outside": "source", "session": "resident"}.get(mail.source)) and mail.origin:
+    if sender := _sender(mail):
         return {"send": mail.content, sender: mail.origin}
     return _message(mail.content)
 

@@ -92,15 +92,17 @@ async def _one_run(history: History, run: str, session: str) -> events.RunStarte
 
 async def _events(history: History, first: events.RunStarted, *, alone: bool) -> list[events.AnyEvent]:
     """What has happened since a run began or, `alone`, what that run did and the messages that it took."""
-    found, taken, hooks = [], {first.mail}, set()
+    found, taken, hooks, occurrences = [], {first.mail}, set(), set()
     async for event in history.since(first.mail or first.seq):
         call = getattr(event, "call", "")
         is_round = isinstance(event, events.Started) and event.name in _ROUNDS
         if is_round or call in hooks or events.parent_of(call) in hooks:
             hooks.add(call)  # A case is played without hooks.
             continue
+        if isinstance(event, events.RunStarted) and event.purpose is events.Purpose.OCCURRENCE:
+            occurrences.add(call)  # A case is given the result of making a schedule, so none fires in it.
         run = events.run_of(call) or first.call
-        if run == first.call or (not alone and int(run) > first.seq):
+        if run == first.call or (not alone and int(run) > first.seq and run not in occurrences):
             found.append(event)
             taken.add(getattr(event, "mail", 0))
             if alone and isinstance(event, events.Ended) and event.call == first.call:

@@ -109,6 +109,21 @@ def test_an_occurrence_can_be_recorded(cli):
     assert recorded(cli, "--run", dict(runs_of(cli, "s"))["check"]) == ("check", {"path": "note.txt"})
 
 
+def test_a_chat_is_recorded_with_its_outside_data_and_without_its_occurrences(cli):
+    code("check", "throw new Error('Broken.')")
+    start = "await tools.runtime.schedule.create({entry: 'check'})"
+    loop = "for (;;) await context.emit(`got ${(await context.receive()).content}`)"
+    code("main", f"{start}; {loop}", tools=["runtime.schedule.create", "check"], port=PORTS)
+    try:
+        assert cli("start", "main", "a", "--path", ".", "--name", "s", "--grant", "runtime.*").code == 0
+        eventually(lambda: "Broken." in ended(cli))
+        assert cli("send", "s", "--source", "ci", "b").code == 0
+        eventually(lambda: "got b" in cli("trace", "s", "--json").out)
+    finally:
+        cli("host", "stop")
+    assert recorded(cli) == ("main", ["a", {"send": "b", "source": "ci"}])
+
+
 def ended(cli):
     return "".join(line for line in cli("trace", "s", "--json").out.splitlines() if '"event":"end"' in line)
 
