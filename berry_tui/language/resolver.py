@@ -248,6 +248,8 @@ class Resolver:
         if use.role == "tool" and (why := self._no_function(unit, name)) and not near:
             return why
         fix = _IF_UNKNOWN.get(use.role, f"create {name.rpartition('.')[2]}.md, or correct the name")
+        if use.role == "tool" and not family and (likely := likely_tool(name, self._host_tools)):
+            fix = f"did you mean {likely}? Otherwise {fix}"
         return f"there is no routine named '{name}'; {near or fix}"
 
     @cached_property

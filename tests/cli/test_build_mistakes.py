@@ -34,6 +34,13 @@ def test_an_unknown_host_tool_is_an_error_at_the_build_and_before_a_run(cli, too
     assert fix in cli("run", "main", "--path", ".").err
 
 
+@pytest.mark.parametrize(("tool", "meant"), [("bash", "process.run"), ("Read", "files.read")])
+def test_another_agents_name_for_a_tool_leads_to_the_host_tool(cli, tool, meant):
+    code("main", "return 1", tools=[tool])
+    status, [line] = reported(cli)
+    assert status == 2 and f"did you mean {meant}?" in line
+
+
 def test_a_tool_that_the_api_may_supply_is_a_warning(cli):
     code("main", "return 1", tools=["shop.price", "http.get"])
     status, lines = reported(cli)
