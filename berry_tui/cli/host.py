@@ -19,7 +19,7 @@ from berry_tui.base.host_process import host_lock, host_log
 from berry_tui.cli.host_control import HostReport, look_at_host, stop_host
 from berry_tui.cli.options import add_json
 from berry_tui.cli.tables import local_time, print_json
-from berry_tui.protocol.commands import Status
+from berry_tui.protocol.commands import Status, Wake
 from berry_tui.protocol.socket_client import SocketClient
 
 
@@ -46,6 +46,7 @@ def run(options: Namespace) -> int:
             return 0
         case "start":
             asyncio.run(SocketClient(home).request_once(Status()))
+            asyncio.run(SocketClient(home).request_once(Wake()))  # Its answer comes once webhooks are served.
     report = asyncio.run(look_at_host(home))
     if options.json:
         print_json(report)

@@ -40,6 +40,9 @@ def test_triggers_outlast_the_command_that_made_them_and_a_kill(berry, home, wor
     (moved / "b.txt").write_text("in its new place")
     eventually(lambda: {"paths": ["b.txt"]} in said("s"))
     stop_host(home)
+    assert run_command("host", "start").returncode == 0
+    assert post(hook["url"], "as soon as the host has started") == 202
+    stop_host(home)
     assert not [file for file in home.data.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()]
 
 
