@@ -1,7 +1,9 @@
 """Keeping the keys that this process knows out of everything that it records."""
 
 import re
+from binascii import b2a_base64
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Protocol
 from weakref import WeakSet
 
@@ -75,11 +77,38 @@ def without_cut_key(text: str, *, start: bool = False, end: bool = False) -> str
 
 
 def without(value: Json, *secrets: str) -> Json:
-    """`value` with a mask in place of each of these secrets, even one that is too short to be masked everywhere."""
+    """`value` with a mask in place of each of these secrets, even one that is escaped, or too short for `masked`."""
     if not secrets:
         return value
-    pattern = re.compile("|".join(map(re.escape, secrets)))
+    pattern = _pattern_of(secrets)
     return _with_texts(value, lambda text: pattern.sub(MASK, text))
+
+
+def encodings_of(secret: str) -> list[str]:
+    """How it reads in hex, and inside any text in base64. For a short one, these would match by chance."""
+    if len(data := secret.encode()) < SHORTEST_KEY:
+        return []
+    found = [data.hex(), data.hex().upper()]
+    for before in range(3):
+        # The characters at its edges depend on its neighbours too.
+        own = b2a_base64(bytes(before) + data).decode()[(4 * before + 2) // 3 : 4 * (before + len(data)) // 3]
+        found += [own, own.replace("+", "-").replace("/", "_")]
+    return list(dict.fromkeys(found))
+
+
+@lru_cache(maxsize=64)
+def _pattern_of(secrets: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join("".join(map(_spellings_of, secret)) for secret in dict.fromkeys(secrets)))
+
+
+def _spellings_of(character: str) -> str:
+    """A pattern for it, also as an address, HTML or nested JSON writes it. Each encoder escapes different ones."""
+    if character.isalnum() or character in "-_":
+        return character
+    code = ord(character)
+    named = {"&": "|&amp;", "<": "|&lt;", ">": "|&gt;", '"': "|&quot;", "'": "|&apos;", " ": r"|\+"}.get(character, "")
+    escapes = rf"%(?:25)?{code:02x}|\\{{1,4}}u{code:04x}|&#0*{code};|&#x0*{code:x};{named}"
+    return rf"(?:(?i:{escapes})|\\{{0,7}}{re.escape(character)})"
 
 
 def _with_texts(value: Json, change: Callable[[str], str]) -> Json:

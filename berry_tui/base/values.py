@@ -1,5 +1,6 @@
 """JSON values, which are all that routines pass to each other."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,15 @@ JSON_TYPES |= {list: "array", dict: "object"}
 
 def to_json(value: Json) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def from_json(text: str) -> Json:
+    """JSON that another program wrote. Half a character, which cutting a string in JavaScript leaves, is replaced."""
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        escapes = r"\\(?:\\|u(?i:d[89ab]\w\w)\\u(?i:d[c-f]\w\w)|(u(?i:d[89a-f][\da-f]{2})))"
+        return msgspec.json.decode(re.sub(escapes, lambda found: "\ufffd" if found[1] else found[0], text))
 
 
 def as_text(value: Json) -> str:

@@ -14,6 +14,7 @@ import msgspec
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import well_formed
+from berry_tui.base.values import from_json
 from berry_tui.cli.options import add_run_options, entry_name, opening
 from berry_tui.cli.reaching import client_for, run_in_foreground
 from berry_tui.front.piped_text import piped_text
@@ -60,7 +61,7 @@ def _start(options: Namespace) -> Start:
     if options.text is not None:
         raise Failure("usage", "Give TEXT or --input, not both.")
     try:
-        return Start("", entry, msgspec.json.decode(options.input))
+        return Start("", entry, from_json(options.input))
     except RecursionError as error:
         raise Failure("too_large", f"--input nests more than {MAX_PAYLOAD_DEPTH} levels. Flatten it.") from error
     except msgspec.DecodeError as error:

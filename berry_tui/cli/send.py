@@ -15,7 +15,7 @@ import msgspec
 from berry_tui.base.failure import Failure
 from berry_tui.base.home import Home
 from berry_tui.base.text import one_line, well_formed
-from berry_tui.base.values import Json
+from berry_tui.base.values import Json, from_json
 from berry_tui.cli.options import session_id
 from berry_tui.front.piped_text import piped_text
 from berry_tui.protocol.commands import Send
@@ -56,6 +56,6 @@ def _piped() -> str:
 
 def _parsed(text: str) -> Json:
     try:
-        return msgspec.json.decode(text.removeprefix("\ufeff"))
+        return from_json(text.removeprefix("\ufeff"))
     except (msgspec.DecodeError, RecursionError) as error:
         raise Failure("usage", f"That is not JSON: {one_line(str(error))}. Correct it, or leave out --json.") from None

@@ -4,7 +4,7 @@ import msgspec
 
 from berry_tui.base.failure import Failure
 from berry_tui.base.text import one_line
-from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.base.values import Json, JsonObject, from_json, to_json
 from berry_tui.language.routine import Routine
 from berry_tui.language.schemas import contract
 
@@ -22,7 +22,7 @@ def input_from_text(routine: Routine, text: str) -> Json:
     if (name := _text_property(schema)) is not None:
         return {name: text}
     try:
-        value = msgspec.json.decode(text.removeprefix("\ufeff"))
+        value = from_json(text.removeprefix("\ufeff"))
     except (ValueError, msgspec.DecodeError, RecursionError):
         reason = "plain text does not fit"
     else:

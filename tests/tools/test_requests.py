@@ -1,13 +1,19 @@
 """`web.request` and named secrets. Every request goes to a loopback server of the test's own."""
 
+import html
 import json
+import random
 import shutil
+import string
+from base64 import b64encode, urlsafe_b64encode
+from urllib.parse import quote, quote_plus
 
 import pytest
 
 from berry_tui.base.config import load_config
 from berry_tui.base.failure import Failure
 from berry_tui.base.masking import MASK
+from berry_tui.base.text import well_formed
 from berry_tui.protocol.commands import Start
 from berry_tui.protocol.events import Acting
 from tests.support.harness import js
@@ -72,6 +78,13 @@ async def test_other_answers_come_as_they_are(berry, api, kind, content, body):
     assert api.seen[0].body == b"plain"
 
 
+async def test_json_with_half_a_character_is_still_parsed(berry, api):
+    chance, pieces = random.Random(5), ["\ud83d", "\ude00", "\U0001f600", "\\", "ud83d", '"']
+    sent = json.dumps(["".join(chance.choices(pieces, k=5)) for _ in range(200)])
+    api.respond = lambda seen: (200, {"Content-Type": "application/json"}, sent.encode())
+    assert (await request(berry, api.url))["body"] == [well_formed(text) for text in json.loads(sent)]
+
+
 @pytest.mark.parametrize("more", [{"headers": {"Host": "x"}}, {"headers": {"a": "b\r\nc: d"}}, {"json": 1, "body": ""}])
 async def test_a_request_that_cannot_be_sent_is_refused(berry, api, more):
     assert (await refusal(berry, api.url, "POST", **more)).code == "invalid_input"
@@ -115,6 +128,22 @@ async def test_a_secret_that_a_server_repeats_reaches_no_script_or_record(berry,
     assert result["body"]["x-pin"] == result["headers"]["x-echo"] == MASK
     await berry.stop()
     assert not [file for file in home.data.rglob("*") if file.is_file() and value.encode() in file.read_bytes()]
+
+
+async def test_a_secret_is_masked_however_a_server_escapes_it(berry, home, api, monkeypatch):
+    chance = random.Random(3)
+    value = "".join(f"{sign}{chance.choice(string.ascii_letters)}" for sign in chance.sample(string.punctuation, 32))
+    monkeypatch.setenv("TRACKER", value)
+    configure(home, "127.0.0.1")
+    escaped = [quote(value), quote_plus(quote_plus(value)), html.escape(value), value.encode().hex()]
+    escaped += [json.dumps(value)[1:-1].replace("/", "\\/").replace("&", "\\u0026")]
+    escaped += [json.dumps(escaped[-1])[1:-1]]
+    texts = [f"{before}{value}".encode() for before in ("", "a", "u:", "Bearer ")]
+    encoded = [encode(text).decode() for text in texts for encode in (b64encode, urlsafe_b64encode)]
+    api.respond = lambda seen: (200, {}, {"escaped": escaped, "encoded": encoded, "other": value[:-1]})
+    body = (await request(berry, api.url, auth="tracker"))["body"]
+    assert body["escaped"] == [MASK] * len(escaped) and body["other"] == value[:-1]
+    assert all(MASK in text and len(text.replace(MASK, "")) < 15 for text in body["encoded"])
 
 
 @pytest.mark.parametrize("hosts", [(), ("example.com",), ("127.0.0.1:1",)])

@@ -67,6 +67,7 @@ async def test_bodies_as_senders_really_send_them(berry, create):
         (b"payload=" + quote_plus('{"a": "b c"}').encode(), form, {"a": "b c"}),
         (b"caf\xe9", "text/plain; charset=iso-8859-1", "café"),
         (b"", "application/json", ""),
+        (rb'{"title": "cut \ud83d"}', "application/json", {"title": "cut \ufffd"}),
     ]
     for body, kind, status in [(b"{", "application/json", 400), (b"[" * 9999, "x/json", 400), (b"\xff", "x/y", 415)]:
         assert await post(url, body, Content_Type=kind) == status

@@ -11,7 +11,7 @@ from berry_tui.base.failure import Failure
 from berry_tui.base.masking import without
 from berry_tui.base.secrets import is_credential_header
 from berry_tui.base.text import one_line, well_formed
-from berry_tui.base.values import Json, JsonObject
+from berry_tui.base.values import Json, JsonObject, from_json
 from berry_tui.language.schemas import check_payload
 
 SIGNATURE = "x-hub-signature-256"
@@ -63,7 +63,7 @@ def _content(headers: Headers, body: bytes, charset: str | None) -> Json:
         raise Failure("not_text", "The body is not text. Send JSON or text, in UTF-8.") from None
     if kind.endswith(("/json", "+json")) and text.strip():
         try:
-            return msgspec.json.decode(text)
+            return from_json(text)
         except (msgspec.DecodeError, RecursionError) as error:
             fix = "Correct it, or send it as text/plain"
             raise Failure("invalid_input", f"The body is not JSON: {one_line(str(error))}. {fix}.") from None
@@ -71,5 +71,5 @@ def _content(headers: Headers, body: bytes, charset: str | None) -> Json:
     inner = unquote_plus(text.removeprefix("payload=")) if text.startswith("payload=") else text
     if inner.lstrip().startswith(("{", "[")):
         with suppress(msgspec.DecodeError, RecursionError):
-            return msgspec.json.decode(inner)
+            return from_json(inner)
     return text

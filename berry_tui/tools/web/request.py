@@ -10,11 +10,11 @@ import msgspec
 
 from berry_tui.base.config import HEADER_NAME
 from berry_tui.base.failure import Failure
-from berry_tui.base.masking import without, without_cut_key
+from berry_tui.base.masking import encodings_of, without, without_cut_key
 from berry_tui.base.network import require_proxy
 from berry_tui.base.secrets import is_credential_header
 from berry_tui.base.text import one_line, well_formed
-from berry_tui.base.values import Json, JsonObject, to_json
+from berry_tui.base.values import Json, JsonObject, from_json, to_json
 from berry_tui.language.schemas import check_payload
 from berry_tui.tools.secrets import Secret
 from berry_tui.tools.tool import Access, ToolContext
@@ -133,7 +133,7 @@ class _Exchange:
     def __init__(self, context: ToolContext, fetch: Fetch, secret: Secret | None) -> None:
         self.fetch = fetch
         self.sent: list[str] = []
-        """The values of the secret that have gone out."""
+        """The values of the secret that have gone out, each with its encodings."""
         self._context = context
         self._secret = secret
 
@@ -147,7 +147,7 @@ class _Exchange:
         return page
 
     def _header(self, secret: Secret, value: str) -> dict[str, str]:
-        self.sent.append(value)
+        self.sent += [value, *encodings_of(value)]
         name = secret.settings.header.lower()
         return {name: value} if name else {"authorization": f"Bearer {value}"}
 
@@ -177,6 +177,6 @@ def _result(page: Download) -> JsonObject:
         return result | {"body": without_cut_key(text, end=True), "cut": True}
     if kind.endswith(("/json", "+json")):
         with suppress(msgspec.DecodeError, RecursionError, Failure):
-            check_payload(parsed := result | {"body": msgspec.json.decode(text)})
+            check_payload(parsed := result | {"body": from_json(text)})
             return parsed
     return result | {"body": text}
