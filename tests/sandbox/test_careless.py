@@ -76,6 +76,7 @@ async def test_random_commands(auto, tmp_path, seed):
 
 async def test_a_command_that_is_stopped_at_any_moment_leaves_nothing_running(auto):
     await auto.output("true")
+    earlier = set(psutil.Process().children(recursive=True))
     for turns in range(0, 60, 4):
         run = await auto.begin("process.run", command="exec sleep 98")
         for _ in range(turns):
@@ -85,7 +86,7 @@ async def test_a_command_that_is_stopped_at_any_moment_leaves_nothing_running(au
 
     def sleepers():
         found = []
-        for one in psutil.Process().children(recursive=True):
+        for one in set(psutil.Process().children(recursive=True)) - earlier:
             with suppress(psutil.NoSuchProcess):
                 found += [one] if one.name() == "sleep" else []
         return found

@@ -4,10 +4,11 @@ import pytest
 
 from berry_tui.protocol.commands import Background
 from berry_tui.protocol.events import Replied
+from berry_tui.protocol.frames import Printed
 from tests.support.harness import PORTS, calls
 from tests.support.processes import until
 
-LINE = "touch early; until [ -e go ]; do sleep 0.01; done; echo late > a; echo new > b"
+LINE = "touch early; echo begun; until [ -e go ]; do sleep 0.01; done; echo late > a; echo new > b"
 
 
 @pytest.mark.parametrize("sandboxed", [False, True])
@@ -22,6 +23,8 @@ async def test_later_changes_are_in_the_diff_and_are_undone(job, berry, workspac
     await berry.send("go")
     await until((workspace / "early").exists)
     if tool == "process.run":
+        # A sandbox starts a command before it says so.
+        await berry.until(lambda: any(isinstance(frame, Printed) for frame in berry.frames))
         await berry.do(Background)
     await berry.event(Replied, text="moved")
     (workspace / "go").touch()
