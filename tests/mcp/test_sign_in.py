@@ -14,6 +14,7 @@ from berry_tui.protocol.events import Answered, Noted, Requested
 from berry_tui.tools.mcp import tokens
 from tests.support.harness import calls, js
 from tests.support.mcp_servers import HttpMock, write_servers
+from tests.support.network import free_port
 from tests.support.oauth_server import OAuthServer, address_in
 
 ALL = ("mcp.*",)
@@ -176,8 +177,7 @@ async def test_a_client_registered_by_hand_stays_with_its_authorization_server(b
     await berry.answer("yes")
     with pytest.raises(Failure, match='put its "clientId" and "callbackPort" under "oauth"'):
         await berry.result(run)
-    with OAuthServer() as unused:
-        port = unused.server_port
+    port = free_port()
     guarded.clients["mine"] = f"http://localhost:{port}/callback"
     monkeypatch.setenv("FAR", guarded.secret)
     oauth = {"clientId": "mine", "clientSecret": "${FAR}", "callbackPort": port}
