@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from berry_tui.base.claude_names import tools_called
 from berry_tui.base.text import nearest
 
 _VERBS = {
@@ -27,24 +28,11 @@ _FAMILIES = {
     "shell": "process",
     "state": "runtime.state",
 }
-_BARE_NAMES = {
-    "bash": "process.run",
-    "shell": "process.run",
-    "read": "files.read",
-    "write": "files.write",
-    "edit": "files.edit",
-    "grep": "files.search",
-    "glob": "files.search",
-    "fetch": "web.fetch",
-    "webfetch": "web.fetch",
-    "websearch": "web.search",
-}
-"""What other agents call the host's tools."""
 
 
 def likely_tool(name: str, tools: Collection[str]) -> str | None:
     """The host tool that `name` most likely means. A family's verbs differ by few letters, so meaning comes first."""
-    if (known := _BARE_NAMES.get(name.lower())) and known in tools:
+    if known := next((tool for tool in tools_called(name) if tool in tools), None):
         return known
     family, verb = _split(name)
     if verbs := _verbs_of(family, tools):

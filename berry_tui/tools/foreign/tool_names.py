@@ -1,28 +1,11 @@
-"""Claude Code's names for tools, and its rules about them, in Berry's terms."""
+"""Claude Code's rules about tools, in Berry's terms."""
 
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-_PROCESSES = ("process.run", "process.start", "process.read", "process.write", "process.stop")
-BERRY_TOOLS: dict[str, tuple[str, ...]] = {
-    "Read": ("files.read",),
-    "Glob": ("files.list",),
-    "LS": ("files.list",),
-    "Grep": ("files.search",),
-    "Write": ("files.write",),
-    "Edit": ("files.edit",),
-    "MultiEdit": ("files.edit",),
-    "Bash": _PROCESSES,
-    "BashOutput": ("process.read",),
-    "KillShell": ("process.stop",),
-    "KillBash": ("process.stop",),
-    "WebFetch": ("web.fetch",),
-    "WebSearch": ("web.search",),
-    "Skill": ("runtime.skills.load",),
-    "AskUserQuestion": ("runtime.user.request",),
-}
-_IN_ANY_CASE = {name.lower(): tools for name, tools in BERRY_TOOLS.items()}
+from berry_tui.base.claude_names import tools_called
+
 _CHANGES = ("files.write", "files.edit", "files.move", "files.delete")
 _RULE = re.compile(r"([^()]*)(?:\((.*?)\)?)?", re.DOTALL)
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_*-]")
@@ -44,7 +27,7 @@ def translated(rule: str, servers: Mapping[str, str] = {}) -> Written:
     name, subject = found[1].strip(), (found[2] or "").strip()
     subject = "" if subject in ("*", "**", ":*", "*:*") else subject
     if not name.startswith("mcp__"):
-        return Written(_IN_ANY_CASE.get(name.lower(), ()), subject)
+        return Written(tools_called(name), subject)
     server, _, tool = _NOT_IN_A_NAME.sub("_", name.removeprefix("mcp__")).partition("__")
     return Written(("mcp.*" if server == "*" else f"mcp.{servers.get(server, server)}.{tool or '*'}",), subject)
 
@@ -71,7 +54,7 @@ def deny_rules(rule: str) -> list[str]:
     """Rules that deny at least what one of Claude Code's does. There are none if Berry has no such tool."""
     written = translated(rule)
     tools, subject = kept_from(written), written.subject
-    if tools == _PROCESSES:
+    if tools == tools_called("Bash"):
         return [f"process.*:{subject.removesuffix(':*').removesuffix(' *')}".removesuffix(":")]
     if not subject or not tools or tools[0].startswith("mcp."):
         return list(tools)
