@@ -70,6 +70,13 @@ class Editor:
     def text(self, kind="agent_message_chunk"):
         return "".join(update.content.text for update in self.of(kind))
 
+    def messages(self):
+        """The agent's messages, apart. In `text`, nothing divides two that a prompt or a tool call came between."""
+        found = {}
+        for update in self.of("agent_message_chunk"):
+            found[update.message_id] = found.get(update.message_id, "") + update.content.text
+        return [text.strip() for text in found.values()]
+
     async def session_update(self, session_id, update, **_):
         self.updates.append(update)
         self._changed.set()

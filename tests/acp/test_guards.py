@@ -60,7 +60,7 @@ async def test_a_cancelled_call_is_answered_and_a_providers_error_is_shown(edito
     await until((workspace / "begun").exists)
     await one.agent.cancel(session_id=one.session)
     assert [await turn, await one.prompt("hello")] == ["cancelled", "end_turn"]
-    assert "Hi" in one.text().splitlines() and one.of("tool_call_update")[-1].status == "failed"
+    assert "Hi" in one.messages() and one.of("tool_call_update")[-1].status == "failed"
     assert await one.prompt("again") == "end_turn" and "No such model" in one.text()
 
 
