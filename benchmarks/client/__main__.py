@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -58,6 +59,14 @@ def parse(names: list[str]) -> argparse.Namespace:
     return parser.parse_args()
 
 
+def in_turns(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
+    """Each measure with each client, round after round, so that a drift in the machine's speed reaches all alike."""
+    for run in range(max(options.runs, FEWEST_STARTS)):
+        for measure in options.measures:
+            if run < options.runs or measure in ("start", "reopen"):
+                yield from ((measure, name) for name in options.clients)
+
+
 def main() -> int:
     clients = read_clients()
     options = parse(list(clients))
@@ -72,11 +81,8 @@ def main() -> int:
     model, results = AnswerModel(), Results(options.json)
     with tempfile.TemporaryDirectory() as scratch:
         work = (options.work or Path(scratch)).resolve() / f"turns-{sizes.turns}"
-        for measure in options.measures:
-            runs = max(options.runs, FEWEST_STARTS) if measure in ("start", "reopen") else options.runs
-            for name in options.clients * runs:
-                if not (client := clients[name]).takes(measure):
-                    continue
+        for measure, name in in_turns(options):
+            if (client := clients[name]).takes(measure):
                 try:
                     for figures in getattr(Bench(client, model, work / name, sizes), measure)():
                         results.add(measure, name, figures)
