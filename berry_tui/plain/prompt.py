@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
@@ -82,14 +82,22 @@ class LinePrompt:
     async def read(self, draft: Written | None = None) -> Written:
         """The next line. Raises EOFError at ctrl+d, and KeyboardInterrupt at ctrl+c."""
         self._line = Written(self._folds.fold(draft.text), draft.shell) if draft else Written()
-        self._history_index = 0
         try:
-            await self._session.prompt_async(default=self._line.text, pre_run=self.redraw)
+            await self._session.prompt_async(default=self._line.text, pre_run=self._begin)
         finally:
             if self._echo:
                 self._echo.end_line()
         self._shell_lines[self._line.text] = self._line.shell
         return self.written
+
+    def _begin(self) -> None:
+        """Offer the history at once. prompt-toolkit would load it in a task, after the keys that were typed ahead."""
+        buffer, line = self._session.default_buffer, self._line
+        cursor, earlier = buffer.cursor_position, buffer.history.get_strings()
+        buffer._working_lines.extendleft(reversed(earlier))
+        buffer.working_index = self._history_index = len(earlier)
+        buffer.cursor_position, self._line = cursor, line
+        self.redraw()
 
     def stop(self) -> None:
         """Make `read` return."""
@@ -235,6 +243,11 @@ class _History(InMemoryHistory):
     def append_string(self, string: str) -> None:
         if not self._is_private():
             super().append_string(string)
+
+    async def load(self) -> AsyncGenerator[str, None]:
+        """Nothing, since `LinePrompt` has handed the lines over already."""
+        return
+        yield
 
 
 class _Echo:

@@ -86,3 +86,9 @@ def test_a_rewind_is_chosen_by_number_and_hands_the_message_back(line_mode):
         window.wait_for("Heard 8: two more")
         window.send("/exit" + ENTER)
         assert window.wait_for_exit() == 0
+
+
+def test_the_history_is_there_for_keys_that_were_typed_ahead(line_mode):
+    with line_mode() as window:
+        window.send("one" + ENTER + "two" + ENTER + UP + UP + "!" + ENTER)
+        window.wait_for("Heard 4: one!")
